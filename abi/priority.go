@@ -46,6 +46,10 @@ func (p *Priority) UnmarshalJSON(data []byte) (err error) {
 	var name string
 	if len(data) == 1 || json.Unmarshal(data, &name) != nil {
 		name = string(data)
+		// JSON has one kind of number: 2.0 is 2.
+		if n, err := strconv.ParseFloat(name, 64); err == nil && len(name) > 1 {
+			name = strconv.FormatFloat(n, 'g', -1, 64)
+		}
 	}
 	*p, err = ParsePriority(name)
 	return err

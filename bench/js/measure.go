@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/bench/internal/harness"
 	"github.com/macp-host/macp-host/host"
 )
 
@@ -83,12 +83,5 @@ func measure(ctx context.Context, start starter) (sample, error) {
 // residentMB leaves out mapped files, such as Node's binary, which processes share.
 func residentMB(pid int) (float64, error) {
 	debug.FreeOSMemory()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "RssAnon:")
-	var kB float64
-	_, err = fmt.Sscan(rest, &kB)
-	return kB / 1024, err
+	return harness.MemoryMB(pid, "RssAnon")
 }

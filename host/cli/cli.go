@@ -28,9 +28,12 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	failed, ran := errors.AsType[failure](err)
+	var code exitCode
 	switch {
 	case err == nil:
 		return 0
+	case errors.As(err, &code):
+		return int(code)
 	case !ran:
 		fmt.Fprintf(os.Stderr, "macp-host: %s\nSee '%s --help'.\n", strings.TrimSpace(plain.Text(err.Error())), cmd.CommandPath())
 		return 2
@@ -52,11 +55,16 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// exitCode ends a command with that code, and no message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
 var errReported = errors.New("the command has printed its error")
 
 func rootCommand() *cobra.Command {
 	root := group("macp-host", "A durable MACP bus that runs agents as sandboxed WebAssembly plugins",
-		demoCommand(), serveCommand(), askCommand(), sendCommand(), callCommand(), tailCommand(),
+		demoCommand(), serveCommand(), askCommand(), sendCommand(), callCommand(), tailCommand(), initCommand(), mcpCommand(),
 		runsCommand(), statusCommand(), agentsCommand(), deadLettersCommand(), auditCommand(), tokensCommand(), pluginsCommand(), versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	flags := root.PersistentFlags()

@@ -5,8 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+
+	"github.com/macp-host/macp-host/host/internal/activate"
+	"github.com/macp-host/macp-host/internal/textfile"
 )
 
 // keepOutOfGit has git ignore the bus and the operator's token beside it, if
@@ -20,14 +21,8 @@ func keepOutOfGit(db string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	text := string(old)
-	for _, pattern := range []string{"*.db", "*.db-*"} {
-		if !slices.Contains(strings.Fields(text), pattern) {
-			text = strings.TrimLeft(strings.TrimSuffix(text, "\n")+"\n", "\n") + pattern + "\n"
-		}
+	if text := activate.WithLines(old, "*.db", "*.db-*"); len(text) > len(old) {
+		return textfile.Replace(path, text)
 	}
-	if text == string(old) {
-		return nil
-	}
-	return os.WriteFile(path, []byte(text), 0o644)
+	return nil
 }

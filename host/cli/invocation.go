@@ -40,6 +40,8 @@ type invocation struct {
 	holder *owner.Info
 	// logLevel, if set, is the command's default in place of info.
 	logLevel string
+	// store, if set, tunes how the file is opened.
+	store sqlite.Options
 	// scratch is a folder to remove at the end.
 	scratch string
 	// ifMissing, if set, is what connect does in place of making a bus.
@@ -73,8 +75,10 @@ func (in *invocation) configure() (err error) {
 }
 
 func (in *invocation) open() (err error) {
-	in.opened, err = core.Open(in.ctx, core.Options{
-		DB: in.config.DBPath, Store: sqlite.Options{Relaxed: in.config.Durability == "normal"},
+	in.store.Relaxed = in.config.Durability == "normal"
+	// Not cut short by a signal, since what is then to be undone needs the file too.
+	in.opened, err = core.Open(context.WithoutCancel(in.ctx), core.Options{
+		DB: in.config.DBPath, Store: in.store,
 		DefaultChannel: in.config.DefaultChannel, CacheDir: in.config.CacheDir, Vault: in.config.Vault,
 		Sandbox: in.config.Sandbox, Project: in.config.Project, Private: in.config.Private,
 		Grace: time.Duration(in.config.ShutdownGrace), Log: in.log,
@@ -114,6 +118,9 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 	}
 	if err := in.open(); err != nil {
 		return nil, err
+	}
+	if err := in.opened.Desk().Sweep(in.ctx); err != nil {
+		in.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
 	}
 	plugins := fleet.New(in.opened, fleet.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
 	return httpapi.Local(in.opened, plugins, in.flag("as")), nil

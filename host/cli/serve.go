@@ -13,6 +13,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/fleet"
 	"github.com/macp-host/macp-host/host/internal/httpapi"
 	"github.com/macp-host/macp-host/host/internal/launch"
+	"github.com/macp-host/macp-host/host/internal/mcpserver"
 	"github.com/macp-host/macp-host/host/internal/triggers"
 )
 
@@ -95,6 +96,7 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 	s := &serving{launcher: launch.New(host, plugins, cfg.Runs, in.log), token: rand.Text(), loaded: make(chan struct{})}
 	if s.server, err = httpapi.Listen(cfg, httpapi.API{
 		Core: host, Fleet: plugins, Launcher: s.launcher, Webhooks: webhooks, Token: token, LocalToken: s.token, Admitted: admitted, Loaded: s.loaded,
+		MCP: mcpserver.NewHTTP(in.mcpOptions(), host.Desk()),
 	}, in.log); err != nil {
 		return nil, err
 	}

@@ -87,10 +87,12 @@ func (m *model) promptSchema(t reflect.Type) object {
 	return schema
 }
 
+const priorityLegend = "0 is info, 1 advisory, 2 steering, 3 interrupt."
+
 func (m *model) promptValue(t reflect.Type, r shape.Rule) object {
 	switch {
 	case t == priorityType:
-		return object{"type": "integer", "description": "0 is info, 1 advisory, 2 steering, 3 interrupt."}
+		return object{"type": "integer", "description": priorityLegend}
 	case t.Kind() == reflect.Pointer:
 		return m.promptValue(t.Elem(), r)
 	case t.Kind() == reflect.Struct:

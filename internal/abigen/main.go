@@ -43,6 +43,8 @@ func generate(root string) (map[string][]byte, error) {
 		"abi/macp.v1.json":                        renderJSON,
 		"docs/reference.md":                       renderReference,
 		"host/agent_gen.go":                       renderAgent,
+		"host/internal/mcpserver/tools_gen.go":    renderMCPTools,
+		"plugins/openclaw/tools.gen.js":           renderOpenClawTools,
 		"plugins/adapters/core/operations.gen.js": renderAdapterOperations,
 		"plugins/llm-agent/operations_gen.go":     renderLLMOperations,
 		"sdk-guest/go/macp/types_gen.go":          renderTypes,

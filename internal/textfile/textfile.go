@@ -44,17 +44,26 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 
 // Replace writes a file and its folders, and never shows a reader half of it.
 func Replace(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
+	draft, err := Draft(path, data, 0o644)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Chmod(0o644), temp.Sync(), temp.Close()); err != nil {
-		return err
+	defer os.Remove(draft)
+	return os.Rename(draft, path)
+}
+
+// Draft writes a file beside path, to be renamed to it.
+func Draft(path string, data []byte, mode os.FileMode) (draft string, err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
 	}
-	return os.Rename(temp.Name(), path)
+	temp, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
+	if err != nil {
+		return "", err
+	}
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(temp.Name()))
+	}
+	return temp.Name(), nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/macp-host/macp-host/host/cli"
 )
@@ -35,6 +36,18 @@ func Build(args ...string) error {
 		return errors.New("the plugin did not build; run this in the folder bench")
 	}
 	return nil
+}
+
+// MemoryMB reads a field of a process's status on Linux, such as VmRSS.
+func MemoryMB(pid int, field string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kB float64
+	_, err = fmt.Sscan(rest, &kB)
+	return kB / 1024, err
 }
 
 // Quantile returns the value that the share q of the values lie below.

@@ -73,3 +73,9 @@ func (t *Tx) Received(agentID, messageID, senderID string) (bool, error) {
 		return d.AgentID == agentID && senderOf(d.FromJSON) == senderID
 	}), err
 }
+
+// Authored reports whether an agent sent a message.
+func (t *Tx) Authored(agentID, messageID string) (bool, error) {
+	copies, err := t.Copies(messageID)
+	return len(copies) > 0 && senderOf(copies[0].FromJSON) == agentID, err
+}

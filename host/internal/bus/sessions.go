@@ -47,15 +47,27 @@ func (t *Tx) Register(c Caller, in *abi.RegisterInput) (result abi.RegisterResul
 			c.SessionID = NewID()
 			t.DeleteWatches(c.AgentID)
 		}
-		t.startSession(c, cmp.Or(in.Name, c.AgentID), slug, store.Settings{
-			Role: in.Role, InterestTags: in.InterestTags, MaxPending: in.MaxPendingMessages, MaxContextBytes: in.MaxContextBytes,
-		})
+		t.startSession(c, cmp.Or(in.Name, c.AgentID), slug, settingsOf(in))
 	}
 	result = abi.RegisterResult{AgentID: c.AgentID, SessionID: c.SessionID, Status: abi.AgentActive}
 	if slug != "" {
 		result.ProfileSlug = &slug
 	}
 	return result, nil
+}
+
+// OpenSession starts the caller's session, under the id that it names, in place of any other.
+func (t *Tx) OpenSession(c Caller, in *abi.RegisterInput) error {
+	slug, err := t.chooseProfile(c, jstext.Fold(in.ProfileSlug))
+	if err == nil {
+		t.DeleteWatches(c.AgentID)
+		t.startSession(c, cmp.Or(in.Name, c.AgentID), slug, settingsOf(in))
+	}
+	return err
+}
+
+func settingsOf(in *abi.RegisterInput) store.Settings {
+	return store.Settings{Role: in.Role, InterestTags: in.InterestTags, MaxPending: in.MaxPendingMessages, MaxContextBytes: in.MaxContextBytes}
 }
 
 // chooseProfile returns the profile that an agent has after asking for one, or for none.

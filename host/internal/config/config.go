@@ -38,6 +38,8 @@ type Config struct {
 	// AllowInsecure lets Listen go beyond loopback with no TLS.
 	AllowInsecure bool     `json:"allowInsecure"`
 	ShutdownGrace Duration `json:"shutdownGrace"`
+	// AssistantLease is how long an assistant's session outlives its process.
+	AssistantLease Duration `json:"assistantLease"`
 
 	Vault   vault.Rules     `json:"vault"`
 	Sandbox sandbox.Options `json:"sandbox"`
@@ -132,6 +134,7 @@ var Settings = []Setting{
 	{"logLevel", "log-level", "MACP_LOG_LEVEL"},
 	{"listen", "listen", "MACP_LISTEN"},
 	{"shutdownGrace", "shutdown-grace", "MACP_SHUTDOWN_GRACE"},
+	{"assistantLease", "assistant-lease", "MACP_ASSISTANT_LEASE"},
 }
 
 // Sources is where settings come from. Blank means unset.
@@ -140,6 +143,8 @@ type Sources struct {
 	// Flag returns the value of a flag that was given, "config" among them.
 	Flag   func(name string) string
 	Getenv func(name string) string
+	// SkipProjectFile leaves out .macp/config.json.
+	SkipProjectFile bool
 }
 
 // FlagError is a bad value on the command line, which is wrong usage.
@@ -151,7 +156,7 @@ func Load(src Sources) (*Config, error) {
 	env := func(name string) string { return strings.TrimSpace(src.Getenv(name)) }
 	root := resolve(src.WorkDir, cmp.Or(env("MACP_PROJECT_ROOT"), "."))
 	named := resolve(src.WorkDir, cmp.Or(src.Flag("config"), env("MACP_CONFIG")))
-	layers, root, err := readFiles(root, named)
+	layers, root, err := readFiles(root, named, src.SkipProjectFile)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +186,7 @@ func Load(src Sources) (*Config, error) {
 	if err := shape.Decode(shape.Encode(k.Raw()), c); err != nil {
 		return nil, err
 	}
-	c.ProjectID = slug(cmp.Or(c.ProjectID, filepath.Base(root)))
+	c.ProjectID = Slug(cmp.Or(c.ProjectID, filepath.Base(root)))
 	c.DefaultChannel = cmp.Or(c.DefaultChannel, c.ProjectID)
 	if c.TLS != nil {
 		c.Private = append(c.Private, c.TLS.Key)
@@ -207,7 +212,8 @@ func Load(src Sources) (*Config, error) {
 
 var notSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
-func slug(text string) string {
+// Slug is how the MACP reference makes an id of any text.
+func Slug(text string) string {
 	return cmp.Or(strings.Trim(notSlug.ReplaceAllString(strings.ToLower(text), "-"), "-"), "macp")
 }
 

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/tailscale/hujson"
 
 	"github.com/macp-host/macp-host/host/internal/lockfile"
 	"github.com/macp-host/macp-host/host/internal/triggers"
@@ -19,9 +22,9 @@ const maxFileBytes = 4 << 20
 // readFiles returns the files' settings, weakest first, and the project's
 // root: the folder of the strongest file, so that a command finds the same bus
 // from anywhere below it.
-func readFiles(start, yamlPath string) (layers []map[string]any, root string, err error) {
+func readFiles(start, yamlPath string, skipProjectFile bool) (layers []map[string]any, root string, err error) {
 	root = cmp.Or(findUp(start, lockfile.Name), start)
-	if dir := findUp(start, ".macp/config.json"); dir != "" {
+	if dir := findUp(start, ".macp/config.json"); dir != "" && !skipProjectFile {
 		layer, err := readProjectFile(filepath.Join(dir, ".macp", "config.json"))
 		if err != nil {
 			return nil, "", err
@@ -68,6 +71,9 @@ func readProjectFile(path string) (map[string]any, error) {
 			DBPath         string `json:"dbPath"`
 			ProjectID      string `json:"projectId"`
 			DefaultChannel string `json:"defaultChannel"`
+		}
+		if plain, err := hujson.Standardize(append(slices.Clone(text), '\n')); err == nil {
+			text = plain // init keeps comments here as in the assistants' files
 		}
 		err := shape.DecodeKnown(text, &file)
 		return map[string]any{"dbPath": file.DBPath, "projectId": file.ProjectID, "defaultChannel": file.DefaultChannel}, err

@@ -108,10 +108,7 @@ func (c *Core) describe(a *hosted) PluginInfo {
 
 // mayEnd refuses to end plugins' sessions under another process that runs them.
 func (c *Core) mayEnd() error {
-	c.mu.Lock()
-	owned := c.lock != nil
-	c.mu.Unlock()
-	if owned {
+	if c.owned() {
 		return nil
 	}
 	holder, err := owner.Find(c.options.DB)

@@ -42,7 +42,7 @@ type Options struct {
 	Grace  time.Duration
 	Log    *slog.Logger
 	Timing scheduler.Timing
-	// Sweep is how often the mail of plugins that are not running is expired. The default is 10 s.
+	// Sweep is how often the mail of plugins that are not running is expired, and assistants' leases. The default is 10 s.
 	Sweep time.Duration
 }
 
@@ -135,6 +135,12 @@ func (c *Core) Own() (_ *owner.Lock, err error) {
 		c.lock, err = owner.Acquire(c.options.DB)
 	}
 	return c.lock, err
+}
+
+func (c *Core) owned() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lock != nil
 }
 
 // Start lets plugins take their mail, those loaded later too.

@@ -43,6 +43,20 @@ func ParseEffect(e abi.Effect) (Request, error) {
 	return r, err
 }
 
+// MakeRepeatable reports whether a request can be made again by one who does not
+// know if it was done. To that end it gives a send the key, unless it has one.
+func MakeRepeatable(name string, input []byte, key string) (_ []byte, repeatable bool) {
+	r, err := Parse(name, input)
+	switch {
+	case err != nil:
+		return input, true
+	case r.Sends():
+		r.draft().IdempotencyKey = cmp.Or(r.draft().IdempotencyKey, key)
+		return shape.Encode(r.input), true
+	}
+	return input, !r.Writes() || slices.Contains([]string{"poll", "ack", "join_channel", "leave_channel", "watch"}, name)
+}
+
 // Writes reports whether the request may change the store.
 func (r Request) Writes() bool { return r.op.Writes }
 
@@ -85,6 +99,18 @@ func (r Request) SentBytes(t *bus.Tx, c bus.Caller) (int64, error) {
 		return size * int64(max(1, len(members))), err
 	}
 	return size, nil
+}
+
+// MemoryChannel points to the channel whose memories the request is about. It is nil for any other request.
+func (r Request) MemoryChannel() (scope string, channelID *string) {
+	if r.op.Grant != abi.GrantMemory && r.op.Name != "get_session_context" && r.op.Name != "query_context" {
+		return "", nil
+	}
+	in := reflect.ValueOf(r.input).Elem()
+	if f := in.FieldByName("Scope"); f.IsValid() {
+		scope = f.String()
+	}
+	return scope, in.FieldByName("ChannelID").Addr().Interface().(*string)
 }
 
 // Recipient is empty unless the request is a direct send.

@@ -14,6 +14,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/fleet"
 	"github.com/macp-host/macp-host/host/internal/launch"
+	"github.com/macp-host/macp-host/host/internal/mcpserver"
 	"github.com/macp-host/macp-host/host/internal/triggers"
 	"github.com/macp-host/macp-host/internal/shape"
 )
@@ -28,6 +29,8 @@ type API struct {
 	Webhooks map[string]triggers.Receiver
 	// Launcher is nil for a host that is not serving, which starts no run.
 	Launcher *launch.Launcher
+	// MCP is nil there too.
+	MCP *mcpserver.HTTP
 	// Both are the operator's. Only commands on this machine know LocalToken.
 	Token, LocalToken string
 	// Admitted, if set, is closed once the plugins have their sessions and their
@@ -62,6 +65,10 @@ func (a API) Handler() http.Handler {
 		"DELETE /v1/tokens/{id}":           a.revokeToken,
 	} {
 		mux.Handle(pattern, a.guard(forOperator(handle)))
+	}
+	if a.MCP != nil {
+		mux.Handle("/mcp", http.NewCrossOriginProtection().Handler(http.HandlerFunc(a.mcp)))
+		mux.Handle("POST "+deskPath, a.guard(forOperator(a.desk)))
 	}
 	a.routeRuns(mux)
 	front := http.NewServeMux()
@@ -111,15 +118,9 @@ func closed(c <-chan struct{}) bool {
 }
 
 func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
-	switch named := r.Header.Get(AgentHeader); {
-	case agent == nil && named == "":
-		return nil, abi.Errorf(abi.ErrInvalid, "the header %s must name the agent to act as", AgentHeader)
-	case agent == nil:
-		agent = new(a.Core.Caller(named))
-	case named != "" && named != agent.AgentID:
-		refusal := abi.Errorf(abi.ErrForbidden, "the token is for %q, and cannot act as %.256q", agent.AgentID, named)
-		a.Core.Dispatcher.Note(*agent, dispatch.Request{}, nil, refusal)
-		return nil, refusal
+	caller, err := a.actor(r, agent)
+	if err != nil {
+		return nil, err
 	}
 	input, err := readBody(r, abi.MaxPayloadBytes)
 	if err != nil {
@@ -127,10 +128,10 @@ func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
 	}
 	request, err := dispatch.Parse(r.PathValue("op"), input)
 	if err != nil {
-		a.Core.Dispatcher.Note(*agent, request, nil, err)
+		a.Core.Dispatcher.Note(caller, request, nil, err)
 		return nil, err
 	}
-	return a.Core.Dispatcher.Do(r.Context(), *agent, request)
+	return a.Core.Dispatcher.Do(r.Context(), caller, request)
 }
 
 func readBody(r *http.Request, limit int64) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
 )
 
 // route answers a request. Agent is nil for the operator.
@@ -17,7 +18,7 @@ type route func(r *http.Request, agent *bus.Caller) (any, error)
 func forOperator(handle func(*http.Request) (any, error)) route {
 	return func(r *http.Request, agent *bus.Caller) (any, error) {
 		if agent != nil {
-			return nil, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token; an agent's is for POST /v1/ops/{op}")
+			return nil, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token; an agent's is for POST /v1/ops/{op} and /mcp")
 		}
 		return handle(r)
 	}
@@ -26,29 +27,50 @@ func forOperator(handle func(*http.Request) (any, error)) route {
 // guard serves a route to those who have a token.
 func (a API) guard(handle route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			token = ""
+		agent, ok := a.authenticate(w, r)
+		if !ok {
+			return
 		}
-		var agent *bus.Caller
-		var err error
-		if !a.isOperators(token) {
-			if agent, err = a.Core.TokenCaller(r.Context(), token); err == nil && agent == nil {
-				w.Header().Set("WWW-Authenticate", "Bearer")
-				respond(w, http.StatusUnauthorized, Refusal{abi.Errorf(abi.ErrForbidden, "the header Authorization: Bearer TOKEN is missing, wrong or out of date")})
-				return
-			}
-		}
-		var result any
-		if err == nil {
-			result, err = handle(r, agent)
-		}
-		if err != nil {
+		if result, err := handle(r, agent); err != nil {
 			refuse(w, err)
 		} else {
 			respond(w, http.StatusOK, result)
 		}
 	}
+}
+
+// authenticate returns nil for the operator. Unless ok, it has answered.
+func (a API) authenticate(w http.ResponseWriter, r *http.Request) (agent *bus.Caller, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	if a.isOperators(token) {
+		return nil, true
+	}
+	agent, err := a.Core.TokenCaller(r.Context(), token)
+	if err != nil {
+		refuse(w, err)
+	} else if agent == nil {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		respond(w, http.StatusUnauthorized, Refusal{abi.Errorf(abi.ErrForbidden, "the header Authorization: Bearer TOKEN is missing, wrong or out of date")})
+	}
+	return agent, agent != nil && err == nil
+}
+
+// actor is the token's agent, or the one that the operator names.
+func (a API) actor(r *http.Request, agent *bus.Caller) (bus.Caller, error) {
+	switch named := r.Header.Get(AgentHeader); {
+	case agent == nil && named == "":
+		return bus.Caller{}, abi.Errorf(abi.ErrInvalid, "the header %s must name the agent to act as", AgentHeader)
+	case agent == nil:
+		return a.Core.Caller(named), nil
+	case named != "" && named != agent.AgentID:
+		refusal := abi.Errorf(abi.ErrForbidden, "the token is for %q, and cannot act as %.256q", agent.AgentID, named)
+		a.Core.Dispatcher.Note(*agent, dispatch.Request{}, nil, refusal)
+		return bus.Caller{}, refusal
+	}
+	return *agent, nil
 }
 
 func (a API) isOperators(token string) bool {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -57,6 +58,11 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response.Result(), nil
 }
 
+// UnansweredError is that of a request that the host may have done.
+type UnansweredError struct{ error }
+
+func (e UnansweredError) Unwrap() error { return e.error }
+
 // Do sends a request and decodes the answer into result, unless that is nil. A
 // refusal is an *abi.Error, or from a route on runs a runs.Problem.
 func (c *Client) Do(ctx context.Context, method, path string, body []byte, result any) error {
@@ -72,6 +78,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte, resul
 		answer, err = io.ReadAll(response.Body)
 		err = errors.Join(err, response.Body.Close())
 	}
+	failure, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil && response.StatusCode < http.StatusMultipleChoices && result == nil:
 		return nil
@@ -79,8 +86,10 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte, resul
 		return json.Unmarshal(answer, result)
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case failure != nil && failure.Op == "dial":
+		return abi.Errorf(abi.ErrUnavailable, "the host at %s is not listening: %v", c.url, err)
 	case err != nil:
-		return abi.Errorf(abi.ErrUnavailable, "the host at %s did not answer, so the request may or may not have been done: %v", c.url, err)
+		return UnansweredError{abi.Errorf(abi.ErrUnavailable, "the host at %s did not answer, so the request may or may not have been done: %v", c.url, err)}
 	}
 	var refusal Refusal
 	var problem runs.Problem

@@ -105,6 +105,8 @@ type PendingQuery struct {
 	AgentID     string
 	Now         time.Time
 	MinPriority abi.Priority
+	// OrReplies also keeps the replies below MinPriority.
+	OrReplies bool
 	// ReplyTo, if set, keeps only replies to that message.
 	ReplyTo string
 	// MaxBytes, if set, leaves out larger deliveries below interrupt priority.

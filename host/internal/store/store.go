@@ -69,6 +69,7 @@ type Tx interface {
 	Workspace
 	Oversight
 	Runs
+	Assistants
 
 	// Atomic runs fn, and undoes its writes and events if it returns an error.
 	Atomic(fn func() error) error
@@ -81,6 +82,8 @@ type Tx interface {
 type Sessions interface {
 	// Session returns a row that may be shared, and must not be changed.
 	Session(agentID string) (*Session, error)
+	// SessionOwner is the agent whose session has that id, active or not, or else empty.
+	SessionOwner(sessionID string) (agentID string, err error)
 	// AllSessions lists them by agent id.
 	AllSessions() ([]Session, error)
 	// PutSession creates or replaces the agent and its session. If the session's

@@ -7,9 +7,6 @@ import (
 )
 
 const (
-	// outsideInterval is how often an idle writer looks for others' commits.
-	outsideInterval = 12 * time.Millisecond
-
 	// SQLite's lock has no queue: another program sleeps and tries again, and
 	// finds a saturated writer holding it every time. So the writer lets go
 	// for a moment after each stretch, and more often while others are about.

@@ -111,7 +111,7 @@ func (q *queue) inOrder() iter.Seq[*entry] {
 
 // matches leaves the size to the caller.
 func (e *entry) matches(query *store.PendingQuery) bool {
-	return e.liveThrough >= query.Now.Unix() && e.Priority >= query.MinPriority &&
+	return e.liveThrough >= query.Now.Unix() && (e.Priority >= query.MinPriority || query.OrReplies && e.replyTo != "") &&
 		(query.ReplyTo == "" || e.replyTo == query.ReplyTo) && (!query.Due || e.heldMs <= query.Now.UnixMilli())
 }
 

@@ -35,6 +35,11 @@ func (t *tx) Session(agentID string) (*store.Session, error) {
 	return &found[0], err
 }
 
+func (t *tx) SessionOwner(sessionID string) (agentID string, err error) {
+	_, err = t.one(`SELECT agent_id FROM sessions WHERE session_id = ?`, []any{sessionID}, &agentID)
+	return agentID, err
+}
+
 func (t *tx) AllSessions() ([]store.Session, error) {
 	return t.sessions(selectSessions + ` ORDER BY s.agent_id`)
 }

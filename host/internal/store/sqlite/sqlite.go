@@ -4,6 +4,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -28,6 +29,8 @@ type Options struct {
 	// BusyTimeout is how long to wait for another program's lock. The default
 	// is the protocol's 5 s.
 	BusyTimeout time.Duration
+	// OutsideInterval is how often an idle writer looks for others' commits. The default is 12 ms.
+	OutsideInterval time.Duration
 }
 
 const maxReaders = 4
@@ -81,7 +84,7 @@ func Open(ctx context.Context, path string, opts Options) (_ *Store, err error) 
 	}
 	s := &Store{db: db, readers: make(chan *conn, maxReaders)}
 	if err = prepareFile(ctx, c, opts.BusyTimeout); err == nil {
-		s.writer, err = startWriter(c)
+		s.writer, err = startWriter(c, cmp.Or(opts.OutsideInterval, 12*time.Millisecond))
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.close(), db.Close())

@@ -46,7 +46,7 @@ func (j *job) fail(err error) {
 	close(j.answered)
 }
 
-func startWriter(c *conn) (*writer, error) {
+func startWriter(c *conn, outsideInterval time.Duration) (*writer, error) {
 	w := &writer{
 		conn: c, cache: newCache(),
 		jobs: make(chan *job), closing: make(chan struct{}), stopped: make(chan struct{}),
@@ -54,7 +54,7 @@ func startWriter(c *conn) (*writer, error) {
 	if err := w.outside.start(&tx{conn: c}); err != nil {
 		return nil, err
 	}
-	go w.run()
+	go w.run(outsideInterval)
 	return w, nil
 }
 
@@ -87,7 +87,7 @@ func (w *writer) stop() {
 	<-w.stopped
 }
 
-func (w *writer) run() {
+func (w *writer) run(outsideInterval time.Duration) {
 	defer close(w.stopped)
 	tick := time.NewTicker(outsideInterval)
 	defer tick.Stop()

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/macp-host/macp-host/host/internal/activate"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+func initCommand() *cobra.Command {
+	cmd := command("init", "Set this folder up so that coding assistants join its bus", 0, 0, initProject)
+	cmd.Flags().String("channel", "", "the default `channel` (default: the project's id)")
+	cmd.Flags().Bool("force", false, "start .macp/config.json afresh, and keep none of its values")
+	cmd.Flags().StringSlice("only", activate.Assistants, "the `assistants` to set up")
+	return cmd
+}
+
+func initProject(in *invocation) error {
+	assistants, _ := in.cmd.Flags().GetStringSlice("only")
+	for _, name := range assistants {
+		if !slices.Contains(activate.Assistants, name) {
+			return usagef("--only: there is no assistant %.40q; choose among %s", name, strings.Join(activate.Assistants, ", "))
+		}
+	}
+	project, err := in.projectHere()
+	if err != nil {
+		return err
+	}
+	files, err := activate.Run(project, assistants)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if fmt.Fprintf(in.out, "%-9s  %s", f.Outcome, f.Name); f.Outcome == activate.Skipped {
+			fmt.Fprint(in.out, ", which links to outside the project")
+		}
+		fmt.Fprintln(in.out)
+	}
+	// As an assistant will see them, with none of this command's flags and variables.
+	none := func(string) string { return "" }
+	cfg, err := config.Load(config.Sources{WorkDir: project.Root, Flag: none, Getenv: none})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(in.out, "\nRestart your assistants. They will meet in the channel %s, on the bus %s\n", plain.Line(cfg.DefaultChannel), plain.Line(cfg.DBPath))
+	if cfg.DBPath != project.DBPath || cfg.DefaultChannel != project.Channel {
+		fmt.Fprintln(in.progress, "That is not what you asked for, since macp.yaml beats .macp/config.json.")
+	}
+	if strings.Contains(project.Program, "go-build") {
+		fmt.Fprintln(in.progress, `The files name a binary that "go run" made and may remove. Install macp-host, and run "macp-host init" again.`)
+	}
+	return nil
+}
+
+func (in *invocation) projectHere() (p activate.Project, err error) {
+	p = activate.Project{Force: in.flag("force") == "true", Now: time.Now()}
+	if p.Root, err = os.Getwd(); err != nil {
+		return p, err
+	}
+	_, missing := os.Stat(filepath.Join(p.Root, activate.ConfigFile))
+	cfg, err := config.Load(config.Sources{WorkDir: p.Root, Flag: in.flag, SkipProjectFile: p.Force || missing != nil, Getenv: func(name string) string {
+		if name == "MACP_PROJECT_ROOT" {
+			return ""
+		}
+		return os.Getenv(name)
+	}})
+	if err != nil {
+		return p, err
+	}
+	p.ID, p.Channel, p.DBPath = cfg.ProjectID, cfg.DefaultChannel, cfg.DBPath
+	// The folder was moved or copied, with its bus.
+	moved := filepath.Join(p.Root, ".macp", filepath.Base(p.DBPath))
+	if _, err := os.Stat(moved); err == nil && in.flag("db") == "" && filepath.Base(filepath.Dir(p.DBPath)) == ".macp" {
+		p.DBPath = moved
+	}
+	if channel := strings.TrimSpace(in.flag("channel")); channel != "" {
+		p.Channel = config.Slug(channel)
+	}
+	if err := shape.CheckName("--channel", p.Channel); err != nil {
+		return p, usageError{err}
+	}
+	p.Program, err = ownPath()
+	return p, err
+}
+
+// ownPath is absolute, since editors often have another PATH. It prefers the link on PATH, which outlives an upgrade.
+func ownPath() (string, error) {
+	path, err := os.Executable()
+	if link, missing := exec.LookPath("macp-host"); err == nil && missing == nil {
+		a, _ := os.Stat(path)
+		if b, _ := os.Stat(link); os.SameFile(a, b) {
+			return filepath.Abs(link)
+		}
+	}
+	return path, err
+}

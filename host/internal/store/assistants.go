@@ -1,0 +1,35 @@
+package store
+
+import (
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+)
+
+// Assistants holds the leases of sessions that end when their process falls silent.
+type Assistants interface {
+	Lease(leaseID string) (*Lease, error)
+	// LeasesOver lists those whose time has passed, the oldest first.
+	LeasesOver(now time.Time) ([]Lease, error)
+	PutLease(Lease)
+	DeleteLease(leaseID string)
+	// DeleteLeasesOf removes an agent's, apart from those that have lapsed.
+	DeleteLeasesOf(agentID string)
+}
+
+// Lease ties a session to one process.
+type Lease struct {
+	ID, AgentID, SessionID string
+	// Until is when it lapses, and after that when it is forgotten.
+	Until time.Time
+	// Lapse is nil until then.
+	Lapse *Lapse
+}
+
+// Lapse is what a session had when its lease ran out.
+type Lapse struct {
+	Settings abi.RegisterInput `json:"settings"`
+	Channels []string          `json:"channels"`
+	Watches  []abi.WatchInput  `json:"watches"`
+	Claims   []string          `json:"claims"`
+}
