@@ -18,7 +18,7 @@ import (
 
 var built sync.Map // folder → func() (string, error)
 
-// Wasm returns the path of a guest under testdata: puppet, counter, poller, fetcher or extender.
+// Wasm returns the path of a guest under testdata: puppet, counter, poller, fetcher, extender or adder.
 func Wasm(t testing.TB, name string) string {
 	t.Helper()
 	return Build(t, "host/internal/testguest/testdata/"+name)
