@@ -24,6 +24,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().Bool("watch", false, "build and reload a plugin when its source or its settings change")
 	cmd.Flags().String("durability", "", "`full`, the default, or normal, which survives a crash of the host but not of the machine")
 	cmd.Flags().String("shutdown-grace", "", "the `time` that calls in flight get to finish (default 10s)")
+	cmd.Flags().String("assistant-lease", "", "the `time` after which the session of an MCP client that has gone lapses (default 90s)")
 	return cmd
 }
 

@@ -68,8 +68,18 @@ func TestHooksSeeAnAssistantsMail(t *testing.T) {
 	t.Parallel()
 	p := testcli.New(t)
 	p.Write("macp.yaml", "plugins: {entries: {redact: {config: {patterns: ['acme_[0-9]+']}}}}")
+	p.OK("plugins", "approve", "redact", "--yes")
 	ann := as(p, "ann")
 	p.Serve()
 	ann.send("ann", "the key is acme_12345", nil)
 	assert.Equal(t, "the key is [redacted]", ann.poll(nil)[0].Content)
+}
+
+func TestHostThatLacksThePluginSaysSo(t *testing.T) {
+	t.Parallel()
+	p := testcli.New(t)
+	p.Serve(testguest.Wasm(t, "adder"), "--yes").Stop(syscall.SIGTERM)
+	p.Serve()
+	r := as(p, "ann").ok("macp_send_direct", object{"destinationAgentId": "adder", "content": "x"})
+	assert.Contains(t, r.notes(), `The host is not running the plugin "adder"`)
 }

@@ -91,7 +91,6 @@ func TestTokenBoundsWhatHTTPOffers(t *testing.T) {
 	p.OK("plugins", "disable", "adder")
 	<-ann.changed
 	assert.NotContains(t, ann.names(), "adder__sum")
-	assert.Contains(t, ann.call("macp_send_direct", object{"destinationAgentId": "adder", "content": "x"}).notes(), `not running the plugin "adder"`)
 }
 
 // post sends one request in the revision that has sessions.

@@ -111,6 +111,9 @@ func TestAllThatTheReferenceAcceptsIsAccepted(t *testing.T) {
 			require.NoError(t, theirSchema(arguments), "the test made a bad value")
 			assert.NoError(t, ourSchema(arguments), tool.Name)
 			// What it names may not exist. But it must get as far as looking.
+			if path, ok := arguments["path"].(string); ok && tool.Name == "macp_ext_register_vault" {
+				p.Write(path+"/note.md", "A note")
+			}
 			r := c.call(tool.Name, arguments)
 			assert.NotContains(t, r.notes(), "no such arguments", tool.Name)
 			for _, code := range []abi.Code{abi.ErrInvalid, abi.ErrTooLarge, abi.ErrInternal, abi.ErrUnavailable, abi.ErrSessionUnknown} {

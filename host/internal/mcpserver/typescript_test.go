@@ -34,7 +34,7 @@ func TestOfficialTypeScriptClient(t *testing.T) {
 			out, err := p.Command("node", args...).CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			assert.Equal(t, "all well\n", string(out))
-			assert.Equal(t, "adder", active(p))
+			assert.Empty(t, active(p))
 		})
 	}
 }
