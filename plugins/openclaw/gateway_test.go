@@ -96,7 +96,7 @@ func TestRealGateway(t *testing.T) {
 	assert.Contains(t, result, "acknowledged")
 
 	_, result = turn("bob", "macp_call_tool", `{"name":"adder.sum","arguments":{"numbers":[40,2]}}`)
-	assert.Contains(t, result, `{"sum":42,"caller":"bob"}`)
+	assert.JSONEq(t, `{"result":{"sum":42,"caller":"bob"}}`, result)
 
 	chat := func(text string) {
 		openclaw("gateway", "call", "chat.send", "--params", fmt.Sprintf(`{"sessionKey":"agent:bob:main","message":%q,"idempotencyKey":%[1]q}`, text))

@@ -80,7 +80,7 @@ function register(api) {
   }
 
   api.registerCommand({
-    name: "macp",
+    name: "macp", // a skill of this name would hide it
     description: "Shows this gateway's agents on the MACP bus.",
     acceptsArgs: false,
     handler() {

@@ -1,6 +1,7 @@
 // Calls the plugin as a gateway would. Arguments: the binary and the bus's file.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { readdirSync } from "node:fs";
 import manifest from "../openclaw.plugin.json" with { type: "json" };
 import plugin from "../index.js";
 
@@ -28,6 +29,7 @@ const [{ service }, { tools, hooks, slash, warnings }] = [load(settings), load(s
 const call = async (agentId, name, args) => JSON.parse((await tools[name]({ agentId }).execute("", args)).content[0].text);
 const turn = async (agentId) => (await hooks.before_prompt_build({}, { agentId }))?.prependContext;
 assert.deepEqual(Object.keys(tools), manifest.contracts.tools, "OpenClaw drops a tool that the manifest lacks");
+assert.ok(!readdirSync(new URL("../skills", import.meta.url)).includes(slash.name), "a skill hides the command");
 
 for (const channelId of ["general", "bridge:human"]) watcher("join_channel", { channelId });
 await service.start();
