@@ -91,11 +91,12 @@ func follow(path string, hops int) string {
 
 func (f *File) read() error {
 	data, err := textfile.ReadBytes(f.path, maxFileBytes)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if bytes.IndexByte(data, 0) >= 0 {
+	case bytes.IndexByte(data, 0) >= 0:
 		return errors.New("it is UTF-16, or no text; save it as UTF-8")
 	}
 	info, err := os.Stat(f.path)

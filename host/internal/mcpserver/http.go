@@ -81,7 +81,7 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error
 	e.stateful.ServeHTTP(w, r)
 	after := e.sessions()
 	if len(after) > maxSessions {
-		go after[0].Close() //nolint:errcheck // it waits for the session's calls
+		go after[0].Close() // it waits for the session's calls
 	}
 	if r.Method == http.MethodDelete && len(after) < before && !h.connected(c.AgentID) {
 		_ = e.assistant.Leave(context.WithoutCancel(r.Context())) // or else it lapses
@@ -155,7 +155,7 @@ func (h *HTTP) makeRoom(agentID string) {
 			return false
 		}
 		for session := range e.mcp.Sessions() {
-			go session.Close() //nolint:errcheck // it waits for the session's calls
+			go session.Close() // it waits for the session's calls
 		}
 		return true
 	})
