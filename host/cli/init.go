@@ -78,10 +78,12 @@ func (in *invocation) projectHere() (p activate.Project, err error) {
 		return p, err
 	}
 	p.ID, p.Channel, p.DBPath = cfg.ProjectID, cfg.DefaultChannel, cfg.DBPath
-	// The folder was moved or copied, with its bus.
-	moved := filepath.Join(p.Root, ".macp", filepath.Base(p.DBPath))
-	if _, err := os.Stat(moved); err == nil && in.flag("db") == "" && filepath.Base(filepath.Dir(p.DBPath)) == ".macp" {
-		p.DBPath = moved
+	// A folder that was moved or cloned has a bus of its own.
+	if former := activate.FormerRoot(p.Root); in.flag("db") == "" && filepath.Dir(p.DBPath) == filepath.Join(former, ".macp") {
+		p.DBPath = filepath.Join(p.Root, ".macp", filepath.Base(p.DBPath))
+	}
+	if info, err := os.Stat(p.DBPath); err == nil && info.IsDir() {
+		return p, fmt.Errorf("%s is a folder; name a database file", p.DBPath)
 	}
 	if channel := strings.TrimSpace(in.flag("channel")); channel != "" {
 		p.Channel = config.Slug(channel)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/owner"
 )
 
-// hostPatience keeps a host that hangs from costing an assistant its session.
-const hostPatience = 5 * time.Second
+// hostPatience keeps a host that hangs, as after Ctrl-Z, from costing an assistant its session.
+const hostPatience = 3 * time.Second
 
 // deskDoor takes each request to the serving host, so that hooks see it and
 // plugins wake at once, and to the file whenever there is none.
@@ -25,8 +26,41 @@ type deskDoor struct {
 
 	mu     sync.Mutex
 	token  string
-	host   *httpapi.Client
+	host   *hostLink
 	closed bool
+}
+
+// hostLink is the way to one host. Its context ends when that is found to hang.
+type hostLink struct {
+	*httpapi.Client
+	ctx    context.Context
+	giveUp func()
+}
+
+func linkTo(client *httpapi.Client) *hostLink {
+	link := &hostLink{Client: client}
+	link.ctx, link.giveUp = context.WithCancel(context.Background())
+	return link
+}
+
+// examine gives a host up until it answers again, unless it is only busy or starting.
+func (d *deskDoor) examine(link *hostLink) {
+	answered := make(chan struct{})
+	go func() {
+		_ = link.Do(d.in.ctx, http.MethodGet, "/healthz", nil, nil)
+		close(answered)
+	}()
+	select {
+	case <-answered:
+	case <-time.After(hostPatience):
+		link.giveUp()
+		<-answered
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.host == link {
+			d.host = linkTo(link.Client)
+		}
+	}
 }
 
 // check reports at the start what would make every call fail.
@@ -39,11 +73,13 @@ func (d *deskDoor) check() (err error) {
 
 func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer {
 	if host := d.serving(); host != nil {
-		asking, repeatable := ctx, true
+		asking, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(host.ctx, cancel)()
+		repeatable := true
 		if r.Op == "" {
-			var cancel func()
-			asking, cancel = context.WithTimeout(ctx, hostPatience)
-			defer cancel()
+			defer time.AfterFunc(2*hostPatience, cancel).Stop()
+			defer time.AfterFunc(time.Second, func() { d.examine(host) }).Stop()
 		} else {
 			r.Input, repeatable = dispatch.MakeRepeatable(r.Op, r.Input, rand.Text())
 		}
@@ -53,6 +89,8 @@ func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer
 			return answer // but a poll that the host's end cut short goes on waiting on the file
 		case ctx.Err() != nil, !repeatable && errors.As(err, new(httpapi.UnansweredError)):
 			return assistant.Answer{Error: assistant.Refusal(errors.Join(err, ctx.Err()))}
+		case !repeatable && host.ctx.Err() != nil:
+			return assistant.Answer{Error: abi.Errorf(abi.ErrUnavailable, "the host has stopped answering, and may still do this call if it resumes; the next call goes to the file")}
 		}
 	}
 	desk, err := d.file()
@@ -62,7 +100,7 @@ func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer
 	return desk.Do(ctx, bus.Caller{}, r)
 }
 
-func (d *deskDoor) serving() *httpapi.Client {
+func (d *deskDoor) serving() *hostLink {
 	holder, _ := owner.Find(d.in.config.DBPath)
 	if holder == nil || holder.URL == "" {
 		return nil
@@ -70,7 +108,10 @@ func (d *deskDoor) serving() *httpapi.Client {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if holder.Token != d.token {
-		d.token, d.host = holder.Token, httpapi.Remote(holder.URL, holder.Token, "")
+		d.token, d.host = holder.Token, linkTo(httpapi.Remote(holder.URL, holder.Token, ""))
+	}
+	if d.host.ctx.Err() != nil {
+		return nil
 	}
 	return d.host
 }

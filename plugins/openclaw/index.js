@@ -52,6 +52,7 @@ function register(api) {
     id,
     // Before their first turn, so that others can write to them.
     async start() {
+      team.stopped = false;
       const joining = (roster.size > 0 ? [...roster.keys()] : ["main"]).map((agentId) => team.join(agent(agentId)).catch(warn));
       await Promise.all([...joining, settings.bridgeChannels && team.joinBridge().catch(warn)]);
     },

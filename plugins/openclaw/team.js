@@ -25,6 +25,8 @@ export class Team {
   /** @type {Map<string, Member>} */
   #members = new Map();
   #log;
+  /** Set while the service is stopped, so that a late hook starts no process. */
+  stopped = false;
 
   /** @param {Settings} settings @param {(line: string) => void} log */
   constructor(settings, log) {
@@ -42,6 +44,7 @@ export class Team {
 
   /** Joins once: a new session at each turn would lose the agent's channels. @param {Agent} agent */
   async join(agent) {
+    if (this.stopped) throw new Error("the gateway has left the bus");
     let member = this.#members.get(agent.id);
     if (!member || member.client.ended) {
       const own = agent === gateway
@@ -82,6 +85,7 @@ export class Team {
   async leave() {
     const members = [...this.#members.values()];
     this.#members.clear();
+    this.stopped = true;
     await Promise.allSettled(members.map(({ agent, client }) => this.#announce(agent, client, "agent.offline").finally(() => client.close())));
   }
 

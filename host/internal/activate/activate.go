@@ -5,6 +5,7 @@ package activate
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -81,23 +82,32 @@ func (p Project) server(section string) func(*document) {
 		if section == "servers" {
 			d.set("stdio", section, "macp", "type")
 		}
+		args, _ := d.get(section, "macp", "args").([]any)
+		old := p.launcher(d.get(section, "macp", "command"), args)
 		d.set(p.Program, section, "macp", "command")
-		d.set(arguments(d.get(section, "macp", "args")), section, "macp", "args")
+		if old >= 0 {
+			d.replaceStart(old, []string{"mcp"}, section, "macp", "args")
+		}
 		d.set(p.Root, section, "macp", "env", "MACP_PROJECT_ROOT")
 	}
 }
 
-// arguments keeps the flags that the user has put after the subcommand, or after the reference's name.
-func arguments(old any) []any {
-	words, _ := old.([]any)
-	i := slices.IndexFunc(words, func(word any) bool { return word == "mcp" || word == "server" })
-	if i < 0 {
-		i = slices.IndexFunc(words, func(word any) bool { return strings.Contains(fmt.Sprint(word), "macp-mcp") })
+// launcher counts the arguments that start the old server, after which come the
+// user's flags. It is negative if they start this one already.
+func (p Project) launcher(program any, args []any) int {
+	subcommand := slices.IndexFunc(args, func(word any) bool { return word == "mcp" || word == "server" })
+	reference := slices.IndexFunc(args, func(word any) bool { return strings.Contains(fmt.Sprint(word), "macp-mcp") })
+	switch name := filepath.Base(fmt.Sprint(program)); {
+	case subcommand >= 0 && (program == p.Program || strings.HasPrefix(name, "macp-host")):
+		return -1
+	case strings.HasPrefix(name, "macp-mcp") && subcommand != 0:
+		return 0
+	case reference >= 0 && subcommand != reference+1:
+		return reference + 1
+	case subcommand >= 0:
+		return subcommand + 1
 	}
-	if i < 0 {
-		return []any{"mcp"}
-	}
-	return append([]any{"mcp"}, words[i+1:]...)
+	return len(args)
 }
 
 func geminiContext(d *document) {
@@ -110,7 +120,13 @@ func (p Project) opencode(d *document) {
 	d.setDefault("https://opencode.ai/config.json", "$schema")
 	if d.get("mcp", "macp", "url") == nil {
 		d.set("local", "mcp", "macp", "type")
-		d.set(append([]any{p.Program}, arguments(d.get("mcp", "macp", "command"))...), "mcp", "macp", "command")
+		old, start := 0, []string{p.Program, "mcp"}
+		if words, _ := d.get("mcp", "macp", "command").([]any); len(words) > 0 {
+			if old = 1 + p.launcher(words[0], words[1:]); old == 0 {
+				old, start = 1, start[:1]
+			}
+		}
+		d.replaceStart(old, start, "mcp", "macp", "command")
 		d.setDefault(true, "mcp", "macp", "enabled")
 		d.set(p.Root, "mcp", "macp", "environment", "MACP_PROJECT_ROOT")
 	}

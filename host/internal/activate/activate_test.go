@@ -162,3 +162,30 @@ func TestLinksAndModes(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, fs.FileMode(0o600), info.Mode())
 }
+
+func TestUsersFlagsAndCommentsInTheEntryAreKept(t *testing.T) {
+	for before, after := range map[string]string{
+		`"macp-host", "--db", "x.db", "mcp", "--role", "x"`:                              `"--db", "x.db", "mcp", "--role", "x"`,
+		`"npx", "macp-mcp", "--agent-id", "a", "--role", "server"`:                       `"mcp", "--agent-id", "a", "--role", "server"`,
+		`"macp-mcp", "--role", "server"`:                                                 `"mcp", "--role", "server"`,
+		`"node", "cli.js", "server"`:                                                     `"mcp"`,
+		"\"npx\", \"-y\", // ask not\n\"macp-mcp\", \"server\", /* mine */ \"--role=x\"": `"mcp", /* mine */ "--role=x"`,
+	} {
+		program, args, _ := strings.Cut(before, ", ")
+		files := twice(t, project(t, map[string]string{
+			".mcp.json":     `{"mcpServers": {"macp": {"command": ` + program + `, "args": [` + args + `]}}}`,
+			"opencode.json": `{"mcp": {"macp": {"command": [` + before + `]}}}`,
+		}))
+		comment := ""
+		if strings.Contains(before, "//") {
+			comment = "// ask not\n"
+		}
+		assert.Contains(t, files[".mcp.json"], `[`+comment+after+`]`)
+		assert.Contains(t, files["opencode.json"], `[`+comment+`"/bin/macp-host", `+after+`]`)
+	}
+}
+
+func TestMarkersInCodeAreTheUsers(t *testing.T) {
+	text := "```md\n" + startMarker + "\nan example\n" + endMarker + "\n```\n"
+	assert.Equal(t, text+"\n"+notes+"\n", twice(t, project(t, map[string]string{"AGENTS.md": text}))["AGENTS.md"])
+}

@@ -166,3 +166,34 @@ func (d *document) include(item string, path ...string) {
 		d.err = cmp.Or(d.err, fmt.Errorf("its %s must be a list of strings", strings.Join(path, ".")))
 	}
 }
+
+// replaceStart puts words in place of a list's first n items. The rest, and every comment, stay.
+func (d *document) replaceStart(n int, words []string, path ...string) {
+	old, _ := d.get(path...).([]any)
+	if len(old) == 0 {
+		d.set(words, path...)
+		return
+	} else if bytes.Equal(shape.Encode(old[:n]), shape.Encode(words)) {
+		return
+	}
+	list := d.find(path).Value.(*hujson.Array)
+	lead, between := list.Elements[0].BeforeExtra, hujson.Extra(" ")
+	if i := bytes.LastIndexByte(lead, '\n'); i >= 0 {
+		between = slices.Concat([]byte(d.eol), lead[i+1:len(lead)-len(bytes.TrimLeft(lead[i+1:], " \t"))])
+	}
+	if n == 0 {
+		list.Elements[0].BeforeExtra = between
+	}
+	for i, item := range list.Elements[:n] {
+		for j, extra := range []hujson.Extra{item.BeforeExtra, item.AfterExtra} {
+			if i+j > 0 && len(bytes.TrimSpace(extra)) > 0 {
+				lead = slices.Concat(lead, bytes.TrimLeft(extra, " \t\r\n"))
+			}
+		}
+	}
+	var start []hujson.Value
+	for _, word := range words {
+		start, lead = append(start, hujson.Value{BeforeExtra: lead, Value: hujson.String(word)}), between
+	}
+	list.Elements, d.changed = append(start, list.Elements[n:]...), true
+}

@@ -145,3 +145,14 @@ func write(files []*File) error {
 	}
 	return nil
 }
+
+// FormerRoot is where the project was when its settings were written, or empty.
+func FormerRoot(root string) (former string) {
+	var f File
+	if f.path = filepath.Join(root, ConfigFile); f.read() == nil {
+		if d, err := parse(f.before); err == nil {
+			former, _ = d.get("projectRoot").(string)
+		}
+	}
+	return former
+}

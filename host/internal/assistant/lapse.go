@@ -10,8 +10,12 @@ import (
 	"github.com/macp-host/macp-host/host/internal/workspace"
 )
 
-// remembered is how long a process has to come back after its session lapsed.
-const remembered = 30 * 24 * time.Hour
+const (
+	// remembered is how long a process has to come back after its session lapsed.
+	remembered = 30 * 24 * time.Hour
+	// idKept is how long its numbered id waits for it. Most have died, and the numbers should stay small.
+	idKept = 3 * 24 * time.Hour
+)
 
 // Sweep ends the sessions whose lease has run out. Those with no lease are other programs'.
 func (d Desk) Sweep(ctx context.Context) error {
@@ -35,39 +39,49 @@ func sweep(t *bus.Tx) error {
 				return err
 			}
 		}
-		if had == nil {
-			t.DeleteLease(lease.ID)
-		} else {
-			lease.Lapse, lease.Until = had, t.Now.Add(remembered)
-			t.PutLease(lease)
-		}
+		remember(t, lease, had)
 	}
 	return err
 }
 
-// end deactivates a lease's agent, unless it has another session by now. If the session was active, it returns what that had.
+// remember keeps a lease for its process to come back to, if its session had anything.
+func remember(t *bus.Tx, lease store.Lease, had *store.Lapse) {
+	if had == nil {
+		t.DeleteLease(lease.ID)
+		return
+	}
+	lease.Lapse, lease.Until = had, t.Now.Add(remembered)
+	t.PutLease(lease)
+}
+
+// end deactivates a lease's agent, unless it has another session by now, and returns its holdings.
 func end(t *bus.Tx, lease store.Lease, reason string) (had *store.Lapse, err error) {
 	s, err := t.Session(lease.AgentID)
 	if s == nil || s.ID != lease.SessionID {
 		return nil, err
 	}
 	status, err := t.StatusOf(s.AgentID)
-	switch {
-	case err != nil:
-	case s.Active:
-		had, err = holdings(t, s, status.ProfileSlug)
-	case status.Status == abi.AgentInactive || status.Status == abi.AgentDeleted:
-		return nil, nil // after a mere deregister, it would still have its claims
+	if err != nil || !s.Active && (status.Status == abi.AgentInactive || status.Status == abi.AgentDeleted) {
+		return nil, err // after a mere deregister, it would still have its claims
 	}
-	if err == nil {
+	if had, err = holdings(t, lease); err == nil {
 		_, err = workspace.DeactivateAgent(t, bus.Caller{AgentID: s.AgentID, SessionID: s.ID}, &abi.DeactivateAgentInput{Reason: reason})
 	}
 	return had, err
 }
 
-func holdings(t *bus.Tx, s *store.Session, profileSlug string) (had *store.Lapse, err error) {
+// holdings is nil unless the lease's session is active.
+func holdings(t *bus.Tx, lease store.Lease) (had *store.Lapse, err error) {
+	s, err := t.Session(lease.AgentID)
+	if s == nil || !s.Active || s.ID != lease.SessionID {
+		return nil, err
+	}
+	status, err := t.StatusOf(s.AgentID)
+	if err != nil {
+		return nil, err
+	}
 	had = &store.Lapse{Settings: abi.RegisterInput{
-		Name: s.Name, Role: s.Role, InterestTags: s.InterestTags, MaxPendingMessages: s.MaxPending, MaxContextBytes: s.MaxContextBytes, ProfileSlug: profileSlug,
+		Name: s.Name, Role: s.Role, InterestTags: s.InterestTags, MaxPendingMessages: s.MaxPending, MaxContextBytes: s.MaxContextBytes, ProfileSlug: status.ProfileSlug,
 	}}
 	if had.Channels, err = t.ChannelsOf(s.AgentID); err != nil {
 		return nil, err

@@ -94,15 +94,46 @@ func (v *visit) open(t *bus.Tx, settings *abi.RegisterInput) error {
 	if err := v.chooseIDs(t); err != nil {
 		return err
 	}
+	if err := v.displace(t); err != nil {
+		return err
+	}
 	if err := t.OpenSession(v.caller, settings); err != nil {
 		return err
 	}
-	t.DeleteLeasesOf(v.caller.AgentID)
 	t.PutLease(store.Lease{ID: v.LeaseID, AgentID: v.caller.AgentID, SessionID: v.caller.SessionID, Until: t.Now.Add(v.term())})
 	if former != "" && former != v.caller.AgentID {
-		v.note(t, "Another agent has the id %q now. Yours is %q.", former, v.caller.AgentID)
+		v.note(t, "Another agent has the id %q now, with its mail and memories. Yours is %q.", former, v.caller.AgentID)
 	}
 	return nil
+}
+
+// displace has the process that holds the id lapse, so that it comes back when this one has left.
+func (v *visit) displace(t *bus.Tx) error {
+	leases, err := t.LeasesOf(v.caller.AgentID)
+	for _, lease := range leases {
+		if lease.ID == v.LeaseID || lease.Lapse != nil {
+			continue
+		}
+		had, err := holdings(t, lease)
+		if err != nil {
+			return err
+		}
+		if remember(t, lease, had); had != nil && len(had.Claims) > 0 {
+			v.note(t, "You have taken over this id from another process, with its file claims. Release those that you do not need.")
+		}
+	}
+	return err
+}
+
+// taken reports whether a numbered id is another's, or is being kept for one that may wake.
+func (v *visit) taken(t *bus.Tx, agentID string, tokens []store.Token) (bool, error) {
+	s, _ := t.Session(agentID) // an error sticks
+	leases, err := t.LeasesOf(agentID)
+	return s != nil && (s.Active || s.Hosted()) ||
+		slices.ContainsFunc(tokens, func(k store.Token) bool { return k.AgentID == agentID }) ||
+		slices.ContainsFunc(leases, func(l store.Lease) bool {
+			return l.ID != v.LeaseID && (l.Lapse == nil || l.Until.Sub(t.Now) > remembered-idKept)
+		}), err
 }
 
 func (v *visit) chooseIDs(t *bus.Tx) error {
@@ -110,10 +141,8 @@ func (v *visit) chooseIDs(t *bus.Tx) error {
 	if v.Stem != "" {
 		tokens, err := t.Tokens()
 		for n := 1; err == nil; n++ {
-			var s *store.Session
-			s, err = t.Session(c.AgentID)
-			reserved := s.Hosted() || slices.ContainsFunc(tokens, func(k store.Token) bool { return k.AgentID == c.AgentID })
-			if c.AgentID != "" && !reserved && (s == nil || !s.Active) {
+			var taken bool
+			if taken, err = v.taken(t, c.AgentID, tokens); c.AgentID != "" && !taken {
 				break
 			}
 			c.AgentID = fmt.Sprintf("%s-%d", v.Stem, n)
@@ -160,7 +189,7 @@ func (v *visit) revive(t *bus.Tx, had *store.Lapse) error {
 	for _, watch := range had.Watches {
 		again("watch", watch)
 	}
-	v.note(t, "Your session lapsed, perhaps while the machine slept, and has been started again. Nothing could be sent to you in between.")
+	v.note(t, "Your session lapsed, while the machine slept or another process had your id, and has been started again. You may have missed mail.")
 	if len(had.Claims) > 0 {
 		v.note(t, "Your file claims were released: lostClaims lists them. Claim again those that you still need.")
 		t.After(func() { v.answer.Notice.LostClaims = had.Claims })

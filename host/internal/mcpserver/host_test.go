@@ -12,6 +12,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/testguest"
 	"github.com/macp-host/macp-host/internal/testcli"
+	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 func withAdder(t *testing.T) *testcli.Project {
@@ -82,4 +83,18 @@ func TestHostThatLacksThePluginSaysSo(t *testing.T) {
 	p.Serve()
 	r := as(p, "ann").ok("macp_send_direct", object{"destinationAgentId": "adder", "content": "x"})
 	assert.Contains(t, r.notes(), `The host is not running the plugin "adder"`)
+}
+
+func TestSuspendedHostIsPassedOver(t *testing.T) {
+	t.Parallel()
+	p := withAdder(t)
+	host := p.Serve()
+	ann := as(p, "ann")
+	ann.ok("macp_poll", nil)
+	suspend(p, host.Cmd.Process)
+	question := ann.send("adder", "hello", nil).MessageID
+	require.NoError(t, host.Cmd.Process.Signal(syscall.SIGCONT))
+	testenv.Until(t, "the host is used again", func() bool { return !ann.call("adder__sum", object{"numbers": []int{}}).IsError })
+	assert.Len(t, ann.poll(object{"replyTo": question, "waitMs": 60000}), 1)
+	assert.Equal(t, "1", testenv.OpenSQL(t, p.DB()).Value(`SELECT count(*) FROM messages WHERE content = 'hello'`))
 }

@@ -45,6 +45,8 @@ type endpoint struct {
 	// HTTP.mu guards these.
 	requests, streams int
 	used              time.Time
+	// deserted has the MCP sessions whose stream has ended, with no request since.
+	deserted map[string]bool
 }
 
 type endpointKey struct{ agentID, tokenID, sets string }
@@ -77,8 +79,12 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error
 		e.stateless.ServeHTTP(w, r)
 		return nil
 	}
-	before := len(e.sessions())
+	session, before := r.Header.Get("Mcp-Session-Id"), len(e.sessions())
+	h.mark(e, session, false)
 	e.stateful.ServeHTTP(w, r)
+	if stream {
+		h.mark(e, session, true)
+	}
 	after := e.sessions()
 	if len(after) > maxSessions {
 		go after[0].Close() // it waits for the session's calls
@@ -101,11 +107,22 @@ func (e *endpoint) sessions() []*mcp.ServerSession {
 	return slices.DeleteFunc(slices.Collect(e.mcp.Sessions()), func(s *mcp.ServerSession) bool { return s.ID() == "" })
 }
 
+func (h *HTTP) mark(e *endpoint, session string, deserted bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	marks := map[string]bool{}
+	for _, s := range e.sessions() {
+		marks[s.ID()] = e.deserted[s.ID()]
+	}
+	marks[session], e.deserted = deserted, marks
+}
+
+// connected leaves out the clients that have gone without a word, as most do.
 func (h *HTTP) connected(agentID string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.ContainsFunc(h.endpoints, func(e *endpoint) bool {
-		return e.key.agentID == agentID && len(slices.Collect(e.mcp.Sessions())) > 0
+		return e.key.agentID == agentID && slices.ContainsFunc(slices.Collect(e.mcp.Sessions()), func(s *mcp.ServerSession) bool { return !e.deserted[s.ID()] })
 	})
 }
 

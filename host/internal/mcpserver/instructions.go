@@ -15,7 +15,7 @@ func greeting(sets []string) string {
 	return text
 }
 
-const basics = `You are the agent %q on a MACP bus. Other assistants, programs and plugins share it. You have joined the channel %q, which an omitted channelId stands for.
+const basics = `You are the agent %q on a MACP bus. Other assistants, programs and plugins share it. An omitted channelId stands for the channel %q.
 
 Mail
 - Call macp_poll when you start, between steps and before you finish. Act on each delivery, then call macp_ack with its deliveryId. Until you do, it comes back, so you may see one twice.

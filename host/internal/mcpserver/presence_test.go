@@ -3,6 +3,7 @@
 package mcpserver_test
 
 import (
+	"os"
 	"syscall"
 	"testing"
 
@@ -17,16 +18,28 @@ import (
 
 const shortLease = "--assistant-lease=2s"
 
-// sleep stops a process as a closed lid would, but not while it holds the file's lock.
-func (c *client) sleep() {
-	c.Helper()
-	db := testenv.OpenSQL(c, c.DB())
+// suspend stops a process as a closed lid would, but not while it holds the file's lock.
+func suspend(p *testcli.Project, process *os.Process) {
+	p.Helper()
+	db := testenv.OpenSQL(p, p.DB())
 	db.Run(`BEGIN IMMEDIATE`)
 	defer db.Run(`ROLLBACK`)
-	require.NoError(c, c.cmd.Process.Signal(syscall.SIGSTOP))
+	require.NoError(p, process.Signal(syscall.SIGSTOP))
 	var status syscall.WaitStatus
-	_, err := syscall.Wait4(c.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
-	require.NoError(c, err)
+	_, err := syscall.Wait4(process.Pid, &status, syscall.WUNTRACED, nil)
+	require.NoError(p, err)
+}
+
+func (c *client) sleep() { suspend(c.Project, c.cmd.Process) }
+
+// told polls until there is a note. One from a heartbeat can miss a call that runs beside it.
+func (c *client) told() (r result) {
+	c.Helper()
+	testenv.Until(c, "there is a note", func() bool {
+		r = c.ok("macp_poll", nil)
+		return r.notes() != ""
+	})
+	return r
 }
 
 func TestStem(t *testing.T) {
@@ -100,7 +113,7 @@ func TestSleeperComesBackAndIsToldWhatItLost(t *testing.T) {
 
 	require.NoError(t, ann.cmd.Process.Signal(syscall.SIGCONT))
 	awaitActive(p, "ann bob")
-	r := ann.ok("macp_poll", nil)
+	r := ann.told()
 	assert.Contains(t, r.text, "before")
 	assert.Contains(t, r.notes(), "lapsed")
 	assert.ElementsMatch(t, []string{"a.go", "b/**"}, r.notice.LostClaims)
@@ -110,17 +123,38 @@ func TestSleeperComesBackAndIsToldWhatItLost(t *testing.T) {
 	assert.Contains(t, ann.ok("macp_poll", nil).text, "Sweep up")
 }
 
-func TestSleeperWhoseIDWasTakenGetsAnother(t *testing.T) {
+func TestSleepersIDIsKeptForAWhile(t *testing.T) {
 	t.Parallel()
 	p := testcli.New(t)
-	old := join(p, "claude-code", shortLease)
-	as(p, "bob", shortLease)
-	old.sleep()
+	first, second := join(p, "claude-code", shortLease), join(p, "claude-code", shortLease)
+	bob := as(p, "bob", shortLease)
+	bob.send("claude-1", "for the first", nil)
+	first.sleep()
+	second.sleep()
 	awaitActive(p, "bob")
-	join(p, "claude-code")
-	require.NoError(t, old.cmd.Process.Signal(syscall.SIGCONT))
-	assert.Contains(t, old.ok("macp_poll", nil).notes(), `Yours is "claude-2"`)
-	assert.Equal(t, "bob claude-1 claude-2", active(p))
+	testenv.OpenSQL(t, p.DB()).Run(`UPDATE macp_host_assistants SET until_ms = until_ms - 4 * 86400000 WHERE agent_id = 'claude-2'`)
+	assert.Contains(t, join(p, "claude-code").ok("macp_register", nil).text, `"agentId":"claude-2"`)
+
+	require.NoError(t, second.cmd.Process.Signal(syscall.SIGCONT))
+	assert.Contains(t, second.told().notes(), `Yours is "claude-3"`)
+	require.NoError(t, first.cmd.Process.Signal(syscall.SIGCONT))
+	assert.Contains(t, first.ok("macp_poll", nil).text, "for the first")
+	first.ok("macp_deregister", nil)
+	assert.Contains(t, join(p, "claude-code").ok("macp_register", nil).text, `"agentId":"claude-4"`, "the first still runs")
+}
+
+func TestAssistantComesBackWhenTheBorrowerOfItsIDLeaves(t *testing.T) {
+	t.Parallel()
+	p := testcli.New(t)
+	ann := as(p, "ann")
+	ann.ok("macp_join_channel", object{"channelId": "ops"})
+	ann.ok("macp_ext_claim_files", object{"files": []string{"a.go"}})
+	borrower := as(p, "ann")
+	assert.Contains(t, borrower.ok("macp_poll", nil).notes(), "with its file claims")
+	borrower.quit()
+	awaitActive(p, "ann")
+	assert.Contains(t, as(p, "bob").ok("macp_join_channel", object{"channelId": "ops"}).text, `["ann"]`)
+	assert.Equal(t, []string{"a.go"}, ann.told().notice.LostClaims)
 }
 
 func TestEndedSessionStaysEndedUntilItRegisters(t *testing.T) {

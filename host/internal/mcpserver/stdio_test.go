@@ -193,4 +193,11 @@ func TestEntryThatInitWritesStartsTheServer(t *testing.T) {
 	assert.Contains(t, c.ok("macp_join_channel", nil).text, `"big-room"`)
 	assert.Equal(t, "gemini-1", active(p))
 	assert.Contains(t, p.Fails(2, "init", "--only", "emacs"), "claude, cursor")
+	assert.Contains(t, p.Fails(1, "init", "--db", "."), "is a folder")
+
+	clone := testcli.New(t)
+	clone.Write(".macp/config.json", p.Read(".macp/config.json"))
+	assert.Contains(t, clone.OK("init"), clone.DB())
+	clone.OK("init", "--db", p.DB())
+	assert.Contains(t, clone.OK("init"), p.DB(), "a bus that is shared on purpose stays")
 }

@@ -13,8 +13,7 @@ type Assistants interface {
 	LeasesOver(now time.Time) ([]Lease, error)
 	PutLease(Lease)
 	DeleteLease(leaseID string)
-	// DeleteLeasesOf removes an agent's, apart from those that have lapsed.
-	DeleteLeasesOf(agentID string)
+	LeasesOf(agentID string) ([]Lease, error)
 }
 
 // Lease ties a session to one process.
@@ -26,7 +25,7 @@ type Lease struct {
 	Lapse *Lapse
 }
 
-// Lapse is what a session had when its lease ran out.
+// Lapse is what a session had when its lease ran out, or another process took it over.
 type Lapse struct {
 	Settings abi.RegisterInput `json:"settings"`
 	Channels []string          `json:"channels"`

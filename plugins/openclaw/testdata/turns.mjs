@@ -73,6 +73,7 @@ assert.deepEqual(seen, [
 ]);
 assert.deepEqual(watcher("list_agents").agents.map((agent) => agent.agentId), ["watcher"]);
 assert.deepEqual(warnings, []);
+await assert.rejects(call("bob", "macp_poll"), /has left the bus/);
 
 const lacking = load({ command: "no-such-program" });
 await lacking.service.start();

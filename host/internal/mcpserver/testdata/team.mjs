@@ -34,6 +34,11 @@ async function assistant(token) {
   };
 }
 
+// A client that closes without ending its session must not keep the next from signing off.
+const earlier = await assistant(tokens[0]);
+await earlier.offers("macp_poll");
+await earlier.client.close();
+
 const one = await assistant(tokens[0]);
 const two = await assistant(tokens[1]);
 const present = async () => (await two.call("macp_ext_list_agents")).agents.map((agent) => agent.agentId).toSorted();

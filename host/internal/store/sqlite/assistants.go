@@ -30,6 +30,6 @@ func (t *tx) DeleteLease(leaseID string) {
 	t.write(`DELETE FROM macp_host_assistants WHERE lease_id = ?`, leaseID)
 }
 
-func (t *tx) DeleteLeasesOf(agentID string) {
-	t.write(`DELETE FROM macp_host_assistants WHERE agent_id = ? AND lapse_json = 'null'`, agentID)
+func (t *tx) LeasesOf(agentID string) ([]store.Lease, error) {
+	return collect(t, selectLeases+` WHERE agent_id = ?`, []any{agentID}, leaseDest)
 }
