@@ -65,13 +65,16 @@ var errReported = errors.New("the command has printed its error")
 func rootCommand() *cobra.Command {
 	root := group("macp-host", "A durable MACP bus that runs agents as sandboxed WebAssembly plugins",
 		demoCommand(), serveCommand(), askCommand(), sendCommand(), callCommand(), tailCommand(), initCommand(), mcpCommand(),
-		runsCommand(), statusCommand(), agentsCommand(), deadLettersCommand(), auditCommand(), tokensCommand(), pluginsCommand(), versionCommand())
+		runsCommand(), statusCommand(), agentsCommand(), deadLettersCommand(), auditCommand(), tokensCommand(), pluginsCommand(),
+		consoleCommand(), dbCommand(), versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	flags := root.PersistentFlags()
 	flags.String("db", "", "the bus's SQLite `file` (default .macp/PROJECT.macp.db)")
 	flags.String("config", "", "the configuration `file` (default macp.yaml, here or above)")
 	flags.String("project-id", "", "use the bus of this `project`, under ~/.macp/projects")
 	flags.String("log-level", "", "the `level` to log from: debug, info, warn or error")
+	flags.String("log-format", "", "the log's `format`: text, the default, or json")
+	offerCompletions(root)
 	return root
 }
 
@@ -108,7 +111,10 @@ func command(use, short string, least, most int, run func(*invocation) error) *c
 			in := &invocation{cmd: cmd, ctx: cmd.Context(), args: args, out: cmd.OutOrStdout(), progress: cmd.ErrOrStderr()}
 			err := run(in)
 			if in.opened != nil {
-				err = errors.Join(err, in.opened.Close(), os.RemoveAll(in.scratch))
+				err = errors.Join(err, in.opened.Close())
+			}
+			if left := os.RemoveAll(in.scratch); left != nil {
+				err = errors.Join(err, left)
 			}
 			if err == nil || errors.As(err, new(usageError)) || errors.As(err, new(config.FlagError)) {
 				return err

@@ -2,28 +2,61 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/demo"
+	"github.com/macp-host/macp-host/host/internal/fleet"
 )
 
 func demoCommand() *cobra.Command {
-	cmd := command("demo [DIR]", "Watch a team of plugins review the Markdown files in a folder", 0, 1, func(in *invocation) error {
-		if err := in.configure(); err != nil {
-			return err
-		}
-		dir := "."
-		if len(in.args) == 1 {
-			dir = in.args[0]
-		}
-		return demo.Run(in.ctx, demo.Options{
-			Dir: dir, CacheDir: cmp.Or(in.config.CacheDir, core.DefaultCacheDir()),
-			JSON: in.flag("json") == "true", Report: in.out, Progress: in.progress,
-		})
-	})
+	cmd := command("demo [DIR]", "Watch a team of plugins review the Markdown files in a folder", 0, 1, runDemo)
 	cmd.Long = cmd.Short + ".\n\nThey look for broken relative links, broken anchors and leaked keys, with no model\n" +
-		"and no network, on a temporary bus. The first run builds them, which needs Go."
+		"and no network, on a temporary bus. Unless this is a release, the first run builds them, which needs Go."
+	cmd.Flags().Bool("console", false, "keep the team running, and print a link to the web console")
 	return withJSON(cmd)
+}
+
+func runDemo(in *invocation) (err error) {
+	if err := in.configure(); err != nil {
+		return err
+	}
+	options := demo.Options{
+		Dir: append(in.args, ".")[0], CacheDir: cmp.Or(in.config.CacheDir, core.DefaultCacheDir()),
+		JSON: in.flag("json") == "true", Report: in.out, Progress: in.progress,
+	}
+	if in.scratch, err = os.MkdirTemp("", "macp-demo-"); err != nil {
+		return err
+	}
+	review, err := demo.Prepare(in.ctx, in.scratch, options)
+	if err != nil {
+		return err
+	}
+	// The user's own settings must not lead it to the user's own bus.
+	none := func(string) string { return "" }
+	in.sources = &config.Sources{WorkDir: in.scratch, Flag: none, Getenv: none, SkipProjectFile: true}
+	if err := in.configure(); err != nil {
+		return err
+	}
+	in.log = slog.New(slog.DiscardHandler)
+	s, err := in.host(in.ctx, true, fleet.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	select {
+	case <-s.loaded:
+	case <-in.ctx.Done():
+		return in.ctx.Err()
+	}
+	if err := review.Run(in.ctx, in.opened); err != nil || in.flag("console") != "true" {
+		return err
+	}
+	fmt.Fprintf(in.progress, "\nConsole: %s\nThe team keeps running until Ctrl-C.\n", s.console.Link())
+	return s.wait(in)
 }

@@ -42,6 +42,8 @@ type invocation struct {
 	logLevel string
 	// store, if set, tunes how the file is opened.
 	store sqlite.Options
+	// sources, if set, stands in for the user's folder, flags and variables.
+	sources *config.Sources
 	// scratch is a folder to remove at the end.
 	scratch string
 	// ifMissing, if set, is what connect does in place of making a bus.
@@ -57,6 +59,9 @@ func (in *invocation) flag(name string) string {
 }
 
 func (in *invocation) readConfig() (*config.Config, error) {
+	if in.sources != nil {
+		return config.Load(*in.sources)
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -70,8 +75,19 @@ func (in *invocation) configure() (err error) {
 	}
 	var level slog.Level
 	err = level.UnmarshalText([]byte(cmp.Or(in.config.LogLevel, in.logLevel, "info")))
-	in.log = slog.New(slog.NewTextHandler(in.progress, &slog.HandlerOptions{Level: level}))
+	options := &slog.HandlerOptions{Level: level}
+	if in.log = slog.New(slog.NewTextHandler(in.progress, options)); in.config.LogFormat == "json" {
+		in.log = slog.New(slog.NewJSONHandler(plainJSON{in.progress}, options))
+	}
 	return err
+}
+
+// plainJSON also escapes the controls that JSON allows, for a log that is read in a terminal.
+type plainJSON struct{ io.Writer }
+
+func (p plainJSON) Write(line []byte) (int, error) {
+	_, err := io.WriteString(p.Writer, plain.JSON(line))
+	return len(line), err
 }
 
 func (in *invocation) open() (err error) {
@@ -81,7 +97,7 @@ func (in *invocation) open() (err error) {
 		DB: in.config.DBPath, Store: in.store,
 		DefaultChannel: in.config.DefaultChannel, CacheDir: in.config.CacheDir, Vault: in.config.Vault,
 		Sandbox: in.config.Sandbox, Project: in.config.Project, Private: in.config.Private,
-		Grace: time.Duration(in.config.ShutdownGrace), Log: in.log,
+		Grace: time.Duration(in.config.ShutdownGrace), Retention: time.Duration(in.config.Retention), Log: in.log,
 	})
 	if err != nil {
 		return err

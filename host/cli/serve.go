@@ -10,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/macp-host/macp-host/host/internal/console"
 	"github.com/macp-host/macp-host/host/internal/fleet"
 	"github.com/macp-host/macp-host/host/internal/httpapi"
 	"github.com/macp-host/macp-host/host/internal/launch"
 	"github.com/macp-host/macp-host/host/internal/mcpserver"
+	"github.com/macp-host/macp-host/host/internal/metrics"
 	"github.com/macp-host/macp-host/host/internal/triggers"
 )
 
@@ -24,6 +26,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().Bool("watch", false, "build and reload a plugin when its source or its settings change")
 	cmd.Flags().String("durability", "", "`full`, the default, or normal, which survives a crash of the host but not of the machine")
 	cmd.Flags().String("shutdown-grace", "", "the `time` that calls in flight get to finish (default 10s)")
+	cmd.Flags().String("retention", "", "the `time` for which finished mail, runs and the record are kept (default: for ever)")
 	cmd.Flags().String("assistant-lease", "", "the `time` after which the session of an MCP client that has gone lapses (default 90s)")
 	return cmd
 }
@@ -47,6 +50,12 @@ func serve(in *invocation) error {
 		return err
 	}
 	defer s.stop()
+	fmt.Fprintln(in.out, "Console:", s.console.Link())
+	return s.wait(in)
+}
+
+// wait ends with a signal, or if the server fails.
+func (s *serving) wait(in *invocation) (err error) {
 	select {
 	case <-in.ctx.Done():
 	case err = <-s.server.Failed:
@@ -59,6 +68,7 @@ func serve(in *invocation) error {
 type serving struct {
 	server   *httpapi.Server
 	launcher *launch.Launcher
+	console  *console.Console
 	// token is for commands on this machine, so that MACP_API_KEY is never written down.
 	token string
 	// loaded is closed once each plugin has started or failed.
@@ -94,10 +104,10 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 	}
 	options.Config, options.Serving, options.Log, options.Logs, options.Progress = in.readConfig, true, in.log, logs, in.progress
 	plugins, admitted := fleet.New(host, options), make(chan struct{})
-	s := &serving{launcher: launch.New(host, plugins, cfg.Runs, in.log), token: rand.Text(), loaded: make(chan struct{})}
+	s := &serving{launcher: launch.New(host, plugins, cfg.Runs, in.log), console: console.New(host, version(), cfg.ProjectID), token: rand.Text(), loaded: make(chan struct{})}
 	if s.server, err = httpapi.Listen(cfg, httpapi.API{
 		Core: host, Fleet: plugins, Launcher: s.launcher, Webhooks: webhooks, Token: token, LocalToken: s.token, Admitted: admitted, Loaded: s.loaded,
-		MCP: mcpserver.NewHTTP(in.mcpOptions(), host.Desk()),
+		MCP: mcpserver.NewHTTP(in.mcpOptions(), host.Desk()), Console: s.console, Metrics: metrics.Handler(host, version()),
 	}, in.log); err != nil {
 		return nil, err
 	}

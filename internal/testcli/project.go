@@ -8,9 +8,11 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,6 +33,9 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(Scratch)
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // under nohup, commands would inherit that
+	}
 	Binary = filepath.Join(Scratch, "macp-host")
 	install := exec.CommandContext(context.Background(), "go", "install", "github.com/macp-host/macp-host/cmd/macp-host")
 	install.Env, install.Stderr = append(os.Environ(), "GOBIN="+Scratch), os.Stderr

@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"crypto/sha256"
+	"embed"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/macp-host/macp-host/internal/textfile"
+	"github.com/macp-host/macp-host/plugins"
 	sdkguest "github.com/macp-host/macp-host/sdk-guest"
 )
 
@@ -23,8 +25,27 @@ type Bundle struct {
 	Module string
 }
 
-// Build returns the modules of some of the plugins, from the cache if they are there.
+// ReadyMade is the plugins that an entry can turn on.
+var ReadyMade = Bundle{Source: plugins.Files, Module: Module + "/plugins"}
+
+// prebuilt has every bundle's modules in a release, and none in a checkout.
+//
+//go:embed prebuilt
+var prebuilt embed.FS
+
+// Build returns the modules of some of the plugins. It needs Go only if they are neither in the binary nor in the cache.
 func (b Bundle) Build(ctx context.Context, cacheDir string, progress io.Writer, names ...string) (modules [][]byte, err error) {
+	for _, name := range names {
+		wasm, err := prebuilt.ReadFile("prebuilt/" + name + ".wasm")
+		if err != nil {
+			return b.compile(ctx, cacheDir, progress, names)
+		}
+		modules = append(modules, wasm)
+	}
+	return modules, nil
+}
+
+func (b Bundle) compile(ctx context.Context, cacheDir string, progress io.Writer, names []string) (modules [][]byte, err error) {
 	digest := sha256.New()
 	for _, files := range []fs.FS{b.Source, sdkguest.Files} {
 		if err := fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {

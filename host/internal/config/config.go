@@ -32,11 +32,16 @@ type Config struct {
 	Durability     string `json:"durability" check:"enum=full|normal,default=full"`
 	CacheDir       string `json:"cacheDir"`
 	LogLevel       string `json:"logLevel" check:"enum=debug|info|warn|error"`
+	LogFormat      string `json:"logFormat" check:"enum=text|json"`
+	// Retention is how long what is finished is kept. Zero is for ever.
+	Retention Duration `json:"retention"`
 
 	Listen Address `json:"listen" check:"default=127.0.0.1:3001"`
 	TLS    *TLS    `json:"tls"`
 	// AllowInsecure lets Listen go beyond loopback with no TLS.
-	AllowInsecure bool     `json:"allowInsecure"`
+	AllowInsecure bool `json:"allowInsecure"`
+	// AllowedHosts lists the names by which a proxy or the network reaches the host.
+	AllowedHosts  []string `json:"allowedHosts" check:"name"`
 	ShutdownGrace Duration `json:"shutdownGrace"`
 	// AssistantLease is how long an assistant's session outlives its process.
 	AssistantLease Duration `json:"assistantLease"`
@@ -115,7 +120,7 @@ type Duration time.Duration
 func (d *Duration) UnmarshalJSON(data []byte) error {
 	parsed, err := time.ParseDuration(strings.Trim(string(data), `"`))
 	if err != nil || parsed <= 0 {
-		return errors.New("must be a duration above zero, such as 30s or 2m")
+		return errors.New("must be a duration above zero, such as 30s, 2m or 168h")
 	}
 	*d = Duration(parsed)
 	return nil
@@ -132,6 +137,8 @@ var Settings = []Setting{
 	{"durability", "durability", "MACP_DURABILITY"},
 	{"cacheDir", "", "MACP_CACHE_DIR"},
 	{"logLevel", "log-level", "MACP_LOG_LEVEL"},
+	{"logFormat", "log-format", "MACP_LOG_FORMAT"},
+	{"retention", "retention", "MACP_RETENTION"},
 	{"listen", "listen", "MACP_LISTEN"},
 	{"shutdownGrace", "shutdown-grace", "MACP_SHUTDOWN_GRACE"},
 	{"assistantLease", "assistant-lease", "MACP_ASSISTANT_LEASE"},

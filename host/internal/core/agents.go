@@ -26,34 +26,29 @@ type AgentInfo struct {
 	MaxPending   int64    `json:"maxPendingMessages"`
 	DeadLetters  int      `json:"deadLetters"`
 	RegisteredAt string   `json:"registeredAt"`
+	// OldestPendingMs is how long its oldest pending delivery has waited.
+	OldestPendingMs int64 `json:"oldestPendingMs,omitzero"`
 }
 
 // Agents lists every agent that the bus knows, by id.
 func (c *Core) Agents(ctx context.Context) (agents []AgentInfo, err error) {
 	err = c.bus.Read(ctx, func(t *bus.Tx) error {
-		sessions, err := t.AllSessions()
-		if err != nil {
-			return err
-		}
-		dead, err := t.CountDeadLetters()
-		if err != nil {
-			return err
-		}
+		// An error sticks, and comes back from the last.
+		sessions, _ := t.AllSessions()
+		dead, _ := t.CountDeadLetters()
+		channels, _ := t.Memberships()
+		backlogs, err := t.Backlogs(t.Now)
 		for _, s := range sessions {
-			queue, err := t.Queue(s.AgentID, t.Now)
-			if err != nil {
-				return err
+			info := AgentInfo{
+				AgentID: s.AgentID, Name: s.Name, Role: s.Role, Active: s.Active, Plugin: s.Hosted(), Channels: channels[s.AgentID],
+				MaxPending: s.MaxPending, DeadLetters: dead[s.AgentID], RegisteredAt: store.FormatTime(s.RegisteredAt),
 			}
-			channels, err := t.ChannelsOf(s.AgentID)
-			if err != nil {
-				return err
+			if b, has := backlogs[s.AgentID]; has {
+				info.Pending, info.OldestPendingMs = b.Count, max(1, t.Now.Sub(b.Oldest).Milliseconds())
 			}
-			agents = append(agents, AgentInfo{
-				AgentID: s.AgentID, Name: s.Name, Role: s.Role, Active: s.Active, Plugin: s.Hosted(), Channels: channels,
-				Pending: queue.Live, MaxPending: s.MaxPending, DeadLetters: dead[s.AgentID], RegisteredAt: store.FormatTime(s.RegisteredAt),
-			})
+			agents = append(agents, info)
 		}
-		return nil
+		return err
 	})
 	return agents, err
 }

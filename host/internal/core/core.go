@@ -44,6 +44,8 @@ type Options struct {
 	Timing scheduler.Timing
 	// Sweep is how often the mail of plugins that are not running is expired, and assistants' leases. The default is 10 s.
 	Sweep time.Duration
+	// Retention, if set, is how long a host that has started keeps what is finished.
+	Retention time.Duration
 }
 
 // DefaultCacheDir is empty for a user who has no cache folder.
@@ -75,7 +77,7 @@ type Core struct {
 	// draining ends when the host starts to shut down.
 	draining context.Context
 	drain    context.CancelFunc
-	// starting counts the plugins that are being started, which Drain waits for, as it does for the sweep.
+	// starting counts the plugins that are being started, which Drain waits for, as it does for the sweep and retention.
 	starting         sync.WaitGroup
 	started, drained sync.Once
 	close            func() error
@@ -83,6 +85,7 @@ type Core struct {
 	mu     sync.Mutex
 	lock   *owner.Lock
 	agents map[string]*hosted
+	pruned store.Pruned
 }
 
 // Open opens the bus. It runs nothing, and any number of processes may do it.
@@ -149,7 +152,10 @@ func (c *Core) Start() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.draining.Err() == nil {
-		c.started.Do(func() { c.starting.Go(c.sweep) })
+		c.started.Do(func() {
+			c.starting.Go(c.sweep)
+			c.starting.Go(c.retain)
+		})
 	}
 }
 

@@ -31,40 +31,55 @@ type Options struct {
 	Report, Progress io.Writer
 }
 
-// Run reviews the folder on a temporary bus. Findings are no error.
-func Run(ctx context.Context, options Options) (err error) {
-	files, err := listFolder(options.Dir)
-	if err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp("", "macp-demo-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	team, err := buildTeam(ctx, options)
-	if err != nil {
-		return err
-	}
-	// No grace: nothing in flight is worth waiting for on a bus about to be deleted.
-	host, err := core.Open(ctx, core.Options{DB: filepath.Join(scratch, "demo.db"), CacheDir: options.CacheDir, Grace: 1})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, host.Close()) }()
-	if err := load(ctx, host, team, options); err != nil {
-		return err
-	}
+// Demo is a review that is ready to run.
+type Demo struct {
+	Options
+	files *folder
+	// Plugins lists the files that a host is to load.
+	Plugins []string
+}
 
+// Prepare puts the team and its macp.yaml in an empty folder, which is then a project like any other.
+func Prepare(ctx context.Context, project string, options Options) (d *Demo, err error) {
+	d = &Demo{Options: options}
+	if d.files, err = listFolder(options.Dir); err != nil {
+		return nil, err
+	}
+	team, err := Team().Build(ctx, options.CacheDir, options.Progress, members...)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(options.Progress, "Starting %d sandboxed plugins:\n", len(team))
+	entries := map[string]any{}
+	for i, wasm := range team {
+		path := filepath.Join(project, members[i]+".wasm")
+		plugin, err := catalog.Parse(path, wasm)
+		if err := errors.Join(err, os.WriteFile(path, wasm, 0o600)); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(options.Progress, "  %-8s %s\n", plugin.Manifest.ID, plugin.Manifest.Description)
+		// A broadcast skips a full queue, so each has room for the whole folder.
+		entries[members[i]] = map[string]any{"config": map[string]bool{"json": options.JSON}, "agent": abi.AgentSettings{MaxPendingMessages: 2 * maxPaths}}
+		d.Plugins = append(d.Plugins, path)
+	}
+	fmt.Fprintln(options.Progress)
+	// No grace: nothing in flight is worth waiting for on a bus about to be deleted.
+	return d, os.WriteFile(filepath.Join(project, "macp.yaml"), shape.Encode(map[string]any{
+		"projectId": "demo", "cacheDir": options.CacheDir, "shutdownGrace": "1ms", "listen": "127.0.0.1:0", "plugins": map[string]any{"entries": entries},
+	}), 0o600)
+}
+
+// Run reviews the folder, on a host that has loaded the team. Findings are no error.
+func (d *Demo) Run(ctx context.Context, host *core.Core) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	fed := make(chan struct{})
 	go func() {
 		defer close(fed)
-		if err := feed(ctx, host, files); err != nil {
+		if err := feed(ctx, host, d.files); err != nil {
 			cancel(err)
 		}
 	}()
-	report, err := watch(ctx, host, options.Progress)
+	report, err := watch(ctx, host, d.Progress)
 	if cause := context.Cause(ctx); cause != nil {
 		err = cause
 	}
@@ -73,28 +88,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if options.JSON {
+	if d.JSON {
 		report = plain.JSON([]byte(report))
 	}
-	_, err = io.WriteString(options.Report, plain.Text(report))
+	_, err = io.WriteString(d.Report, plain.Text(report))
 	return err
-}
-
-func load(ctx context.Context, host *core.Core, team [][]byte, options Options) error {
-	fmt.Fprintf(options.Progress, "Starting %d sandboxed plugins:\n", len(team))
-	var candidates []core.Candidate
-	for i, wasm := range team {
-		plugin, err := catalog.Parse(members[i], wasm)
-		fmt.Fprintf(options.Progress, "  %-8s %s\n", plugin.Manifest.ID, plugin.Manifest.Description)
-		candidates = append(candidates, core.Candidate{
-			ID: plugin.Manifest.ID, Plugin: plugin, Err: err, Approved: true,
-			// A broadcast skips a full queue, so each has room for the whole folder.
-			Entry: catalog.Entry{Config: shape.Encode(map[string]bool{"json": options.JSON}), Agent: abi.AgentSettings{MaxPendingMessages: 2 * maxPaths}},
-		})
-	}
-	fmt.Fprintln(options.Progress)
-	host.Start()
-	return host.Load(ctx, candidates...)
 }
 
 // feed sends the dealer the folder's listing, and then its Markdown files.

@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"context"
 	"embed"
 	"io/fs"
 
@@ -14,8 +13,8 @@ var source embed.FS
 
 var members = []string{review.Dealer, review.Links, review.Secrets, review.Tally, review.Rogue}
 
-// buildTeam returns each member's module.
-func buildTeam(ctx context.Context, options Options) ([][]byte, error) {
+// Team has a folder for each member, and one that they share.
+func Team() build.Bundle {
 	team, _ := fs.Sub(source, "team")
-	return build.Bundle{Source: team, Module: build.Module + "/host/internal/demo/team"}.Build(ctx, options.CacheDir, options.Progress, members...)
+	return build.Bundle{Source: team, Module: build.Module + "/host/internal/demo/team"}
 }

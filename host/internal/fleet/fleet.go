@@ -22,7 +22,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/lockfile"
-	"github.com/macp-host/macp-host/plugins"
 )
 
 // Options says where plugins come from.
@@ -130,8 +129,7 @@ func (f *Fleet) grant(p *plan, s *slot) {
 func (f *Fleet) candidate(ctx context.Context, p *plan, s *slot) core.Candidate {
 	c := s.Candidate
 	if off, err := f.core.Check(ctx, c, false); s.origin == FromBundle && off == nil && err == nil {
-		bundle := build.Bundle{Source: plugins.Files, Module: build.Module + "/plugins"}
-		modules, err := bundle.Build(ctx, cmp.Or(p.config.CacheDir, core.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
+		modules, err := build.ReadyMade.Build(ctx, cmp.Or(p.config.CacheDir, core.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
 		if c.Err = err; err == nil {
 			c.Plugin.Wasm = modules[0]
 		}

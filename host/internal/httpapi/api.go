@@ -10,6 +10,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/console"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/fleet"
@@ -27,10 +28,11 @@ type API struct {
 	Core     *core.Core
 	Fleet    *fleet.Fleet
 	Webhooks map[string]triggers.Receiver
-	// Launcher is nil for a host that is not serving, which starts no run.
+	// These four are nil for a host that is not serving.
 	Launcher *launch.Launcher
-	// MCP is nil there too.
-	MCP *mcpserver.HTTP
+	MCP      *mcpserver.HTTP
+	Console  *console.Console
+	Metrics  http.Handler
 	// Both are the operator's. Only commands on this machine know LocalToken.
 	Token, LocalToken string
 	// Admitted, if set, is closed once the plugins have their sessions and their
@@ -60,6 +62,7 @@ func (a API) Handler() http.Handler {
 		"GET /v1/dead-letters":             a.deadLetters,
 		"POST /v1/dead-letters/{id}/retry": a.retryDeadLetter,
 		"DELETE /v1/dead-letters/{id}":     a.dropDeadLetter,
+		"POST /v1/prune":                   a.prune,
 		"GET /v1/tokens":                   a.tokens,
 		"POST /v1/tokens":                  a.createToken,
 		"DELETE /v1/tokens/{id}":           a.revokeToken,
@@ -67,7 +70,9 @@ func (a API) Handler() http.Handler {
 		mux.Handle(pattern, a.guard(forOperator(handle)))
 	}
 	if a.MCP != nil {
-		mux.Handle("/mcp", http.NewCrossOriginProtection().Handler(http.HandlerFunc(a.mcp)))
+		mux.HandleFunc("/mcp", a.mcp)
+		mux.HandleFunc("GET /metrics", a.metrics)
+		a.routeConsole(mux)
 		mux.Handle("POST "+deskPath, a.guard(forOperator(a.desk)))
 	}
 	a.routeRuns(mux)

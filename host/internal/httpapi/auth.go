@@ -39,12 +39,16 @@ func (a API) guard(handle route) http.HandlerFunc {
 	}
 }
 
+func bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
+}
+
 // authenticate returns nil for the operator. Unless ok, it has answered.
 func (a API) authenticate(w http.ResponseWriter, r *http.Request) (agent *bus.Caller, ok bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
+	token := bearer(r)
 	if a.isOperators(token) {
 		return nil, true
 	}
@@ -74,7 +78,7 @@ func (a API) actor(r *http.Request, agent *bus.Caller) (bus.Caller, error) {
 }
 
 func (a API) isOperators(token string) bool {
-	return matches(token, a.Token) || matches(token, a.LocalToken)
+	return matches(token, a.Token) || matches(token, a.LocalToken) || a.Console != nil && a.Console.Admits(token)
 }
 
 func matches(token, known string) bool {

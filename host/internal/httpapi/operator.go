@@ -3,6 +3,7 @@ package httpapi
 import (
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -30,6 +31,10 @@ type (
 	// Tokens answers GET /v1/tokens.
 	Tokens struct {
 		Tokens []core.TokenInfo `json:"tokens"`
+	}
+	// PruneRequest is the body of POST /v1/prune.
+	PruneRequest struct {
+		OlderThanMs int64 `json:"olderThanMs" check:"required,min=1,max=3155760000000"`
 	}
 	// Retried answers a retry, with the id of the new delivery.
 	Retried struct {
@@ -97,15 +102,40 @@ func (a API) tokens(r *http.Request) (any, error) {
 }
 
 func (a API) createToken(r *http.Request) (any, error) {
-	var request core.TokenRequest
-	body, err := readBody(r, abi.MaxPayloadBytes)
-	if err == nil {
-		err = dispatch.Invalid(shape.Decode(body, &request))
-	}
+	request, err := decodeBody[core.TokenRequest](r, abi.MaxPayloadBytes)
 	if err != nil {
 		return nil, err
 	}
 	return a.Core.CreateToken(r.Context(), request)
+}
+
+func (a API) prune(r *http.Request) (any, error) {
+	request, err := decodeBody[PruneRequest](r, smallBody)
+	if err != nil {
+		return nil, err
+	}
+	return a.Core.Prune(r.Context(), time.Duration(request.OlderThanMs)*time.Millisecond)
+}
+
+// metrics is also for a token that may see who is here, so that Prometheus need not hold the operator's.
+func (a API) metrics(w http.ResponseWriter, r *http.Request) {
+	switch agent, ok := a.authenticate(w, r); {
+	case !ok:
+	case agent != nil && !slices.Contains(dispatch.Granted(agent.Grant), "list_agents"):
+		refuse(w, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token, or one made with --workspace awareness=read"))
+	default:
+		a.Metrics.ServeHTTP(w, r)
+	}
+}
+
+const smallBody = 4096
+
+func decodeBody[T any](r *http.Request, limit int64) (request T, err error) {
+	body, err := readBody(r, limit)
+	if err == nil {
+		err = dispatch.Invalid(shape.Decode(body, &request))
+	}
+	return request, err
 }
 
 func (a API) revokeToken(r *http.Request) (any, error) {

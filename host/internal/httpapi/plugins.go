@@ -57,21 +57,15 @@ func (a API) pluginLogs(r *http.Request) (any, error) {
 	return Lines{lines}, err
 }
 
-// webhookReadTime bounds a body that anyone may send, since its signature comes to light only at its end.
-const webhookReadTime = 30 * time.Second
-
 func (a API) webhook(w http.ResponseWriter, r *http.Request) {
 	receiver, known := a.Webhooks[r.PathValue("name")]
 	if !known {
 		refuse(w, abi.Errorf(abi.ErrNotFound, "there is no such webhook"))
 		return
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(webhookReadTime))
 	body, err := readBody(r, triggers.MaxBodyBytes)
 	var receipt triggers.Receipt
 	if err == nil {
-		_ = control.SetReadDeadline(time.Time{})
 		receipt, err = receiver.Receive(r.Context(), a.Core.Dispatcher, r.Header, body)
 	}
 	switch {

@@ -34,15 +34,17 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 		return nil, fmt.Errorf("listen: %s reaches beyond this machine; set tls in macp.yaml, or allowInsecure: true behind a proxy that you trust", cfg.Listen)
 	}
 	var secure *tls.Config
+	names := ownNames{allowed: cfg.AllowedHosts, anyAddress: !address.IP.IsLoopback()}
+	names.listen, _, _ = net.SplitHostPort(string(cfg.Listen))
 	if cfg.TLS != nil {
 		certificate, err := tls.LoadX509KeyPair(cfg.TLS.Cert, cfg.TLS.Key)
 		if err != nil {
 			return nil, fmt.Errorf("tls: %w", err)
 		}
-		secure = &tls.Config{Certificates: []tls.Certificate{certificate}}
+		secure, names.certificate = &tls.Config{Certificates: []tls.Certificate{certificate}}, certificate.Leaf
 	}
-	var public net.Listener
-	if public, err = net.ListenTCP("tcp", address); err != nil {
+	public, err := listen(address, patience)
+	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s := &Server{URL: "http://" + public.Addr().String()}
@@ -51,7 +53,7 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 	}
 	listeners := []net.Listener{public}
 	if secure != nil || !address.IP.IsLoopback() {
-		local, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		local, err := listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, patience)
 		if err != nil {
 			return nil, errors.Join(err, public.Close())
 		}
@@ -59,10 +61,11 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 	}
 	s.LocalURL = "http://" + listeners[len(listeners)-1].Addr().String()
 
-	s.http = &http.Server{
-		Handler: api.Handler(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	if api.Console != nil {
+		api.Console.ServedAt(names.forBrowsers(s.URL))
 	}
+	s.http = newServer(names.guard(api.Handler()), patience)
+	s.http.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	failed := make(chan error, len(listeners))
 	for _, listener := range listeners {
 		go func() { failed <- s.http.Serve(listener) }()

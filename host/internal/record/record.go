@@ -60,11 +60,12 @@ type Recorder struct {
 	// misdeeds holds each agent's keys in the window that began at since.
 	misdeeds map[string]map[[16]byte]bool
 	since    time.Time
+	counts   map[string]int64
 }
 
 // New returns a recorder, which must be flushed before the store closes.
 func New(b *bus.Bus, log *slog.Logger) *Recorder {
-	return &Recorder{bus: b, log: log, index: map[[16]byte]int{}}
+	return &Recorder{bus: b, log: log, index: map[[16]byte]int{}, counts: map[string]int64{}}
 }
 
 // Deed is what an entry says.
@@ -147,6 +148,9 @@ func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, d Deed) (finish func(outcome s
 	_, _ = rand.Read(e.Key[:])
 	t.AddEntry(e)
 	return func(outcome string) {
+		r.mu.Lock()
+		r.counts[e.Kind]++
+		r.mu.Unlock()
 		e.Outcome, e.Count = clip(outcome), 0
 		r.add(e)
 	}
@@ -154,6 +158,7 @@ func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, d Deed) (finish func(outcome s
 
 func (r *Recorder) add(e store.Entry) {
 	r.mu.Lock()
+	r.counts[e.Kind] += e.Count
 	if i, repeat := r.index[e.Key]; repeat {
 		e.FirstAt, e.Count = r.pending[i].FirstAt, e.Count+r.pending[i].Count
 		r.pending[i] = e
@@ -168,6 +173,13 @@ func (r *Recorder) add(e store.Entry) {
 	if full {
 		r.Flush()
 	}
+}
+
+// Count is how many deeds of a kind this process has recorded.
+func (r *Recorder) Count(kind string) int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.counts[kind]
 }
 
 // Flush returns when all that was added before is stored.

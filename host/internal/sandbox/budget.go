@@ -87,6 +87,14 @@ func (i *Instance) Resident() bool {
 	return !i.share.gone
 }
 
+// Bytes is the memory that it holds. Any goroutine may ask.
+func (i *Instance) Bytes() int64 {
+	b := &i.sandbox.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return i.share.bytes
+}
+
 // Close frees the instance. It must not be in a call.
 func (i *Instance) Close() {
 	b := &i.sandbox.budget

@@ -34,7 +34,8 @@ type Instance struct {
 	free     func()
 	vars     vars
 	// exited is the only sign of exit(0), which Extism reports as success.
-	exited bool
+	exited  bool
+	lastCPU time.Duration
 
 	clock
 	call
@@ -118,9 +119,12 @@ func (i *Instance) Exports(name string) bool { return i.plugin.FunctionExists(na
 
 // Call runs an export. If ctx ends first, the error is ctx's.
 func (i *Instance) Call(ctx context.Context, export string, input []byte, host Host) ([]byte, error) {
-	defer func() { i.clock = clock{} }()
+	defer func() { i.lastCPU, i.clock = i.spent, clock{} }()
 	return i.run(ctx, export, input, host)
 }
+
+// LastCPU is what the last Call counted toward the limit on CPU.
+func (i *Instance) LastCPU() time.Duration { return i.lastCPU }
 
 type instanceKey struct{}
 

@@ -111,13 +111,16 @@ type gate struct {
 
 const secondsPerDay = 24 * 60 * 60
 
+// Day numbers the days by which requests are counted.
+func Day(now time.Time) int64 { return now.Unix() / secondsPerDay }
+
 func (g gate) Admit(ctx context.Context, line string) (finish func(outcome string), err error) {
 	refusal := abi.Errorf(abi.ErrRateLimited, "%s", g.tooManyRequests()).With("limit", "httpPerDay")
 	if !g.outOfRequests(time.Now()).IsZero() {
 		return nil, refusal
 	}
 	err = g.bus.Write(ctx, func(t *bus.Tx) error {
-		day := t.Now.Unix() / secondsPerDay
+		day := Day(t.Now)
 		count, err := t.Requests(g.caller.AgentID, day)
 		if count >= g.limits.HTTPPerDay {
 			g.nextDay.Store((day + 1) * secondsPerDay)
@@ -140,8 +143,15 @@ func (g gate) Pace(ctx context.Context) error {
 // go into debt, so that what is larger than the bucket passes in the end.
 type bucket struct {
 	perHour float64
-	// fullAt is when all that was spent has been made up for.
-	fullAt time.Time
+	// fullAt is when all that was spent has been made up for. It is atomic for Usage alone.
+	fullAt atomic.Pointer[time.Time]
+}
+
+func (b *bucket) debt() time.Duration {
+	if fullAt := b.fullAt.Load(); fullAt != nil {
+		return max(0, time.Until(*fullAt))
+	}
+	return 0
 }
 
 func (b *bucket) unlimited() bool { return b.perHour == 0 }
@@ -155,11 +165,11 @@ func (b *bucket) wait(unspent, bytes int64) time.Duration {
 	if b.unlimited() || bytes == 0 {
 		return 0
 	}
-	return max(0, time.Until(b.fullAt)) + b.refill(unspent) + min(b.refill(bytes), time.Hour) - time.Hour
+	return b.debt() + b.refill(unspent) + min(b.refill(bytes), time.Hour) - time.Hour
 }
 
 func (b *bucket) spend(bytes int64) {
 	if !b.unlimited() && bytes > 0 {
-		b.fullAt = time.Now().Add(max(0, time.Until(b.fullAt)) + b.refill(bytes))
+		b.fullAt.Store(new(time.Now().Add(b.debt() + b.refill(bytes))))
 	}
 }

@@ -24,9 +24,10 @@ type guest struct {
 	dispatcher dispatch.Dispatcher
 	log        *sandbox.Log
 	allowance  *allowance
+	meter      meter
 	forHooks   bool
 
-	// instance is atomic for Status alone.
+	// instance is atomic for Status and Usage alone.
 	instance atomic.Pointer[sandbox.Instance]
 	lastUsed time.Time
 	// unhandled lists the exports that the last instance lacked or disowned.
@@ -109,7 +110,9 @@ func (g *guest) start(ctx context.Context, host sandbox.Host) error {
 }
 
 func (g *guest) call(ctx context.Context, host sandbox.Host, export string, in, out any) error {
-	output, err := g.instance.Load().Call(ctx, export, shape.Encode(in), host)
+	instance, began := g.instance.Load(), time.Now()
+	output, err := instance.Call(ctx, export, shape.Encode(in), host)
+	g.meter.add(instance.LastCPU(), time.Since(began), err != nil && ctx.Err() == nil)
 	if err != nil {
 		return fmt.Errorf("%s: %w", export, err)
 	}

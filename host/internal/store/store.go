@@ -32,6 +32,8 @@ type Store interface {
 	Listen(fn func([]Event))
 	// Close waits for the writes in progress and refuses later ones.
 	Close() error
+
+	Upkeep
 }
 
 // Event says that a commit concerned an agent.
@@ -70,6 +72,7 @@ type Tx interface {
 	Oversight
 	Runs
 	Assistants
+	Overview
 
 	// Atomic runs fn, and undoes its writes and events if it returns an error.
 	Atomic(fn func() error) error

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"encoding/json"
+	"math"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
@@ -92,7 +93,7 @@ func (t *tx) Insert(d *store.Delivery) {
 	q, _ := t.queue(d.AgentID)
 	c := t.cache
 	if c.position == 0 {
-		_, _ = t.one(`SELECT ifnull(max(rowid), 0) FROM messages`, nil, &c.position)
+		c.position, _ = t.PositionUpTo(math.MaxInt64)
 	}
 	if d.Sequence = c.sequences[d.AgentID]; d.Sequence == 0 {
 		d.Sequence = 1

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -54,7 +55,7 @@ func (w *writer) grow(g *group, events []store.Event) {
 func (w *writer) commit(g *group) (events, late []store.Event) {
 	// A statement that fails may end the transaction. Its job is then left out,
 	// and the others start over.
-	culprits := map[*job]bool{}
+	culprits, began := map[*job]bool{}, time.Now()
 	for {
 		t := &tx{conn: w.conn, cache: w.cache, savepoints: w.careful > 0}
 		w.careful = max(0, w.careful-1)
@@ -62,6 +63,7 @@ func (w *writer) commit(g *group) (events, late []store.Event) {
 		if t.err == nil {
 			w.cache.trim()
 			w.outside.passOwn(t.newest)
+			w.tally.add(len(g.jobs), time.Since(began), t.audited)
 			return t.events, t.events[early:]
 		}
 		w.conn.rollback()

@@ -31,6 +31,7 @@ func (t *tx) Audit(e store.AuditEvent) {
 	if len(e.Metadata) > 0 {
 		metadata = string(shape.Encode(e.Metadata))
 	}
+	t.audited = append(t.audited, e.Type)
 	t.audit = append(t.audit, e.Type, orNull(e.MessageID), orNull(e.DeliveryID), orNull(e.AgentID), orNull(e.ChannelID),
 		cmp.Or(string(e.Code), "MACP_OK"), store.FormatTime(e.At), metadata)
 }

@@ -25,9 +25,11 @@ var workspaceSQL string
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
+const migrationNames = "migrations/*.sql"
+
 // prepareFile inspects the file, and only then writes to it.
 func prepareFile(ctx context.Context, c *conn, patience time.Duration) error {
-	migrations, err := fs.Glob(migrationFiles, "migrations/*.sql")
+	migrations, err := fs.Glob(migrationFiles, migrationNames)
 	if err != nil {
 		return err
 	}

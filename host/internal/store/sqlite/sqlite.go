@@ -31,6 +31,14 @@ type Options struct {
 	BusyTimeout time.Duration
 	// OutsideInterval is how often an idle writer looks for others' commits. The default is 12 ms.
 	OutsideInterval time.Duration
+	// LogBytes is the size at which the write-ahead log is made to start over. The default is 64 MiB.
+	LogBytes int64
+}
+
+func (o Options) withDefaults() Options {
+	o.BusyTimeout, o.OutsideInterval = cmp.Or(o.BusyTimeout, 5*time.Second), cmp.Or(o.OutsideInterval, 12*time.Millisecond)
+	o.LogBytes = cmp.Or(o.LogBytes, 64<<20)
+	return o
 }
 
 const maxReaders = 4
@@ -61,9 +69,7 @@ func Open(ctx context.Context, path string, opts Options) (_ *Store, err error) 
 		}
 	}()
 	useFdatasync()
-	if opts.BusyTimeout == 0 {
-		opts.BusyTimeout = 5 * time.Second
-	}
+	opts = opts.withDefaults()
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -84,7 +90,7 @@ func Open(ctx context.Context, path string, opts Options) (_ *Store, err error) 
 	}
 	s := &Store{db: db, readers: make(chan *conn, maxReaders)}
 	if err = prepareFile(ctx, c, opts.BusyTimeout); err == nil {
-		s.writer, err = startWriter(c, cmp.Or(opts.OutsideInterval, 12*time.Millisecond))
+		s.writer, err = startWriter(c, opts)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.close(), db.Close())
@@ -111,7 +117,12 @@ func dsn(path string, opts Options) string {
 		"temp_store(MEMORY)",
 		"cache_size(-16384)",
 		"wal_autocheckpoint(10000)",
+		fmt.Sprintf("journal_size_limit(%d)", opts.LogBytes*3/4),
 	}}
+	return fileURI(path, query)
+}
+
+func fileURI(path string, query url.Values) string {
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
 	return uri.String()
 }

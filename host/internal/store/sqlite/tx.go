@@ -21,6 +21,8 @@ type tx struct {
 	// These hold rows that are yet to be inserted.
 	messages    []*store.Delivery
 	audit, acks []any
+	// audited has the type of each row for audit_log.
+	audited []string
 	// writes counts statements that wrote, so that Atomic knows if there is
 	// anything to undo.
 	writes int
@@ -46,7 +48,7 @@ func (t *tx) Atomic(fn func() error) error {
 	before := *t
 	err := fn()
 	if err != nil {
-		t.events, t.audit, t.acks = before.events, before.audit, before.acks
+		t.events, t.audit, t.audited, t.acks = before.events, before.audit, before.audited, before.acks
 	}
 	if err != nil && t.writes > before.writes {
 		t.cache.clear()

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,8 @@ type writer struct {
 	conn     *conn
 	cache    *cache
 	outside  outside
+	log      writeAheadLog
+	tally    tally
 	listener atomic.Pointer[func([]store.Event)]
 	// careful counts the transactions that are still to use savepoints.
 	careful int
@@ -46,15 +49,15 @@ func (j *job) fail(err error) {
 	close(j.answered)
 }
 
-func startWriter(c *conn, outsideInterval time.Duration) (*writer, error) {
+func startWriter(c *conn, opts Options) (*writer, error) {
 	w := &writer{
 		conn: c, cache: newCache(),
 		jobs: make(chan *job), closing: make(chan struct{}), stopped: make(chan struct{}),
 	}
-	if err := w.outside.start(&tx{conn: c}); err != nil {
+	if err := errors.Join(w.outside.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
 		return nil, err
 	}
-	go w.run(outsideInterval)
+	go w.run(opts.OutsideInterval)
 	return w, nil
 }
 
@@ -130,6 +133,7 @@ func (w *writer) serve(j *job) {
 		}
 	}
 	w.woken = append(w.woken, w.parked.take(late)...)
+	w.log.bound(w.conn)
 }
 
 func (w *writer) noticeOutside(t *tx) {

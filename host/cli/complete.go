@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/activate"
+	"github.com/macp-host/macp-host/host/internal/build"
+	"github.com/macp-host/macp-host/host/internal/fleet"
+	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/record"
+)
+
+// offerCompletions goes by the names of flags, and by the word that a usage line has for the first argument.
+func offerCompletions(cmd *cobra.Command) {
+	for flag, values := range map[string][]string{
+		"priority": {"info", "advisory", "steering", "interrupt"}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
+		"durability": {"full", "normal"}, "kind": record.Kinds, "only": activate.Assistants, "template": build.Templates(),
+	} {
+		if (cmd.Flags().Lookup(flag) != nil || cmd.PersistentFlags().Lookup(flag) != nil) && (flag != "template" || cmd.Name() == "new") {
+			_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+		}
+	}
+	switch words := append(strings.Fields(cmd.Use), ""); strings.Trim(words[1], "[(])") {
+	case "AGENT":
+		cmd.ValidArgsFunction = completeFrom(agentIDs)
+	case "PLUGIN":
+		cmd.ValidArgsFunction = completeFrom(pluginIDs)
+	case "OP":
+		cmd.ValidArgsFunction = completeFrom(func(*invocation) (names []string) {
+			for _, op := range abi.Operations() {
+				if !op.PluginOnly {
+					names = append(names, op.Name)
+				}
+			}
+			return names
+		})
+	}
+	for _, sub := range cmd.Commands() {
+		offerCompletions(sub)
+	}
+}
+
+func completeFrom(list func(*invocation) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		in := &invocation{cmd: cmd, ctx: ctx, out: io.Discard, progress: io.Discard}
+		if names = list(in); in.opened != nil {
+			_ = in.opened.Close()
+		}
+		// A shell may expand what it is offered, and agents choose their ids.
+		return slices.DeleteFunc(names, func(name string) bool { return plain.ShellWord(name) != name }), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func agentIDs(in *invocation) (ids []string) {
+	var result httpapi.Agents
+	_ = in.request(http.MethodGet, "/v1/agents", &result)
+	for _, a := range result.Agents {
+		ids = append(ids, a.AgentID)
+	}
+	return ids
+}
+
+func pluginIDs(in *invocation) (ids []string) {
+	var survey fleet.Survey
+	_ = in.request(http.MethodGet, "/v1/catalog", &survey)
+	for _, p := range survey.Plugins {
+		ids = append(ids, p.ID)
+	}
+	return ids
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+func dbCommand() *cobra.Command {
+	prune := withJSON(command("prune", "Remove finished mail, ended runs and the record, once they are old", 0, 0, pruneDB))
+	prune.Flags().Duration("older-than", 0, "the `age` from which to remove, such as 168h (default: the setting retention)")
+	return group("db", "Back up, check and prune the bus's file",
+		command("backup FILE", "Copy the bus to a new file, also while a host is serving", 1, 1, backUpDB),
+		withJSON(command("check", "Read the whole file, and report any damage", 0, 0, checkDB)),
+		prune)
+}
+
+// existingDB is for the commands that read the file by themselves.
+func (in *invocation) existingDB() (path string, err error) {
+	if err := in.configure(); err != nil {
+		return "", err
+	}
+	if _, err = os.Stat(in.config.DBPath); errors.Is(err, fs.ErrNotExist) {
+		_, err = in.noBus()
+	}
+	return in.config.DBPath, err
+}
+
+func megabytes(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/(1<<20)) }
+
+func backUpDB(in *invocation) error {
+	path, err := in.existingDB()
+	if err == nil {
+		err = sqlite.Backup(in.ctx, path, in.args[0])
+	}
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(in.args[0])
+	if err == nil {
+		fmt.Fprintf(in.out, "Wrote %s (%s).\n", plain.Line(in.args[0]), megabytes(info.Size()))
+	}
+	return err
+}
+
+func checkDB(in *invocation) error {
+	path, err := in.existingDB()
+	if err != nil {
+		return err
+	}
+	report, err := sqlite.Check(in.ctx, path)
+	if err != nil {
+		return err
+	}
+	in.show(report, func() {
+		for _, problem := range report.Problems {
+			fmt.Fprintln(in.out, plain.Text(problem))
+		}
+		if report.Problems == nil {
+			fmt.Fprintf(in.out, "%s is sound: %d deliveries in %s, of which %s is free.\n", plain.Line(path), report.Deliveries, megabytes(report.Bytes), megabytes(report.FreeBytes))
+		}
+	})
+	if report.Problems != nil {
+		return fmt.Errorf("%s is damaged; keep a copy of it, and restore a backup", path)
+	}
+	return nil
+}
+
+func pruneDB(in *invocation) error {
+	age, _ := in.cmd.Flags().GetDuration("older-than")
+	if in.cmd.Flag("older-than").Changed && age < time.Millisecond {
+		return usagef("--older-than must be at least 1ms")
+	}
+	if _, err := in.existingDB(); err != nil {
+		return err
+	}
+	if age = cmp.Or(age, time.Duration(in.config.Retention)); age == 0 {
+		return usagef("give --older-than, such as 168h, or set retention in macp.yaml")
+	}
+	client, err := in.connect()
+	if err != nil {
+		return err
+	}
+	var p store.Pruned
+	if err := client.Do(in.ctx, http.MethodPost, "/v1/prune", shape.Encode(httpapi.PruneRequest{OlderThanMs: age.Milliseconds()}), &p); err != nil {
+		return err
+	}
+	in.show(p, func() {
+		fmt.Fprintf(in.out, "Removed %d deliveries, %d audit rows, %d entries of the record, %d receipts and %d runs.\n", p.Deliveries, p.AuditRows, p.RecordEntries, p.Receipts, p.Runs)
+	})
+	return nil
+}

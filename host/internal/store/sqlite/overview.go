@@ -1,0 +1,74 @@
+package sqlite
+
+import (
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+const sender = `ifnull(CASE WHEN json_valid(m.from_json) THEN m.from_json ->> '$.agent_id' END, 'unknown')`
+
+func (t *tx) Backlogs(now time.Time) (map[string]store.Backlog, error) {
+	backlogs := map[string]store.Backlog{}
+	var agentID string
+	var b store.Backlog
+	return backlogs, t.scan(`SELECT m.destination_agent_id, count(*), min(`+sentAt+`) FROM messages m INDEXED BY idx_messages_state
+		WHERE m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text' AND `+liveThrough+` >= ? GROUP BY 1`,
+		[]any{now.Unix()}, []any{&agentID, &b.Count, millis{&b.Oldest}}, func() bool {
+			backlogs[agentID] = b
+			return true
+		})
+}
+
+func (t *tx) Memberships() (map[string][]string, error) {
+	channels := map[string][]string{}
+	var agentID, channelID string
+	return channels, t.scan(`SELECT agent_id, channel_id FROM channel_members ORDER BY channel_id`, nil, []any{&agentID, &channelID}, func() bool {
+		channels[agentID] = append(channels[agentID], channelID)
+		return true
+	})
+}
+
+func (t *tx) PositionUpTo(position int64) (found int64, err error) {
+	_, err = t.one(`SELECT rowid FROM messages WHERE rowid <= ? ORDER BY rowid DESC LIMIT 1`, []any{position}, &found)
+	return found, err
+}
+
+func (t *tx) Glances(q store.GlanceQuery) ([]store.Glance, error) {
+	// The unary plus keeps SQLite to the range of positions, whose cost is known.
+	w := where{sql: `m.rowid > ? AND +m.priority >= ?`, args: []any{q.After, int64(q.MinPriority)}}
+	if q.Through > 0 {
+		w.sql, w.args = w.sql+` AND m.rowid <= ?`, append(w.args, q.Through)
+	}
+	w.and(`m.delivery_id = ?`, q.DeliveryID)
+	w.and(`+m.channel_id = ?`, q.ChannelID)
+	w.and(`+m.state = ?`, q.State)
+	w.and(`? IN (m.destination_agent_id, `+sender+`)`, q.AgentID)
+	w.and(`instr(lower(m.type || ' ' || m.content), lower(?))`, q.Text)
+	return collect(t, `SELECT `+refColumns+`, `+sender+`, m.type, substr(m.content, 1, ?), `+sentAt+` FROM messages m WHERE `+w.sql+` ORDER BY m.rowid DESC LIMIT ?`,
+		append(append([]any{store.GlanceLength}, w.args...), q.Limit), func(g *store.Glance) []any {
+			return append(refDest(&g.Ref), &g.From, &g.Type, &g.Preview, millis{&g.SentAt})
+		})
+}
+
+func (t *tx) Traffic(after int64) ([]store.Flow, error) {
+	return collect(t, `SELECT `+sender+`, m.destination_agent_id, ifnull(m.channel_id, ''), count(*) FROM messages m NOT INDEXED WHERE m.rowid > ? GROUP BY 1, 2, 3`,
+		[]any{after}, func(f *store.Flow) []any { return []any{&f.From, &f.To, &f.ChannelID, &f.Count} })
+}
+
+func (t *tx) History(deliveryID string) ([]store.Step, error) {
+	return collect(t, `
+		SELECT `+millisOf("timestamp")+`, ack_level, '' FROM ack_states WHERE delivery_id = ?1
+		UNION ALL SELECT * FROM (
+			SELECT `+millisOf("timestamp")+`, event_type, ifnull(CASE WHEN json_valid(metadata_json) THEN metadata_json ->> '$.reason' END, '') FROM audit_log
+			WHERE delivery_id = ?1 AND event_type <> 'message.send' AND event_type <> 'message.ack' ORDER BY id DESC LIMIT 20)
+		UNION ALL SELECT not_before_ms, ?2, 'failures so far: ' || attempts FROM macp_host_retries
+			WHERE agent_id = (SELECT destination_agent_id FROM messages WHERE delivery_id = ?1) AND delivery_id = ?1
+		UNION ALL SELECT at_ms, ?3, error FROM macp_host_dead_letters WHERE delivery_id = ?1
+		UNION ALL SELECT closed_ms, ?4, '' FROM macp_host_dead_letters WHERE delivery_id = ?1 AND closed_ms NOT NULL`,
+		[]any{deliveryID, store.StepRetryDue, store.StepDeadLetter, store.StepClosed}, func(s *store.Step) []any { return []any{millis{&s.At}, &s.What, &s.Detail} })
+}
+
+func (t *tx) LatestMemories(visit func(store.Memory) bool) error {
+	return each(t, selectMemories+` NOT INDEXED WHERE archived_at IS NULL ORDER BY rowid DESC`, nil, memoryDest, visit)
+}
