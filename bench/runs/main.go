@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/bench/internal/harness"
-	"github.com/macp-host/macp-host/host/cli"
 )
 
 var (
@@ -22,28 +21,27 @@ var (
 	atOnce = flag.Int("at-once", 1000, "runs to start together, with plugins")
 )
 
-func main() {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
-		os.Exit(cli.Main(os.Args[1:]))
-	}
-	harness.Main(run)
-}
+func main() { harness.Main(run) }
 
 func run(ctx context.Context, scratch string) error {
 	casts, err := setUp(ctx, scratch)
 	if err != nil {
 		return err
 	}
-	h, err := serve(ctx, scratch)
+	var plugins []string
+	for _, agent := range agents {
+		plugins = append(plugins, agent+".wasm")
+	}
+	h, err := harness.Serve(ctx, scratch, plugins...)
 	if err != nil {
 		return err
 	}
-	defer h.stop()
+	defer h.Stop()
 
 	times := make([][]time.Duration, len(casts))
 	for round := range *rounds + 1 {
 		for i, cast := range casts {
-			took, err := h.decide(ctx, cast.template)
+			took, err := decide(ctx, h, cast.template)
 			if err != nil {
 				return fmt.Errorf("%s: %w", cast.name, err)
 			}
@@ -67,7 +65,7 @@ func run(ctx context.Context, scratch string) error {
 	start, failures := time.Now(), make([]error, *atOnce)
 	var all sync.WaitGroup
 	for i := range failures {
-		all.Go(func() { _, failures[i] = h.decide(ctx, casts[0].template) })
+		all.Go(func() { _, failures[i] = decide(ctx, h, casts[0].template) })
 	}
 	all.Wait()
 	if err := errors.Join(failures...); err != nil {

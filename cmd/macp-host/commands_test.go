@@ -177,7 +177,7 @@ func TestGitIgnoresTheBusAndItsToken(t *testing.T) {
 	p.OK("call", "register")
 	text, err := os.ReadFile(filepath.Join(p.Dir, ".macp", ".gitignore"))
 	require.NoError(t, err)
-	assert.Equal(t, "*.db\r\nmine\n*.db-*\n", string(text))
+	assert.Equal(t, "*.db\r\nmine\r\n*.db-*\r\n", string(text))
 }
 
 func TestAskOutlastsTheHostAndStatusShowsWhy(t *testing.T) {

@@ -18,6 +18,9 @@ var parent = flag.String("dir", ".", "where to put the databases; it must be on 
 
 // Main parses the flags, and runs a benchmark with a scratch folder that is removed afterwards.
 func Main(run func(ctx context.Context, scratch string) error) {
+	if len(os.Args) > 1 && os.Args[1] == "serve" { // for Serve
+		os.Exit(cli.Main(os.Args[1:]))
+	}
 	flag.Parse()
 	scratch, err := os.MkdirTemp(*parent, ".bench-")
 	if err == nil {

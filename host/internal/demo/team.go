@@ -13,7 +13,7 @@ var source embed.FS
 
 var members = []string{review.Dealer, review.Links, review.Secrets, review.Tally, review.Rogue}
 
-// Team has a folder for each member, and one that they share.
+// Team has a folder for each member, and one for what they share.
 func Team() build.Bundle {
 	team, _ := fs.Sub(source, "team")
 	return build.Bundle{Source: team, Module: build.Module + "/host/internal/demo/team"}

@@ -7,7 +7,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +53,8 @@ type Receiver struct {
 // Receivers looks up the keys.
 func Receivers(webhooks map[string]Webhook, getenv func(string) string) (map[string]Receiver, error) {
 	receivers := map[string]Receiver{}
-	for name, w := range webhooks {
+	for _, name := range slices.Sorted(maps.Keys(webhooks)) {
+		w := webhooks[name]
 		key := strings.TrimSpace(getenv(w.SecretEnv))
 		if key == "" {
 			return nil, fmt.Errorf("webhooks.%s: the variable %s is not set, and without a key anyone could send", name, w.SecretEnv)

@@ -18,7 +18,7 @@ type Report struct {
 
 // Each of these lists what is wrong.
 var checks = []string{
-	`SELECT * FROM pragma_integrity_check(20) WHERE integrity_check <> 'ok'`,
+	`SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok' LIMIT 20`,
 	`SELECT format('%d rows of %s refer to missing rows of %s', count(*), "table", parent) FROM pragma_foreign_key_check GROUP BY "table", parent`,
 	`SELECT format('the sequence counter of %Q is behind its mail', destination_agent_id) FROM messages m
 		LEFT JOIN sequence_counters c ON destination_key = destination_agent_id

@@ -31,7 +31,7 @@ export async function agents({ text, show }, summary) {
   });
   return [
     h("dl.tiles", {}, tiles.map(([label, n]) => h("div.card", {}, h("dt", {}, label), h("dd", {}, number(n))))),
-    toolbar(search("text", "Id, name, role or channel"), choice("show", "Sessions", ["Active", ["all", "Also ended"]]),
+    toolbar(search("text", "Id, role or channel"), choice("show", "Sessions", ["Active", ["all", "Also ended"]]),
       found.length > shown && h("span.muted", {}, `${shown} of ${number(found.length)}, those in trouble first`)),
     table(found.slice(0, shown), [
       ["Agent", (a) => [agentLink(a.agentId), a.name !== a.agentId && h("span.muted", {}, ` ${a.name}`)]],

@@ -15,7 +15,7 @@ import { action, agentLink, badge, empty, facts, matches, meter, opener, panel, 
 const shown = 200;
 
 const gauges = new Map(Object.entries({
-  memoryMB: "Memory, MB", cpuMs: "Most CPU in a call, ms", timeoutMs: "Longest call, ms", stateMB: "Stored, MB", writesPerSecond: "Writes a second",
+  memoryMB: "Memory, MB", cpuMs: "Peak CPU, ms", timeoutMs: "Longest call, ms", stateMB: "Stored, MB", writesPerSecond: "Writes a second",
   sendMBPerHour: "Sent an hour, MB", httpPerMinute: "Requests a minute", httpPerDay: "Requests today",
 }));
 
@@ -49,7 +49,7 @@ async function detail(p) {
     terms?.may.length ? h("ul.grants", {}, terms.may.map((grant) => h("li", {}, `May ${grant}`))) : h("p.muted", {}, "None. It may read its own mail, reply, keep state and set timers."),
     h("h3", {}, "Usage against limits"),
     h("div.gauges", {}, terms?.gauges.map(({ key, used, limit }) => h("div", { title: `limits.${key}` },
-      h("span", {}, gauges.get(key)), h("span.muted", {}, `${number(used)} / ${limit > 0 ? number(limit) : "∞"}`), meter(used, limit || Number.MAX_SAFE_INTEGER, key)))),
+      h("span", {}, gauges.get(key)), h("span.muted", {}, `${number(used < 100 ? used : Math.round(used))} / ${limit > 0 ? number(limit) : "∞"}`), meter(used, limit || Number.MAX_SAFE_INTEGER, key)))),
     h("h3", {}, "Refusals, limits and failures"),
     entries.length === 0 ? h("p.muted", {}, "None.") : h("ol.steps", {}, entries.map((e) => h("li", {},
       h("span.muted", {}, time(e.lastAt)), h("span", {}, badge(e.kind), ` ${e.op ?? ""} ${e.subject ?? ""}`, e.count > 1 && ` ×${number(e.count)}`, h("small", {}, e.outcome))))),

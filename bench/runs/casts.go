@@ -1,17 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -19,10 +15,7 @@ import (
 	"github.com/macp-host/macp-host/bench/internal/harness"
 )
 
-const (
-	example = "../examples/release"
-	key     = "bench"
-)
+const example = "../examples/release"
 
 var agents = []string{"quality", "security", "operations", "manager"}
 
@@ -58,72 +51,14 @@ func setUp(ctx context.Context, dir string) ([]cast, error) {
 	return casts, err
 }
 
-// host is a serving host in a process of its own, with its default durability.
-type host struct {
-	url    string
-	client *http.Client
-	stop   func()
-}
-
-func serve(ctx context.Context, dir string) (*host, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, self, "serve", "--listen", "127.0.0.1:0", "--yes")
-	for _, agent := range agents {
-		cmd.Args = append(cmd.Args, agent+".wasm")
-	}
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "MACP_API_KEY="+key)
-	log, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return nil, err
-	}
-	h := &host{client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: *atOnce}}, stop: func() {
-		_ = cmd.Process.Signal(os.Interrupt)
-		_ = cmd.Wait()
-	}}
-	var printed strings.Builder
-	for lines := bufio.NewScanner(log); lines.Scan(); printed.WriteString(lines.Text() + "\n") {
-		if strings.Contains(lines.Text(), "msg=ready") {
-			h.url = regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(printed.String())[1]
-			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return h, nil
-		}
-	}
-	h.stop()
-	return nil, fmt.Errorf("the host did not start: %s", &printed)
-}
-
-func (h *host) do(ctx context.Context, method, path, body string, result any) error {
-	request, err := http.NewRequestWithContext(ctx, method, h.url+path, strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+key)
-	response, err := h.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
-		return errors.Join(err, fmt.Errorf("%s %s: %s", method, path, text))
-	}
-	return json.Unmarshal(text, result)
-}
-
 // decide starts a run, and returns how long it took to read its Commitment.
-func (h *host) decide(ctx context.Context, template string) (time.Duration, error) {
+func decide(ctx context.Context, h *harness.Host, template string) (time.Duration, error) {
 	start := time.Now()
 	var started struct{ ControlPlane struct{ RunID string } }
-	err := h.do(ctx, http.MethodPost, "/examples/run", fmt.Sprintf(`{"scenarioRef":"release/go-no-go@1.0.0","templateId":%q}`, template), &started)
+	err := h.Do(ctx, http.MethodPost, "/examples/run", fmt.Sprintf(`{"scenarioRef":"release/go-no-go@1.0.0","templateId":%q}`, template), &started)
 	for after := int64(0); err == nil; {
 		var events []abi.RunEvent
-		err = h.do(ctx, http.MethodGet, fmt.Sprintf("/runs/%s/events?afterSeq=%d&waitMs=60000", started.ControlPlane.RunID, after), "", &events)
+		err = h.Do(ctx, http.MethodGet, fmt.Sprintf("/runs/%s/events?afterSeq=%d&waitMs=60000", started.ControlPlane.RunID, after), "", &events)
 		for _, e := range events {
 			switch after = e.Seq; {
 			case e.Type == abi.EventDecisionFinalized && strings.Contains(string(e.Data), `"action":"ship"`):

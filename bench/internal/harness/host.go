@@ -1,0 +1,89 @@
+package harness
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+)
+
+// Key is the operator's token of every Host.
+const Key = "bench"
+
+// Host is a serving host in a process of its own, with its default durability.
+type Host struct {
+	URL    string
+	cmd    *exec.Cmd
+	client *http.Client
+}
+
+// Serve starts one in a folder, and waits until it is ready.
+func Serve(ctx context.Context, dir string, args ...string) (*Host, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, self, append([]string{"serve", "--listen", "127.0.0.1:0", "--yes"}, args...)...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "MACP_API_KEY="+Key)
+	log, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{cmd: cmd, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}}}
+	var printed strings.Builder
+	for lines := bufio.NewScanner(log); lines.Scan(); printed.WriteString(lines.Text() + "\n") {
+		if strings.Contains(lines.Text(), "msg=ready") {
+			h.URL = regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(printed.String())[1]
+			go func() { _, _ = io.Copy(io.Discard, log) }()
+			return h, nil
+		}
+	}
+	h.Stop()
+	return nil, fmt.Errorf("the host did not start: %s", &printed)
+}
+
+// PID is that of its process.
+func (h *Host) PID() int { return h.cmd.Process.Pid }
+
+// Stop waits for its end.
+func (h *Host) Stop() {
+	_ = h.cmd.Process.Signal(os.Interrupt)
+	_ = h.cmd.Wait()
+}
+
+// Do makes a request, with operations as the agent "bench". The result may be nil, or a *string for the text.
+func (h *Host) Do(ctx context.Context, method, path, body string, result any) error {
+	request, err := http.NewRequestWithContext(ctx, method, h.URL+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+Key)
+	request.Header.Set("Macp-Agent", "bench")
+	response, err := h.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		return errors.Join(err, fmt.Errorf("%s %s: %s", method, path, text))
+	}
+	switch result := result.(type) {
+	case nil:
+	case *string:
+		*result = string(text)
+	default:
+		err = json.Unmarshal(text, result)
+	}
+	return err
+}
