@@ -105,6 +105,8 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 	s, _ := open(t, Options{Relaxed: true, LogBytes: limit})
 	done := make(chan struct{})
 	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer close(done)
 	for range 3 {
 		readers.Go(func() {
 			for reading := true; reading; {
@@ -133,8 +135,6 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 		last = size
 		require.Less(t, i, 20_000, "the log does not start over")
 	}
-	close(done)
-	readers.Wait()
 }
 
 func TestCheckFindsDamage(t *testing.T) {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"time"
@@ -40,14 +41,25 @@ func (l *writeAheadLog) bound(c *conn) {
 		return
 	}
 	wait := logLookInterval
-	if l.size() > l.options.LogBytes {
-		waitUpTo := func(d time.Duration) { _ = c.script(fmt.Sprint("PRAGMA busy_timeout = ", d.Milliseconds())) }
-		waitUpTo(logPatience)
-		var busy bool
-		if _, err := (&tx{conn: c}).one("PRAGMA wal_checkpoint(RESTART)", nil, &busy, new(int), new(int)); busy || err != nil {
-			wait = logRetry
-		}
-		waitUpTo(l.options.BusyTimeout)
+	if l.size() > l.options.LogBytes && !l.restart(c) {
+		wait = logRetry
 	}
 	l.nextLook = time.Now().Add(wait)
+}
+
+// restart tries often and briefly. In one long wait, SQLite goes on waiting for
+// an old reader's slot after new readers have taken it over.
+func (l *writeAheadLog) restart(c *conn) bool {
+	waitUpTo := func(d time.Duration) { _ = c.script(fmt.Sprint("PRAGMA busy_timeout = ", d.Milliseconds())) }
+	waitUpTo(10 * time.Millisecond)
+	defer waitUpTo(l.options.BusyTimeout)
+	// The first attempt does the copying, whose time is not the readers' fault.
+	for deadline := (time.Time{}); deadline.IsZero() || time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		var busy bool
+		if _, err := (&tx{conn: c}).one("PRAGMA wal_checkpoint(RESTART)", nil, &busy, new(int), new(int)); !busy || err != nil {
+			return err == nil
+		}
+		deadline = cmp.Or(deadline, time.Now().Add(logPatience))
+	}
+	return false
 }
