@@ -69,17 +69,16 @@ func run(ctx context.Context, scratch string) error {
 	}
 	middle, last := samples[rows/2-1], samples[rows-1]
 	fmt.Printf("\n%.0f messages. The end ÷ halfway: file %.2f, log %.2f, memory %.2f.\n", sent, last.file/middle.file, last.log/middle.log, last.memory/middle.memory)
+	if *length >= 10**retention && max(last.file/middle.file, last.log/middle.log, last.memory/middle.memory) > 1.25 {
+		return errors.New("it has not levelled off")
+	}
 	return nil
 }
 
-// otherWork leaves a receipt and a run behind, and reads as an open console does.
+// otherWork leaves behind 64 KB of mail that nobody reads, its receipt and a run, and reads as an open console does.
 func otherWork(ctx context.Context, h *harness.Host) error {
-	var mail struct{ DeliveryIDs []string }
-	if err := h.Do(ctx, http.MethodPost, "/v1/ops/send_direct", fmt.Sprintf(`{"destinationAgentId":"bench","content":"x","ttlSeconds":60,"idempotencyKey":%q}`, rand.Text()), &mail); err != nil {
-		return err
-	}
 	return errors.Join(
-		h.Do(ctx, http.MethodPost, "/v1/ops/ack", fmt.Sprintf(`{"deliveryId":%q}`, mail.DeliveryIDs[0]), nil),
+		h.Do(ctx, http.MethodPost, "/v1/ops/send_direct", fmt.Sprintf(`{"destinationAgentId":"bench","content":"%65536s","ttlSeconds":1,"idempotencyKey":%q}`, "", rand.Text()), nil),
 		h.Do(ctx, http.MethodPost, "/runs", `{"mode":"live","runtime":{"kind":"soak"},"session":{"modeName":"macp.mode.decision.v1",
 			"modeVersion":"1","configurationVersion":"1","ttlMs":1000,"participants":[{"id":"a"},{"id":"b"}]}}`, nil),
 		h.Do(ctx, http.MethodGet, "/console/api/messages", "", nil),

@@ -69,6 +69,9 @@ func TestDBCommandsRefuse(t *testing.T) {
 	for _, target := range []string{"notes.txt", "old.db", p.DB()} {
 		assert.Contains(t, p.Fails(1, "db", "backup", target), "exists")
 	}
+	for _, target := range []string{"", "-", "folder/"} {
+		assert.Contains(t, p.Fails(1, "db", "backup", target), "not the name of a file")
+	}
 	assert.Contains(t, p.Fails(2, "db", "prune"), "--older-than")
 	assert.Contains(t, p.Fails(2, "db", "prune", "--older-than=-1h"), "at least")
 	left, _ := filepath.Glob(filepath.Join(p.Dir, "*"))
@@ -90,6 +93,7 @@ func TestRetentionAndMetrics(t *testing.T) {
 	ann := host.As("ann")
 	host.As(odd).Call("register", abi.Empty{})
 	ann.Ask("counter", "x")
+	ann.Send(odd, abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1})
 	ann.Send(odd, abi.Draft{Content: "waits"})
 	db := testenv.OpenSQL(t, p.DB())
 	testenv.Until(t, "only the pending mail is left", func() bool { return db.Value(`SELECT content FROM messages`) == "waits" })
@@ -103,10 +107,11 @@ func TestRetentionAndMetrics(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, status)
 	_, text := scrape("--workspace=awareness=read")
 	assert.Subset(t, strings.Split(text, "\n"), []string{
-		`macp_deliveries_total{event="send"} 5`, `macp_deliveries_total{event="ack"} 4`, `macp_pending_deliveries 1`, `macp_queue_deliveries{agent="a \"b\"\\"} 1`,
+		`macp_deliveries_total{event="send"} 6`, `macp_deliveries_total{event="expire"} 1`,
+		`macp_deliveries_total{event="ack"} 4`, `macp_pending_deliveries 1`, `macp_queue_deliveries{agent="a \"b\"\\"} 1`,
 		`macp_agents 3`, `macp_plugin_agents{plugin="counter",state="running"} 1`, `macp_dead_letters 0`, `macp_open_runs 0`,
 	})
-	assert.Regexp(t, `(?s)go_goroutines \d.*macp_plugin_memory_bytes\{plugin="counter"\} [1-9].*macp_pruned_total\{kind="deliveries"\} [1-4]`, text)
+	assert.Regexp(t, `(?s)go_goroutines \d.*macp_plugin_memory_bytes\{plugin="counter"\} [1-9].*macp_pruned_total\{kind="deliveries"\} [1-5]`, text)
 
 	require.Zero(t, host.Stop(syscall.SIGTERM))
 	p.OK("send", odd, "last")

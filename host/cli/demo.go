@@ -12,6 +12,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/demo"
 	"github.com/macp-host/macp-host/host/internal/fleet"
+	"github.com/macp-host/macp-host/host/internal/plain"
 )
 
 func demoCommand() *cobra.Command {
@@ -57,6 +58,7 @@ func runDemo(in *invocation) (err error) {
 	if err := review.Run(in.ctx, in.opened); err != nil || in.flag("console") != "true" {
 		return err
 	}
-	fmt.Fprintf(in.progress, "\nConsole: %s\nThe team keeps running until Ctrl-C.\n", s.console.Link())
+	fmt.Fprintf(in.progress, "\nConsole: %s\nFor another link: macp-host console --db %s\nThe team keeps running until Ctrl-C.\n",
+		s.console.Link(), plain.ShellWord(in.config.DBPath))
 	return s.wait(in)
 }

@@ -135,12 +135,29 @@ func (t *Tx) expire(s *store.Session, call *Call) (queue store.Queue, expired []
 				return queue, nil, err
 			}
 		}
-		t.finish(ref, store.Expired)
-		t.auditDelivery("message.expire", ref, abi.ErrTTLExpired, nil)
+		t.markExpired(ref)
 		expired = append(expired, ref.DeliveryID)
 	}
 	queue, err = t.Queue(s.AgentID, t.Now)
 	return queue, expired, err
+}
+
+func (t *Tx) markExpired(ref store.Ref) {
+	t.finish(ref, store.Expired)
+	t.auditDelivery("message.expire", ref, abi.ErrTTLExpired, nil)
+}
+
+// ExpireUnpolled marks some of what has run out for an agent that is no plugin, as its poll would.
+func (t *Tx) ExpireUnpolled(agentID string) (more bool, err error) {
+	const most = 200
+	if s, err := t.Session(agentID); err != nil || s.Hosted() {
+		return false, err
+	}
+	lapsed, err := t.Lapsed(agentID, t.Now)
+	for _, ref := range lapsed[:min(len(lapsed), most)] {
+		t.markExpired(ref)
+	}
+	return len(lapsed) > most, err
 }
 
 // finish takes a delivery out of its queue, and tells those who wait for room.

@@ -106,7 +106,8 @@ func (t *Tx) startSession(c Caller, name, slug string, settings store.Settings) 
 	t.PutSession(store.Session{AgentID: c.AgentID, ID: c.SessionID, Name: name, RegisteredAt: t.Now, Settings: settings})
 	t.activate(c.AgentID, slug)
 	t.auditAgent("session.register", c.AgentID, "")
-	if c.DefaultChannel != "" && (c.Grant == nil || glob.Covers(c.Grant.Channels, c.DefaultChannel)) {
+	// The operator does not poll, so a channel's mail would only pile up.
+	if c.DefaultChannel != "" && c.AgentID != OperatorID && (c.Grant == nil || glob.Covers(c.Grant.Channels, c.DefaultChannel)) {
 		t.join(c.DefaultChannel, c.AgentID, c.SessionID)
 	}
 }

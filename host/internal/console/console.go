@@ -1,12 +1,14 @@
 // Package console is the operator's web page: its files, its signing in, and
-// what it shows. The page asks again each second, so every answer is bounded.
+// what it shows. The page asks again each second, so its reads are kept short.
 package console
 
 import (
+	"context"
 	"embed"
 	"io/fs"
 	"net/http"
 
+	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/core"
 )
 
@@ -15,11 +17,24 @@ type Console struct {
 	core             *core.Core
 	version, project string
 	keys
+	// turn keeps all open pages together to one of the store's readers. Its holder may use runBriefs.
+	turn      chan struct{}
+	runBriefs map[string]Run
 }
 
 // New returns one that nobody has signed in to.
 func New(c *core.Core, version, project string) *Console {
-	return &Console{core: c, version: version, project: project}
+	return &Console{core: c, version: version, project: project, turn: make(chan struct{}, 1)}
+}
+
+func (c *Console) read(ctx context.Context, fn func(*bus.Tx) error) error {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+		return c.core.Dispatcher.Bus.Read(ctx, fn)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 //go:embed static

@@ -99,8 +99,10 @@ const workspaceRows = 500
 func (c *Console) Workspace(ctx context.Context, part, status string) (rows []any, err error) {
 	add := func(row any, texts ...*string) bool {
 		for _, text := range texts {
-			if text != nil {
-				*text = fmt.Sprintf("%.2000s", *text)
+			if text == nil {
+				continue
+			} else if start := fmt.Sprintf("%.2000s", *text); len(start) < len(*text) {
+				*text = start + "… (cut)"
 			}
 		}
 		rows = append(rows, row)

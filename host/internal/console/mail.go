@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -15,9 +16,8 @@ import (
 
 const (
 	pageRows = 100
-	// A search goes back a window at a time until its time is up, and says where it got to.
-	searchWindow = 2000
-	searchTime   = 200 * time.Millisecond
+	// skimTime is how long one request may look back through the deliveries.
+	skimTime = 200 * time.Millisecond
 	// trafficWindow is how many of the latest deliveries the graph is of.
 	trafficWindow = 10_000
 	shownLength   = 65536
@@ -37,7 +37,7 @@ type Row struct {
 }
 
 func rowOf(g store.Glance) Row {
-	return Row{g.DeliveryID, store.FormatTime(g.SentAt), g.From, g.AgentID, g.ChannelID, g.Priority, g.Type, g.State, g.Preview}
+	return Row{g.DeliveryID, store.FormatTime(g.SentAt), g.From, g.AgentID, g.ChannelID, g.Priority, g.Type, g.State, fmt.Sprintf("%.*s", store.GlanceLength, g.Text)}
 }
 
 // Page is some deliveries, the newest first.
@@ -47,23 +47,46 @@ type Page struct {
 	Older int64 `json:"older"`
 }
 
-// Messages returns a page of those that match, from q.Through back, or from the newest.
-func (c *Console) Messages(ctx context.Context, q store.GlanceQuery) (page Page, err error) {
-	err = c.read(ctx, func(t *bus.Tx) error {
-		older, err := t.PositionUpTo(cmp.Or(q.Through, math.MaxInt64))
-		for deadline := time.Now().Add(searchTime); err == nil && older > 0 && len(page.Rows) < pageRows && time.Now().Before(deadline); {
-			q.Through, q.After, q.Limit = older, older-searchWindow, pageRows-len(page.Rows)
-			found, _ := t.Glances(q) // an error sticks
-			for _, g := range found {
-				page.Rows = append(page.Rows, rowOf(g))
+// Filter selects deliveries. A zero field matches all.
+type Filter struct {
+	// Through is the position to go back from.
+	Through int64
+	// AgentID is the sender or the recipient.
+	AgentID, ChannelID, State string
+	MinPriority               abi.Priority
+	// Text is in the type or the content, in either case.
+	Text string
+}
+
+func (f Filter) takes(g store.Glance) bool {
+	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
+	return g.Priority >= f.MinPriority && slices.Contains([]string{"", g.From, g.AgentID}, f.AgentID) &&
+		cmp.Or(f.ChannelID, g.ChannelID) == g.ChannelID && cmp.Or(f.State, g.State) == g.State && (f.Text == "" || has(g.Type) || has(g.Text))
+}
+
+// Messages goes back until it has a page or its time is up, and says where it got to.
+func (c *Console) Messages(ctx context.Context, f Filter) (page Page, err error) {
+	err = c.read(ctx, func(t *bus.Tx) (err error) {
+		var found []store.Glance
+		var reached int64
+		deadline := time.Now().Add(skimTime)
+		_ = t.Skim(cmp.Or(f.Through, math.MaxInt64), f.Text != "", func(g store.Glance) bool { // an error sticks
+			if reached = g.Position; f.takes(g) {
+				found = append(found, store.Glance{Ref: g.Ref})
 			}
-			if len(found) == q.Limit {
-				q.After = found[len(found)-1].Position - 1
+			return len(found) < pageRows && time.Now().Before(deadline)
+		})
+		deadline = time.Now().Add(skimTime)
+		for _, g := range found {
+			if len(page.Rows) > 0 && time.Now().After(deadline) {
+				reached = g.Position + 1
+				break
+			} else if whole, _ := t.Glance(g.DeliveryID); whole != nil {
+				page.Rows = append(page.Rows, rowOf(*whole))
 			}
-			older, err = t.PositionUpTo(q.After) // retention leaves gaps
 		}
-		page.Older = older
-		return err
+		page.Older, err = t.PositionUpTo(reached - 1)
+		return cmp.Or(err, ctx.Err())
 	})
 	return page, err
 }
@@ -127,10 +150,10 @@ func (c *Console) DeadLetters(ctx context.Context, agentID string) (letters []De
 		found, err := t.DeadLetters(store.DeadLetterQuery{AgentID: agentID, Limit: pageRows})
 		for _, d := range found {
 			letter := DeadLetter{Row{DeliveryID: d.DeliveryID, To: d.AgentID}, d.Reason, d.Error, d.Attempts}
-			if glances, err := t.Glances(store.GlanceQuery{DeliveryID: d.DeliveryID, Limit: 1}); err != nil {
+			if g, err := t.Glance(d.DeliveryID); err != nil {
 				return err
-			} else if len(glances) > 0 {
-				letter.Row = rowOf(glances[0])
+			} else if g != nil {
+				letter.Row = rowOf(*g)
 			}
 			letter.At = store.FormatTime(d.At)
 			letters = append(letters, letter)
@@ -140,18 +163,27 @@ func (c *Console) DeadLetters(ctx context.Context, agentID string) (letters []De
 	return letters, err
 }
 
-// Traffic says who has written to whom of late.
-func (c *Console) Traffic(ctx context.Context) (flows []store.Flow, err error) {
-	err = c.read(ctx, func(t *bus.Tx) error {
-		last, err := t.PositionUpTo(math.MaxInt64)
-		if err == nil {
-			flows, err = t.Traffic(last - trafficWindow)
-		}
-		return err
-	})
-	return flows, err
+// Flow counts the deliveries from one agent to another, directly or through one channel.
+type Flow struct {
+	From      string `json:"from"`
+	To        string `json:"to"`
+	ChannelID string `json:"channelId"`
+	Count     int    `json:"count"`
 }
 
-func (c *Console) read(ctx context.Context, fn func(*bus.Tx) error) error {
-	return c.core.Dispatcher.Bus.Read(ctx, fn)
+// Traffic says who has written to whom of late.
+func (c *Console) Traffic(ctx context.Context) (flows []Flow, err error) {
+	err = c.read(ctx, func(t *bus.Tx) error {
+		index, seen, deadline := map[Flow]int{}, 0, time.Now().Add(skimTime)
+		return t.Skim(math.MaxInt64, false, func(g store.Glance) bool {
+			flow := Flow{From: g.From, To: g.AgentID, ChannelID: g.ChannelID}
+			if _, known := index[flow]; !known {
+				index[flow], flows = len(flows), append(flows, flow)
+			}
+			flows[index[flow]].Count++
+			seen++
+			return seen < trafficWindow && time.Now().Before(deadline)
+		})
+	})
+	return flows, err
 }

@@ -43,7 +43,7 @@ func TestOnlyTheOperatorSignsIn(t *testing.T) {
 		assert.Equal(t, http.StatusUnauthorized, status(secret, "POST", "sessions"))
 	}
 	assert.Equal(t, http.StatusOK, status(p.Token(), "POST", "sessions"))
-	for _, path := range []string{"summary", "traffic", "messages", "dead-letters", "workspace/memory", "delivery", "plugin"} {
+	for _, path := range []string{"summary", "traffic", "messages", "dead-letters", "runs", "workspace/memory", "delivery", "plugin"} {
 		assert.Equal(t, http.StatusForbidden, status(agent, "GET", path), path)
 		assert.Contains(t, []int{http.StatusOK, http.StatusNotFound}, status(key, "GET", path), path)
 	}
@@ -61,9 +61,9 @@ func TestPagesOfMessagesMissNone(t *testing.T) {
 	testenv.OpenSQL(t, p.DB()).Run(`
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
 		INSERT INTO messages (rowid, delivery_id, message_id, from_json, destination_type, "to", priority, content, sequence_number, context_json, ack_json, timestamp, state, destination_agent_id)
-		SELECT i + (i > 2500) * 1000000000, i, i, iif(i = 7, '{', '{"agent_id":"a' || (i % 20) || '"}'), 'agent', 'bob', i % 4, 'Text 100% ' || i, i, '{}', '{}', '2026-01-01T00:00:00Z', 'acknowledged', 'bob' FROM n`)
+		SELECT i + (i > 2500) * 1000000000, i, i, iif(i = 7, '{', '{"agent_id":"a' || (i % 20) || '"}'), 'agent', 'bob', i % 4, 'Éclair 100% ' || i, i, '{}', '{}', '2026-01-01T00:00:00Z', 'acknowledged', 'bob' FROM n`)
 	for filter, want := range map[string]int{
-		"agent=a3": 250, "agent=bob&priority=3": 1250, "text=" + url.QueryEscape("tEXT 100% 499"): 11, "text=_": 0, "agent=unknown": 1, "state=queued": 0, "channel=ops": 0,
+		"agent=a3": 250, "agent=bob&priority=3": 1250, "text=" + url.QueryEscape("éCLAIR 100% 499"): 11, "text=_": 0, "agent=unknown": 1, "state=queued": 0, "channel=ops": 0,
 	} {
 		seen := map[string]bool{}
 		for page := (console.Page{}); ; {

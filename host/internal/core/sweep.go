@@ -37,7 +37,7 @@ func (c *Core) sweep() {
 func (c *Core) expireMail() error {
 	var lapsed []string
 	err := c.bus.Read(c.draining, func(t *bus.Tx) (err error) {
-		lapsed, err = t.HostedWithLapsedMail(t.Now)
+		lapsed, err = t.WithLapsedMail(true, t.Now)
 		return err
 	})
 	for i := 0; i < len(lapsed) && err == nil; i++ {

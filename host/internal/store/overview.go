@@ -1,10 +1,6 @@
 package store
 
-import (
-	"time"
-
-	"github.com/macp-host/macp-host/abi"
-)
+import "time"
 
 // Overview reads across all agents, for the operator. It is for Read, and not
 // for Write. No method's cost grows with the finished deliveries.
@@ -15,10 +11,10 @@ type Overview interface {
 	Memberships() (map[string][]string, error)
 	// PositionUpTo is that of the newest delivery that is not after a position, or 0.
 	PositionUpTo(position int64) (int64, error)
-	// Glances lists those that match, the newest first.
-	Glances(q GlanceQuery) ([]Glance, error)
-	// Traffic sums up the deliveries after a position.
-	Traffic(after int64) ([]Flow, error)
+	// Skim visits the deliveries from a position back. A row's cost grows with its content, so the visitor has to watch the time.
+	Skim(through int64, withText bool, visit func(Glance) bool) error
+	// Glance returns a delivery with the start of its content.
+	Glance(deliveryID string) (*Glance, error)
 	// History lists the steps of a delivery after its sending, in no order.
 	History(deliveryID string) ([]Step, error)
 	// LatestMemories visits those of every shelf, the last stored first.
@@ -37,29 +33,10 @@ const GlanceLength = 300
 // Glance is a delivery in brief.
 type Glance struct {
 	Ref
-	From, Type, Preview string
-	SentAt              time.Time
-}
-
-// GlanceQuery selects deliveries. A zero field matches all.
-type GlanceQuery struct {
-	DeliveryID string
-	// The position is above After, and at most Through.
-	After, Through int64
-	// AgentID is the sender or the recipient.
-	AgentID, ChannelID, State string
-	MinPriority               abi.Priority
-	// Text is in the type or the content, with ASCII letters in either case.
-	Text  string
-	Limit int
-}
-
-// Flow counts the deliveries from one agent to another, directly or through one channel.
-type Flow struct {
-	From      string `json:"from"`
-	To        string `json:"to"`
-	ChannelID string `json:"channelId"`
-	Count     int64  `json:"count"`
+	From, Type string
+	// Text is the content, its start or nothing, as was asked for.
+	Text   string
+	SentAt time.Time
 }
 
 // Step is something that happened to a delivery.

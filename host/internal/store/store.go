@@ -151,8 +151,8 @@ type Hosting interface {
 	// DeleteHosted frees the id and removes the agent's timers. Its state stays.
 	DeleteHosted(agentID string)
 
-	// HostedWithLapsedMail lists those with a pending delivery that is no longer live.
-	HostedWithLapsedMail(now time.Time) ([]string, error)
+	// WithLapsedMail lists the hosted agents, or the others, that have a pending delivery which is no longer live.
+	WithLapsedMail(hosted bool, now time.Time) ([]string, error)
 
 	// PutRetry holds a delivery back. Finishing the delivery clears it.
 	PutRetry(ref Ref, attempts int, notBefore time.Time)

@@ -2,6 +2,14 @@
 
 const stored = "macp-host-key";
 
+let reads = new AbortController();
+
+/** Spares the host the reads whose answers are no longer wanted. */
+export function dropReads() {
+  reads.abort();
+  reads = new AbortController();
+}
+
 export class Refusal extends Error {
   /** @param {string} message @param {number} status */
   constructor(message, status) {
@@ -12,13 +20,13 @@ export class Refusal extends Error {
 
 /**
  * Paths are relative to /console/, so that a proxy may put the host under a prefix.
- * @param {string} method @param {string} path @param {{ body?: object, key?: string }} [options] @returns {Promise<any>}
+ * @param {string} method @param {string} path @param {{ body?: object, key?: string, signal?: AbortSignal }} [options] @returns {Promise<any>}
  */
-export async function request(method, path, { body, key = localStorage.getItem(stored) ?? "" } = {}) {
+export async function request(method, path, { body, signal, key = localStorage.getItem(stored) ?? "" } = {}) {
   const headers = { Authorization: `Bearer ${key}`, "Macp-Agent": "operator" };
-  const signal = method === "GET" ? AbortSignal.timeout(20_000) : null;
   const response = await fetch(path, { method, headers, signal, ...(body && { body: JSON.stringify(body) }) });
   const answer = await response.json();
+  if (response.status === 401 && path !== "api/sessions") throw new Refusal("You are signed out, perhaps since the host has restarted.", 401);
   if (!response.ok) throw new Refusal(answer.error?.message ?? answer.message, response.status);
   return answer;
 }
@@ -30,7 +38,7 @@ export function query(values) {
 }
 
 /** @param {string} path @param {Record<string, string | number | undefined>} [values] */
-export const get = (path, values = {}) => request("GET", path + query(values));
+export const get = (path, values = {}) => request("GET", path + query(values), { signal: AbortSignal.any([reads.signal, AbortSignal.timeout(20_000)]) });
 
 /** For what may have gone since it was linked to. @param {unknown} error */
 export function orMissing(error) {

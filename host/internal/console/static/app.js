@@ -1,5 +1,5 @@
 // The frame around the views, and the loop that keeps them live.
-import { get, Refusal, signIn, signOut } from "./api.js";
+import { dropReads, get, Refusal, signIn, signOut } from "./api.js";
 import { compose } from "./compose.js";
 import { h, isField, patch } from "./dom.js";
 import { bytes, number } from "./format.js";
@@ -28,7 +28,7 @@ const pages = [
 
 const app = /** @type {Element} */ (document.getElementById("app"));
 const root = document.documentElement;
-const state = { paused: false, trouble: "", signedIn: false, turn: 0, timer: 0 };
+const state = { paused: false, trouble: "", signedIn: false, turn: 0, timer: 0, position: 0, opened: "" };
 /** The latest positions, for the rate. @type {{ at: number, position: number }[]} */
 let samples = [];
 
@@ -86,9 +86,17 @@ function signInForm() {
     h("button.primary", {}, "Sign in"));
 }
 
+/** The focus goes to a panel that opens, and back to its row when it closes. @param {string} id */
+function followPanel(id) {
+  const selector = id ? "aside" : `tr[data-key="${CSS.escape(state.opened)}"] a.opener`;
+  if (id !== state.opened) /** @type {HTMLElement | null} */ (app.querySelector(selector))?.focus();
+  state.opened = id;
+}
+
 async function refresh() {
   const [turn, began] = [++state.turn, performance.now()];
   clearTimeout(state.timer);
+  dropReads();
   const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");
   if (ticket) {
     history.replaceState(null, "", href("agents"));
@@ -100,11 +108,13 @@ async function refresh() {
     /** @type {Summary} */
     const summary = await get("api/summary");
     samples = [...samples.slice(-5), { at: performance.now(), position: summary.position }];
-    const content = await page.view(params, summary);
+    if (!state.paused) state.position = summary.position;
+    const content = await page.view(params, { ...summary, position: state.position });
     if (turn !== state.turn) return;
     const moved = state.signedIn && app.querySelector("main")?.dataset.key !== page.name;
     patch(app, frame(page, summary, content));
     if (moved) app.querySelector("main")?.focus({ preventScroll: true });
+    followPanel(params.id ?? "");
     document.title = `${page.title} · ${summary.project} · macp-host`;
     [state.signedIn, state.trouble] = [true, ""];
   } catch (error) {
@@ -125,7 +135,8 @@ async function refresh() {
 /** @param {number} step */
 function moveInRows(step) {
   const rows = [...app.querySelectorAll(".list tbody tr, main > .rows tbody tr")];
-  const at = rows.findIndex((row) => row.contains(document.activeElement));
+  const focused = rows.findIndex((row) => row.contains(document.activeElement));
+  const at = focused < 0 ? rows.findIndex((row) => row.hasAttribute("aria-current")) : focused;
   const row = rows[at < 0 ? 0 : at + step];
   /** @type {HTMLElement | null | undefined} */ (row?.querySelector("a.opener") ?? row?.querySelector("a, button"))?.focus();
 }

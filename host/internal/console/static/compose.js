@@ -9,8 +9,14 @@ import { reload } from "./route.js";
 async function send({ kind, to, priority, type, content, replyTo }, idempotencyKey) {
   const draft = { content, priority, idempotencyKey, ...(type && { type }), ...(replyTo && { replyTo }) };
   if (kind === "agent") return request("POST", "../v1/ops/send_direct", { body: { destinationAgentId: to, ...draft } });
-  await request("POST", "../v1/ops/join_channel", { body: { channelId: to } });
-  return request("POST", "../v1/ops/send_channel", { body: { channelId: to, ...draft } });
+  /** @type {import("./views/agents.js").Agent[]} */
+  const members = (await request("GET", "../v1/agents")).agents.filter((/** @type {{ channels: string[] }} */ agent) => agent.channels.includes(to));
+  if (members.every((agent) => agent.agentId === "operator")) throw new Error(`No agent is in the channel "${to}".`);
+  // Only a member may write, but nobody reads the operator's mail.
+  const visiting = !members.some((agent) => agent.agentId === "operator");
+  const body = { channelId: to };
+  if (visiting) await request("POST", "../v1/ops/join_channel", { body });
+  return request("POST", "../v1/ops/send_channel", { body: { ...body, ...draft } }).finally(() => visiting && request("POST", "../v1/ops/leave_channel", { body }));
 }
 
 /** @param {{ to?: string, replyTo?: string }} [given] */

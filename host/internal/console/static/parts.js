@@ -63,7 +63,7 @@ export const split = (list, detail, style = "") => h(`div.split.${style}`, {}, h
 /** @param {string} title @param {Child[]} content */
 export function panel(title, ...content) {
   const close = h("a.close", { href: changed({ id: "" }), "aria-label": "Close" }, "×");
-  return h("aside.card.panel", { "aria-label": title, "data-key": route().params.id }, h("header", {}, h("h2", {}, title), close), content);
+  return h("aside.card.panel", { "aria-label": title, tabindex: -1, "data-key": route().params.id }, h("header", {}, h("h2", {}, title), close), content);
 }
 
 /** @param {string} name */

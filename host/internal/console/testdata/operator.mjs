@@ -11,7 +11,7 @@ const mishaps = [];
 let expectedDialog = false;
 page.on("pageerror", (error) => mishaps.push(error.message));
 page.on("console", (line) => line.type() === "error" && !/status of 40[14]/.test(line.text()) && mishaps.push(line.text()));
-page.on("request", (request) => (new URL(request.url()).origin !== origin || request.url().includes("planted")) && request.resourceType() !== "fetch" && mishaps.push(request.url()));
+page.on("request", (request) => (new URL(request.url()).origin !== origin || request.url().endsWith("/planted")) && mishaps.push(request.url()));
 page.on("dialog", (dialog) => (expectedDialog ? dialog.accept() : mishaps.push(dialog.message()) && dialog.dismiss()));
 
 const row = (...texts) => texts.reduce((rows, hasText) => rows.filter({ hasText }), page.locator("tbody tr")).first();
@@ -77,10 +77,35 @@ await page.locator("tbody tr:focus-within").waitFor();
 while (!/Stop: the guide/.test(await page.locator(":focus").innerText())) await page.keyboard.press("k");
 await page.keyboard.press("Enter");
 await sees("Handed to its recipient", panel);
+await page.keyboard.press("Tab");
+await page.locator("aside .close:focus").waitFor();
 await op("claude-1", "ack", { deliveryId: stop.deliveryId });
 await row("operator", "interrupt", "acknowledged").waitFor();
-assert.match(await page.locator(":focus").innerText(), /Stop: the guide/, "the focus outlasts a refresh");
+assert.equal(await page.locator("aside .close:focus").count(), 1, "the focus outlasts a refresh");
+
+// While it is paused, no new row comes, not even when a panel closes.
+await page.keyboard.press("p");
+await sees("Paused");
+await op("claude-1", "send_direct", { destinationAgentId: "claude-1", content: "during the pause" });
 await page.keyboard.press("Escape");
+await page.locator("tbody :focus", { hasText: "Stop: the guide" }).waitFor();
+assert.equal(await page.getByText("during the pause").count(), 0);
+await page.keyboard.press("p");
+await row("during the pause").waitFor();
+
+// The operator only visits a channel.
+await op("claude-1", "join_channel", { channelId: "ops" });
+await page.keyboard.press("n");
+await page.getByLabel("Kind").selectOption("channel");
+await page.getByLabel("To", { exact: true }).fill("opz");
+await page.getByRole("textbox", { name: "Message" }).fill("To all");
+await page.keyboard.press("Control+Enter");
+await sees(/No agent is in the channel/, page.getByRole("alert"));
+await page.getByLabel("To", { exact: true }).fill("ops");
+await page.keyboard.press("Enter");
+await page.locator("dialog").waitFor({ state: "detached" });
+await row("#ops", "To all").waitFor();
+for (const channelId of ["ops", "demo"]) assert.ok(!(await op("claude-1", "join_channel", { channelId })).peerAgentIds.includes("operator"));
 
 await page.keyboard.press("/");
 await page.keyboard.type("FOOLING", { delay: 20 });

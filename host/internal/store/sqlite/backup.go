@@ -25,7 +25,7 @@ func asItIs(ctx context.Context, path string, fn func(*conn) error) (err error) 
 	if err != nil {
 		return err
 	}
-	defer c.close() //nolint:errcheck // nothing was written
+	defer c.close()
 	if found, err := (&tx{conn: c}).one(`SELECT 1 FROM sqlite_schema WHERE name = 'ack_states'`, nil, new(int)); err != nil {
 		return err
 	} else if !found {
@@ -37,6 +37,9 @@ func asItIs(ctx context.Context, path string, fn func(*conn) error) (err error) 
 // Backup writes one moment of a bus to a new file, compactly, while others go on
 // writing. The file appears whole or not at all.
 func Backup(ctx context.Context, path, target string) error {
+	if _, name := filepath.Split(target); name == "" || target == "-" {
+		return fmt.Errorf("%q is not the name of a file", target)
+	}
 	// SQLite would apply a log that it finds there to the copy.
 	for _, name := range []string{target, target + "-wal"} {
 		if _, err := os.Lstat(name); err == nil {
@@ -61,5 +64,11 @@ func Backup(ctx context.Context, path, target string) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return fmt.Errorf("copying %s: %w", path, err)
 	}
-	return os.Rename(name, target)
+	if err := os.Rename(name, target); err != nil {
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(target)); err == nil {
+		_ = errors.Join(folder.Sync(), folder.Close()) // Windows cannot sync a folder
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 )
@@ -48,7 +49,9 @@ func Check(ctx context.Context, path string) (r Report, err error) {
 		}
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, errDamaged) {
+		r.Problems, err = append(r.Problems, err.Error()), nil
+	} else if err != nil {
 		err = fmt.Errorf("checking %s: %w", path, err)
 	}
 	return r, err

@@ -56,8 +56,9 @@ func (c *conn) close() error {
 }
 
 var (
-	errClosed = fmt.Errorf("%w: it is closing", store.ErrUnavailable)
-	errLocked = fmt.Errorf("%w: another program holds the database's lock", store.ErrUnavailable)
+	errClosed  = fmt.Errorf("%w: it is closing", store.ErrUnavailable)
+	errDamaged = errors.New("the file is damaged")
+	errLocked  = fmt.Errorf("%w: another program holds the database's lock", store.ErrUnavailable)
 )
 
 // explain says what an SQLite error means to an operator.
@@ -73,6 +74,8 @@ func explain(err error) error {
 		return fmt.Errorf("%w: the disk is full", store.ErrUnavailable)
 	case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
 		return fmt.Errorf("%w: %w; check the disk's free space and the file's permissions", store.ErrUnavailable, err)
+	case sqlite3.SQLITE_CORRUPT:
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	case sqlite3.SQLITE_NOTADB:
 		return errors.New("it is not an SQLite database")
 	}

@@ -31,10 +31,10 @@ func (t *tx) DeleteHosted(agentID string) {
 	t.write(`DELETE FROM macp_host_timers WHERE agent_id = ?`, agentID)
 }
 
-func (t *tx) HostedWithLapsedMail(now time.Time) ([]string, error) {
+func (t *tx) WithLapsedMail(hosted bool, now time.Time) ([]string, error) {
 	t.saveMessages()
-	return t.strings(`SELECT DISTINCT h.agent_id FROM messages m CROSS JOIN macp_host_agents h ON h.agent_id = m.destination_agent_id
-		WHERE m.state IN ('queued', 'surfaced') AND `+liveThrough+` < ?`, now.Unix())
+	return t.strings(`SELECT DISTINCT m.destination_agent_id FROM messages m INDEXED BY idx_messages_state WHERE m.state IN ('queued', 'surfaced')
+		AND (m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)) = ? AND `+liveThrough+` < ?`, hosted, now.Unix())
 }
 
 func (t *tx) PutDeadLetter(d store.DeadLetter) {

@@ -34,26 +34,20 @@ func (t *tx) PositionUpTo(position int64) (found int64, err error) {
 	return found, err
 }
 
-func (t *tx) Glances(q store.GlanceQuery) ([]store.Glance, error) {
-	// The unary plus keeps SQLite to the range of positions, whose cost is known.
-	w := where{sql: `m.rowid > ? AND +m.priority >= ?`, args: []any{q.After, int64(q.MinPriority)}}
-	if q.Through > 0 {
-		w.sql, w.args = w.sql+` AND m.rowid <= ?`, append(w.args, q.Through)
-	}
-	w.and(`m.delivery_id = ?`, q.DeliveryID)
-	w.and(`+m.channel_id = ?`, q.ChannelID)
-	w.and(`+m.state = ?`, q.State)
-	w.and(`? IN (m.destination_agent_id, `+sender+`)`, q.AgentID)
-	w.and(`instr(lower(m.type || ' ' || m.content), lower(?))`, q.Text)
-	return collect(t, `SELECT `+refColumns+`, `+sender+`, m.type, substr(m.content, 1, ?), `+sentAt+` FROM messages m WHERE `+w.sql+` ORDER BY m.rowid DESC LIMIT ?`,
-		append(append([]any{store.GlanceLength}, w.args...), q.Limit), func(g *store.Glance) []any {
-			return append(refDest(&g.Ref), &g.From, &g.Type, &g.Preview, millis{&g.SentAt})
-		})
+func selectGlances(text string) string {
+	return `SELECT ` + refColumns + `, ` + sender + `, m.type, ` + text + `, ` + sentAt + ` FROM messages m WHERE `
 }
 
-func (t *tx) Traffic(after int64) ([]store.Flow, error) {
-	return collect(t, `SELECT `+sender+`, m.destination_agent_id, ifnull(m.channel_id, ''), count(*) FROM messages m NOT INDEXED WHERE m.rowid > ? GROUP BY 1, 2, 3`,
-		[]any{after}, func(f *store.Flow) []any { return []any{&f.From, &f.To, &f.ChannelID, &f.Count} })
+func glanceDest(g *store.Glance) []any {
+	return append(refDest(&g.Ref), &g.From, &g.Type, &g.Text, millis{&g.SentAt})
+}
+
+func (t *tx) Skim(through int64, withText bool, visit func(store.Glance) bool) error {
+	return each(t, selectGlances(`iif(?, m.content, '')`)+`m.rowid <= ? ORDER BY m.rowid DESC`, []any{withText, through}, glanceDest, visit)
+}
+
+func (t *tx) Glance(deliveryID string) (*store.Glance, error) {
+	return first(t, selectGlances(`substr(m.content, 1, ?)`)+`m.delivery_id = ?`, []any{store.GlanceLength, deliveryID}, glanceDest)
 }
 
 func (t *tx) History(deliveryID string) ([]store.Step, error) {

@@ -18,6 +18,8 @@ const (
 var removable = `m.state IN ('acknowledged', 'expired', 'dropped') AND ` + sentAt + ` < ?1
 	AND m.rowid < (SELECT max(rowid) FROM messages)
 	AND NOT EXISTS (SELECT 1 FROM ack_states a WHERE a.delivery_id = m.delivery_id AND ` + millisOf("a.timestamp") + ` >= ?1)
+	AND (m.state = 'acknowledged' OR NOT EXISTS (SELECT 1 FROM audit_log a WHERE a.delivery_id = m.delivery_id
+		AND event_type <> 'message.send' AND event_type <> 'message.ack' AND ` + millisOf("a.timestamp") + ` >= ?1))
 	AND ifnull(
 		(SELECT ifnull(closed_ms < ?1, false) FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id),
 		m.state = 'acknowledged' OR NOT EXISTS (

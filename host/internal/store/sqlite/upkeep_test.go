@@ -51,6 +51,8 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 		put(tx, "surfaced", "bob", store.Surfaced, longAgo)
 		put(tx, "acked-lately", "bob", store.Acknowledged, longAgo)
 		tx.RecordAck("acked-lately", "processed", lately)
+		put(tx, "expired-lately", "bob", store.Expired, longAgo)
+		tx.Audit(store.AuditEvent{Type: "message.expire", DeliveryID: "expired-lately", At: lately})
 		put(tx, "lost", "plugin", store.Expired, longAgo)
 		for id, closed := range map[string]time.Time{"dead": {}, "closed": longAgo, "closed-lately": lately} {
 			put(tx, id, "plugin", store.Dropped, longAgo)
@@ -82,8 +84,8 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 
 	pruned, err := s.Prune(t.Context(), cutOff)
 	require.NoError(t, err)
-	assert.Equal(t, store.Pruned{Deliveries: 2*pruneRows + 3, AuditRows: 2*pruneRows + 10, RecordEntries: 1, Receipts: 1, Runs: 1}, pruned)
-	const kept = "acked-lately both/queued closed-lately dead lost newest other-form recent surfaced"
+	assert.Equal(t, store.Pruned{Deliveries: 2*pruneRows + 3, AuditRows: 2*pruneRows + 11, RecordEntries: 1, Receipts: 1, Runs: 1}, pruned)
+	const kept = "acked-lately both/queued closed-lately dead expired-lately lost newest other-form recent surfaced"
 	assert.Equal(t, kept, db.Value(`SELECT delivery_id FROM messages ORDER BY 1`))
 	assert.Equal(t, kept, db.Value(`SELECT DISTINCT delivery_id FROM ack_states ORDER BY 1`))
 	assert.Equal(t, strings.Replace(kept, "/queued", "", 1), db.Value(`SELECT message_id FROM macp_host_messages ORDER BY 1`))
@@ -160,10 +162,12 @@ func TestCheckFindsDamage(t *testing.T) {
 	require.NoError(t, err)
 	root := int(numberIn(t, copied, `SELECT rootpage FROM sqlite_schema WHERE name = 'messages'`))
 	clear(data[(root-1)*2048 : root*2048])
-	require.NoError(t, os.WriteFile(copied, data, 0o600))
-	report, err = Check(t.Context(), copied)
-	require.NoError(t, err)
-	assert.NotEmpty(t, report.Problems)
+	for _, damaged := range [][]byte{data, data[:len(data)/2]} {
+		require.NoError(t, os.WriteFile(copied, damaged, 0o600))
+		report, err = Check(t.Context(), copied)
+		require.NoError(t, err)
+		assert.NotEmpty(t, report.Problems)
+	}
 }
 
 func numberIn(t *testing.T, path, query string) (n int64) {

@@ -1,13 +1,12 @@
-import { get, orMissing, request } from "../api.js";
+import { get, request } from "../api.js";
 import { h } from "../dom.js";
 import { clip, duration, number } from "../format.js";
 import { action, badge, choice, empty, facts, opener, panel, split, table, time, toolbar } from "../parts.js";
 
 /**
  * @typedef {object} Run
- * @property {string} id @property {string} status @property {string | null} sourceRef @property {string | null} errorMessage @property {number} lastEventSeq
- * @property {string} createdAt @property {string | null} endedAt
- * @property {{ executionRequest: { session: { modeName: string, participants: { id: string }[] } } }} metadata
+ * @property {string} id @property {string} name @property {string} mode @property {string[]} participants @property {string} createdAt
+ * @property {string} status @property {string} error @property {number} lastSeq @property {string} endedAt
  */
 /** @typedef {{ seq: number, ts: string, type: string, data: Record<string, any> }} RunEvent */
 /** @typedef {{ seq: number, ms: number, who: string, what: string, text: string, tone: string }} Turn */
@@ -18,11 +17,11 @@ const [maxEvents, maxLanes] = [3000, 40];
 let log = { id: "", events: [] };
 
 /** @param {Run} run */
-async function eventsOf({ id, lastEventSeq }) {
+async function eventsOf({ id, lastSeq }) {
   const events = log.id === id ? log.events : [];
   const afterSeq = events.at(-1)?.seq ?? 0;
-  if (afterSeq >= lastEventSeq || events.length >= maxEvents) return events;
-  log = { id, events: [...events, ...(await get(`../runs/${id}/events`, { afterSeq, limit: maxEvents - events.length }))] };
+  if (afterSeq >= lastSeq || events.length >= maxEvents) return events;
+  log = { id, events: [...events, ...(await get(`../runs/${id}/events`, { afterSeq, limit: 500 }))] };
   return log.events;
 }
 
@@ -47,7 +46,7 @@ const lasted = (run) => Math.max(1, (run.endedAt ? Date.parse(run.endedAt) : Dat
 
 /** A lane for each participant, and time to the right. @param {Run} run @param {Turn[]} turns */
 function timeline(run, turns) {
-  const lanes = run.metadata.executionRequest.session.participants.slice(0, maxLanes).map((p) => p.id);
+  const lanes = run.participants.slice(0, maxLanes);
   const span = Math.max(lasted(run), turns.at(-1)?.ms ?? 0);
   const [x, y] = [(/** @type {number} */ ms) => 130 + (440 * ms) / span, (/** @type {number} */ lane) => 18 + 30 * lane];
   const ticks = [0, 0.5, 1].map((share) => h("text.muted", { x: x(share * span), y: y(lanes.length), "text-anchor": "middle" }, duration(share * span)));
@@ -56,19 +55,14 @@ function timeline(run, turns) {
     turns.map((turn) => lanes.includes(turn.who) && h(`circle.${turn.tone}`, { cx: x(turn.ms), cy: y(lanes.indexOf(turn.who)), r: 7 }, h("title", {}, `${turn.what} at ${duration(turn.ms)}`))));
 }
 
-/** @param {Run} run */
-const nameOf = (run) => run.sourceRef ?? run.metadata.executionRequest.session.modeName;
-
-/** @param {string} id */
-async function detail(id) {
-  /** @type {Run | null} */
-  const run = await get(`../runs/${encodeURIComponent(id)}`).catch(orMissing);
-  if (!run?.id) return panel("Run", empty("It is not in the database. Retention may have removed it."));
+/** @param {Run | null} run */
+async function detail(run) {
+  if (!run) return panel("Run", empty("It is not in the database. Retention may have removed it."));
   const events = await eventsOf(run);
   const turns = turnsOf(run, events);
   const cancel = () => request("POST", `../runs/${run.id}/cancel`, { body: { reason: "the operator cancelled it" } });
-  return panel(nameOf(run),
-    facts([["Status", [badge(run.status), " ", run.errorMessage]], ["Mode", run.metadata.executionRequest.session.modeName], ["Id", h("code", {}, run.id)]]),
+  return panel(run.name,
+    facts([["Status", [badge(run.status), " ", run.error]], ["Mode", run.mode], ["Id", h("code", {}, run.id)]]),
     !run.endedAt && toolbar(action("Cancel the run", cancel, "Cancelled.", "Cancel this run for all its participants?")),
     timeline(run, turns),
     h("ol.steps", {}, turns.map((turn) => h("li", { "data-key": turn.seq },
@@ -78,15 +72,15 @@ async function detail(id) {
 
 /** @type {import("../parts.js").View} */
 export async function runs({ id, status }) {
-  /** @type {[{ data: Run[], total: number }, import("../dom.js").Child]} */
-  const [{ data, total }, chosen] = await Promise.all([get("../runs", { status }), id && detail(id)]);
+  /** @type {{ rows: Run[], total: number, chosen: Run | null }} */
+  const { rows, total, chosen } = await get("api/runs", { status, id });
   return [
-    toolbar(choice("status", "Status", ["Any status", "running", "completed", "failed", "cancelled"]), total > data.length && h("span.muted", {}, `The latest ${data.length} of ${number(total)}`)),
-    split(table(data, [
+    toolbar(choice("status", "Status", ["Any status", "running", "completed", "failed", "cancelled"]), total > rows.length && h("span.muted", {}, `The latest ${rows.length} of ${number(total)}`)),
+    split(table(rows, [
       ["Started", (r) => time(r.createdAt)],
-      ["Run", (r) => opener(r.id, nameOf(r)), "wide"],
+      ["Run", (r) => opener(r.id, r.name), "wide"],
       ["Status", (r) => badge(r.status)],
       ["Took", (r) => duration(lasted(r)), "number"],
-    ], { key: (r) => r.id, chosen: id, none: ["There are no such runs. ", h("code", {}, "macp-host runs start"), " starts one."] }), chosen, "even"),
+    ], { key: (r) => r.id, chosen: id, none: ["There are no such runs. ", h("code", {}, "macp-host runs start"), " starts one."] }), id && (await detail(chosen)), "even"),
   ];
 }
