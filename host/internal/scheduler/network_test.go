@@ -22,7 +22,7 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-const secret = "sk-4f9a/Secret+77"
+const secret = "sk-4q9z/Secret+77"
 
 // mock is a server on loopback that notes each request.
 type mock struct {
@@ -155,7 +155,7 @@ func TestSecretReachesItsOriginAndNeverTheGuest(t *testing.T) {
 	for where, text := range map[string]string{
 		"the other origin": other.heard.String(), "the log": r.log.String(), "the record": fmt.Sprint(r.entries("p")), "the bus": fmt.Sprint(r.sql.Dump()),
 	} {
-		assert.NotContains(t, text, "4f9a", where)
+		assert.NotContains(t, text, "4q9z", where)
 	}
 }
 
