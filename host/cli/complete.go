@@ -20,11 +20,15 @@ import (
 )
 
 // offerCompletions goes by the names of flags, and by the word that a usage line has for the first argument.
-func offerCompletions(cmd *cobra.Command) {
-	for flag, values := range map[string][]string{
+func offerCompletions(root *cobra.Command) {
+	offerCompletionsBelow(root, map[string][]string{
 		"priority": {"info", "advisory", "steering", "interrupt"}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
 		"durability": {"full", "normal"}, "kind": record.Kinds, "only": activate.Assistants, "template": build.Templates(),
-	} {
+	})
+}
+
+func offerCompletionsBelow(cmd *cobra.Command, choices map[string][]string) {
+	for flag, values := range choices {
 		if (cmd.Flags().Lookup(flag) != nil || cmd.PersistentFlags().Lookup(flag) != nil) && (flag != "template" || cmd.Name() == "new") {
 			_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 		}
@@ -45,7 +49,7 @@ func offerCompletions(cmd *cobra.Command) {
 		})
 	}
 	for _, sub := range cmd.Commands() {
-		offerCompletions(sub)
+		offerCompletionsBelow(sub, choices)
 	}
 }
 

@@ -37,7 +37,7 @@ type Row struct {
 }
 
 func rowOf(g store.Glance) Row {
-	return Row{g.DeliveryID, store.FormatTime(g.SentAt), g.From, g.AgentID, g.ChannelID, g.Priority, g.Type, g.State, fmt.Sprintf("%.*s", store.GlanceLength, g.Text)}
+	return Row{g.DeliveryID, store.FormatTime(g.SentAt), g.From, g.AgentID, g.ChannelID, g.Priority, g.Type, g.State, g.Text}
 }
 
 // Page is some deliveries, the newest first.
@@ -67,22 +67,22 @@ func (f Filter) takes(g store.Glance) bool {
 // Messages goes back until it has a page or its time is up, and says where it got to.
 func (c *Console) Messages(ctx context.Context, f Filter) (page Page, err error) {
 	err = c.read(ctx, func(t *bus.Tx) (err error) {
-		var found []store.Glance
+		var found []store.Ref
 		var reached int64
 		deadline := time.Now().Add(skimTime)
 		_ = t.Skim(cmp.Or(f.Through, math.MaxInt64), f.Text != "", func(g store.Glance) bool { // an error sticks
 			if reached = g.Position; f.takes(g) {
-				found = append(found, store.Glance{Ref: g.Ref})
+				found = append(found, g.Ref)
 			}
 			return len(found) < pageRows && time.Now().Before(deadline)
 		})
 		deadline = time.Now().Add(skimTime)
-		for _, g := range found {
+		for _, ref := range found {
 			if len(page.Rows) > 0 && time.Now().After(deadline) {
-				reached = g.Position + 1
+				reached = ref.Position + 1
 				break
-			} else if whole, _ := t.Glance(g.DeliveryID); whole != nil {
-				page.Rows = append(page.Rows, rowOf(*whole))
+			} else if g, _ := t.Glance(ref.DeliveryID); g != nil {
+				page.Rows = append(page.Rows, rowOf(*g))
 			}
 		}
 		page.Older, err = t.PositionUpTo(reached - 1)

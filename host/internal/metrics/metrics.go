@@ -19,6 +19,7 @@ import (
 
 // Handler serves the metrics.
 func Handler(c *core.Core, version string) http.Handler {
+	runtime, process := collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := &scrape{Core: c, series: map[series]float64{}}
 		s.gauge("build_info", "The host's version.", 1, "version", version)
@@ -30,7 +31,7 @@ func Handler(c *core.Core, version string) http.Handler {
 			}
 		}
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		registry.MustRegister(s, runtime, process)
 		// Another program may have given an agent an id that is no label.
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
 	})

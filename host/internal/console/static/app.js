@@ -28,7 +28,7 @@ const pages = [
 
 const app = /** @type {Element} */ (document.getElementById("app"));
 const root = document.documentElement;
-const state = { paused: false, trouble: "", signedIn: false, turn: 0, timer: 0, position: 0, opened: "" };
+const state = { paused: false, signedIn: false, turn: 0, timer: 0, position: 0, opened: "" };
 /** The latest positions, for the rate. @type {{ at: number, position: number }[]} */
 let samples = [];
 
@@ -116,7 +116,7 @@ async function refresh() {
     if (moved) app.querySelector("main")?.focus({ preventScroll: true });
     followPanel(params.id ?? "");
     document.title = `${page.title} · ${summary.project} · macp-host`;
-    [state.signedIn, state.trouble] = [true, ""];
+    [state.signedIn, document.body.dataset.trouble] = [true, ""];
   } catch (error) {
     if (turn !== state.turn) return;
     if (error instanceof Refusal && error.status === 401) {
@@ -124,9 +124,8 @@ async function refresh() {
       patch(app, signInForm());
       return;
     }
-    state.trouble = error instanceof Refusal ? error.message : "The host is not answering. What you see may be out of date.";
+    document.body.dataset.trouble = error instanceof Refusal ? error.message : "The host is not answering. What you see may be out of date.";
   }
-  document.body.dataset.trouble = state.trouble;
   // A host that is slow to answer is asked less often, so that watching it costs it little.
   const wait = Math.min(10_000, Math.max(1000, 4 * (performance.now() - began)));
   if (!state.paused && !document.hidden) state.timer = setTimeout(refresh, wait);
