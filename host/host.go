@@ -23,6 +23,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 	"github.com/macp-host/macp-host/host/internal/vault"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -30,7 +31,7 @@ import (
 
 // Options configures a host. Only DB is required.
 type Options struct {
-	// DB is the path of the SQLite file. It is created if needed.
+	// DB is the path of the SQLite file, which is created if needed, or a postgres:// URL.
 	DB string
 	// Durability is "full", the default, or "normal", which survives a crash of
 	// the program but not of the machine.
@@ -110,9 +111,13 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 	if err := shape.Check(&limits); err != nil {
 		return nil, fmt.Errorf("host: Options.Sandbox: %w", err)
 	}
+	path, url := options.DB, ""
+	if postgres.IsURL(path) {
+		path, url = "", path
+	}
 	c, err := core.Open(ctx, core.Options{
 		Sandbox: limits, Getenv: options.Getenv,
-		DB: options.DB, Store: sqlite.Options{Relaxed: options.Durability == "normal"}, DefaultChannel: options.DefaultChannel,
+		DB: path, URL: url, Store: sqlite.Options{Relaxed: options.Durability == "normal"}, DefaultChannel: options.DefaultChannel,
 		Vault: rules, CacheDir: options.CacheDir, Grace: options.ShutdownGrace, Log: cmp.Or(options.Logger, slog.Default()),
 	})
 	if err != nil {
@@ -190,7 +195,7 @@ func (h *Host) Unload(ctx context.Context, id string) error { return h.core.Unlo
 // Run hands plugins their mail and timers until ctx ends or the host is
 // closed, and then stops them for good. Agents work with or without it.
 func (h *Host) Run(ctx context.Context) error {
-	if _, err := h.core.Own(); err != nil {
+	if _, err := h.core.Own(ctx); err != nil {
 		return err
 	}
 	h.core.Start()

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"time"
@@ -21,18 +19,22 @@ import (
 func dbCommand() *cobra.Command {
 	prune := withJSON(command("prune", "Remove finished mail, ended runs and the record, once they are old", 0, 0, pruneDB))
 	prune.Flags().Duration("older-than", 0, "the `age` from which to remove, such as 168h (default: the setting retention)")
-	return group("db", "Back up, check and prune the bus's file",
+	move := withJSON(command("copy", "Copy the bus's file to an empty PostgreSQL database, and check the copy", 0, 0, copyDB))
+	move.Flags().String("to", "", "the database's `URL`, such as postgres://macp@db.example/macp")
+	return group("db", "Back up, check, prune and move the bus",
 		command("backup FILE", "Copy the bus to a new file, also while a host is serving", 1, 1, backUpDB),
 		withJSON(command("check", "Read the whole file, and report any damage", 0, 0, checkDB)),
-		prune)
+		prune, move)
 }
 
 // existingDB is for the commands that read the file by themselves.
-func (in *invocation) existingDB() (path string, err error) {
-	if err := in.configure(); err != nil {
+func (in *invocation) existingDB(onPostgreSQL string) (path string, err error) {
+	switch err = in.configure(); {
+	case err != nil:
 		return "", err
-	}
-	if _, err = os.Stat(in.config.DBPath); errors.Is(err, fs.ErrNotExist) {
+	case in.config.DBURL != "":
+		err = fmt.Errorf("this is for an SQLite file, and the bus is %s; %s", in.config.DBName, onPostgreSQL)
+	case in.fileIsMissing():
 		_, err = in.noBus()
 	}
 	return in.config.DBPath, err
@@ -41,7 +43,7 @@ func (in *invocation) existingDB() (path string, err error) {
 func megabytes(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/(1<<20)) }
 
 func backUpDB(in *invocation) error {
-	path, err := in.existingDB()
+	path, err := in.existingDB("use pg_dump")
 	if err == nil {
 		err = sqlite.Backup(in.ctx, path, in.args[0])
 	}
@@ -56,7 +58,7 @@ func backUpDB(in *invocation) error {
 }
 
 func checkDB(in *invocation) error {
-	path, err := in.existingDB()
+	path, err := in.existingDB("use pg_amcheck")
 	if err != nil {
 		return err
 	}
@@ -83,7 +85,11 @@ func pruneDB(in *invocation) error {
 	if in.cmd.Flag("older-than").Changed && age < time.Millisecond {
 		return usagef("--older-than must be at least 1ms")
 	}
-	if _, err := in.existingDB(); err != nil {
+	if err := in.configure(); err != nil {
+		return err
+	}
+	if in.fileIsMissing() {
+		_, err := in.noBus()
 		return err
 	}
 	if age = cmp.Or(age, time.Duration(in.config.Retention)); age == 0 {

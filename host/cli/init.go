@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +16,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/activate"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -52,8 +55,8 @@ func initProject(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(in.out, "\nRestart your assistants. They will meet in the channel %s, on the bus %s\n", plain.Line(cfg.DefaultChannel), plain.Line(cfg.DBPath))
-	if cfg.DBPath != project.DBPath || cfg.DefaultChannel != project.Channel {
+	fmt.Fprintf(in.out, "\nRestart your assistants. They will meet in the channel %s, on the bus %s\n", plain.Line(cfg.DefaultChannel), plain.Line(cfg.DBName))
+	if cmp.Or(cfg.DBURL, cfg.DBPath) != project.DBPath || cfg.DefaultChannel != project.Channel {
 		fmt.Fprintln(in.progress, "That is not what you asked for, since macp.yaml beats .macp/config.json.")
 	}
 	if strings.Contains(project.Program, "go-build") {
@@ -77,7 +80,10 @@ func (in *invocation) projectHere() (p activate.Project, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.ID, p.Channel, p.DBPath = cfg.ProjectID, cfg.DefaultChannel, cfg.DBPath
+	p.ID, p.Channel, p.DBPath = cfg.ProjectID, cfg.DefaultChannel, cmp.Or(cfg.DBURL, cfg.DBPath)
+	if postgres.HasPassword(cfg.DBURL) {
+		return p, errors.New("init would write the database's password to a file that people commit; leave it out of the URL, and keep it in ~/.pgpass or PGPASSWORD")
+	}
 	// A folder that was moved or cloned has a bus of its own.
 	if former := activate.FormerRoot(p.Root); in.flag("db") == "" && filepath.Dir(p.DBPath) == filepath.Join(former, ".macp") {
 		p.DBPath = filepath.Join(p.Root, ".macp", filepath.Base(p.DBPath))

@@ -94,7 +94,7 @@ func (in *invocation) open() (err error) {
 	in.store.Relaxed = in.config.Durability == "normal"
 	// Not cut short by a signal, since what is then to be undone needs the file too.
 	in.opened, err = core.Open(context.WithoutCancel(in.ctx), core.Options{
-		DB: in.config.DBPath, Store: in.store,
+		DB: in.config.DBPath, URL: in.config.DBURL, Store: in.store,
 		DefaultChannel: in.config.DefaultChannel, CacheDir: in.config.CacheDir, Vault: in.config.Vault,
 		Sandbox: in.config.Sandbox, Project: in.config.Project, Private: in.config.Private,
 		Grace: time.Duration(in.config.ShutdownGrace), Retention: time.Duration(in.config.Retention), Log: in.log,
@@ -102,10 +102,21 @@ func (in *invocation) open() (err error) {
 	if err != nil {
 		return err
 	}
+	if in.config.DBURL == "" {
+		in.ignoreOwnFiles()
+	}
+	return nil
+}
+
+func (in *invocation) ignoreOwnFiles() {
 	if err := keepOutOfGit(in.config.DBPath); err != nil {
 		in.log.Warn("cannot have git ignore the bus and its token", "error", err)
 	}
-	return nil
+}
+
+func (in *invocation) fileIsMissing() bool {
+	_, err := os.Stat(in.config.DBPath)
+	return in.config.DBURL == "" && errors.Is(err, fs.ErrNotExist)
 }
 
 // connect reaches the serving host if there is one, so that plugins wake at
@@ -129,7 +140,7 @@ func (in *invocation) connect() (client *httpapi.Client, err error) {
 }
 
 func (in *invocation) connectToFile() (*httpapi.Client, error) {
-	if _, err := os.Stat(in.config.DBPath); errors.Is(err, fs.ErrNotExist) && in.ifMissing != nil {
+	if in.fileIsMissing() && in.ifMissing != nil {
 		return in.ifMissing()
 	}
 	if err := in.open(); err != nil {
@@ -193,3 +204,6 @@ func (in *invocation) table(header string, rows [][]any) {
 	}
 	_ = w.Flush()
 }
+
+// othersServe reports whether a bus that this command has opened has hosts in other folders or on other machines.
+func (in *invocation) othersServe() bool { return in.opened != nil && in.opened.Cluster.Others() }

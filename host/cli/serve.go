@@ -91,9 +91,12 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 		return nil, err
 	}
 	host := in.opened
-	lock, err := host.Own()
+	lock, err := host.Own(ctx)
 	if err != nil {
 		return nil, heldError{err}
+	}
+	if cfg.DBURL != "" {
+		in.ignoreOwnFiles()
 	}
 	token, tokenSource := cfg.APIKey, "MACP_API_KEY"
 	if token == "" {
@@ -128,7 +131,7 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 	if err := lock.Publish(s.server.LocalURL, s.token, temporary); err != nil {
 		return nil, err
 	}
-	in.log.Info("listening", "url", s.server.URL, "db", cfg.DBPath, "token", tokenSource)
+	in.log.Info("listening", "url", s.server.URL, "db", cfg.DBName, "token", tokenSource)
 
 	var watcher *fleet.Watcher
 	if options.Watch {
@@ -153,7 +156,11 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 		for _, p := range host.Plugins() {
 			states[p.State]++
 		}
-		if in.log.Info("ready", "running", states["running"], "failed", states["failed"]); watcher != nil {
+		counts := []any{"running", states["running"], "failed", states["failed"]}
+		if host.Cluster != nil {
+			counts = append(counts, "standby", states["standby"])
+		}
+		if in.log.Info("ready", counts...); watcher != nil {
 			watcher.Run(ctx)
 		}
 	})

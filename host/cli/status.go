@@ -22,6 +22,7 @@ type status struct {
 	Serving      bool           `json:"serving"`
 	PID          int            `json:"pid,omitzero"`
 	URL          string         `json:"url,omitzero"`
+	Hosts        []string       `json:"hosts,omitzero"`
 	ActiveAgents int            `json:"activeAgents"`
 	Pending      int64          `json:"pendingDeliveries"`
 	DeadLetters  int            `json:"deadLetters"`
@@ -50,6 +51,10 @@ func (in *invocation) survey(client *httpapi.Client) ([]core.AgentInfo, []plugin
 	}
 	for _, a := range agents.Agents {
 		p, known := plugins[a.AgentID]
+		if !known && a.RunsOn != "" {
+			p.AgentID, p.State, known = a.AgentID, "running", true
+		}
+		p.RunsOn = a.RunsOn
 		// An embedded host cannot be asked what it has loaded.
 		if !known && a.Plugin && a.Active && (in.holder == nil || in.holder.URL != "") {
 			p.AgentID, p.State, p.Reason, known = a.AgentID, stateAbsent, `its mail waits until "macp-host serve" runs it`, true
@@ -84,9 +89,16 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s, host := status{DB: in.config.DBPath, Plugins: plugins}, "not serving"
+		s, host := status{DB: in.config.DBName, Plugins: plugins}, "not serving"
 		if in.holder != nil {
 			s.Serving, s.PID, s.URL, host = true, in.holder.PID, in.holder.URL, in.holder.String()
+		}
+		var here httpapi.Plugins
+		if err := client.Do(in.ctx, http.MethodGet, "/v1/plugins", nil, &here); err != nil {
+			return err
+		}
+		if s.Hosts = here.Hosts; s.Hosts != nil {
+			s.Serving, host = true, plain.Line(strings.Join(s.Hosts, ", "))
 		}
 		for _, a := range agents {
 			if a.Active {
@@ -100,7 +112,11 @@ func statusCommand() *cobra.Command {
 				plain.Line(s.DB), host, s.ActiveAgents, s.Pending, s.DeadLetters)
 			var rows [][]any
 			for _, p := range s.Plugins {
-				rows = append(rows, []any{p.AgentID, cmp.Or(p.Version, "-"), p.Pending, p.describe()})
+				state := p.describe()
+				if p.RunsOn != "" {
+					state = strings.Replace(state, "standby", "running", 1) + " (on " + p.RunsOn + ")"
+				}
+				rows = append(rows, []any{p.AgentID, cmp.Or(p.Version, "-"), p.Pending, state})
 			}
 			if rows != nil {
 				fmt.Fprintln(in.out)

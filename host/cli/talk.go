@@ -221,8 +221,8 @@ func (in *invocation) explainSilence(client *httpapi.Client, agentID string, err
 	if p := in.plugin(client, agentID); p.describe() != p.State {
 		return fmt.Errorf("%w\nThe plugin's state is %s", err, p.describe())
 	}
-	if errors.Is(err, abi.ErrDestinationUnknown) && in.holder == nil {
-		return fmt.Errorf("%w\nThe bus is %s, and no host is serving it.", err, in.config.DBPath) //nolint:revive,staticcheck // two lines for a person
+	if errors.Is(err, abi.ErrDestinationUnknown) && in.holder == nil && !in.othersServe() {
+		return fmt.Errorf("%w\nThe bus is %s, and no host is serving it.", err, in.config.DBName) //nolint:revive,staticcheck // two lines for a person
 	}
 	return err
 }

@@ -105,6 +105,9 @@ func (b *Bus) classify(err error) error {
 		return err
 	case errors.Is(err, store.ErrUnavailable):
 		return abi.Errorf(abi.ErrUnavailable, "%v", err)
+	case errors.Is(err, store.ErrInDoubt):
+		// Not "unavailable", which promises that a retry is safe.
+		return abi.Errorf(abi.ErrInternal, "%v", err)
 	}
 	b.log.Error("a transaction failed", "error", err)
 	return abi.Errorf(abi.ErrInternal, "the store failed; the host's log has the cause")

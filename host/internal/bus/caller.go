@@ -88,6 +88,9 @@ func (t *Tx) Identify(c Caller) (Caller, error) {
 		}
 	}
 	s, err := t.Session(c.AgentID)
+	if err == nil && c.Call != nil {
+		err = t.Fence(c.Call.Plugin)
+	}
 	switch {
 	case err != nil:
 		return c, err

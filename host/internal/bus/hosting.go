@@ -28,6 +28,20 @@ type Plugin struct {
 	// Digest is that of its module. AuditAll has every operation recorded.
 	Digest   string
 	AuditAll bool
+	// Lease is the token under which this host runs it. It is empty with no cluster.
+	Lease string
+}
+
+// Fence refuses a plugin whose lease has gone to another host. Once it has passed, the lease stays until the commit.
+func (t *Tx) Fence(p *Plugin) error {
+	if p.Lease == "" {
+		return nil
+	}
+	s, err := t.Session(p.AgentID)
+	if s != nil && s.Lease != p.Lease {
+		return abi.Errorf(abi.ErrUnavailable, "this host has lost the lease of %q", p.AgentID)
+	}
+	return err
 }
 
 // Host reserves the plugin's id and gives it its session, channels and timers.

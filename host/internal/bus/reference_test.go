@@ -149,9 +149,7 @@ func TestB10OperationsAreAtomic(t *testing.T) {
 	ann := w.register("ann").join("ops")
 	id := ann.send("ann", "x").DeliveryIDs[0]
 	// The last rows that each of these writes are made to fail.
-	for _, table := range []string{"audit_log", "ack_states"} {
-		w.sql.Run(`CREATE TRIGGER fail_` + table + ` BEFORE INSERT ON ` + table + ` BEGIN SELECT RAISE(ABORT, 'no'); END`)
-	}
+	allowAudit, allowAcks := w.sql.RefuseInserts("audit_log"), w.sql.RefuseInserts("ack_states")
 	before := w.sql.Dump()
 	ann.refused(abi.ErrInternal, "register", nil)
 	ann.refused(abi.ErrInternal, "join_channel", object{"channelId": "new"})
@@ -159,7 +157,8 @@ func TestB10OperationsAreAtomic(t *testing.T) {
 	ann.refused(abi.ErrInternal, "ack", object{"deliveryId": id})
 	assert.Equal(t, before, w.sql.Dump())
 
-	w.sql.Run(`DROP TRIGGER fail_audit_log; DROP TRIGGER fail_ack_states`)
+	allowAudit()
+	allowAcks()
 	assert.Equal(t, "queued", ann.poll().Deliveries[0].State)
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
-	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -25,9 +24,11 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
+
 type object = map[string]any
 
-// world is a bus on a real file, with a clock that the test moves.
+// world is a bus on a real database, with a clock that the test moves.
 type world struct {
 	*testing.T
 	path  string
@@ -40,14 +41,13 @@ type world struct {
 
 const epoch = "2026-06-01T09:00:07.013Z"
 
-func newWorld(t *testing.T) *world { return openWorld(t, filepath.Join(t.TempDir(), "bus.db")) }
+func newWorld(t *testing.T) *world { return openWorld(t, teststore.Name(t)) }
 
 func openWorld(t *testing.T, path string) *world {
 	w := &world{T: t, path: path, log: testenv.NewLog(t)}
 	start, _ := time.Parse(time.RFC3339, epoch)
 	w.clock.Store(start.UnixNano())
-	s, err := sqlite.Open(t.Context(), path, sqlite.Options{Relaxed: true})
-	require.NoError(t, err)
+	s := teststore.Open(t, path)
 	w.door = dispatch.Dispatcher{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })}
 	w.sql = testenv.OpenSQL(t, path)
 	w.close = func() { require.NoError(t, errors.Join(s.Close(), w.sql.Close())) }
@@ -168,6 +168,7 @@ func (w *world) audit(event string) []string {
 // insert writes a delivery as another program would, with some columns set by SQL.
 func (w *world) insert(id, to, content, changes string) {
 	w.Helper()
+	teststore.OnlyFile(w, "other programs that write to it")
 	w.sql.Run(`
 		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", priority, content, sequence_number,
 			context_json, ack_json, timestamp, destination_agent_id)

@@ -57,6 +57,9 @@ func (s *subscribers) publish(events []store.Event) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, e := range events {
+		if e.Kind == store.Missed {
+			s.wakeAll()
+		}
 		if e.AgentID == Everyone {
 			continue
 		}
@@ -65,6 +68,16 @@ func (s *subscribers) publish(events []store.Event) {
 		}
 		for _, fn := range s.byAgent[Everyone] {
 			(*fn)(e)
+		}
+	}
+}
+
+func (s *subscribers) wakeAll() {
+	for agentID, fns := range s.byAgent {
+		for _, fn := range fns {
+			for kind := range store.Missed {
+				(*fn)(store.Event{Kind: kind, AgentID: agentID})
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/host/internal/triggers"
 	"github.com/macp-host/macp-host/host/internal/vault"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -65,6 +67,10 @@ type Config struct {
 	// Project is the project's folder, and Private the files that hold the host's settings and keys.
 	Project string   `json:"-"`
 	Private []string `json:"-"`
+	// DBURL is set if dbPath names PostgreSQL. DBPath then only starts the names of the host's files in this folder.
+	DBURL string `json:"-"`
+	// DBName is the path, or the URL with no password.
+	DBName string `json:"-"`
 	// APIKey comes only from the environment, to keep it out of committed files.
 	APIKey string `json:"-"`
 }
@@ -211,8 +217,13 @@ func Load(src Sources) (*Config, error) {
 		c.DBPath = filepath.Join(home, ".macp", "projects", name)
 	}
 	c.DBPath = cmp.Or(c.DBPath, filepath.Join(root, ".macp", name))
-	if scheme, _, isURL := strings.Cut(c.DBPath, "://"); isURL {
-		return nil, fmt.Errorf("the database must be the path of an SQLite file, not a %s URL", scheme)
+	if c.DBName = c.DBPath; postgres.IsURL(c.DBPath) {
+		if c.DBName, err = postgres.Name(c.DBPath); err != nil {
+			return nil, err
+		}
+		sum := sha256.Sum256([]byte(c.DBName))
+		c.DBURL, c.DBPath = c.DBPath, filepath.Join(root, ".macp", fmt.Sprintf("postgres-%x.db", sum[:4]))
+		c.Private = append(c.Private, filepath.Join(root, ".macp", "config.json"))
 	}
 	return c, nil
 }
@@ -225,7 +236,7 @@ func Slug(text string) string {
 }
 
 func resolve(base, path string) string {
-	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+	if path == "" || filepath.IsAbs(path) || postgres.IsURL(path) {
 		return path
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {

@@ -9,7 +9,6 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/catalog"
-	"github.com/macp-host/macp-host/host/internal/owner"
 	"github.com/macp-host/macp-host/host/internal/scheduler"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -28,6 +27,8 @@ type AgentInfo struct {
 	RegisteredAt string   `json:"registeredAt"`
 	// OldestPendingMs is how long its oldest pending delivery has waited.
 	OldestPendingMs int64 `json:"oldestPendingMs,omitzero"`
+	// RunsOn is the host of a cluster that has a plugin's lease.
+	RunsOn string `json:"runsOn,omitzero"`
 }
 
 // Agents lists every agent that the bus knows, by id.
@@ -38,10 +39,14 @@ func (c *Core) Agents(ctx context.Context) (agents []AgentInfo, err error) {
 		dead, _ := t.CountDeadLetters()
 		channels, _ := t.Memberships()
 		backlogs, err := t.Backlogs(t.Now)
+		hosts := c.Cluster.Hosts()
 		for _, s := range sessions {
 			info := AgentInfo{
 				AgentID: s.AgentID, Name: s.Name, Role: s.Role, Active: s.Active, Plugin: s.Hosted(), Channels: channels[s.AgentID],
 				MaxPending: s.MaxPending, DeadLetters: dead[s.AgentID], RegisteredAt: store.FormatTime(s.RegisteredAt),
+			}
+			if slices.Contains(hosts, s.Lease) {
+				info.RunsOn = s.Lease
 			}
 			if b, has := backlogs[s.AgentID]; has {
 				info.Pending, info.OldestPendingMs = b.Count, max(1, t.Now.Sub(b.Oldest).Milliseconds())
@@ -62,7 +67,7 @@ type PluginInfo struct {
 	Digest  string `json:"digest"`
 	Version string `json:"version,omitzero"`
 	Path    string `json:"path"`
-	// State is starting, running, stopping, paused, stopped, disabled or failed.
+	// State is starting, running, standby, stopping, paused, stopped, disabled or failed.
 	State  string `json:"state"`
 	Reason string `json:"reason,omitzero"`
 	// Fix is what to do about the reason.
@@ -71,6 +76,8 @@ type PluginInfo struct {
 	Resident bool `json:"resident"`
 	// BusyMs is how long it has been in its present call.
 	BusyMs int64 `json:"busyMs,omitzero"`
+	// RunsOn is the host that has one which is on standby here.
+	RunsOn string `json:"runsOn,omitzero"`
 }
 
 // Plugins lists the agents of the plugins loaded here, by id.
@@ -89,7 +96,7 @@ func (c *Core) describe(a *hosted) PluginInfo {
 	trouble := a.trouble
 	if status, ok := c.scheduler.Status(info.AgentID); a.state == "" && ok {
 		info.State, info.Reason, info.Resident, info.BusyMs = string(status.State), status.Reason, status.Resident, status.Busy.Milliseconds()
-		if status.State == scheduler.Stopped {
+		if info.RunsOn = status.Host; status.State == scheduler.Stopped {
 			trouble = errDeregistered(info.AgentID)
 		}
 	} else if a.state == "" {
@@ -101,21 +108,12 @@ func (c *Core) describe(a *hosted) PluginInfo {
 	return info
 }
 
-// mayEnd refuses to end plugins' sessions under another process that runs them.
-func (c *Core) mayEnd() error {
-	if c.owned() {
-		return nil
-	}
-	holder, err := owner.Find(c.options.DB)
-	if holder != nil {
-		return abi.Errorf(abi.ErrWrongState, "a host holds the file and runs its plugins (%v); stop that first", holder)
-	}
-	return err
-}
-
 // EndAgent ends an agent's session. A plugin's agent is stopped first, and its
 // id is free afterwards. Its mail and state stay.
 func (c *Core) EndAgent(ctx context.Context, agentID string) error {
+	if c.Cluster.Elsewhere(agentID) {
+		return abi.Errorf(abi.ErrWrongState, "another host has loaded the plugin %q; disable it there first", agentID)
+	}
 	ctx, done, err := c.beginStarting(ctx)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/cluster"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/owner"
 	"github.com/macp-host/macp-host/host/internal/record"
@@ -23,10 +24,15 @@ import (
 	"github.com/macp-host/macp-host/host/internal/vault"
 )
 
-// Options configures a host. Only DB is required.
+// Options configures a host. Only DB or URL is required.
 type Options struct {
-	DB             string
-	Store          sqlite.Options
+	// DB is the SQLite file. With a URL it is only the name that the files which tell commands of this host start with, and may be empty.
+	DB string
+	// URL is that of a PostgreSQL database.
+	URL   string
+	Store sqlite.Options
+	// Term is cluster.Options's.
+	Term           time.Duration
 	DefaultChannel string
 	Vault          vault.Rules
 	Sandbox        sandbox.Options
@@ -68,11 +74,13 @@ func CodeDir(cacheDir string) string {
 // Core is an open bus, and the plugins loaded on it.
 type Core struct {
 	Dispatcher dispatch.Dispatcher
+	// Cluster is nil on SQLite.
+	Cluster *cluster.Member
 
 	options   Options
 	store     store.Store
 	bus       *bus.Bus
-	scheduler *scheduler.Scheduler
+	scheduler runner
 	sandbox   *sandbox.Sandbox
 	// draining ends when the host starts to shut down.
 	draining context.Context
@@ -83,6 +91,7 @@ type Core struct {
 	close            func() error
 
 	mu     sync.Mutex
+	owns   bool
 	lock   *owner.Lock
 	agents map[string]*hosted
 	pruned store.Pruned
@@ -95,7 +104,7 @@ func Open(ctx context.Context, options Options) (*Core, error) {
 	if options.Getenv == nil {
 		options.Getenv = os.Getenv
 	}
-	s, err := sqlite.Open(ctx, options.DB, options.Store)
+	s, err := openStore(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -103,10 +112,12 @@ func Open(ctx context.Context, options Options) (*Core, error) {
 	codeDir := CodeDir(options.CacheDir)
 	c.sandbox = sandbox.New(options.Sandbox, codeDir, options.Log)
 	c.Dispatcher = dispatch.Dispatcher{
-		Bus: c.bus, Vault: options.Vault, Record: record.New(c.bus, options.Log), Private: append(ownFiles(options.DB), append(options.Private, codeDir)...),
+		Bus: c.bus, Vault: options.Vault, Record: record.New(c.bus, options.Log), Private: append(ownFiles(options), append(options.Private, codeDir)...),
 	}
 	// Its copy has no Closing: a plugin's own poll may go on waiting through the grace period.
-	c.scheduler = scheduler.New(c.Dispatcher, options.Log, options.Timing)
+	if err := c.schedule(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	c.draining, c.drain = context.WithCancel(context.Background())
 	c.Dispatcher.Closing, c.Dispatcher.Extensions = c.draining, c.scheduler
 	c.close = sync.OnceValue(c.shutDown)
@@ -114,9 +125,13 @@ func Open(ctx context.Context, options Options) (*Core, error) {
 }
 
 // ownFiles lists the database and what is kept beside it, or beside where a link to it leads.
-func ownFiles(db string) (paths []string) {
+func ownFiles(options Options) (paths []string) {
+	db := options.DB
+	if db == "" {
+		return nil
+	}
 	resolved, _ := filepath.EvalSymlinks(db)
-	for _, suffix := range []string{"", "-wal", "-shm", "-journal", "-token", "-host.lock", "-host.json"} {
+	for _, suffix := range append(owner.Suffixes(options.URL != ""), "", "-wal", "-shm", "-journal", "-token") {
 		paths = append(paths, db+suffix, resolved+suffix)
 	}
 	return paths
@@ -125,25 +140,6 @@ func ownFiles(db string) (paths []string) {
 // Caller is an agent with every grant, in whichever session is active.
 func (c *Core) Caller(agentID string) bus.Caller {
 	return bus.Caller{AgentID: agentID, DefaultChannel: c.options.DefaultChannel}
-}
-
-// Own makes this the one host that runs plugins on the file, until Close.
-func (c *Core) Own() (_ *owner.Lock, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.draining.Err() != nil {
-		return nil, errDraining
-	}
-	if c.lock == nil {
-		c.lock, err = owner.Acquire(c.options.DB)
-	}
-	return c.lock, err
-}
-
-func (c *Core) owned() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.lock != nil
 }
 
 // Start lets plugins take their mail, those loaded later too.
@@ -184,7 +180,9 @@ func (c *Core) shutDown() (err error) {
 		err = errors.Join(err, c.forget(id))
 	}
 	c.mu.Unlock()
-	c.Dispatcher.Record.Flush()
+	if c.Dispatcher.Record.Flush(); c.Cluster != nil {
+		c.Cluster.Close()
+	}
 	err = errors.Join(err, c.store.Close())
 	if c.lock != nil {
 		err = errors.Join(err, c.lock.Release())

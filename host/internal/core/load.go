@@ -70,7 +70,7 @@ func (c *Core) Load(ctx context.Context, candidates ...Candidate) error {
 // Admit is the quick part of Load, and finish the rest. In between, the plugins'
 // mail queues, and sends wait for their hooks.
 func (c *Core) Admit(ctx context.Context, candidates ...Candidate) (finish func() error, err error) {
-	if _, err := c.Own(); err != nil {
+	if _, err := c.Own(ctx); err != nil {
 		return nil, err
 	}
 	ctx, done, err := c.beginStarting(ctx)
@@ -271,7 +271,9 @@ func (c *Core) fail(ctx context.Context, v *version, agents []*hosted, cause err
 	c.setState(agents, StateFailed, cause)
 }
 
+// retire ends the sessions of agents that no other host could run.
 func (c *Core) retire(ctx context.Context, agentIDs []string) error {
+	agentIDs = slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere)
 	return c.bus.Write(ctx, func(t *bus.Tx) error {
 		for _, id := range agentIDs {
 			if err := t.Retire(id); err != nil {

@@ -87,6 +87,7 @@ func (c *Core) Tail(ctx context.Context, cursor int64, patience time.Duration) (
 		}
 		select {
 		case <-mail:
+		case <-time.After(time.Second): // the store may have held some back behind another host's commit
 		case <-deadline:
 			return feed, nil
 		case <-c.Draining():

@@ -145,6 +145,7 @@ func (c *Core) bridge(ctx context.Context, next, last []*hosted) error {
 
 // drop ends the sessions of agents that an entry no longer has.
 func (c *Core) drop(ctx context.Context, agentIDs []string) error {
+	agentIDs = slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere)
 	return c.bus.Write(ctx, func(t *bus.Tx) (err error) {
 		for i := 0; i < len(agentIDs) && err == nil; i++ {
 			if queue, _ := t.Queue(agentIDs[i], t.Now); queue.Live > 0 {

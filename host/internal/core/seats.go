@@ -26,6 +26,9 @@ func (c *Core) Seatable(name string) (agentIDs []string, err error) {
 			agentIDs = append(agentIDs, id)
 		}
 	}
+	if agentIDs == nil {
+		agentIDs = c.Cluster.Seatable(name)
+	}
 	if slices.Sort(agentIDs); agentIDs == nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (c *Core) expireMail() error {
 	})
 	for i := 0; i < len(lapsed) && err == nil; i++ {
 		err = c.bus.Write(c.draining, func(t *bus.Tx) error {
-			if status, has := c.scheduler.Status(lapsed[i]); has && status.State != scheduler.Stopped {
+			if status, has := c.scheduler.Status(lapsed[i]); has && status.State != scheduler.Stopped || c.Cluster.RunsElsewhere(lapsed[i]) {
 				return nil
 			}
 			return t.Expire(lapsed[i])

@@ -90,7 +90,7 @@ func (c *Core) Remove(ctx context.Context, entryID string, agentIDs []string, fr
 		return err
 	}
 	c.mu.Lock()
-	ids = slices.DeleteFunc(append(ids, agentIDs...), func(id string) bool { return c.agents[id] != nil })
+	ids = slices.DeleteFunc(append(ids, agentIDs...), func(id string) bool { return c.agents[id] != nil || c.Cluster.Elsewhere(id) })
 	c.mu.Unlock()
 	if !free {
 		return c.retire(ctx, ids)

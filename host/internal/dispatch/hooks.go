@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -29,9 +30,17 @@ type Extensions interface {
 
 // Hook is a plugin that has one.
 type Hook struct {
-	Plugin string
+	Plugin   string
+	Priority int
 	// Caller is the plugin's, with its grant.
 	Caller bus.Caller
+}
+
+// SortHooks puts them in the order in which they run.
+func SortHooks(hooks []Hook) {
+	slices.SortFunc(hooks, func(a, b Hook) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Plugin, b.Plugin))
+	})
 }
 
 func (d Dispatcher) hooks(name string) []Hook {

@@ -73,7 +73,7 @@ type Report struct {
 func (r Report) Broken() bool { return r.State == core.StateFailed || r.State == StateMissing }
 
 func working(state string) bool {
-	return state == string(scheduler.Running) || state == string(scheduler.Paused)
+	return state == string(scheduler.Running) || state == string(scheduler.Paused) || state == string(scheduler.Standby)
 }
 
 func (f *Fleet) agentsByEntry() map[string][]core.PluginInfo {
@@ -143,7 +143,10 @@ func warningsOf(s *slot) (warnings []string) {
 }
 
 func worst(agents []core.PluginInfo) core.PluginInfo {
-	return agents[max(0, slices.IndexFunc(agents, func(a core.PluginInfo) bool { return a.State != string(scheduler.Running) }))]
+	rank := func(a core.PluginInfo) int {
+		return slices.Index([]scheduler.State{scheduler.Running, scheduler.Standby}, scheduler.State(a.State))
+	}
+	return slices.MinFunc(agents, func(a, b core.PluginInfo) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
 func (f *Fleet) describeLoaded(r *Report, s *slot, agents []core.PluginInfo) {

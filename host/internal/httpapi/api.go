@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -102,10 +103,14 @@ func probe(w http.ResponseWriter, ok bool, status string) {
 	respond(w, code, map[string]any{"ok": ok, "service": "macp-host", "status": status})
 }
 
-func (a API) ready(w http.ResponseWriter, _ *http.Request) {
+func (a API) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
 	switch {
 	case closed(a.Core.Draining()):
 		probe(w, false, "stopping")
+	case a.Core.Ping(ctx) != nil:
+		probe(w, false, "no database") // anyone may ask, so the cause is in the log alone
 	case closed(a.Loaded):
 		probe(w, true, "ready")
 	default:

@@ -18,6 +18,8 @@ type (
 	// Plugins answers GET /v1/plugins.
 	Plugins struct {
 		Plugins []core.PluginInfo `json:"plugins"`
+		// Hosts lists those that serve a PostgreSQL bus.
+		Hosts []string `json:"hosts,omitzero"`
 	}
 	// Lines answers GET /v1/plugins/{id}/logs.
 	Lines struct {
@@ -25,7 +27,9 @@ type (
 	}
 )
 
-func (a API) plugins(*http.Request) (any, error) { return Plugins{a.Core.Plugins()}, nil }
+func (a API) plugins(*http.Request) (any, error) {
+	return Plugins{a.Core.Plugins(), a.Core.Cluster.Hosts()}, nil
+}
 
 func (a API) catalog(r *http.Request) (any, error) {
 	return a.Fleet.Survey(r.Context(), r.URL.Query().Get("thorough") == "true")

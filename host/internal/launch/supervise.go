@@ -10,6 +10,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/cluster"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -25,26 +26,44 @@ const (
 // Begin lets launches go ahead. Workers reach the host at url. Unless it is
 // temporary, and so would not see them through, it takes up the runs that an earlier host left open.
 func (l *Launcher) Begin(url string, temporary bool) error {
-	var open []store.Run
+	if l.url, l.failures = url, slog.LevelError; temporary {
+		l.failures = slog.LevelInfo // each run has a command that shows them
+	}
 	_, err := runs.Expire(l.ctx, l.bus)
 	if err == nil && !temporary {
-		err = l.bus.Read(l.ctx, func(t *bus.Tx) (err error) {
-			open, err = t.OpenRuns(math.MaxInt32)
-			return err
-		})
+		err = l.takeUp()
 	}
 	if err != nil {
 		return err
 	}
-	if l.url, l.failures = url, slog.LevelError; temporary {
-		l.failures = slog.LevelInfo // each run has a command that shows them
-	}
 	l.job(func() { runs.KeepDeadlines(l.ctx, l.bus, l.log) })
-	for _, run := range open {
-		l.track(run.ID, true)
+	if l.core.Cluster != nil && !temporary {
+		l.job(func() {
+			for l.ctx.Err() == nil {
+				pause(l.ctx, time.Second)
+				_ = l.takeUp() // the heartbeat reports a database that is away
+			}
+		})
 	}
 	close(l.begun)
 	return nil
+}
+
+func leaseOf(runID string) string { return bus.HostPrefix + "workers:" + runID }
+
+// takeUp supervises the open runs that no host does.
+func (l *Launcher) takeUp() error {
+	var open []store.Run
+	err := l.bus.Read(l.ctx, func(t *bus.Tx) (err error) {
+		open, err = t.OpenRuns(math.MaxInt32)
+		return err
+	})
+	for _, run := range open {
+		if err == nil && l.core.Cluster.Vacant(leaseOf(run.ID), run.CreatedAt) {
+			l.track(run.ID, true)
+		}
+	}
+	return err
 }
 
 func (l *Launcher) job(fn func()) {
@@ -67,7 +86,11 @@ func (l *Launcher) track(runID string, resumed bool) {
 		return
 	}
 	l.job(func() {
-		l.supervise(runID, resumed)
+		// Without the lease, it is left to whichever host takes it up.
+		if lease, _ := l.core.Cluster.Hold(l.ctx, leaseOf(runID)); lease != nil {
+			supervisor{l, lease, runID}.supervise(resumed)
+			lease.Release()
+		}
 		l.mu.Lock()
 		delete(l.active, runID)
 		l.mu.Unlock()
@@ -103,18 +126,35 @@ func (l *Launcher) Stop() {
 	l.pool.Close()
 }
 
+// supervisor sees to one run, for as long as its lease lasts.
+type supervisor struct {
+	*Launcher
+	lease *cluster.Lease
+	runID string
+}
+
+// write is fenced, since another host may have given the seats to workers of its own.
+func (l supervisor) write(ctx context.Context, fn func(*bus.Tx) error) error {
+	return l.bus.Write(ctx, func(t *bus.Tx) error {
+		if err := l.lease.Check(t); err != nil {
+			return err
+		}
+		return fn(t)
+	})
+}
+
 // supervise runs the workers of the seats that have not left, until the run is over.
-func (l *Launcher) supervise(runID string, resumed bool) {
+func (l supervisor) supervise(resumed bool) {
 	// Nothing is started once open has ended, and all is stopped once alive has.
-	alive, stopWorkers := context.WithCancel(l.ctx)
+	alive, stopWorkers := context.WithCancel(l.lease)
 	open, over := context.WithCancel(alive)
 	defer stopWorkers()
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)
-		l.staff(open, alive, runID, l.vacancies(open, runID, resumed))
+		l.staff(open, alive, l.vacancies(open, resumed))
 	}()
-	status := l.awaitEnd(runID)
+	status := l.awaitEnd()
 	if over(); status == abi.RunCompleted {
 		defer time.AfterFunc(linger, stopWorkers).Stop()
 	} else {
@@ -123,13 +163,13 @@ func (l *Launcher) supervise(runID string, resumed bool) {
 	<-gone
 }
 
-func (l *Launcher) awaitEnd(runID string) (status string) {
-	changed, cancel := runs.Watch(l.bus, runID)
+func (l supervisor) awaitEnd() (status string) {
+	changed, cancel := runs.Watch(l.bus, l.runID)
 	defer cancel()
 	for {
 		var run *store.Run
-		if !l.persist(l.ctx, l.bus.Read, func(t *bus.Tx) (err error) {
-			run, err = runs.Find(t, runID)
+		if !l.persist(l.lease, l.bus.Read, func(t *bus.Tx) (err error) {
+			run, err = runs.Find(t, l.runID)
 			return err
 		}) {
 			return ""
@@ -138,7 +178,7 @@ func (l *Launcher) awaitEnd(runID string) (status string) {
 		}
 		select {
 		case <-changed:
-		case <-l.ctx.Done():
+		case <-l.lease.Done():
 		}
 	}
 }
@@ -171,15 +211,15 @@ type hire struct {
 	bootstrap abi.Bootstrap
 }
 
-func (l *Launcher) staff(open, alive context.Context, runID string, hires []hire) {
+func (l supervisor) staff(open, alive context.Context, hires []hire) {
 	// A run's workers start together, or those of many runs could fill the room and wait for the rest.
 	slots := min(len(hires), l.settings.MaxWorkers)
 	if slots == 0 || l.room.Acquire(open, int64(slots)) != nil {
 		return
 	}
 	defer l.room.Release(int64(slots))
-	if !l.persist(open, l.bus.Write, func(t *bus.Tx) error {
-		run, err := runs.Find(t, runID)
+	if !l.persist(open, l.write, func(t *bus.Tx) error {
+		run, err := runs.Find(t, l.runID)
 		for i := 0; i < len(hires) && err == nil; i++ {
 			hires[i].bootstrap, err = runs.Equip(t, run, &hires[i].seat, l.url)
 		}
@@ -197,10 +237,10 @@ func (l *Launcher) staff(open, alive context.Context, runID string, hires []hire
 }
 
 // vacancies lists the processes to start. For a run of an earlier host it also makes sure of the plugins.
-func (l *Launcher) vacancies(ctx context.Context, runID string, resumed bool) (hires []hire) {
+func (l supervisor) vacancies(ctx context.Context, resumed bool) (hires []hire) {
 	var seats []store.Seat
 	l.persist(ctx, l.bus.Read, func(t *bus.Tx) (err error) {
-		seats, err = t.Seats(runID)
+		seats, err = t.Seats(l.runID)
 		return err
 	})
 	for _, seat := range seats {
@@ -221,13 +261,13 @@ func (l *Launcher) vacancies(ctx context.Context, runID string, resumed bool) (h
 	return hires
 }
 
-func (l *Launcher) noteExit(seat *store.Seat, cause error) {
+func (l supervisor) noteExit(seat *store.Seat, cause error) {
 	failure := ""
 	if cause != nil {
 		failure = cause.Error()
-		pause(l.ctx, doubt)
+		pause(l.lease, doubt)
 	}
-	if l.persist(l.ctx, l.bus.Write, func(t *bus.Tx) error { return runs.Leave(t, seat.RunID, seat.ParticipantID, failure) }) && cause != nil {
-		l.log.Log(l.ctx, l.failures, "a worker failed", "run", seat.RunID, "participant", seat.ParticipantID, "error", failure)
+	if l.persist(l.lease, l.write, func(t *bus.Tx) error { return runs.Leave(t, seat.RunID, seat.ParticipantID, failure) }) && cause != nil {
+		l.log.Log(l.lease, l.failures, "a worker failed", "run", seat.RunID, "participant", seat.ParticipantID, "error", failure)
 	}
 }

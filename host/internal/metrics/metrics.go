@@ -83,6 +83,11 @@ func (s *scrape) store(ctx context.Context) error {
 	s.counter("db_commits", "Write transactions.", float64(stats.Commits))
 	s.counter("db_writes", "The writes that shared those transactions.", float64(stats.Writes))
 	s.counter("db_write_seconds", "Their time, with the waits for the lock and the disk.", stats.WriteTime.Seconds())
+	if s.Cluster != nil {
+		s.gauge("cluster_hosts", "The hosts that serve the bus.", float64(len(s.Cluster.Hosts())))
+		s.counter("db_statements", "Statements sent to PostgreSQL.", float64(stats.Statements))
+		s.counter("db_round_trips", "The round trips that they shared.", float64(stats.RoundTrips))
+	}
 	for _, event := range []string{"send", "ack", "reject", "drop", "expire"} {
 		s.counter("deliveries", "What this host has done with deliveries.", float64(stats.Audited["message."+event]), "event", event)
 	}

@@ -1,5 +1,5 @@
 // Package owner keeps two hosts from running plugins on one SQLite file, and
-// tells other commands where the serving host is.
+// tells other commands where a serving host is.
 //
 // The lock is the operating system's, on a file beside the database, so it
 // ends with its process however that dies.
@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -45,20 +46,56 @@ type Lock struct {
 	info     Info
 }
 
+// slots is how many hosts of one PostgreSQL bus can serve from one folder. A file's host has the first.
+const slots = 16
+
+func suffixes(slot int) (lock, info string) {
+	stem := "-host"
+	if slot > 0 {
+		stem += strconv.Itoa(slot + 1)
+	}
+	return stem + ".lock", stem + ".json"
+}
+
+// Suffixes lists what follows the database's name in those of this package's files.
+func Suffixes(shared bool) (all []string) {
+	for slot := 0; slot == 0 || shared && slot < slots; slot++ {
+		lock, info := suffixes(slot)
+		all = append(all, lock, info)
+	}
+	return all
+}
+
 // paths follows links, so that two names of one database share a lock.
-func paths(db string) (lock, info string) {
+func paths(db string, slot int) (lock, info string) {
 	if target, err := filepath.EvalSymlinks(db); err == nil {
 		db = target
 	}
-	return db + "-host.lock", db + "-host.json"
+	lock, info = suffixes(slot)
+	return db + lock, db + info
 }
 
 // Acquire takes the lock on an existing database, or says who holds it.
 func Acquire(db string) (*Lock, error) {
-	lockPath, infoPath := paths(db)
-	l := &Lock{lock: flock.New(lockPath), infoPath: infoPath, info: Info{PID: os.Getpid(), Since: time.Now()}}
 	// Find holds the lock for an instant, so one refusal proves nothing.
-	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+	return acquire(db, 0, 500*time.Millisecond)
+}
+
+// AcquireAny takes the first lock that is free, for a bus that may have several hosts.
+func AcquireAny(db string) (l *Lock, err error) {
+	if err := os.MkdirAll(filepath.Dir(db), 0o750); err != nil {
+		return nil, err
+	}
+	for slot := 0; slot < slots && l == nil; slot++ {
+		l, err = acquire(db, slot, 30*time.Millisecond)
+	}
+	return l, err
+}
+
+func acquire(db string, slot int, patience time.Duration) (*Lock, error) {
+	lockPath, infoPath := paths(db, slot)
+	l := &Lock{lock: flock.New(lockPath), infoPath: infoPath, info: Info{PID: os.Getpid(), Since: time.Now()}}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if _, err := l.lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		holder, _ := readInfo(infoPath)
@@ -92,24 +129,30 @@ func (l *Lock) Release() error {
 	return l.lock.Unlock()
 }
 
-// Find returns the host that holds the database, or nil.
+// Find returns the first host that holds a lock of the database, or nil.
 func Find(db string) (*Info, error) {
-	lockPath, infoPath := paths(db)
-	probe := flock.New(lockPath, flock.SetFlag(os.O_RDONLY))
-	free, err := probe.TryRLock()
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("looking for a host on %s: %w", db, err)
-	case free:
-		return nil, probe.Unlock()
+	for slot := range slots {
+		lockPath, infoPath := paths(db, slot)
+		probe := flock.New(lockPath, flock.SetFlag(os.O_RDONLY))
+		free, err := probe.TryRLock()
+		if free {
+			err = probe.Unlock()
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, nil // slots are taken in order
+		case err != nil:
+			return nil, fmt.Errorf("looking for a host on %s: %w", db, err)
+		case free:
+			continue
+		}
+		info, err := readInfo(infoPath)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil // it is just starting or stopping
+		}
+		return &info, err
 	}
-	info, err := readInfo(infoPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil // it is just starting or stopping
-	}
-	return &info, err
+	return nil, nil
 }
 
 func readInfo(path string) (info Info, err error) {

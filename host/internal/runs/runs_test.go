@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,9 +17,11 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/modes"
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 )
+
+func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
 
 // rig is a real store, on a clock that the test moves.
 type rig struct {
@@ -30,9 +31,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	s, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "bus.db"), sqlite.Options{Relaxed: true})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	s := teststore.Open(t, teststore.Name(t))
 	r := &rig{T: t, now: time.UnixMilli(1_800_000_000_000)}
 	r.Bus = bus.New(s, slog.New(slog.DiscardHandler), func() time.Time { return r.now })
 	return r

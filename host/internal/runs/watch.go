@@ -79,7 +79,14 @@ func Expire(ctx context.Context, b *bus.Bus) (next time.Time, err error) {
 				if len(first) == 0 {
 					return err
 				}
-				j := open(t, &first[0])
+				// Again, under its lock: another host may be ending it.
+				run, err := t.Run(first[0].ID)
+				if err != nil {
+					return err
+				} else if run == nil || run.Over() {
+					continue
+				}
+				j := open(t, run)
 				if !j.now.After(j.Deadline) {
 					next = j.Deadline.Add(time.Millisecond)
 					return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/scheduler"
 	"github.com/macp-host/macp-host/host/internal/testguest"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -252,6 +253,7 @@ func TestRateLimitHoldsAnOutcomeAndRefusesADirectCall(t *testing.T) {
 }
 
 func TestLockedFileHoldsAnOutcome(t *testing.T) {
+	teststore.OnlyFile(t, "one lock for all writers")
 	r := newRig(t)
 	r.options.Store.BusyTimeout = 10 * time.Millisecond
 	r.restart()

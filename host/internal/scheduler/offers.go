@@ -84,12 +84,26 @@ func (s *Scheduler) runs(agentID string) bool {
 	return a != nil && a.status.Load().State != Stopped || s.stalls.expects(agentID)
 }
 
+// Standby keeps an agent's tools listed and its hooks working while it runs on another host.
+func (s *Scheduler) Standby(agentID string, on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.standby[agentID] = on; !on {
+		delete(s.standby, agentID)
+	}
+}
+
+// serves is runs, on any host.
+func (s *Scheduler) serves(agentID string) bool {
+	return s.runs(agentID) || s.standby[agentID] && s.agents != nil && s.agents[agentID] == nil
+}
+
 // Tools implements dispatch.Extensions.
 func (s *Scheduler) Tools() (tools []dispatch.Tool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, o := range s.offers {
-		if slices.ContainsFunc(o.agentIDs, s.runs) {
+		if slices.ContainsFunc(o.agentIDs, s.serves) {
 			tools = append(tools, o.spec.Tools...)
 		}
 	}
@@ -102,18 +116,15 @@ func (s *Scheduler) Hooks(name string) (hooks []dispatch.Hook) {
 	if !s.hooked.Load() {
 		return nil
 	}
-	priorities := map[string]int{}
 	s.mu.Lock()
 	for id, o := range s.offers {
 		i := slices.IndexFunc(o.spec.Hooks, func(h abi.Hook) bool { return h.Name == name })
 		// A host that is stopping still takes sends, so its hooks outlast its agents.
-		if i >= 0 && (s.agents == nil && o.spec.Module != nil || slices.ContainsFunc(o.agentIDs, s.runs)) {
-			hooks, priorities[id] = append(hooks, dispatch.Hook{Plugin: id, Caller: o.spec.Caller()}), o.spec.Hooks[i].Priority
+		if i >= 0 && (s.agents == nil && o.spec.Module != nil || slices.ContainsFunc(o.agentIDs, s.serves)) {
+			hooks = append(hooks, dispatch.Hook{Plugin: id, Priority: o.spec.Hooks[i].Priority, Caller: o.spec.Caller()})
 		}
 	}
 	s.mu.Unlock()
-	slices.SortFunc(hooks, func(a, b dispatch.Hook) int {
-		return cmp.Or(cmp.Compare(priorities[b.Plugin], priorities[a.Plugin]), cmp.Compare(a.Plugin, b.Plugin))
-	})
+	dispatch.SortHooks(hooks)
 	return hooks
 }

@@ -40,7 +40,7 @@ func TestDeliveryPastTheInputLimitIsADeadLetter(t *testing.T) {
 	r.puppet("p")
 	r.say("p", "huge", notify)
 	r.tell("p", answers("after it"))
-	r.sql.Run(`UPDATE messages SET content = hex(zeroblob(5000000)) WHERE content = 'huge'`)
+	r.sql.Run(`UPDATE messages SET content = ? WHERE content = 'huge'`, strings.Repeat("0", 10_000_000))
 	r.Start()
 	assert.Contains(t, r.failure().Error, "larger than")
 	r.hears("ann", "after it")

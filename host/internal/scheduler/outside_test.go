@@ -9,12 +9,14 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/testguest"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/sqlclient"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 // outsider opens the host's file as a program that runs the schema's SQL.
 func (r *rig) outsider(agentID string) *sqlclient.Agent {
+	teststore.OnlyFile(r, "other programs that write to it")
 	r.Helper()
 	schema, err := sqlclient.ReadSchema(testenv.Shared(r, "data/macp.schema.json"))
 	require.NoError(r, err)
@@ -91,6 +93,7 @@ func TestMailEvictedByAnotherProgramBecomesADeadLetter(t *testing.T) {
 }
 
 func TestMailFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
+	teststore.OnlyFile(t, "other programs that write to it")
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), catalog.Entry{})
 	r.Start()

@@ -84,6 +84,8 @@ const (
 	Paused State = "paused"
 	// Stopped: it deregistered.
 	Stopped State = "stopped"
+	// Standby: this host could run it, and leaves it to another of its cluster.
+	Standby State = "standby"
 )
 
 // Status is a view of one agent.
@@ -95,6 +97,8 @@ type Status struct {
 	Resident bool
 	// Busy is how long it has been at its present work, or zero.
 	Busy time.Duration
+	// Host has the lease of one that is on standby.
+	Host string
 }
 
 // Scheduler runs each agent on a goroutine of its own, so that none waits for another.
@@ -117,6 +121,7 @@ type Scheduler struct {
 	offers  map[string]*offer
 	ports   map[string]*port
 	waiting map[string]*toolCall
+	standby map[string]bool
 	// hooked spares sends the mutex while no plugin has a hook.
 	hooked atomic.Bool
 }
@@ -127,12 +132,15 @@ func New(d dispatch.Dispatcher, log *slog.Logger, timing Timing) *Scheduler {
 	s := &Scheduler{
 		dispatcher: d, log: log, timing: timing, stalls: watchStalls(d.Bus, timing.Stall),
 		started: make(chan struct{}), agents: map[string]*agent{},
-		offers: map[string]*offer{}, ports: map[string]*port{}, waiting: map[string]*toolCall{},
+		offers: map[string]*offer{}, ports: map[string]*port{}, waiting: map[string]*toolCall{}, standby: map[string]bool{},
 	}
 	s.dispatcher.Extensions = s
 	s.patience, s.giveUp = context.WithCancel(context.Background())
 	return s
 }
+
+// Extend gives plugins other tools and hooks than the scheduler's own. It must come before any is added.
+func (s *Scheduler) Extend(with dispatch.Extensions) { s.dispatcher.Extensions = with }
 
 // Start lets agents take work, those added later too.
 func (s *Scheduler) Start() { s.start.Do(func() { close(s.started) }) }

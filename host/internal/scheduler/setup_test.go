@@ -16,13 +16,17 @@ import (
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/scheduler"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/host/internal/testguest"
 	"github.com/macp-host/macp-host/host/internal/testguest/script"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
 
 type (
 	object  = map[string]any
@@ -46,13 +50,17 @@ type rig struct {
 
 func newRig(t *testing.T, timing ...scheduler.Timing) *rig {
 	r := &rig{T: t, log: testenv.NewLog(t)}
-	r.options = core.Options{DB: filepath.Join(t.TempDir(), "bus.db"), Log: r.log.Logger(), Grace: time.Millisecond, Timing: append(timing, scheduler.Timing{})[0]}
+	db := teststore.Name(t)
+	r.options = core.Options{DB: db, Log: r.log.Logger(), Grace: time.Millisecond, Timing: append(timing, scheduler.Timing{})[0]}
+	if postgres.IsURL(db) {
+		r.options.DB, r.options.URL = filepath.Join(t.TempDir(), "bus.db"), db
+	}
 	r.options.Store.Relaxed = true
 	r.options.Timing.Retry = cmp.Or(r.options.Timing.Retry, 5*time.Millisecond)
 	r.options.Timing.Stall = cmp.Or(r.options.Timing.Stall, never)
 	r.restart()
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
-	r.sql = testenv.OpenSQL(t, r.options.DB)
+	r.sql = testenv.OpenSQL(t, db)
 	r.do("ann", "register", nil)
 	r.do(script.Witness, "register", object{"maxPendingMessages": 100_000})
 	return r

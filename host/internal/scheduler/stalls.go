@@ -45,8 +45,8 @@ func (s *stalls) stalled(agentID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	queue, now := s.queue(agentID), time.Now()
-	// What happened while nobody was looking is unknown, so the clock starts again.
-	if now.Sub(queue.lastSeenFull) > s.patience || s.starting[agentID] > 0 {
+	// What happened while nobody was looking is unknown, so the clock starts again. A look itself may take a while.
+	if now.Sub(queue.lastSeenFull) > max(s.patience, time.Second) || s.starting[agentID] > 0 {
 		queue.since = now
 	}
 	queue.lastSeenFull = now

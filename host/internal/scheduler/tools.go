@@ -30,28 +30,34 @@ type toolCall struct {
 
 // CallTool implements dispatch.Extensions.
 func (s *Scheduler) CallTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (json.RawMessage, error) {
+	result, _, err := s.TryTool(ctx, c, tool, arguments)
+	return result, err
+}
+
+// TryTool is CallTool, and reports whether an agent took the call.
+func (s *Scheduler) TryTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (_ json.RawMessage, taken bool, _ error) {
 	entryID, name, _ := strings.Cut(tool, ".")
 	call := &toolCall{ToolCall: abi.ToolCall{Name: name, Arguments: arguments, Caller: c.AgentID}, done: make(chan struct{})}
 	defer s.stopWaiting(call)
 	// Whether its plugin still runs is looked at again now and then.
-	for taken := false; !taken; {
+	for !taken {
 		calls, err := s.startWaiting(entryID, call, c.Call != nil)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		select {
 		case calls <- call:
 			taken = true
 		case <-time.After(s.timing.Retry):
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, false, ctx.Err()
 		}
 	}
 	select {
 	case <-call.done:
-		return call.result, call.err
+		return call.result, true, call.err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, true, ctx.Err()
 	}
 }
 

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // The states of a delivery.
@@ -32,6 +34,8 @@ type Session struct {
 	// plugin. It differs from ID once another program has registered the agent.
 	// PutSession does not write it.
 	HostedID string
+	// Lease is the token under which a host of a cluster runs it, or else empty.
+	Lease string
 }
 
 // Hosted reports whether the agent's id belongs to a plugin.
@@ -129,6 +133,14 @@ type AuditEvent struct {
 	Code     abi.Code
 	At       time.Time
 	Metadata map[string]string
+}
+
+// Columns returns what the log stores for the code and the metadata.
+func (e *AuditEvent) Columns() (code, metadata string) {
+	if metadata = "{}"; len(e.Metadata) > 0 {
+		metadata = string(shape.Encode(e.Metadata))
+	}
+	return cmp.Or(string(e.Code), "MACP_OK"), metadata
 }
 
 // Hosted reserves an agent's id for a plugin.

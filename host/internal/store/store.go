@@ -13,6 +13,9 @@ import (
 // locked file, a full disk, a store that is closing.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrInDoubt marks a write whose commit was sent to a database that then stayed out of reach.
+var ErrInDoubt = errors.New("the database went away during the commit, which may or may not have happened")
+
 // Store is a durable database of the bus.
 type Store interface {
 	// Write runs fn atomically and returns once its writes are durable. If fn
@@ -45,7 +48,7 @@ type Event struct {
 // EventKind is what happened to the agent.
 type EventKind uint8
 
-// The kinds of event.
+// The kinds of event. Hosts of different releases must agree on the values of all but the last.
 const (
 	// Mail: it has a new delivery.
 	Mail EventKind = iota
@@ -55,6 +58,10 @@ const (
 	Outside
 	// Logged: a run that it follows has new events.
 	Logged
+	// Called: one host has word for another, under an id that is no agent's.
+	Called
+	// Missed: events were lost, so any of the above may have happened to anyone. It names no agent.
+	Missed
 )
 
 // Tx is a transaction.

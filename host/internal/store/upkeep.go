@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"maps"
+	"sync"
 	"time"
 )
 
@@ -13,6 +15,8 @@ type Upkeep interface {
 	// says what is gone.
 	Prune(ctx context.Context, before time.Time) (Pruned, error)
 	Stats(ctx context.Context) (Stats, error)
+	// Ping fails while the database is out of reach.
+	Ping(ctx context.Context) error
 }
 
 // Pruned counts what was removed.
@@ -32,6 +36,37 @@ type Stats struct {
 	Commits, Writes int64
 	// WriteTime is that of the transactions, with their waits for the lock and the disk.
 	WriteTime time.Duration
+	// Statements and RoundTrips count what was sent to a database server.
+	Statements, RoundTrips int64
 	// Audited counts the rows of the audit log by type.
 	Audited map[string]int64
+}
+
+// Tally counts what a store has committed.
+type Tally struct {
+	mu    sync.Mutex
+	stats Stats
+}
+
+// Add counts one commit. Audited has the type of each of its rows of the audit log.
+func (y *Tally) Add(writes int, took time.Duration, audited []string) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	s := &y.stats
+	s.Commits, s.Writes, s.WriteTime = s.Commits+1, s.Writes+int64(writes), s.WriteTime+took
+	if s.Audited == nil {
+		s.Audited = map[string]int64{}
+	}
+	for _, kind := range audited {
+		s.Audited[kind]++
+	}
+}
+
+// Stats has no sizes.
+func (y *Tally) Stats() Stats {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	stats := y.stats
+	stats.Audited = maps.Clone(stats.Audited)
+	return stats
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -56,6 +57,9 @@ func TestRecordedAnswersOfTheReference(t *testing.T) {
 				holds(t, "result", c.Result, got)
 			}
 
+			if teststore.OnPostgreSQL() {
+				return // where times have one form, and the copy has compared the rows
+			}
 			if !c.Writes {
 				assert.Subset(t, w.sql.Dump(), untouched.Dump())
 			}

@@ -23,7 +23,7 @@ func TestD1_ANewSessionKeepsClaimsAndTasks(t *testing.T) {
 	ann := w.register("ann")
 	assert.Equal(t, ann.SessionID, do[abi.ListLocksResult](ann, "list_locks").Claims[0].SessionID)
 	assert.Equal(t, ann.SessionID, w.sql.Value(`SELECT assigned_session_id FROM macp_ext_tasks`))
-	assert.Empty(t, w.sql.Rows(`PRAGMA foreign_key_check`))
+	assert.Empty(t, w.sql.Rows(`SELECT claim_id FROM macp_ext_file_claims WHERE session_id NOT IN (SELECT session_id FROM sessions)`))
 	old.refused(abi.ErrSessionUnknown, "complete_task", `{"taskId":%q}`, task)
 	ann.move("complete_task", task)
 	assert.JSONEq(t, `{"releasedFiles":["a"]}`, ann.json("release_files", `{"files":["a"]}`))

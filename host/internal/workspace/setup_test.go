@@ -3,7 +3,6 @@ package workspace_test
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,14 +13,16 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
-	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// world is a bus on a real file, with a clock that the test moves.
+func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
+
+// world is a bus on a real database, with a clock that the test moves.
 type world struct {
 	*testing.T
 	door  dispatch.Dispatcher
@@ -34,16 +35,10 @@ type world struct {
 
 // newWorld runs any statements on the file before the host first sees it.
 func newWorld(t *testing.T, before ...string) *world {
-	path := filepath.Join(t.TempDir(), "bus.db")
+	path := teststore.Name(t, before...)
 	w := &world{T: t, log: testenv.NewLog(t), sql: testenv.OpenSQL(t, path), root: t.TempDir()}
-	for _, statements := range before {
-		w.sql.Run(statements)
-	}
 	w.setClock("2026-06-01T09:00:07.013Z")
-	s, err := sqlite.Open(t.Context(), path, sqlite.Options{Relaxed: true})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	w.door.Bus = bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })
+	w.door.Bus = bus.New(teststore.Open(t, path), w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })
 	w.door.Vault.Roots = []string{w.root}
 	return w
 }

@@ -1,6 +1,9 @@
 package sqlite
 
-import "github.com/macp-host/macp-host/host/internal/store"
+import (
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/queue"
+)
 
 const (
 	// maxCachedAgents bounds the cache when agents come and go under ever new ids.
@@ -14,9 +17,9 @@ const (
 // reader gets a new one for each transaction.
 type cache struct {
 	sessions map[string]*store.Session
-	queues   map[string]*queue
+	queues   map[string]*queue.Queue
 	// pending finds the entries of all queues by delivery id.
-	pending map[string]*entry
+	pending map[string]*queue.Entry
 	bytes   int64
 	// sequences holds each recipient's next sequence number.
 	sequences map[string]int64
@@ -26,8 +29,8 @@ type cache struct {
 
 func newCache() *cache {
 	return &cache{
-		sessions: map[string]*store.Session{}, queues: map[string]*queue{},
-		pending: map[string]*entry{}, sequences: map[string]int64{},
+		sessions: map[string]*store.Session{}, queues: map[string]*queue.Queue{},
+		pending: map[string]*queue.Entry{}, sequences: map[string]int64{},
 	}
 }
 
@@ -38,4 +41,19 @@ func (c *cache) trim() {
 	if len(c.sessions) > maxCachedAgents {
 		c.clear()
 	}
+}
+
+func (c *cache) push(q *queue.Queue, e *queue.Entry) {
+	if c.bytes+e.RowBytes() > maxCachedBytes {
+		e.Row = nil
+	}
+	q.Add(e)
+	c.pending[e.DeliveryID] = e
+	c.bytes += e.RowBytes()
+}
+
+func (c *cache) remove(e *queue.Entry) {
+	c.queues[e.AgentID].Remove(e)
+	delete(c.pending, e.DeliveryID)
+	c.bytes -= e.RowBytes()
 }

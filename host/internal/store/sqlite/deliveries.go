@@ -1,11 +1,12 @@
 package sqlite
 
 import (
-	"encoding/json"
 	"math"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/queue"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 // Another program may have stored anything in a row of messages, and one such
@@ -31,19 +32,9 @@ var (
 		FROM messages m` + withExtras + ` WHERE `
 )
 
-func refDest(r *store.Ref) []any {
-	return []any{&r.Position, &r.DeliveryID, &r.MessageID, &r.AgentID, &r.ChannelID, (*int)(&r.Priority), &r.State, &r.Bytes}
-}
-
-func deliveryDest(d *store.Delivery) []any {
-	return append(refDest(&d.Ref), &d.DestinationType, &d.To, &d.ContentType, &d.Type, &d.Content,
-		&d.FromJSON, &d.ContextJSON, &d.AckJSON, &d.Sequence, millis{&d.SentAt}, &d.TTLSeconds,
-		&d.ReplyTo, &d.NotifyOnFailure, &d.Attempts)
-}
-
 func (t *tx) deliveryWhere(condition string, arg any) (*store.Delivery, error) {
 	t.saveMessages()
-	return first(t, selectDeliveries+condition, []any{arg}, deliveryDest)
+	return tables.First(t, selectDeliveries+condition, []any{arg}, tables.DeliveryDest)
 }
 
 func (t *tx) Delivery(deliveryID string) (*store.Delivery, error) {
@@ -55,7 +46,7 @@ func (t *tx) Ref(deliveryID string) (*store.Ref, error) {
 		return new(e.Ref), t.err
 	}
 	t.saveMessages()
-	return first(t, `SELECT `+refColumns+` FROM messages m WHERE m.delivery_id = ?`, []any{deliveryID}, refDest)
+	return tables.First(t, `SELECT `+refColumns+` FROM messages m WHERE m.delivery_id = ?`, []any{deliveryID}, tables.RefDest)
 }
 
 var selectCopies = func() string {
@@ -68,9 +59,7 @@ var selectCopies = func() string {
 
 func (t *tx) Copies(messageID string) ([]store.Copy, error) {
 	t.saveMessages()
-	return collect(t, selectCopies, []any{messageID}, func(c *store.Copy) []any {
-		return append(refDest(&c.Ref), &c.FromJSON, millis{&c.QueuedAt}, millis{&c.ReceivedAt}, millis{&c.ProcessedAt})
-	})
+	return tables.Collect(t, selectCopies, []any{messageID}, tables.CopyDest)
 }
 
 func (t *tx) Since(position int64, limit int, visit func(*store.Delivery) bool) error {
@@ -83,7 +72,7 @@ func (t *tx) Since(position int64, limit int, visit func(*store.Delivery) bool) 
 		}
 	}
 	var d store.Delivery
-	return t.scan(selectDeliveries+`m.rowid > ? ORDER BY m.rowid`, []any{position}, deliveryDest(&d), func() bool {
+	return t.Scan(selectDeliveries+`m.rowid > ? ORDER BY m.rowid`, []any{position}, tables.DeliveryDest(&d), func() bool {
 		limit--
 		return visit(new(d)) && limit > 0
 	})
@@ -106,10 +95,10 @@ func (t *tx) Insert(d *store.Delivery) {
 	row := new(*d)
 	t.holdMessage(row)
 	if d.ReplyTo != "" || d.NotifyOnFailure {
-		t.write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure)
+		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure)
 	}
 	if d.Pending() {
-		c.push(q, &entry{Ref: d.Ref, sequence: d.Sequence, liveThrough: d.SentAt.Unix() + d.TTLSeconds, replyTo: d.ReplyTo, row: row})
+		c.push(q, queue.NewEntry(row))
 	}
 }
 
@@ -118,11 +107,11 @@ func (t *tx) SetState(ref store.Ref, state string) {
 		t.writes++
 		row.State = state
 	} else {
-		t.write(`UPDATE OR FAIL messages SET state = ? WHERE rowid = ?`, state, ref.Position)
+		t.Write(`UPDATE OR FAIL messages SET state = ? WHERE rowid = ?`, state, ref.Position)
 	}
 	e := t.cache.pending[ref.DeliveryID]
-	if state != store.Surfaced && (e == nil || e.heldMs != 0) {
-		t.write(`DELETE FROM macp_host_retries WHERE agent_id = ? AND delivery_id = ?`, ref.AgentID, ref.DeliveryID)
+	if state != store.Surfaced && (e == nil || e.HeldMs != 0) {
+		t.Write(`DELETE FROM macp_host_retries WHERE agent_id = ? AND delivery_id = ?`, ref.AgentID, ref.DeliveryID)
 	}
 	if e != nil {
 		if e.State = state; !e.Pending() {
@@ -132,20 +121,23 @@ func (t *tx) SetState(ref store.Ref, state string) {
 }
 
 func (t *tx) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
-	t.write(`INSERT OR REPLACE INTO macp_host_retries VALUES (?, ?, ?, ?)`, ref.AgentID, ref.DeliveryID, attempts, notBefore.UnixMilli())
+	t.Write(`INSERT OR REPLACE INTO macp_host_retries VALUES (?, ?, ?, ?)`, ref.AgentID, ref.DeliveryID, attempts, notBefore.UnixMilli())
 	if e := t.cache.pending[ref.DeliveryID]; e != nil {
-		q := t.cache.queues[ref.AgentID]
-		e.attempts, e.heldMs = attempts, notBefore.UnixMilli()
-		q.maxHeldMs = max(q.maxHeldMs, e.heldMs)
+		t.cache.queues[ref.AgentID].Hold(e, attempts, notBefore.UnixMilli())
 	}
 }
 
-func (t *tx) Receipt(senderID, key string, now time.Time) (result json.RawMessage, err error) {
-	_, err = t.one(`SELECT result_json FROM macp_host_receipts WHERE sender_id = ? AND idempotency_key = ? AND until_s >= ?`,
-		[]any{senderID, key, now.Unix()}, raw(&result))
-	return result, err
+func (t *tx) WithLapsedMail(hosted bool, now time.Time) ([]string, error) {
+	t.saveMessages()
+	return tables.Strings(t, `SELECT DISTINCT m.destination_agent_id FROM messages m INDEXED BY idx_messages_state WHERE m.state IN ('queued', 'surfaced')
+		AND (m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)) = ? AND `+liveThrough+` < ?`, hosted, now.Unix())
 }
 
-func (t *tx) PutReceipt(senderID, key string, result json.RawMessage, until time.Time) {
-	t.write(`INSERT OR REPLACE INTO macp_host_receipts VALUES (?, ?, ?, ?)`, senderID, key, string(result), until.Unix())
+func (t *tx) Lost(agentID string, since time.Time) ([]store.Ref, error) {
+	t.saveMessages()
+	// Whole seconds, because other programs may not write fractions.
+	return tables.Collect(t, `SELECT `+refColumns+` FROM messages m
+		WHERE m.destination_agent_id = ? AND m.state IN ('dropped', 'expired') AND m.delivery_id NOT NULL AND `+sentAt+` / 1000 >= ?
+		  AND NOT EXISTS (SELECT 1 FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id)
+		ORDER BY m.sequence_number`, []any{agentID, since.Unix()}, tables.RefDest)
 }

@@ -57,13 +57,13 @@ func (w *writer) commit(g *group) (events, late []store.Event) {
 	// and the others start over.
 	culprits, began := map[*job]bool{}, time.Now()
 	for {
-		t := &tx{conn: w.conn, cache: w.cache, savepoints: w.careful > 0}
-		w.careful = max(0, w.careful-1)
+		t := newTx(w.conn, w.cache)
+		t.savepoints, w.careful = w.careful > 0, max(0, w.careful-1)
 		stoppedAt, early := w.attempt(t, g, culprits)
 		if t.err == nil {
 			w.cache.trim()
 			w.outside.passOwn(t.newest)
-			w.tally.add(len(g.jobs), time.Since(began), t.audited)
+			w.tally.Add(len(g.jobs), time.Since(began), t.audited)
 			return t.events, t.events[early:]
 		}
 		w.conn.rollback()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/internal/shape"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 // New rows are held back, and inserted many to a statement. Those of audit_log
@@ -27,13 +27,10 @@ var (
 )
 
 func (t *tx) Audit(e store.AuditEvent) {
-	metadata := "{}"
-	if len(e.Metadata) > 0 {
-		metadata = string(shape.Encode(e.Metadata))
-	}
+	code, metadata := e.Columns()
 	t.audited = append(t.audited, e.Type)
-	t.audit = append(t.audit, e.Type, orNull(e.MessageID), orNull(e.DeliveryID), orNull(e.AgentID), orNull(e.ChannelID),
-		cmp.Or(string(e.Code), "MACP_OK"), store.FormatTime(e.At), metadata)
+	t.audit = append(t.audit, e.Type, tables.OrNull(e.MessageID), tables.OrNull(e.DeliveryID), tables.OrNull(e.AgentID), tables.OrNull(e.ChannelID),
+		code, store.FormatTime(e.At), metadata)
 }
 
 func (t *tx) RecordAck(deliveryID, level string, now time.Time) {
@@ -56,7 +53,7 @@ func (t *tx) heldMessage(position int64) *store.Delivery {
 func (t *tx) saveMessages() {
 	var rows, counters []any
 	for _, d := range t.messages {
-		rows = append(rows, d.Position, d.DeliveryID, d.MessageID, orNull(d.ChannelID), d.FromJSON, d.DestinationType, d.To,
+		rows = append(rows, d.Position, d.DeliveryID, d.MessageID, tables.OrNull(d.ChannelID), d.FromJSON, d.DestinationType, d.To,
 			d.ContentType, int64(d.Priority), d.Type, d.Content, d.Sequence, d.ContextJSON, d.AckJSON,
 			store.FormatTime(d.SentAt), d.TTLSeconds, d.State, d.AgentID, d.SentAt.UTC().Format(time.DateTime))
 		if next := t.cache.sequences[d.AgentID]; next == d.Sequence+1 {

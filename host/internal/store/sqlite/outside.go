@@ -62,7 +62,7 @@ func (o *outside) check(t *tx) (events []store.Event, changed bool) {
 	seen := o.seen
 	var table, event, agentID string
 	var id int64
-	err := t.scan(`
+	err := t.Scan(`
 		SELECT 'messages', 'message.send', destination_agent_id, max(rowid) FROM messages NOT INDEXED WHERE rowid > ? GROUP BY 3
 		UNION ALL
 		SELECT 'audit_log', event_type, ifnull(agent_id, ''), max(id) FROM audit_log WHERE id > ? GROUP BY 2, 3`,

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 const sender = `ifnull(CASE WHEN json_valid(m.from_json) THEN m.from_json ->> '$.agent_id' END, 'unknown')`
@@ -12,21 +13,12 @@ func (t *tx) Backlogs(now time.Time) (map[string]store.Backlog, error) {
 	backlogs := map[string]store.Backlog{}
 	var agentID string
 	var b store.Backlog
-	return backlogs, t.scan(`SELECT m.destination_agent_id, count(*), min(`+sentAt+`) FROM messages m INDEXED BY idx_messages_state
+	return backlogs, t.Scan(`SELECT m.destination_agent_id, count(*), min(`+sentAt+`) FROM messages m INDEXED BY idx_messages_state
 		WHERE m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text' AND `+liveThrough+` >= ? GROUP BY 1`,
-		[]any{now.Unix()}, []any{&agentID, &b.Count, millis{&b.Oldest}}, func() bool {
+		[]any{now.Unix()}, []any{&agentID, &b.Count, tables.Millis(&b.Oldest)}, func() bool {
 			backlogs[agentID] = b
 			return true
 		})
-}
-
-func (t *tx) Memberships() (map[string][]string, error) {
-	channels := map[string][]string{}
-	var agentID, channelID string
-	return channels, t.scan(`SELECT agent_id, channel_id FROM channel_members ORDER BY channel_id`, nil, []any{&agentID, &channelID}, func() bool {
-		channels[agentID] = append(channels[agentID], channelID)
-		return true
-	})
 }
 
 func (t *tx) PositionUpTo(position int64) (found int64, err error) {
@@ -38,20 +30,16 @@ func selectGlances(text string) string {
 	return `SELECT ` + refColumns + `, ` + sender + `, m.type, ` + text + `, ` + sentAt + ` FROM messages m WHERE `
 }
 
-func glanceDest(g *store.Glance) []any {
-	return append(refDest(&g.Ref), &g.From, &g.Type, &g.Text, millis{&g.SentAt})
-}
-
 func (t *tx) Skim(through int64, withText bool, visit func(store.Glance) bool) error {
-	return each(t, selectGlances(`iif(?, m.content, '')`)+`m.rowid <= ? ORDER BY m.rowid DESC`, []any{withText, through}, glanceDest, visit)
+	return tables.Each(t, selectGlances(`iif(?, m.content, '')`)+`m.rowid <= ? ORDER BY m.rowid DESC`, []any{withText, through}, tables.GlanceDest, visit)
 }
 
 func (t *tx) Glance(deliveryID string) (*store.Glance, error) {
-	return first(t, selectGlances(`substr(m.content, 1, ?)`)+`m.delivery_id = ?`, []any{store.GlanceLength, deliveryID}, glanceDest)
+	return tables.First(t, selectGlances(`substr(m.content, 1, ?)`)+`m.delivery_id = ?`, []any{store.GlanceLength, deliveryID}, tables.GlanceDest)
 }
 
 func (t *tx) History(deliveryID string) ([]store.Step, error) {
-	return collect(t, `
+	return tables.Collect(t, `
 		SELECT `+millisOf("timestamp")+`, ack_level, '' FROM ack_states WHERE delivery_id = ?1
 		UNION ALL SELECT * FROM (
 			SELECT `+millisOf("timestamp")+`, event_type, ifnull(CASE WHEN json_valid(metadata_json) THEN metadata_json ->> '$.reason' END, '') FROM audit_log
@@ -60,9 +48,5 @@ func (t *tx) History(deliveryID string) ([]store.Step, error) {
 			WHERE agent_id = (SELECT destination_agent_id FROM messages WHERE delivery_id = ?1) AND delivery_id = ?1
 		UNION ALL SELECT at_ms, ?3, error FROM macp_host_dead_letters WHERE delivery_id = ?1
 		UNION ALL SELECT closed_ms, ?4, '' FROM macp_host_dead_letters WHERE delivery_id = ?1 AND closed_ms NOT NULL`,
-		[]any{deliveryID, store.StepRetryDue, store.StepDeadLetter, store.StepClosed}, func(s *store.Step) []any { return []any{millis{&s.At}, &s.What, &s.Detail} })
-}
-
-func (t *tx) LatestMemories(visit func(store.Memory) bool) error {
-	return each(t, selectMemories+` NOT INDEXED WHERE archived_at IS NULL ORDER BY rowid DESC`, nil, memoryDest, visit)
+		[]any{deliveryID, store.StepRetryDue, store.StepDeadLetter, store.StepClosed}, tables.StepDest)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 //go:embed protocol.sql
@@ -93,11 +94,11 @@ func refuseClashes(ctx context.Context, t *tx) (err error) {
 		return err
 	}
 	model := &tx{conn: c}
-	tables, err := model.strings(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'`)
-	for _, table := range tables {
+	names, err := tables.Strings(model, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'`)
+	for _, table := range names {
 		const columns = `SELECT name FROM pragma_table_info(?) ORDER BY name`
-		want, _ := model.strings(columns, table)
-		if got, _ := t.strings(columns, table); len(got) > 0 && !slices.Equal(got, want) {
+		want, _ := tables.Strings(model, columns, table)
+		if got, _ := tables.Strings(t, columns, table); len(got) > 0 && !slices.Equal(got, want) {
 			return fmt.Errorf("its table %s does not have the columns of a MACP bus; is it another program's database?", table)
 		}
 	}

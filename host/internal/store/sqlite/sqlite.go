@@ -159,7 +159,8 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) (err error) {
 			return err
 		}
 	}
-	t := &tx{conn: c, cache: newCache(), reading: ctx}
+	t := newTx(c, newCache())
+	t.reading = ctx
 	if t.exec("BEGIN"); t.err != nil {
 		return t.err
 	}

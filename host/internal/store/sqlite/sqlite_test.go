@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 	"github.com/macp-host/macp-host/internal/sqlclient"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -233,7 +234,7 @@ func TestDurabilitySetsTheSync(t *testing.T) {
 	for relaxed, want := range map[bool]string{false: "wal 2 1", true: "wal 1 1"} {
 		s, _ := open(t, Options{Relaxed: relaxed})
 		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error {
-			got, err := rows.(*tx).strings(`SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
+			got, err := tables.Strings(rows.(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
 			assert.Equal(t, []string{want}, got)
 			return err
 		}))

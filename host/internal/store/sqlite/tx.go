@@ -7,10 +7,14 @@ import (
 	"errors"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/queue"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 // tx is a store.Tx on one connection.
 type tx struct {
+	tables.Tx
+	queue.Reader
 	conn  *conn
 	cache *cache
 	// reading is the context of a read, which may be given up between rows.
@@ -33,6 +37,24 @@ type tx struct {
 	began bool
 	// newest is where this transaction's own rows end.
 	newest marks
+}
+
+var dialect = tables.Dialect{
+	Millis:  millisOf,
+	HasTags: `NOT EXISTS (SELECT value FROM json_each(?) EXCEPT SELECT value FROM json_each(tags_json))`,
+	Lease:   `''`,
+}
+
+// millisOf reads a column of the protocol, in any form that SQLite knows, as
+// Unix milliseconds.
+func millisOf(column string) string {
+	return "CAST(round(unixepoch(" + column + ", 'subsec') * 1000) AS INTEGER)"
+}
+
+func newTx(c *conn, cache *cache) *tx {
+	t := &tx{conn: c, cache: cache}
+	t.Tx, t.Reader = tables.On(t, &dialect), t.queue
+	return t
 }
 
 // errSpoiled says that Atomic had writes to undo and no savepoint. The whole
@@ -68,14 +90,14 @@ func (t *tx) Atomic(fn func() error) error {
 // Announce implements store.Tx.
 func (t *tx) Announce(e store.Event) { t.events = append(t.events, e) }
 
-// write runs a statement that changes rows.
-func (t *tx) write(query string, args ...any) {
+// Write implements tables.Conn.
+func (t *tx) Write(query string, args ...any) {
 	t.writes++
 	t.exec(query, args...)
 }
 
-// change is write, and returns how many rows it changed.
-func (t *tx) change(query string, args ...any) (int64, error) {
+// Change implements tables.Conn.
+func (t *tx) Change(query string, args ...any) (int64, error) {
 	t.writes++
 	if result := t.exec(query, args...); t.err == nil {
 		return result.RowsAffected()
@@ -96,12 +118,18 @@ func (t *tx) exec(query string, args ...any) sql.Result {
 	return result
 }
 
-// scan reads each row into dest and calls next, until that returns false.
-func (t *tx) scan(query string, args []any, dest []any, next func() bool) error {
+// Scan implements tables.Conn.
+func (t *tx) Scan(query string, args []any, dest []any, next func() bool) error {
+	var abandoned error
 	if t.err == nil {
-		t.err = explain(t.conn.scan(query, args, dest, next))
+		t.err = explain(t.conn.scan(query, args, dest, func() bool {
+			if t.reading != nil {
+				abandoned = t.reading.Err()
+			}
+			return abandoned == nil && next()
+		}))
 	}
-	return t.err
+	return cmp.Or(t.err, abandoned)
 }
 
 func (c *conn) scan(query string, args []any, dest []any, next func() bool) error {
@@ -125,66 +153,17 @@ func (c *conn) scan(query string, args []any, dest []any, next func() bool) erro
 	return rows.Err()
 }
 
-// one reads the first row into dest, and reports whether there was one.
+// Visit implements tables.Conn. SQLite makes no row before it is asked for.
+func (t *tx) Visit(query string, args, dest []any, next func() bool) error {
+	return t.Scan(query, args, dest, next)
+}
+
+// Share implements tables.Conn.
+func (*tx) Share(tables.Scope) {}
+
+// Lock implements tables.Conn.
+func (*tx) Lock(tables.Scope) {}
+
 func (t *tx) one(query string, args []any, dest ...any) (found bool, err error) {
-	err = t.scan(query, args, dest, func() bool {
-		found = true
-		return false
-	})
-	return found, err
-}
-
-func (t *tx) strings(query string, args ...any) ([]string, error) {
-	return collect(t, query, args, func(s *string) []any { return []any{s} })
-}
-
-// each visits rows until visit returns false. Columns says where in a T each column goes.
-func each[T any](t *tx, query string, args []any, columns func(*T) []any, visit func(T) bool) error {
-	var row T
-	var abandoned error
-	err := t.scan(query, args, columns(&row), func() bool {
-		if t.reading != nil {
-			abandoned = t.reading.Err()
-		}
-		return abandoned == nil && visit(row)
-	})
-	return cmp.Or(err, abandoned)
-}
-
-// collect reads all rows.
-func collect[T any](t *tx, query string, args []any, columns func(*T) []any) (all []T, err error) {
-	err = each(t, query, args, columns, func(row T) bool {
-		all = append(all, row)
-		return true
-	})
-	return all, err
-}
-
-// first reads the first row, or returns nil.
-func first[T any](t *tx, query string, args []any, columns func(*T) []any) (*T, error) {
-	row := new(T)
-	if found, err := t.one(query, args, columns(row)...); !found {
-		return nil, err
-	}
-	return row, nil
-}
-
-func orNull(s string) any {
-	if s == "" {
-		return nil
-	}
-	return s
-}
-
-// where gathers the conditions of the filters that are set. Each choice of
-// filters is a statement of its own, which can use its own index.
-type where struct {
-	sql  string
-	args []any
-}
-
-func (w *where) and(condition, value string) {
-	if value != "" {
-		w.sql, w.args = w.sql+" AND "+condition, append(w.args, value)
-	}
+	return tables.One(t, query, args, dest...)
 }

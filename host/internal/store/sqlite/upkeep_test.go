@@ -14,6 +14,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -43,7 +44,7 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 	write(t, s, func(tx store.Tx) {
 		tx.PutSession(store.Session{AgentID: "plugin", ID: "p", Name: "plugin"})
 		tx.PutHosted(store.Hosted{AgentID: "plugin", SessionID: "p", Since: longAgo})
-		for i := range 2*pruneRows + 1 {
+		for i := range 2*tables.PruneRows + 1 {
 			put(tx, fmt.Sprint("old", i), "bob", []string{store.Acknowledged, store.Expired, store.Dropped}[i%3], longAgo)
 		}
 		put(tx, "both/done", "plugin", store.Acknowledged, longAgo)
@@ -84,7 +85,7 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 
 	pruned, err := s.Prune(t.Context(), cutOff)
 	require.NoError(t, err)
-	assert.Equal(t, store.Pruned{Deliveries: 2*pruneRows + 3, AuditRows: 2*pruneRows + 11, RecordEntries: 1, Receipts: 1, Runs: 1}, pruned)
+	assert.Equal(t, store.Pruned{Deliveries: 2*tables.PruneRows + 3, AuditRows: 2*tables.PruneRows + 11, RecordEntries: 1, Receipts: 1, Runs: 1}, pruned)
 	const kept = "acked-lately both/queued closed-lately dead expired-lately lost newest other-form recent surfaced"
 	assert.Equal(t, kept, db.Value(`SELECT delivery_id FROM messages ORDER BY 1`))
 	assert.Equal(t, kept, db.Value(`SELECT DISTINCT delivery_id FROM ack_states ORDER BY 1`))

@@ -18,7 +18,7 @@ type writer struct {
 	cache    *cache
 	outside  outside
 	log      writeAheadLog
-	tally    tally
+	tally    store.Tally
 	listener atomic.Pointer[func([]store.Event)]
 	// careful counts the transactions that are still to use savepoints.
 	careful int

@@ -62,7 +62,7 @@ async function detail(p) {
 export async function plugins({ id, text }) {
   /** @type {Plugin[]} */
   const all = (await get("../v1/plugins")).plugins;
-  const well = (/** @type {Plugin} */ p) => Number(p.state === "running");
+  const well = (/** @type {Plugin} */ p) => Number(p.state === "running" || p.state === "standby");
   const found = all.filter((p) => matches(text, p.agentId, p.plugin, p.state));
   if (found.length > shown) found.sort((a, b) => well(a) - well(b));
   const chosen = all.find((p) => p.agentId === id);

@@ -1,4 +1,4 @@
-package sqlite
+package tables
 
 import (
 	"database/sql"
@@ -7,7 +7,9 @@ import (
 	"time"
 )
 
-// millis scans Unix milliseconds into a time, and NULL into the zero time.
+// Millis scans Unix milliseconds into a time, and NULL into the zero time.
+func Millis(into *time.Time) sql.Scanner { return millis{into} }
+
 type millis struct{ into *time.Time }
 
 func (m millis) Scan(src any) error {
@@ -22,12 +24,6 @@ func (m millis) Scan(src any) error {
 	return nil
 }
 
-// millisOf reads a column of the protocol, in any form that SQLite knows, as
-// Unix milliseconds.
-func millisOf(column string) string {
-	return "CAST(round(unixepoch(" + column + ", 'subsec') * 1000) AS INTEGER)"
-}
-
 // duration scans milliseconds.
 type duration struct{ into *time.Duration }
 
@@ -40,8 +36,8 @@ func (d duration) Scan(src any) error {
 	return nil
 }
 
-// raw scans JSON text as it is.
-func raw(into *json.RawMessage) any { return (*[]byte)(into) }
+// Raw scans JSON text as it is.
+func Raw(into *json.RawMessage) any { return (*[]byte)(into) }
 
 // parsed scans JSON text of the host's own into a fresh T.
 func parsed[T any](into *T) sql.Scanner { return jsonColumn[T]{into} }

@@ -1,0 +1,165 @@
+// Package cluster lets the hosts of one PostgreSQL bus share its plugins. Each
+// host says what it could run, and all work out from that who runs what. They
+// need not agree: a lease in the database decides, and fences every outcome.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/scheduler"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
+)
+
+// Options has a member's waits.
+type Options struct {
+	// Term is how long a silent host keeps its leases. The default is 5 s.
+	Term time.Duration
+	// Grace is how long an agent that is to move gets to finish its call.
+	Grace time.Duration
+}
+
+const beatsPerTerm = 5
+
+// Member is a scheduler that runs only this host's share of its agents, and
+// reaches the tools and hooks of other hosts. Until Join it only looks on.
+type Member struct {
+	*scheduler.Scheduler
+	store   *postgres.Store
+	bus     *bus.Bus
+	log     *slog.Logger
+	options Options
+
+	// beating is held through a beat. These are its own.
+	beating   sync.Mutex
+	published []byte
+	// wary is until when no other host counts as lapsed. A host that was cut off knows that they may have been too.
+	wary, lastBeat time.Time
+
+	beatNow, placeNow, callsNow poke
+	observations                chan postgres.Call
+	missed                      rate.Sometimes
+
+	// open ends at Close, and serving at the end of Stop.
+	open, serving     context.Context
+	shut, stopServing func()
+	routines, work    sync.WaitGroup
+
+	mu sync.Mutex
+	// life is nil while this is no member.
+	life     *life
+	stopping bool
+	view     *view
+	places   map[string]*place
+	entries  map[string]entry
+	// expected counts, by agent, the reloads that are about to add it again.
+	expected map[string]int
+	offered  map[string]bool
+}
+
+// life is a stretch under one id. A host that was struck off comes back under another, and so with no lease.
+type life struct {
+	context.Context
+	end func()
+	id  string
+	// listed is set once its row is there.
+	listed bool
+}
+
+// poke is a signal that does not queue up.
+type poke chan struct{}
+
+func (p poke) send() {
+	select {
+	case p <- struct{}{}:
+	default:
+	}
+}
+
+// New reads the roll, and keeps it fresh until Close.
+func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Scheduler, log *slog.Logger, options Options) (*Member, error) {
+	options.Term = cmp.Or(options.Term, 5*time.Second)
+	m := &Member{
+		Scheduler: local, store: s, bus: b, log: log, options: options, view: &view{}, lastBeat: time.Now(),
+		beatNow: make(poke, 1), placeNow: make(poke, 1), callsNow: make(poke, 1), observations: make(chan postgres.Call, maxObservations),
+		places: map[string]*place{}, entries: map[string]entry{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
+	}
+	if err := m.beat(ctx); err != nil {
+		return nil, err
+	}
+	local.Extend(m)
+	m.open, m.shut = context.WithCancel(context.Background())
+	m.serving, m.stopServing = context.WithCancel(m.open)
+	m.routines.Go(m.keepBeating)
+	m.routines.Go(m.postObservations)
+	return m, nil
+}
+
+// Join puts this host on the roll.
+func (m *Member) Join(ctx context.Context) error {
+	m.mu.Lock()
+	if m.life == nil && !m.stopping {
+		m.life = m.newLife()
+		m.work.Go(m.keepPlacing)
+		m.work.Go(m.takeCalls)
+	}
+	listed := m.life == nil || m.life.listed
+	if m.mu.Unlock(); listed {
+		return nil
+	}
+	return m.beat(ctx)
+}
+
+// newLife has an id by which an operator can find the process.
+func (m *Member) newLife() *life {
+	machine, _ := os.Hostname()
+	l := &life{id: fmt.Sprintf("%s/%d/%s", machine, os.Getpid(), strings.ToLower(rand.Text()[:8]))}
+	l.Context, l.end = context.WithCancel(context.Background())
+	calls := postgres.CallsFor(l.id)
+	unsubscribe := m.bus.Subscribe(calls.AgentID, m.callsNow.on)
+	cancel := l.end
+	l.end = func() { cancel(); unsubscribe() }
+	return l
+}
+
+// Stop stops the agents and then leaves the roll, so that other hosts take them at once.
+func (m *Member) Stop(grace time.Duration) {
+	m.mu.Lock()
+	m.stopping = true
+	m.mu.Unlock()
+	m.beatNow.send()
+	m.Scheduler.Stop(grace)
+	m.stopServing()
+	m.work.Wait()
+
+	m.beating.Lock()
+	defer m.beating.Unlock()
+	m.mu.Lock()
+	last := m.life
+	m.life = nil
+	if m.mu.Unlock(); last == nil {
+		return
+	}
+	last.end()
+	ctx, cancel := context.WithTimeout(context.Background(), m.options.Term)
+	defer cancel()
+	if err := m.store.Leave(ctx, last.id); err != nil {
+		m.log.Warn("cannot leave the cluster; this host's leases will lapse", "error", err)
+	}
+}
+
+// Close comes after Stop.
+func (m *Member) Close() {
+	m.shut()
+	m.routines.Wait()
+}

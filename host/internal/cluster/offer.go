@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
+	"github.com/macp-host/macp-host/host/internal/scheduler"
+	"github.com/macp-host/macp-host/host/internal/schema"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+// offer is what a host could run. Hosts of different releases read it, so a key keeps its meaning.
+type offer struct {
+	Entries []*entry `json:"entries"`
+
+	revision int64
+	entryOf  map[string]*entry
+}
+
+// entry is a plugin, with what other hosts need to call it. It has no setting and no secret.
+type entry struct {
+	ID        string        `json:"id"`
+	Agents    []string      `json:"agents"`
+	Digest    string        `json:"digest"`
+	Runs      bool          `json:"runs"`
+	Tools     []abi.Tool    `json:"tools"`
+	Hooks     []abi.Hook    `json:"hooks"`
+	Intercept abi.Intercept `json:"intercept"`
+
+	tools []dispatch.Tool
+}
+
+func (o *offer) index() *offer {
+	o.entryOf = map[string]*entry{}
+	for _, e := range o.Entries {
+		for _, id := range e.Agents {
+			o.entryOf[id] = e
+		}
+		for _, t := range e.Tools {
+			if input, err := schema.Compile(json.RawMessage(t.InputSchema)); err == nil {
+				e.tools = append(e.tools, dispatch.Tool{Name: t.Name, Description: t.Description, Schema: input})
+			}
+		}
+	}
+	return o
+}
+
+func (e *entry) hook(name string) (h dispatch.Hook, has bool) {
+	i := slices.IndexFunc(e.Hooks, func(h abi.Hook) bool { return h.Name == name })
+	if i < 0 {
+		return h, false
+	}
+	spec := scheduler.Spec{Plugin: bus.Plugin{AgentID: e.Agents[0], Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}}
+	return dispatch.Hook{Plugin: e.ID, Priority: e.Hooks[i].Priority, Caller: spec.Caller()}, true
+}
+
+// Offer is the scheduler's, and tells the other hosts.
+func (m *Member) Offer(spec scheduler.Spec, agentIDs []string) {
+	e := entry{ID: spec.EntryID, Agents: agentIDs, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
+	for _, t := range spec.Tools {
+		e.Tools = append(e.Tools, abi.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema.Text()})
+	}
+	m.change(func() { m.entries[e.ID] = e })
+	m.Scheduler.Offer(spec, agentIDs)
+}
+
+// Withdraw is the scheduler's, and tells the other hosts.
+func (m *Member) Withdraw(entryID string) {
+	m.change(func() { delete(m.entries, entryID) })
+	m.Scheduler.Withdraw(entryID)
+}
+
+// Expect is the scheduler's, and keeps an agent on offer through a reload.
+func (m *Member) Expect(agentID string) (done func()) {
+	arrived := m.Scheduler.Expect(agentID)
+	m.change(func() { m.expected[agentID]++ })
+	return func() {
+		m.change(func() {
+			if m.expected[agentID]--; m.expected[agentID] == 0 {
+				delete(m.expected, agentID)
+			}
+		})
+		arrived()
+	}
+}
+
+func (m *Member) change(fn func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	fn()
+	m.beatNow.send()
+}
+
+// encodeOffer, with mu held, leaves out the agents whose code is not ready: other hosts would hand them over too soon.
+func (m *Member) encodeOffer() []byte {
+	var o offer
+	offered := map[string]bool{}
+	for _, id := range slices.Sorted(maps.Keys(m.entries)) {
+		e := m.entries[id]
+		e.Agents = slices.DeleteFunc(slices.Clone(e.Agents), func(id string) bool {
+			offered[id] = m.places[id] != nil || m.offered[id] && m.expected[id] > 0
+			return !offered[id]
+		})
+		if len(e.Agents) > 0 {
+			o.Entries = append(o.Entries, &e)
+		}
+	}
+	m.offered = offered
+	return shape.Encode(o)
+}

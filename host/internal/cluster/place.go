@@ -1,0 +1,205 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/scheduler"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
+)
+
+// place is an agent that this host could run.
+type place struct {
+	// moving is held while it is started or stopped, and guards the rest.
+	moving sync.Mutex
+	spec   scheduler.Spec
+	// lease is the id under which it runs here, or empty.
+	lease string
+	// moved is when its lease last changed. An older view says nothing about it.
+	moved   time.Time
+	removed bool
+}
+
+// Add runs an agent if it falls to this host and no other has it yet. Otherwise it stands by.
+func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
+	p := &place{spec: spec, moved: time.Now()}
+	p.moving.Lock()
+	defer p.moving.Unlock()
+	m.mu.Lock()
+	if m.life == nil || m.stopping || m.places[spec.AgentID] != nil {
+		m.mu.Unlock()
+		return errors.New("the host is shutting down, or already runs that agent")
+	}
+	id, v := m.life.id, m.view
+	m.places[spec.AgentID] = p
+	m.mu.Unlock()
+	m.Standby(spec.AgentID, true)
+	defer m.beatNow.send()
+	if !v.prefers(id, spec.AgentID) {
+		return nil
+	}
+	err := m.take(ctx, p, id, false)
+	if err != nil {
+		m.forget(p)
+	}
+	return err
+}
+
+// take starts an agent if it gets the lease. If the database is away, the next placing tries again.
+func (m *Member) take(ctx context.Context, p *place, id string, takingOver bool) error {
+	spec := p.spec
+	taken, err := m.store.TakeLease(ctx, spec.AgentID, id)
+	if p.moved = time.Now(); errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrInDoubt) {
+		return nil
+	} else if !taken {
+		return err
+	}
+	spec.Lease = id
+	if err = m.Scheduler.Add(ctx, spec); err != nil && takingOver && ctx.Err() == nil && !spec.Lazy {
+		// It has been running, so this counts as any later instance that fails: against its mail.
+		m.log.Warn("a plugin did not start as it moved here; its next work tries again", "agent", spec.AgentID, "error", err)
+		spec.Lazy = true
+		err = m.Scheduler.Add(ctx, spec)
+	}
+	if err != nil {
+		m.release(spec.AgentID, id)
+		return err
+	}
+	p.lease = id
+	return nil
+}
+
+// release leaves a failure to the next placing.
+func (m *Member) release(agentID, id string) {
+	ctx, cancel := context.WithTimeout(m.serving, m.options.Term)
+	defer cancel()
+	_ = m.store.ReleaseLease(ctx, agentID, id, postgres.RollChanged)
+}
+
+func (m *Member) forget(p *place) {
+	p.removed = true
+	m.Standby(p.spec.AgentID, false)
+	m.change(func() { delete(m.places, p.spec.AgentID) })
+}
+
+// Remove stops agents, and this host no longer stands by for them.
+func (m *Member) Remove(grace time.Duration, agentIDs ...string) {
+	var all sync.WaitGroup
+	for _, agentID := range agentIDs {
+		m.mu.Lock()
+		p := m.places[agentID]
+		if m.mu.Unlock(); p != nil {
+			all.Go(func() {
+				p.moving.Lock()
+				defer p.moving.Unlock()
+				if !p.removed {
+					m.giveUp(p, grace)
+					m.forget(p)
+				}
+			})
+		}
+	}
+	all.Wait()
+}
+
+func (m *Member) giveUp(p *place, grace time.Duration) {
+	if p.lease != "" {
+		m.Scheduler.Remove(grace, p.spec.AgentID)
+		m.release(p.spec.AgentID, p.lease)
+		p.lease, p.moved = "", time.Now()
+	}
+}
+
+// Status reports on an agent that this host could run.
+func (m *Member) Status(agentID string) (scheduler.Status, bool) {
+	if status, here := m.Scheduler.Status(agentID); here {
+		return status, true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	status := scheduler.Status{State: scheduler.Standby, Host: m.view.leases[agentID]}
+	if m.view.stopped[agentID] {
+		status = scheduler.Status{State: scheduler.Stopped}
+	}
+	return status, m.places[agentID] != nil && !m.stopping
+}
+
+func (m *Member) keepPlacing() {
+	for {
+		select {
+		case <-m.serving.Done():
+			return
+		case <-m.placeNow:
+			m.place()
+		}
+	}
+}
+
+// place starts each move that the view calls for. None waits for another.
+func (m *Member) place() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.stopping {
+		return
+	}
+	id, v := m.life.id, m.view
+	for _, p := range m.places {
+		if !p.moving.TryLock() {
+			continue
+		}
+		if move := m.moveFor(p, id, v); move == nil {
+			p.moving.Unlock()
+		} else {
+			m.work.Go(func() {
+				defer p.moving.Unlock()
+				move()
+			})
+		}
+	}
+	for name, holder := range v.leases {
+		if holder == id && m.places[name] == nil && m.expected[name] == 0 && !strings.HasPrefix(name, bus.HostPrefix) {
+			m.work.Go(func() { m.release(name, id) })
+		}
+	}
+}
+
+// moveFor returns nil if the agent is where it should be.
+func (m *Member) moveFor(p *place, id string, v *view) func() {
+	agentID := p.spec.AgentID
+	current := v.asked.After(p.moved)
+	if current {
+		m.Standby(agentID, !v.stopped[agentID])
+	}
+	holder, wanted := v.leases[agentID], !v.stopped[agentID] && v.prefers(id, agentID)
+	switch {
+	case p.lease != "" && (p.lease != id || current && holder != id):
+		return func() { m.giveUp(p, 0) } // nothing that it does can commit
+	case !current:
+	case p.lease != "" && !wanted:
+		return func() {
+			m.log.Debug("an agent leaves this host", "agent", agentID)
+			m.giveUp(p, m.moveGrace(p))
+		}
+	case p.lease == "" && wanted && (holder == "" || holder == id):
+		return func() {
+			if err := m.take(m.serving, p, id, true); err != nil && m.serving.Err() == nil {
+				m.log.Warn("cannot take over an agent", "agent", agentID, "error", err)
+			} else if p.lease != "" {
+				m.log.Debug("an agent runs on this host", "agent", agentID)
+			}
+		}
+	case p.lease == "" && holder == id:
+		return func() { m.release(agentID, id) }
+	}
+	return nil
+}
+
+// moveGrace lets any call finish, since nothing presses.
+func (m *Member) moveGrace(p *place) time.Duration {
+	return max(m.options.Grace, time.Duration(p.spec.Limits.TimeoutMs)*time.Millisecond)
+}

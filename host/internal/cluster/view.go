@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"encoding/json"
+	"hash/fnv"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
+)
+
+// view is the roll at one beat. It does not change.
+type view struct {
+	// asked is no later than what it shows.
+	asked time.Time
+	// others has the offers of the other hosts, by id.
+	others map[string]*offer
+	// leases has those of hosts that are there.
+	leases  map[string]string
+	stopped map[string]bool
+	// hooked reports that another host has a hook.
+	hooked bool
+}
+
+func (v *view) revisions() []int64 {
+	revisions := []int64{}
+	for _, o := range v.others {
+		revisions = append(revisions, o.revision)
+	}
+	return revisions
+}
+
+func (v *view) next(roll postgres.Roll, self string, asked time.Time, dropLapsed bool) *view {
+	next := &view{asked: asked, others: map[string]*offer{}, leases: roll.Leases, stopped: roll.Stopped}
+	listed := map[string]bool{}
+	for _, h := range roll.Hosts {
+		if listed[h.ID] = !h.Lapsed || !dropLapsed; !listed[h.ID] || h.ID == self {
+			continue
+		}
+		if next.others[h.ID] = v.others[h.ID]; h.Offer != nil || v.others[h.ID] == nil {
+			o := &offer{revision: h.Revision}
+			_ = json.Unmarshal(h.Offer, o) // what this release cannot read, it does not use
+			next.others[h.ID] = o.index()
+		}
+		next.hooked = next.hooked || slices.ContainsFunc(next.others[h.ID].Entries, func(e *entry) bool { return len(e.Hooks) > 0 })
+	}
+	maps.DeleteFunc(next.leases, func(_, hostID string) bool { return !listed[hostID] })
+	return next
+}
+
+// prefers reports whether a host that has an agent's plugin is the one to run it. Each host and
+// agent draw a lot, and the highest wins. So a host that comes or goes moves only its own share.
+func (v *view) prefers(self, agentID string) bool {
+	own := lot(self, agentID)
+	for hostID, o := range v.others {
+		if o.entryOf[agentID] != nil && lot(hostID, agentID) > own {
+			return false
+		}
+	}
+	return true
+}
+
+func lot(hostID, agentID string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(hostID + "\x00" + agentID))
+	// FNV alone gives like ids like lots.
+	return rand.NewPCG(h.Sum64(), h.Sum64()).Uint64()
+}
+
+// offers reports whether another host could run an agent.
+func (v *view) offers(agentID string) bool {
+	for _, o := range v.others {
+		if o.entryOf[agentID] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// entries yields the other hosts' that have an agent which has not deregistered, in the order of the hosts' ids.
+func (v *view) entries(yield func(hostID string, e *entry) bool) {
+	for _, hostID := range slices.Sorted(maps.Keys(v.others)) {
+		for _, e := range v.others[hostID].Entries {
+			if slices.ContainsFunc(e.Agents, func(id string) bool { return !v.stopped[id] }) && !yield(hostID, e) {
+				return
+			}
+		}
+	}
+}
+
+func (m *Member) look() *view {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.view
+}
+
+// Others reports whether any other host is serving. Like those below, it is false or empty with no cluster.
+func (m *Member) Others() bool { return m != nil && len(m.look().others) > 0 }
+
+// Hosts lists those that are serving, this one too.
+func (m *Member) Hosts() []string {
+	if m == nil {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	hosts := slices.Collect(maps.Keys(m.view.others))
+	if m.life != nil {
+		hosts = append(hosts, m.life.id)
+	}
+	slices.Sort(hosts)
+	return hosts
+}
+
+// Elsewhere reports whether another host has loaded the plugin of an agent.
+func (m *Member) Elsewhere(agentID string) bool { return m != nil && m.look().offers(agentID) }
+
+// RunsElsewhere reports whether another host has an agent's lease.
+func (m *Member) RunsElsewhere(agentID string) bool {
+	if m == nil {
+		return false
+	}
+	v := m.look()
+	return v.others[v.leases[agentID]] != nil
+}
+
+// Seatable lists the other hosts' agents, of an entry or of that id, that may take a seat in a run.
+func (m *Member) Seatable(name string) (agentIDs []string) {
+	if m == nil {
+		return nil
+	}
+	v := m.look()
+	for _, e := range v.entries {
+		for _, id := range e.Agents {
+			if e.Runs && (e.ID == name || id == name) && !v.stopped[id] {
+				agentIDs = append(agentIDs, id)
+			}
+		}
+	}
+	slices.Sort(agentIDs)
+	return slices.Compact(agentIDs)
+}

@@ -1,0 +1,149 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
+)
+
+// A host has a row that it renews, by the server's clock. A lease names a host,
+// and is good for as long as that row is there. None of this waits for a lane.
+
+// RollChanged is announced when a host comes, goes, changes its offer or gives up a lease.
+var RollChanged = store.Event{Kind: store.Called, AgentID: "macp:hosts"}
+
+// Host is a row of the roll.
+type Host struct {
+	ID string
+	// Offer is nil if the revision is the one that the caller knows.
+	Offer    []byte
+	Revision int64
+	Lapsed   bool
+}
+
+// Roll is who is there, and who has what.
+type Roll struct {
+	Hosts []Host
+	// Leases has the host's id by the lease's name.
+	Leases map[string]string
+	// Stopped has the plugins' agents that have deregistered.
+	Stopped map[string]bool
+}
+
+// Beat is a host's sign of life.
+type Beat struct {
+	// HostID is empty for a process that only looks.
+	HostID string
+	Term   time.Duration
+	// First makes the row, which a later beat does not bring back. Offer is nil if it has not changed.
+	First bool
+	Offer []byte
+	// Known has the revisions of the offers that the caller has.
+	Known []int64
+}
+
+// Beat renews a host's row, and returns the roll.
+func (s *Store) Beat(ctx context.Context, beat Beat) (Roll, error) {
+	var b batch
+	if beat.First {
+		b.add(`INSERT INTO macp_cluster_hosts (host_id, origin, until) VALUES (?, ?, now()) ON CONFLICT DO NOTHING`, beat.HostID, s.origin)
+	}
+	if beat.HostID != "" {
+		b.add(`UPDATE macp_cluster_hosts SET until = now() + ?::interval WHERE host_id = ?`, beat.Term, beat.HostID)
+	}
+	if beat.Offer != nil {
+		b.add(`UPDATE macp_cluster_hosts SET offer_json = ?, revision = ? WHERE host_id = ?`, string(beat.Offer), nonZero(), beat.HostID)
+		s.announceRoll(&b)
+	}
+	roll := Roll{Leases: map[string]string{}, Stopped: map[string]bool{}}
+	var h Host
+	b.scan(`SELECT host_id, CASE WHEN revision = ANY (?1) THEN NULL ELSE offer_json END, revision, `+lapsed+` FROM macp_cluster_hosts`,
+		[]any{beat.Known, beat.Term}, []any{&h.ID, &h.Offer, &h.Revision, &h.Lapsed}, func() bool {
+			roll.Hosts = append(roll.Hosts, h)
+			return true
+		})
+	var name, hostID string
+	b.scan(`SELECT name, host_id FROM macp_cluster_leases`, nil, []any{&name, &hostID}, func() bool {
+		roll.Leases[name] = hostID
+		return true
+	})
+	b.scan(`SELECT agent_id FROM macp_host_agents WHERE stopped`, nil, []any{&name}, func() bool {
+		roll.Stopped[name] = true
+		return true
+	})
+	return roll, s.exec(ctx, &b)
+}
+
+// lapsed gives every host a whole term, ?2, to come back after the server has.
+const lapsed = `(until < now() AND pg_postmaster_start_time() + ?2::interval < now())`
+
+func (s *Store) announceRoll(b *batch) {
+	s.record(b, nonZero(), []store.Event{RollChanged})
+	s.notify(b)
+}
+
+// Reap strikes off the hosts that have lapsed, and ends their transactions, which may hold locks.
+func (s *Store) Reap(ctx context.Context, term time.Duration) error {
+	var b batch
+	b.add(`WITH gone AS (DELETE FROM macp_cluster_hosts WHERE host_id IN (SELECT host_id FROM macp_cluster_hosts WHERE `+lapsed+` FOR UPDATE SKIP LOCKED) RETURNING origin)
+		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE application_name IN (SELECT ?1::text || origin FROM gone) AND usename = current_user AND state <> 'idle'`, applicationPrefix, term)
+	return s.clearUp(ctx, &b)
+}
+
+// Leave strikes off a host that has stopped its agents.
+func (s *Store) Leave(ctx context.Context, hostID string) error {
+	var b batch
+	b.add(`DELETE FROM macp_cluster_hosts WHERE host_id = ?`, hostID)
+	return s.clearUp(ctx, &b)
+}
+
+func (s *Store) clearUp(ctx context.Context, b *batch) error {
+	const orphaned = `host_id NOT IN (SELECT host_id FROM macp_cluster_hosts)`
+	b.add(`DELETE FROM macp_cluster_leases WHERE name IN (SELECT name FROM macp_cluster_leases WHERE ` + orphaned + ` FOR UPDATE SKIP LOCKED)`)
+	// A caller takes its own row away, unless it died first.
+	b.add(`DELETE FROM macp_cluster_calls WHERE call_id IN (SELECT call_id FROM macp_cluster_calls
+		WHERE ` + orphaned + ` AND at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)`)
+	s.announceRoll(b)
+	return s.exec(ctx, b)
+}
+
+// A lease changes hands under the lock of the session with its name. So a
+// transaction that has seen its own lease commits before another host can have it.
+func leaseScope(name string) tables.Scope { return tables.Scope{Kind: tables.OfSession, ID: name} }
+
+// TakeLease reports whether the host has the lease afterwards. A plugin that has deregistered is not to be had.
+func (s *Store) TakeLease(ctx context.Context, name, hostID string) (taken bool, err error) {
+	err = s.Write(ctx, func(rows store.Tx) error {
+		t := rows.(*tx)
+		t.Lock(leaseScope(name))
+		t.ForgetSession(name)
+		n, err := t.Change(`INSERT INTO macp_cluster_leases AS l SELECT ?1, host_id FROM macp_cluster_hosts
+			WHERE host_id = ?2 AND NOT EXISTS (SELECT FROM macp_host_agents WHERE agent_id = ?1 AND stopped)
+			ON CONFLICT (name) DO UPDATE SET host_id = ?2 WHERE l.host_id = ?2 OR NOT EXISTS (SELECT FROM macp_cluster_hosts WHERE host_id = l.host_id)`, name, hostID)
+		taken = n > 0
+		return err
+	})
+	return taken && err == nil, err
+}
+
+// ReleaseLease does nothing to another host's.
+func (s *Store) ReleaseLease(ctx context.Context, name, hostID string, announce ...store.Event) error {
+	return s.Write(ctx, func(rows store.Tx) error {
+		t := rows.(*tx)
+		t.Lock(leaseScope(name))
+		t.ForgetSession(name)
+		t.Write(`DELETE FROM macp_cluster_leases WHERE name = ? AND host_id = ?`, name, hostID)
+		t.events = append(t.events, announce...)
+		return nil
+	})
+}
+
+// HasLease keeps a true answer true until the transaction, which must be this store's, has ended.
+func HasLease(rows store.Tx, name, hostID string) (bool, error) {
+	t := rows.(*tx)
+	t.Share(leaseScope(name))
+	return tables.One(t, `SELECT 1 FROM macp_cluster_leases WHERE name = ? AND host_id = ?`, []any{name, hostID}, new(int))
+}

@@ -1,0 +1,77 @@
+package postgres
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A released migration is never edited. The format version is how many there are.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// migrate brings a schema up to date, in one transaction, and returns its oid. Hosts that start together take turns.
+func migrate(ctx context.Context, conn *pgx.Conn, schema string) (oid int32, err error) {
+	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
+		return 0, fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)
+	}
+	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(t pgx.Tx) error {
+		if _, err := t.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('macp-host ' || $1, 0))`, schema); err != nil {
+			return err
+		}
+		version, err := formatVersion(ctx, t, schema)
+		if err != nil {
+			return err
+		}
+		if version > len(files) {
+			return fmt.Errorf("its format is version %d, and this release knows up to %d; upgrade macp-host", version, len(files))
+		}
+		for i := version; i < len(files); i++ {
+			script, _ := migrations.ReadFile(files[i])
+			if _, err := t.Exec(ctx, fmt.Sprintf("%s;\nINSERT INTO macp_host_migrations VALUES (%d)", script, i+1)); err != nil {
+				return fmt.Errorf("making format version %d in the schema %s: %w", i+1, schema, err)
+			}
+		}
+		return t.QueryRow(ctx, `SELECT oid::integer FROM pg_namespace WHERE nspname = $1`, schema).Scan(&oid)
+	})
+	return oid, err
+}
+
+// formatVersion creates only what is missing, since even IF NOT EXISTS takes the right to create.
+func formatVersion(ctx context.Context, t pgx.Tx, schema string) (version int, err error) {
+	var hasSchema, hasTable bool
+	if err = t.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'macp_host_migrations')`, schema).Scan(&hasSchema, &hasTable); err == nil && !hasSchema {
+		_, err = t.Exec(ctx, `CREATE SCHEMA `+pgx.Identifier{schema}.Sanitize())
+	}
+	if err == nil && !hasTable {
+		_, err = t.Exec(ctx, `CREATE TABLE macp_host_migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())`)
+	}
+	if err == nil {
+		err = t.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM macp_host_migrations`).Scan(&version)
+	}
+	return version, err
+}
+
+var createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
+
+// busTables lists those that a file has too. The schema may hold others' tables beside them.
+func busTables() (names []string) {
+	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	for _, file := range files {
+		script, _ := migrations.ReadFile(file)
+		for _, match := range createTable.FindAllStringSubmatch(string(script), -1) {
+			if !strings.HasPrefix(match[1], "macp_cluster_") {
+				names = append(names, match[1])
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+var (
+	// A mistyped URL and libpq's other form count, or they would become a file's name, password and all.
+	addressLike = regexp.MustCompile(`(?i)^\s*(postgres(ql)?(\+\w+)?:|[a-z][a-z0-9+.:-]+://)|(^|\s)(password|dbname)\s*=`)
+	schemaName  = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
+
+	// No error quotes the URL: in one that does not parse, nothing says where the password is.
+	errURL = errors.New("the database's URL must look like postgres://user:password@host:5432/name, with any of @ / ? # % and space in the password percent-encoded")
+)
+
+// IsURL reports whether a database is named by an address, right or wrong, and not by a path.
+func IsURL(db string) bool { return addressLike.MatchString(db) }
+
+// Name is a URL without its password and its settings. It is fit to show, and tells buses apart.
+func Name(address string) (string, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Opaque != "" || strings.Contains(address, "#") {
+		return "", errURL
+	}
+	// A password with a bare / or ? reads as a port and a path.
+	if strings.Contains(u.EscapedPath(), "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@") || strings.ContainsAny(u.Path, "&=") {
+		return "", errURL
+	}
+	name, kept := url.URL{Scheme: "postgres", Host: u.Host, Path: cmp.Or(u.Path, "/")}, url.Values{}
+	if u.User != nil {
+		name.User = url.User(u.User.Username())
+	}
+	for _, key := range []string{"host", "port", "dbname", "service", "search_path"} {
+		if value := u.Query().Get(key); value != "" {
+			kept.Set(key, value)
+		}
+	}
+	name.RawQuery = kept.Encode()
+	return name.String(), nil
+}
+
+// HasPassword is for a URL that has a Name.
+func HasPassword(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	_, has := u.User.Password()
+	return has || u.Query().Has("password") || u.Query().Has("sslpassword")
+}
+
+// settings are those of every connection. A statement is planned once, perhaps while its tables
+// are empty, and each has an index that is meant for it. So the planner is left no other way.
+var settings = map[string]string{
+	"plan_cache_mode": "force_generic_plan", "jit": "off", "enable_seqscan": "off", "enable_bitmapscan": "off",
+	"enable_hashjoin": "off", "enable_mergejoin": "off", "enable_material": "off", "max_parallel_workers_per_gather": "0",
+	"client_encoding": "UTF8", "TimeZone": "UTC",
+}
+
+func parseURL(address string) (config *pgxpool.Config, schema string, err error) {
+	if config, err = pgxpool.ParseConfig(address); err != nil {
+		// What follows the quoted URL names the setting that is wrong.
+		text := err.Error()
+		return nil, "", fmt.Errorf("a setting is wrong: %s", text[strings.LastIndex(text, "`: ")+len("`: "):])
+	}
+	conn := config.ConnConfig
+	if schema = cmp.Or(conn.RuntimeParams["search_path"], "macp"); !schemaName.MatchString(schema) {
+		return nil, "", errors.New("search_path must name one schema, in lower-case letters, digits and _")
+	}
+	maps.Copy(conn.RuntimeParams, settings)
+	conn.RuntimeParams["search_path"] = `"` + schema + `"`
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, 5*time.Second)
+	return config, schema, nil
+}
