@@ -16,10 +16,11 @@ import (
 )
 
 func openHost(ctx context.Context, dir string) (*host.Host, error) {
-	return host.Open(ctx, host.Options{
-		DB:     filepath.Join(dir, "bus.db"),
-		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
-	})
+	return openBus(ctx, filepath.Join(dir, "bus.db"))
+}
+
+func openBus(ctx context.Context, db string) (*host.Host, error) {
+	return host.Open(ctx, host.Options{DB: db, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 }
 
 func runGoAPI(ctx context.Context, dir string, w workload) (float64, error) {
@@ -28,26 +29,31 @@ func runGoAPI(ctx context.Context, dir string, w workload) (float64, error) {
 		return 0, err
 	}
 	defer h.Close()
-	return drive(ctx, w, func(i int) (pair, error) {
-		sender, senderErr := h.Register(ctx, fmt.Sprint("sender-", i), abi.RegisterInput{})
-		receiver, receiverErr := h.Register(ctx, fmt.Sprint("receiver-", i), abi.RegisterInput{})
-		return pair{
-			send: func(ctx context.Context) error {
-				_, err := sender.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: receiver.ID(), Draft: abi.Draft{Content: content}})
-				return err
-			},
-			receive: func(ctx context.Context, limit int) (acks []func(context.Context) error, err error) {
-				mail, err := receiver.Poll(ctx, abi.PollInput{MaxMessages: limit, WaitMs: 60_000})
-				for _, d := range mail.Deliveries {
-					acks = append(acks, func(ctx context.Context) error {
-						_, err := receiver.Ack(ctx, abi.AckInput{DeliveryID: d.DeliveryID})
-						return err
-					})
-				}
-				return acks, err
-			},
-		}, errors.Join(senderErr, receiverErr)
-	})
+	return drive(ctx, w, func(i int) (pair, error) { return goPair(ctx, i, h, h, func() {}) })
+}
+
+func goPair(ctx context.Context, i int, from, to *host.Host, acknowledged func()) (pair, error) {
+	sender, senderErr := from.Register(ctx, fmt.Sprint("sender-", i), abi.RegisterInput{})
+	receiver, receiverErr := to.Register(ctx, fmt.Sprint("receiver-", i), abi.RegisterInput{})
+	return pair{
+		send: func(ctx context.Context) error {
+			_, err := sender.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: receiver.ID(), Draft: abi.Draft{Content: content}})
+			return err
+		},
+		receive: func(ctx context.Context, limit int) (acks []func(context.Context) error, err error) {
+			mail, err := receiver.Poll(ctx, abi.PollInput{MaxMessages: limit, WaitMs: 60_000})
+			for _, d := range mail.Deliveries {
+				acks = append(acks, func(ctx context.Context) error {
+					_, err := receiver.Ack(ctx, abi.AckInput{DeliveryID: d.DeliveryID})
+					if err == nil {
+						acknowledged()
+					}
+					return err
+				})
+			}
+			return acks, err
+		},
+	}, errors.Join(senderErr, receiverErr)
 }
 
 // pluginRunner has pairs of plugins pass messages back and forth. Each

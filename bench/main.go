@@ -40,14 +40,21 @@ var (
 	rounds   = flag.Int("rounds", 3, "measurements of each figure; the median is shown")
 	schema   = flag.String("schema", "../../shared/data/macp.schema.json", "the MACP v1 schema, whose SQL is one of the systems")
 	only     = flag.String("only", "", "a regular expression for the systems to run")
+	postgres = flag.Bool("postgres", false, "compare the two stores, and 1 to 3 hosts; the server's folder is in TMPDIR")
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this file")
 )
 
-const baseline = "JetStream, sync always"
+const (
+	baseline  = "JetStream, sync always"
+	schemaSQL = "The schema's SQL, a transaction each"
+)
 
 func main() { harness.Main(run) }
 
 func run(ctx context.Context, scratch string) error {
+	if *postgres {
+		return compareStores(ctx, scratch)
+	}
 	filter, err := regexp.Compile(*only)
 	if err != nil {
 		return err
@@ -60,7 +67,7 @@ func run(ctx context.Context, scratch string) error {
 		{"JetStream, default (no sync before reply)", jetStream{}.run},
 	}
 	if _, err := os.Stat(*schema); err == nil {
-		systems = append(systems, system{"The schema's SQL, a transaction each", runSQL})
+		systems = append(systems, system{schemaSQL, runSQL})
 	} else {
 		fmt.Fprintf(os.Stderr, "Leaving out the schema's SQL: %v (see -schema)\n", err)
 	}

@@ -46,6 +46,7 @@ func (s SQL) translate(query string, args []any) (string, []any) {
 		return query, args
 	}
 	n := 0
+	query = strings.ReplaceAll(query, "_json ->", "_json::json ->")
 	return placeholder.ReplaceAllStringFunc(query, func(p string) string {
 		n++
 		return "$" + cmp.Or(p[1:], strconv.Itoa(n))

@@ -138,15 +138,14 @@ func (s *Server) Start() error {
 	for s.Admin() != nil {
 		select {
 		case <-exited:
-			return fmt.Errorf("PostgreSQL did not start:\n%s", s.Log())
+			return fmt.Errorf("PostgreSQL did not start:\n%s", s.printed())
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
 	return nil
 }
 
-// Log is what the server has printed since its last start.
-func (s *Server) Log() string {
+func (s *Server) printed() string {
 	text, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 	return string(text)
 }

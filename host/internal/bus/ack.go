@@ -67,10 +67,13 @@ func (t *Tx) MessageStatus(c Caller, in *abi.MessageStatusInput) (result abi.Mes
 }
 
 // Received reports whether an agent got a message from a sender, and so may answer it.
-func (t *Tx) Received(agentID, messageID, senderID string) (bool, error) {
+func (t *Tx) Received(c Caller, messageID, senderID string) (bool, error) {
+	if c.Call != nil && senderID != "" && senderID != unknownSender && c.Call.senders[messageID] == senderID {
+		return true, nil
+	}
 	copies, err := t.Copies(messageID)
 	return slices.ContainsFunc(copies, func(d store.Copy) bool {
-		return d.AgentID == agentID && senderOf(d.FromJSON) == senderID
+		return d.AgentID == c.AgentID && senderOf(d.FromJSON) == senderID
 	}), err
 }
 

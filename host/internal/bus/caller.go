@@ -44,13 +44,15 @@ type Call struct {
 	// held maps each delivery handed out to whether it came in the batch,
 	// rather than from a poll.
 	held map[string]bool
+	// senders has theirs by message id, which spares most replies a query.
+	senders map[string]string
 }
 
-func (c *Call) hold(deliveryID string, inBatch bool) {
+func (c *Call) hold(d abi.Delivery, inBatch bool) {
 	if c.held == nil {
-		c.held = map[string]bool{}
+		c.held, c.senders = map[string]bool{}, map[string]string{}
 	}
-	c.held[deliveryID] = inBatch
+	c.held[d.DeliveryID], c.senders[d.MessageID] = inBatch, d.From.AgentID
 }
 
 func (c *Call) holds(deliveryID string) bool {

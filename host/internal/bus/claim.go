@@ -59,7 +59,7 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 	}
 	t.After(func() {
 		for _, d := range batch {
-			c.Call.hold(d.DeliveryID, true)
+			c.Call.hold(d, true)
 		}
 	})
 	return batch, queue, nil

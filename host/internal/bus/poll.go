@@ -46,7 +46,7 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 	if c.Call != nil && len(result.Deliveries) > 0 {
 		t.After(func() {
 			for _, d := range result.Deliveries {
-				c.Call.hold(d.DeliveryID, false)
+				c.Call.hold(d, false)
 			}
 		})
 	}

@@ -123,7 +123,7 @@ func authorizePart(grant *abi.Permissions, part abi.Grant, level, op string) err
 func authorizeDirect(t *bus.Tx, c bus.Caller, in *abi.SendDirectInput) (err error) {
 	allowed := glob.Covers(c.Grant.Direct, in.DestinationAgentID)
 	if !allowed && in.ReplyTo != "" {
-		if allowed, err = t.Received(c.AgentID, in.ReplyTo, in.DestinationAgentID); err != nil {
+		if allowed, err = t.Received(c, in.ReplyTo, in.DestinationAgentID); err != nil {
 			return err
 		}
 	}

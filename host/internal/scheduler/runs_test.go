@@ -50,7 +50,7 @@ func propose(id string) Op {
 }
 
 func (r *rig) logOf(runID string) string {
-	return r.sql.Value(`SELECT type, event_json ->> '$.subject.id' FROM macp_host_run_events WHERE run_id = ? AND type IN ('proposal.created', 'worker.failed') ORDER BY seq`, runID)
+	return r.sql.Value(`SELECT type, event_json -> 'subject' ->> 'id' FROM macp_host_run_events WHERE run_id = ? AND type IN ('proposal.created', 'worker.failed') ORDER BY seq`, runID)
 }
 
 func (r *rig) awaitEvent(runID, eventType string) {
@@ -116,7 +116,7 @@ func TestEffectsDoNotCommitWithoutTheirMessageWhenTheRunEndsMeanwhile(t *testing
 	r.tell("p", answers("next"))
 	r.hears("ann", "next")
 	assert.Empty(t, r.state())
-	assert.Equal(t, "0|", r.sql.Value(`SELECT count(due_ms), failure FROM macp_host_run_seats`))
+	assert.Equal(t, "0|", r.sql.Value(`SELECT count(due_ms), max(failure) FROM macp_host_run_seats`))
 }
 
 func TestPluginThatIsTooLateKeepsItsSeat(t *testing.T) {

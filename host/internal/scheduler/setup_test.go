@@ -53,7 +53,8 @@ func newRig(t *testing.T, timing ...scheduler.Timing) *rig {
 	db := teststore.Name(t)
 	r.options = core.Options{DB: db, Log: r.log.Logger(), Grace: time.Millisecond, Timing: append(timing, scheduler.Timing{})[0]}
 	if postgres.IsURL(db) {
-		r.options.DB, r.options.URL = filepath.Join(t.TempDir(), "bus.db"), db
+		// Stand-ins, for the test of what no read grant shows.
+		r.options.DB, r.options.URL = filepath.Join(testenv.WriteFiles(t, t.TempDir(), map[string]string{"bus.db": "", "bus.db-wal": ""}), "bus.db"), db
 	}
 	r.options.Store.Relaxed = true
 	r.options.Timing.Retry = cmp.Or(r.options.Timing.Retry, 5*time.Millisecond)

@@ -94,9 +94,8 @@ func (t *tx) selectMailboxes(b *batch, agentIDs []string) map[string]*sighting {
 		})
 	var e queue.Entry
 	b.scan(`SELECT `+refColumns+`, m.sequence_number, `+liveThrough+`, coalesce(x.reply_to, ''), coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
-		FROM messages m`+withExtras+` WHERE m.pending AND m.destination_agent_id = ANY (ARRAY(
-			SELECT w.id FROM unnest(?::text[], ?::bigint[]) w (id, cached)
-			WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)))`,
+		FROM unnest(?::text[], ?::bigint[]) w (id, cached), LATERAL (SELECT * FROM messages WHERE pending AND destination_agent_id = w.id OFFSET 0) m`+withExtras+`
+		WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)`,
 		[]any{agentIDs, cached}, tables.EntryDest(&e), func() bool {
 			found[e.AgentID].entries = append(found[e.AgentID].entries, e)
 			return true

@@ -59,10 +59,12 @@ func HasPassword(address string) bool {
 }
 
 // settings are those of every connection. A statement is planned once, perhaps while its tables
-// are empty, and each has an index that is meant for it. So the planner is left no other way.
+// are empty, and each has an index that is meant for it. So the planner is left no other way,
+// and goes by the rows that it would visit: by pages, any empty index is as good as another.
 var settings = map[string]string{
 	"plan_cache_mode": "force_generic_plan", "jit": "off", "enable_seqscan": "off", "enable_bitmapscan": "off",
 	"enable_hashjoin": "off", "enable_mergejoin": "off", "enable_material": "off", "max_parallel_workers_per_gather": "0",
+	"cpu_tuple_cost": "10", "random_page_cost": "1",
 	"client_encoding": "UTF8", "TimeZone": "UTC",
 }
 

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"text/tabwriter"
+
+	"github.com/macp-host/macp-host/bench/internal/harness"
+	"github.com/macp-host/macp-host/host"
+	"github.com/macp-host/macp-host/internal/testpg"
+)
+
+// layout is hosts on one PostgreSQL bus. They share this process, and nothing in it.
+type layout struct {
+	hosts int
+	// apart puts each receiver on another host than its sender.
+	apart bool
+}
+
+func (l layout) String() string {
+	switch {
+	case l.hosts == 1:
+		return "PostgreSQL, 1 host"
+	case l.apart:
+		return fmt.Sprintf("PostgreSQL, %d hosts, each pair on two", l.hosts)
+	}
+	return fmt.Sprintf("PostgreSQL, %d hosts, each pair on one", l.hosts)
+}
+
+var (
+	layouts = []layout{{1, false}, {2, false}, {3, false}, {2, true}, {3, true}}
+	schemas atomic.Int64
+)
+
+func (l layout) run(ctx context.Context, url string, w workload, acknowledged func()) (float64, error) {
+	url += fmt.Sprint("&search_path=bus", schemas.Add(1))
+	hosts := make([]*host.Host, l.hosts)
+	for i := range hosts {
+		h, err := openBus(ctx, url)
+		if err != nil {
+			return 0, err
+		}
+		defer h.Close()
+		hosts[i] = h
+	}
+	return drive(ctx, w, func(i int) (pair, error) {
+		from, to := hosts[i%l.hosts], hosts[i%l.hosts]
+		if l.apart {
+			to = hosts[(i+1)%l.hosts]
+		}
+		return goPair(ctx, i, from, to, acknowledged)
+	})
+}
+
+// traffic counts in a run of its own, since the proxy takes time. It starts at the first acknowledgement.
+func (l layout) traffic(ctx context.Context, server *testpg.Server, w workload) (statements, roundTrips float64, err error) {
+	proxy, err := server.Proxy()
+	if err != nil {
+		return 0, 0, err
+	}
+	defer proxy.Close()
+	var messages atomic.Int64
+	_, err = l.run(ctx, proxy.URL, w, func() {
+		if messages.Add(1) == 1 {
+			proxy.Statements.Store(0)
+			proxy.RoundTrips.Store(0)
+		}
+	})
+	n := float64(messages.Load())
+	return float64(proxy.Statements.Load()) / n, float64(proxy.RoundTrips.Load()) / n, err
+}
+
+// compareStores measures PostgreSQL, with its default settings, beside SQLite.
+func compareStores(ctx context.Context, scratch string) error {
+	if _, err := os.Stat(*schema); err != nil {
+		return errors.Join(errors.New("the baseline needs the schema; see -schema"), err)
+	}
+	server, err := testpg.Launch()
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	workloads = []workload{{64, 1}}
+	w, systems := workloads[0], []system{{schemaSQL, runSQL}, {"SQLite, 1 host", runGoAPI}}
+	for _, l := range layouts {
+		systems = append(systems, system{l.String(), func(ctx context.Context, _ string, w workload) (float64, error) {
+			return l.run(ctx, server.URL(), w, func() {})
+		}})
+	}
+	rates, err := measureAll(ctx, scratch, systems)
+	if err != nil {
+		return err
+	}
+	median := func(name string) float64 { return harness.Quantile(rates[cell{name, w}], 0.5) }
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(table, "%v\tMessages a second\tTimes the first\tStatements a message\tRound trips a message\n", w)
+	for i, s := range systems {
+		fmt.Fprintf(table, "%s\t%.0f\t%.1f×\t", s.name, median(s.name), median(s.name)/median(schemaSQL))
+		if i -= len(systems) - len(layouts); i >= 0 {
+			statements, roundTrips, err := layouts[i].traffic(ctx, server, w)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(table, "%.2f\t%.2f", statements, roundTrips)
+		}
+		fmt.Fprintln(table)
+	}
+	fmt.Printf("\nMedian of %d × %v. The server and all hosts share %d cores.\n\n", *rounds, *duration, runtime.NumCPU())
+	return table.Flush()
+}
