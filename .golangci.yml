@@ -31,6 +31,8 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: _test\.go, linters: [unparam]}
+      # These methods implement the interfaces of package store, which has their comments.
+      - {path: store/(tables|queue)/, linters: [revive], text: exported (method|function) .* should have comment}
 
 formatters:
   enable: [gofmt, goimports]

@@ -52,12 +52,22 @@ const (
 func main() { harness.Main(run) }
 
 func run(ctx context.Context, scratch string) error {
-	if *postgres {
-		return compareStores(ctx, scratch)
-	}
 	filter, err := regexp.Compile(*only)
 	if err != nil {
 		return err
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	if *postgres {
+		return compareStores(ctx, scratch, filter)
 	}
 	systems := []system{
 		{"macp-host, Go API", runGoAPI},
@@ -72,16 +82,6 @@ func run(ctx context.Context, scratch string) error {
 		fmt.Fprintf(os.Stderr, "Leaving out the schema's SQL: %v (see -schema)\n", err)
 	}
 	systems = slices.DeleteFunc(systems, func(s system) bool { return !filter.MatchString(s.name) })
-	if *profile != "" {
-		file, err := os.Create(*profile)
-		if err == nil {
-			err = pprof.StartCPUProfile(file)
-		}
-		if err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
-	}
 	rates, err := measureAll(ctx, scratch, systems)
 	if err == nil {
 		report(systems, rates)

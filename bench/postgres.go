@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"text/tabwriter"
 
@@ -75,7 +77,7 @@ func (l layout) traffic(ctx context.Context, server *testpg.Server, w workload) 
 }
 
 // compareStores measures PostgreSQL, with its default settings, beside SQLite.
-func compareStores(ctx context.Context, scratch string) error {
+func compareStores(ctx context.Context, scratch string, filter *regexp.Regexp) error {
 	if _, err := os.Stat(*schema); err != nil {
 		return errors.Join(errors.New("the baseline needs the schema; see -schema"), err)
 	}
@@ -85,6 +87,7 @@ func compareStores(ctx context.Context, scratch string) error {
 	}
 	defer server.Close()
 	workloads = []workload{{64, 1}}
+	layouts = slices.DeleteFunc(layouts, func(l layout) bool { return !filter.MatchString(l.String()) })
 	w, systems := workloads[0], []system{{schemaSQL, runSQL}, {"SQLite, 1 host", runGoAPI}}
 	for _, l := range layouts {
 		systems = append(systems, system{l.String(), func(ctx context.Context, _ string, w workload) (float64, error) {

@@ -31,7 +31,7 @@ func onPostgreSQL(p *testcli.Project, url string) *testcli.Project {
 
 func readiness(s *testcli.Process) string {
 	status, body := testcli.Request(s.Context(), http.DefaultClient, http.MethodGet, s.URL()+"/readyz", "", "", "")
-	return fmt.Sprint(status, " ", strings.TrimSpace(body))
+	return fmt.Sprint(status, " ", testcli.Decode[struct{ Status string }](s, body).Status)
 }
 
 // clusterLoad sends to every counter through every host, and never tries a message again.
@@ -157,6 +157,7 @@ func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
 	t.Logf("%d sends were confirmed, and %d counted", load.count.Load(), len(answers))
 	for _, h := range hosts {
 		assert.NotContains(t, h.Printed.String(), testpg.Password)
+		assert.NotContains(t, h.Printed.String(), "a delivery failed", "an outage is charged to no mail")
 	}
 }
 

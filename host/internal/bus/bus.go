@@ -104,14 +104,21 @@ func (b *Bus) classify(err error) error {
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err
 	case errors.Is(err, store.ErrUnavailable):
-		return abi.Errorf(abi.ErrUnavailable, "%v", err)
+		return storeFailure{abi.Errorf(abi.ErrUnavailable, "%v", err)}
 	case errors.Is(err, store.ErrInDoubt):
 		// Not "unavailable", which promises that a retry is safe.
-		return abi.Errorf(abi.ErrInternal, "%v", err)
+		return storeFailure{abi.Errorf(abi.ErrInternal, "%v", err)}
 	}
 	b.log.Error("a transaction failed", "error", err)
 	return abi.Errorf(abi.ErrInternal, "the store failed; the host's log has the cause")
 }
+
+type storeFailure struct{ error }
+
+func (f storeFailure) Unwrap() error { return f.error }
+
+// StoreFailed reports whether an operation failed because the database was out of reach, or closed to this host.
+func StoreFailed(err error) bool { return errors.As(err, new(storeFailure)) }
 
 // Atomic runs fn, and undoes all that it did if it returns an error.
 func (t *Tx) Atomic(fn func() error) error {

@@ -39,7 +39,7 @@ func (t *Tx) Fence(p *Plugin) error {
 	}
 	s, err := t.Session(p.AgentID)
 	if s != nil && s.Lease != p.Lease {
-		return abi.Errorf(abi.ErrUnavailable, "this host has lost the lease of %q", p.AgentID)
+		return storeFailure{abi.Errorf(abi.ErrUnavailable, "this host has lost the lease of %q", p.AgentID)}
 	}
 	return err
 }

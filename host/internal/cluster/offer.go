@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -41,7 +40,7 @@ func (o *offer) index() *offer {
 			o.entryOf[id] = e
 		}
 		for _, t := range e.Tools {
-			if input, err := schema.Compile(json.RawMessage(t.InputSchema)); err == nil {
+			if input, err := schema.Compile(t.InputSchema); err == nil {
 				e.tools = append(e.tools, dispatch.Tool{Name: t.Name, Description: t.Description, Schema: input})
 			}
 		}

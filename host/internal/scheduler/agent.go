@@ -93,8 +93,10 @@ func (a *agent) run(stopped bool) {
 			continue
 		}
 		switch turn, err := a.nextTurn(caller); {
+		case a.ctx.Err() != nil && err != nil:
+			return
 		case err != nil:
-			a.log.Warn("cannot read the agent's mail; trying again", "error", err)
+			a.scheduler.troubles.Do(func() { a.log.Warn("cannot read the agent's mail; trying again", "error", err) })
 			a.rest(time.Now().Add(a.timing.Retry))
 		case turn.seat != nil:
 			a.work(func() { a.attend(caller, *turn.seat) })
@@ -124,6 +126,8 @@ func (a *agent) work(call func()) {
 	defer a.busySince.Store(nil)
 	if call(); a.ctx.Err() != nil {
 		a.log.Warn("a call was abandoned; what it had not committed comes again at the next start")
+	} else if a.guest.storeFailed {
+		a.sleep(a.quit, a.timing.Retry) // its failure was not charged, so nothing else holds the next call back
 	}
 }
 

@@ -64,7 +64,7 @@ func (a *agent) commit(c bus.Caller, steps []step) error {
 		})
 		switch {
 		case errors.Is(err, abi.ErrUnavailable):
-			a.log.Warn("cannot commit; holding the outcome", "error", err)
+			a.scheduler.troubles.Do(func() { a.log.Warn("cannot commit; holding the outcome", "error", err) })
 			a.sleep(nil, a.timing.Retry)
 			continue
 		case err != nil:

@@ -29,7 +29,9 @@ type guest struct {
 
 	// instance is atomic for Status and Usage alone.
 	instance atomic.Pointer[sandbox.Instance]
-	lastUsed time.Time
+	// storeFailed reports that the database was away for an operation of the last call.
+	storeFailed bool
+	lastUsed    time.Time
 	// unhandled lists the exports that the last instance lacked or disowned.
 	unhandled []string
 }
@@ -63,8 +65,11 @@ func (g *guest) run(ctx context.Context, c bus.Caller, export string, in, out an
 	d := g.dispatcher
 	d.Requests = g.spec.Network.Begin(gate{g.allowance, c})
 	host := func(ctx context.Context, op string, input []byte) (any, error) {
-		return g.operate(ctx, d, c, op, input)
+		result, err := g.operate(ctx, d, c, op, input)
+		g.storeFailed = g.storeFailed || bus.StoreFailed(err)
+		return result, err
 	}
+	g.storeFailed = false
 	if instance := g.instance.Load(); instance == nil || !instance.Wake() {
 		g.drop()
 		err = g.start(ctx, host)
@@ -120,6 +125,11 @@ func (g *guest) call(ctx context.Context, host sandbox.Host, export string, in, 
 		return fmt.Errorf("%s: bad output: %w", export, err)
 	}
 	return nil
+}
+
+// excused reports that a failure of the last call is to be blamed on a limit or on the database, and not on its work.
+func (g *guest) excused(now time.Time) bool {
+	return g.storeFailed || !g.allowance.outOfRequests(now).IsZero()
 }
 
 // operate answers a direct call.

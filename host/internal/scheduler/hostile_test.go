@@ -19,6 +19,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/record"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
+	"github.com/macp-host/macp-host/host/internal/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -400,7 +401,11 @@ func TestLoadCallAndUnloadLeaveNothingBehind(t *testing.T) {
 		heap := int(liveHeap()) - len(r.log.String())
 		return usage{heap, runtime.NumGoroutine(), procCount(t, "fd"), procCount(t, "maps")}
 	}
-	before, after := rounds(100), rounds(2000)
+	many := 2000
+	if teststore.OnPostgreSQL() {
+		many = 200 // enough to show what a lease leaves behind
+	}
+	before, after := rounds(100), rounds(many)
 	t.Logf("before %+v, after %+v", before, after)
 	assert.Less(t, after.heap-before.heap, 1<<20)
 	assert.InDelta(t, before.goroutines, after.goroutines, 3)

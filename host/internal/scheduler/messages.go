@@ -38,7 +38,7 @@ func (a *agent) deliver(c bus.Caller, batch []abi.Delivery) {
 			a.scheduler.dispatcher.Record.Add(c, record.Deed{Kind: record.Failure, Outcome: err.Error()})
 		}
 	}
-	if err != nil && a.ctx.Err() == nil {
+	if err != nil && a.ctx.Err() == nil && !a.guest.storeFailed {
 		a.blame(c, batch, err)
 	}
 }
@@ -99,8 +99,8 @@ func (a *agent) settle(c bus.Caller, o abi.Outcome, attempt int) step {
 		switch {
 		case ref == nil || !ref.Pending():
 			return discardRest, err
-		case o.Error != nil && !a.guest.allowance.outOfRequests(t.Now).IsZero():
-			return discardRest, nil // the limit is to blame, and not the delivery
+		case o.Error != nil && a.guest.excused(t.Now):
+			return discardRest, nil
 		case o.Error != nil && o.Permanent:
 			return discardRest, t.GiveUp(*ref, *o.Error, attempt)
 		case o.Error != nil:

@@ -54,7 +54,7 @@ func (a *agent) attend(c bus.Caller, seat store.Seat) {
 	case err == nil && out.Error != nil:
 		err = errors.New(*out.Error)
 	}
-	if a.ctx.Err() != nil || err != nil && !a.guest.allowance.outOfRequests(time.Now()).IsZero() {
+	if a.ctx.Err() != nil || err != nil && a.guest.excused(time.Now()) {
 		return
 	}
 	next := step{run: func(t *bus.Tx, _ *streak) (bool, error) { return false, a.chargeSeat(t, seat, err, out.Permanent) }}

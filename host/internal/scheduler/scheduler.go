@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
@@ -107,6 +109,8 @@ type Scheduler struct {
 	log        *slog.Logger
 	timing     Timing
 	stalls     *stalls
+	// troubles keeps an outage of the database from being logged by every agent, every second.
+	troubles rate.Sometimes
 	// started is closed once agents may take work.
 	started         chan struct{}
 	start, stopping sync.Once
@@ -130,7 +134,7 @@ type Scheduler struct {
 func New(d dispatch.Dispatcher, log *slog.Logger, timing Timing) *Scheduler {
 	timing = timing.withDefaults()
 	s := &Scheduler{
-		dispatcher: d, log: log, timing: timing, stalls: watchStalls(d.Bus, timing.Stall),
+		dispatcher: d, log: log, timing: timing, troubles: rate.Sometimes{First: 10, Interval: time.Second}, stalls: watchStalls(d.Bus, timing.Stall),
 		started: make(chan struct{}), agents: map[string]*agent{},
 		offers: map[string]*offer{}, ports: map[string]*port{}, waiting: map[string]*toolCall{}, standby: map[string]bool{},
 	}

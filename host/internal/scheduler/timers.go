@@ -30,7 +30,7 @@ func (a *agent) fire(c bus.Caller, timer store.Timer) {
 			return false, err
 		}}})
 	}
-	if err == nil || a.ctx.Err() != nil || !a.guest.allowance.outOfRequests(time.Now()).IsZero() {
+	if err == nil || a.ctx.Err() != nil || a.guest.excused(time.Now()) {
 		return
 	}
 	if a.commit(c, []step{{run: func(t *bus.Tx, _ *streak) (bool, error) { return false, a.chargeTimer(t, timer, err) }}}) != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 )
 
@@ -26,8 +27,9 @@ type outcome struct {
 	lost, culpable bool
 }
 
-// attempt runs a group in one transaction. After an error, nothing of it is written, unless that is store.ErrInDoubt.
-func (s *Store) attempt(group []*job, waitForLocks bool) (o outcome, err error) {
+// attempt runs a group in one transaction, and adds the jobs that await its mail.
+// After an error, nothing of it is written, unless that is store.ErrInDoubt.
+func (s *Store) attempt(group *[]*job, waitForLocks, alone bool) (o outcome, err error) {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(context.Background(), writeTime)
 	defer cancel()
@@ -37,12 +39,16 @@ func (s *Store) attempt(group []*job, waitForLocks bool) (o outcome, err error) 
 	}
 	t := newTx(ctx, s, conn, false)
 	if waitForLocks {
-		t.waitForLocks(group)
+		t.waitForLocks(*group)
 	}
-	for round, jobs := 1, group; len(jobs) > 0 && t.err == nil; round++ {
-		jobs = t.round(jobs, round > maxRounds || len(group) == 1, &o)
-		t.fetch()
+	those := func(awaiting bool) []*job {
+		return slices.DeleteFunc(slices.Clone(*group), func(j *job) bool { return j.awaits != awaiting })
 	}
+	// Those that await mail go last, so that a send and the poll that was waiting for it share one commit.
+	if t.run(those(false), &o); t.err == nil && !alone {
+		*group = slices.Concat(*group, s.news.claim(t.events))
+	}
+	t.run(those(true), &o)
 	token := t.commit()
 	t.rollback()
 	if token != 0 {
@@ -53,8 +59,15 @@ func (s *Store) attempt(group []*job, waitForLocks bool) (o outcome, err error) 
 	}
 	s.mailboxes.keep(t.mailboxes)
 	s.tally.Add(len(o.ran), time.Since(began), column(t.audit, auditType))
-	s.news.publish(t.events)
+	s.publish(t.events)
 	return o, nil
+}
+
+func (t *tx) run(jobs []*job, o *outcome) {
+	for round := 1; len(jobs) > 0 && t.err == nil; round++ {
+		jobs = t.round(jobs, round > maxRounds || len(jobs) == 1, o)
+		t.fetch()
+	}
 }
 
 // round runs each job once, and returns those that lacked something.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -21,10 +22,11 @@ const (
 	patience = 10 * time.Second
 )
 
-// job is one call of Write.
+// job is one call of Write, or one look of Await.
 type job struct {
-	ctx context.Context
-	fn  func(store.Tx) error
+	ctx    context.Context
+	fn     func(store.Tx) error
+	awaits bool
 	// locks has those that its last run asked for.
 	locks []lock
 	// firstFailure is zero until it has had to start over.
@@ -84,25 +86,31 @@ func (l *lane) stop() {
 
 // Write implements store.Store.
 func (s *Store) Write(ctx context.Context, fn func(store.Tx) error) error {
-	if s.open.Err() != nil {
-		return errClosed
-	}
+	return s.submit(ctx, nil, fn)
+}
+
+// submit runs a job: at once, or when the waiter has mail.
+func (s *Store) submit(ctx context.Context, w *waiter, fn func(store.Tx) error) error {
 	s.submitting.RLock()
 	defer s.submitting.RUnlock()
 	if s.open.Err() != nil {
 		return errClosed
 	}
-	j := &job{ctx: ctx, fn: fn, answered: make(chan struct{})}
-	s.main.add(j)
+	j := &job{ctx: ctx, fn: fn, awaits: w != nil, answered: make(chan struct{})}
+	if w == nil || !s.news.park(w, j) {
+		s.main.add(j)
+	}
 	select {
 	case <-j.answered:
+		return j.err
 	case <-ctx.Done():
-		if s.main.withdraw(j) || s.waiting.withdraw(j) {
-			return ctx.Err()
-		}
-		// A job that is running may commit, so its caller has to learn the outcome.
-		<-j.answered
+	case <-s.open.Done():
 	}
+	if w != nil && s.news.unpark(w) || s.main.withdraw(j) || s.waiting.withdraw(j) {
+		return cmp.Or(ctx.Err(), errClosed)
+	}
+	// A job that is running may commit, so its caller has to learn the outcome.
+	<-j.answered
 	return j.err
 }
 
@@ -114,13 +122,13 @@ func (s *Store) serve(own, other *lane) {
 		if len(group) == 0 {
 			return
 		}
-		s.commit(group, own, other)
+		s.commit(group, own, other, false)
 	}
 }
 
 // commit answers each job of a group, or puts it in a lane.
-func (s *Store) commit(group []*job, own, other *lane) {
-	o, err := s.attempt(group, own == &s.waiting)
+func (s *Store) commit(group []*job, own, other *lane, alone bool) {
+	o, err := s.attempt(&group, own == &s.waiting, alone)
 	switch {
 	case err == nil:
 		for _, j := range o.ran {
@@ -137,7 +145,7 @@ func (s *Store) commit(group []*job, own, other *lane) {
 	case o.culpable && len(group) > 1:
 		// Rows are held back across jobs, so only running each alone can tell whose failed.
 		for _, j := range group {
-			s.commit([]*job{j}, own, other)
+			s.commit([]*job{j}, own, other, true)
 		}
 	default:
 		for _, j := range group {

@@ -70,7 +70,7 @@ func (l *listener) run() {
 		}
 		// The server may be another one now, whose transactions have other numbers.
 		l.readers.Reset()
-		l.news.publish([]store.Event{{Kind: store.Missed}})
+		l.publish([]store.Event{{Kind: store.Missed}})
 	}
 }
 
@@ -132,6 +132,6 @@ func (l *listener) look() error {
 		events = append(events, store.Event{Kind: store.Missed})
 	}
 	l.lookedAt = time.Now()
-	l.news.publish(events)
+	l.publish(events)
 	return nil
 }

@@ -12,8 +12,15 @@ import (
 type news struct {
 	mu       sync.Mutex
 	listener func([]store.Event)
-	// awaiting has a channel for each call of Await, by agent.
-	awaiting map[string][]chan struct{}
+	waiters  map[string][]*waiter
+}
+
+// waiter is a call of Await.
+type waiter struct {
+	// parked is its next look, while that waits for mail. Whoever takes the job out answers it, or puts it in a lane.
+	parked *job
+	// hasMail reports some that came while it was not parked.
+	hasMail bool
 }
 
 // Listen implements store.Store.
@@ -24,55 +31,79 @@ func (s *Store) Listen(fn func([]store.Event)) {
 }
 
 // Await implements store.Store.
-func (s *Store) Await(ctx context.Context, agentID string, fn func(store.Tx) (bool, error)) error {
-	mail, cancel := s.news.watch(agentID)
-	defer cancel()
-	for {
-		var done bool
-		if err := s.Write(ctx, func(t store.Tx) (err error) {
+func (s *Store) Await(ctx context.Context, agentID string, fn func(store.Tx) (bool, error)) (err error) {
+	w := &waiter{hasMail: true}
+	defer s.news.watch(agentID, w)()
+	for done := false; err == nil && !done; {
+		err = s.submit(ctx, w, func(t store.Tx) (err error) {
 			done, err = fn(t)
 			return err
-		}); err != nil || done {
-			return err
-		}
-		select {
-		case <-mail:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.open.Done():
-			return errClosed
-		}
+		})
 	}
+	return err
 }
 
-func (n *news) watch(agentID string) (mail chan struct{}, cancel func()) {
+func (n *news) watch(agentID string, w *waiter) (cancel func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.awaiting == nil {
-		n.awaiting = map[string][]chan struct{}{}
+	if n.waiters == nil {
+		n.waiters = map[string][]*waiter{}
 	}
-	mail = make(chan struct{}, 1)
-	n.awaiting[agentID] = append(n.awaiting[agentID], mail)
-	return mail, func() {
+	n.waiters[agentID] = append(n.waiters[agentID], w)
+	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.awaiting[agentID] = slices.DeleteFunc(n.awaiting[agentID], func(other chan struct{}) bool { return other == mail })
-		if len(n.awaiting[agentID]) == 0 {
-			delete(n.awaiting, agentID)
+		if n.waiters[agentID] = slices.DeleteFunc(n.waiters[agentID], func(other *waiter) bool { return other == w }); len(n.waiters[agentID]) == 0 {
+			delete(n.waiters, agentID)
 		}
 	}
 }
 
-func (n *news) publish(events []store.Event) {
+// park refuses if there is a reason to look at once.
+func (n *news) park(w *waiter, j *job) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if w.hasMail {
+		w.hasMail = false
+		return false
+	}
+	w.parked = j
+	return true
+}
+
+func (n *news) unpark(w *waiter) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	was := w.parked != nil
+	w.parked = nil
+	return was
+}
+
+// claim takes the jobs that wait for mail which is yet to commit.
+func (n *news) claim(events []store.Event) (jobs []*job) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, e := range events {
+		for _, w := range n.waiters[e.AgentID] {
+			if e.Kind == store.Mail && w.parked != nil {
+				jobs, w.parked = append(jobs, w.parked), nil
+			}
+		}
+	}
+	return jobs
+}
+
+func (s *Store) publish(events []store.Event) {
+	n := &s.news
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, e := range events {
 		switch e.Kind {
 		case store.Mail:
-			wake(n.awaiting[e.AgentID])
+			s.wake(n.waiters[e.AgentID])
 		case store.Missed:
-			for _, waiting := range n.awaiting {
-				wake(waiting)
+			for _, waiters := range n.waiters {
+				s.wake(waiters)
 			}
 		}
 	}
@@ -81,11 +112,11 @@ func (n *news) publish(events []store.Event) {
 	}
 }
 
-func wake(waiting []chan struct{}) {
-	for _, mail := range waiting {
-		select {
-		case mail <- struct{}{}:
-		default:
+func (s *Store) wake(waiters []*waiter) {
+	for _, w := range waiters {
+		if w.hasMail = w.parked == nil; w.parked != nil {
+			s.main.add(w.parked)
+			w.parked = nil
 		}
 	}
 }

@@ -15,21 +15,24 @@ func (d *Dialect) SelectSessions() string {
 
 // SessionRow is a session as it is stored.
 type SessionRow struct {
-	session                         store.Session
-	capabilities, tags, preferences string
+	session store.Session
+	columns [3]string
+	// parsed has the columns that session's settings are from. Rows in turn mostly have the same.
+	parsed *[3]string
 }
 
 // Dest says where each column goes.
 func (r *SessionRow) Dest() []any {
 	s := &r.session
-	return []any{&s.AgentID, &s.ID, &s.Name, &s.Active, Millis(&s.RegisteredAt), &s.HostedID, &s.Lease, &r.capabilities, &r.tags, &r.preferences}
+	return []any{&s.AgentID, &s.ID, &s.Name, &s.Active, Millis(&s.RegisteredAt), &s.HostedID, &s.Lease, &r.columns[0], &r.columns[1], &r.columns[2]}
 }
 
 // Session parses the row.
 func (r *SessionRow) Session() *store.Session {
-	s := r.session
-	s.Settings = store.ParseSettings(r.capabilities, r.tags, r.preferences)
-	return &s
+	if r.parsed == nil || *r.parsed != r.columns {
+		r.session.Settings, r.parsed = store.ParseSettings(r.columns[0], r.columns[1], r.columns[2]), new(r.columns)
+	}
+	return new(r.session)
 }
 
 // changing is for a write to what a session is read from.
