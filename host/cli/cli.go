@@ -69,7 +69,7 @@ func rootCommand() *cobra.Command {
 		consoleCommand(), dbCommand(), versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	flags := root.PersistentFlags()
-	flags.String("db", "", "the bus's SQLite `file` (default .macp/PROJECT.macp.db)")
+	flags.String("db", "", "the bus's SQLite `file`, or a postgres:// URL (default .macp/PROJECT.macp.db)")
 	flags.String("config", "", "the configuration `file` (default macp.yaml, here or above)")
 	flags.String("project-id", "", "use the bus of this `project`, under ~/.macp/projects")
 	flags.String("log-level", "", "the `level` to log from: debug, info, warn or error")

@@ -17,7 +17,7 @@ func consoleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if in.opened != nil {
-			return errors.New(`no host is serving this bus; "macp-host serve" starts one, and prints a link`)
+			return errors.New(`no host is serving here; "macp-host serve" starts one, and prints a link`)
 		}
 		var result httpapi.ConsoleLink
 		if err := client.Do(in.ctx, http.MethodPost, httpapi.ConsoleLinkPath, nil, &result); err != nil {

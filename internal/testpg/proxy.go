@@ -20,6 +20,7 @@ type Proxy struct {
 
 	listener net.Listener
 	cut      atomic.Pointer[cut]
+	frozen   sync.RWMutex
 	all      sync.WaitGroup
 }
 
@@ -55,6 +56,12 @@ func (p *Proxy) Close() {
 
 // Cut breaks the next connection whose round trip has the marker. The client gets no answer, whether or not the server gets the request.
 func (p *Proxy) Cut(marker string, delivered bool) { p.cut.Store(&cut{[]byte(marker), delivered}) }
+
+// Freeze holds all requests back until thaw is called.
+func (p *Proxy) Freeze() (thaw func()) {
+	p.frozen.Lock()
+	return p.frozen.Unlock
+}
 
 // HasCut reports that the last Cut has happened.
 func (p *Proxy) HasCut() bool { return p.cut.Load() == nil }
@@ -97,7 +104,9 @@ func (p *Proxy) relay(client net.Conn, address string) {
 			}
 			return
 		}
-		if _, err := request.WriteTo(server); err != nil {
+		p.frozen.RLock()
+		_, err = request.WriteTo(server)
+		if p.frozen.RUnlock(); err != nil {
 			return
 		}
 	}

@@ -58,6 +58,7 @@ func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, er
 		if err != nil {
 			return result, err
 		}
+		t.Preload(recipients)
 		var slots []queueSlot
 		var full []string
 		for _, agentID := range recipients {

@@ -132,8 +132,7 @@ func (m *Member) answer(callID string, req request) {
 	if req.Hook == nil {
 		r.Result, r.Begun, err = m.TryTool(ctx, bus.Caller{AgentID: req.Caller}, req.Tool, req.Arguments)
 	} else {
-		r.Decision, err = m.Scheduler.Decide(ctx, req.Plugin, *req.Hook)
-		r.Begun = true
+		r.Decision, r.Begun, err = m.TryHook(ctx, req.Plugin, *req.Hook)
 	}
 	var known bool
 	if r.Error, known = errors.AsType[*abi.Error](err); err != nil && !known {

@@ -38,6 +38,9 @@ func TestCluster(t *testing.T) {
 		"AgentsSpreadAndMoveWithTheirState":        agentsSpreadAndMoveWithTheirState,
 		"OutcomeIsFencedByItsLease":                outcomeIsFencedByItsLease,
 		"ToolsAndHooksWorkFromAnyHost":             toolsAndHooksWorkFromAnyHost,
+		"HookHoldsWhileAnyHostHasIt":               hookHoldsWhileAnyHostHasIt,
+		"VersionThatCannotStartIsLeftToOthers":     versionThatCannotStartIsLeftToOthers,
+		"BusyAgentHoldsUpNoOtherAtAStop":           busyAgentHoldsUpNoOtherAtAStop,
 		"OneHostsTroubleEndsNoSession":             oneHostsTroubleEndsNoSession,
 		"AgentThatDeregistersIsStoppedOnEveryHost": agentThatDeregistersIsStoppedOnEveryHost,
 	} {
@@ -196,6 +199,74 @@ func toolsAndHooksWorkFromAnyHost(b bus) {
 	assert.Empty(b, b.sql.Rows(`SELECT call_id FROM macp_cluster_calls`))
 }
 
+func hookHoldsWhileAnyHostHasIt(b bus) {
+	plain, fickle := b.host(), b.host()
+	plain.do("watched", "register", nil)
+	forbidden := func(h host) error {
+		_, err := h.try("ann", "send_direct", object{"destinationAgentId": "watched", "content": "cancel"})
+		return err
+	}
+	steady := b.host()
+	finish, err := steady.Admit(b.Context(), steady.candidate("extender", catalog.Entry{}))
+	require.NoError(b, err)
+	testenv.Until(b, "it knows of the hook that is loading", func() bool { return plain.Cluster.Hooks(abi.HookMessageSending) != nil })
+	waited := make(chan error)
+	go func() { waited <- forbidden(plain) }()
+	require.NoError(b, finish())
+	require.Error(b, <-waited)
+
+	meet("extender", plain, fickle)
+	for range 3 {
+		fickle.with("extender", catalog.Entry{})
+		meet("extender", steady)
+		require.NoError(b, fickle.Remove(b.Context(), "extender", nil, false))
+		for range 4 {
+			require.ErrorIs(b, forbidden(plain), abi.ErrForbidden)
+			require.ErrorIs(b, forbidden(fickle), abi.ErrForbidden)
+		}
+	}
+}
+
+func versionThatCannotStartIsLeftToOthers(b bus) {
+	well, ill := b.host().with("extender", catalog.Entry{}), b.host()
+	meet("extender", ill)
+	crashing := ill.candidate("extender", catalog.Entry{Config: []byte(`{"crash":true}`)})
+	require.ErrorContains(b, ill.Load(b.Context(), crashing), "told to crash", "its hooks would run on the standby")
+
+	crashing.Plugin.Manifest.Hooks = nil
+	require.NoError(b, ill.Load(b.Context(), crashing))
+	require.NoError(b, well.Close())
+	ill.do("ann", "send_direct", object{"destinationAgentId": "extender", "content": "x"})
+	ill.log.Await(b, "is left to other hosts")
+	testenv.Until(b, "it says so", func() bool { return strings.Contains(ill.Plugins()[0].Reason, "did not start on this host") })
+	b.host().with("extender", catalog.Entry{})
+	assert.Equal(b, "1 x +", ill.next("ann"))
+	assert.NotContains(b, ill.log.String(), "a delivery failed")
+}
+
+func busyAgentHoldsUpNoOtherAtAStop(b bus) {
+	entry := catalog.Entry{Replicas: 12}
+	leaving, staying := b.host().with("extender", entry), b.host().with("extender", entry)
+	testenv.Until(b, "they have settled", func() bool {
+		return leaving.count("running") < 12 && leaving.count("running")+staying.count("running") == 12
+	})
+	if leaving.count("running") < staying.count("running") {
+		leaving, staying = staying, leaving
+	}
+	leaving.do("ann", "register", nil)
+	plugins := leaving.Plugins()
+	busy := plugins[slices.IndexFunc(plugins, func(p core.PluginInfo) bool { return p.State == "running" })].AgentID
+	staying.do("ann", "send_direct", object{"destinationAgentId": busy, "content": "gate"})
+	testenv.Until(b, "it is at the gate", func() bool { return leaving.log.Count("at the gate")+staying.log.Count("at the gate") > 0 })
+	closed := make(chan error)
+	go func() { closed <- leaving.Close() }()
+	testenv.Until(b, "the others have moved", func() bool { return staying.count("running") >= 11 })
+	assert.Zero(b, leaving.log.Count("abandoned"))
+	staying.do("ann", "send_direct", object{"destinationAgentId": busy, "content": "go on", "priority": "interrupt"})
+	assert.Equal(b, "1 gate +", staying.next("ann"))
+	require.NoError(b, <-closed)
+}
+
 func oneHostsTroubleEndsNoSession(b bus) {
 	well, other := b.host().with("counter", catalog.Entry{}), b.host()
 	meet("counter", other)
@@ -224,4 +295,16 @@ func agentThatDeregistersIsStoppedOnEveryHost(b bus) {
 		require.NoError(b, h.EnablePlugin(b.Context(), "counter"))
 		assert.Equal(b, fmt.Sprint(2*i+2, " x"), h.ask("counter", "x"))
 	}
+}
+
+func TestOutageIsChargedToNoMail(t *testing.T) {
+	server := testpg.New(t)
+	h := bus{T: t, url: server.URL()}.host().with("counter", catalog.Entry{Limits: abi.Limits{MaxAttempts: 1}})
+	h.do("ann", "send_direct", object{"destinationAgentId": "counter", "content": "1s", "notifyOnFailure": true})
+	h.log.Await(t, "sleeping for 1s")
+	server.Crash()
+	h.log.Await(t, "holding the outcome") // which is the error of its state_get
+	require.NoError(t, server.Start())
+	testenv.Until(t, "it has connected again", func() bool { return h.Ping(t.Context()) == nil })
+	assert.Equal(t, "1 1s", h.next("ann"))
 }

@@ -21,7 +21,9 @@ import (
 func (m *Member) Tools() []dispatch.Tool {
 	tools := m.Scheduler.Tools()
 	for _, e := range m.look().entries {
-		tools = append(tools, e.tools...)
+		if len(e.Agents) > 0 {
+			tools = append(tools, e.tools...)
+		}
 	}
 	slices.SortStableFunc(tools, func(a, b dispatch.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(tools, func(a, b dispatch.Tool) bool { return a.Name == b.Name })
@@ -90,39 +92,51 @@ func hasHookOf(hooks []dispatch.Hook, entryID string) bool {
 	return slices.ContainsFunc(hooks, func(h dispatch.Hook) bool { return h.Plugin == entryID })
 }
 
-// hostFor is empty if the hook is to run here.
-func (m *Member) hostFor(entryID, hook string) string {
-	if hasHookOf(m.Scheduler.Hooks(hook), entryID) {
+// hostFor is empty if the hook is to run here, or no host but those passed over has it. One that is ready comes first.
+func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
+	if !slices.Contains(passedOver, "") && hasHookOf(m.Scheduler.Hooks(hook), entryID) {
 		return ""
 	}
-	return m.look().pick(func(_ string, e *entry) bool {
-		_, has := e.hook(hook)
-		return has && e.ID == entryID
-	})
+	among := func(ready bool) string {
+		return m.look().pick(func(hostID string, e *entry) bool {
+			_, has := e.hook(hook)
+			return has && e.ID == entryID && (len(e.Agents) > 0) == ready && !slices.Contains(passedOver, hostID)
+		})
+	}
+	return cmp.Or(among(true), among(false))
 }
 
-// Decide implements dispatch.Extensions.
+// Decide implements dispatch.Extensions. It lets a request pass unasked only when no host has the hook any more.
 func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
-	hostID := m.hostFor(entryID, in.Name)
-	if hostID == "" {
-		return m.Scheduler.Decide(parent, entryID, in)
-	}
-	// The other host times the hook. This is for one that says nothing.
+	// Each host times its hook. This is for one that says nothing.
 	ctx, cancel := context.WithTimeout(parent, 2*m.options.Term)
 	defer cancel()
-	r, err := m.call(ctx, hostID, request{Plugin: entryID, Hook: &in})
-	switch {
-	case parent.Err() != nil:
-		return out, parent.Err()
-	case err != nil || !r.Begun:
-		return out, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: host %s did not answer", in.Name, entryID, hostID).With("hook", entryID)
+	for passedOver := []string(nil); ; {
+		hostID := m.hostFor(entryID, in.Name, passedOver)
+		if slices.Contains(passedOver, hostID) {
+			return out, nil
+		}
+		passedOver = append(passedOver, hostID)
+		if hostID == "" {
+			if out, found, err := m.TryHook(parent, entryID, in); found {
+				return out, err
+			}
+			continue
+		}
+		switch r, err := m.call(ctx, hostID, request{Plugin: entryID, Hook: &in}); {
+		case parent.Err() != nil:
+			return out, parent.Err()
+		case err != nil:
+			return out, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: host %s did not answer", in.Name, entryID, hostID).With("hook", entryID)
+		case r.Begun:
+			return r.Decision, r.err()
+		}
 	}
-	return r.Decision, r.err()
 }
 
 // Observe implements dispatch.Extensions.
 func (m *Member) Observe(entryID string, in abi.HookInput) {
-	hostID := m.hostFor(entryID, in.Name)
+	hostID := m.hostFor(entryID, in.Name, nil)
 	if hostID == "" {
 		m.Scheduler.Observe(entryID, in)
 		return

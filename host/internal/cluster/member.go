@@ -9,7 +9,9 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/sandbox"
 	"github.com/macp-host/macp-host/host/internal/scheduler"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
@@ -62,6 +65,7 @@ type Member struct {
 	view     *view
 	places   map[string]*place
 	entries  map[string]entry
+	trials   map[*sandbox.Module]*trial
 	// expected counts, by agent, the reloads that are about to add it again.
 	expected map[string]int
 	offered  map[string]bool
@@ -92,7 +96,7 @@ func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Sc
 	m := &Member{
 		Scheduler: local, store: s, bus: b, log: log, options: options, view: &view{}, lastBeat: time.Now(),
 		beatNow: make(poke, 1), placeNow: make(poke, 1), callsNow: make(poke, 1), observations: make(chan postgres.Call, maxObservations),
-		places: map[string]*place{}, entries: map[string]entry{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
+		places: map[string]*place{}, entries: map[string]entry{}, trials: map[*sandbox.Module]*trial{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
 	}
 	if err := m.beat(ctx); err != nil {
 		return nil, err
@@ -132,12 +136,15 @@ func (m *Member) newLife() *life {
 	return l
 }
 
-// Stop stops the agents and then leaves the roll, so that other hosts take them at once.
+// Stop stops the agents and leaves the roll.
 func (m *Member) Stop(grace time.Duration) {
 	m.mu.Lock()
 	m.stopping = true
+	places := slices.Collect(maps.Values(m.places))
 	m.mu.Unlock()
-	m.beatNow.send()
+	if m.Others() {
+		m.handOver(places, grace)
+	}
 	m.Scheduler.Stop(grace)
 	m.stopServing()
 	m.work.Wait()
@@ -156,6 +163,25 @@ func (m *Member) Stop(grace time.Duration) {
 	if err := m.store.Leave(ctx, last.id); err != nil {
 		m.log.Warn("cannot leave the cluster; this host's leases will lapse", "error", err)
 	}
+}
+
+// handOver gives up each agent as soon as it is out of its call, so that none waits for another.
+func (m *Member) handOver(places []*place, grace time.Duration) {
+	m.beatNow.send()
+	// For those that were moving already.
+	defer time.AfterFunc(grace, func() {
+		m.stopServing()
+		m.Scheduler.Stop(0)
+	}).Stop()
+	var all sync.WaitGroup
+	for _, p := range places {
+		all.Go(func() {
+			p.moving.Lock()
+			defer p.moving.Unlock()
+			m.giveUp(p, grace)
+		})
+	}
+	all.Wait()
 }
 
 // Close comes after Stop.

@@ -22,13 +22,15 @@ type offer struct {
 
 // entry is a plugin, with what other hosts need to call it. It has no setting and no secret.
 type entry struct {
-	ID        string        `json:"id"`
-	Agents    []string      `json:"agents"`
-	Digest    string        `json:"digest"`
-	Runs      bool          `json:"runs"`
-	Tools     []abi.Tool    `json:"tools"`
-	Hooks     []abi.Hook    `json:"hooks"`
-	Intercept abi.Intercept `json:"intercept"`
+	ID string `json:"id"`
+	// Agents has those that the host is ready to run. With none, it is there for its hooks, which act as FirstAgent.
+	Agents     []string      `json:"agents"`
+	FirstAgent string        `json:"firstAgent"`
+	Digest     string        `json:"digest"`
+	Runs       bool          `json:"runs"`
+	Tools      []abi.Tool    `json:"tools"`
+	Hooks      []abi.Hook    `json:"hooks"`
+	Intercept  abi.Intercept `json:"intercept"`
 
 	tools []dispatch.Tool
 }
@@ -53,13 +55,13 @@ func (e *entry) hook(name string) (h dispatch.Hook, has bool) {
 	if i < 0 {
 		return h, false
 	}
-	spec := scheduler.Spec{Plugin: bus.Plugin{AgentID: e.Agents[0], Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}}
+	spec := scheduler.Spec{Plugin: bus.Plugin{AgentID: e.FirstAgent, Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}}
 	return dispatch.Hook{Plugin: e.ID, Priority: e.Hooks[i].Priority, Caller: spec.Caller()}, true
 }
 
 // Offer is the scheduler's, and tells the other hosts.
 func (m *Member) Offer(spec scheduler.Spec, agentIDs []string) {
-	e := entry{ID: spec.EntryID, Agents: agentIDs, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
+	e := entry{ID: spec.EntryID, Agents: agentIDs, FirstAgent: spec.AgentID, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
 	for _, t := range spec.Tools {
 		e.Tools = append(e.Tools, abi.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema.Text()})
 	}
@@ -94,17 +96,19 @@ func (m *Member) change(fn func()) {
 	m.beatNow.send()
 }
 
-// encodeOffer, with mu held, leaves out the agents whose code is not ready: other hosts would hand them over too soon.
+// encodeOffer, with mu held, leaves out the agents that are not ready to run, or other hosts would hand them over.
 func (m *Member) encodeOffer() []byte {
 	var o offer
 	offered := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(m.entries)) {
 		e := m.entries[id]
+		present := slices.ContainsFunc(e.Agents, func(id string) bool { return m.places[id] != nil || m.expected[id] > 0 })
 		e.Agents = slices.DeleteFunc(slices.Clone(e.Agents), func(id string) bool {
-			offered[id] = m.places[id] != nil || m.offered[id] && m.expected[id] > 0
+			p := m.places[id]
+			offered[id] = !m.stopping && (p != nil && p.trial.failure.Load() == nil || m.offered[id] && m.expected[id] > 0)
 			return !offered[id]
 		})
-		if len(e.Agents) > 0 {
+		if len(e.Agents) > 0 || present && len(e.Hooks) > 0 {
 			o.Entries = append(o.Entries, &e)
 		}
 	}

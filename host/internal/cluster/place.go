@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +17,7 @@ import (
 
 // place is an agent that this host could run.
 type place struct {
+	trial *trial
 	// moving is held while it is started or stopped, and guards the rest.
 	moving sync.Mutex
 	spec   scheduler.Spec
@@ -36,14 +39,18 @@ func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
 		return errors.New("the host is shutting down, or already runs that agent")
 	}
 	id, v := m.life.id, m.view
-	m.places[spec.AgentID] = p
+	p.trial = cmp.Or(m.trials[spec.Module], new(trial))
+	m.places[spec.AgentID], m.trials[spec.Module], p.trial.users = p, p.trial, p.trial.users+1
 	m.mu.Unlock()
 	m.Standby(spec.AgentID, true)
 	defer m.beatNow.send()
-	if !v.prefers(id, spec.AgentID) {
-		return nil
+	var err error
+	if v.prefers(id, spec.AgentID) {
+		err = m.take(ctx, p, id, false)
 	}
-	err := m.take(ctx, p, id, false)
+	if err == nil && p.lease == "" && !p.trial.hooksTried.Swap(true) {
+		err = m.StartsForHooks(ctx, spec)
+	}
 	if err != nil {
 		m.forget(p)
 	}
@@ -60,13 +67,7 @@ func (m *Member) take(ctx context.Context, p *place, id string, takingOver bool)
 		return err
 	}
 	spec.Lease = id
-	if err = m.Scheduler.Add(ctx, spec); err != nil && takingOver && ctx.Err() == nil && !spec.Lazy {
-		// It has been running, so this counts as any later instance that fails: against its mail.
-		m.log.Warn("a plugin did not start as it moved here; its next work tries again", "agent", spec.AgentID, "error", err)
-		spec.Lazy = true
-		err = m.Scheduler.Add(ctx, spec)
-	}
-	if err != nil {
+	if err := m.start(ctx, p.trial, spec, takingOver); err != nil {
 		m.release(spec.AgentID, id)
 		return err
 	}
@@ -84,7 +85,12 @@ func (m *Member) release(agentID, id string) {
 func (m *Member) forget(p *place) {
 	p.removed = true
 	m.Standby(p.spec.AgentID, false)
-	m.change(func() { delete(m.places, p.spec.AgentID) })
+	m.change(func() {
+		delete(m.places, p.spec.AgentID)
+		if p.trial.users--; p.trial.users == 0 {
+			delete(m.trials, p.spec.Module)
+		}
+	})
 }
 
 // Remove stops agents, and this host no longer stands by for them.
@@ -122,11 +128,17 @@ func (m *Member) Status(agentID string) (scheduler.Status, bool) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	p := m.places[agentID]
+	if p == nil || m.stopping {
+		return scheduler.Status{}, false
+	}
 	status := scheduler.Status{State: scheduler.Standby, Host: m.view.leases[agentID]}
 	if m.view.stopped[agentID] {
 		status = scheduler.Status{State: scheduler.Stopped}
+	} else if f := p.trial.failure.Load(); f != nil {
+		status.State, status.Reason = scheduler.Paused, fmt.Sprintf("it did not start on this host: %.1000v", f.cause)
 	}
-	return status, m.places[agentID] != nil && !m.stopping
+	return status, true
 }
 
 func (m *Member) keepPlacing() {
@@ -176,6 +188,9 @@ func (m *Member) moveFor(p *place, id string, v *view) func() {
 		m.Standby(agentID, !v.stopped[agentID])
 	}
 	holder, wanted := v.leases[agentID], !v.stopped[agentID] && v.prefers(id, agentID)
+	if f := p.trial.failure.Load(); f != nil && p.lease == "" {
+		wanted = wanted && !v.offers(agentID) && time.Since(f.at) > m.options.Term
+	}
 	switch {
 	case p.lease != "" && (p.lease != id || current && holder != id):
 		return func() { m.giveUp(p, 0) } // nothing that it does can commit
@@ -187,7 +202,7 @@ func (m *Member) moveFor(p *place, id string, v *view) func() {
 		}
 	case p.lease == "" && wanted && (holder == "" || holder == id):
 		return func() {
-			if err := m.take(m.serving, p, id, true); err != nil && m.serving.Err() == nil {
+			if err := m.take(m.serving, p, id, true); err != nil && m.serving.Err() == nil && p.trial.failure.Load() == nil {
 				m.log.Warn("cannot take over an agent", "agent", agentID, "error", err)
 			} else if p.lease != "" {
 				m.log.Debug("an agent runs on this host", "agent", agentID)

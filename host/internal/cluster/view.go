@@ -79,11 +79,12 @@ func (v *view) offers(agentID string) bool {
 	return false
 }
 
-// entries yields the other hosts' that have an agent which has not deregistered, in the order of the hosts' ids.
+// entries yields the other hosts', apart from those whose agents have all deregistered, in the order of the hosts' ids.
 func (v *view) entries(yield func(hostID string, e *entry) bool) {
 	for _, hostID := range slices.Sorted(maps.Keys(v.others)) {
 		for _, e := range v.others[hostID].Entries {
-			if slices.ContainsFunc(e.Agents, func(id string) bool { return !v.stopped[id] }) && !yield(hostID, e) {
+			live := !v.stopped[e.FirstAgent] || slices.ContainsFunc(e.Agents, func(id string) bool { return !v.stopped[id] })
+			if live && !yield(hostID, e) {
 				return
 			}
 		}

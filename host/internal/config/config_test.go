@@ -123,8 +123,8 @@ func TestErrorsNameTheKeyAndTheFile(t *testing.T) {
 		_, err := load(t.TempDir(), given)
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := load(t.TempDir(), values{"db": "postgres://user:secret@db/bus"})
-	assert.EqualError(t, err, "the database must be the path of an SQLite file, not a postgres URL")
+	_, err := load(t.TempDir(), values{"db": "mysql://user:secret@db/bus"})
+	assert.ErrorContains(t, err, "must look like postgres://")
 }
 
 func TestBadEntryIsAnErrorOfThatEntryAlone(t *testing.T) {

@@ -68,6 +68,8 @@ func (a *agent) commit(c bus.Caller, steps []step) error {
 			a.sleep(nil, a.timing.Retry)
 			continue
 		case err != nil:
+			// If it is in doubt, the next turn finds out from the rows what is still to do.
+			a.guest.storeFailed = a.guest.storeFailed || bus.StoreFailed(err)
 			return err
 		}
 		a.streak, steps, paid = streak, steps[done:], paid-done

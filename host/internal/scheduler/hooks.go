@@ -9,6 +9,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/record"
+	"github.com/macp-host/macp-host/host/internal/sandbox"
 )
 
 // hookRunner is an instance for hooks, which callers take in turn.
@@ -39,14 +40,34 @@ func (r *hookRunner) run(ctx context.Context, in abi.HookInput) (out abi.HookOut
 	return out, err
 }
 
+// StartsForHooks says why a plugin that has hooks could not run them. That takes no lease, since they cannot write.
+func (s *Scheduler) StartsForHooks(ctx context.Context, spec Spec) error {
+	if len(spec.Hooks) == 0 {
+		return nil
+	}
+	g, c := s.newHookRunner(&spec).guest, spec.Caller()
+	defer g.drop()
+	c.Call.ReadOnly = true
+	if err := g.run(ctx, c, "", nil, nil); !errors.Is(err, sandbox.ErrNoRoom) {
+		return err
+	}
+	return nil
+}
+
 // Decide implements dispatch.Extensions. It runs the hook of whichever version is there when its turn comes.
-func (s *Scheduler) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
+func (s *Scheduler) Decide(ctx context.Context, entryID string, in abi.HookInput) (abi.HookOutput, error) {
+	out, _, err := s.TryHook(ctx, entryID, in)
+	return out, err
+}
+
+// TryHook is Decide, and reports whether the hook was there.
+func (s *Scheduler) TryHook(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, found bool, err error) {
 	ctx, cancel := context.WithTimeout(parent, s.timing.Hook)
 	defer cancel()
 	var o *offer
 	for waiting := true; waiting; {
 		if o = s.offerOf(entryID); o == nil || !o.spec.hasHook(in.Name) {
-			return out, nil
+			return out, false, nil
 		}
 		runner := o.deciding
 		if in.Name == abi.HookMessageSent {
@@ -68,13 +89,13 @@ func (s *Scheduler) Decide(parent context.Context, entryID string, in abi.HookIn
 	}
 	switch {
 	case err == nil || parent.Err() != nil:
-		return out, cmp.Or(parent.Err(), err)
+		return out, true, cmp.Or(parent.Err(), err)
 	case ctx.Err() != nil:
 		err = fmt.Errorf("it did not answer in %v", s.timing.Hook)
 		s.dispatcher.Record.Add(o.spec.Caller(), record.Deed{Kind: record.Failure, Op: in.Name, Outcome: err.Error()})
 	}
 	o.warnings.Do(func() { s.log.Warn("a hook failed", "plugin", entryID, "hook", in.Name, "error", err) })
-	return out, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: %s", in.Name, entryID, brief(err.Error())).With("hook", entryID)
+	return out, true, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: %s", in.Name, entryID, brief(err.Error())).With("hook", entryID)
 }
 
 // observed is the events that a plugin's message_sent has yet to see.

@@ -137,6 +137,8 @@ func (a *agent) serve(c bus.Caller, call *toolCall) {
 		call.result = []byte("null")
 	case err == nil:
 		call.result = out.Result
+	case bus.StoreFailed(err):
+		call.err = err
 	case a.ctx.Err() != nil || errors.Is(err, sandbox.ErrNoRoom):
 		call.err = abi.Errorf(abi.ErrUnavailable, "tool %s was cut short by the host, and its effects did not commit", tool)
 	default:

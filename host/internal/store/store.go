@@ -119,6 +119,8 @@ type Channels interface {
 // Deliveries holds mail. A delivery is pending while it is queued or surfaced,
 // and live until the whole second in which its TTL ends has passed.
 type Deliveries interface {
+	// Preload says that these agents' sessions and queues are about to be read.
+	Preload(agentIDs []string)
 	// Queue sums up an agent's pending deliveries.
 	Queue(agentID string, now time.Time) (Queue, error)
 	// Pending visits live pending deliveries by priority, then sequence, until

@@ -95,14 +95,15 @@ func (t *tx) Copies(messageID string) ([]store.Copy, error) {
 const gapTime = 2 * time.Second
 
 func (t *tx) Since(position int64, limit int, visit func(*store.Delivery) bool) error {
-	if position < 0 {
+	fromTheEnd := position < 0
+	if fromTheEnd {
 		back := -position
 		position = 0
 		_, _ = tables.One(t, `SELECT rowid FROM messages ORDER BY rowid DESC LIMIT 1 OFFSET ?`, []any{back}, &position) // an error sticks
 	}
 	var d store.Delivery
 	return t.Visit(selectDeliveries+`m.rowid > ? ORDER BY m.rowid`, []any{position}, tables.DeliveryDest(&d), func() bool {
-		if d.Position != position+1 && time.Since(d.SentAt).Abs() < gapTime {
+		if !fromTheEnd && d.Position != position+1 && time.Since(d.SentAt).Abs() < gapTime {
 			return false
 		}
 		position, limit = d.Position, limit-1

@@ -15,6 +15,7 @@ import (
 
 var (
 	errClosed = fmt.Errorf("%w: it is closed", store.ErrUnavailable)
+	errSilent = errors.New("the server has stopped answering")
 	errLocked = fmt.Errorf("%w: another host has held a lock for %v", store.ErrUnavailable, patience)
 )
 
@@ -36,8 +37,13 @@ func isConflict(err error) bool { return hasState(err, "40P01", "40001", "55P03"
 // isLost is true if the connection is gone, or leads to what is now a standby.
 func isLost(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) || hasState(err, "08", "57P", "25P03", "25006")
+	return network || errors.Is(err, errSilent) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) || hasState(err, "08", "57P", "25P03", "25006")
 }
+
+type unavailable string
+
+func (u unavailable) Error() string { return string(u) }
+func (unavailable) Unwrap() error   { return store.ErrUnavailable }
 
 // explain marks the failures that may pass.
 func explain(err error) error {
@@ -46,11 +52,11 @@ func explain(err error) error {
 	case unreachable:
 		// There is a line for each attempt, with and without TLS, and the last one decided.
 		text := connecting.Unwrap().Error()
-		return fmt.Errorf("%w: cannot connect to PostgreSQL: %s", store.ErrUnavailable, text[strings.LastIndexByte(text, '\n')+1:])
+		return unavailable("cannot connect to PostgreSQL: " + strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]))
 	case errors.Is(err, context.Canceled), errors.Is(err, store.ErrUnavailable):
 		return err
 	case isLost(err), isConflict(err), hasState(err, "53", "57014"):
-		return fmt.Errorf("%w: PostgreSQL: %s", store.ErrUnavailable, err.Error())
+		return unavailable("PostgreSQL: " + err.Error())
 	}
 	return err
 }

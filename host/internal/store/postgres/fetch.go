@@ -133,6 +133,21 @@ func (t *tx) Session(agentID string) (*store.Session, error) {
 	return t.sessions[agentID], nil
 }
 
+func (t *tx) Preload(agentIDs []string) {
+	lacking := false
+	for _, id := range agentIDs {
+		t.wantLock(tables.Scope{Kind: tables.OfSession, ID: id}, shared)
+		t.wantLock(tables.Scope{Kind: tables.OfQueue, ID: id}, exclusive)
+		if _, known := t.sessions[id]; !known {
+			t.wanted.sessions, lacking = append(t.wanted.sessions, id), true
+		}
+		if t.mailboxes[id] == nil {
+			t.wanted.mailboxes, lacking = append(t.wanted.mailboxes, id), true
+		}
+	}
+	t.need(lacking)
+}
+
 // ForgetSession implements tables.Conn.
 func (t *tx) ForgetSession(agentID string) {
 	if t.err != nil {

@@ -15,7 +15,7 @@ const (
 	maxRounds = 4
 	// maxSavepoints keeps a transaction under the 64 subtransactions that the server tracks cheaply.
 	maxSavepoints = 40
-	// writeTime ends a transaction whose server has gone silent.
+	// writeTime ends a transaction whose connection alone has gone silent.
 	writeTime = time.Minute
 )
 
@@ -38,6 +38,7 @@ func (s *Store) attempt(group *[]*job, waitForLocks, alone bool) (o outcome, err
 		return o, err
 	}
 	t := newTx(ctx, s, conn, false)
+	defer t.end()
 	if waitForLocks {
 		t.waitForLocks(*group)
 	}

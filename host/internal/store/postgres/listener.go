@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +25,16 @@ type listener struct {
 	// snapshot says which transactions had committed at the last look.
 	snapshot          string
 	lookedAt, sweptAt time.Time
+}
+
+type spell struct {
+	context.Context
+	end func()
+}
+
+func newSpell() *spell {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &spell{ctx, cancel}
 }
 
 func (s *Store) channel() string { return "macp_" + strconv.FormatUint(uint64(uint32(s.schema)), 10) } //nolint:gosec // an oid is unsigned
@@ -124,6 +135,12 @@ func (l *listener) look() error {
 			SELECT token FROM macp_cluster_commits WHERE at < now() - ?::interval FOR UPDATE SKIP LOCKED))`, commitsKept)
 	}
 	if err := l.send(ctx, l.conn, &b); err != nil {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			// A transaction may take long, and so cannot tell by itself.
+			l.readers.Reset()
+			l.writers.Reset()
+			l.answering.Swap(newSpell()).end()
+		}
 		return err
 	}
 	events := decodeEvents(text)

@@ -42,12 +42,12 @@ func (t *tx) Lock(s tables.Scope) { t.need(t.wantLock(s, exclusive)) }
 
 // wantLock reports whether the lock has to be fetched.
 func (t *tx) wantLock(s tables.Scope, m mode) bool {
-	if t.readOnly || t.err != nil {
+	if t.readOnly {
 		return false
 	}
 	l := lock{keyOf(s), m}
 	t.running.locks = append(t.running.locks, l)
-	if t.held[l.key] >= m {
+	if t.held[l.key] >= m || t.err != nil {
 		return false
 	}
 	if t.refused[l] {

@@ -105,6 +105,9 @@ func (t *tx) selectMailboxes(b *batch, agentIDs []string) map[string]*sighting {
 
 // adopt does nothing if the cached mailbox has gone meanwhile, and the next fetch reads it.
 func (t *tx) adopt(agentID string, s *sighting) {
+	if t.mailboxes[agentID] != nil {
+		return // it has been changed since, perhaps
+	}
 	var m *mailbox
 	if s.cached != s.revision {
 		m = newMailbox(s.entries)

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -48,6 +49,8 @@ type Store struct {
 	tally         store.Tally
 	traffic
 
+	// answering ends, and is replaced, when the listener finds the server silent.
+	answering atomic.Pointer[spell]
 	// open ends when Close is called.
 	open     context.Context
 	shut     context.CancelFunc
@@ -99,6 +102,7 @@ func (s *Store) connect(ctx context.Context, url string, opts Options) error {
 	}
 	s.readers, s.writers = newPool(config, maxReaders, nil), newPool(config, maxWriters, writing)
 	s.open, s.shut = context.WithCancel(context.Background())
+	s.answering.Store(newSpell())
 	s.routines.Go(l.run)
 	s.routines.Go(func() { s.serve(&s.main, &s.waiting) })
 	s.routines.Go(func() { s.serve(&s.waiting, &s.main) })
@@ -125,6 +129,7 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) error {
 		return cmp.Or(ctx.Err(), explain(err))
 	}
 	t := newTx(ctx, s, conn, true)
+	defer t.end()
 	defer t.rollback()
 	if err := fn(t); t.err == nil {
 		return err

@@ -53,6 +53,9 @@ func TestStore(t *testing.T) {
 		{"FailingJobSparesItsGroup", failingJobSparesItsGroup},
 		{"LostAnswerIsSettled", lostAnswerIsSettled},
 		{"OtherHostsWakeThisOne", otherHostsWakeThisOne},
+		{"ManyRecipientsShareTheirRoundTrips", manyRecipientsShareTheirRoundTrips},
+		{"FeedWaitsAtAGap", feedWaitsAtAGap},
+		{"SilentServerFailsOperations", silentServerFailsOperations},
 		{"WorkDoesNotGrowWithFinishedMail", workDoesNotGrowWithFinishedMail},
 		{"OverviewAndRetentionAreThoseOfAFile", overviewAndRetentionAreThoseOfAFile},
 		{"OutlivesTheServer", outlivesTheServer},
@@ -366,6 +369,57 @@ func otherHostsWakeThisOne(r *rig) {
 	})
 	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`, encodeEvents([]store.Event{{Kind: store.Mail, AgentID: "cy"}}))
 	polled()
+}
+
+func manyRecipientsShareTheirRoundTrips(r *rig) {
+	s, agents := r.open(), make([]string, 300)
+	for i := range agents {
+		agents[i] = strconv.Itoa(i)
+	}
+	before := s.roundTrips.Load()
+	r.write(s, func(t store.Tx) {
+		t.Preload(agents)
+		for _, id := range agents {
+			_, _ = t.Session(id)
+			mail(t, id, id, "x")
+		}
+	})
+	assert.Equal(r, int64(2), s.roundTrips.Load()-before)
+}
+
+func feedWaitsAtAGap(r *rig) {
+	s := r.open()
+	r.write(s, func(t store.Tx) { mail(t, "bob", "1", "x") })
+	r.sql.Run(`SELECT nextval(pg_get_serial_sequence('messages', 'rowid'))`)
+	r.write(s, func(t store.Tx) { mail(t, "bob", "3", "x") })
+	since := func(position int64) (ids string) {
+		require.NoError(r, s.Read(r.Context(), func(t store.Tx) error {
+			return t.Since(position, 10, func(d *store.Delivery) bool { ids += d.DeliveryID; return true })
+		}))
+		return ids
+	}
+	assert.Equal(r, "13", since(0), "the gap is old")
+	r.sql.Run(`UPDATE messages SET timestamp = now() + interval '1.9 s'`)
+	assert.Equal(r, "1 3", since(0)+" "+since(-1))
+}
+
+func silentServerFailsOperations(r *rig) {
+	proxy, err := r.Proxy()
+	require.NoError(r, err)
+	r.Cleanup(proxy.Close)
+	s := r.openAt(proxy.URL+"&connect_timeout=1", 20*time.Millisecond)
+	r.holds(s, "bob")
+	defer proxy.Freeze()()
+	var all sync.WaitGroup
+	for _, transact := range []func(context.Context, func(store.Tx) error) error{s.Write, s.Read} {
+		all.Go(func() {
+			assert.ErrorIs(r, transact(r.Context(), func(t store.Tx) error {
+				_, err := pending(t, "bob")
+				return err
+			}), store.ErrUnavailable)
+		})
+	}
+	all.Wait()
 }
 
 // The statements are planned while the tables are empty, and the server is never told that they have grown.

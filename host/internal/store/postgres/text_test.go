@@ -34,6 +34,8 @@ func TestNoErrorOrNameShowsAPassword(t *testing.T) {
 		"postgres://u:hunter2@db:port/x", "postgres://u:hunter2%zz@db/x", "postgres://u:12/hunter2@db/x", "postgres://u:12?hunter2@db/x",
 		"postgres://u:12#hunter2@db/x", "postgres://u:hunter2 @db/x", "postgres:/u:hunter2@db/x", "postgres:u:hunter2@db", "mysql://u:hunter2@db/x",
 		"postgresql+psycopg://u:hunter2@db/x", "jdbc:postgresql://db/x?password=hunter2", "host=db password=hunter2", "postgres://db/x&password=hunter2",
+		"'postgres://u:hunter2@db/x'", "URL=postgres://u:hunter2@db/x", "postgres//u:hunter2@db/x", "u:hunter2@db/x", "host=db user=hunter2",
+		"postgres://u:a@hunter2@db/x", "postgres://db/x?search_path=a?password=hunter2", "postgres://u:hunter2@db/x?options=-csearch_path%3Dother",
 		"postgres://u:hunter2@db/x?sslmode=maybe", "postgres://db/x?password=hunter2&connect_timeout=soon", "postgres://u:hunter2@db/x?search_path=a,b",
 	} {
 		require.True(t, IsURL(address), address)
@@ -45,7 +47,7 @@ func TestNoErrorOrNameShowsAPassword(t *testing.T) {
 	name, err := Name("postgresql://u:hunter2@db:5433/x?password=hunter2&sslmode=require&search_path=team")
 	require.NoError(t, err)
 	assert.Equal(t, "postgres://u@db:5433/x?search_path=team", name)
-	for _, path := range []string{"bus.db", `C:\bus.db`, "C://bus.db", "postgres.db", "postgres/bus.db"} {
+	for _, path := range []string{"bus.db", `C:\ann@work\bus.db`, "C://bus.db", "postgres.db", "postgres/bus.db"} {
 		assert.False(t, IsURL(path), path)
 	}
 }

@@ -21,6 +21,7 @@ type tx struct {
 	tables.Tx
 	queue.Reader
 	ctx      context.Context
+	end      func()
 	store    *Store
 	conn     *pgxpool.Conn
 	readOnly bool
@@ -62,7 +63,9 @@ func millisOf(column string) string {
 }
 
 func newTx(ctx context.Context, s *Store, conn *pgxpool.Conn, readOnly bool) *tx {
-	t := &tx{ctx: ctx, store: s, conn: conn, readOnly: readOnly, fetched: newFetched(), running: running{impatient: readOnly}}
+	ctx, cancel := context.WithCancelCause(ctx)
+	unlink := context.AfterFunc(s.answering.Load(), func() { cancel(errSilent) })
+	t := &tx{ctx: ctx, end: func() { unlink(); cancel(nil) }, store: s, conn: conn, readOnly: readOnly, fetched: newFetched(), running: running{impatient: readOnly}}
 	t.Tx, t.Reader = tables.On(t, &dialect), t.queue
 	return t
 }
@@ -125,8 +128,8 @@ func (t *tx) flush(writing bool) *batch {
 }
 
 func (t *tx) send(b *batch) {
-	if err := t.store.send(t.ctx, t.conn, b); t.err == nil {
-		t.err = err
+	if err := t.store.send(t.ctx, t.conn, b); err != nil {
+		t.err = cmp.Or(t.err, context.Cause(t.ctx), err)
 	}
 }
 
@@ -155,7 +158,7 @@ func (t *tx) Scan(query string, args, dest []any, next func() bool) error {
 		b := t.flush(false)
 		b.scan(query, args, dest, func() bool { return t.ctx.Err() == nil && next() })
 		t.send(b)
-		t.err = cmp.Or(t.err, t.ctx.Err())
+		t.err = cmp.Or(t.err, context.Cause(t.ctx))
 	}
 	return t.err
 }
@@ -176,7 +179,7 @@ func (t *tx) Visit(query string, args, dest []any, next func() bool) error {
 		})
 		t.send(b)
 		for _, row := range page {
-			if t.err = cmp.Or(t.err, t.ctx.Err(), scanRow(t.conn.Conn().TypeMap(), fields, row, dest)); t.err != nil || !next() {
+			if t.err = cmp.Or(t.err, context.Cause(t.ctx), scanRow(t.conn.Conn().TypeMap(), fields, row, dest)); t.err != nil || !next() {
 				return t.err
 			}
 		}

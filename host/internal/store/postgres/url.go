@@ -15,7 +15,8 @@ import (
 
 var (
 	// A mistyped URL and libpq's other form count, or they would become a file's name, password and all.
-	addressLike = regexp.MustCompile(`(?i)^\s*(postgres(ql)?(\+\w+)?:|[a-z][a-z0-9+.:-]+://)|(^|\s)(password|dbname)\s*=`)
+	addressLike = regexp.MustCompile(`(?i)^\W*postgres(ql)?(\+\w+)?(:|//)|\w\w://|\w:[^/\\]+@|(^|\s)(password|dbname|host|user)\s*=`)
+	plainValue  = regexp.MustCompile(`^[\w ./:,-]*$`)
 	schemaName  = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
 
 	// No error quotes the URL: in one that does not parse, nothing says where the password is.
@@ -31,7 +32,10 @@ func Name(address string) (string, error) {
 	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Opaque != "" || strings.Contains(address, "#") {
 		return "", errURL
 	}
-	// A password with a bare / or ? reads as a port and a path.
+	// A password with a bare / or ? reads as a port and a path, and the rest of one with a bare @ as the host.
+	if authority, _, _ := strings.Cut(address, "?"); strings.Count(authority, "@") > 1 {
+		return "", errURL
+	}
 	if strings.Contains(u.EscapedPath(), "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@") || strings.ContainsAny(u.Path, "&=") {
 		return "", errURL
 	}
@@ -40,7 +44,9 @@ func Name(address string) (string, error) {
 		name.User = url.User(u.User.Username())
 	}
 	for _, key := range []string{"host", "port", "dbname", "service", "search_path"} {
-		if value := u.Query().Get(key); value != "" {
+		if value := u.Query().Get(key); !plainValue.MatchString(value) {
+			return "", errURL
+		} else if value != "" {
 			kept.Set(key, value)
 		}
 	}
@@ -77,6 +83,9 @@ func parseURL(address string) (config *pgxpool.Config, schema string, err error)
 	conn := config.ConnConfig
 	if schema = cmp.Or(conn.RuntimeParams["search_path"], "macp"); !schemaName.MatchString(schema) {
 		return nil, "", errors.New("search_path must name one schema, in lower-case letters, digits and _")
+	}
+	if strings.Contains(conn.RuntimeParams["options"], "search_path") {
+		return nil, "", errors.New("give search_path as a setting of the URL, and not in options")
 	}
 	maps.Copy(conn.RuntimeParams, settings)
 	conn.RuntimeParams["search_path"] = `"` + schema + `"`

@@ -40,3 +40,5 @@ func (t *tx) Pending(query store.PendingQuery, visit func(*store.Delivery) bool)
 	}
 	return err
 }
+
+func (*tx) Preload([]string) {}
