@@ -105,7 +105,7 @@ func (m *Member) encodeOffer() []byte {
 		present := slices.ContainsFunc(e.Agents, func(id string) bool { return m.places[id] != nil || m.expected[id] > 0 })
 		e.Agents = slices.DeleteFunc(slices.Clone(e.Agents), func(id string) bool {
 			p := m.places[id]
-			offered[id] = !m.stopping && (p != nil && p.trial.failure.Load() == nil || m.offered[id] && m.expected[id] > 0)
+			offered[id] = !m.stopping && (p != nil && p.added.Load() && p.trial.failure.Load() == nil || m.offered[id] && m.expected[id] > 0)
 			return !offered[id]
 		})
 		if len(e.Agents) > 0 || present && len(e.Hooks) > 0 {

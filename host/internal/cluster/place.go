@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -18,6 +19,8 @@ import (
 // place is an agent that this host could run.
 type place struct {
 	trial *trial
+	// added is set once Add has found no fault, and it may be offered.
+	added atomic.Bool
 	// moving is held while it is started or stopped, and guards the rest.
 	moving sync.Mutex
 	spec   scheduler.Spec
@@ -51,7 +54,7 @@ func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
 	if err == nil && p.lease == "" && !p.trial.hooksTried.Swap(true) {
 		err = m.StartsForHooks(ctx, spec)
 	}
-	if err != nil {
+	if p.added.Store(err == nil); err != nil {
 		m.forget(p)
 	}
 	return err
