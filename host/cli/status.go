@@ -37,8 +37,8 @@ type pluginStatus struct {
 // stateAbsent is that of a plugin with a session that no serving host has loaded.
 const stateAbsent = "absent"
 
-// survey lists the agents, and among them the plugins, whether they are loaded or not.
-func (in *invocation) survey(client *httpapi.Client) ([]core.AgentInfo, []pluginStatus, error) {
+// survey lists the agents, and among them the plugins, whether they are loaded or not, and the hosts of a cluster.
+func (in *invocation) survey(client *httpapi.Client) ([]core.AgentInfo, []pluginStatus, []string, error) {
 	var agents httpapi.Agents
 	var loaded httpapi.Plugins
 	err := cmp.Or(
@@ -63,7 +63,7 @@ func (in *invocation) survey(client *httpapi.Client) ([]core.AgentInfo, []plugin
 			plugins[a.AgentID] = p
 		}
 	}
-	return agents.Agents, slices.SortedFunc(maps.Values(plugins), func(a, b pluginStatus) int { return cmp.Compare(a.AgentID, b.AgentID) }), err
+	return agents.Agents, slices.SortedFunc(maps.Values(plugins), func(a, b pluginStatus) int { return cmp.Compare(a.AgentID, b.AgentID) }), loaded.Hosts, err
 }
 
 func (p pluginStatus) describe() string {
@@ -85,7 +85,7 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		agents, plugins, err := in.survey(client)
+		agents, plugins, hosts, err := in.survey(client)
 		if err != nil {
 			return err
 		}
@@ -93,12 +93,8 @@ func statusCommand() *cobra.Command {
 		if in.holder != nil {
 			s.Serving, s.PID, s.URL, host = true, in.holder.PID, in.holder.URL, in.holder.String()
 		}
-		var here httpapi.Plugins
-		if err := client.Do(in.ctx, http.MethodGet, "/v1/plugins", nil, &here); err != nil {
-			return err
-		}
-		if s.Hosts = here.Hosts; s.Hosts != nil {
-			s.Serving, host = true, plain.Line(strings.Join(s.Hosts, ", "))
+		if hosts != nil {
+			s.Serving, s.Hosts, host = true, hosts, plain.Line(strings.Join(hosts, ", "))
 		}
 		for _, a := range agents {
 			if a.Active {

@@ -198,7 +198,7 @@ func (in *invocation) ask(ctx context.Context, client *httpapi.Client, agentID s
 
 // plugin returns the zero value for an agent that is no plugin.
 func (in *invocation) plugin(client *httpapi.Client, agentID string) pluginStatus {
-	_, plugins, _ := in.survey(client)
+	_, plugins, _, _ := in.survey(client)
 	for _, p := range plugins {
 		if p.AgentID == agentID {
 			return p

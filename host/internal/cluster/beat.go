@@ -14,8 +14,7 @@ func (p poke) on(store.Event) { p.send() }
 
 func (m *Member) keepBeating() {
 	defer m.bus.Subscribe(postgres.RollChanged.AgentID, m.beatNow.on)()
-	interval := m.options.Term / beatsPerTerm
-	tick := time.NewTicker(interval)
+	tick := time.NewTicker(beatInterval)
 	defer tick.Stop()
 	for failing := false; ; {
 		select {
@@ -34,11 +33,11 @@ func (m *Member) keepBeating() {
 			failing = false
 		}
 		// A thousand agents that start together make a few beats.
-		m.sleep(m.open, interval/20)
+		sleep(m.open, beatInterval/20)
 	}
 }
 
-func (*Member) sleep(ctx context.Context, d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
@@ -49,13 +48,13 @@ func (*Member) sleep(ctx context.Context, d time.Duration) {
 func (m *Member) beat(ctx context.Context) error {
 	m.beating.Lock()
 	defer m.beating.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, m.options.Term)
+	ctx, cancel := context.WithTimeout(ctx, term)
 	defer cancel()
 
 	asked := time.Now()
 	m.mu.Lock()
 	life, last := m.life, m.view
-	beat := postgres.Beat{Term: m.options.Term, Known: last.revisions()}
+	beat := postgres.Beat{Term: term, Known: last.revisions()}
 	if life != nil {
 		beat.HostID, beat.First = life.id, !life.listed
 		if offer := m.encodeOffer(); beat.First || !bytes.Equal(offer, m.published) {
@@ -71,8 +70,8 @@ func (m *Member) beat(ctx context.Context) error {
 		m.published = beat.Offer
 	}
 	now := time.Now()
-	if now.Sub(m.lastBeat) > m.options.Term/2 {
-		m.wary = now.Add(m.options.Term)
+	if now.Sub(m.lastBeat) > term/2 {
+		m.wary = now.Add(term)
 	}
 	m.lastBeat = now
 	trusting := now.After(m.wary)
@@ -99,7 +98,7 @@ func (m *Member) beat(ctx context.Context) error {
 func (m *Member) reap(ctx context.Context, roll postgres.Roll) {
 	if i := slices.IndexFunc(roll.Hosts, func(h postgres.Host) bool { return h.Lapsed }); i >= 0 {
 		m.log.Warn("a host has gone silent and loses its leases", "host", roll.Hosts[i].ID)
-		if err := m.store.Reap(ctx, m.options.Term); err != nil {
+		if err := m.store.Reap(ctx, term); err != nil {
 			m.log.Warn("cannot strike off a host", "error", err)
 			return
 		}

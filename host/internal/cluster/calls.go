@@ -60,7 +60,7 @@ func (m *Member) call(ctx context.Context, hostID string, req request) (r reply,
 	for there := true; there && ctx.Err() == nil; {
 		select {
 		case <-replied:
-		case <-time.After(m.options.Term / beatsPerTerm):
+		case <-time.After(beatInterval):
 		case <-ctx.Done():
 		}
 		there = m.look().others[hostID] != nil
@@ -83,7 +83,7 @@ func unavailable(ctx context.Context, err error) error {
 }
 
 func (m *Member) deleteCalls(ids ...string) (mayBeTaken bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), m.options.Term)
+	ctx, cancel := context.WithTimeout(context.Background(), term)
 	defer cancel()
 	taken, err := m.store.DeleteCalls(ctx, ids...)
 	return taken || err != nil
@@ -102,7 +102,7 @@ func (m *Member) takeCalls() {
 		m.mu.Unlock()
 		calls, err := m.store.TakeCalls(m.serving, id)
 		if err != nil {
-			m.sleep(m.serving, m.options.Term/beatsPerTerm)
+			sleep(m.serving, beatInterval)
 			calls = nil
 		}
 		if err != nil || len(calls) == postgres.MaxCalls {
@@ -139,7 +139,7 @@ func (m *Member) answer(callID string, req request) {
 		r.Error = abi.Errorf(abi.ErrUnavailable, "the plugin's host gave up waiting for it; if its call has begun, that goes on")
 	}
 	// The caller waits, so this outlasts a restart of the database.
-	for text := shape.Encode(r); ; m.sleep(ctx, m.options.Term/beatsPerTerm) {
+	for text := shape.Encode(r); ; sleep(ctx, beatInterval) {
 		if err := m.store.PutReply(context.WithoutCancel(ctx), callID, text); err == nil || ctx.Err() != nil {
 			return
 		}

@@ -46,7 +46,7 @@ func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, argume
 		if !slices.ContainsFunc(m.Tools(), func(t dispatch.Tool) bool { return t.Name == tool }) {
 			return nil, err
 		}
-		if m.sleep(ctx, 50*time.Millisecond); ctx.Err() != nil {
+		if sleep(ctx, 50*time.Millisecond); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}
@@ -109,7 +109,7 @@ func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
 // Decide implements dispatch.Extensions. It lets a request pass unasked only when no host has the hook any more.
 func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
 	// Each host times its hook. This is for one that says nothing.
-	ctx, cancel := context.WithTimeout(parent, 2*m.options.Term)
+	ctx, cancel := context.WithTimeout(parent, 2*term)
 	defer cancel()
 	for passedOver := []string(nil); ; {
 		hostID := m.hostFor(entryID, in.Name, passedOver)

@@ -55,7 +55,7 @@ func (l *Lease) Release() {
 	}
 	defer l.end()
 	for l.Err() == nil && l.member.store.ReleaseLease(l, l.name, l.hostID) != nil {
-		l.member.sleep(l, time.Second)
+		sleep(l, time.Second)
 	}
 }
 
@@ -65,5 +65,5 @@ func (m *Member) Vacant(name string, since time.Time) bool {
 		return true
 	}
 	v := m.look()
-	return v.leases[name] == "" && (len(v.others) == 0 || v.asked.Sub(since) > m.options.Term)
+	return v.leases[name] == "" && (len(v.others) == 0 || v.asked.Sub(since) > term)
 }

@@ -4,7 +4,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -24,24 +23,21 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
 
-// Options has a member's waits.
-type Options struct {
-	// Term is how long a silent host keeps its leases. The default is 5 s.
-	Term time.Duration
-	// Grace is how long an agent that is to move gets to finish its call.
-	Grace time.Duration
-}
-
-const beatsPerTerm = 5
+const (
+	// term is how long a silent host keeps its leases.
+	term         = 5 * time.Second
+	beatInterval = time.Second
+)
 
 // Member is a scheduler that runs only this host's share of its agents, and
 // reaches the tools and hooks of other hosts. Until Join it only looks on.
 type Member struct {
 	*scheduler.Scheduler
-	store   *postgres.Store
-	bus     *bus.Bus
-	log     *slog.Logger
-	options Options
+	store *postgres.Store
+	bus   *bus.Bus
+	log   *slog.Logger
+	// grace is how long an agent that is to move gets to finish its call.
+	grace time.Duration
 
 	// beating is held through a beat. These are its own.
 	beating   sync.Mutex
@@ -91,10 +87,9 @@ func (p poke) send() {
 }
 
 // New reads the roll, and keeps it fresh until Close.
-func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Scheduler, log *slog.Logger, options Options) (*Member, error) {
-	options.Term = cmp.Or(options.Term, 5*time.Second)
+func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Scheduler, log *slog.Logger, grace time.Duration) (*Member, error) {
 	m := &Member{
-		Scheduler: local, store: s, bus: b, log: log, options: options, view: &view{}, lastBeat: time.Now(),
+		Scheduler: local, store: s, bus: b, log: log, grace: grace, view: &view{}, lastBeat: time.Now(),
 		beatNow: make(poke, 1), placeNow: make(poke, 1), callsNow: make(poke, 1), observations: make(chan postgres.Call, maxObservations),
 		places: map[string]*place{}, entries: map[string]entry{}, trials: map[*sandbox.Module]*trial{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
 	}
@@ -158,7 +153,7 @@ func (m *Member) Stop(grace time.Duration) {
 		return
 	}
 	last.end()
-	ctx, cancel := context.WithTimeout(context.Background(), m.options.Term)
+	ctx, cancel := context.WithTimeout(context.Background(), term)
 	defer cancel()
 	if err := m.store.Leave(ctx, last.id); err != nil {
 		m.log.Warn("cannot leave the cluster; this host's leases will lapse", "error", err)

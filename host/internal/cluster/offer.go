@@ -17,7 +17,7 @@ type offer struct {
 	Entries []*entry `json:"entries"`
 
 	revision int64
-	entryOf  map[string]*entry
+	agents   map[string]bool
 }
 
 // entry is a plugin, with what other hosts need to call it. It has no setting and no secret.
@@ -36,10 +36,10 @@ type entry struct {
 }
 
 func (o *offer) index() *offer {
-	o.entryOf = map[string]*entry{}
+	o.agents = map[string]bool{}
 	for _, e := range o.Entries {
 		for _, id := range e.Agents {
-			o.entryOf[id] = e
+			o.agents[id] = true
 		}
 		for _, t := range e.Tools {
 			if input, err := schema.Compile(t.InputSchema); err == nil {
@@ -63,7 +63,7 @@ func (e *entry) hook(name string) (h dispatch.Hook, has bool) {
 func (m *Member) Offer(spec scheduler.Spec, agentIDs []string) {
 	e := entry{ID: spec.EntryID, Agents: agentIDs, FirstAgent: spec.AgentID, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
 	for _, t := range spec.Tools {
-		e.Tools = append(e.Tools, abi.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema.Text()})
+		e.Tools = append(e.Tools, t.Listing())
 	}
 	m.change(func() { m.entries[e.ID] = e })
 	m.Scheduler.Offer(spec, agentIDs)

@@ -80,7 +80,7 @@ func (m *Member) take(ctx context.Context, p *place, id string, takingOver bool)
 
 // release leaves a failure to the next placing.
 func (m *Member) release(agentID, id string) {
-	ctx, cancel := context.WithTimeout(m.serving, m.options.Term)
+	ctx, cancel := context.WithTimeout(m.serving, term)
 	defer cancel()
 	_ = m.store.ReleaseLease(ctx, agentID, id, postgres.RollChanged)
 }
@@ -192,7 +192,7 @@ func (m *Member) moveFor(p *place, id string, v *view) func() {
 	}
 	holder, wanted := v.leases[agentID], !v.stopped[agentID] && v.prefers(id, agentID)
 	if f := p.trial.failure.Load(); f != nil && p.lease == "" {
-		wanted = wanted && !v.offers(agentID) && time.Since(f.at) > m.options.Term
+		wanted = wanted && !v.offers(agentID) && time.Since(f.at) > term
 	}
 	switch {
 	case p.lease != "" && (p.lease != id || current && holder != id):
@@ -219,5 +219,5 @@ func (m *Member) moveFor(p *place, id string, v *view) func() {
 
 // moveGrace lets any call finish, since nothing presses.
 func (m *Member) moveGrace(p *place) time.Duration {
-	return max(m.options.Grace, time.Duration(p.spec.Limits.TimeoutMs)*time.Millisecond)
+	return max(m.grace, time.Duration(p.spec.Limits.TimeoutMs)*time.Millisecond)
 }

@@ -40,7 +40,7 @@ func (m *Member) start(ctx context.Context, t *trial, spec scheduler.Spec, takin
 		return err
 	}
 	defer t.mu.Unlock()
-	if f := t.failure.Load(); f != nil && time.Since(f.at) < m.options.Term {
+	if f := t.failure.Load(); f != nil && time.Since(f.at) < term {
 		return f.cause
 	}
 	spec.Lazy = spec.Lazy && !takingOver

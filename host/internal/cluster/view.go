@@ -55,7 +55,7 @@ func (v *view) next(roll postgres.Roll, self string, asked time.Time, dropLapsed
 func (v *view) prefers(self, agentID string) bool {
 	own := lot(self, agentID)
 	for hostID, o := range v.others {
-		if o.entryOf[agentID] != nil && lot(hostID, agentID) > own {
+		if o.agents[agentID] && lot(hostID, agentID) > own {
 			return false
 		}
 	}
@@ -72,7 +72,7 @@ func lot(hostID, agentID string) uint64 {
 // offers reports whether another host could run an agent.
 func (v *view) offers(agentID string) bool {
 	for _, o := range v.others {
-		if o.entryOf[agentID] != nil {
+		if o.agents[agentID] {
 			return true
 		}
 	}

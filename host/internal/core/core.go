@@ -29,10 +29,8 @@ type Options struct {
 	// DB is the SQLite file. With a URL it is only the name that the files which tell commands of this host start with, and may be empty.
 	DB string
 	// URL is that of a PostgreSQL database.
-	URL   string
-	Store sqlite.Options
-	// Term is cluster.Options's.
-	Term           time.Duration
+	URL            string
+	Store          sqlite.Options
 	DefaultChannel string
 	Vault          vault.Rules
 	Sandbox        sandbox.Options

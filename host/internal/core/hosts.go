@@ -41,7 +41,7 @@ func (c *Core) schedule(ctx context.Context) (err error) {
 	local := scheduler.New(c.Dispatcher, c.options.Log, c.options.Timing)
 	c.scheduler = local
 	if shared, ok := c.store.(*postgres.Store); ok {
-		c.Cluster, err = cluster.New(ctx, shared, c.bus, local, c.options.Log, cluster.Options{Term: c.options.Term, Grace: c.options.Grace})
+		c.Cluster, err = cluster.New(ctx, shared, c.bus, local, c.options.Log, c.options.Grace)
 		c.scheduler = c.Cluster
 	}
 	return err

@@ -21,6 +21,11 @@ type Tool struct {
 	Schema            *schema.Schema
 }
 
+// Listing is the tool as list_tools shows it.
+func (t Tool) Listing() abi.Tool {
+	return abi.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema.Text()}
+}
+
 func bareName(tool string) string { return tool[strings.IndexByte(tool, '.')+1:] }
 
 // coversTool holds a glob with no dot against the tool's own name too.
@@ -43,7 +48,7 @@ func (d Dispatcher) toolsOf(ctx context.Context, c bus.Caller) (tools []Tool, er
 func listTools(ctx context.Context, d Dispatcher, c bus.Caller, _ *abi.Empty) (result abi.ListToolsResult, err error) {
 	tools, err := d.toolsOf(ctx, c)
 	for _, t := range tools {
-		result.Tools = append(result.Tools, abi.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema.Text()})
+		result.Tools = append(result.Tools, t.Listing())
 	}
 	return result, err
 }

@@ -62,6 +62,7 @@ func nonZero() int64 { return 1 + rand.Int64N(1<<62) } //nolint:gosec // unique,
 
 // rollback ends the transaction, unless it has committed, and gives up its connection.
 func (t *tx) rollback() {
+	defer t.end()
 	defer t.conn.Release()
 	if !t.began {
 		return

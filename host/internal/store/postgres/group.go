@@ -38,7 +38,6 @@ func (s *Store) attempt(group *[]*job, waitForLocks, alone bool) (o outcome, err
 		return o, err
 	}
 	t := newTx(ctx, s, conn, false)
-	defer t.end()
 	if waitForLocks {
 		t.waitForLocks(*group)
 	}

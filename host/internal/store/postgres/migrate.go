@@ -16,12 +16,17 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+func migrationFiles() []string {
+	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	return files
+}
+
 // migrate brings a schema up to date, in one transaction, and returns its oid. Hosts that start together take turns.
 func migrate(ctx context.Context, conn *pgx.Conn, schema string) (oid int32, err error) {
 	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
 		return 0, fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)
 	}
-	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	files := migrationFiles()
 	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(t pgx.Tx) error {
 		if _, err := t.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('macp-host ' || $1, 0))`, schema); err != nil {
 			return err
@@ -64,8 +69,7 @@ var createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
 
 // busTables lists those that a file has too. The schema may hold others' tables beside them.
 func busTables() (names []string) {
-	files, _ := fs.Glob(migrations, "migrations/*.sql")
-	for _, file := range files {
+	for _, file := range migrationFiles() {
 		script, _ := migrations.ReadFile(file)
 		for _, match := range createTable.FindAllStringSubmatch(string(script), -1) {
 			if !strings.HasPrefix(match[1], "macp_cluster_") {

@@ -129,7 +129,6 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) error {
 		return cmp.Or(ctx.Err(), explain(err))
 	}
 	t := newTx(ctx, s, conn, true)
-	defer t.end()
 	defer t.rollback()
 	if err := fn(t); t.err == nil {
 		return err
