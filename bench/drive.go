@@ -3,12 +3,40 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const warmUp = 500 * time.Millisecond
+
+// workload is pairs of agents, each pair with window messages in flight.
+type workload struct{ pairs, window int }
+
+var few, many, pipelined, lone = workload{8, 1}, workload{64, 1}, workload{8, 32}, workload{1, 32}
+
+func (w workload) trialOf(system string) string {
+	return fmt.Sprintf("%s, %d × %d", system, w.pairs, w.window)
+}
+
+// system runs a workload in an empty folder and returns messages a second. A
+// message counts once it has been sent, received and acknowledged.
+type system struct {
+	name string
+	run  func(ctx context.Context, dir string, w workload) (float64, error)
+}
+
+func (s system) under(w workload) trial {
+	return trial{name: w.trialOf(s.name), run: func(ctx context.Context, dir string, note func(string, float64)) error {
+		rate, err := s.run(ctx, dir, w)
+		note(perSecond, rate)
+		return err
+	}}
+}
+
+// counter reads how many messages have got through.
+type counter func() (int64, error)
 
 // pair is a sender and its receiver. Each function returns once the system has
 // confirmed it.
@@ -18,9 +46,9 @@ type pair struct {
 	receive func(ctx context.Context, limit int) ([]func(context.Context) error, error)
 }
 
-// drive keeps each pair's window full. A message is in flight from the start of
+// drive keeps each pair's window full until watch returns. A message is in flight from the start of
 // its send until its acknowledgement is confirmed.
-func drive(ctx context.Context, w workload, newPair func(i int) (pair, error)) (float64, error) {
+func drive(ctx context.Context, w workload, newPair func(i int) (pair, error), watch func(counter) (float64, error)) (float64, error) {
 	pairs := make([]pair, w.pairs)
 	for i := range pairs {
 		var err error
@@ -69,24 +97,27 @@ func drive(ctx context.Context, w workload, newPair func(i int) (pair, error)) (
 			return err
 		})
 	}
-	rate, err := measure(func() (int64, error) { return acknowledged.Load(), context.Cause(ctx) })
+	rate, err := watch(func() (int64, error) { return acknowledged.Load(), context.Cause(ctx) })
 	fail(nil)
 	all.Wait()
 	return rate, err
 }
 
-// measure reads a counter before and after the measured time.
-func measure(count func() (int64, error)) (float64, error) {
+func measure(count counter) (float64, error) {
 	time.Sleep(warmUp)
-	before, err := count()
-	if err != nil {
-		return 0, err
-	}
+	return rateDuring(count, func() error {
+		time.Sleep(*duration)
+		return nil
+	})
+}
+
+func rateDuring(count counter, meanwhile func() error) (float64, error) {
+	before, beforeErr := count()
 	began := time.Now()
-	time.Sleep(*duration)
+	err := meanwhile()
 	elapsed := time.Since(began)
-	after, err := count()
-	if err == nil && after == before {
+	after, afterErr := count()
+	if err = errors.Join(beforeErr, err, afterErr); err == nil && after == before {
 		err = errors.New("no message got through")
 	}
 	return float64(after-before) / elapsed.Seconds(), err

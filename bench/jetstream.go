@@ -21,30 +21,57 @@ type jetStream struct {
 	logPerPair bool
 }
 
-func (j jetStream) run(ctx context.Context, dir string, w workload) (float64, error) {
+func (j jetStream) run(ctx context.Context, dir string, w workload) (rate float64, err error) {
+	err = j.serving(dir, func(js jetstream.JetStream) (err error) {
+		rate, err = drive(ctx, w, func(i int) (pair, error) { return j.pair(ctx, js, i, w.window, func() {}) }, measure)
+		return err
+	})
+	return rate, err
+}
+
+// latency is the time from the start of a publish to the consumer's handler.
+func (j jetStream) latency(ctx context.Context, dir string, note func(string, float64)) error {
+	return j.serving(dir, func(js jetstream.JetStream) error {
+		handled := make(chan time.Time, 1)
+		p, err := j.pair(ctx, js, 0, 1, func() { handled <- time.Now() })
+		if err != nil {
+			return err
+		}
+		return noteLatency(note, func() (time.Duration, error) {
+			began := time.Now()
+			if err := p.send(ctx); err != nil {
+				return 0, err
+			}
+			acks, _ := p.receive(ctx, 1)
+			return (<-handled).Sub(began), acks[0](ctx)
+		})
+	})
+}
+
+func (j jetStream) serving(dir string, use func(jetstream.JetStream) error) error {
 	broker, err := server.NewServer(&server.Options{JetStream: true, StoreDir: dir, SyncAlways: j.syncAlways, DontListen: true, NoSigs: true})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	broker.Start()
 	defer broker.WaitForShutdown()
 	defer broker.Shutdown()
 	if !broker.ReadyForConnections(10 * time.Second) {
-		return 0, errors.New("the server did not start")
+		return errors.New("the server did not start")
 	}
 	conn, err := nats.Connect("", nats.InProcessServer(broker))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return drive(ctx, w, func(i int) (pair, error) { return j.pair(ctx, js, i, w.window) })
+	return use(js)
 }
 
-func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window int) (pair, error) {
+func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window int, handle func()) (pair, error) {
 	subject := fmt.Sprint("mail.", i)
 	config := jetstream.StreamConfig{Name: "bus", Subjects: []string{"mail.*"}, Retention: jetstream.WorkQueuePolicy}
 	if j.logPerPair {
@@ -61,7 +88,7 @@ func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window i
 		return pair{}, err
 	}
 	inbox := make(chan jetstream.Msg, window)
-	if _, err := consumer.Consume(func(m jetstream.Msg) { inbox <- m }); err != nil {
+	if _, err := consumer.Consume(func(m jetstream.Msg) { handle(); inbox <- m }); err != nil {
 		return pair{}, err
 	}
 	payload := []byte(content)

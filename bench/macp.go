@@ -8,33 +8,59 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/bench/internal/harness"
 	"github.com/macp-host/macp-host/host"
 )
 
-func openHost(ctx context.Context, dir string) (*host.Host, error) {
-	return openBus(ctx, filepath.Join(dir, "bus.db"))
-}
+const (
+	busFile     = "bus.db"
+	backlogSize = 10_000
+)
+
+var warnings = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 
 func openBus(ctx context.Context, db string) (*host.Host, error) {
-	return host.Open(ctx, host.Options{DB: db, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	return host.Open(ctx, host.Options{DB: db, Logger: warnings})
+}
+
+// openFile is how another program opens the bus, with the protocol's patience.
+func openFile(path string) (*sql.DB, error) {
+	return sql.Open("sqlite", path+"?_pragma=busy_timeout(5000)&_txlock=immediate")
 }
 
 func runGoAPI(ctx context.Context, dir string, w workload) (float64, error) {
-	h, err := openHost(ctx, dir)
+	h, err := openBus(ctx, filepath.Join(dir, busFile))
 	if err != nil {
 		return 0, err
 	}
 	defer h.Close()
-	return drive(ctx, w, func(i int) (pair, error) { return goPair(ctx, i, h, h, func() {}) })
+	return drive(ctx, w, func(i int) (pair, error) { return goPair(ctx, i, h, h, func() {}) }, measure)
+}
+
+// runBehindBacklog sends ahead, so that the receiver stays that far behind throughout.
+func runBehindBacklog(ctx context.Context, dir string, w workload) (float64, error) {
+	h, err := openBus(ctx, filepath.Join(dir, busFile))
+	if err != nil {
+		return 0, err
+	}
+	defer h.Close()
+	return drive(ctx, w, func(i int) (pair, error) {
+		p, err := goPair(ctx, i, h, h, func() {})
+		sent := make(chan error)
+		for range backlogSize {
+			go func() { sent <- p.send(ctx) }()
+		}
+		for range backlogSize {
+			err = errors.Join(err, <-sent)
+		}
+		return p, err
+	}, measure)
 }
 
 func goPair(ctx context.Context, i int, from, to *host.Host, acknowledged func()) (pair, error) {
 	sender, senderErr := from.Register(ctx, fmt.Sprint("sender-", i), abi.RegisterInput{})
-	receiver, receiverErr := to.Register(ctx, fmt.Sprint("receiver-", i), abi.RegisterInput{})
+	receiver, receiverErr := to.Register(ctx, fmt.Sprint("receiver-", i), abi.RegisterInput{MaxPendingMessages: 2 * backlogSize})
 	return pair{
 		send: func(ctx context.Context) error {
 			_, err := sender.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: receiver.ID(), Draft: abi.Draft{Content: content}})
@@ -54,53 +80,4 @@ func goPair(ctx context.Context, i int, from, to *host.Host, acknowledged func()
 			return acks, err
 		},
 	}, errors.Join(senderErr, receiverErr)
-}
-
-// pluginRunner has pairs of plugins pass messages back and forth. Each
-// delivery's acknowledgement and the next send are one outcome.
-func pluginRunner(scratch string) func(context.Context, string, workload) (float64, error) {
-	wasm := filepath.Join(scratch, "relay.wasm")
-	build := sync.OnceValue(func() error { return harness.Build("relay", "-o", wasm) })
-	return func(ctx context.Context, dir string, w workload) (float64, error) {
-		if err := build(); err != nil {
-			return 0, err
-		}
-		h, err := openHost(ctx, dir)
-		if err != nil {
-			return 0, err
-		}
-		defer h.Close()
-		if err := h.Load(ctx, wasm, host.PluginOptions{Replicas: 2 * w.pairs, Approve: true}); err != nil {
-			return 0, err
-		}
-		go func() { _ = h.Run(ctx) }()
-		starter, err := h.Register(ctx, "starter", abi.RegisterInput{})
-		if err != nil {
-			return 0, err
-		}
-		relay := func(i int) string { return fmt.Sprint("relay-", i+1) }
-		// Replicas start with their first work, which is not what is measured here.
-		for i := range 2 * w.pairs {
-			if _, err := starter.Ask(ctx, relay(i), abi.Draft{Content: "awake?"}); err != nil {
-				return 0, err
-			}
-		}
-		for i := range w.pairs * w.window {
-			if _, err := starter.SendDirect(ctx, abi.SendDirectInput{
-				DestinationAgentID: relay(i % w.pairs),
-				Draft:              abi.Draft{Type: "serve", Content: content, SourceReferences: []string{relay(w.pairs + i%w.pairs)}},
-			}); err != nil {
-				return 0, err
-			}
-		}
-		db, err := sql.Open("sqlite", filepath.Join(dir, "bus.db")+"?_pragma=busy_timeout(5000)")
-		if err != nil {
-			return 0, err
-		}
-		defer db.Close()
-		return measure(func() (n int64, err error) {
-			err = db.QueryRowContext(ctx, `SELECT count(*) FROM messages WHERE state = 'acknowledged'`).Scan(&n)
-			return n, err
-		})
-	}
 }

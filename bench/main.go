@@ -1,5 +1,5 @@
-// Command bench measures the bus beside its peers, in one run. A message counts
-// once it has been sent, received and acknowledged.
+// Command bench measures the bus beside its peers, in one run, and holds the
+// figures against the project's targets.
 package main
 
 import (
@@ -8,46 +8,49 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strings"
-	"text/tabwriter"
+	"sync"
 	"time"
 
 	"github.com/macp-host/macp-host/bench/internal/harness"
 )
 
-// workload is pairs of agents, each pair with window messages in flight.
-type workload struct{ pairs, window int }
-
-func (w workload) String() string { return fmt.Sprintf("%d pairs × %d", w.pairs, w.window) }
-
-var (
-	workloads = []workload{{8, 1}, {64, 1}, {8, 32}}
-	content   = strings.Repeat("0123456789abcdef", 16)
-)
-
-// system runs a workload in an empty folder and returns messages a second.
-type system struct {
-	name string
-	run  func(ctx context.Context, dir string, w workload) (float64, error)
-}
-
 var (
 	duration = flag.Duration("time", 3*time.Second, "how long each measurement lasts")
 	rounds   = flag.Int("rounds", 3, "measurements of each figure; the median is shown")
 	schema   = flag.String("schema", "../../shared/data/macp.schema.json", "the MACP v1 schema, whose SQL is one of the systems")
-	only     = flag.String("only", "", "a regular expression for the systems to run")
+	only     = flag.String("only", "", "a regular expression for the trials to run")
 	postgres = flag.Bool("postgres", false, "compare the two stores, and 1 to 3 hosts; the server's folder is in TMPDIR")
+	finished = flag.Int("finished", 1_000_000, "finished deliveries in the large file")
+	agents   = flag.Int("agents", 10_000, "idle agents; start-up is compared with a tenth of them")
+	idleFor  = flag.Duration("idle", 75*time.Second, "how long they are left alone before they are measured")
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this file")
 )
 
-const (
-	baseline  = "JetStream, sync always"
-	schemaSQL = "The schema's SQL, a transaction each"
-)
+var content = strings.Repeat("0123456789abcdef", 16)
+
+// trial runs in an empty folder, and notes its figures under their units.
+type trial struct {
+	name string
+	run  func(ctx context.Context, dir string, note func(unit string, value float64)) error
+	// once is for one that takes minutes.
+	once bool
+}
+
+type figure struct{ trial, unit string }
+
+// results has each figure's value in every round.
+type results struct {
+	order  []figure
+	values map[figure][]float64
+}
+
+func (r *results) median(f figure) float64 { return harness.Quantile(r.values[f], 0.5) }
 
 func main() { harness.Main(run) }
 
@@ -69,71 +72,78 @@ func run(ctx context.Context, scratch string) error {
 	if *postgres {
 		return compareStores(ctx, scratch, filter)
 	}
+	r, err := measureAll(ctx, scratch, slices.DeleteFunc(allTrials(scratch), func(t trial) bool { return !filter.MatchString(t.name) }))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nMessages of %d bytes. The median of %d × %v on %d cores, %s %s/%s.\n\n",
+		len(content), *rounds, *duration, runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return report(r)
+}
+
+// allTrials puts those that are compared side by side, so that a slow spell of the machine hits both.
+func allTrials(scratch string) (trials []trial) {
+	relay := relay(sync.OnceValues(func() (string, error) {
+		wasm, _ := filepath.Abs(filepath.Join(scratch, "relay.wasm"))
+		return wasm, harness.Build("relay", "-o", wasm)
+	}))
 	systems := []system{
-		{"macp-host, Go API", runGoAPI},
-		{"macp-host, Go plugins at both ends", pluginRunner(scratch)},
-		{baseline, jetStream{syncAlways: true}.run},
+		{syncedBroker, jetStream{syncAlways: true}.run},
+		{plugins, relay.pairs},
+		{goAPI, runGoAPI},
+		{largeFile, onLargeFile(filepath.Join(scratch, "large"))},
+		{schemaSQL, runSQL},
 		{"JetStream, sync always, a log for each pair", jetStream{syncAlways: true, logPerPair: true}.run},
-		{"JetStream, default (no sync before reply)", jetStream{}.run},
+		{"JetStream, default", jetStream{}.run},
 	}
-	if _, err := os.Stat(*schema); err == nil {
-		systems = append(systems, system{schemaSQL, runSQL})
-	} else {
+	if _, err := os.Stat(*schema); err != nil {
 		fmt.Fprintf(os.Stderr, "Leaving out the schema's SQL: %v (see -schema)\n", err)
+		systems = slices.DeleteFunc(systems, func(s system) bool { return s.name == schemaSQL })
 	}
-	systems = slices.DeleteFunc(systems, func(s system) bool { return !filter.MatchString(s.name) })
-	rates, err := measureAll(ctx, scratch, systems)
-	if err == nil {
-		report(systems, rates)
+	for _, w := range []workload{few, many, pipelined} {
+		for _, s := range systems {
+			if trials = append(trials, s.under(w)); s.name == plugins && w == pipelined {
+				trials = append(trials, trial{name: broadcast, run: relay.broadcast})
+			}
+		}
 	}
-	return err
+	return append(trials,
+		system{goAPI, runGoAPI}.under(lone),
+		system{backlog, runBehindBacklog}.under(lone),
+		trial{name: pluginLatency, run: relay.latency},
+		trial{name: brokerLatency, run: jetStream{syncAlways: true}.latency},
+		trial{name: "Idle latency, JetStream, default", run: jetStream{}.latency},
+		trial{name: waking, run: relay.waking},
+		trial{name: outsider, run: besideOutsider, once: true},
+		trial{name: startUp, run: relay.startUp},
+		trial{name: idleAgents, run: relay.idle, once: true},
+	)
 }
 
-type cell struct {
-	system string
-	workload
-}
-
-// measureAll interleaves the systems, so that a slow spell of the disk hits them all.
-func measureAll(ctx context.Context, scratch string, systems []system) (map[cell][]float64, error) {
-	rates := map[cell][]float64{}
+func measureAll(ctx context.Context, scratch string, trials []trial) (*results, error) {
+	r := &results{values: map[figure][]float64{}}
 	for round := range *rounds {
-		for _, w := range workloads {
-			for _, s := range systems {
-				dir, err := os.MkdirTemp(scratch, "")
-				if err != nil {
-					return nil, err
+		for _, t := range trials {
+			if t.once && round < *rounds-1 {
+				continue
+			}
+			dir, err := os.MkdirTemp(scratch, "")
+			if err != nil {
+				return nil, err
+			}
+			runtime.GC() // of the trial before
+			err = t.run(ctx, dir, func(unit string, value float64) {
+				f := figure{t.name, unit}
+				if r.values[f] == nil {
+					r.order = append(r.order, f)
 				}
-				rate, err := s.run(ctx, dir, w)
-				if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
-					return nil, fmt.Errorf("%s, %v: %w", s.name, w, err)
-				}
-				fmt.Fprintf(os.Stderr, "round %d  %-13v %-44s %7.0f/s\n", round+1, w, s.name, rate)
-				rates[cell{s.name, w}] = append(rates[cell{s.name, w}], rate)
+				r.values[f] = append(r.values[f], value)
+				fmt.Fprintf(os.Stderr, "round %d  %-58s %8s %s\n", round+1, t.name, number(value), unit)
+			})
+			if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+				return nil, fmt.Errorf("%s: %w", t.name, err)
 			}
 		}
 	}
-	return rates, nil
-}
-
-func report(systems []system, rates map[cell][]float64) {
-	median := func(c cell) float64 { return harness.Quantile(rates[c], 0.5) }
-	fmt.Printf("\nMessages a second, %d bytes each; in brackets, times %q.\nMedian of %d × %v on %d cores, %s %s/%s.\n\n",
-		len(content), baseline, *rounds, *duration, runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprint(table, "Pairs × messages in flight")
-	for _, w := range workloads {
-		fmt.Fprintf(table, "\t%v", w)
-	}
-	for _, s := range systems {
-		fmt.Fprint(table, "\n", s.name)
-		for _, w := range workloads {
-			fmt.Fprintf(table, "\t%6.0f", median(cell{s.name, w}))
-			if base := (cell{baseline, w}); rates[base] != nil {
-				fmt.Fprintf(table, " (%.2f×)", median(cell{s.name, w})/median(base))
-			}
-		}
-	}
-	fmt.Fprintln(table)
-	_ = table.Flush()
+	return r, nil
 }

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"text/tabwriter"
 
-	"github.com/macp-host/macp-host/bench/internal/harness"
 	"github.com/macp-host/macp-host/host"
 	"github.com/macp-host/macp-host/internal/testpg"
 )
@@ -55,7 +54,7 @@ func (l layout) run(ctx context.Context, url string, w workload, acknowledged fu
 			to = hosts[(i+1)%l.hosts]
 		}
 		return goPair(ctx, i, from, to, acknowledged)
-	})
+	}, measure)
 }
 
 // traffic counts in a run of its own, since the proxy takes time. It starts at the first acknowledgement.
@@ -86,21 +85,24 @@ func compareStores(ctx context.Context, scratch string, filter *regexp.Regexp) e
 		return err
 	}
 	defer server.Close()
-	workloads = []workload{{64, 1}}
 	layouts = slices.DeleteFunc(layouts, func(l layout) bool { return !filter.MatchString(l.String()) })
-	w, systems := workloads[0], []system{{schemaSQL, runSQL}, {"SQLite, 1 host", runGoAPI}}
+	w, systems := many, []system{{schemaSQL, runSQL}, {"SQLite, 1 host", runGoAPI}}
 	for _, l := range layouts {
 		systems = append(systems, system{l.String(), func(ctx context.Context, _ string, w workload) (float64, error) {
 			return l.run(ctx, server.URL(), w, func() {})
 		}})
 	}
-	rates, err := measureAll(ctx, scratch, systems)
+	var trials []trial
+	for _, s := range systems {
+		trials = append(trials, s.under(w))
+	}
+	r, err := measureAll(ctx, scratch, trials)
 	if err != nil {
 		return err
 	}
-	median := func(name string) float64 { return harness.Quantile(rates[cell{name, w}], 0.5) }
+	median := func(name string) float64 { return r.median(rate(name, w)) }
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%v\tMessages a second\tTimes the first\tStatements a message\tRound trips a message\n", w)
+	fmt.Fprintln(table, "64 × 1\tMessages a second\tTimes the first\tStatements a message\tRound trips a message")
 	for i, s := range systems {
 		fmt.Fprintf(table, "%s\t%.0f\t%.1f×\t", s.name, median(s.name), median(s.name)/median(schemaSQL))
 		if i -= len(systems) - len(layouts); i >= 0 {

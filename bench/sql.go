@@ -47,5 +47,5 @@ func runSQL(ctx context.Context, dir string, w workload) (float64, error) {
 				return acks, err
 			},
 		}, errors.Join(senderErr, receiverErr)
-	})
+	}, measure)
 }

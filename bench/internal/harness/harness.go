@@ -2,6 +2,7 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/macp-host/macp-host/host/cli"
 )
@@ -51,6 +53,18 @@ func MemoryMB(pid int, field string) (float64, error) {
 	var kB float64
 	_, err = fmt.Sscan(rest, &kB)
 	return kB / 1024, err
+}
+
+// CPUTime is what a process has used on Linux, to a hundredth of a second.
+func CPUTime(pid int) (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, err
+	}
+	var user, system int64
+	afterName := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	_, err = fmt.Sscan(afterName[11]+" "+afterName[12], &user, &system)
+	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
 
 // Quantile returns the value that the share q of the values lie below.
