@@ -186,20 +186,36 @@ func (c *Core) vacant(v *version, replacing bool) error {
 	return nil
 }
 
+// partSize keeps a transaction over many agents short enough for other writers to wait out.
+const partSize = 500
+
+func inParts[T any](ctx context.Context, b *bus.Bus, items []T, write func(*bus.Tx, T) error) error {
+	for part := range slices.Chunk(items, partSize) {
+		if err := b.Write(ctx, func(t *bus.Tx) (err error) {
+			for i := 0; i < len(part) && err == nil; i++ {
+				err = write(t, part[i])
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // host gives agents their sessions, apart from those that have deregistered.
 func (c *Core) host(ctx context.Context, agents []*hosted) error {
-	return c.bus.Write(ctx, func(t *bus.Tx) error {
-		for _, a := range agents {
-			stopped, err := seat(t, &a.spec.Plugin)
-			if err != nil {
-				return err
-			}
-			if stopped {
-				t.After(func() { c.setState([]*hosted{a}, string(scheduler.Stopped), errDeregistered(a.spec.AgentID)) })
-			}
+	return inParts(ctx, c.bus, agents, func(t *bus.Tx, a *hosted) error {
+		stopped, err := seat(t, &a.spec.Plugin)
+		if stopped {
+			c.markStopped(t, a)
 		}
-		return nil
+		return err
 	})
+}
+
+func (c *Core) markStopped(t *bus.Tx, a *hosted) {
+	t.After(func() { c.setState([]*hosted{a}, string(scheduler.Stopped), errDeregistered(a.spec.AgentID)) })
 }
 
 func errDeregistered(agentID string) error {
@@ -273,15 +289,7 @@ func (c *Core) fail(ctx context.Context, v *version, agents []*hosted, cause err
 
 // retire ends the sessions of agents that no other host could run.
 func (c *Core) retire(ctx context.Context, agentIDs []string) error {
-	agentIDs = slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere)
-	return c.bus.Write(ctx, func(t *bus.Tx) error {
-		for _, id := range agentIDs {
-			if err := t.Retire(id); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return inParts(ctx, c.bus, slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere), (*bus.Tx).Retire)
 }
 
 func (c *Core) setState(agents []*hosted, state string, trouble error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/scheduler"
 )
 
 // Reload runs a candidate in place of whatever its entry runs now. Mail, state
@@ -114,46 +113,41 @@ var errRehearsed = abi.Errorf(abi.ErrInternal, "it was only a rehearsal")
 // bridge gives the next version's agents their sessions and channels, and takes
 // nothing from the last version's: that may have to go on.
 func (c *Core) bridge(ctx context.Context, next, last []*hosted) error {
-	if err := c.bus.Write(ctx, func(t *bus.Tx) (err error) {
-		for i := 0; i < len(next) && err == nil; i++ {
-			_, err = seat(t, &next[i].spec.Plugin)
+	for part := range slices.Chunk(next, partSize) {
+		if err := c.bus.Write(ctx, func(t *bus.Tx) (err error) {
+			for i := 0; i < len(part) && err == nil; i++ {
+				_, err = seat(t, &part[i].spec.Plugin)
+			}
+			return cmp.Or(err, error(errRehearsed))
+		}); !errors.Is(err, errRehearsed) {
+			return err
 		}
-		return cmp.Or(err, error(errRehearsed))
-	}); !errors.Is(err, errRehearsed) {
-		return err
 	}
 	had := map[string]bus.Plugin{}
 	for _, a := range last {
 		had[a.spec.AgentID] = a.spec.Plugin
 	}
-	return c.bus.Write(ctx, func(t *bus.Tx) error {
-		for _, a := range next {
-			both, old := a.spec.Plugin, had[a.spec.AgentID]
-			both.Agent.Channels, both.Grant.Channels = slices.Concat(both.Agent.Channels, old.Agent.Channels), slices.Concat(both.Grant.Channels, old.Grant.Channels)
-			if old.AgentID != "" {
-				both.Timers = old.Timers
-			}
-			if stopped, err := t.Host(&both); err != nil {
-				return err
-			} else if stopped {
-				t.After(func() { c.setState([]*hosted{a}, string(scheduler.Stopped), errDeregistered(a.spec.AgentID)) })
-			}
+	return inParts(ctx, c.bus, next, func(t *bus.Tx, a *hosted) error {
+		both, old := a.spec.Plugin, had[a.spec.AgentID]
+		both.Agent.Channels, both.Grant.Channels = slices.Concat(both.Agent.Channels, old.Agent.Channels), slices.Concat(both.Grant.Channels, old.Grant.Channels)
+		if old.AgentID != "" {
+			both.Timers = old.Timers
 		}
-		return nil
+		stopped, err := t.Host(&both)
+		if stopped {
+			c.markStopped(t, a)
+		}
+		return err
 	})
 }
 
 // drop ends the sessions of agents that an entry no longer has.
 func (c *Core) drop(ctx context.Context, agentIDs []string) error {
-	agentIDs = slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere)
-	return c.bus.Write(ctx, func(t *bus.Tx) (err error) {
-		for i := 0; i < len(agentIDs) && err == nil; i++ {
-			if queue, _ := t.Queue(agentIDs[i], t.Now); queue.Live > 0 {
-				t.Warn("an agent is gone from its entry; its mail waits for its id to run again, or becomes dead letters", "agent", agentIDs[i], "pending", queue.Live)
-			}
-			err = t.Retire(agentIDs[i])
+	return inParts(ctx, c.bus, slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere), func(t *bus.Tx, id string) error {
+		if queue, _ := t.Queue(id, t.Now); queue.Live > 0 {
+			t.Warn("an agent is gone from its entry; its mail waits for its id to run again, or becomes dead letters", "agent", id, "pending", queue.Live)
 		}
-		return err
+		return t.Retire(id)
 	})
 }
 

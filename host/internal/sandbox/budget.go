@@ -3,6 +3,7 @@ package sandbox
 import (
 	"container/list"
 	"errors"
+	"runtime/debug"
 	"sync"
 )
 
@@ -10,12 +11,16 @@ import (
 // progress. It is not the fault of the plugin that meets it.
 var ErrNoRoom = errors.New("the memory that all plugins share is in use (sandbox.memoryMB)")
 
+const burstBytes = 1 << 30
+
 // budget is the memory of all instances. To keep it, it closes idle ones.
 type budget struct {
 	limit int64
 
 	mu   sync.Mutex
 	used int64
+	// peak is since memory last went back to the system.
+	peak int64
 	// idle holds the instances that rest, the longest idle first.
 	idle list.List
 }
@@ -39,6 +44,7 @@ func (b *budget) take(i *Instance, n int64) bool {
 	fits := b.used+n <= b.limit
 	if fits {
 		b.used, i.share.bytes = b.used+n, i.share.bytes+n
+		b.peak = max(b.peak, b.used)
 	}
 	b.mu.Unlock()
 	for _, other := range evicted {
@@ -62,6 +68,7 @@ func (b *budget) wake(i *Instance) {
 
 // Rest lets the instance be closed to make room for others, until Wake.
 func (i *Instance) Rest() {
+	i.started()
 	b := &i.sandbox.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -100,6 +107,13 @@ func (i *Instance) Close() {
 	b := &i.sandbox.budget
 	b.mu.Lock()
 	b.remove(i)
+	ebbed := b.peak >= burstBytes && b.used < b.peak/8
+	if ebbed {
+		b.peak = b.used
+	}
 	b.mu.Unlock()
-	i.free()
+	i.started()
+	if i.free(); ebbed {
+		go debug.FreeOSMemory() // an idle program would take minutes to hand back what the instances left on the heap
+	}
 }

@@ -76,9 +76,12 @@ func compileInput(folder string) (metered []byte, err error) {
 		return nil, err
 	}
 	metered = module.Bytes()
+	if _, err := module.TakeData(); err != nil { // as the host will, or it would not find the code in the cache
+		return nil, err
+	}
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
 	if _, err := withCode(ctx, folder, func(config wazero.RuntimeConfig) error {
-		_, err := wazero.NewRuntimeWithConfig(ctx, config).CompileModule(ctx, metered)
+		_, err := wazero.NewRuntimeWithConfig(ctx, config).CompileModule(ctx, module.Bytes())
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("it does not compile: %w", err)

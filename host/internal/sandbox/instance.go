@@ -32,7 +32,9 @@ type Instance struct {
 	reserved int64
 	share    share
 	free     func()
-	vars     vars
+	// started gives up its turn to start.
+	started func()
+	vars    vars
 	// exited is the only sign of exit(0), which Extism reports as success.
 	exited  bool
 	lastCPU time.Duration
@@ -52,17 +54,21 @@ type call struct {
 
 // Instantiate makes an instance and runs its start function, whose operations go to host.
 func (m *Module) Instantiate(ctx context.Context, log *Log, host Host) (*Instance, error) {
-	i := &Instance{sandbox: m.sandbox, limits: m.limits, log: log}
+	started, err := m.awaitStart(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := &Instance{sandbox: m.sandbox, limits: m.limits, log: log, started: started}
 	i.free = sync.OnceFunc(func() {
 		if i.plugin != nil {
 			_ = i.plugin.Close(context.Background())
 		}
 		for _, memory := range i.memories {
-			unmapMemory(memory.mapping)
+			memory.unmap()
 		}
 		i.plugin, i.memories, i.vars = nil, nil, vars{}
 	})
-	err := ErrNoRoom
+	err = ErrNoRoom
 	if i.reserve(m.footprint.Memory + m.footprint.Fixed) {
 		err = i.start(ctx, m, host)
 	}
@@ -73,6 +79,22 @@ func (m *Module) Instantiate(ctx context.Context, log *Log, host Host) (*Instanc
 	return i, nil
 }
 
+// startTurn is about what a start and a short first call take.
+const startTurn = 20 * time.Millisecond
+
+// awaitStart lets a few instances of a module start at a time. Thousands that
+// start side by side use up the memory before any is done, and then all fail.
+func (m *Module) awaitStart(ctx context.Context) (started func(), _ error) {
+	select {
+	case m.starting <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	started = sync.OnceFunc(func() { <-m.starting })
+	time.AfterFunc(startTurn, started)
+	return started, nil
+}
+
 func (i *Instance) start(ctx context.Context, m *Module, host Host) (err error) {
 	config := wazero.NewModuleConfig().
 		WithSysWalltime().WithSysNanotime().WithNanosleep(i.sleep).WithRandSource(stream{i}).WithStdout(stream{i}).WithStderr(stream{i})
@@ -80,6 +102,9 @@ func (i *Instance) start(ctx context.Context, m *Module, host Host) (err error) 
 	building = experimental.WithCloseNotifier(building, experimental.CloseNotifyFunc(func(context.Context, uint32) { i.exited = true }))
 	if i.plugin, err = m.plugin.Instance(building, extism.PluginInstanceConfig{ModuleConfig: ownOutput{config}}); err != nil {
 		return errors.New(firstLine(err))
+	}
+	if err := m.image.fill(i.guestMemory()); err != nil {
+		return fmt.Errorf("mapping its memory: %w", err)
 	}
 	i.plugin.SetLogger(func(extism.LogLevel, string) {}) // only the SDK's own steps come here
 	if i.Exports(wasmedit.Start) {

@@ -29,6 +29,8 @@ type linearMemory struct {
 	mapping, bytes []byte
 	// paid is the size up to which it has been counted.
 	paid uint64
+	// shares reports that it counts toward maxSharing.
+	shares bool
 }
 
 // allocate serves the guest and Extism's kernel. Their first pages are not
@@ -55,11 +57,21 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 // exits is still on the stack, so the mapping waits for the instance's Close.
 func (*linearMemory) Free() {}
 
-// CopyMemory returns the guest's memory as it is between calls.
-func (i *Instance) CopyMemory() []byte {
-	m := i.memories[len(i.memories)-1] // Extism's kernel comes first
-	if m.mapping == nil {
-		return bytes.Clone(m.bytes)
+func (m *linearMemory) unmap() {
+	if unmapMemory(m.mapping); m.shares {
+		sharing.Add(-1)
 	}
-	return bytes.Clone(m.mapping[:m.paid])
 }
+
+func (m *linearMemory) content() []byte {
+	if m.mapping == nil {
+		return m.bytes
+	}
+	return m.mapping[:m.paid]
+}
+
+// guestMemory comes after that of Extism's kernel.
+func (i *Instance) guestMemory() *linearMemory { return i.memories[len(i.memories)-1] }
+
+// CopyMemory returns the guest's memory as it is between calls.
+func (i *Instance) CopyMemory() []byte { return bytes.Clone(i.guestMemory().content()) }

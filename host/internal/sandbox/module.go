@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"runtime"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -21,6 +22,8 @@ type Module struct {
 	code      wazero.CompilationCache
 	limits    Limits
 	footprint wasmedit.Footprint
+	image     image
+	starting  chan struct{}
 }
 
 // Compile checks, meters and compiles a module. It runs none of its code. Name is for the log.
@@ -28,13 +31,14 @@ func (s *Sandbox) Compile(ctx context.Context, name string, wasm []byte, limits 
 	if limits.MemoryMB > s.options.MemoryMB {
 		return nil, fmt.Errorf("its limits.memoryMB of %d is above the %d that all plugins share (sandbox.memoryMB)", limits.MemoryMB, s.options.MemoryMB)
 	}
-	m := &Module{sandbox: s, limits: limits}
+	m := &Module{sandbox: s, limits: limits, starting: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
 	if err := m.compile(ctx, name, wasm); err != nil {
 		return nil, err
 	}
 	if m.footprint.Memory+m.footprint.Fixed > int64(limits.MemoryMB)<<20 {
 		return nil, errors.Join(fmt.Errorf("it needs more memory than its %d MB (limits.memoryMB)", limits.MemoryMB), m.Close())
 	}
+	m.image.share()
 	return m, nil
 }
 
@@ -84,11 +88,14 @@ func (m *Module) load(ctx context.Context, metered []byte, folder string) error 
 	if err == nil {
 		m.footprint, err = parsed.Footprint()
 	}
+	if err == nil {
+		m.image.segments, err = parsed.TakeData()
+	}
 	if err != nil {
 		return err
 	}
 	m.code, err = withCode(ctx, folder, func(config wazero.RuntimeConfig) (err error) {
-		manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered}}}
+		manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: parsed.Bytes()}}}
 		m.plugin, err = extism.NewCompiledPlugin(ctx, manifest, extism.PluginConfig{EnableWasi: true, RuntimeConfig: config}, hostFunctions())
 		return err
 	})
@@ -97,6 +104,7 @@ func (m *Module) load(ctx context.Context, metered []byte, folder string) error 
 
 // Close frees the code. Its instances must be closed first.
 func (m *Module) Close() error {
+	m.image.close()
 	ctx := context.Background()
 	return errors.Join(m.plugin.Close(ctx), m.code.Close(ctx))
 }

@@ -3,18 +3,15 @@ package scheduler
 import (
 	"context"
 	"log/slog"
-	"slices"
+	"math"
 	"sync/atomic"
 	"time"
 
-	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/host/internal/workspace"
 )
 
 // agent is the loop of one hosted agent. Fields that are not channels or
-// atomics belong to its goroutine.
+// atomics belong to the goroutine that runs it.
 type agent struct {
 	scheduler *Scheduler
 	spec      Spec
@@ -33,6 +30,10 @@ type agent struct {
 	quit chan struct{}
 	done chan struct{}
 	wake chan struct{}
+	// alarm rouses it from a doze.
+	alarm       *time.Timer
+	dozing      atomic.Bool
+	unsubscribe func()
 	// calls is nil for a plugin with no tools. Called is one that was taken during a rest.
 	calls  chan *toolCall
 	called *toolCall
@@ -57,6 +58,8 @@ func newAgent(s *Scheduler, spec Spec) *agent {
 		suspects: map[string]bool{},
 	}
 	a.ctx, a.abandon = context.WithCancel(context.Background())
+	a.alarm = time.AfterFunc(math.MaxInt64, a.rouse)
+	a.alarm.Stop()
 	a.guest = newGuest(&a.spec, s.dispatcher, a.log)
 	a.status.Store(&Status{State: Running})
 	a.touched.Store(true)
@@ -66,18 +69,23 @@ func newAgent(s *Scheduler, spec Spec) *agent {
 	return a
 }
 
-func (a *agent) run(stopped bool) {
-	defer close(a.done)
-	defer a.abandon()
-	defer a.guest.drop()
-	defer a.bus.Subscribe(a.spec.AgentID, a.notice)()
+// begin runs the agent once the scheduler has started.
+func (a *agent) begin(stopped bool) {
+	a.unsubscribe = a.bus.Subscribe(a.spec.AgentID, a.notice)
 	select {
 	case <-a.scheduler.started:
 	case <-a.quit:
 	}
+	a.run(stopped)
+}
+
+// run has the agent until it dozes or ends.
+func (a *agent) run(stopped bool) {
+	a.alarm.Stop()
 	// Tools and the rest take turns.
 	for toolsTurn := true; !stopped; {
 		if a.called == nil && a.quitting() {
+			a.end()
 			return
 		}
 		caller := a.spec.Caller()
@@ -94,22 +102,32 @@ func (a *agent) run(stopped bool) {
 		}
 		switch turn, err := a.nextTurn(caller); {
 		case a.ctx.Err() != nil && err != nil:
+			a.end()
 			return
 		case err != nil:
 			a.scheduler.troubles.Do(func() { a.log.Warn("cannot read the agent's mail; trying again", "error", err) })
-			a.rest(time.Now().Add(a.timing.Retry))
+			a.restFor(a.timing.Retry)
 		case turn.seat != nil:
 			a.work(func() { a.attend(caller, *turn.seat) })
 		case turn.timer != nil:
 			a.work(func() { a.fire(caller, *turn.timer) })
 		case len(turn.batch) > 0:
 			a.work(func() { a.deliver(caller, turn.batch) })
-		default:
-			a.rest(turn.restUntil)
+		case turn.doze:
+			a.doze(turn.restUntil)
+			return
 		}
 		toolsTurn, stopped = true, caller.Call.Stopped
 	}
 	a.retire()
+	a.end()
+}
+
+func (a *agent) end() {
+	a.unsubscribe()
+	a.guest.drop()
+	a.abandon()
+	close(a.done)
 }
 
 func (a *agent) quitting() bool {
@@ -128,137 +146,6 @@ func (a *agent) work(call func()) {
 		a.log.Warn("a call was abandoned; what it had not committed comes again at the next start")
 	} else if a.guest.storeFailed {
 		a.sleep(a.quit, a.timing.Retry) // its failure was not charged, so nothing else holds the next call back
-	}
-}
-
-func (a *agent) notice(e store.Event) {
-	if e.Kind == store.Drained {
-		return
-	}
-	if e.Kind == store.Outside {
-		a.touched.Store(true)
-	}
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
-}
-
-// turn is the next thing to do: a run's events, a timer, a batch, or else a rest.
-type turn struct {
-	seat  *store.Seat
-	timer *store.Timer
-	batch []abi.Delivery
-	// restUntil is zero if only new mail can bring work.
-	restUntil time.Time
-}
-
-func (a *agent) nextTurn(c bus.Caller) (next turn, err error) {
-	select {
-	case <-a.wake: // whatever sent it is about to be seen
-	default:
-	}
-	touched := a.touched.Swap(false)
-	err = a.bus.Write(a.ctx, func(t *bus.Tx) (err error) {
-		c, err := t.Identify(c)
-		if err == nil {
-			c, err = t.EnsureSession(c)
-		}
-		if err == nil && touched {
-			err = t.Repair(&a.spec.Plugin)
-		}
-		if err == nil {
-			next, err = a.chooseWithRuns(t, c)
-		}
-		return err
-	})
-	if err != nil && touched {
-		a.touched.Store(true)
-	}
-	if a.runsFirst = next.seat == nil; a.runsFirst {
-		a.mailFirst = next.timer != nil
-	}
-	return next, err
-}
-
-func (a *agent) choose(t *bus.Tx, c bus.Caller) (next turn, err error) {
-	timers, err := t.Timers(c.AgentID, 1)
-	if err != nil {
-		return next, err
-	}
-	var due *store.Timer
-	resumeAt := a.guest.allowance.outOfRequests(t.Now)
-	if next.restUntil = resumeAt; len(timers) > 0 && resumeAt.IsZero() {
-		if next.restUntil = timers[0].Due; !timers[0].Due.After(t.Now) {
-			due = &timers[0]
-		}
-	}
-	if due != nil && !a.mailFirst {
-		return turn{timer: due}, nil
-	}
-
-	selection := bus.Selection{Max: a.spec.Limits.Batch, Alone: a.suspects}
-	switch {
-	case !a.guest.handles(abi.ExportMessages), !resumeAt.IsZero():
-		selection.Max = 0
-	case a.streak.paused() && t.Now.Before(a.probing.next):
-		selection.Max, next.restUntil = 0, earliest(next.restUntil, a.probing.next)
-	case a.streak.paused():
-		selection = bus.Selection{Max: 1, NewestFirst: true, Skip: a.probing.tried}
-	}
-	batch, queue, err := t.Claim(c, selection)
-	if err == nil && len(batch) == 0 && len(selection.Skip) > 0 {
-		t.After(func() { clear(a.probing.tried) }) // all have had their turn
-		selection.Skip = nil
-		batch, queue, err = t.Claim(c, selection)
-	}
-	switch {
-	case err != nil, len(batch) > 0:
-		return turn{batch: batch}, err
-	case due != nil:
-		return turn{timer: due}, nil
-	case queue.Live == 0:
-		t.After(func() { clear(a.suspects) })
-		if slices.ContainsFunc(a.spec.Watches, func(w abi.WatchInput) bool { return w.Backlog }) {
-			err = workspace.CatchUp(t, c.AgentID)
-		}
-		return next, err
-	}
-	retry, err := t.NextRetry(c.AgentID, t.Now)
-	next.restUntil = earliest(next.restUntil, earliest(retry, queue.NextLapse))
-	return next, err
-}
-
-// earliest takes the zero time for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// rest waits for something to happen, and drops the instance if nothing does.
-func (a *agent) rest(until time.Time) {
-	var due, idle <-chan time.Time
-	if !until.IsZero() {
-		due = time.After(time.Until(until))
-	}
-	if a.guest.instance.Load() != nil {
-		idle = time.After(a.timing.Idle - time.Since(a.guest.lastUsed))
-	}
-	for {
-		select {
-		case <-idle:
-			a.guest.drop()
-		case <-due:
-			return
-		case a.called = <-a.calls:
-			return
-		case <-a.wake:
-			return
-		case <-a.quit:
-			return
-		}
 	}
 }
 

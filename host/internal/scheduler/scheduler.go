@@ -103,7 +103,7 @@ type Status struct {
 	Host string
 }
 
-// Scheduler runs each agent on a goroutine of its own, so that none waits for another.
+// Scheduler runs each busy agent on a goroutine of its own, so that none waits for another.
 type Scheduler struct {
 	dispatcher dispatch.Dispatcher
 	log        *slog.Logger
@@ -181,7 +181,7 @@ func (s *Scheduler) Add(ctx context.Context, spec Spec) error {
 		return errors.New("the host is shutting down, or already runs that agent")
 	}
 	s.agents[spec.AgentID] = a
-	go a.run(first.Call.Stopped)
+	go a.begin(first.Call.Stopped)
 	return nil
 }
 
@@ -231,7 +231,8 @@ func (s *Scheduler) Stop(grace time.Duration) {
 
 func (s *Scheduler) stop(agents map[string]*agent, grace time.Duration) {
 	for _, a := range agents {
-		if close(a.quit); a.busySince.Load() != nil {
+		close(a.quit)
+		if a.rouse(); a.busySince.Load() != nil {
 			a.log.Info("waiting for a call to finish", "atMost", grace)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // MeterVersion changes whenever Meter's output does, so that no cached result outlives it.
-const MeterVersion = 1
+const MeterVersion = 2
 
 // Tick is the one import that Meter adds, of type (i32) -> i32. Its argument is
 // the room left on the stack: if that is negative, it must not return. Its

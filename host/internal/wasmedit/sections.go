@@ -193,22 +193,10 @@ func (w *rewriter) readElements(r *reader) {
 func (w *rewriter) readDataCount(r *reader) { w.dataCount = *new(writer).uint(r.uint()) }
 
 func (w *rewriter) readData(r *reader) {
-	const passive, namesMemory = 1, 2
 	w.data = r.data
 	for n := r.count(maxSegments, "data segments"); n > 0 && r.err == nil; n-- {
-		flags := r.index(3, "kind of data segment")
-		if flags == namesMemory {
-			r.uint()
+		if r.segment(); w.dataCount != nil { // or else TakeData leaves none
+			w.footprint.Fixed += bytesPerObject
 		}
-		if flags != passive {
-			if opcode := r.byte(); opcode != opI32Const {
-				r.unknown("offset", uint32(opcode))
-			}
-			if r.int(32); r.byte() != opEnd {
-				r.fail(errTruncated)
-			}
-		}
-		r.vector()
-		w.footprint.Fixed += bytesPerObject
 	}
 }

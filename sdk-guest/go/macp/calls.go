@@ -15,7 +15,7 @@ type (
 )
 
 func encode(v encodable) []byte {
-	w := wire.Writer{Bytes: make([]byte, 0, 256)}
+	w := wire.Writer{Bytes: make([]byte, 0, 640)}
 	v.encode(&w)
 	return w.Bytes
 }

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
@@ -58,7 +59,10 @@ var selectCopies = func() string {
 }()
 
 func (t *tx) Copies(messageID string) ([]store.Copy, error) {
-	t.saveMessages()
+	// Mostly this is a send that checks its new id, and what is held can stay so.
+	if slices.ContainsFunc(t.messages, func(d *store.Delivery) bool { return d.MessageID == messageID }) {
+		t.saveMessages()
+	}
 	return tables.Collect(t, selectCopies, []any{messageID}, tables.CopyDest)
 }
 

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxGroup bounds the jobs taken into one transaction, and so how long the lock is held.
-	maxGroup = 512
+	// A transaction takes no more jobs past either bound, since it holds the lock.
+	maxGroup     = 512
+	maxGroupTime = 250 * time.Millisecond
 	// carefulGroups is how many transactions use savepoints after one needed
 	// them. What needs one, such as back-pressure, tends to go on for a while.
 	carefulGroups = 64
@@ -22,8 +23,9 @@ const (
 type group struct {
 	jobs []*job
 	// last is appended to jobs when the group is sealed.
-	last   []*job
-	sealed bool
+	last           []*job
+	sealed, failed bool
+	began          time.Time
 }
 
 func (g *group) add(j *job) {
@@ -37,7 +39,7 @@ func (g *group) add(j *job) {
 // grow takes the jobs that have queued up, and seals the group if there are none.
 func (w *writer) grow(g *group, events []store.Event) {
 	for had := len(g.jobs); !g.sealed && len(g.jobs) == had; {
-		if had+len(g.last) < maxGroup {
+		if had+len(g.last) < maxGroup && (g.failed || time.Since(g.began) < maxGroupTime) {
 			select {
 			case j := <-w.jobs:
 				g.add(j)
@@ -55,7 +57,7 @@ func (w *writer) grow(g *group, events []store.Event) {
 func (w *writer) commit(g *group) (events, late []store.Event) {
 	// A statement that fails may end the transaction. Its job is then left out,
 	// and the others start over.
-	culprits, began := map[*job]bool{}, time.Now()
+	culprits := map[*job]bool{}
 	for {
 		t := newTx(w.conn, w.cache)
 		t.savepoints, w.careful = w.careful > 0, max(0, w.careful-1)
@@ -63,7 +65,7 @@ func (w *writer) commit(g *group) (events, late []store.Event) {
 		if t.err == nil {
 			w.cache.trim()
 			w.outside.passOwn(t.newest)
-			w.tally.Add(len(g.jobs), time.Since(began), t.audited)
+			w.tally.Add(len(g.jobs), time.Since(g.began), t.audited)
 			return t.events, t.events[early:]
 		}
 		w.conn.rollback()
@@ -77,7 +79,7 @@ func (w *writer) commit(g *group) (events, late []store.Event) {
 		default:
 			// Those that queued behind a lock or a full disk share the answer, or
 			// each would wait out the same lock in turn.
-			for !g.sealed {
+			for g.failed = true; !g.sealed; {
 				w.grow(g, nil)
 			}
 			for _, j := range g.jobs {

@@ -6,16 +6,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-const (
-	// SQLite's lock has no queue: another program sleeps and tries again, and
-	// finds a saturated writer holding it every time. So the writer lets go
-	// for a moment after each stretch, and more often while others are about.
-	breather        = 2 * time.Millisecond
-	stretchShared   = 8 * time.Millisecond
-	stretchAlone    = 40 * time.Millisecond
-	outsidersLinger = 10 * time.Second
-)
-
 // marks is a place in the two tables that only grow.
 type marks struct{ message, audit int64 }
 
@@ -26,10 +16,6 @@ type outside struct {
 	// seen is where the rows that are accounted for end.
 	seen     marks
 	lastSeen time.Time
-
-	// busy is how long the lock has been held since the last breather.
-	busy       time.Duration
-	releasedAt time.Time
 }
 
 func (o *outside) start(t *tx) error {
@@ -86,21 +72,4 @@ func (o *outside) check(t *tx) (events []store.Event, changed bool) {
 	}
 	o.version, o.seen, o.lastSeen = version, seen, time.Now()
 	return events, true
-}
-
-// giveWay leaves the lock free for a moment if it has been held for a stretch.
-func (o *outside) giveWay() {
-	stretch := stretchAlone
-	if time.Since(o.lastSeen) < outsidersLinger {
-		stretch = stretchShared
-	}
-	if free := time.Since(o.releasedAt); free >= breather || o.busy >= stretch {
-		time.Sleep(breather - free)
-		o.busy = 0
-	}
-}
-
-func (o *outside) held(since time.Time) {
-	o.releasedAt = time.Now()
-	o.busy += o.releasedAt.Sub(since)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,8 @@ type writer struct {
 	conn     *conn
 	cache    *cache
 	outside  outside
+	lookout  *lookout
+	sharing  sharing
 	log      writeAheadLog
 	tally    store.Tally
 	listener atomic.Pointer[func([]store.Event)]
@@ -29,7 +32,7 @@ type writer struct {
 	// woken holds jobs that were parked and have mail, for the next transaction.
 	woken   []*job
 	closing chan struct{}
-	stopped chan struct{}
+	running sync.WaitGroup
 }
 
 // job is one call of Write or Await.
@@ -52,12 +55,14 @@ func (j *job) fail(err error) {
 func startWriter(c *conn, opts Options) (*writer, error) {
 	w := &writer{
 		conn: c, cache: newCache(),
-		jobs: make(chan *job), closing: make(chan struct{}), stopped: make(chan struct{}),
+		jobs: make(chan *job), closing: make(chan struct{}),
 	}
 	if err := errors.Join(w.outside.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
 		return nil, err
 	}
-	go w.run(opts.OutsideInterval)
+	w.lookout = newLookout(w.log.path, opts.OutsideInterval)
+	w.running.Go(func() { w.lookout.run(w.closing) })
+	w.running.Go(w.run)
 	return w, nil
 }
 
@@ -87,13 +92,11 @@ func (w *writer) submit(j *job) error {
 
 func (w *writer) stop() {
 	close(w.closing)
-	<-w.stopped
+	w.lookout.close()
+	w.running.Wait()
 }
 
-func (w *writer) run(outsideInterval time.Duration) {
-	defer close(w.stopped)
-	tick := time.NewTicker(outsideInterval)
-	defer tick.Stop()
+func (w *writer) run() {
 	for {
 		select {
 		case <-w.closing:
@@ -101,7 +104,7 @@ func (w *writer) run(outsideInterval time.Duration) {
 				j.fail(errClosed)
 			}
 			return
-		case <-tick.C:
+		case <-w.lookout.due:
 			w.noticeOutside(&tx{conn: w.conn})
 		case j := <-w.jobs:
 			w.serve(j)
@@ -114,16 +117,16 @@ func (w *writer) run(outsideInterval time.Duration) {
 
 // serve commits a group that starts with j, if there is one, and answers it.
 func (w *writer) serve(j *job) {
-	w.outside.giveWay()
-	defer w.outside.held(time.Now())
+	time.Sleep(w.sharing.owed(time.Now(), w.outside.lastSeen))
 	// Callers that the last commit answered are runnable now. Let them queue
 	// their next job, or they would each wait for a sync of their own.
 	runtime.Gosched()
-	g := &group{}
+	g := &group{began: time.Now()}
 	if j != nil {
 		g.add(j)
 	}
 	events, late := w.commit(g)
+	w.sharing.held(g.began, time.Now())
 	w.publish(events)
 	for _, j := range g.jobs {
 		if j.done || j.err != nil {

@@ -139,6 +139,12 @@ func (r *Reader) Base64() []byte {
 
 func (r *Reader) text() string {
 	r.expect('"')
+	// In Wasm, IndexByte is faster than a loop in Go.
+	if n := strings.IndexByte(r.rest, '"'); n >= 0 && strings.IndexByte(r.rest[:n], '\\') < 0 {
+		plain := r.rest[:n]
+		r.rest = r.rest[n+1:]
+		return plain
+	}
 	var decoded []byte
 	for {
 		n := 0
@@ -151,9 +157,6 @@ func (r *Reader) text() string {
 		}
 		plain, closed := r.rest[:n], r.rest[n] == '"'
 		r.rest = r.rest[n+1:]
-		if closed && decoded == nil {
-			return plain
-		}
 		if decoded = append(decoded, plain...); closed {
 			return string(decoded)
 		}
