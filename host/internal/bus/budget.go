@@ -11,6 +11,13 @@ import (
 // markPruned decides which candidates fit the byte budget, by utility. It does
 // not reorder them. Interrupts always pass, and use the budget first.
 func markPruned(candidates []candidate, budget int64, interests []string, now time.Time) {
+	var total int64
+	for i := range candidates {
+		total += candidates[i].ref.Bytes
+	}
+	if total <= budget {
+		return
+	}
 	type ranked struct {
 		*candidate
 		utility float64

@@ -29,6 +29,13 @@ type (
 	}
 )
 
+var (
+	encodedFrom = memo[fromColumn, string]{compute: encodeColumn[fromColumn]}
+	encodedAck  = memo[ackColumn, string]{compute: encodeColumn[ackColumn]}
+	parsedFrom  = memo[string, *fromColumn]{compute: parseOrNil[fromColumn]}
+	parsedAck   = memo[string, *ackColumn]{compute: parseOrNil[ackColumn]}
+)
+
 const unknownSender = "unknown"
 
 // seal makes the part of a delivery that all recipients share. The draft must
@@ -40,9 +47,9 @@ func (t *Tx) seal(from fromColumn, draft *abi.Draft) store.Delivery {
 		ContentType:     draft.ContentType,
 		Type:            draft.Type,
 		Content:         draft.Content,
-		FromJSON:        string(shape.Encode(from)),
-		ContextJSON:     string(shape.Encode(contextColumn{draft.RelevanceTags, *draft.Confidence, draft.SourceReferences, int64(len(draft.Content))})),
-		AckJSON:         string(shape.Encode(ackColumn{draft.AckLevel})),
+		FromJSON:        encodedFrom.of(from),
+		ContextJSON:     encodeColumn(contextColumn{draft.RelevanceTags, *draft.Confidence, draft.SourceReferences, int64(len(draft.Content))}),
+		AckJSON:         encodedAck.of(ackColumn{draft.AckLevel}),
 		SentAt:          t.Now,
 		TTLSeconds:      draft.TTLSeconds,
 		ReplyTo:         draft.ReplyTo,
@@ -57,9 +64,9 @@ func (t *Tx) seal(from fromColumn, draft *abi.Draft) store.Delivery {
 // Open returns a stored delivery as agents see it. A column that does not
 // parse takes its defaults, and is then reported as malformed.
 func Open(d *store.Delivery) (out abi.Delivery, malformed bool) {
-	from, fromOK := parseColumn(d.FromJSON, fromColumn{})
+	from, fromOK := parseRepeated(&parsedFrom, d.FromJSON)
 	context, contextOK := parseColumn(d.ContextJSON, contextColumn{Confidence: 1})
-	ack, ackOK := parseColumn(d.AckJSON, ackColumn{})
+	ack, ackOK := parseRepeated(&parsedAck, d.AckJSON)
 	from.AgentID = cmp.Or(from.AgentID, unknownSender)
 	from.Name = cmp.Or(from.Name, from.AgentID)
 	context.PayloadByteSize = d.Bytes
@@ -88,6 +95,27 @@ func Open(d *store.Delivery) (out abi.Delivery, malformed bool) {
 	return out, !fromOK || !contextOK || !ackOK
 }
 
+func encodeColumn[T any](column T) string { return string(shape.Encode(column)) }
+
+func parseOrNil[T any](column string) *T {
+	var zero T
+	if parsed, ok := parseColumn(column, zero); ok {
+		return &parsed
+	}
+	return nil
+}
+
+// parseRepeated does not keep a column that only another program could have made so long.
+func parseRepeated[T any](m *memo[string, *T], column string) (zero T, ok bool) {
+	if len(column) > 1024 {
+		return parseColumn(column, zero)
+	}
+	if parsed := m.of(column); parsed != nil {
+		return *parsed, true
+	}
+	return zero, false
+}
+
 func parseColumn[T any](column string, defaults T) (T, bool) {
 	parsed := defaults
 	if json.Unmarshal([]byte(column), &parsed) != nil {
@@ -97,7 +125,7 @@ func parseColumn[T any](column string, defaults T) (T, bool) {
 }
 
 func senderOf(fromJSON string) string {
-	from, _ := parseColumn(fromJSON, fromColumn{})
+	from, _ := parseRepeated(&parsedFrom, fromJSON)
 	return from.AgentID
 }
 

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -27,13 +28,14 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 			return result, err
 		}
 	}
-	candidates, err := t.candidates(query, c.Call)
+	candidates, err := t.candidates(query, queue.Live, c.Call)
 	if err != nil {
 		return result, err
 	}
 	if query.MaxBytes > 0 {
 		markPruned(candidates, query.MaxBytes, s.InterestTags, t.Now)
 	}
+	result.Deliveries = slices.Grow(result.Deliveries, len(candidates))
 	for _, m := range candidates {
 		if m.pruned {
 			t.auditDelivery("message.prune", m.ref, abi.ErrBudgetPruned, nil)
@@ -71,8 +73,9 @@ type candidate struct {
 	pruned bool
 }
 
-func (t *Tx) candidates(query store.PendingQuery, call *Call) (found []candidate, err error) {
+func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found []candidate, err error) {
 	want, room := query.Limit, newRoom()
+	found = make([]candidate, 0, min(int64(want), live))
 	if call != nil {
 		query.Limit += len(call.held)
 	}

@@ -20,7 +20,11 @@ const (
 
 // FormatTime writes a time as the protocol does. The width is fixed because
 // other programs sort these as text.
-func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func FormatTime(t time.Time) string {
+	// RFC3339 has a fast path in package time, which a layout with milliseconds has not.
+	text, ms := t.UTC().AppendFormat(make([]byte, 0, 32), time.RFC3339), t.Nanosecond()/1e6
+	return string(append(text[:len(text)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z'))
+}
 
 // Session is an agent with its current session.
 type Session struct {

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 
@@ -15,8 +16,15 @@ import (
 // conn is a connection that prepares each statement once. Statements run
 // without a context: interrupting one would roll back its neighbours' work.
 type conn struct {
-	raw        *sql.Conn
-	statements map[string]*sql.Stmt
+	raw     *sql.Conn
+	queries map[string]*sql.Stmt
+	// statements are the driver's own, since database/sql copies every argument.
+	statements map[string]driver.Stmt
+
+	// These are empty, and kept for their room.
+	spareArgs   []driver.NamedValue
+	spareValues []any
+	spareHeld   held
 }
 
 func openConn(ctx context.Context, db *sql.DB) (*conn, error) {
@@ -24,18 +32,66 @@ func openConn(ctx context.Context, db *sql.DB) (*conn, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	return &conn{raw: raw, statements: map[string]*sql.Stmt{}}, nil
+	return &conn{raw: raw, queries: map[string]*sql.Stmt{}, statements: map[string]driver.Stmt{}}, nil
 }
 
 func (c *conn) prepared(query string) (*sql.Stmt, error) {
-	if stmt := c.statements[query]; stmt != nil {
+	if stmt := c.queries[query]; stmt != nil {
 		return stmt, nil
 	}
 	stmt, err := c.raw.PrepareContext(context.Background(), query)
 	if err == nil {
-		c.statements[query] = stmt
+		c.queries[query] = stmt
 	}
 	return stmt, err
+}
+
+func (c *conn) scan(query string, args []any, dest []any, next func() bool) error {
+	stmt, err := c.prepared(query)
+	if err != nil {
+		return err
+	}
+	rows, err := stmt.QueryContext(context.Background(), args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		if !next() {
+			break
+		}
+	}
+	return rows.Err()
+}
+
+func (c *conn) exec(query string, args []any) (result sql.Result, err error) {
+	named := c.spareArgs
+	defer func() {
+		clear(named)
+		c.spareArgs = named[:0]
+	}()
+	for i, arg := range args {
+		value, err := driver.DefaultParameterConverter.ConvertValue(arg)
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, driver.NamedValue{Ordinal: i + 1, Value: value})
+	}
+	err = c.raw.Raw(func(raw any) (err error) {
+		stmt := c.statements[query]
+		if stmt == nil {
+			if stmt, err = raw.(driver.Conn).Prepare(query); err != nil {
+				return err
+			}
+			c.statements[query] = stmt
+		}
+		result, err = stmt.(driver.StmtExecContext).ExecContext(context.Background(), named)
+		return err
+	})
+	return result, err
 }
 
 // script runs statements that are not worth preparing, or that act when prepared.
@@ -49,8 +105,11 @@ func (c *conn) rollback() { (&tx{conn: c}).exec("ROLLBACK") }
 
 func (c *conn) close() error {
 	var err error
-	for _, stmt := range c.statements {
+	for _, stmt := range c.queries {
 		err = errors.Join(err, stmt.Close())
+	}
+	for _, stmt := range c.statements {
+		err = errors.Join(err, c.raw.Raw(func(any) error { return stmt.Close() }))
 	}
 	return errors.Join(err, c.raw.Close())
 }

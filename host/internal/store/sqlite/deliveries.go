@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
@@ -60,7 +59,7 @@ var selectCopies = func() string {
 
 func (t *tx) Copies(messageID string) ([]store.Copy, error) {
 	// Mostly this is a send that checks its new id, and what is held can stay so.
-	if slices.ContainsFunc(t.messages, func(d *store.Delivery) bool { return d.MessageID == messageID }) {
+	if t.holdsAnyOf(messageID) {
 		t.saveMessages()
 	}
 	return tables.Collect(t, selectCopies, []any{messageID}, tables.CopyDest)
@@ -107,12 +106,7 @@ func (t *tx) Insert(d *store.Delivery) {
 }
 
 func (t *tx) SetState(ref store.Ref, state string) {
-	if row := t.heldMessage(ref.Position); row != nil {
-		t.writes++
-		row.State = state
-	} else {
-		t.Write(`UPDATE OR FAIL messages SET state = ? WHERE rowid = ?`, state, ref.Position)
-	}
+	t.holdState(ref, state)
 	e := t.cache.pending[ref.DeliveryID]
 	if state != store.Surfaced && (e == nil || e.HeldMs != 0) {
 		t.Write(`DELETE FROM macp_host_retries WHERE agent_id = ? AND delivery_id = ?`, ref.AgentID, ref.DeliveryID)

@@ -2,17 +2,16 @@ package sqlite
 
 import (
 	"cmp"
-	"math/bits"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// New rows are held back, and inserted many to a statement. Those of audit_log
-// and ack_states wait for the commit. Those of messages are saved before any
-// statement reads that table; until then, a delivery that is handed out at once
+// New rows and new states are held back, and written many to a statement. Rows of
+// audit_log and ack_states wait for the commit. What is for messages is saved before
+// any statement reads that table; until then, a delivery that is handed out at once
 // is written once, and not inserted and updated.
 //
 // The statements say OR FAIL because any failure rolls back the transaction,
@@ -24,17 +23,42 @@ var (
 		`ON CONFLICT DO UPDATE SET next_sequence = excluded.next_sequence`)
 	insertAcks  = newBulkInsert(`INSERT OR IGNORE INTO ack_states (delivery_id, ack_level, timestamp)`, "")
 	insertAudit = newBulkInsert(`INSERT OR FAIL INTO audit_log (event_type, message_id, delivery_id, agent_id, channel_id, reason_code, timestamp, metadata_json)`, "")
+	updateState = newBulk(`UPDATE OR FAIL messages SET state = ? WHERE rowid IN (…)`, "?")
 )
 
+// held is what a transaction has yet to write.
+type held struct {
+	messages []*store.Delivery
+	moves    []move
+	acks     []ack
+	audit    []store.AuditEvent
+}
+
+// move is a new state for a row that is in the table.
+type move struct {
+	position         int64
+	messageID, state string
+}
+
+type ack struct {
+	deliveryID, level string
+	at                time.Time
+}
+
+// emptied keeps the room of the longer lists, for the next transaction.
+func (h *held) emptied() held {
+	if cap(h.acks)+cap(h.audit) > 8*maxGroup {
+		return held{}
+	}
+	return held{acks: h.acks[:0], audit: h.audit[:0]}
+}
+
 func (t *tx) Audit(e store.AuditEvent) {
-	code, metadata := e.Columns()
-	t.audited = append(t.audited, e.Type)
-	t.audit = append(t.audit, e.Type, tables.OrNull(e.MessageID), tables.OrNull(e.DeliveryID), tables.OrNull(e.AgentID), tables.OrNull(e.ChannelID),
-		code, store.FormatTime(e.At), metadata)
+	t.audited, t.audit = append(t.audited, e.Type), append(t.audit, e)
 }
 
 func (t *tx) RecordAck(deliveryID, level string, now time.Time) {
-	t.acks = append(t.acks, deliveryID, level, store.FormatTime(now))
+	t.acks = append(t.acks, ack{deliveryID, level, now})
 }
 
 func (t *tx) holdMessage(d *store.Delivery) {
@@ -42,63 +66,83 @@ func (t *tx) holdMessage(d *store.Delivery) {
 	t.messages = append(t.messages, d)
 }
 
-// heldMessage relies on held rows having consecutive positions.
-func (t *tx) heldMessage(position int64) *store.Delivery {
-	if len(t.messages) == 0 || position < t.messages[0].Position {
-		return nil
+// holdState relies on held rows having consecutive positions.
+func (t *tx) holdState(ref store.Ref, state string) {
+	if t.writes++; len(t.messages) > 0 && ref.Position >= t.messages[0].Position {
+		t.messages[ref.Position-t.messages[0].Position].State = state
+	} else {
+		t.moves = append(t.moves, move{ref.Position, ref.MessageID, state})
 	}
-	return t.messages[position-t.messages[0].Position]
+}
+
+// holdsAnyOf reports whether the table is behind on a message.
+func (h *held) holdsAnyOf(messageID string) bool {
+	return slices.ContainsFunc(h.messages, func(d *store.Delivery) bool { return d.MessageID == messageID }) ||
+		slices.ContainsFunc(h.moves, func(m move) bool { return m.messageID == messageID })
 }
 
 func (t *tx) saveMessages() {
-	var rows, counters []any
-	for _, d := range t.messages {
-		rows = append(rows, d.Position, d.DeliveryID, d.MessageID, tables.OrNull(d.ChannelID), d.FromJSON, d.DestinationType, d.To,
-			d.ContentType, int64(d.Priority), d.Type, d.Content, d.Sequence, d.ContextJSON, d.AckJSON,
-			store.FormatTime(d.SentAt), d.TTLSeconds, d.State, d.AgentID, d.SentAt.UTC().Format(time.DateTime))
-		if next := t.cache.sequences[d.AgentID]; next == d.Sequence+1 {
-			counters = append(counters, d.AgentID, next)
-		}
-		t.newest.message = d.Position
+	if len(t.messages)+len(t.moves) == 0 {
+		return
 	}
-	t.messages = nil
-	insertMessages.run(t, rows)
-	insertCounters.run(t, counters)
+	for moves := t.moves; len(moves) > 0; {
+		alike := slices.IndexFunc(moves, func(m move) bool { return m.state != moves[0].state })
+		if alike < 0 {
+			alike = len(moves)
+		}
+		runBulk(t, updateState, moves[:alike], func(values []any, m *move) []any {
+			if len(values) == 0 {
+				values = append(values, m.state)
+			}
+			return append(values, m.position)
+		})
+		moves = moves[alike:]
+	}
+	var last []*store.Delivery // of each recipient
+	var stamp stamps
+	runBulk(t, insertMessages, t.messages, func(values []any, row **store.Delivery) []any {
+		d := *row
+		if t.newest.message = d.Position; t.cache.sequences[d.AgentID] == d.Sequence+1 {
+			last = append(last, d)
+		}
+		return append(values, d.Position, d.DeliveryID, d.MessageID, tables.OrNull(d.ChannelID), d.FromJSON, d.DestinationType, d.To,
+			d.ContentType, int64(d.Priority), d.Type, d.Content, d.Sequence, d.ContextJSON, d.AckJSON,
+			stamp.of(d.SentAt), d.TTLSeconds, d.State, d.AgentID, stamp.inSeconds(d.SentAt))
+	})
+	runBulk(t, insertCounters, last, func(values []any, d **store.Delivery) []any { return append(values, (*d).AgentID, (*d).Sequence+1) })
+	t.messages, t.moves = nil, nil
 }
 
-// flush inserts all that is held.
+// flush writes all that is held.
 func (t *tx) flush() {
 	t.saveMessages()
-	insertAcks.run(t, t.acks)
-	t.newest.audit = cmp.Or(insertAudit.run(t, t.audit), t.newest.audit)
-	t.acks, t.audit = nil, nil
+	var stamp stamps
+	runBulk(t, insertAcks, t.acks, func(values []any, a *ack) []any { return append(values, a.deliveryID, a.level, stamp.of(a.at)) })
+	t.newest.audit = cmp.Or(runBulk(t, insertAudit, t.audit, func(values []any, e *store.AuditEvent) []any {
+		code, metadata := e.Columns()
+		return append(values, e.Type, tables.OrNull(e.MessageID), tables.OrNull(e.DeliveryID), tables.OrNull(e.AgentID), tables.OrNull(e.ChannelID),
+			code, stamp.of(e.At), metadata)
+	}), t.newest.audit)
+	t.conn.spareHeld, t.held = t.emptied(), held{}
 }
 
-// bulkInsert has a statement for 1, 2, 4 … 32 rows.
-type bulkInsert struct {
-	columns    int
-	statements [6]string
+// stamps formats the times of a run of rows, most of which share their millisecond.
+type stamps struct {
+	ms, s        int64
+	exact, whole any
 }
 
-func newBulkInsert(head, tail string) *bulkInsert {
-	b := &bulkInsert{columns: 1 + strings.Count(head, ",")}
-	row := ", (?" + strings.Repeat(", ?", b.columns-1) + ")"
-	for i := range b.statements {
-		b.statements[i] = strings.TrimSpace(head + " VALUES" + strings.Repeat(row, 1<<i)[1:] + " " + tail)
+func (s *stamps) of(at time.Time) any {
+	if s.exact == nil || s.ms != at.UnixMilli() {
+		s.ms, s.exact = at.UnixMilli(), store.FormatTime(at)
 	}
-	return b
+	return s.exact
 }
 
-// run returns the rowid of the last row, or 0 if there are none. It does not
-// count as a write, since the rows were counted or are undone where they are held.
-func (b *bulkInsert) run(t *tx, values []any) (rowid int64) {
-	for len(values) > 0 {
-		size := min(bits.Len(uint(len(values)/b.columns)), len(b.statements)) - 1
-		n := b.columns << size
-		if result := t.exec(b.statements[size], values[:n]...); result != nil {
-			rowid, _ = result.LastInsertId()
-		}
-		values = values[n:]
+// inSeconds is the form of created_at.
+func (s *stamps) inSeconds(at time.Time) any {
+	if s.whole == nil || s.s != at.Unix() {
+		s.s, s.whole = at.Unix(), at.UTC().Format(time.DateTime)
 	}
-	return rowid
+	return s.whole
 }

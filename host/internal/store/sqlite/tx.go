@@ -22,9 +22,7 @@ type tx struct {
 	// err is the first statement that failed.
 	err    error
 	events []store.Event
-	// These hold rows that are yet to be inserted.
-	messages    []*store.Delivery
-	audit, acks []any
+	held
 	// audited has the type of each row for audit_log.
 	audited []string
 	// writes counts statements that wrote, so that Atomic knows if there is
@@ -52,7 +50,7 @@ func millisOf(column string) string {
 }
 
 func newTx(c *conn, cache *cache) *tx {
-	t := &tx{conn: c, cache: cache}
+	t := &tx{conn: c, cache: cache, held: c.spareHeld}
 	t.Tx, t.Reader = tables.On(t, &dialect), t.queue
 	return t
 }
@@ -67,14 +65,14 @@ func (t *tx) Atomic(fn func() error) error {
 		t.saveMessages()
 		t.exec("SAVEPOINT part")
 	}
-	before := *t
+	events, audited, held, writes, newest := t.events, t.audited, t.held, t.writes, t.newest
 	err := fn()
 	if err != nil {
-		t.events, t.audit, t.audited, t.acks = before.events, before.audit, before.audited, before.acks
+		t.events, t.audit, t.audited, t.acks = events, held.audit, audited, held.acks
 	}
-	if err != nil && t.writes > before.writes {
+	if err != nil && t.writes > writes {
 		t.cache.clear()
-		t.messages, t.newest = nil, before.newest
+		t.messages, t.moves, t.newest = nil, nil, newest
 		if t.savepoints {
 			t.exec("ROLLBACK TO part")
 		} else {
@@ -109,11 +107,7 @@ func (t *tx) exec(query string, args ...any) sql.Result {
 	if t.err != nil {
 		return nil
 	}
-	var result sql.Result
-	stmt, err := t.conn.prepared(query)
-	if err == nil {
-		result, err = stmt.ExecContext(context.Background(), args...)
-	}
+	result, err := t.conn.exec(query, args)
 	t.err = explain(err)
 	return result
 }
@@ -130,27 +124,6 @@ func (t *tx) Scan(query string, args []any, dest []any, next func() bool) error 
 		}))
 	}
 	return cmp.Or(t.err, abandoned)
-}
-
-func (c *conn) scan(query string, args []any, dest []any, next func() bool) error {
-	stmt, err := c.prepared(query)
-	if err != nil {
-		return err
-	}
-	rows, err := stmt.QueryContext(context.Background(), args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
-		}
-		if !next() {
-			break
-		}
-	}
-	return rows.Err()
 }
 
 // Visit implements tables.Conn. SQLite makes no row before it is asked for.
