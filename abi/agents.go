@@ -34,8 +34,8 @@ type Peer struct {
 	ActiveClaims       int64 `json:"activeClaims"`
 }
 
-// Cut is part of each result that has no bound of its own.
-type Cut struct {
+// Truncation is part of each result that has no bound of its own.
+type Truncation struct {
 	// Items were left out, to keep the reply within 8 MiB.
 	Truncated bool `json:"truncated,omitzero"`
 }
@@ -44,7 +44,7 @@ type Cut struct {
 type ListAgentsResult struct {
 	// By id.
 	Agents []Peer `json:"agents"`
-	Cut
+	Truncation
 }
 
 // GetSessionContextInput is the input of get_session_context.
@@ -63,7 +63,7 @@ type GetSessionContextResult struct {
 	Claims ClaimsByHolder `json:"claims"`
 	// Zero for a caller that may not read `memory`.
 	Memories MemoryCounts `json:"memories"`
-	Cut
+	Truncation
 }
 
 // PendingMail counts an agent's pending deliveries by priority.
@@ -74,11 +74,11 @@ type PendingMail struct {
 	Advisory  int64 `json:"advisory"`
 	Info      int64 `json:"info"`
 	// The first of them, by priority and then sequence.
-	Deliveries []Preview `json:"deliveries"`
+	Deliveries []MailPreview `json:"deliveries"`
 }
 
-// Preview is a look at a delivery, which does not count as receiving it.
-type Preview struct {
+// MailPreview is a look at a delivery, which does not count as receiving it.
+type MailPreview struct {
 	DeliveryID    string   `json:"deliveryId"`
 	MessageID     string   `json:"messageId"`
 	ChannelID     *string  `json:"channelId"`

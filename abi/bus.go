@@ -143,11 +143,11 @@ type PollResult struct {
 	// Deliveries that did not fit this time. They stay pending.
 	PrunedDeliveryIDs []string `json:"prunedDeliveryIds"`
 	// Deliveries larger than the whole budget. Fetch them with a larger one, or acknowledge them.
-	Oversized []Oversized `json:"oversized"`
+	Oversized []OversizedDelivery `json:"oversized"`
 }
 
-// Oversized is a pending delivery that no poll with this budget can return.
-type Oversized struct {
+// OversizedDelivery is a pending delivery that no poll with this budget can return.
+type OversizedDelivery struct {
 	DeliveryID      string `json:"deliveryId"`
 	PayloadByteSize int64  `json:"payloadByteSize"`
 }

@@ -31,7 +31,7 @@ type ClaimFilesResult struct {
 	Claims []Claim `json:"claims"`
 	// Other agents' live claims that could match a path in common with these.
 	Conflicts []Claim `json:"conflicts"`
-	Cut
+	Truncation
 }
 
 // ReleaseFilesInput is the input of release_files.
@@ -60,5 +60,5 @@ type ListLocksInput struct {
 type ListLocksResult struct {
 	// By path, then age.
 	Claims []Claim `json:"claims"`
-	Cut
+	Truncation
 }

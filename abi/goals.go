@@ -16,21 +16,21 @@ const (
 
 // Goal is what tasks are for. Its status never changes by itself.
 type Goal struct {
-	GoalID           string   `json:"goalId"`
-	Type             string   `json:"type"`
-	Title            string   `json:"title"`
-	Description      string   `json:"description"`
-	Status           string   `json:"status"`
-	ParentGoalID     *string  `json:"parentGoalId"`
-	OwnerAgentID     *string  `json:"ownerAgentId"`
-	CreatedByAgentID string   `json:"createdByAgentId"`
-	CreatedAt        string   `json:"createdAt"`
-	UpdatedAt        string   `json:"updatedAt"`
-	Progress         Progress `json:"progress"`
+	GoalID           string       `json:"goalId"`
+	Type             string       `json:"type"`
+	Title            string       `json:"title"`
+	Description      string       `json:"description"`
+	Status           string       `json:"status"`
+	ParentGoalID     *string      `json:"parentGoalId"`
+	OwnerAgentID     *string      `json:"ownerAgentId"`
+	CreatedByAgentID string       `json:"createdByAgentId"`
+	CreatedAt        string       `json:"createdAt"`
+	UpdatedAt        string       `json:"updatedAt"`
+	Progress         GoalProgress `json:"progress"`
 }
 
-// Progress counts a goal's own tasks, and not those of the goals below it.
-type Progress struct {
+// GoalProgress counts a goal's own tasks, and not those of the goals below it.
+type GoalProgress struct {
 	// Those not archived, cancelled ones too.
 	TotalTasks int64 `json:"totalTasks"`
 	// Those of them that are done.
@@ -78,7 +78,7 @@ type ListGoalsInput struct {
 type ListGoalsResult struct {
 	// The oldest first.
 	Goals []Goal `json:"goals"`
-	Cut
+	Truncation
 }
 
 // GetGoalInput is the input of get_goal.
@@ -93,7 +93,7 @@ type GetGoalResult struct {
 	Ancestry []Goal `json:"ancestry"`
 	// The direct ones, the oldest first.
 	Children []Goal `json:"children"`
-	Cut
+	Truncation
 }
 
 // GetGoalCascadeInput is the input of get_goal_cascade.
@@ -105,7 +105,7 @@ type GetGoalCascadeInput struct {
 // GetGoalCascadeResult is the result of get_goal_cascade.
 type GetGoalCascadeResult struct {
 	Goals []GoalTree `json:"goals"`
-	Cut
+	Truncation
 }
 
 // GoalTree is a goal with all that lies below it, down to 1,000 levels.

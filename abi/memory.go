@@ -26,16 +26,16 @@ type Memory struct {
 	UpdatedAt     string   `json:"updatedAt"`
 }
 
-// Slot is a key in a scope.
-type Slot struct {
+// MemorySlot is a key in a scope.
+type MemorySlot struct {
 	Scope string `json:"scope" check:"required,enum=agent|channel|workspace"`
 	Key   string `json:"key" check:"required,nonblank,max=1024"`
 	// Required for the scope `channel`. The caller must be a member.
 	ChannelID string `json:"channelId,omitzero" check:"max=256"`
 }
 
-// Labels describe a memory.
-type Labels struct {
+// MemoryLabels describe a memory.
+type MemoryLabels struct {
 	Tags       []string `json:"tags,omitzero" check:"items=64,max=256"`
 	Confidence string   `json:"confidence,omitzero" check:"enum=stated|inferred|observed,default=stated"`
 	Layer      string   `json:"layer,omitzero" check:"enum=constraints|behavior|context,default=context"`
@@ -43,9 +43,9 @@ type Labels struct {
 
 // SetMemoryInput is the input of set_memory.
 type SetMemoryInput struct {
-	Slot
+	MemorySlot
 	Value string `json:"value" check:"required,nonblank,max=262144"`
-	Labels
+	MemoryLabels
 }
 
 // SetMemoryResult is the result of set_memory.
@@ -71,7 +71,7 @@ type GetMemoryResult struct {
 	Entries []Memory `json:"entries"`
 	// Whether there is more than one.
 	Conflicts bool `json:"conflicts"`
-	Cut
+	Truncation
 }
 
 // MemoryFilter selects among the memories that the caller can see.
@@ -101,12 +101,12 @@ type SearchMemoryInput struct {
 type MemoriesResult struct {
 	// The latest first.
 	Entries []Memory `json:"entries"`
-	Cut
+	Truncation
 }
 
 // DeleteMemoryInput is the input of delete_memory.
 type DeleteMemoryInput struct {
-	Slot
+	MemorySlot
 }
 
 // ArchiveResult is the result of delete_memory and archive_tasks.
@@ -116,10 +116,10 @@ type ArchiveResult struct {
 
 // ResolveMemoryInput is the input of resolve_memory.
 type ResolveMemoryInput struct {
-	Slot
+	MemorySlot
 	// It need not be one of the old values.
 	ChosenValue string `json:"chosenValue" check:"required,nonblank,max=262144"`
-	Labels
+	MemoryLabels
 }
 
 // ResolveMemoryResult is the result of resolve_memory.

@@ -54,5 +54,5 @@ type FindProfilesInput struct {
 type ProfilesResult struct {
 	// By slug.
 	Profiles []Profile `json:"profiles"`
-	Cut
+	Truncation
 }

@@ -64,7 +64,7 @@ type GetTaskResult struct {
 	Subtasks []Task `json:"subtasks"`
 	// From the root to the task's own goal. Empty for a caller that may not read `goals`.
 	GoalChain []Goal `json:"goalChain"`
-	Cut
+	Truncation
 }
 
 // ListTasksInput is the input of list_tasks.
@@ -81,7 +81,7 @@ type ListTasksInput struct {
 type ListTasksResult struct {
 	// The most urgent first, and then the newest.
 	Tasks []Task `json:"tasks"`
-	Cut
+	Truncation
 }
 
 // ClaimTaskInput is the input of claim_task.

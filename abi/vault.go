@@ -34,11 +34,11 @@ type RegisterVaultResult struct {
 	IndexedDocs         int      `json:"indexedDocs"`
 	SupportedExtensions []string `json:"supportedExtensions"`
 	// The first 1,000 of what was left out.
-	Skipped []Skipped `json:"skipped"`
+	Skipped []SkippedFile `json:"skipped"`
 }
 
-// Skipped is a file or a folder that is not in the vault.
-type Skipped struct {
+// SkippedFile is a file or a folder that is not in the vault.
+type SkippedFile struct {
 	Path string `json:"path"`
 	// The cause in words.
 	Reason string `json:"reason"`
@@ -63,7 +63,7 @@ type SearchVaultInput struct {
 // DocsResult is the result of list_vault_docs and search_vault.
 type DocsResult struct {
 	Docs []Doc `json:"docs"`
-	Cut
+	Truncation
 }
 
 // GetVaultDocInput is the input of get_vault_doc.
@@ -88,12 +88,12 @@ type QueryContextInput struct {
 // QueryContextResult is the result of query_context.
 type QueryContextResult struct {
 	// The highest score first.
-	Results []Hit `json:"results"`
-	Cut
+	Results []ContextHit `json:"results"`
+	Truncation
 }
 
-// Hit is something in the workspace that matches a query.
-type Hit struct {
+// ContextHit is something in the workspace that matches a query.
+type ContextHit struct {
 	// `goal`, `memory`, `task` or `vault_doc`.
 	Kind  string `json:"kind"`
 	ID    string `json:"id"`

@@ -2,9 +2,9 @@ package abi
 
 // What can be watched.
 const (
-	KindTasks  = "tasks"
-	KindMemory = "memory"
-	KindClaims = "claims"
+	WatchTasks  = "tasks"
+	WatchMemory = "memory"
+	WatchClaims = "claims"
 )
 
 // The types of the messages that a watch brings. The content of each is a Notice.
@@ -85,7 +85,7 @@ type Notice struct {
 	// In place of `task`, for archive_tasks.
 	ArchivedTaskIDs []string `json:"archivedTaskIds,omitzero"`
 	// The memory's key.
-	Slot *Slot `json:"slot,omitzero"`
+	Slot *MemorySlot `json:"slot,omitzero"`
 	// The value that was written, unless the key was deleted.
 	Entry *Memory `json:"entry,omitzero"`
 	// The claims that were made or, for any `op` but claim_files, released.

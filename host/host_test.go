@@ -81,6 +81,26 @@ func TestLoadRunAskClose(t *testing.T) {
 	assert.NoError(t, other.Load(ctx, counter, host.PluginOptions{Approve: true}), "closing frees the file")
 }
 
+func TestReloadKeepsStateAndSurvivesABadModule(t *testing.T) {
+	ctx, counter := t.Context(), testguest.Wasm(t, "counter")
+	h, options := open(t, filepath.Join(t.TempDir(), "bus.db")), host.PluginOptions{ID: "tally", Approve: true}
+	require.NoError(t, h.Load(ctx, counter, options))
+	go func() { _ = h.Run(ctx) }()
+	ann, err := h.Register(ctx, "ann", abi.RegisterInput{})
+	require.NoError(t, err)
+	answers := func(want string) {
+		reply, err := ann.Ask(ctx, "tally", abi.Draft{Content: "hi"})
+		require.NoError(t, err)
+		assert.Equal(t, want, reply.Content)
+	}
+	answers("1 hi")
+	require.NoError(t, h.Reload(ctx, counter, options))
+	answers("2 hi")
+	bad := filepath.Join(testenv.WriteFiles(t, t.TempDir(), map[string]string{"bad.wasm": "text"}), "bad.wasm")
+	require.ErrorContains(t, h.Reload(ctx, bad, options), "not a WebAssembly module")
+	answers("3 hi")
+}
+
 func TestAgentsAreSessions(t *testing.T) {
 	ctx, h := t.Context(), open(t, filepath.Join(t.TempDir(), "bus.db"))
 	stale, err := h.Register(ctx, "ann", abi.RegisterInput{})

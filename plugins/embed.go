@@ -1,14 +1,16 @@
 // Package plugins carries the source of the plugins that are bundled with macp-host.
 package plugins
 
-import "embed"
+import (
+	"embed"
 
-// Files has a folder for each.
-//
+	"github.com/macp-host/macp-host/internal/sources"
+)
+
 //go:embed forward llm-agent redact
-var Files embed.FS
+var bundled embed.FS
 
-// Adapters joins JavaScript frameworks to the SDK, of which it becomes a part.
-//
 //go:embed adapters/*.js adapters/core
-var Adapters embed.FS
+var adapters embed.FS
+
+func init() { sources.Plugins, sources.Adapters = bundled, adapters }

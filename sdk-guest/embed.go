@@ -2,11 +2,15 @@
 // give a new plugin or worker its SDK without a download.
 package sdkguest
 
-import "embed"
+import (
+	"embed"
 
-// Files has a folder for each SDK.
-//
+	"github.com/macp-host/macp-host/internal/sources"
+)
+
 //go:embed go rust/Cargo.toml rust/src c/macp.h c/parts js/package.json js/runtime js/src
 //go:embed worker-python/macp_worker_sdk/*.py worker-python/macp_worker_sdk/py.typed
 //go:embed worker-node/package.json worker-node/index.js worker-node/index.d.ts worker-node/types.d.ts
-var Files embed.FS
+var files embed.FS
+
+func init() { sources.SDKs = files }

@@ -68,17 +68,10 @@ func run(ctx context.Context, scratch string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\tNode\tPlugin\tPlugin ÷ Node")
 	for i, name := range measures {
-		node, plugin := median(nodes, i), median(plugins, i)
+		at := func(s sample) float64 { return s[i] }
+		node, plugin := harness.Median(nodes, at), harness.Median(plugins, at)
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.3f\n", name, node, plugin, plugin/node)
 	}
 	fmt.Fprintf(table, "\nThe first load, which compiles, took %.1f s. With one instance the host had %.0f MB.\n", firstLoad.Seconds(), shared)
 	return table.Flush()
-}
-
-func median(samples []sample, measure int) float64 {
-	var values []float64
-	for _, s := range samples {
-		values = append(values, s[measure])
-	}
-	return harness.Quantile(values, 0.5)
 }

@@ -62,7 +62,8 @@ func run(ctx context.Context, scratch string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\tNode\tmacp-host\tNode ÷ it\tOn a new file\tNode ÷ it")
 	for i, name := range measures {
-		node, ours, fresh := median(samples[0], i), median(samples[1], i), median(samples[2], i)
+		at := func(s sample) float64 { return s[i] }
+		node, ours, fresh := harness.Median(samples[0], at), harness.Median(samples[1], at), harness.Median(samples[2], at)
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\n", name, node, ours, node/ours, fresh, node/fresh)
 	}
 	return table.Flush()
@@ -111,12 +112,4 @@ func measure(ctx context.Context, command []string) (s sample, err error) {
 	}
 	memory(s[3:])
 	return s, errors.Join(err, in.Close(), cmd.Wait())
-}
-
-func median(samples []sample, measure int) float64 {
-	var values []float64
-	for _, s := range samples {
-		values = append(values, s[measure])
-	}
-	return harness.Quantile(values, 0.5)
 }

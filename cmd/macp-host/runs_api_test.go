@@ -34,7 +34,7 @@ func TestWorkersKeyIsForOneSeatOfOneRun(t *testing.T) {
 		a.refuses("403 FORBIDDEN", other+route, vote("a"))
 		a.refuses("403 FORBIDDEN", run+route, vote("b"))
 	}
-	for _, route := range []string{run + "/cancel", run + "/bootstrap", "/runs", "/runs/validate", "/policies", "/launch/compile", "/examples/run", "/v1/local/runs"} {
+	for _, route := range []string{run + "/cancel", run + "/bootstrap", "/runs", "/runs/validate", "/policies", "/launch/compile", "/examples/run", "/internal/runs"} {
 		a.refuses("403 FORBIDDEN", route, object{"participantId": "boss"})
 	}
 	a.refuses("403 FORBIDDEN", "/runs")

@@ -78,7 +78,7 @@ func TestOnlyTheOperatorsFoldersStartProcesses(t *testing.T) {
 	host := planeOf(p.Serve("--packs", "packs"))
 	body := object{"scenarioRef": crewRef, "manifests": []string{filepath.Join(p.Dir, "agents")}, "workDir": p.Dir}
 	host.refuses("404 AGENT_NOT_FOUND", "/examples/run", body)
-	host.refuses("403 FORBIDDEN", "/v1/local/runs", body)
+	host.refuses("403 FORBIDDEN", "/internal/runs", body)
 	body["bootstrapAgents"] = false
 	holdsJSON(t, `{"hostedAgents":[],"controlPlane":{"submitted":true}}`, host.ok("/examples/run", body))
 	body["submitToControlPlane"] = false

@@ -46,7 +46,7 @@ func TestExampleTeamWritesAGuide(t *testing.T) {
 
 	goal := testcli.Decode[abi.ListGoalsResult](t, p.OK("call", "list_goals")).Goals[0]
 	assert.Equal(t, abi.GoalCompleted, goal.Status)
-	assert.Equal(t, abi.Progress{TotalTasks: 4, CompletedTasks: 4, CompletionRatio: 1}, goal.Progress)
+	assert.Equal(t, abi.GoalProgress{TotalTasks: 4, CompletedTasks: 4, CompletionRatio: 1}, goal.Progress)
 	assert.Equal(t, guide, testcli.Decode[abi.GetMemoryResult](t, p.OK("call", "get_memory", `{"key":"guide"}`, "--as", "newcomer")).Entries[0].Value)
 	assert.JSONEq(t, `{"claims":[]}`, p.OK("call", "list_locks"))
 	assert.JSONEq(t, `{"deadLetters":[]}`, p.OK("dead-letters", "list", "--json"))

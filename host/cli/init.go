@@ -70,7 +70,7 @@ func (in *invocation) projectHere() (p activate.Project, err error) {
 	if p.Root, err = os.Getwd(); err != nil {
 		return p, err
 	}
-	_, missing := os.Stat(filepath.Join(p.Root, activate.ConfigFile))
+	_, missing := os.Stat(filepath.Join(p.Root, config.ProjectFile))
 	cfg, err := config.Load(config.Sources{WorkDir: p.Root, Flag: in.flag, SkipProjectFile: p.Force || missing != nil, Getenv: func(name string) string {
 		if name == "MACP_PROJECT_ROOT" {
 			return ""

@@ -22,6 +22,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/assistant"
 	"github.com/macp-host/macp-host/host/internal/mcpserver"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/internal/jstext"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -151,11 +152,7 @@ func (in *invocation) mcpIdentity() (id assistant.Identity, sets []string, err e
 
 func parseTags(value string) (tags []string, err error) {
 	if !strings.HasPrefix(value, "[") {
-		for tag := range strings.SplitSeq(value, ",") {
-			if tag = strings.TrimSpace(tag); tag != "" {
-				tags = append(tags, tag)
-			}
-		}
+		tags = jstext.Clean(strings.Split(value, ","), strings.TrimSpace)
 	} else if json.Unmarshal([]byte(value), &tags) != nil {
 		return nil, errors.New("must be a list with commas, or a JSON array of strings")
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plain"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/internal/shape"
+	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"
-	sdkguest "github.com/macp-host/macp-host/sdk-guest"
 )
 
 func runsCommand() *cobra.Command {
@@ -119,7 +119,7 @@ func writeWorkerSDK(in *invocation) error {
 		return usagef("there is an SDK for python and one for node, and none for %q", in.args[0])
 	}
 	target := filepath.Join(in.args[1], map[string]string{"python": "macp_worker_sdk", "node": "macp-worker-sdk"}[in.args[0]])
-	files, err := fs.Sub(sdkguest.Files, source)
+	files, err := fs.Sub(sources.SDKs, source)
 	if err == nil {
 		err = os.CopyFS(target, files)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -122,52 +121,3 @@ func statusCommand() *cobra.Command {
 		return nil
 	}))
 }
-
-func agentsCommand() *cobra.Command {
-	var all bool
-	list := withJSON(command("list", "List the agents that have a session", 0, 0, func(in *invocation) error {
-		var result httpapi.Agents
-		if err := in.request(http.MethodGet, "/v1/agents", &result); err != nil {
-			return err
-		}
-		result.Agents = slices.DeleteFunc(result.Agents, func(a core.AgentInfo) bool { return !a.Active && !all })
-		in.show(result, func() {
-			var rows [][]any
-			for _, a := range result.Agents {
-				kind, session := "client", "ended"
-				if a.Plugin {
-					kind = "plugin"
-				}
-				if a.Active {
-					session = "active"
-				}
-				rows = append(rows, []any{a.AgentID, kind, session, a.Role, fmt.Sprintf("%d/%d", a.Pending, a.MaxPending), strings.Join(a.Channels, ", ")})
-			}
-			in.table("AGENT KIND SESSION ROLE QUEUE CHANNELS", rows)
-		})
-		return nil
-	}))
-	list.Flags().BoolVar(&all, "all", false, "also list those whose session has ended")
-
-	end := command("end AGENT", "End an agent's session; a plugin is stopped, and its id freed", 1, 1, func(in *invocation) error {
-		err := in.request(http.MethodDelete, "/v1/agents/"+segment(in.args[0]), nil)
-		if err == nil {
-			fmt.Fprintf(in.out, "Ended %s.\n", plain.Line(in.args[0]))
-		}
-		return err
-	})
-	return group("agents", "List agents and end their sessions", list, end)
-}
-
-// request connects and asks once.
-func (in *invocation) request(method, path string, result any) error {
-	in.ifMissing = in.emptyBus
-	client, err := in.connect()
-	if err != nil {
-		return err
-	}
-	return client.Do(in.ctx, method, path, nil, result)
-}
-
-// segment keeps an id one step of a path, even if it is "..".
-func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }

@@ -234,19 +234,6 @@ func unknownKey(key string, fields []Field) *Error {
 	return problem("is not a known key; the nearest is %q, of %s", nearest, strings.Join(keys, ", "))
 }
 
-// Nearest returns the candidate that word is most likely a slip for.
-func Nearest(word string, candidates []string) string {
-	word = strings.ToLower(clip(word))
-	distance := func(candidate string) int {
-		candidate = strings.ToLower(candidate)
-		if len(word) > 1 && strings.HasPrefix(candidate, word) {
-			return 1
-		}
-		return levenshtein.ComputeDistance(word, candidate)
-	}
-	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
-}
-
 // clip keeps a huge key from filling an error message.
 func clip(s string) string {
 	if len(s) > 80 {
@@ -273,14 +260,4 @@ func tooDeep(data []byte) bool {
 		}
 	}
 	return false
-}
-
-// Encode writes v as compact JSON, with nil lists as []. Text that another
-// program stored as bad UTF-8 is mended, so that it cannot fail a reply.
-func Encode(v any) []byte {
-	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-	if err != nil {
-		panic("shape: " + err.Error()) // only a type that JSON cannot hold gets here
-	}
-	return data
 }

@@ -33,11 +33,6 @@ func (a *Agent) Join(channelID string) error {
 	return a.do("join", Row{"channel_id": channelID}, "step_1_create_channel", "step_2_add_member", "step_4_audit")
 }
 
-// Leave leaves a channel.
-func (a *Agent) Leave(channelID string) error {
-	return a.do("leave", Row{"channel_id": channelID}, "step_1_remove_member", "step_2_audit")
-}
-
 // Deregister ends the session.
 func (a *Agent) Deregister() error {
 	return a.do("deregister", Row{}, "step_1_remove_memberships", "step_2_mark_session", "step_3_audit")

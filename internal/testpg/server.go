@@ -17,8 +17,8 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-// ErrMissing is that of a machine with no PostgreSQL.
-var ErrMissing = errors.New("PostgreSQL (initdb, on PATH or where Debian puts it)")
+// errMissing is that of a machine with no PostgreSQL.
+var errMissing = errors.New("PostgreSQL (initdb, on PATH or where Debian puts it)")
 
 // Password is that of the role in a server's URL.
 const Password = "s3cret-w0rd" //nolint:gosec // of a server that lives for one test
@@ -40,7 +40,7 @@ func findBin() (string, error) {
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); found != nil {
 		return filepath.Dir(found[len(found)-1]), nil
 	}
-	return "", ErrMissing
+	return "", errMissing
 }
 
 // Launch makes a server and starts it, with settings such as "fsync=off".
@@ -81,7 +81,7 @@ func Launch(settings ...string) (_ *Server, err error) {
 func New(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	s, err := Launch(append(settings, "fsync=off")...)
-	if errors.Is(err, ErrMissing) {
+	if errors.Is(err, errMissing) {
 		testenv.Missing(t, err.Error())
 	} else if err != nil {
 		t.Fatal(err)

@@ -71,3 +71,12 @@ func CPUTime(pid int) (time.Duration, error) {
 func Quantile[T cmp.Ordered](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
 }
+
+// Median is that of one measure of the samples.
+func Median[Sample any](samples []Sample, measure func(Sample) float64) float64 {
+	values := make([]float64, len(samples))
+	for i, s := range samples {
+		values[i] = measure(s)
+	}
+	return Quantile(values, 0.5)
+}

@@ -33,8 +33,8 @@ func read(c *macp.Context, task macp.Task) (string, error) {
 	}
 	note := fmt.Sprintf("%s (%s): %d words", found.Doc.Title, found.Doc.Path, len(strings.Fields(found.Doc.Content)))
 	c.Do(macp.ResolveMemoryInput{
-		Slot:        macp.Slot{Scope: macp.ScopeWorkspace, Key: "notes/" + *task.GoalID + "/" + found.Doc.Path},
-		ChosenValue: note, Labels: macp.Labels{Tags: []string{*task.GoalID}, Confidence: "observed"},
+		MemorySlot:  macp.MemorySlot{Scope: macp.ScopeWorkspace, Key: "notes/" + *task.GoalID + "/" + found.Doc.Path},
+		ChosenValue: note, MemoryLabels: macp.MemoryLabels{Tags: []string{*task.GoalID}, Confidence: "observed"},
 	})
 	c.Do(macp.ReleaseFilesInput{Files: files})
 	return note, nil

@@ -24,7 +24,7 @@ func write(c *macp.Context, task macp.Task) (string, error) {
 	for _, note := range notes.Entries {
 		guide.WriteString("- " + note.Value + "\n")
 	}
-	c.Do(macp.ResolveMemoryInput{Slot: macp.Slot{Scope: macp.ScopeWorkspace, Key: "guide"}, ChosenValue: guide.String()})
+	c.Do(macp.ResolveMemoryInput{MemorySlot: macp.MemorySlot{Scope: macp.ScopeWorkspace, Key: "guide"}, ChosenValue: guide.String()})
 	return guide.String(), nil
 }
 

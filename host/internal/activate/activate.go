@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
@@ -25,9 +26,6 @@ type Project struct {
 
 // Assistants names those that can be set up.
 var Assistants = []string{"claude", "cursor", "gemini", "vscode", "opencode"}
-
-// ConfigFile is where the project's settings go.
-const ConfigFile = ".macp/config.json"
 
 const agentsFile = "AGENTS.md"
 
@@ -45,7 +43,7 @@ func (p Project) edits(assistants []string) []edit {
 		"vscode":   {{".vscode/mcp.json", inJSON(p.server("servers"))}, {agentsFile, withNotes}},
 		"opencode": {{"opencode.json", inJSON(p.opencode)}, {agentsFile, withNotes}},
 	}
-	edits := []edit{{ConfigFile, p.config}, {".macp/.gitignore", func(text []byte) ([]byte, error) {
+	edits := []edit{{config.ProjectFile, p.config}, {".macp/.gitignore", func(text []byte) ([]byte, error) {
 		return WithLines(text, "*.db", "*.db-shm", "*.db-wal", "config.local.json", "*.db-*"), nil
 	}}}
 	for _, name := range assistants {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -60,7 +61,7 @@ func TestEmptyFolder(t *testing.T) {
 		".vscode/mcp.json":      `{"servers":{"macp":{"type":"stdio",` + entry + `}}}`,
 		"opencode.json": `{"$schema":"https://opencode.ai/config.json","instructions":["AGENTS.md"],
 			"mcp":{"macp":{"type":"local","command":["/bin/macp-host","mcp"],"enabled":true,"environment":{"MACP_PROJECT_ROOT":"ROOT"}}}}`,
-		ConfigFile: `{"version":1,"packageName":"macp-mcp","projectRoot":"ROOT","projectId":"team","defaultChannel":"ops","dbPath":"/data/team.db",
+		config.ProjectFile: `{"version":1,"packageName":"macp-mcp","projectRoot":"ROOT","projectId":"team","defaultChannel":"ops","dbPath":"/data/team.db",
 			"createdAt":"2001-09-09T01:46:40.000Z","updatedAt":"2001-09-09T01:46:40.000Z"}`,
 	} {
 		assert.JSONEq(t, want, files[name], name)
@@ -139,11 +140,11 @@ func TestM4_EveryFileIsCheckedFirst(t *testing.T) {
 }
 
 func TestOnlyForceReplacesABrokenConfig(t *testing.T) {
-	p := project(t, map[string]string{ConfigFile: "{"})
+	p := project(t, map[string]string{config.ProjectFile: "{"})
 	_, err := Run(p, nil)
-	require.ErrorContains(t, err, ConfigFile)
+	require.ErrorContains(t, err, config.ProjectFile)
 	p.Force = true
-	assert.Contains(t, twice(t, p)[ConfigFile], `"projectId": "team"`)
+	assert.Contains(t, twice(t, p)[config.ProjectFile], `"projectId": "team"`)
 }
 
 func TestLinksAndModes(t *testing.T) {

@@ -13,9 +13,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"
-	"github.com/macp-host/macp-host/plugins"
-	sdkguest "github.com/macp-host/macp-host/sdk-guest"
+	_ "github.com/macp-host/macp-host/plugins"   // fills in sources
+	_ "github.com/macp-host/macp-host/sdk-guest" // likewise
 )
 
 // Bundle is Go plugins whose source is in this binary, each in a folder.
@@ -26,7 +27,7 @@ type Bundle struct {
 }
 
 // ReadyMade is the plugins that an entry can turn on.
-var ReadyMade = Bundle{Source: plugins.Files, Module: Module + "/plugins"}
+var ReadyMade = Bundle{Source: sources.Plugins, Module: Module + "/plugins"}
 
 // prebuilt has every bundle's modules in a release, and none in a checkout.
 //
@@ -47,7 +48,7 @@ func (b Bundle) Build(ctx context.Context, cacheDir string, progress io.Writer, 
 
 func (b Bundle) compile(ctx context.Context, cacheDir string, progress io.Writer, names []string) (modules [][]byte, err error) {
 	digest := sha256.New()
-	for _, files := range []fs.FS{b.Source, sdkguest.Files} {
+	for _, files := range []fs.FS{b.Source, sources.SDKs} {
 		if err := fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
 				content, _ := fs.ReadFile(files, path)
@@ -69,7 +70,7 @@ func (b Bundle) compile(ctx context.Context, cacheDir string, progress io.Writer
 	}
 	unpack := sync.OnceValue(func() error {
 		fmt.Fprintln(progress, "Building bundled Go source into Wasm. Only the first run does this; it can take a minute.")
-		return errors.Join(os.CopyFS(scratch, b.Source), textfile.Replace(filepath.Join(scratch, "go.mod"), GoMod(b.Module)), WriteGoSDK(scratch))
+		return errors.Join(os.CopyFS(scratch, b.Source), textfile.Replace(filepath.Join(scratch, "go.mod"), goMod(b.Module)), writeGoSDK(scratch))
 	})
 	// One at a time: the first compiles the standard library for all of them.
 	for _, name := range names {

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	sdkguest "github.com/macp-host/macp-host/sdk-guest"
+	"github.com/macp-host/macp-host/internal/sources"
 )
 
 const cTests = "*_test.c"
@@ -32,7 +32,7 @@ var includeOfPart = regexp.MustCompile(`(?m)^#include "(parts/.+)"\r?$`)
 
 // writeCSDK gives a plugin one header, with the SDK's parts in place of their includes.
 func writeCSDK(dir string) error {
-	files, err := readTree(sdkguest.Files, "c")
+	files, err := readTree(sources.SDKs, "c")
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"
-	sdkguest "github.com/macp-host/macp-host/sdk-guest"
 )
 
 const (
@@ -29,26 +29,26 @@ var goLanguage = language{
 
 func setUpGo(dir, id string) error {
 	// A bare id could be the name of a standard package, such as "log".
-	if err := textfile.Replace(filepath.Join(dir, "go.mod"), GoMod("plugin.example/"+id)); err != nil {
+	if err := textfile.Replace(filepath.Join(dir, "go.mod"), goMod("plugin.example/"+id)); err != nil {
 		return err
 	}
-	return WriteGoSDK(dir)
+	return writeGoSDK(dir)
 }
 
-// GoMod is the go.mod of a plugin that gets its SDK from WriteGoSDK.
-func GoMod(module string) []byte {
+// goMod is the go.mod of a plugin that gets its SDK from writeGoSDK.
+func goMod(module string) []byte {
 	return []byte("module " + module + "\n\n" + goDirective + "\n\nrequire " + Module + " v0.0.0\n\n" +
 		"// \"macp-host plugins build\" keeps this copy of the SDK up to date.\nreplace " + sdkReplacement + "\n")
 }
 
-// WriteGoSDK makes the SDK in a plugin's folder the one in this binary.
-func WriteGoSDK(dir string) error {
-	sources, err := readTree(sdkguest.Files, "go")
+// writeGoSDK makes the SDK in a plugin's folder the one in this binary.
+func writeGoSDK(dir string) error {
+	sdk, err := readTree(sources.SDKs, "go")
 	if err != nil {
 		return err
 	}
 	files := map[string][]byte{"go.mod": []byte("module " + Module + "\n\n" + goDirective + "\n")}
-	for path, content := range sources {
+	for path, content := range sdk {
 		if !strings.HasSuffix(path, "_test.go") {
 			files["sdk-guest/go/"+path] = content
 		}
@@ -61,7 +61,7 @@ func compileGo(ctx context.Context, dir string, progress io.Writer) ([]byte, err
 	command := []string{"go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -buildid="}
 	env := []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0"}
 	if goMod, _ := os.ReadFile(filepath.Join(dir, "go.mod")); bytes.Contains(goMod, []byte(sdkReplacement)) {
-		if err := WriteGoSDK(dir); err != nil {
+		if err := writeGoSDK(dir); err != nil {
 			return nil, err
 		}
 		// A workspace around the plugin would not know its SDK.

@@ -13,9 +13,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/jspack"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
+	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"
-	"github.com/macp-host/macp-host/plugins"
-	sdkguest "github.com/macp-host/macp-host/sdk-guest"
 )
 
 var jsLanguage = language{
@@ -26,11 +25,11 @@ var jsLanguage = language{
 }
 
 func writeJSSDK(dir string) error {
-	files, err := readTree(sdkguest.Files, "js")
+	files, err := readTree(sources.SDKs, "js")
 	if err != nil {
 		return err
 	}
-	adapters, err := readTree(plugins.Adapters, "adapters")
+	adapters, err := readTree(sources.Adapters, "adapters")
 	for path, content := range adapters {
 		files["adapters/"+path] = content
 	}

@@ -14,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	sdkguest "github.com/macp-host/macp-host/sdk-guest"
+	"github.com/macp-host/macp-host/internal/sources"
 )
 
 const rustTarget = "wasm32-unknown-unknown"
@@ -28,7 +28,7 @@ var rustLanguage = language{
 var usesRustSDKCopy = regexp.MustCompile(`path\s*=\s*["'](\./)?` + sdkFolder + `/?["']`)
 
 func writeRustSDK(dir string) error {
-	files, err := readTree(sdkguest.Files, "rust")
+	files, err := readTree(sources.SDKs, "rust")
 	if err != nil {
 		return err
 	}

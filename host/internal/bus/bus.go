@@ -33,6 +33,8 @@ func New(s store.Store, log *slog.Logger, now func() time.Time) *Bus {
 type Tx struct {
 	store.Tx
 	Now time.Time
+	// Replayed reports that the last send was answered from its receipt, and so sent nothing.
+	Replayed bool
 
 	log     *slog.Logger
 	refusal error

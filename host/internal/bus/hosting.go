@@ -13,8 +13,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// HostedMaxPending is the size of a plugin's queue unless its settings give one.
-const HostedMaxPending = 10_000
+// hostedMaxPending is the size of a plugin's queue unless its settings give one.
+const hostedMaxPending = 10_000
 
 // Plugin is what the bus knows of an agent that the host runs.
 type Plugin struct {
@@ -88,7 +88,7 @@ func (t *Tx) seat(p *Plugin, h *store.Hosted) error {
 		Settings: store.Settings{
 			Role:            cmp.Or(p.Agent.Role, DefaultRole),
 			InterestTags:    append([]string{}, p.Agent.InterestTags...),
-			MaxPending:      cmp.Or(p.Agent.MaxPendingMessages, HostedMaxPending),
+			MaxPending:      cmp.Or(p.Agent.MaxPendingMessages, hostedMaxPending),
 			MaxContextBytes: store.DefaultContextBytes,
 		},
 	}

@@ -92,11 +92,11 @@ func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found
 	return found, err
 }
 
-func (t *Tx) oversized(query store.PendingQuery, call *Call) (list []abi.Oversized, err error) {
+func (t *Tx) oversized(query store.PendingQuery, call *Call) (list []abi.OversizedDelivery, err error) {
 	larger, err := t.Larger(query)
 	for _, ref := range larger {
 		if !call.holds(ref.DeliveryID) {
-			list = append(list, abi.Oversized{DeliveryID: ref.DeliveryID, PayloadByteSize: ref.Bytes})
+			list = append(list, abi.OversizedDelivery{DeliveryID: ref.DeliveryID, PayloadByteSize: ref.Bytes})
 		}
 	}
 	return list, err

@@ -60,7 +60,7 @@ func TestB4HostMeasuresContent(t *testing.T) {
 	bob := w.register("bob")
 	bob.refused(abi.ErrInvalid, "send_direct", direct("bob", "x", object{"payloadByteSize": 1}))
 	w.insert("liar", "bob", strings.Repeat("é", 10_000), "") // declared as 1 byte
-	assert.Equal(t, []abi.Oversized{{DeliveryID: "liar", PayloadByteSize: 20_000}}, bob.poll().Oversized)
+	assert.Equal(t, []abi.OversizedDelivery{{DeliveryID: "liar", PayloadByteSize: 20_000}}, bob.poll().Oversized)
 	assert.EqualValues(t, 20_000, bob.poll(object{"budgetBytes": 20_000}).Deliveries[0].Context.PayloadByteSize)
 }
 

@@ -112,6 +112,7 @@ func NotMember(c Caller, channelID string) error {
 
 // send does what both kinds of send share, around route.
 func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.SendResult, error)) (result abi.SendResult, err error) {
+	t.Replayed = false
 	sender := &store.Session{AgentID: c.AgentID, Name: strings.TrimPrefix(c.AgentID, HostPrefix)}
 	if !c.Trigger {
 		if sender, err = t.ActiveSession(c, abi.ErrSenderNotActive); err != nil {
@@ -122,7 +123,8 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 		if receipt, err := t.Receipt(c.AgentID, draft.IdempotencyKey, t.Now); err != nil {
 			return result, err
 		} else if receipt != nil {
-			return result, json.Unmarshal(receipt, &result)
+			t.Replayed, err = true, json.Unmarshal(receipt, &result)
+			return result, err
 		}
 	}
 	if draft.MessageID != "" {

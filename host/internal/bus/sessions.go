@@ -20,7 +20,7 @@ func defaultSettings(agentID string) store.Settings {
 	s := store.Settings{Role: DefaultRole, MaxPending: store.DefaultMaxPending, MaxContextBytes: store.DefaultContextBytes}
 	if agentID == OperatorID {
 		// Nobody polls for the answers to "send", and they must not hold plugins up.
-		s.MaxPending = HostedMaxPending
+		s.MaxPending = hostedMaxPending
 	}
 	return s
 }

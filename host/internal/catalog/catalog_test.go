@@ -66,6 +66,7 @@ func TestBadGrantsAndSecrets(t *testing.T) {
 		`"permissions": {"read": {"a": {}}}`:                                         "read.a.path is required",
 		`"permissions": {"read": {"A b": {"path": "."}}}`:                            "may hold only",
 		`"secrets": [{"env": "K", "origin": "https://*.example.com"}]`:               "one origin",
+		`"secrets": [{"env": "PGPASSWORD", "origin": "https://a.example"}]`:          "the host's own variable",
 		`"secrets": [{"env": "MACP_API_KEY", "origin": "https://a.example"}]`:        "the host's own variable",
 		`"secrets": [{"env": "K", "origin": "https://a.example", "header": "Host"}]`: "cannot go in the header",
 	} {

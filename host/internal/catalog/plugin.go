@@ -111,7 +111,8 @@ func Seal(wasm, manifest []byte) ([]byte, error) {
 // Parse reads a module that is not in a file. Name is its id if it has no manifest.
 func Parse(name string, wasm []byte) (Plugin, error) {
 	p := Plugin{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Wasm: wasm}
-	return p, p.readSection()
+	err := p.readSection()
+	return p, err
 }
 
 func (p *Plugin) readModule() (err error) {

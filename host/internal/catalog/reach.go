@@ -57,7 +57,7 @@ func (t *Terms) settleNetwork(operators bool) (err error) {
 			return fmt.Errorf("the origin of secret %s: %w", s.Env, err)
 		case origin.Wild():
 			return fmt.Errorf("secret %s must be for one origin, with no *", s.Env)
-		case strings.HasPrefix(strings.ToUpper(s.Env), "MACP_"):
+		case isHostsOwn(strings.ToUpper(s.Env)):
 			return fmt.Errorf("%s is the host's own variable, and cannot be a secret", s.Env)
 		case !egress.ValidHeader(s.Header, s.Prefix):
 			return fmt.Errorf("secret %s cannot go in the header %q with that prefix", s.Env, s.Header)
@@ -69,6 +69,11 @@ func (t *Terms) settleNetwork(operators bool) (err error) {
 		}
 	}
 	return nil
+}
+
+// isHostsOwn covers its settings, and what it logs in to PostgreSQL with.
+func isHostsOwn(variable string) bool {
+	return strings.HasPrefix(variable, "MACP_") || variable == "PGPASSWORD" || variable == "PGSSLPASSWORD"
 }
 
 // Unlock looks up the values of approved secrets. Env is the guest's, with a placeholder for each.

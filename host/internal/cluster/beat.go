@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/macp-host/macp-host/host/internal/pause"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
@@ -33,14 +34,7 @@ func (m *Member) keepBeating() {
 			failing = false
 		}
 		// A thousand agents that start together make a few beats.
-		sleep(m.open, beatInterval/20)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+		pause.For(m.open, beatInterval/20)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/pause"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -66,7 +67,8 @@ func (m *Member) call(ctx context.Context, hostID string, req request) (r reply,
 		there = m.look().others[hostID] != nil
 		if text, _ := m.store.Reply(ctx, call.ID); text != nil {
 			m.deleteCalls(call.ID)
-			return r, json.Unmarshal(text, &r)
+			err := json.Unmarshal(text, &r)
+			return r, err
 		}
 	}
 	if taken := m.deleteCalls(call.ID); taken && ctx.Err() == nil {
@@ -102,7 +104,7 @@ func (m *Member) takeCalls() {
 		m.mu.Unlock()
 		calls, err := m.store.TakeCalls(m.serving, id)
 		if err != nil {
-			sleep(m.serving, beatInterval)
+			pause.For(m.serving, beatInterval)
 			calls = nil
 		}
 		if err != nil || len(calls) == postgres.MaxCalls {
@@ -139,7 +141,7 @@ func (m *Member) answer(callID string, req request) {
 		r.Error = abi.Errorf(abi.ErrUnavailable, "the plugin's host gave up waiting for it; if its call has begun, that goes on")
 	}
 	// The caller waits, so this outlasts a restart of the database.
-	for text := shape.Encode(r); ; sleep(ctx, beatInterval) {
+	for text := shape.Encode(r); ; pause.For(ctx, beatInterval) {
 		if err := m.store.PutReply(context.WithoutCancel(ctx), callID, text); err == nil || ctx.Err() != nil {
 			return
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
+	"github.com/macp-host/macp-host/host/internal/pause"
 )
 
 // A tool runs where its agent does. A hook changes nothing, so it runs on the caller's host if that has its plugin.
@@ -46,7 +47,7 @@ func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, argume
 		if !slices.ContainsFunc(m.Tools(), func(t dispatch.Tool) bool { return t.Name == tool }) {
 			return nil, err
 		}
-		if sleep(ctx, 50*time.Millisecond); ctx.Err() != nil {
+		if pause.For(ctx, 50*time.Millisecond); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}

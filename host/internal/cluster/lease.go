@@ -7,6 +7,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/pause"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
 
@@ -55,7 +56,7 @@ func (l *Lease) Release() {
 	}
 	defer l.end()
 	for l.Err() == nil && l.member.store.ReleaseLease(l, l.name, l.hostID) != nil {
-		sleep(l, time.Second)
+		pause.For(l, time.Second)
 	}
 }
 

@@ -17,6 +17,9 @@ import (
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
+// ProjectFile is what init writes, and other MACP tools read too.
+const ProjectFile = ".macp/config.json"
+
 const maxFileBytes = 4 << 20
 
 // readFiles returns the files' settings, weakest first, and the project's
@@ -24,8 +27,8 @@ const maxFileBytes = 4 << 20
 // from anywhere below it.
 func readFiles(start, yamlPath string, skipProjectFile bool) (layers []map[string]any, root string, err error) {
 	root = cmp.Or(findUp(start, lockfile.Name), start)
-	if dir := findUp(start, ".macp/config.json"); dir != "" && !skipProjectFile {
-		layer, err := readProjectFile(filepath.Join(dir, ".macp", "config.json"))
+	if dir := findUp(start, ProjectFile); dir != "" && !skipProjectFile {
+		layer, err := readProjectFile(filepath.Join(dir, ProjectFile))
 		if err != nil {
 			return nil, "", err
 		}

@@ -130,7 +130,7 @@ func ownFiles(options Options) (paths []string) {
 	}
 	resolved, _ := filepath.EvalSymlinks(db)
 	for _, suffix := range append(owner.Suffixes(options.URL != ""), "", "-wal", "-shm", "-journal", "-token") {
-		paths = append(paths, db+suffix, resolved+suffix)
+		paths = append(paths, db+suffix, cmp.Or(resolved, db)+suffix)
 	}
 	return paths
 }

@@ -52,7 +52,7 @@ func (c *Core) Own(ctx context.Context) (_ *owner.Lock, err error) {
 	c.mu.Lock()
 	switch {
 	case c.draining.Err() != nil:
-		err = errDraining
+		err = dispatch.Closing()
 	case c.owns, c.options.DB == "":
 	case c.Cluster == nil:
 		c.lock, err = owner.Acquire(c.options.DB)

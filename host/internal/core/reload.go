@@ -9,6 +9,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
 )
 
 // Reload runs a candidate in place of whatever its entry runs now. Mail, state
@@ -77,7 +78,7 @@ func (c *Core) swap(ctx context.Context, v *version) error {
 	}
 	old, running, err := c.seize(v.ID)
 	if err != nil || len(old) == 0 {
-		return cmp.Or(err, error(errDraining))
+		return cmp.Or(err, error(dispatch.Closing()))
 	}
 	// Meanwhile its queues do not count as stuck, its tools are waited for, and its hooks go on.
 	defer c.expect(slices.Concat(old, v.agents))()

@@ -111,9 +111,7 @@ func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error
 	if err := d.Screen(ctx, c, r); err != nil {
 		return nil, err
 	}
-	result, err := d.once(ctx, c, r)
-	d.Sent(c, r, result)
-	return result, err
+	return d.once(ctx, c, r)
 }
 
 // Typed runs an operation on Go values, with no JSON in between.
@@ -130,7 +128,9 @@ func Typed[Out, In any](ctx context.Context, d Dispatcher, c bus.Caller, name st
 
 func (d Dispatcher) once(ctx context.Context, c bus.Caller, r Request) (result any, err error) {
 	apply := func(t *bus.Tx) (err error) {
-		result, err = Apply(t, c, r)
+		if result, err = Apply(t, c, r); err == nil {
+			d.Sent(t, c, r, result)
+		}
 		return err
 	}
 	if r.op.Writes {
@@ -146,6 +146,14 @@ func (d Dispatcher) once(ctx context.Context, c bus.Caller, r Request) (result a
 	return result, nil
 }
 
+// Admits refuses a token that was revoked, and a plugin's id for any but that plugin.
+func (d Dispatcher) Admits(ctx context.Context, c bus.Caller) error {
+	return d.Bus.Read(ctx, func(t *bus.Tx) error {
+		_, err := t.Identify(c)
+		return err
+	})
+}
+
 // register gives the caller a session if it has none.
 func (d Dispatcher) register(ctx context.Context, c bus.Caller) error {
 	return d.Bus.Write(ctx, func(t *bus.Tx) error {
@@ -156,6 +164,9 @@ func (d Dispatcher) register(ctx context.Context, c bus.Caller) error {
 		return err
 	})
 }
+
+// Closing is the refusal of a host that has started to shut down.
+func Closing() *abi.Error { return abi.Errorf(abi.ErrUnavailable, "the host is shutting down") }
 
 // UntilClosing returns a context that also ends when the host starts to shut down.
 func (d Dispatcher) UntilClosing(ctx context.Context) (context.Context, func()) {
@@ -192,7 +203,7 @@ func (d Dispatcher) await(ctx context.Context, c bus.Caller, r Request, patience
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, context.Canceled):
-			return nil, abi.Errorf(abi.ErrUnavailable, "the host is shutting down")
+			return nil, Closing()
 		case !polled && expired == nil:
 			return d.once(ctx, c, r) // a short wait on a busy host still looks once
 		default:

@@ -105,19 +105,18 @@ func (d Dispatcher) refusedBy(h Hook, hook, subject, deed, reason string) error 
 	return abi.Errorf(abi.ErrForbidden, "plugin %s %s: %.1000s", h.Plugin, deed, cmp.Or(reason, "it gave no reason")).With("hook", h.Plugin)
 }
 
-// Observed reports whether any plugin has the hook message_sent.
-func (d Dispatcher) Observed() bool { return d.hooks(abi.HookMessageSent) != nil }
-
-// Sent tells the hook message_sent of a request that has committed, if it was a send.
-func (d Dispatcher) Sent(c bus.Caller, r Request, result any) {
+// Sent has the hook message_sent told of a request once t commits, if it sent a message.
+func (d Dispatcher) Sent(t *bus.Tx, c bus.Caller, r Request, result any) {
 	sent, isSend := result.(abi.SendResult)
-	if !isSend || sent.RecipientAgentIDs == nil && sent.RejectedAgentIDs != nil {
+	if !isSend || t.Replayed || sent.RecipientAgentIDs == nil && sent.RejectedAgentIDs != nil {
 		return
 	}
 	for _, h := range d.hooks(abi.HookMessageSent) {
 		if e := sendEvent(c, r); h.sees(e) {
 			e.MessageID = sent.MessageID
-			d.Extensions.Observe(h.Plugin, abi.HookInput{Name: abi.HookMessageSent, Event: shape.Encode(e)})
+			t.After(func() {
+				d.Extensions.Observe(h.Plugin, abi.HookInput{Name: abi.HookMessageSent, Event: shape.Encode(e)})
+			})
 		}
 	}
 }

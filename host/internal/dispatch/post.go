@@ -28,13 +28,14 @@ func (d Dispatcher) Post(ctx context.Context, trigger string, m abi.Outgoing, fr
 	if err := d.Bus.Write(ctx, func(t *bus.Tx) error {
 		send, err := fresh(t)
 		if result = nil; send && err == nil {
-			result, err = r.op.run(t, c, r.input)
+			if result, err = r.op.run(t, c, r.input); err == nil {
+				d.Sent(t, c, r, result)
+			}
 		}
 		return err
 	}); err != nil {
 		return sent, err
 	}
-	d.Sent(c, r, result)
 	sent, _ = result.(abi.SendResult)
 	return sent, nil
 }

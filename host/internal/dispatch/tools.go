@@ -35,11 +35,7 @@ func coversTool(globs []string, tool string) bool {
 
 // toolsOf lists those that the caller may call.
 func (d Dispatcher) toolsOf(ctx context.Context, c bus.Caller) (tools []Tool, err error) {
-	err = d.Bus.Read(ctx, func(t *bus.Tx) error {
-		_, err := t.Identify(c)
-		return err
-	})
-	if err != nil || d.Extensions == nil {
+	if err := d.Admits(ctx, c); err != nil || d.Extensions == nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(d.Extensions.Tools(), func(t Tool) bool { return c.Grant != nil && !coversTool(c.Grant.Tools, t.Name) }), nil

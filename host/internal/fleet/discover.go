@@ -15,7 +15,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/lockfile"
-	"github.com/macp-host/macp-host/plugins"
+	"github.com/macp-host/macp-host/internal/sources"
 )
 
 // Where a plugin is found. Of two with one id, the one found first here is used.
@@ -96,9 +96,9 @@ func (f *Fleet) discover(cfg *config.Config, lock *lockfile.Lock, args []string)
 	for _, plugin := range nameless {
 		add(plugin)
 	}
-	manifests, _ := fs.Glob(plugins.Files, "*/"+abi.ManifestFile)
+	manifests, _ := fs.Glob(sources.Plugins, "*/"+abi.ManifestFile)
 	for _, path := range manifests {
-		text, _ := plugins.Files.ReadFile(path)
+		text, _ := sources.Plugins.ReadFile(path)
 		plugin := &found{origin: FromBundle}
 		plugin.Manifest, plugin.err = catalog.ParseManifest(text)
 		plugin.Path = FromBundle + " " + plugin.Manifest.ID

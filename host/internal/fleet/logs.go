@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
@@ -132,7 +133,7 @@ func (f *Fleet) Logs(ctx context.Context, name string, cursor int64, patience ti
 		case <-timeout:
 			return nil, nil
 		case <-f.core.Draining():
-			return nil, abi.Errorf(abi.ErrUnavailable, "the host is shutting down")
+			return nil, dispatch.Closing()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -160,3 +160,6 @@ func (p *plan) unknown(name string) error {
 	}
 	return abi.Errorf(abi.ErrNotFound, "there is no plugin %.80q; the nearest is %q", name, shape.Nearest(name, ids))
 }
+
+// invalid is how a request is refused when there is no plan.
+func invalid(err error) error { return abi.Errorf(abi.ErrInvalid, "%v", err) }

@@ -88,7 +88,7 @@ func (f *Fleet) agentsByEntry() map[string][]core.PluginInfo {
 func (f *Fleet) Survey(ctx context.Context, thorough bool) (Survey, error) {
 	p, err := f.plan()
 	if err != nil {
-		return Survey{}, abi.Errorf(abi.ErrInvalid, "%v", err)
+		return Survey{}, invalid(err)
 	}
 	survey, agents := Survey{Project: p.config.Project, Serving: f.options.Serving}, f.agentsByEntry()
 	for _, s := range p.slots {

@@ -3,11 +3,7 @@
 package httpapi
 
 import (
-	"context"
-	"errors"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -18,11 +14,10 @@ import (
 	"github.com/macp-host/macp-host/host/internal/launch"
 	"github.com/macp-host/macp-host/host/internal/mcpserver"
 	"github.com/macp-host/macp-host/host/internal/triggers"
-	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// AgentHeader names the agent that the operator acts as.
-const AgentHeader = "Macp-Agent"
+// agentHeader names the agent that the operator acts as.
+const agentHeader = "Macp-Agent"
 
 // API serves a host.
 type API struct {
@@ -86,45 +81,13 @@ func (a API) Handler() http.Handler {
 			select {
 			case <-a.Admitted:
 			case <-a.Core.Draining():
-				refuse(w, abi.Errorf(abi.ErrUnavailable, "the host is shutting down"))
+				refuse(w, dispatch.Closing())
 				return
 			}
 		}
 		mux.ServeHTTP(w, r)
 	})
 	return front
-}
-
-func probe(w http.ResponseWriter, ok bool, status string) {
-	code := http.StatusServiceUnavailable
-	if ok {
-		code = http.StatusOK
-	}
-	respond(w, code, map[string]any{"ok": ok, "service": "macp-host", "status": status})
-}
-
-func (a API) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
-	defer cancel()
-	switch {
-	case closed(a.Core.Draining()):
-		probe(w, false, "stopping")
-	case a.Core.Ping(ctx) != nil:
-		probe(w, false, "no database") // anyone may ask, so the cause is in the log alone
-	case closed(a.Loaded):
-		probe(w, true, "ready")
-	default:
-		probe(w, false, "starting")
-	}
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
@@ -144,66 +107,6 @@ func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
 	return a.Core.Dispatcher.Do(r.Context(), caller, request)
 }
 
-func readBody(r *http.Request, limit int64) ([]byte, error) {
-	tooLarge := abi.Errorf(abi.ErrTooLarge, "the input is over %d bytes", limit)
-	if r.ContentLength > limit {
-		return nil, tooLarge
-	}
-	input, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
-	switch {
-	case err != nil:
-		return nil, abi.Errorf(abi.ErrInvalid, "reading the input: %v", err)
-	case int64(len(input)) > limit:
-		return nil, tooLarge
-	}
-	return input, nil
-}
-
 func noRoute(r *http.Request, _ *bus.Caller) (any, error) {
 	return nil, abi.Errorf(abi.ErrNotFound, "there is no route %s %.200q; operations are POST /v1/ops/{op}", r.Method, r.URL.Path)
-}
-
-// Refusal is the body of every answer but 200.
-type Refusal struct {
-	Error *abi.Error `json:"error"`
-}
-
-var statuses = map[abi.Code]int{
-	abi.ErrInvalid:                 http.StatusBadRequest,
-	abi.ErrForbidden:               http.StatusForbidden,
-	abi.ErrSenderNotMember:         http.StatusForbidden,
-	abi.ErrNotFound:                http.StatusNotFound,
-	abi.ErrDestinationUnknown:      http.StatusNotFound,
-	abi.ErrChannelNotFound:         http.StatusNotFound,
-	abi.ErrDeliveryNotFound:        http.StatusNotFound,
-	abi.ErrTooLarge:                http.StatusRequestEntityTooLarge,
-	abi.ErrQueueFullRejectIncoming: http.StatusTooManyRequests,
-	abi.ErrRateLimited:             http.StatusTooManyRequests,
-	abi.ErrToolFailed:              http.StatusUnprocessableEntity,
-	abi.ErrUnavailable:             http.StatusServiceUnavailable,
-	abi.ErrInternal:                http.StatusInternalServerError,
-}
-
-func refuse(w http.ResponseWriter, err error) {
-	refusal := abi.Errorf(abi.ErrInternal, "%v", err)
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		refusal.ReasonCode = abi.ErrUnavailable
-	}
-	errors.As(err, &refusal)
-	status, ok := statuses[refusal.ReasonCode]
-	if !ok {
-		status = http.StatusConflict // the rest are about the state of a session or a delivery
-	}
-	respond(w, status, Refusal{refusal})
-}
-
-func jsonHeaders(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-}
-
-func respond(w http.ResponseWriter, status int, body any) {
-	jsonHeaders(w)
-	w.WriteHeader(status)
-	_, _ = w.Write(append(shape.Encode(body), '\n'))
 }

@@ -39,7 +39,7 @@ func (a API) mcp(w http.ResponseWriter, r *http.Request) {
 	}
 	caller, err := a.actor(r, agent)
 	if err == nil {
-		err = dispatch.Invalid(shape.CheckName(AgentHeader, caller.AgentID))
+		err = dispatch.Invalid(shape.CheckName(agentHeader, caller.AgentID))
 	}
 	if err == nil {
 		err = a.MCP.Serve(w, r, caller)

@@ -64,9 +64,9 @@ func (a API) authenticate(w http.ResponseWriter, r *http.Request) (agent *bus.Ca
 
 // actor is the token's agent, or the one that the operator names.
 func (a API) actor(r *http.Request, agent *bus.Caller) (bus.Caller, error) {
-	switch named := r.Header.Get(AgentHeader); {
+	switch named := r.Header.Get(agentHeader); {
 	case agent == nil && named == "":
-		return bus.Caller{}, abi.Errorf(abi.ErrInvalid, "the header %s must name the agent to act as", AgentHeader)
+		return bus.Caller{}, abi.Errorf(abi.ErrInvalid, "the header %s must name the agent to act as", agentHeader)
 	case agent == nil:
 		return a.Core.Caller(named), nil
 	case named != "" && named != agent.AgentID:

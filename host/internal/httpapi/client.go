@@ -71,7 +71,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte, resul
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
-	request.Header.Set(AgentHeader, c.agentID)
+	request.Header.Set(agentHeader, c.agentID)
 	var answer []byte
 	response, err := c.transport.RoundTrip(request)
 	if err == nil {

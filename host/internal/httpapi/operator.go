@@ -11,7 +11,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // The bodies of the operator's routes.
@@ -126,16 +125,6 @@ func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 	default:
 		a.Metrics.ServeHTTP(w, r)
 	}
-}
-
-const smallBody = 4096
-
-func decodeBody[T any](r *http.Request, limit int64) (request T, err error) {
-	body, err := readBody(r, limit)
-	if err == nil {
-		err = dispatch.Invalid(shape.Decode(body, &request))
-	}
-	return request, err
 }
 
 func (a API) revokeToken(r *http.Request) (any, error) {

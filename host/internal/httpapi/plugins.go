@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"net/http"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/triggers"
 )
 
 // The bodies of the routes on plugins.
@@ -59,25 +57,4 @@ func (a API) pluginLogs(r *http.Request) (any, error) {
 	}
 	lines, err := a.Fleet.Logs(r.Context(), r.PathValue("id"), cursor, time.Duration(waitMs)*time.Millisecond)
 	return Lines{lines}, err
-}
-
-func (a API) webhook(w http.ResponseWriter, r *http.Request) {
-	receiver, known := a.Webhooks[r.PathValue("name")]
-	if !known {
-		refuse(w, abi.Errorf(abi.ErrNotFound, "there is no such webhook"))
-		return
-	}
-	body, err := readBody(r, triggers.MaxBodyBytes)
-	var receipt triggers.Receipt
-	if err == nil {
-		receipt, err = receiver.Receive(r.Context(), a.Core.Dispatcher, r.Header, body)
-	}
-	switch {
-	case errors.Is(err, triggers.ErrSignature):
-		respond(w, http.StatusUnauthorized, Refusal{triggers.ErrSignature})
-	case err != nil:
-		refuse(w, err)
-	default:
-		respond(w, http.StatusOK, receipt)
-	}
 }

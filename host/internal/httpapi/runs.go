@@ -10,6 +10,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/modes"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/store"
@@ -84,7 +85,7 @@ func (a API) routeRuns(mux *http.ServeMux) {
 			}
 			switch {
 			case errors.Is(err, context.Canceled):
-				err = abi.Errorf(abi.ErrUnavailable, "the host is shutting down")
+				err = dispatch.Closing()
 				fallthrough
 			case err != nil:
 				problem := runs.Explain(err)

@@ -15,10 +15,11 @@ import (
 	"github.com/macp-host/macp-host/host/internal/packs"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// LocalLaunchPath takes a launch.Order.
-const LocalLaunchPath = "/v1/local/runs"
+// LocalLaunchPath takes a launch.Order from "runs start", and is no promise to other programs.
+const LocalLaunchPath = "/internal/runs"
 
 // The bodies of the operator's routes on runs.
 type (
@@ -104,11 +105,7 @@ func (a API) listRuns(v visit) (any, error) {
 	q := store.RunQuery{
 		Status: status, CreatedAfter: after, CreatedBefore: before, ByUpdate: sortBy == "updatedAt", Ascending: order == "asc", Limit: int(limit), Offset: int(offset),
 	}
-	for tag := range strings.SplitSeq(v.URL.Query().Get("tags"), ",") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			q.Tags = append(q.Tags, tag)
-		}
-	}
+	q.Tags = jstext.Clean(strings.Split(v.URL.Query().Get("tags"), ","), strings.TrimSpace)
 	list := &RunList{Limit: q.Limit, Offset: q.Offset}
 	return list, a.read(v, func(t *bus.Tx) error {
 		page, total, err := t.FindRuns(q)

@@ -19,6 +19,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/core"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/fleet"
 	"github.com/macp-host/macp-host/host/internal/modes"
 	"github.com/macp-host/macp-host/host/internal/packs"
@@ -220,7 +221,7 @@ func (l *Launcher) await(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if l.ctx.Err() != nil {
-		return abi.Errorf(abi.ErrUnavailable, "the host is shutting down")
+		return dispatch.Closing()
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/cluster"
+	"github.com/macp-host/macp-host/host/internal/pause"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -40,7 +41,7 @@ func (l *Launcher) Begin(url string, temporary bool) error {
 	if l.core.Cluster != nil && !temporary {
 		l.job(func() {
 			for l.ctx.Err() == nil {
-				pause(l.ctx, time.Second)
+				pause.For(l.ctx, time.Second)
 				_ = l.takeUp() // the heartbeat reports a database that is away
 			}
 		})
@@ -64,66 +65,6 @@ func (l *Launcher) takeUp() error {
 		}
 	}
 	return err
-}
-
-func (l *Launcher) job(fn func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ctx.Err() == nil {
-		l.jobs.Go(fn)
-	}
-}
-
-// track supervises a run, unless that is being done.
-func (l *Launcher) track(runID string, resumed bool) {
-	done := make(chan struct{})
-	l.mu.Lock()
-	known := l.active[runID] != nil
-	if !known {
-		l.active[runID] = done
-	}
-	if l.mu.Unlock(); known {
-		return
-	}
-	l.job(func() {
-		// Without the lease, it is left to whichever host takes it up.
-		if lease, _ := l.core.Cluster.Hold(l.ctx, leaseOf(runID)); lease != nil {
-			supervisor{l, lease, runID}.supervise(resumed)
-			lease.Release()
-		}
-		l.mu.Lock()
-		delete(l.active, runID)
-		l.mu.Unlock()
-		close(done)
-	})
-}
-
-// Wait returns when each run that is supervised here is over, and its workers are gone.
-func (l *Launcher) Wait(ctx context.Context) {
-	for ctx.Err() == nil {
-		var done chan struct{}
-		l.mu.Lock()
-		for _, done = range l.active {
-			break
-		}
-		l.mu.Unlock()
-		if done == nil {
-			return
-		}
-		select {
-		case <-done:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// Stop ends the workers. Their runs stay open, and the next host launches them again.
-func (l *Launcher) Stop() {
-	l.mu.Lock()
-	l.stop()
-	l.mu.Unlock()
-	l.jobs.Wait()
-	l.pool.Close()
 }
 
 // supervisor sees to one run, for as long as its lease lasts.
@@ -193,16 +134,9 @@ func (l *Launcher) persist(ctx context.Context, transact func(context.Context, f
 		if l.log.Warn("cannot see to a run's workers", "error", err); !errors.Is(err, abi.ErrUnavailable) {
 			break
 		}
-		pause(ctx, time.Second)
+		pause.For(ctx, time.Second)
 	}
 	return false
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 type hire struct {
@@ -265,7 +199,7 @@ func (l supervisor) noteExit(seat *store.Seat, cause error) {
 	failure := ""
 	if cause != nil {
 		failure = cause.Error()
-		pause(l.lease, doubt)
+		pause.For(l.lease, doubt)
 	}
 	if l.persist(l.lease, l.write, func(t *bus.Tx) error { return runs.Leave(t, seat.RunID, seat.ParticipantID, failure) }) && cause != nil {
 		l.log.Log(l.lease, l.failures, "a worker failed", "run", seat.RunID, "participant", seat.ParticipantID, "error", failure)

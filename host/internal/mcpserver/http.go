@@ -60,7 +60,7 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error
 	if err != nil {
 		return abi.Errorf(abi.ErrInvalid, "%v", err).With("field", "tools")
 	}
-	if err := h.admits(r.Context(), c); err != nil {
+	if err := h.desk.Dispatcher.Admits(r.Context(), c); err != nil {
 		return err
 	}
 	stream := r.Method == http.MethodGet || r.Header.Get("Mcp-Method") == "subscriptions/listen"
@@ -71,7 +71,7 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error
 		defer end()
 		go func() {
 			defer end()
-			e.pulse(ctx, func() bool { return h.admits(ctx, c) == nil })
+			e.pulse(ctx, func() bool { return h.desk.Dispatcher.Admits(ctx, c) == nil })
 		}()
 		r = r.WithContext(ctx)
 	}
@@ -93,14 +93,6 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error
 		_ = e.assistant.Leave(context.WithoutCancel(r.Context())) // or else it lapses
 	}
 	return nil
-}
-
-// admits refuses a token that was revoked, and the id of a plugin.
-func (h *HTTP) admits(ctx context.Context, c bus.Caller) error {
-	return h.desk.Dispatcher.Bus.Read(ctx, func(t *bus.Tx) error {
-		_, err := t.Identify(c)
-		return err
-	})
 }
 
 func (e *endpoint) sessions() []*mcp.ServerSession {

@@ -16,7 +16,7 @@ import (
 
 // The types of event that only the host's own code needs by name.
 const (
-	EventMessageSent  = "message.sent"
+	eventMessageSent  = "message.sent"
 	eventSendFailed   = "message.send_failed"
 	eventSeen         = "participant.seen"
 	eventStateChanged = "session.state.changed"

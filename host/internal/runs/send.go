@@ -104,7 +104,7 @@ func (j journal) accept(s *session, posted abi.RunMessage, kind string) (abi.Run
 	}
 	id := cmp.Or(posted.MessageID, bus.NewID())
 	ack := abi.RunAck{OK: true, MessageID: id, SessionID: j.SessionID, AcceptedAtUnixMs: j.now.UnixMilli(), SessionState: wireState(s.State())}
-	sent := j.event(EventMessageSent, "message", id, Sent{
+	sent := j.event(eventMessageSent, "message", id, Sent{
 		SessionID: j.SessionID, Sender: m.Sender, To: posted.To, MessageType: m.Type, Ack: ack, Descriptor: descriptor, Metadata: posted.Metadata, Kind: kind,
 	})
 	j.t.AppendRunEvent(sent, id)

@@ -60,7 +60,7 @@ func rebuild(t *bus.Tx, run *store.Run) (*session, error) {
 	if err := cmp.Or(noRequest, noRules, err); err != nil {
 		return nil, err
 	}
-	unread := t.RunEvents(run.ID, 0, EventMessageSent, func(e abi.RunEvent) bool {
+	unread := t.RunEvents(run.ID, 0, eventMessageSent, func(e abi.RunEvent) bool {
 		err = s.replay(e)
 		return err == nil
 	})

@@ -156,7 +156,7 @@ func (s *State) fold(e abi.RunEvent) {
 		s.Participants = append(s.Participants, &participantState{ParticipantID: d.ParticipantID, Role: d.Role, Status: "idle"})
 	case eventSendFailed:
 		out.Total, out.Rejected = out.Total+1, out.Rejected+1
-	case EventMessageSent:
+	case eventMessageSent:
 		out.Total, out.Accepted = out.Total+1, out.Accepted+1
 		s.foldMessage(e, d)
 	case abi.EventProposalCreated, abi.EventProposalUpdated:

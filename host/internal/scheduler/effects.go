@@ -90,7 +90,6 @@ func (a *agent) applyEffects(t *bus.Tx, c bus.Caller, effects []effect, first fu
 	}
 	note := func(e effect, err error) { t.After(func() { a.scheduler.dispatcher.Note(c, e.request, nil, err) }) }
 	var noteRefusal func()
-	observed := a.scheduler.dispatcher.Observed()
 	c.Effect = &bus.Effect{GivesUp: func(to *store.Session) bool { return a.givesUpOn(to, effects) }}
 	err = t.Atomic(func() error {
 		if err := first(); err != nil {
@@ -98,8 +97,8 @@ func (a *agent) applyEffects(t *bus.Tx, c bus.Caller, effects []effect, first fu
 		}
 		for i, e := range effects {
 			result, err := applyEffect(t, c, e)
-			if observed && err == nil && e.request.Sends() {
-				t.After(func() { a.scheduler.dispatcher.Sent(c, e.request, result) })
+			if err == nil {
+				a.scheduler.dispatcher.Sent(t, c, e.request, result)
 			}
 			switch _, refused := errors.AsType[*abi.Error](err); {
 			case refused && !e.Optional:

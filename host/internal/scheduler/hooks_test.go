@@ -58,6 +58,19 @@ func TestHooksRunByPriorityOnWhatTheyIntercept(t *testing.T) {
 	r.hears("bob", "now ab")
 }
 
+func TestSendThatIsAnsweredFromItsReceiptIsNotSeenAgain(t *testing.T) {
+	r := newRig(t)
+	r.extenders(tagged(""), "a")
+	r.do("watched", "register", object{})
+	for _, content := range []string{"first", "replay"} {
+		r.do("ann", "send_direct", object{"destinationAgentId": "watched", "content": content, "idempotencyKey": "key"})
+	}
+	r.say("watched", "last")
+	r.log.Await(t, "saw ann send_direct last")
+	assert.Contains(t, r.log.String(), "saw ann send_direct first")
+	assert.NotContains(t, r.log.String(), "replay")
+}
+
 func TestCancelledEffectIsDroppedAloneAndAFailingHookHoldsTheOutcome(t *testing.T) {
 	r := newRig(t)
 	r.extenders(catalog.Entry{}, "guard")

@@ -44,8 +44,15 @@ func (c *counting) Read(ctx context.Context, fn func(store.Tx) error) error {
 	return c.Store.Read(ctx, fn)
 }
 
+func (c *counting) Await(ctx context.Context, agentID string, fn func(store.Tx) (bool, error)) error {
+	return c.Store.Await(ctx, agentID, func(tx store.Tx) (bool, error) {
+		c.transactions.Add(1)
+		return fn(tx)
+	})
+}
+
 func openBus(t *testing.T) (*bus.Bus, *counting) {
-	file, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "bus.db"), sqlite.Options{Relaxed: true})
+	file, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "bus.db"), sqlite.Options{Relaxed: true, AlwaysLooks: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, file.Close()) })
 	counter := &counting{Store: file}

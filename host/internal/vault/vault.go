@@ -34,7 +34,7 @@ type Folder struct {
 	// Path is absolute.
 	Path    string
 	Docs    []store.Doc
-	Skipped []abi.Skipped
+	Skipped []abi.SkippedFile
 }
 
 // Read takes a relative path from the working folder. A caller that is not

@@ -62,7 +62,7 @@ func (w *walk) run(ctx context.Context) error {
 
 func (w *walk) skip(name string, entry fs.DirEntry, reason string) error {
 	if len(w.Skipped) < maxSkipped {
-		w.Skipped = append(w.Skipped, abi.Skipped{Path: strings.ToValidUTF8(name, "\uFFFD"), Reason: reason})
+		w.Skipped = append(w.Skipped, abi.SkippedFile{Path: strings.ToValidUTF8(name, "\uFFFD"), Reason: reason})
 	}
 	if entry.IsDir() {
 		return fs.SkipDir

@@ -118,7 +118,7 @@ var everything = testwasm.Module{
 func TestOutputIsThatOfItsVersion(t *testing.T) {
 	metered, err := meter(everything.Bytes())
 	require.NoError(t, err)
-	assert.Equal(t, "1 43849862de933507", fmt.Sprintf("%d %.8x", MeterVersion, sha256.Sum256(metered)), "raise MeterVersion, so that caches are dropped")
+	assert.Equal(t, "2 c83802f89acf1399", fmt.Sprintf("%d %.8x", MeterVersion, sha256.Sum256(metered)), "raise MeterVersion, so that caches are dropped")
 }
 
 // program draws statements over two locals, the global and memory. Its loops end.

@@ -45,7 +45,7 @@ func Allows(grant *abi.Permissions, part abi.Grant, level string) bool {
 }
 
 // Watched maps each kind of watch to the part that it reads.
-var Watched = map[string]abi.Grant{abi.KindTasks: abi.GrantTasks, abi.KindMemory: abi.GrantMemory, abi.KindClaims: abi.GrantFiles}
+var Watched = map[string]abi.Grant{abi.WatchTasks: abi.GrantTasks, abi.WatchMemory: abi.GrantMemory, abi.WatchClaims: abi.GrantFiles}
 
 // channelOf trims a channel's id, and unless it is blank checks that the caller is a member.
 func channelOf(t *bus.Tx, c bus.Caller, channelID string) (string, error) {

@@ -19,7 +19,7 @@ func ListAgents(t *bus.Tx, _ bus.Caller, _ *abi.Empty) (result abi.ListAgentsRes
 	if err != nil {
 		return result, err
 	}
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	for _, s := range sessions {
 		if !s.Active {
 			continue
@@ -65,7 +65,7 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 	if result.Agent, err = presence(t, s); err != nil {
 		return result, err
 	}
-	r := newReply(&result.Cut, result.Agent)
+	r := newReply(&result.Truncation, result.Agent)
 	result.Pending, err = pendingMail(t, c.AgentID, r, in.PendingLimit)
 	if err == nil && Allows(c.Grant, abi.GrantMemory, Read) {
 		result.Memories, err = countMemories(t, shelves)
@@ -90,7 +90,7 @@ func pendingMail(t *bus.Tx, agentID string, r *reply, limit int) (abi.PendingMai
 	}
 	err = t.Pending(store.PendingQuery{AgentID: agentID, Now: t.Now, Limit: limit}, func(row *store.Delivery) bool {
 		d, _ := bus.Open(row)
-		return add(r, &mail.Deliveries, abi.Preview{
+		return add(r, &mail.Deliveries, abi.MailPreview{
 			DeliveryID: d.DeliveryID, MessageID: d.MessageID, ChannelID: d.ChannelID, FromAgentID: d.From.AgentID, FromName: d.From.Name,
 			Priority: d.Priority, PriorityLabel: d.Priority.String(), Type: d.Type, ContentPreview: shorten(d.Content),
 			Timestamp: d.Timestamp, State: d.State,

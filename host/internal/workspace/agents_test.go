@@ -21,7 +21,7 @@ func TestSessionContextChangesNothingAndLeavesOutExpiredMail(t *testing.T) {
 	pending := do[abi.GetSessionContextResult](ann, "get_session_context").Pending
 	assert.Equal(t, before, w.sql.Dump())
 	assert.Equal(t, []string{strings.Repeat("a", 196) + "...", strings.Repeat("a", 200)},
-		each(pending.Deliveries, func(p abi.Preview) string { return p.ContentPreview }))
+		each(pending.Deliveries, func(p abi.MailPreview) string { return p.ContentPreview }))
 	pending.Deliveries = nil
 	assert.Equal(t, abi.PendingMail{Total: 2, Interrupt: 1, Advisory: 1}, pending)
 }

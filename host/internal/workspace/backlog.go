@@ -49,7 +49,7 @@ func sendBacklog(t *bus.Tx, w store.Watch) error {
 	}
 	room := true
 	for i := 0; i < len(notices) && room && err == nil; i++ {
-		a := newAudience(t, abi.KindTasks, notices[i])
+		a := newAudience(t, abi.WatchTasks, notices[i])
 		a.include(w)
 		room, err = a.send()
 	}

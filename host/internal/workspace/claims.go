@@ -31,7 +31,7 @@ func ClaimFiles(t *bus.Tx, c bus.Caller, in *abi.ClaimFilesInput) (result abi.Cl
 		ClaimID: result.ClaimID, AgentID: c.AgentID, SessionID: c.SessionID, Reason: in.Reason, ClaimedAt: now(t),
 		ExpiresAt: store.FormatTime(time.Unix(t.Now.Unix()+in.TTLSeconds, int64(t.Now.Nanosecond()))),
 	}
-	r, wanted := newReply(&result.Cut), glob.NewPaths(files, glob.NewBudget())
+	r, wanted := newReply(&result.Truncation), glob.NewPaths(files, glob.NewBudget())
 	var held *abi.Claim
 	if err := t.Claims(store.ClaimQuery{LiveAt: t.Now}, func(other abi.Claim) bool {
 		switch {
@@ -104,7 +104,7 @@ func cleanFiles(files []string) ([]string, error) {
 
 // ListLocks implements list_locks.
 func ListLocks(t *bus.Tx, _ bus.Caller, in *abi.ListLocksInput) (result abi.ListLocksResult, err error) {
-	r, files := newReply(&result.Cut), jstext.Clean(in.Files, jstext.Trim)
+	r, files := newReply(&result.Truncation), jstext.Clean(in.Files, jstext.Trim)
 	q := store.ClaimQuery{LiveAt: t.Now, AgentID: jstext.Trim(in.AgentID)}
 	list := func(claim abi.Claim) bool { return add(r, &result.Claims, claim, 0) }
 	switch {

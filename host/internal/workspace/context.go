@@ -27,10 +27,10 @@ func QueryContext(t *bus.Tx, c bus.Caller, in *abi.QueryContextInput) (result ab
 	if err != nil {
 		return result, err
 	}
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	for _, m := range ranking.best() {
 		found, err := describe(t, m.kind, m.id)
-		if err != nil || found != nil && !add(r, &result.Results, abi.Hit{
+		if err != nil || found != nil && !add(r, &result.Results, abi.ContextHit{
 			Kind: m.kind, ID: m.id, Score: m.score, Title: found.title, Snippet: ranking.snippet(found.source), Metadata: shape.Encode(found.metadata),
 		}, 0) {
 			return result, err

@@ -34,7 +34,7 @@ func GetVaultDoc(t *bus.Tx, _ bus.Caller, in *abi.GetVaultDocInput) (result abi.
 
 // ListVaultDocs implements list_vault_docs.
 func ListVaultDocs(t *bus.Tx, _ bus.Caller, in *abi.ListVaultDocsInput) (result abi.DocsResult, err error) {
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	err = taggedDocs(t, jstext.Clean(in.Tags, jstext.Trim), func(doc abi.Doc) bool { return add(r, &result.Docs, doc, in.Limit) })
 	return result, err
 }
@@ -65,7 +65,7 @@ func SearchVault(t *bus.Tx, _ bus.Caller, in *abi.SearchVaultInput) (result abi.
 	if err != nil {
 		return result, err
 	}
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	for _, match := range ranking.best() {
 		row, err := t.DocByID(match.id)
 		if err != nil || row != nil && !add(r, &result.Docs, docOf(t, *row).Doc, 0) {

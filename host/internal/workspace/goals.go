@@ -63,7 +63,7 @@ func UpdateGoal(t *bus.Tx, _ bus.Caller, in *abi.UpdateGoalInput) (result abi.Go
 
 // ListGoals implements list_goals.
 func ListGoals(t *bus.Tx, _ bus.Caller, in *abi.ListGoalsInput) (result abi.ListGoalsResult, err error) {
-	result.Goals, err = listGoals(t, newReply(&result.Cut), store.GoalQuery{Type: in.Type, Status: in.Status, OwnerAgentID: in.OwnerAgentID}, in.Limit)
+	result.Goals, err = listGoals(t, newReply(&result.Truncation), store.GoalQuery{Type: in.Type, Status: in.Status, OwnerAgentID: in.OwnerAgentID}, in.Limit)
 	return result, err
 }
 
@@ -77,7 +77,7 @@ func GetGoal(t *bus.Tx, _ bus.Caller, in *abi.GetGoalInput) (result abi.GetGoalR
 	if result.Goal, err = goalByID(t, in.GoalID); err != nil {
 		return result, err
 	}
-	r := newReply(&result.Cut, result.Goal)
+	r := newReply(&result.Truncation, result.Goal)
 	if result.Ancestry, err = lineage(t, r, result.Goal.ParentGoalID, map[string]bool{in.GoalID: true}); err == nil {
 		result.Children, err = listGoals(t, r, store.GoalQuery{ParentGoalID: in.GoalID}, 0)
 	}
@@ -104,7 +104,7 @@ func lineage(t *bus.Tx, r *reply, goalID *string, seen map[string]bool) (chain [
 
 // GetGoalCascade implements get_goal_cascade.
 func GetGoalCascade(t *bus.Tx, _ bus.Caller, in *abi.GetGoalCascadeInput) (result abi.GetGoalCascadeResult, err error) {
-	r, roots := newReply(&result.Cut), make([]abi.Goal, 1)
+	r, roots := newReply(&result.Truncation), make([]abi.Goal, 1)
 	if in.GoalID == "" {
 		roots, err = listGoals(t, r, store.GoalQuery{Roots: true}, 0)
 	} else if roots[0], err = goalByID(t, in.GoalID); err == nil {

@@ -18,7 +18,7 @@ type slot struct {
 	key string
 }
 
-func openSlot(t *bus.Tx, c bus.Caller, in abi.Slot) (s slot, err error) {
+func openSlot(t *bus.Tx, c bus.Caller, in abi.MemorySlot) (s slot, err error) {
 	s = slot{store.Shelf{Scope: in.Scope}, jstext.Trim(in.Key)}
 	switch in.Scope {
 	case abi.ScopeAgent:
@@ -52,7 +52,7 @@ func (s slot) newMemory(t *bus.Tx, c bus.Caller, value string) abi.Memory {
 	}
 }
 
-func putMemory(t *bus.Tx, m abi.Memory, labels abi.Labels) abi.Memory {
+func putMemory(t *bus.Tx, m abi.Memory, labels abi.MemoryLabels) abi.Memory {
 	m.Tags, m.Confidence, m.Layer, m.UpdatedAt = jstext.Clean(labels.Tags, jstext.Trim), labels.Confidence, labels.Layer, now(t)
 	t.PutMemory(store.Memory{Memory: m, TagsJSON: encodeList(m.Tags)})
 	return m
@@ -60,7 +60,7 @@ func putMemory(t *bus.Tx, m abi.Memory, labels abi.Labels) abi.Memory {
 
 // SetMemory implements set_memory.
 func SetMemory(t *bus.Tx, c bus.Caller, in *abi.SetMemoryInput) (result abi.SetMemoryResult, err error) {
-	s, err := openSlot(t, c, in.Slot)
+	s, err := openSlot(t, c, in.MemorySlot)
 	if err != nil {
 		return result, err
 	}
@@ -76,13 +76,13 @@ func SetMemory(t *bus.Tx, c bus.Caller, in *abi.SetMemoryInput) (result abi.SetM
 	if !known {
 		result.Conflicts++
 	}
-	result.Entry = putMemory(t, entry, in.Labels)
+	result.Entry = putMemory(t, entry, in.MemoryLabels)
 	return result, memoryChanged(t, c, "set_memory", s, &result.Entry)
 }
 
 // DeleteMemory implements delete_memory.
 func DeleteMemory(t *bus.Tx, c bus.Caller, in *abi.DeleteMemoryInput) (result abi.ArchiveResult, err error) {
-	s, err := openSlot(t, c, in.Slot)
+	s, err := openSlot(t, c, in.MemorySlot)
 	if err != nil {
 		return result, err
 	}
@@ -94,14 +94,14 @@ func DeleteMemory(t *bus.Tx, c bus.Caller, in *abi.DeleteMemoryInput) (result ab
 
 // ResolveMemory implements resolve_memory.
 func ResolveMemory(t *bus.Tx, c bus.Caller, in *abi.ResolveMemoryInput) (result abi.ResolveMemoryResult, err error) {
-	s, err := openSlot(t, c, in.Slot)
+	s, err := openSlot(t, c, in.MemorySlot)
 	if err != nil {
 		return result, err
 	}
 	if result.ArchivedCount, err = t.ArchiveSlot(s.Shelf, s.key, "resolved", t.Now); err != nil {
 		return result, err
 	}
-	result.Entry = putMemory(t, s.newMemory(t, c, jstext.Trim(in.ChosenValue)), in.Labels)
+	result.Entry = putMemory(t, s.newMemory(t, c, jstext.Trim(in.ChosenValue)), in.MemoryLabels)
 	return result, memoryChanged(t, c, "resolve_memory", s, &result.Entry)
 }
 
@@ -113,9 +113,9 @@ func GetMemory(t *bus.Tx, c bus.Caller, in *abi.GetMemoryInput) (result abi.GetM
 	} else if jstext.Trim(in.ChannelID) == "" {
 		scopes = []string{abi.ScopeAgent, abi.ScopeWorkspace}
 	}
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	for _, scope := range scopes {
-		s, err := openSlot(t, c, abi.Slot{Scope: scope, Key: in.Key, ChannelID: in.ChannelID})
+		s, err := openSlot(t, c, abi.MemorySlot{Scope: scope, Key: in.Key, ChannelID: in.ChannelID})
 		if err == nil {
 			err = t.Slot(s.Shelf, s.key, func(row store.Memory) bool { return add(r, &result.Entries, memoryOf(t, row), 0) })
 		}
@@ -149,7 +149,7 @@ func findMemories(t *bus.Tx, c bus.Caller, filter abi.MemoryFilter, limit int, k
 	if err != nil {
 		return result, err
 	}
-	r, tags := newReply(&result.Cut), jstext.Clean(filter.Tags, jstext.Trim)
+	r, tags := newReply(&result.Truncation), jstext.Clean(filter.Tags, jstext.Trim)
 	err = t.Memories(shelves, func(row store.Memory) bool {
 		if !keep(row) {
 			return true

@@ -147,7 +147,7 @@ func taskPasses(w store.Watch, watcherProfile string, task abi.Task) bool {
 func passes(filter, value string) bool { return filter == "" || filter == value }
 
 func taskChanged(t *bus.Tx, c bus.Caller, op string, task abi.Task) error {
-	a := newAudience(t, abi.KindTasks, taskNotice(op, c.AgentID, task))
+	a := newAudience(t, abi.WatchTasks, taskNotice(op, c.AgentID, task))
 	for _, w := range a.watchesOfTask(task) {
 		a.include(w)
 	}
@@ -158,7 +158,7 @@ func taskChanged(t *bus.Tx, c bus.Caller, op string, task abi.Task) error {
 // archivingTasks sends one notice for all the tasks. A watch for a status hears
 // only of tasks that reach it, and so not of this.
 func archivingTasks(t *bus.Tx, c bus.Caller, q store.TaskQuery) error {
-	if watched, err := t.Watched(topic(abi.KindTasks, "")); !watched {
+	if watched, err := t.Watched(topic(abi.WatchTasks, "")); !watched {
 		return err
 	}
 	var tasks []abi.Task
@@ -169,7 +169,7 @@ func archivingTasks(t *bus.Tx, c bus.Caller, q store.TaskQuery) error {
 	}); err != nil {
 		return err
 	}
-	a := newAudience(t, abi.KindTasks, abi.Notice{Op: "archive_tasks", AgentID: c.AgentID})
+	a := newAudience(t, abi.WatchTasks, abi.Notice{Op: "archive_tasks", AgentID: c.AgentID})
 	for _, task := range tasks {
 		for _, w := range a.watchesOfTask(task) {
 			if w.Status == "" {
@@ -183,12 +183,12 @@ func archivingTasks(t *bus.Tx, c bus.Caller, q store.TaskQuery) error {
 }
 
 func memoryChanged(t *bus.Tx, c bus.Caller, op string, s slot, entry *abi.Memory) error {
-	n := abi.Notice{Op: op, AgentID: c.AgentID, Slot: &abi.Slot{Scope: s.Scope, Key: s.key, ChannelID: s.ChannelID}}
+	n := abi.Notice{Op: op, AgentID: c.AgentID, Slot: &abi.MemorySlot{Scope: s.Scope, Key: s.key, ChannelID: s.ChannelID}}
 	if entry != nil {
 		n.Entry = new(*entry)
 		n.Entry.Value = brief(&n, entry.Value)
 	}
-	a := newAudience(t, abi.KindMemory, n)
+	a := newAudience(t, abi.WatchMemory, n)
 	for _, w := range a.watches(s.key) {
 		if !passes(w.Scope, s.Scope) || !passes(w.ChannelID, s.ChannelID) || !glob.Covers([]string{cmp.Or(w.Key, "*")}, s.key) {
 			continue
@@ -206,7 +206,7 @@ func memoryChanged(t *bus.Tx, c bus.Caller, op string, s slot, entry *abi.Memory
 }
 
 func claimsChanged(t *bus.Tx, c bus.Caller, op string, claims []abi.Claim) error {
-	a, budget := newAudience(t, abi.KindClaims, abi.Notice{Op: op, AgentID: c.AgentID}), glob.NewBudget()
+	a, budget := newAudience(t, abi.WatchClaims, abi.Notice{Op: op, AgentID: c.AgentID}), glob.NewBudget()
 	watches := a.watches()
 	wanted := make([]*glob.Paths, len(watches))
 	for i, w := range watches {

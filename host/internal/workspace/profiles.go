@@ -60,7 +60,7 @@ func FindProfiles(t *bus.Tx, _ bus.Caller, in *abi.FindProfilesInput) (abi.Profi
 }
 
 func findProfiles(t *bus.Tx, keep func(abi.Profile) bool) (result abi.ProfilesResult, err error) {
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	err = t.Profiles(func(row store.Profile) bool {
 		p := profileOf(t, row)
 		return !keep(p) || add(r, &result.Profiles, p, 0)

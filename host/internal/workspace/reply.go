@@ -7,12 +7,12 @@ import (
 
 // reply keeps the lists of one result within the size of a reply.
 type reply struct {
-	cut  *abi.Cut
+	cut  *abi.Truncation
 	left int
 }
 
 // newReply leaves room for the rest of the result, of which first is the large part.
-func newReply(cut *abi.Cut, first ...any) *reply {
+func newReply(cut *abi.Truncation, first ...any) *reply {
 	const keysAndCounts = 64 << 10
 	return &reply{cut, abi.MaxPayloadBytes - keysAndCounts - len(shape.Encode(first))}
 }

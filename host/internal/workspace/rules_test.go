@@ -197,7 +197,7 @@ func TestResultsHoldOnlyReadableKinds(t *testing.T) {
 	ann.move("complete_task", task)
 	ann.remember("workspace", "word", "v")
 	kinds := func() []string {
-		return each(do[abi.QueryContextResult](ann, "query_context", `{"query":"word"}`).Results, func(h abi.Hit) string { return h.Kind })
+		return each(do[abi.QueryContextResult](ann, "query_context", `{"query":"word"}`).Results, func(h abi.ContextHit) string { return h.Kind })
 	}
 	assert.Equal(t, []string{"goal", "memory", "task"}, kinds())
 	assert.Len(t, do[abi.GetTaskResult](ann, "get_task", `{"taskId":%q}`, task).GoalChain, 1)

@@ -39,7 +39,7 @@ func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskR
 		return result, err
 	}
 	result.Task = task.Task
-	r := newReply(&result.Cut, result.Task)
+	r := newReply(&result.Truncation, result.Task)
 	if Allows(c.Grant, abi.GrantGoals, Read) {
 		result.GoalChain, err = lineage(t, r, task.GoalID, map[string]bool{})
 	}
@@ -51,7 +51,7 @@ func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskR
 
 // ListTasks implements list_tasks.
 func ListTasks(t *bus.Tx, _ bus.Caller, in *abi.ListTasksInput) (result abi.ListTasksResult, err error) {
-	r := newReply(&result.Cut)
+	r := newReply(&result.Truncation)
 	err = t.Tasks(store.TaskQuery{
 		Status: in.Status, ProfileSlug: jstext.Fold(in.ProfileSlug), Priority: in.Priority, GoalID: in.GoalID, AssignedAgentID: in.AssignedAgentID,
 	}, func(task store.Task) bool { return add(r, &result.Tasks, task.Task, in.Limit) })

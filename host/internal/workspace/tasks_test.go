@@ -109,12 +109,12 @@ func TestD10_ProgressAndArchiving(t *testing.T) {
 	ann.move("complete_task", add(ann.goal("child", goal)))
 	ann.move("cancel_task", add(goal))
 	add(goal)
-	progress := func() abi.Progress {
+	progress := func() abi.GoalProgress {
 		return do[abi.GetGoalResult](ann, "get_goal", `{"goalId":%q}`, goal).Goal.Progress
 	}
-	assert.Equal(t, abi.Progress{TotalTasks: 3, CompletedTasks: 1, CompletionRatio: 1.0 / 3}, progress())
+	assert.Equal(t, abi.GoalProgress{TotalTasks: 3, CompletedTasks: 1, CompletionRatio: 1.0 / 3}, progress())
 	assert.JSONEq(t, `{"archivedCount":1}`, ann.json("archive_tasks", `{"goalId":%q}`, goal))
-	assert.Equal(t, abi.Progress{TotalTasks: 2, ArchivedCompletedTasks: 1}, progress())
+	assert.Equal(t, abi.GoalProgress{TotalTasks: 2, ArchivedCompletedTasks: 1}, progress())
 
 	ann.do("update_goal", `{"goalId":%q,"description":"d","title":" new "}`, goal)
 	assert.Contains(t, ann.json("update_goal", `{"goalId":%q,"status":"paused"}`, goal), `"title":" new ","description":"d","status":"paused"`)

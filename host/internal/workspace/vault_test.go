@@ -36,7 +36,7 @@ func TestIndexing(t *testing.T) {
 		".md": "no extension", "logo.svg": "", "wide.txt": "\xff\xfeh\x00i\x00", "big.md": strings.Repeat("x", 1<<20+1), "full.md": strings.Repeat("x", 1<<20),
 		".git/a.md": "", "ops/node_modules/a.md": "",
 	})
-	assert.Equal(t, []string{".git", "big.md", "link.md", "ops/node_modules", "wide.txt"}, each(result.Skipped, func(s abi.Skipped) string { return s.Path }))
+	assert.Equal(t, []string{".git", "big.md", "link.md", "ops/node_modules", "wide.txt"}, each(result.Skipped, func(s abi.SkippedFile) string { return s.Path }))
 	assert.Contains(t, result.Skipped[4].Reason, "UTF-16")
 	assert.Equal(t, ".notes.mdx|x a.md|Saved on Windows full.md|full ops/Run_Book-v2.TXT|Run_Book-v2 ops.rst|ops",
 		w.sql.Value(`SELECT doc_path, title FROM macp_ext_vault_docs ORDER BY rowid`))

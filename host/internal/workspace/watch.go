@@ -56,18 +56,18 @@ func normalWatch(in abi.WatchInput) (abi.WatchInput, error) {
 		kind, field string
 		set         bool
 	}{
-		{abi.KindTasks, "status", in.Status != ""},
-		{abi.KindTasks, "profileSlug", in.ProfileSlug != ""},
-		{abi.KindTasks, "ownProfile", in.OwnProfile},
-		{abi.KindTasks, "taskId", in.TaskID != ""},
-		{abi.KindTasks, "goalId", in.GoalID != ""},
-		{abi.KindTasks, "assignedAgentId", in.AssignedAgentID != ""},
-		{abi.KindTasks, "ownDispatch", in.OwnDispatch},
-		{abi.KindTasks, "backlog", in.Backlog},
-		{abi.KindMemory, "key", in.Key != ""},
-		{abi.KindMemory, "scope", in.Scope != ""},
-		{abi.KindMemory, "channelId", in.ChannelID != ""},
-		{abi.KindClaims, "files", in.Files != nil},
+		{abi.WatchTasks, "status", in.Status != ""},
+		{abi.WatchTasks, "profileSlug", in.ProfileSlug != ""},
+		{abi.WatchTasks, "ownProfile", in.OwnProfile},
+		{abi.WatchTasks, "taskId", in.TaskID != ""},
+		{abi.WatchTasks, "goalId", in.GoalID != ""},
+		{abi.WatchTasks, "assignedAgentId", in.AssignedAgentID != ""},
+		{abi.WatchTasks, "ownDispatch", in.OwnDispatch},
+		{abi.WatchTasks, "backlog", in.Backlog},
+		{abi.WatchMemory, "key", in.Key != ""},
+		{abi.WatchMemory, "scope", in.Scope != ""},
+		{abi.WatchMemory, "channelId", in.ChannelID != ""},
+		{abi.WatchClaims, "files", in.Files != nil},
 	} {
 		if filter.set && filter.kind != in.Kind {
 			return in, invalid(filter.field, "is a filter for %s, not for %s", filter.kind, in.Kind)

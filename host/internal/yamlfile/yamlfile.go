@@ -35,7 +35,8 @@ func Parse(text []byte, isText func(path []string) bool) (map[string]any, error)
 		return nil, err
 	}
 	values := map[string]any{}
-	return values, document.Decode(&values)
+	err := document.Decode(&values)
+	return values, err
 }
 
 // padded matches the likes of a postal code, which YAML would read as octal.

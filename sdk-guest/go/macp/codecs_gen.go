@@ -1411,7 +1411,7 @@ func (v *PollResult) decode(r *wire.Reader) {
 			})
 		case "oversized":
 			r.Array(func() {
-				var item Oversized
+				var item OversizedDelivery
 				item.decode(r)
 				v.Oversized = append(v.Oversized, item)
 			})
@@ -1520,7 +1520,7 @@ func (v *AckRequest) decode(r *wire.Reader) {
 	})
 }
 
-func (v *Oversized) decode(r *wire.Reader) {
+func (v *OversizedDelivery) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
 		case "deliveryId":
@@ -2070,7 +2070,7 @@ func (v *PendingMail) decode(r *wire.Reader) {
 			v.Info = r.Int()
 		case "deliveries":
 			r.Array(func() {
-				var item Preview
+				var item MailPreview
 				item.decode(r)
 				v.Deliveries = append(v.Deliveries, item)
 			})
@@ -2080,7 +2080,7 @@ func (v *PendingMail) decode(r *wire.Reader) {
 	})
 }
 
-func (v *Preview) decode(r *wire.Reader) {
+func (v *MailPreview) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
 		case "deliveryId":
@@ -2484,7 +2484,7 @@ func (v *Goal) decode(r *wire.Reader) {
 	})
 }
 
-func (v *Progress) decode(r *wire.Reader) {
+func (v *GoalProgress) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
 		case "totalTasks":
@@ -2713,7 +2713,7 @@ func (v *RegisterVaultResult) decode(r *wire.Reader) {
 			})
 		case "skipped":
 			r.Array(func() {
-				var item Skipped
+				var item SkippedFile
 				item.decode(r)
 				v.Skipped = append(v.Skipped, item)
 			})
@@ -2723,7 +2723,7 @@ func (v *RegisterVaultResult) decode(r *wire.Reader) {
 	})
 }
 
-func (v *Skipped) decode(r *wire.Reader) {
+func (v *SkippedFile) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
 		case "path":
@@ -2821,7 +2821,7 @@ func (v *QueryContextResult) decode(r *wire.Reader) {
 		switch key {
 		case "results":
 			r.Array(func() {
-				var item Hit
+				var item ContextHit
 				item.decode(r)
 				v.Results = append(v.Results, item)
 			})
@@ -2833,7 +2833,7 @@ func (v *QueryContextResult) decode(r *wire.Reader) {
 	})
 }
 
-func (v *Hit) decode(r *wire.Reader) {
+func (v *ContextHit) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
 		case "kind":
@@ -2936,7 +2936,7 @@ func (v *Notice) decode(r *wire.Reader) {
 				v.ArchivedTaskIDs = append(v.ArchivedTaskIDs, item)
 			})
 		case "slot":
-			v.Slot = new(Slot)
+			v.Slot = new(MemorySlot)
 			(*v.Slot).decode(r)
 		case "entry":
 			v.Entry = new(Memory)
@@ -2955,7 +2955,7 @@ func (v *Notice) decode(r *wire.Reader) {
 	})
 }
 
-func (v *Slot) decode(r *wire.Reader) {
+func (v *MemorySlot) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
 		case "scope":

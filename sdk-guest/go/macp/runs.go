@@ -38,6 +38,9 @@ func (c *Context) Run(b Bootstrap) (*Run, error) {
 	return &Run{Bootstrap: b, Status: state.Run.Status, c: c}, err
 }
 
+// ID is the run's.
+func (r *Run) ID() string { return r.Run.RunID }
+
 // Over reports that the run takes no more messages.
 func (r *Run) Over() bool { return r.Status != RunRunning }
 
@@ -80,7 +83,7 @@ func (r *Run) All(messageTypes ...string) (all []Said, err error) {
 		before = r.Events[0].Seq
 	}
 	for after, more := int64(0), true; more && after+1 < before; {
-		page, err := RunEvents(RunEventsInput{RunID: r.Run.RunID, AfterSeq: after, Limit: int(min(before-after-1, 1000))})
+		page, err := RunEvents(RunEventsInput{RunID: r.ID(), AfterSeq: after, Limit: int(min(before-after-1, 1000))})
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +118,7 @@ func saidIn(events []RunEvent, messageTypes []string, before int64) (said []Said
 func (r *Run) Send(messageType string, payload any) error {
 	encoded, err := json.Marshal(payload)
 	if err == nil {
-		r.c.Do(RunSendInput{RunID: r.Run.RunID, RunMessage: RunMessage{From: r.Participant.ParticipantID, MessageType: messageType, Payload: encoded}})
+		r.c.Do(RunSendInput{RunID: r.ID(), RunMessage: RunMessage{From: r.Participant.ParticipantID, MessageType: messageType, Payload: encoded}})
 	}
 	return err
 }

@@ -152,9 +152,9 @@ const (
 
 // What can be watched.
 const (
-	KindTasks  = "tasks"
-	KindMemory = "memory"
-	KindClaims = "claims"
+	WatchTasks  = "tasks"
+	WatchMemory = "memory"
+	WatchClaims = "claims"
 )
 
 // The types of the messages that a watch brings. The content of each is a
@@ -407,9 +407,9 @@ type ListLocksInput struct {
 
 // SetMemoryInput is the input of set_memory.
 type SetMemoryInput struct {
-	Slot
+	MemorySlot
 	Value string `json:"value"`
-	Labels
+	MemoryLabels
 }
 
 // GetMemoryInput is the input of get_memory.
@@ -436,15 +436,15 @@ type SearchMemoryInput struct {
 
 // DeleteMemoryInput is the input of delete_memory.
 type DeleteMemoryInput struct {
-	Slot
+	MemorySlot
 }
 
 // ResolveMemoryInput is the input of resolve_memory.
 type ResolveMemoryInput struct {
-	Slot
+	MemorySlot
 	// It need not be one of the old values.
 	ChosenValue string `json:"chosenValue"`
-	Labels
+	MemoryLabels
 }
 
 // RegisterProfileInput is the input of register_profile.
@@ -721,7 +721,7 @@ type PollResult struct {
 	PrunedDeliveryIDs []string `json:"prunedDeliveryIds"`
 	// Deliveries larger than the whole budget. Fetch them with a larger one, or
 	// acknowledge them.
-	Oversized []Oversized `json:"oversized"`
+	Oversized []OversizedDelivery `json:"oversized"`
 }
 
 // Delivery is one recipient's copy of a message.
@@ -778,8 +778,9 @@ type AckRequest struct {
 	RequestLevel string `json:"requestLevel"`
 }
 
-// Oversized is a pending delivery that no poll with this budget can return.
-type Oversized struct {
+// OversizedDelivery is a pending delivery that no poll with this budget can
+// return.
+type OversizedDelivery struct {
 	DeliveryID      string `json:"deliveryId"`
 	PayloadByteSize int64  `json:"payloadByteSize"`
 }
@@ -989,7 +990,7 @@ type RunSession struct {
 type ListAgentsResult struct {
 	// By id.
 	Agents []Peer `json:"agents"`
-	Cut
+	Truncation
 }
 
 // Peer is an agent with its load.
@@ -1009,7 +1010,7 @@ type GetSessionContextResult struct {
 	Claims ClaimsByHolder `json:"claims"`
 	// Zero for a caller that may not read "memory".
 	Memories MemoryCounts `json:"memories"`
-	Cut
+	Truncation
 }
 
 // Presence is an agent with its session.
@@ -1037,11 +1038,11 @@ type PendingMail struct {
 	Advisory  int64 `json:"advisory"`
 	Info      int64 `json:"info"`
 	// The first of them, by priority and then sequence.
-	Deliveries []Preview `json:"deliveries"`
+	Deliveries []MailPreview `json:"deliveries"`
 }
 
-// Preview is a look at a delivery, which does not count as receiving it.
-type Preview struct {
+// MailPreview is a look at a delivery, which does not count as receiving it.
+type MailPreview struct {
 	DeliveryID    string   `json:"deliveryId"`
 	MessageID     string   `json:"messageId"`
 	ChannelID     *string  `json:"channelId"`
@@ -1098,7 +1099,7 @@ type ClaimFilesResult struct {
 	Claims []Claim `json:"claims"`
 	// Other agents' live claims that could match a path in common with these.
 	Conflicts []Claim `json:"conflicts"`
-	Cut
+	Truncation
 }
 
 // ReleaseFilesResult is the result of release_files.
@@ -1111,7 +1112,7 @@ type ReleaseFilesResult struct {
 type ListLocksResult struct {
 	// By path, then age.
 	Claims []Claim `json:"claims"`
-	Cut
+	Truncation
 }
 
 // SetMemoryResult is the result of set_memory.
@@ -1145,14 +1146,14 @@ type GetMemoryResult struct {
 	Entries []Memory `json:"entries"`
 	// Whether there is more than one.
 	Conflicts bool `json:"conflicts"`
-	Cut
+	Truncation
 }
 
 // MemoriesResult is the result of list_memories and search_memory.
 type MemoriesResult struct {
 	// The latest first.
 	Entries []Memory `json:"entries"`
-	Cut
+	Truncation
 }
 
 // ArchiveResult is the result of delete_memory and archive_tasks.
@@ -1188,7 +1189,7 @@ type Profile struct {
 type ProfilesResult struct {
 	// By slug.
 	Profiles []Profile `json:"profiles"`
-	Cut
+	Truncation
 }
 
 // GoalResult is the result of create_goal and update_goal.
@@ -1198,21 +1199,21 @@ type GoalResult struct {
 
 // Goal is what tasks are for. Its status never changes by itself.
 type Goal struct {
-	GoalID           string   `json:"goalId"`
-	Type             string   `json:"type"`
-	Title            string   `json:"title"`
-	Description      string   `json:"description"`
-	Status           string   `json:"status"`
-	ParentGoalID     *string  `json:"parentGoalId"`
-	OwnerAgentID     *string  `json:"ownerAgentId"`
-	CreatedByAgentID string   `json:"createdByAgentId"`
-	CreatedAt        string   `json:"createdAt"`
-	UpdatedAt        string   `json:"updatedAt"`
-	Progress         Progress `json:"progress"`
+	GoalID           string       `json:"goalId"`
+	Type             string       `json:"type"`
+	Title            string       `json:"title"`
+	Description      string       `json:"description"`
+	Status           string       `json:"status"`
+	ParentGoalID     *string      `json:"parentGoalId"`
+	OwnerAgentID     *string      `json:"ownerAgentId"`
+	CreatedByAgentID string       `json:"createdByAgentId"`
+	CreatedAt        string       `json:"createdAt"`
+	UpdatedAt        string       `json:"updatedAt"`
+	Progress         GoalProgress `json:"progress"`
 }
 
-// Progress counts a goal's own tasks, and not those of the goals below it.
-type Progress struct {
+// GoalProgress counts a goal's own tasks, and not those of the goals below it.
+type GoalProgress struct {
 	// Those not archived, cancelled ones too.
 	TotalTasks int64 `json:"totalTasks"`
 	// Those of them that are done.
@@ -1227,7 +1228,7 @@ type Progress struct {
 type ListGoalsResult struct {
 	// The oldest first.
 	Goals []Goal `json:"goals"`
-	Cut
+	Truncation
 }
 
 // GetGoalResult is the result of get_goal.
@@ -1237,13 +1238,13 @@ type GetGoalResult struct {
 	Ancestry []Goal `json:"ancestry"`
 	// The direct ones, the oldest first.
 	Children []Goal `json:"children"`
-	Cut
+	Truncation
 }
 
 // GetGoalCascadeResult is the result of get_goal_cascade.
 type GetGoalCascadeResult struct {
 	Goals []GoalTree `json:"goals"`
-	Cut
+	Truncation
 }
 
 // GoalTree is a goal with all that lies below it, down to 1,000 levels.
@@ -1287,14 +1288,14 @@ type GetTaskResult struct {
 	// From the root to the task's own goal. Empty for a caller that may not read
 	// "goals".
 	GoalChain []Goal `json:"goalChain"`
-	Cut
+	Truncation
 }
 
 // ListTasksResult is the result of list_tasks.
 type ListTasksResult struct {
 	// The most urgent first, and then the newest.
 	Tasks []Task `json:"tasks"`
-	Cut
+	Truncation
 }
 
 // RegisterVaultResult is the result of register_vault.
@@ -1303,11 +1304,11 @@ type RegisterVaultResult struct {
 	IndexedDocs         int      `json:"indexedDocs"`
 	SupportedExtensions []string `json:"supportedExtensions"`
 	// The first 1,000 of what was left out.
-	Skipped []Skipped `json:"skipped"`
+	Skipped []SkippedFile `json:"skipped"`
 }
 
-// Skipped is a file or a folder that is not in the vault.
-type Skipped struct {
+// SkippedFile is a file or a folder that is not in the vault.
+type SkippedFile struct {
 	Path string `json:"path"`
 	// The cause in words.
 	Reason string `json:"reason"`
@@ -1316,7 +1317,7 @@ type Skipped struct {
 // DocsResult is the result of list_vault_docs and search_vault.
 type DocsResult struct {
 	Docs []Doc `json:"docs"`
-	Cut
+	Truncation
 }
 
 // Doc is a text file, as it was when its folder became the vault.
@@ -1347,12 +1348,12 @@ type FullDoc struct {
 // QueryContextResult is the result of query_context.
 type QueryContextResult struct {
 	// The highest score first.
-	Results []Hit `json:"results"`
-	Cut
+	Results []ContextHit `json:"results"`
+	Truncation
 }
 
-// Hit is something in the workspace that matches a query.
-type Hit struct {
+// ContextHit is something in the workspace that matches a query.
+type ContextHit struct {
 	// "goal", "memory", "task" or "vault_doc".
 	Kind  string `json:"kind"`
 	ID    string `json:"id"`
@@ -1411,7 +1412,7 @@ type Notice struct {
 	// In place of "task", for archive_tasks.
 	ArchivedTaskIDs []string `json:"archivedTaskIds,omitzero"`
 	// The memory's key.
-	Slot *Slot `json:"slot,omitzero"`
+	Slot *MemorySlot `json:"slot,omitzero"`
 	// The value that was written, unless the key was deleted.
 	Entry *Memory `json:"entry,omitzero"`
 	// The claims that were made or, for any "op" but claim_files, released.
@@ -1420,8 +1421,8 @@ type Notice struct {
 	Shortened bool `json:"shortened,omitzero"`
 }
 
-// Slot is a key in a scope.
-type Slot struct {
+// MemorySlot is a key in a scope.
+type MemorySlot struct {
 	Scope string `json:"scope"`
 	Key   string `json:"key"`
 	// Required for the scope "channel". The caller must be a member.
@@ -1719,8 +1720,8 @@ type RunMessage struct {
 	Metadata json.RawMessage `json:"metadata,omitzero"`
 }
 
-// Labels describe a memory.
-type Labels struct {
+// MemoryLabels describe a memory.
+type MemoryLabels struct {
 	Tags       []string `json:"tags,omitzero"`
 	Confidence string   `json:"confidence,omitzero"`
 	Layer      string   `json:"layer,omitzero"`
@@ -1735,8 +1736,8 @@ type MemoryFilter struct {
 	Tags []string `json:"tags,omitzero"`
 }
 
-// Cut is part of each result that has no bound of its own.
-type Cut struct {
+// Truncation is part of each result that has no bound of its own.
+type Truncation struct {
 	// Items were left out, to keep the reply within 8 MiB.
 	Truncated bool `json:"truncated,omitzero"`
 }

@@ -665,7 +665,7 @@ export interface PollResult {
   /** Deliveries that did not fit this time. They stay pending. */
   prunedDeliveryIds: Array<string>;
   /** Deliveries larger than the whole budget. Fetch them with a larger one, or acknowledge them. */
-  oversized: Array<Oversized>;
+  oversized: Array<OversizedDelivery>;
 }
 
 /** Delivery is one recipient's copy of a message. */
@@ -722,8 +722,8 @@ export interface AckRequest {
   requestLevel: string;
 }
 
-/** Oversized is a pending delivery that no poll with this budget can return. */
-export interface Oversized {
+/** OversizedDelivery is a pending delivery that no poll with this budget can return. */
+export interface OversizedDelivery {
   deliveryId: string;
   payloadByteSize: number;
 }
@@ -993,11 +993,11 @@ export interface PendingMail {
   advisory: number;
   info: number;
   /** The first of them, by priority and then sequence. */
-  deliveries: Array<Preview>;
+  deliveries: Array<MailPreview>;
 }
 
-/** Preview is a look at a delivery, which does not count as receiving it. */
-export interface Preview {
+/** MailPreview is a look at a delivery, which does not count as receiving it. */
+export interface MailPreview {
   deliveryId: string;
   messageId: string;
   channelId: string | null;
@@ -1166,11 +1166,11 @@ export interface Goal {
   createdByAgentId: string;
   createdAt: string;
   updatedAt: string;
-  progress: Progress;
+  progress: GoalProgress;
 }
 
-/** Progress counts a goal's own tasks, and not those of the goals below it. */
-export interface Progress {
+/** GoalProgress counts a goal's own tasks, and not those of the goals below it. */
+export interface GoalProgress {
   /** Those not archived, cancelled ones too. */
   totalTasks: number;
   /** Those of them that are done. */
@@ -1219,7 +1219,7 @@ export interface GoalTree {
   createdByAgentId: string;
   createdAt: string;
   updatedAt: string;
-  progress: Progress;
+  progress: GoalProgress;
   children: Array<GoalTree>;
 }
 
@@ -1275,11 +1275,11 @@ export interface RegisterVaultResult {
   indexedDocs: number;
   supportedExtensions: Array<string>;
   /** The first 1,000 of what was left out. */
-  skipped: Array<Skipped>;
+  skipped: Array<SkippedFile>;
 }
 
-/** Skipped is a file or a folder that is not in the vault. */
-export interface Skipped {
+/** SkippedFile is a file or a folder that is not in the vault. */
+export interface SkippedFile {
   path: string;
   /** The cause in words. */
   reason: string;
@@ -1329,13 +1329,13 @@ export interface FullDoc {
 /** QueryContextResult is the result of query_context. */
 export interface QueryContextResult {
   /** The highest score first. */
-  results: Array<Hit>;
+  results: Array<ContextHit>;
   /** Items were left out, to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
-/** Hit is something in the workspace that matches a query. */
-export interface Hit {
+/** ContextHit is something in the workspace that matches a query. */
+export interface ContextHit {
   /** `goal`, `memory`, `task` or `vault_doc`. */
   kind: string;
   id: string;
@@ -1392,7 +1392,7 @@ export interface Notice {
   /** In place of `task`, for archive_tasks. */
   archivedTaskIds?: Array<string>;
   /** The memory's key. */
-  slot?: Slot;
+  slot?: MemorySlot;
   /** The value that was written, unless the key was deleted. */
   entry?: Memory;
   /** The claims that were made or, for any `op` but claim_files, released. */
@@ -1401,8 +1401,8 @@ export interface Notice {
   shortened?: boolean;
 }
 
-/** Slot is a key in a scope. */
-export interface Slot {
+/** MemorySlot is a key in a scope. */
+export interface MemorySlot {
   scope: "agent" | "channel" | "workspace";
   key: string;
   /** Required for the scope `channel`. The caller must be a member. */

@@ -17,10 +17,10 @@ const patience = time.Minute
 func init() {
 	macp.OnRun(func(c *macp.Context, run *macp.Run) (err error) {
 		if run.Over() {
-			c.Unschedule(run.Run.RunID)
+			c.Unschedule(run.ID())
 		}
 		if len(run.New("Proposal")) > 0 {
-			err = c.Schedule(run.Run.RunID, patience, run.Bootstrap)
+			err = c.Schedule(run.ID(), patience, run.Bootstrap)
 		}
 		if err != nil || len(run.New("Evaluation", "Objection")) == 0 {
 			return err

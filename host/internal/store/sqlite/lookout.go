@@ -23,8 +23,12 @@ type lookout struct {
 	interval time.Duration
 }
 
-func newLookout(logPath string, interval time.Duration) *lookout {
-	return &lookout{due: make(chan struct{}, 1), writes: watchWrites(logPath), interval: interval}
+func newLookout(logPath string, opts Options) *lookout {
+	l := &lookout{due: make(chan struct{}, 1), interval: opts.OutsideInterval}
+	if !opts.AlwaysLooks {
+		l.writes = watchWrites(logPath)
+	}
+	return l
 }
 
 // run returns after closing and close.

@@ -31,6 +31,8 @@ type Options struct {
 	BusyTimeout time.Duration
 	// OutsideInterval is how often an idle writer looks for others' commits. The default is 12 ms.
 	OutsideInterval time.Duration
+	// AlwaysLooks does so even where the system reports writes, for a made-up clock, which stands still while one waits for the system.
+	AlwaysLooks bool
 	// LogBytes is the size at which the write-ahead log is made to start over. The default is 64 MiB.
 	LogBytes int64
 }

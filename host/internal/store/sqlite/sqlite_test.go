@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,10 +23,14 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	goleak.VerifyTestMain(m)
+}
 
 func open(t *testing.T, opts Options) (*Store, testenv.SQL) {
 	path := filepath.Join(t.TempDir(), "bus.db")
+	opts.AlwaysLooks = true
 	s, err := Open(t.Context(), path, opts)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
@@ -197,6 +202,35 @@ func TestOthersCommitsAreSeenWithin25ms(t *testing.T) {
 		assert.Equal(t, []store.Event{{Kind: store.Drained, AgentID: "ann"}, {Kind: store.Outside, AgentID: "ann"}}, <-seen)
 		assert.LessOrEqual(t, time.Since(committed), 25*time.Millisecond)
 	})
+}
+
+func TestStatesAreWrittenInTheOrderOfTheirChanges(t *testing.T) {
+	s, file := open(t, Options{})
+	const rows = 2*maxBulkRows + 1
+	each := func(fn func(tx store.Tx, id string)) {
+		require.NoError(t, s.Write(t.Context(), func(tx store.Tx) error {
+			for i := range rows {
+				fn(tx, fmt.Sprint(i))
+			}
+			return nil
+		}))
+	}
+	each(deliver)
+	each(func(tx store.Tx, id string) {
+		move := func(state string) {
+			ref, _ := tx.Ref(id)
+			tx.SetState(*ref, state)
+		}
+		if move(store.Surfaced); len(id) == 2 {
+			move(store.Acknowledged)
+		}
+		if id == "42" {
+			copies, _ := tx.Copies(id)
+			assert.Equal(t, store.Acknowledged, copies[0].State, "a read sees what is held")
+		}
+	})
+	assert.Equal(t, "10", file.Value(`SELECT count(*) FROM messages WHERE state = 'surfaced' AND length(delivery_id) = 1`))
+	assert.Equal(t, fmt.Sprint(rows-10), file.Value(`SELECT count(*) FROM messages WHERE state = 'acknowledged'`))
 }
 
 func TestLockedFileIsAnErrorAndThenPasses(t *testing.T) {

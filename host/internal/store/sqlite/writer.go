@@ -60,7 +60,7 @@ func startWriter(c *conn, opts Options) (*writer, error) {
 	if err := errors.Join(w.outside.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
 		return nil, err
 	}
-	w.lookout = newLookout(w.log.path, opts.OutsideInterval)
+	w.lookout = newLookout(w.log.path, opts)
 	w.running.Go(func() { w.lookout.run(w.closing) })
 	w.running.Go(w.run)
 	return w, nil

@@ -1,6 +1,9 @@
 package tables
 
 import (
+	"encoding/json"
+	"time"
+
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/queue"
 )
@@ -31,3 +34,14 @@ func GlanceDest(g *store.Glance) []any {
 }
 
 func StepDest(s *store.Step) []any { return []any{Millis(&s.At), &s.What, &s.Detail} }
+
+func (t Tx) Receipt(senderID, key string, now time.Time) (result json.RawMessage, err error) {
+	_, err = One(t.locked(Scope{ofReceipt, senderID + "/" + key}), `SELECT result_json FROM macp_host_receipts WHERE sender_id = ? AND idempotency_key = ? AND until_s >= ?`,
+		[]any{senderID, key, now.Unix()}, Raw(&result))
+	return result, err
+}
+
+func (t Tx) PutReceipt(senderID, key string, result json.RawMessage, until time.Time) {
+	t.locked(Scope{ofReceipt, senderID + "/" + key}).Write(`INSERT INTO macp_host_receipts VALUES (?1, ?2, ?3, ?4)
+		ON CONFLICT (sender_id, idempotency_key) DO UPDATE SET result_json = ?3, until_s = ?4`, senderID, key, string(result), until.Unix())
+}

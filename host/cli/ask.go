@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/ask"
+	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/plain"
+)
+
+func askCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := command("ask AGENT TEXT|-", "Send a message, wait for the reply and print it", 2, 2, func(in *invocation) error {
+		if timeout <= 0 {
+			return usagef("--timeout must be above zero")
+		}
+		draft, err := in.draft()
+		if err != nil {
+			return err
+		}
+		in.ifMissing = in.noBus
+		client, err := in.connect()
+		if err != nil {
+			return err
+		}
+		agentID := in.args[0]
+		in.warnIfAbsent(client, agentID)
+		ctx, cancel := context.WithTimeout(in.ctx, timeout)
+		defer cancel()
+		reply, err := in.ask(ctx, client, agentID, draft)
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			err = fmt.Errorf("timed out: %s did not answer within %v; \"macp-host status\" shows what it is doing", agentID, timeout)
+		}
+		if err == nil {
+			in.show(reply, func() {
+				fmt.Fprintln(in.out, strings.TrimSuffix(plain.Text(reply.Content), "\n"))
+				if reply.Type == "question" {
+					fmt.Fprintf(in.progress, "To answer: macp-host ask %s --reply-to %s TEXT\n", plain.ShellWord(agentID), plain.ShellWord(reply.MessageID))
+				}
+			})
+		}
+		return in.explainSilence(client, agentID, err)
+	})
+	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the reply")
+	return withDraft(cmd)
+}
+
+func (in *invocation) ask(ctx context.Context, client *httpapi.Client, agentID string, question abi.Draft) (reply abi.Delivery, err error) {
+	messageID, err := ask.Send(ctx, client, agentID, question)
+	if err != nil {
+		return reply, err
+	}
+	if reply, err = ask.Await(ctx, client, agentID, messageID); !errors.Is(err, abi.ErrUnavailable) || in.opened != nil {
+		return reply, err
+	}
+	// The answer may yet commit in the grace period, or under the next host.
+	fmt.Fprintln(in.progress, "The host is stopping. The question was sent, so the wait goes on.")
+	if client, err = in.connectToFile(); err != nil {
+		return reply, err
+	}
+	return ask.Await(ctx, client, agentID, messageID)
+}
+
+// plugin returns the zero value for an agent that is no plugin.
+func (in *invocation) plugin(client *httpapi.Client, agentID string) pluginStatus {
+	_, plugins, _, _ := in.survey(client)
+	for _, p := range plugins {
+		if p.AgentID == agentID {
+			return p
+		}
+	}
+	return pluginStatus{}
+}
+
+func (in *invocation) warnIfAbsent(client *httpapi.Client, agentID string) {
+	if p := in.plugin(client, agentID); p.State == stateAbsent {
+		fmt.Fprintf(in.progress, "%s is a plugin that no host is serving; %s.\n", plain.Line(agentID), p.Reason)
+	}
+}
+
+// explainSilence adds to an error what the agent is doing, or where it was sought.
+func (in *invocation) explainSilence(client *httpapi.Client, agentID string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if p := in.plugin(client, agentID); p.describe() != p.State {
+		return fmt.Errorf("%w\nThe plugin's state is %s", err, p.describe())
+	}
+	if errors.Is(err, abi.ErrDestinationUnknown) && in.holder == nil && !in.othersServe() {
+		return fmt.Errorf("%w\nThe bus is %s, and no host is serving it.", err, in.config.DBName) //nolint:revive,staticcheck // two lines for a person
+	}
+	return err
+}

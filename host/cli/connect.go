@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/core"
+	"github.com/macp-host/macp-host/host/internal/fleet"
+	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/owner"
+	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+func (in *invocation) open() (err error) {
+	in.store.Relaxed = in.config.Durability == "normal"
+	// Not cut short by a signal, since what is then to be undone needs the file too.
+	in.opened, err = core.Open(context.WithoutCancel(in.ctx), core.Options{
+		DB: in.config.DBPath, URL: in.config.DBURL, Store: in.store,
+		DefaultChannel: in.config.DefaultChannel, CacheDir: in.config.CacheDir, Vault: in.config.Vault,
+		Sandbox: in.config.Sandbox, Project: in.config.Project, Private: in.config.Private,
+		Grace: time.Duration(in.config.ShutdownGrace), Retention: time.Duration(in.config.Retention), Log: in.log,
+	})
+	if err != nil {
+		return err
+	}
+	if in.config.DBURL == "" {
+		in.ignoreOwnFiles()
+	}
+	return nil
+}
+
+func (in *invocation) ignoreOwnFiles() {
+	if err := keepOutOfGit(in.config.DBPath); err != nil {
+		in.log.Warn("cannot have git ignore the bus and its token", "error", err)
+	}
+}
+
+func (in *invocation) fileIsMissing() bool {
+	_, err := os.Stat(in.config.DBPath)
+	return in.config.DBURL == "" && errors.Is(err, fs.ErrNotExist)
+}
+
+// connect reaches the serving host if there is one, so that plugins wake at
+// once, and otherwise opens the file. It acts as the agent of the flag --as.
+func (in *invocation) connect() (client *httpapi.Client, err error) {
+	if in.cmd.Flag("as") != nil {
+		if err := shape.CheckName("--as", in.flag("as")); err != nil {
+			return nil, usageError{err}
+		}
+	}
+	if err := in.configure(); err != nil {
+		return nil, err
+	}
+	if in.holder, err = owner.Find(in.config.DBPath); err != nil {
+		return nil, err
+	}
+	if in.holder == nil || in.holder.URL == "" {
+		return in.connectToFile()
+	}
+	return httpapi.Remote(in.holder.URL, in.holder.Token, in.flag("as")), nil
+}
+
+func (in *invocation) connectToFile() (*httpapi.Client, error) {
+	if in.fileIsMissing() && in.ifMissing != nil {
+		return in.ifMissing()
+	}
+	if err := in.open(); err != nil {
+		return nil, err
+	}
+	if err := in.opened.Desk().Sweep(in.ctx); err != nil {
+		in.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
+	}
+	plugins := fleet.New(in.opened, fleet.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
+	return httpapi.Local(in.opened, plugins, in.flag("as")), nil
+}
+
+// noBus is for a command that is of no use on a new bus, and was likely run in the wrong folder.
+func (in *invocation) noBus() (*httpapi.Client, error) {
+	return nil, fmt.Errorf(`there is no bus at %s; run this where "macp-host serve" runs, or give --db`, in.config.DBPath)
+}
+
+// emptyBus is for a command that only looks.
+func (in *invocation) emptyBus() (*httpapi.Client, error) {
+	fmt.Fprintf(in.progress, "There is no bus at %s yet.\n", plain.Line(in.config.DBPath))
+	return httpapi.Empty(), nil
+}
+
+// othersServe reports whether a bus that this command has opened has hosts in other folders or on other machines.
+func (in *invocation) othersServe() bool { return in.opened != nil && in.opened.Cluster.Others() }
+
+// request connects and asks once.
+func (in *invocation) request(method, path string, result any) error {
+	in.ifMissing = in.emptyBus
+	client, err := in.connect()
+	if err != nil {
+		return err
+	}
+	return client.Do(in.ctx, method, path, nil, result)
+}
+
+// segment keeps an id one step of a path, even if it is "..".
+func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }

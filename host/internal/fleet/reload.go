@@ -1,0 +1,92 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/core"
+)
+
+// Reload restarts an entry, or a plugin's entries, from the files as they are
+// now. With no name it takes those that have changed or failed, and stops those
+// that are gone.
+func (f *Fleet) Reload(ctx context.Context, name string) error {
+	p, err := f.plan()
+	if err != nil {
+		return invalid(err)
+	}
+	if name == "" {
+		return f.reloadChanged(ctx, p, true)
+	}
+	slots := p.named(name)
+	if len(slots) == 0 {
+		return p.unknown(name)
+	}
+	return f.apply(ctx, p, slots)
+}
+
+func (f *Fleet) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
+	failed := map[string]bool{}
+	for _, a := range f.core.Plugins() {
+		failed[a.Entry] = failed[a.Entry] || a.State == core.StateFailed
+	}
+	for id := range failed {
+		if !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.ID == id }) {
+			err = errors.Join(err, f.core.Remove(ctx, id, nil, false))
+		}
+	}
+	return refusal(errors.Join(err, f.apply(ctx, p, slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool {
+		done, fingerprint := f.progressOf(s.ID), s.fingerprint()
+		_, loaded := failed[s.ID]
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return s.idle && !loaded || loaded && (!retry && done.tried == fingerprint || done.loaded == fingerprint && !failed[s.ID] && done.kept == nil)
+	}))))
+}
+
+// refusal makes one error of the protocol out of any number.
+func refusal(err error) error {
+	if _, already := err.(*abi.Error); already || err == nil { //nolint:errorlint // one that is wrapped would lose what is around it
+		return err
+	}
+	return abi.Errorf(abi.ErrWrongState, "%s", strings.ReplaceAll(err.Error(), " ("+string(abi.ErrWrongState)+")", ""))
+}
+
+// apply changes entries side by side, since each may wait for a long call.
+func (f *Fleet) apply(ctx context.Context, p *plan, slots []*slot) error {
+	failures := make([]error, len(slots))
+	var all sync.WaitGroup
+	for i, s := range slots {
+		all.Go(func() { failures[i] = f.applyOne(ctx, p, s) })
+	}
+	all.Wait()
+	return refusal(errors.Join(failures...))
+}
+
+func (f *Fleet) applyOne(ctx context.Context, p *plan, s *slot) error {
+	done := f.progressOf(s.ID)
+	done.busy.Lock()
+	defer done.busy.Unlock()
+	switch off := s.Off != nil || !s.Entry.IsEnabled(); {
+	case off && (s.idle || !f.options.Serving):
+		return f.core.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
+	case s.missing:
+		return fmt.Errorf("plugin %s: %w", s.ID, s.Err)
+	case !f.options.Serving:
+		return nil
+	case f.options.Yes:
+		f.offerApproval(p, s)
+	}
+	kept, err := f.core.Reload(ctx, f.candidate(ctx, p, s))
+	if kept {
+		f.note(s, err)
+		return fmt.Errorf("plugin %s was not reloaded, and runs as it was: %w", s.ID, err)
+	}
+	f.note(s, nil)
+	return err
+}

@@ -1,0 +1,79 @@
+package triggers
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	_ "time/tzdata" // a container may have no time zones of its own
+
+	"github.com/robfig/cron/v3"
+)
+
+var parser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+
+// clock is a schedule's ticks.
+type clock struct{ spec *cron.SpecSchedule }
+
+func (s Schedule) clock() (c clock, err error) {
+	zone, err := time.LoadLocation(s.Timezone)
+	if err != nil {
+		return c, fmt.Errorf("timezone %q is not one such as Europe/Berlin", s.Timezone)
+	}
+	bad := fmt.Errorf(`cron %q is not an expression such as "0 9 * * 1-5"`, s.Cron)
+	// The parser has a zone of its own and intervals, which have no fixed ticks.
+	if strings.Contains(s.Cron, "TZ=") || strings.HasPrefix(s.Cron, "@every") {
+		return c, bad
+	}
+	parsed, err := parser.Parse(withSundayAsZero(s.Cron))
+	if err != nil {
+		return c, fmt.Errorf("%w: %w", bad, err)
+	}
+	c.spec = parsed.(*cron.SpecSchedule)
+	if c.spec.Location = zone; c.spec.Next(time.Now()).IsZero() {
+		return c, fmt.Errorf("cron %q never comes", s.Cron)
+	}
+	return c, nil
+}
+
+var sunday = regexp.MustCompile(`(^|,)(?:([0-6])-)?7\b`)
+
+// withSundayAsZero reads day 7 as cron does, and the parser does not.
+func withSundayAsZero(expression string) string {
+	last := strings.LastIndexAny(strings.TrimSpace(expression), " \t") + 1
+	days := sunday.ReplaceAllString(strings.TrimSpace(expression)[last:], "${1}${2}-6,0")
+	return strings.TrimSpace(expression)[:last] + strings.TrimPrefix(strings.ReplaceAll(","+days, ",-6,0", ",0"), ",")
+}
+
+// next takes a time of day that the clocks go through twice only the first
+// time, and one that they skip at the moment that they jump. A schedule for
+// every hour follows the time that passes.
+func (c clock) next(after time.Time) time.Time {
+	const everyHour = 1<<24 - 1
+	if c.spec.Hour&everyHour == everyHour {
+		return c.spec.Next(after).In(c.spec.Location)
+	}
+	// Find the tick on a clock that never jumps, and then ask when the zone's clock first reaches it.
+	steady := *c.spec
+	steady.Location = time.UTC
+	for wall := steady.Next(wallClock(after.In(c.spec.Location))); ; wall = steady.Next(wall) {
+		if tick := firstAt(wall, c.spec.Location); tick.After(after) || wall.IsZero() {
+			return tick
+		}
+	}
+}
+
+func wallClock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+// firstAt is the first moment at which the zone's clocks show wall, or later.
+func firstAt(wall time.Time, zone *time.Location) time.Time {
+	before := wall.Add(-24 * time.Hour).In(zone)
+	_, change := before.ZoneBounds()
+	if tick := before.Add(wall.Sub(wallClock(before))); change.IsZero() || tick.Before(change) {
+		return tick
+	}
+	return change.Add(max(0, wall.Sub(wallClock(change))))
+}
