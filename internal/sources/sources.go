@@ -8,6 +8,8 @@ import "embed"
 var (
 	// SDKs has a folder for each guest and worker SDK.
 	SDKs embed.FS
-	// Plugins has a folder for each bundled plugin, and Adapters the JavaScript frameworks' adapters.
-	Plugins, Adapters embed.FS
+	// Plugins has a folder for each bundled plugin.
+	Plugins embed.FS
+	// Adapters joins JavaScript frameworks to the SDK, of which it becomes a part.
+	Adapters embed.FS
 )
