@@ -23,10 +23,11 @@ var errTooDeep = fmt.Errorf("its calls are nested too deeply for a stack of %d M
 // Instance is a running module with memory of its own. It takes one call at a
 // time, and after any error it must be closed.
 type Instance struct {
-	sandbox *Sandbox
-	plugin  *extism.Plugin
-	limits  Limits
-	log     *Log
+	sandbox  *Sandbox
+	plugin   *extism.Plugin
+	shortcut shortcut
+	limits   Limits
+	log      *Log
 
 	memories []*linearMemory
 	reserved int64
@@ -66,7 +67,7 @@ func (m *Module) Instantiate(ctx context.Context, log *Log, host Host) (*Instanc
 		for _, memory := range i.memories {
 			memory.unmap()
 		}
-		i.plugin, i.memories, i.vars = nil, nil, vars{}
+		i.plugin, i.shortcut, i.memories, i.vars = nil, shortcut{}, nil, vars{}
 	})
 	err = ErrNoRoom
 	if i.reserve(m.footprint.Memory + m.footprint.Fixed) {
@@ -164,7 +165,7 @@ func (i *Instance) run(parent context.Context, export string, input []byte, host
 	if !i.setInput(input) {
 		return nil, i.shortage
 	}
-	code, _, err := i.plugin.CallWithContext(ctx, export, nil)
+	code, err := i.shortcut.call(ctx, i.plugin, export)
 	lastWords := i.log.endCall()
 	switch {
 	case i.stopped != nil, ctx.Err() != nil:
