@@ -103,7 +103,7 @@ func allTrials(scratch string) (trials []trial) {
 	for _, w := range []workload{few, many, pipelined} {
 		for _, s := range systems {
 			if trials = append(trials, s.under(w)); s.name == plugins && w == pipelined {
-				trials = append(trials, trial{name: broadcast, run: relay.broadcast})
+				trials = append(trials, relay.ring(broadcast, false), relay.ring(fanOut, true))
 			}
 		}
 	}

@@ -56,16 +56,20 @@ func (r relay) pairs(ctx context.Context, dir string, w workload) (float64, erro
 	})
 }
 
-// broadcast has 17 plugins in a channel take turns to write to the other 16.
+// ring has 17 plugins take turns to write to the other 16, in a channel or directly.
 // With 16 such rounds going, as many deliveries are in flight as at 8 × 32.
-func (r relay) broadcast(ctx context.Context, dir string, note func(string, float64)) error {
+func (r relay) ring(name string, direct bool) trial {
 	const members = 17
-	ring := host.PluginOptions{Replicas: members, Config: map[string]int{"ring": members}, Agent: abi.AgentSettings{Channels: []string{"ring"}}}
-	deliveries, err := r.rally(ctx, dir, ring, members-1, func(i int) abi.SendDirectInput {
-		return abi.SendDirectInput{DestinationAgentID: relayID(i), Draft: abi.Draft{Type: "announce", Content: content}}
-	})
-	note(perSecond, deliveries)
-	return err
+	plugin := host.PluginOptions{
+		Replicas: members, Config: map[string]any{"ring": members, "direct": direct}, Agent: abi.AgentSettings{Channels: []string{"ring"}},
+	}
+	return trial{name: name, run: func(ctx context.Context, dir string, note func(string, float64)) error {
+		deliveries, err := r.rally(ctx, dir, plugin, members-1, func(i int) abi.SendDirectInput {
+			return abi.SendDirectInput{DestinationAgentID: relayID(i), Draft: abi.Draft{Type: "announce", Content: content}}
+		})
+		note(perSecond, deliveries)
+		return err
+	}}
 }
 
 // rally sends the first messages, and counts what is acknowledged in the file.

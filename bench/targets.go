@@ -16,6 +16,7 @@ const (
 	syncedBroker  = "JetStream, sync always"
 	schemaSQL     = "The schema's SQL"
 	broadcast     = "Broadcast to 16 plugins"
+	fanOut        = "Direct messages to 16 plugins"
 	pluginLatency = "Idle latency, to a plugin"
 	brokerLatency = "Idle latency, JetStream, sync always"
 	waking        = "Waking"
@@ -51,6 +52,7 @@ var targets = []target{
 	{"Plugins ÷ Go API, 8 × 1", rate(plugins, few), rate(goAPI, few), "≥", 0.6},
 	{"Plugins ÷ Go API, 64 × 1", rate(plugins, many), rate(goAPI, many), "≥", 0.6},
 	{"Plugins ÷ Go API, 8 × 32", rate(plugins, pipelined), rate(goAPI, pipelined), "≥", 0.4},
+	{"Broadcast ÷ direct messages to the same 16", figure{broadcast, perSecond}, figure{fanOut, perSecond}, "≥", 1},
 	{"Broadcast ÷ plugins, 8 × 32", figure{broadcast, perSecond}, rate(plugins, pipelined), "≥", 1},
 	{"Idle latency ÷ synced JetStream's", figure{pluginLatency, medianMs}, figure{brokerLatency, medianMs}, "≤", 4},
 	{"The large file ÷ an empty one, 8 × 1", rate(largeFile, few), rate(goAPI, few), "≥", 0.7},
