@@ -31,7 +31,7 @@ func (r relay) startUp(ctx context.Context, dir string, note func(string, float6
 	for _, size := range []struct {
 		replicas int
 		unit     string
-	}{{2, ""}, {*agents / 10, tenthMs}, {*agents, allMs}} {
+	}{{2, ""}, {3, "ms for three agents"}, {*agents / 10, tenthMs}, {*agents, allMs}} {
 		began := time.Now()
 		h, err := r.serve(ctx, dir, size.replicas)
 		if err != nil {

@@ -51,6 +51,9 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 		t.Announce(store.Event{Kind: store.Mail, AgentID: c.AgentID})
 		return nil, queue, t.GiveUp(unfit.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
 	}
+	if len(taken) == 0 {
+		return nil, queue, nil // with nothing for After, which would end an Await
+	}
 	for _, d := range taken {
 		out := t.open(d)
 		out.Attempt = d.Attempts + 1

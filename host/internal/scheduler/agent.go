@@ -106,16 +106,18 @@ func (a *agent) run(stopped bool) {
 			return
 		case err != nil:
 			a.scheduler.troubles.Do(func() { a.log.Warn("cannot read the agent's mail; trying again", "error", err) })
-			a.restFor(a.timing.Retry)
+			a.restUntil(time.Now().Add(a.timing.Retry))
 		case turn.seat != nil:
 			a.work(func() { a.attend(caller, *turn.seat) })
 		case turn.timer != nil:
 			a.work(func() { a.fire(caller, *turn.timer) })
 		case len(turn.batch) > 0:
 			a.work(func() { a.deliver(caller, turn.batch) })
-		case turn.doze:
+		case turn.idle && a.mayDoze():
 			a.doze(turn.restUntil)
 			return
+		case turn.idle:
+			a.restUntil(turn.restUntil)
 		}
 		toolsTurn, stopped = true, caller.Call.Stopped
 	}

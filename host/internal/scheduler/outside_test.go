@@ -104,3 +104,23 @@ func TestMailFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
 		VALUES ('d', 'm', '{"agent_id":"ann"}', 'agent', 'counter', 'bare', 9, '{}', '{}', datetime('now'), 'counter')`)
 	r.hears("ann", "2 bare")
 }
+
+func TestSeatIsRepairedBeforeMailOfTheSameCommit(t *testing.T) {
+	teststore.OnlyFile(t, "other programs that write to it")
+	r := newRig(t)
+	r.puppet("p", catalog.Entry{Agent: abi.AgentSettings{Channels: []string{"ops"}}})
+	r.do("ann", "join_channel", object{"channelId": "ops"})
+	r.Start()
+	r.tell("p", answers("a"))
+	r.hears("ann", "a")
+	r.sql.Run(`BEGIN IMMEDIATE`)
+	r.sql.Run(`DELETE FROM channel_members WHERE agent_id = 'p'`)
+	r.sql.Run(`
+		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number, context_json, ack_json, timestamp, destination_agent_id)
+		VALUES ('d', 'm', '{"agent_id":"ann"}', 'agent', 'p', ?, 9, '{}', '{}', datetime('now'), 'p')`,
+		text(does("b", Op{Op: "send_channel", Input: object{"channelId": "ops", "content": "to all"}})))
+	r.sql.Run(`COMMIT`)
+	r.hears("ann", "to all")
+	r.tell("p", does("c"))
+	r.calls("a#1", "b#1", "c#1")
+}

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"sync/atomic"
@@ -32,6 +33,8 @@ func TestDefaultTimingIsThatOfTheABI(t *testing.T) {
 type counting struct {
 	store.Store
 	transactions atomic.Int64
+	// commit, if set, stands for the commit of each look, and can fail it.
+	commit func() error
 }
 
 func (c *counting) Write(ctx context.Context, fn func(store.Tx) error) error {
@@ -46,8 +49,14 @@ func (c *counting) Read(ctx context.Context, fn func(store.Tx) error) error {
 
 func (c *counting) Await(ctx context.Context, agentID string, fn func(store.Tx) (bool, error)) error {
 	return c.Store.Await(ctx, agentID, func(tx store.Tx) (bool, error) {
-		c.transactions.Add(1)
-		return fn(tx)
+		if c.transactions.Add(1) > 100 {
+			return false, errors.New("it spins") // and the clock would never move
+		}
+		done, err := fn(tx)
+		if c.commit != nil && err == nil {
+			err = c.commit()
+		}
+		return done, err
 	})
 }
 
@@ -59,23 +68,76 @@ func openBus(t *testing.T) (*bus.Bus, *counting) {
 	return bus.New(counter, slog.New(slog.DiscardHandler), time.Now), counter
 }
 
+// hostLazily adds the agent p. It has no module, so it must get no work.
+func hostLazily(t *testing.T, b *bus.Bus, tools ...dispatch.Tool) *Scheduler {
+	s := New(dispatch.Dispatcher{Bus: b}, slog.New(slog.DiscardHandler), Timing{})
+	t.Cleanup(func() { s.Stop(0) })
+	spec := Spec{Plugin: bus.Plugin{AgentID: "p"}, Tools: tools, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
+	require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {
+		_, err := t.Host(&spec.Plugin)
+		return err
+	}))
+	require.NoError(t, s.Add(t.Context(), spec))
+	return s
+}
+
+// An agent with a tool never dozes, like one with an instance.
+var someTool = dispatch.Tool{Name: "some"}
+
 func TestIdleAgentCausesNoQuery(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b, counter := openBus(t)
-		s := New(dispatch.Dispatcher{Bus: b}, slog.New(slog.DiscardHandler), Timing{})
-		defer s.Stop(0)
-		spec := Spec{Plugin: bus.Plugin{AgentID: "p"}, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
-		require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {
-			_, err := t.Host(&spec.Plugin)
-			return err
-		}))
-		require.NoError(t, s.Add(t.Context(), spec))
-		s.Start()
-		synctest.Wait()
-		require.EqualValues(t, 2, counter.transactions.Load(), "one to host it, and one look at its queue")
-		time.Sleep(5 * time.Minute)
-		assert.EqualValues(t, 2, counter.transactions.Load())
+	for _, tools := range [][]dispatch.Tool{nil, {someTool}} {
+		for _, putOff := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				b, counter := openBus(t)
+				s := hostLazily(t, b, tools...)
+				if putOff {
+					require.NoError(t, b.Write(t.Context(), putOffMail))
+				}
+				counter.transactions.Store(0)
+				s.Start()
+				time.Sleep(5 * time.Minute)
+				assert.EqualValues(t, 1, counter.transactions.Load(), "one look at its queue; tools: %d, mail put off: %t", len(tools), putOff)
+			})
+		}
+	}
+}
+
+func putOffMail(t *bus.Tx) error {
+	if _, err := t.Notify("p", abi.Draft{Content: "later"}); err != nil {
+		return err
+	}
+	return t.Pending(store.PendingQuery{AgentID: "p", Now: t.Now, Limit: 1}, func(d *store.Delivery) bool {
+		t.PutRetry(d.Ref, 1, t.Now.Add(10*time.Minute))
+		return false
 	})
+}
+
+func TestCallTakenDuringALookIsAnswered(t *testing.T) {
+	for _, abandoned := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			b, counter := openBus(t)
+			s := hostLazily(t, b, someTool)
+			a, outcome := s.agents["p"], make(chan error)
+			a.touched.Store(false)
+			counter.commit = func() error { return <-outcome }
+			s.Start()
+			synctest.Wait()
+			call := &toolCall{done: make(chan struct{})}
+			a.calls <- call
+			if abandoned {
+				go s.Remove(0, "p")
+				synctest.Wait()
+			}
+			outcome <- errors.New("the disk is full")
+			close(outcome)
+			synctest.Wait()
+			select {
+			case <-call.done:
+			default:
+				t.Errorf("its caller still waits; abandoned: %t", abandoned)
+			}
+		})
+	}
 }
 
 func TestStallClockBelongsToTheQueue(t *testing.T) {

@@ -19,7 +19,8 @@ type turn struct {
 	batch []abi.Delivery
 	// restUntil is zero if only new mail can bring work.
 	restUntil time.Time
-	doze      bool
+	// idle reports that there was nothing, and that nothing has happened since.
+	idle bool
 }
 
 func (t *turn) hasWork() bool { return t.seat != nil || t.timer != nil || len(t.batch) > 0 }
@@ -33,11 +34,12 @@ func (a *agent) nextTurn(c bus.Caller) (next turn, err error) {
 	}
 	ctx, interrupt := context.WithCancel(a.ctx)
 	defer interrupt()
-	touched, mayDoze := a.touched.Swap(false), a.mayDoze()
+	touched, mayDoze := false, a.mayDoze()
 	resting, finished := make(chan time.Time, 1), make(chan struct{})
 	go func() {
 		defer close(finished)
 		err = a.bus.Await(ctx, c.AgentID, func(t *bus.Tx) (done bool, err error) {
+			touched = a.touched.Swap(false) || touched
 			next, err = a.look(t, c, touched)
 			if done = err != nil || touched || mayDoze || next.hasWork(); !done {
 				select {
@@ -49,7 +51,7 @@ func (a *agent) nextTurn(c bus.Caller) (next turn, err error) {
 			return done, err
 		})
 	}()
-	a.rest(resting, finished)
+	undisturbed := a.rest(resting, finished)
 	interrupt()
 	<-finished
 
@@ -57,21 +59,23 @@ func (a *agent) nextTurn(c bus.Caller) (next turn, err error) {
 		a.touched.Store(true)
 	}
 	switch {
-	case err != nil && !errors.Is(err, context.Canceled):
+	case a.called != nil:
+		return turn{}, nil // whatever became of the look; what it claimed is still pending
+	case errors.Is(err, context.Canceled):
+		return turn{}, a.ctx.Err()
+	case err != nil:
 		return turn{}, err
-	case err != nil, a.called != nil:
-		return turn{}, a.ctx.Err() // what was claimed is still pending, and is claimed again
 	}
 	if a.runsFirst = next.seat == nil; a.runsFirst {
 		a.mailFirst = next.timer != nil
 	}
-	next.doze = mayDoze
+	next.idle = undisturbed && !next.hasWork()
 	return next, nil
 }
 
 // rest waits for something to happen, and drops the instance if nothing does. Calls
 // and news count only once a look has found no work, or they could starve the mail.
-func (a *agent) rest(resting <-chan time.Time, finished <-chan struct{}) {
+func (a *agent) rest(resting <-chan time.Time, finished <-chan struct{}) (undisturbed bool) {
 	var due, idle <-chan time.Time
 	var calls chan *toolCall
 	var wake chan struct{}
@@ -88,19 +92,20 @@ func (a *agent) rest(resting <-chan time.Time, finished <-chan struct{}) {
 		case <-idle:
 			a.guest.drop()
 		case <-finished:
+			return true
 		case <-due:
 		case a.called = <-calls:
 		case <-wake:
 		case <-a.quit:
 		}
-		return
+		return false
 	}
 }
 
-// restFor is a rest with no look, for when looking fails.
-func (a *agent) restFor(wait time.Duration) {
+// restUntil is a rest with no look waiting in the store.
+func (a *agent) restUntil(due time.Time) {
 	until := make(chan time.Time, 1)
-	until <- time.Now().Add(wait)
+	until <- due
 	a.rest(until, nil)
 }
 

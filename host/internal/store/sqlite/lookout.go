@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"errors"
+	"io"
 	"os"
 	"time"
 )
@@ -19,8 +20,14 @@ const (
 type lookout struct {
 	due chan struct{}
 	// writes is nil if they are not reported.
-	writes   *os.File
+	writes   reports
 	interval time.Duration
+}
+
+// reports has something to read after each write to a file.
+type reports interface {
+	io.ReadCloser
+	SetReadDeadline(time.Time) error
 }
 
 func newLookout(logPath string, opts Options) *lookout {

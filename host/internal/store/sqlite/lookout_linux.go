@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// watchWrites returns what can be read after each write to a file, or nil.
-func watchWrites(path string) *os.File {
+// watchWrites returns nil if the system has no watch to spare.
+func watchWrites(path string) reports {
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if err != nil {
 		return nil

@@ -2,6 +2,4 @@
 
 package sqlite
 
-import "os"
-
-func watchWrites(string) *os.File { return nil }
+func watchWrites(string) reports { return nil }

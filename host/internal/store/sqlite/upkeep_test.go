@@ -140,6 +140,19 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 	}
 }
 
+func TestWaitForTheLogsReadersCountsAsHoldingTheLock(t *testing.T) {
+	s, _ := open(t, Options{Relaxed: true, LogBytes: 1 << 20})
+	require.NoError(t, s.Read(t.Context(), func(tx store.Tx) error {
+		_, err := tx.Session("bob")
+		write(t, s, func(tx store.Tx) {
+			s.writer.log.nextLook = time.Time{}
+			tx.PutValue("bob", "large", []byte(strings.Repeat("1", 2<<20)))
+		})
+		write(t, s, func(store.Tx) { assert.GreaterOrEqual(t, s.writer.sharing.lead, logPatience) })
+		return err
+	}))
+}
+
 func TestCheckFindsDamage(t *testing.T) {
 	s, db := open(t, Options{Relaxed: true})
 	write(t, s, func(tx store.Tx) {

@@ -126,7 +126,6 @@ func (w *writer) serve(j *job) {
 		g.add(j)
 	}
 	events, late := w.commit(g)
-	w.sharing.held(g.began, time.Now())
 	w.publish(events)
 	for _, j := range g.jobs {
 		if j.done || j.err != nil {
@@ -136,7 +135,8 @@ func (w *writer) serve(j *job) {
 		}
 	}
 	w.woken = append(w.woken, w.parked.take(late)...)
-	w.log.bound(w.conn)
+	w.log.bound(w.conn) // which can hold the lock for a second
+	w.sharing.held(g.began, time.Now())
 }
 
 func (w *writer) noticeOutside(t *tx) {
