@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"reflect"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/sys"
 )
 
 // shortcut repeats the last call without the Extism SDK. Around each call, the SDK makes six
@@ -27,6 +29,9 @@ func (s *shortcut) call(ctx context.Context, plugin *extism.Plugin, export strin
 	ctx = context.WithValue(ctx, extism.PluginCtxKey("plugin"), plugin) // for the SDK's wrapper of each import
 	// The function is not kept, since it would keep its stack, which no budget counts.
 	results, err := s.guest.ExportedFunction(export).Call(ctx)
+	if errors.Is(err, sys.NewExitError(0)) {
+		return 0, nil // as the SDK has it
+	}
 	if len(results) > 0 {
 		code = api.DecodeU32(results[0])
 	}
