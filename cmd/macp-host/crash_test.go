@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -115,9 +114,7 @@ func TestSIGTERMFinishesOrAbandonsAndLosesNothing(t *testing.T) {
 }
 
 func TestFullDiskIsAnErrorAndNeverALostSend(t *testing.T) {
-	if _, err := exec.LookPath("sh"); err != nil {
-		testenv.Missing(t, "sh")
-	}
+	testenv.Need(t, "sh")
 	p := testcli.New(t)
 	p.OK("call", "register", `{"maxPendingMessages":100000}`, "--as", "sink")
 	// Past this size, the system refuses each write to a file.

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -180,9 +179,7 @@ func TestBuildSaysWhatToInstall(t *testing.T) {
 }
 
 func TestBuildPassesOverACCThatCannotLinkWasm(t *testing.T) {
-	if _, err := exec.LookPath("zig"); err != nil {
-		testenv.Missing(t, "zig")
-	}
+	testenv.Need(t, "zig")
 	p := testcli.New(t)
 	p.Env = append(p.Env, "CC=false")
 	p.OK("plugins", "new", "shout", "--template", "c")

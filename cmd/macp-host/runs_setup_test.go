@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -157,9 +156,7 @@ wait
 
 // withShell is a project whose workers can be shell scripts, and report to it.
 func withShell(t *testing.T) *testcli.Project {
-	if _, err := exec.LookPath("sh"); err != nil {
-		testenv.Missing(t, "a shell")
-	}
+	testenv.Need(t, "sh")
 	p := testcli.New(t)
 	p.Write("macp.yaml", "runs: {passEnv: [REPORT*]}\n")
 	p.Write("tmp/.keep", "")

@@ -220,6 +220,7 @@ func TestRunsCommandsWithNoHost(t *testing.T) {
 }
 
 func TestReleaseExampleAsPlugins(t *testing.T) {
+	testenv.Need(t, "true")
 	t.Parallel()
 	p, example := testcli.New(t), testenv.Path(t, "examples/release")
 	require.NoError(t, os.CopyFS(filepath.Join(p.Dir, "manifests"), os.DirFS(filepath.Join(example, "manifests", "plugins"))))

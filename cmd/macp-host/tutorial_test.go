@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,9 +19,7 @@ import (
 var block = regexp.MustCompile("(?s)([^\n]*)\n\n```(\\w+)\n(.*?)```")
 
 func TestTutorial(t *testing.T) {
-	if _, err := exec.LookPath("sh"); err != nil {
-		testenv.Missing(t, "sh")
-	}
+	testenv.Need(t, "sh")
 	page, err := os.ReadFile(testenv.Path(t, "docs/tutorial.md"))
 	require.NoError(t, err)
 	p := testcli.New(t)

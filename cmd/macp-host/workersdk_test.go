@@ -43,9 +43,7 @@ const ctx = loadBootstrap(), client = new ControlPlaneClient(ctx), builder = Mac
 
 func sdkNeed(t *testing.T, programs ...string) {
 	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			testenv.Missing(t, program)
-		}
+		testenv.Need(t, program)
 	}
 }
 

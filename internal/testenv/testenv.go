@@ -24,6 +24,14 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("missing: %s", what)
 }
 
+// Need is Missing, unless the program is on PATH.
+func Need(t testing.TB, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		Missing(t, program)
+	}
+}
+
 var root = sync.OnceValues(func() (string, error) {
 	out, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(strings.TrimSpace(string(out))), err

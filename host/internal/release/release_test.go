@@ -21,6 +21,7 @@ import (
 )
 
 func TestArchiveNeedsNoGo(t *testing.T) {
+	testenv.Need(t, "tar")
 	p, name := testcli.New(t), "macp-host-"+runtime.GOOS+"-"+runtime.GOARCH
 	t.Chdir(testenv.Path(t, "."))
 	require.NoError(t, release(t.Context(), p.Dir, []string{runtime.GOOS + "/" + runtime.GOARCH}))
