@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"time"
+
+	"github.com/macp-host/macp-host/host/internal/pause"
 )
 
 const (
@@ -86,10 +88,5 @@ func (i *Instance) leaveCore() {
 
 // sleep ends with the call; the system's would hold it past its deadline.
 func (i *Instance) sleep(ns int64) {
-	i.offClock(func() {
-		select {
-		case <-time.After(time.Duration(ns)):
-		case <-i.ctx.Done():
-		}
-	})
+	i.offClock(func() { pause.For(i.ctx, time.Duration(ns)) })
 }
