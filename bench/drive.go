@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/macp-host/macp-host/bench/internal/harness"
 )
 
 const warmUp = 500 * time.Millisecond
@@ -111,14 +113,18 @@ func measure(count counter) (float64, error) {
 	})
 }
 
+// rateDuring measures on past the end of meanwhile if no message has got through by then.
 func rateDuring(count counter, meanwhile func() error) (float64, error) {
-	before, beforeErr := count()
+	before, err := count()
 	began := time.Now()
-	err := meanwhile()
-	elapsed := time.Since(began)
-	after, afterErr := count()
-	if err = errors.Join(beforeErr, err, afterErr); err == nil && after == before {
-		err = errors.New("no message got through")
+	if err := errors.Join(err, meanwhile()); err != nil {
+		return 0, err
 	}
-	return float64(after-before) / elapsed.Seconds(), err
+	for ended := time.Now(); time.Since(ended) < harness.Patience; time.Sleep(10 * time.Millisecond) {
+		elapsed := time.Since(began)
+		if after, err := count(); err != nil || after > before {
+			return float64(after-before) / elapsed.Seconds(), err
+		}
+	}
+	return 0, errors.New("no message got through")
 }

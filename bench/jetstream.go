@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/macp-host/macp-host/bench/internal/harness"
 )
 
 // jetStream is an embedded server, reached in-process with no TCP. Each
@@ -56,7 +58,7 @@ func (j jetStream) serving(dir string, use func(jetstream.JetStream) error) erro
 	broker.Start()
 	defer broker.WaitForShutdown()
 	defer broker.Shutdown()
-	if !broker.ReadyForConnections(10 * time.Second) {
+	if !broker.ReadyForConnections(harness.Patience) {
 		return errors.New("the server did not start")
 	}
 	conn, err := nats.Connect("", nats.InProcessServer(broker))
@@ -64,7 +66,7 @@ func (j jetStream) serving(dir string, use func(jetstream.JetStream) error) erro
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn)
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(harness.Patience))
 	if err != nil {
 		return err
 	}

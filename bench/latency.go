@@ -17,7 +17,7 @@ import (
 
 // sampleIdle leaves the system alone for a moment before each sample.
 func sampleIdle(sample func() (time.Duration, error)) (ms []float64, _ error) {
-	for end := time.Now().Add(*duration); time.Now().Before(end); {
+	for end := time.Now().Add(*duration); ms == nil || time.Now().Before(end); {
 		time.Sleep(3 * time.Millisecond)
 		took, err := sample()
 		if err != nil {

@@ -31,7 +31,7 @@ func besideOutsider(ctx context.Context, dir string, note func(string, float64))
 	var failed float64
 	writeFor := func(length time.Duration, commit bool, label string) error {
 		var waits []float64
-		for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		for end := time.Now().Add(length); waits == nil || time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 			began := time.Now()
 			tx, err := db.BeginTx(ctx, nil)
 			waits = append(waits, time.Since(began).Seconds()*1000)

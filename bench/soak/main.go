@@ -53,19 +53,21 @@ func run(ctx context.Context, scratch string) error {
 	var samples [rows]sample
 	var sent float64
 	for i, start := 0, time.Now(); i < rows; i++ {
-		var metrics string
-		for s, end := &samples[i], start.Add(*length/rows*time.Duration(i+1)); metrics == "" || time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+		s, before, began, end := &samples[i], sent, time.Now(), start.Add(*length/rows*time.Duration(i+1))
+		// A stretch goes on until it has a message.
+		for ; sent == before || time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+			if sent == before && time.Since(began) > harness.Patience {
+				return errors.New("the plugins have stopped")
+			}
+			var metrics string
 			memory, err := harness.MemoryMB(h.PID(), "RssAnon")
 			if err := errors.Join(err, otherWork(ctx, h), h.Do(ctx, http.MethodGet, "/metrics", "", &metrics)); err != nil {
 				return err
 			}
 			*s = sample{max(s.file, metric(metrics, "db_bytes")/(1<<20)), max(s.log, metric(metrics, "db_wal_bytes")/(1<<20)), max(s.memory, memory)}
+			sent = metric(metrics, `deliveries_total{event="send"}`)
 		}
-		before := sent
-		if sent = metric(metrics, `deliveries_total{event="send"}`); sent == before {
-			return errors.New("the plugins have stopped")
-		}
-		fmt.Printf("%8v %11.0f %11.1f %11.1f %11.1f\n", time.Since(start).Round(time.Second), (sent-before)/(*length/rows).Seconds(), samples[i].file, samples[i].log, samples[i].memory)
+		fmt.Printf("%8v %11.0f %11.1f %11.1f %11.1f\n", time.Since(start).Round(time.Second), (sent-before)/time.Since(began).Seconds(), s.file, s.log, s.memory)
 	}
 	middle, last := samples[rows/2-1], samples[rows-1]
 	fmt.Printf("\n%.0f messages. The end ÷ halfway: file %.2f, log %.2f, memory %.2f.\n", sent, last.file/middle.file, last.log/middle.log, last.memory/middle.memory)

@@ -16,6 +16,9 @@ import (
 	"github.com/macp-host/macp-host/host/cli"
 )
 
+// Patience is how long a system may do nothing before it counts as stuck. On a slow disk, seconds are common.
+const Patience = time.Minute
+
 var parent = flag.String("dir", ".", "where to put the databases; it must be on a real disk")
 
 // Main parses the flags, and runs a benchmark with a scratch folder that is removed afterwards.
