@@ -51,12 +51,12 @@ func run(ctx context.Context, scratch string) error {
 
 	fmt.Println("   After  Messages/s    File, MB     Log, MB  Memory, MB")
 	var samples [rows]sample
-	var sent float64
+	var handled float64 // by the plugins alone: otherWork sends too, but acknowledges nothing
 	for i, start := 0, time.Now(); i < rows; i++ {
-		s, before, began, end := &samples[i], sent, time.Now(), start.Add(*length/rows*time.Duration(i+1))
+		s, before, began, end := &samples[i], handled, time.Now(), start.Add(*length/rows*time.Duration(i+1))
 		// A stretch goes on until it has a message.
-		for ; sent == before || time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
-			if sent == before && time.Since(began) > harness.Patience {
+		for ; handled == before || time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+			if handled == before && time.Since(began) > harness.Patience {
 				return errors.New("the plugins have stopped")
 			}
 			var metrics string
@@ -65,12 +65,12 @@ func run(ctx context.Context, scratch string) error {
 				return err
 			}
 			*s = sample{max(s.file, metric(metrics, "db_bytes")/(1<<20)), max(s.log, metric(metrics, "db_wal_bytes")/(1<<20)), max(s.memory, memory)}
-			sent = metric(metrics, `deliveries_total{event="send"}`)
+			handled = metric(metrics, `deliveries_total{event="ack"}`)
 		}
-		fmt.Printf("%8v %11.0f %11.1f %11.1f %11.1f\n", time.Since(start).Round(time.Second), (sent-before)/time.Since(began).Seconds(), s.file, s.log, s.memory)
+		fmt.Printf("%8v %11.0f %11.1f %11.1f %11.1f\n", time.Since(start).Round(time.Second), (handled-before)/time.Since(began).Seconds(), s.file, s.log, s.memory)
 	}
 	middle, last := samples[rows/2-1], samples[rows-1]
-	fmt.Printf("\n%.0f messages. The end ÷ halfway: file %.2f, log %.2f, memory %.2f.\n", sent, last.file/middle.file, last.log/middle.log, last.memory/middle.memory)
+	fmt.Printf("\n%.0f messages. The end ÷ halfway: file %.2f, log %.2f, memory %.2f.\n", handled, last.file/middle.file, last.log/middle.log, last.memory/middle.memory)
 	if *length >= 10**retention && max(last.file/middle.file, last.log/middle.log, last.memory/middle.memory) > 1.25 {
 		return errors.New("it has not levelled off")
 	}
