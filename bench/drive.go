@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -120,10 +121,14 @@ func rateDuring(count counter, meanwhile func() error) (float64, error) {
 	if err := errors.Join(err, meanwhile()); err != nil {
 		return 0, err
 	}
-	for ended := time.Now(); time.Since(ended) < harness.Patience; time.Sleep(10 * time.Millisecond) {
+	for ended, late := time.Now(), false; time.Since(ended) < harness.Patience; time.Sleep(10 * time.Millisecond) {
 		elapsed := time.Since(began)
 		if after, err := count(); err != nil || after > before {
 			return float64(after-before) / elapsed.Seconds(), err
+		}
+		if !late {
+			late = true
+			fmt.Fprintf(os.Stderr, "No message in %v; measuring on.\n", elapsed.Round(time.Millisecond))
 		}
 	}
 	return 0, errors.New("no message got through")

@@ -61,7 +61,7 @@ func (j jetStream) serving(dir string, use func(jetstream.JetStream) error) erro
 	if !broker.ReadyForConnections(harness.Patience) {
 		return errors.New("the server did not start")
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(broker))
+	conn, err := nats.Connect("", nats.InProcessServer(broker), nats.Timeout(harness.Patience))
 	if err != nil {
 		return err
 	}
@@ -85,6 +85,7 @@ func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window i
 	}
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		Durable: fmt.Sprint("receiver-", i), FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy,
+		AckWait: 2 * harness.Patience, // a message that came again would count twice
 	})
 	if err != nil {
 		return pair{}, err
