@@ -111,7 +111,13 @@ func (rs *Requests) fetch(h *hops, outgoing *http.Request, r *request) (outcome 
 	for name, values := range response.Header {
 		headers[strings.ToLower(name)] = strings.Join(values, ", ")
 	}
-	rs.update(r, func() { r.result.Status, r.result.Headers = response.StatusCode, headers })
+	address := *response.Request.URL
+	address.User = nil
+	address.Fragment = ""
+	opening := abi.HTTPReadResult{
+		Status: response.StatusCode, Headers: headers, URL: h.blank(address.String()), Redirected: response.Request.Response != nil,
+	}
+	rs.update(r, func() { r.result = opening })
 	buffer := make([]byte, 32<<10)
 	for total := 0; ; {
 		n, err := response.Body.Read(buffer)

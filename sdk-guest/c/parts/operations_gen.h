@@ -106,7 +106,8 @@ MACP__OPERATION(macp_op_http_start, "http_start", "macp_http_start")
 // Returns what has arrived of a response, without waiting. If the request has
 // failed, that is the error.
 //
-// Takes {requestId*}. Returns {status, headers, bodyBase64*, done*}.
+// Takes {requestId*}. Returns {status, url, redirected, headers, bodyBase64*,
+// done*}.
 MACP__OPERATION(macp_op_http_read, "http_read", "macp_http_read")
 
 // Ends a request. One that has ended is no error.

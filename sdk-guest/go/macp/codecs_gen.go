@@ -1650,6 +1650,10 @@ func (v *HTTPReadResult) decode(r *wire.Reader) {
 		switch key {
 		case "status":
 			v.Status = int(r.Int())
+		case "url":
+			v.URL = r.String()
+		case "redirected":
+			v.Redirected = r.Bool()
 		case "headers":
 			v.Headers = map[string]string{}
 			r.Object(func(key string) {

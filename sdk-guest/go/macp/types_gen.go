@@ -839,6 +839,11 @@ type HTTPStartResult struct {
 type HTTPReadResult struct {
 	// Absent until the response has begun.
 	Status int `json:"status,omitzero"`
+	// The address that answered, after any redirects. It has no fragment, user name
+	// or password, and secrets are blanked.
+	URL string `json:"url,omitzero"`
+	// A redirect was followed.
+	Redirected bool `json:"redirected,omitzero"`
 	// Names are in lower case, and a repeated header's values are joined by commas.
 	Headers map[string]string `json:"headers,omitzero"`
 	// What has arrived since the last read.

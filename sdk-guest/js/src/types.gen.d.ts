@@ -781,6 +781,10 @@ export interface HTTPStartResult {
 export interface HTTPReadResult {
   /** Absent until the response has begun. */
   status?: number;
+  /** The address that answered, after any redirects. It has no fragment, user name or password, and secrets are blanked. */
+  url?: string;
+  /** A redirect was followed. */
+  redirected?: boolean;
   /** Names are in lower case, and a repeated header's values are joined by commas. */
   headers?: Record<string, string>;
   /** What has arrived since the last read. */

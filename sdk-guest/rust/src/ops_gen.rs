@@ -154,7 +154,8 @@ pub fn http_start(input: Json) -> Result<Json, Refusal> {
 /// Returns what has arrived of a response, without waiting. If the request has
 /// failed, that is the error.
 ///
-/// Takes {requestId*}. Returns {status, headers, bodyBase64*, done*}.
+/// Takes {requestId*}. Returns {status, url, redirected, headers, bodyBase64*,
+/// done*}.
 #[rustfmt::skip]
 pub fn http_read(input: Json) -> Result<Json, Refusal> {
     operation!("http_read", "macp_http_read", input)
