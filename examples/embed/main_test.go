@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 
 	"github.com/macp-host/macp-host/host/cli"
+	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 func Example() {
+	testenv.Uncached() // a child process builds the plugin
 	dir, err := os.MkdirTemp("", "panel-")
 	if err != nil {
 		log.Fatal(err)

@@ -43,6 +43,7 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
+	testenv.Uncached()
 }
 
 // Project is a folder to run commands in.
@@ -55,6 +56,7 @@ type Project struct {
 
 // New makes an empty project.
 func New(t *testing.T) *Project {
+	testenv.Uncached()
 	p := &Project{T: t, Dir: filepath.Join(t.TempDir(), "team")}
 	require.NoError(t, os.Mkdir(p.Dir, 0o755))
 	p.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {

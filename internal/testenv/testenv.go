@@ -27,6 +27,7 @@ func Missing(t testing.TB, what string) {
 // Need is Missing, unless the program is on PATH.
 func Need(t testing.TB, program string) {
 	t.Helper()
+	Uncached()
 	if _, err := exec.LookPath(program); err != nil {
 		Missing(t, program)
 	}
@@ -40,6 +41,7 @@ var root = sync.OnceValues(func() (string, error) {
 // Path returns a path in the module.
 func Path(t testing.TB, path string) string {
 	t.Helper()
+	Uncached()
 	dir, err := root()
 	if err != nil {
 		t.Fatal(err)

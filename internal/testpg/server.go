@@ -80,6 +80,7 @@ func Launch(settings ...string) (_ *Server, err error) {
 // New is Launch for one test. The server does not sync, which no crash of a process can tell.
 func New(t testing.TB, settings ...string) *Server {
 	t.Helper()
+	testenv.Uncached()
 	s, err := Launch(append(settings, "fsync=off")...)
 	if errors.Is(err, errMissing) {
 		testenv.Missing(t, err.Error())
