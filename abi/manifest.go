@@ -13,7 +13,9 @@ const (
 // Manifest describes a plugin. It is read without running the plugin.
 type Manifest struct {
 	// Also the default id of its agent.
-	ID      string `json:"id" check:"required,slug"`
+	ID string `json:"id" check:"required,slug"`
+	// A name for people to read.
+	Name    string `json:"name,omitzero" check:"name"`
 	Version string `json:"version,omitzero" check:"max=256"`
 	// The ABI version that it was written for.
 	ABI         int    `json:"abi,omitzero" check:"min=1,default=1"`
@@ -36,6 +38,14 @@ type Manifest struct {
 	Tools []Tool `json:"tools,omitzero" check:"items=64"`
 	// Each needs the `intercept` grant, or it is never called.
 	Hooks []Hook `json:"hooks,omitzero" check:"items=3"`
+	// For catalogs, as in OpenClaw's manifest. The host does not act on it.
+	Categories []string `json:"categories,omitzero" check:"items=16,name"`
+	// For catalogs, as in OpenClaw's manifest. The host does not act on it.
+	Catalog json.RawMessage `json:"catalog,omitzero" check:"max=65536"`
+	// Labels for a form of `config`, as in OpenClaw's manifest. The host does not act on it.
+	UIHints json.RawMessage `json:"uiHints,omitzero" check:"max=65536"`
+	// Sections for a form of `config`, as in OpenClaw's manifest. The host does not act on it.
+	ConfigGroups json.RawMessage `json:"configGroups,omitzero" check:"max=65536"`
 }
 
 // AgentSettings is how a plugin's agent appears on the bus.
@@ -95,6 +105,8 @@ type Secret struct {
 	Header string `json:"header,omitzero" check:"name,default=Authorization"`
 	// Put in front of the value, as in `Bearer `.
 	Prefix string `json:"prefix,omitzero" check:"max=256"`
+	// What to do with a value under 16 bytes, which is otherwise refused: `show` leaves it in responses, and `blank` hides it even in ordinary text. Only the operator's entry may set this.
+	IfShort string `json:"ifShort,omitzero" check:"enum=show|blank"`
 }
 
 // WorkspaceAccess is what a plugin may do in each part of the workspace. To

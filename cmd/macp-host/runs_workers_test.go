@@ -47,7 +47,7 @@ func (p plane) launch(inputs ...object) string {
 func TestWorkerGetsItsBootstrapAndNothingElseOfTheHosts(t *testing.T) {
 	t.Parallel()
 	p := withCrew(t, reporter, `echo '{"ts":"now","message":"hello","n":1}'; printf 'odd \033[2J\n' >&2; trap "" TERM; `+reporter[len("#!/bin/sh\n"):])
-	p.Env = append(p.Env, "MACP_API_KEY=operator", "CLOUD_SECRET=x")
+	p.Env = append(p.Env, "MACP_API_KEY=operator", "CLOUD_SECRET=x", "https_proxy=http://proxy.test", "NO_PROXY=inner.test", "HTTP_PROXY=http://proxy.test")
 	p.Write("macp.yaml", "runs: {passEnv: [REPORTS, MACP_*], packs: [packs], manifests: [agents]}\n")
 	s := p.Serve()
 	host := plane{t, s.URL(), "operator"}
@@ -55,7 +55,8 @@ func TestWorkerGetsItsBootstrapAndNothingElseOfTheHosts(t *testing.T) {
 	boss, a := takeReport(p, "boss"), takeReport(p, "a")
 	assert.Len(t, a.bootstrap.Session.Context, 200_011)
 	assert.Equal(t, "kept "+run+" only-a-label", a.env["OWN"]+" /runs/"+a.env["MACP_RUN_ID"]+" "+a.env["EXAMPLE_AGENT_POLICY_VERSION"])
-	for _, name := range []string{"MACP_API_KEY", "CLOUD_SECRET", "EXAMPLE_AGENT_CONTEXT_JSON"} {
+	assert.Equal(t, "http://proxy.test inner.test", a.env["https_proxy"]+" "+a.env["NO_PROXY"])
+	for _, name := range []string{"MACP_API_KEY", "CLOUD_SECRET", "HTTP_PROXY", "EXAMPLE_AGENT_CONTEXT_JSON"} {
 		assert.NotContains(t, a.env, name)
 	}
 	for path, mode := range map[string]os.FileMode{a.env["MACP_BOOTSTRAP_FILE"]: 0o600, filepath.Dir(a.env["MACP_BOOTSTRAP_FILE"]): 0o700} {

@@ -67,6 +67,7 @@ func (m *manager) printReport(r fleet.Report) {
 		}
 	}
 	row("Plugin:", strings.TrimSpace(r.Plugin+" "+r.Version))
+	row("Name:", r.Manifest.Name)
 	row("Says:", r.Manifest.Description)
 	row("Agents:", plain.Short(strings.Join(r.Agents, ", "), 200))
 	row("State:", r.State, r.Reason)

@@ -67,6 +67,7 @@ func TestBadGrantsAndSecrets(t *testing.T) {
 		`"permissions": {"read": {"A b": {"path": "."}}}`:                            "may hold only",
 		`"secrets": [{"env": "K", "origin": "https://*.example.com"}]`:               "one origin",
 		`"secrets": [{"env": "PGPASSWORD", "origin": "https://a.example"}]`:          "the host's own variable",
+		`"secrets": [{"env": "https_proxy", "origin": "https://a.example"}]`:         "the host's own variable",
 		`"secrets": [{"env": "MACP_API_KEY", "origin": "https://a.example"}]`:        "the host's own variable",
 		`"secrets": [{"env": "K", "origin": "https://a.example", "header": "Host"}]`: "cannot go in the header",
 	} {
@@ -105,4 +106,15 @@ func FuzzManifest(f *testing.F) {
 			require.Equal(t, shape.Encode(m), shape.Encode(again))
 		}
 	})
+}
+
+func TestManifestMayHaveOpenClawsDescriptiveKeys(t *testing.T) {
+	m, err := ParseManifest([]byte(`{
+		"id": "notes", "name": "Team notes", "categories": ["memory"], "catalog": {"featured": true},
+		"uiHints": {"folder": {"label": "Folder"}}, "configGroups": [{"id": "main", "title": "Main", "properties": ["folder"]}]
+	}`))
+	require.NoError(t, err)
+	assert.Contains(t, string(shape.Encode(m)), `"name":"Team notes"`)
+	_, err = ParseManifest([]byte(`{"id": "notes", "skills": ["./skills"]}`))
+	assert.ErrorContains(t, err, "skills is not a known key", "a key that promises behaviour is not ignored")
 }

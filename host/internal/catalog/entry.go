@@ -102,7 +102,7 @@ func Settle(m abi.Manifest, e Entry, project string) (Terms, error) {
 			*workspace.Level(&terms.Grant.Workspace, part) = workspace.Read
 		}
 	}
-	if err := cmp.Or(terms.settleFolders(project), terms.settleNetwork(e.Permissions != nil)); err != nil {
+	if err := cmp.Or(terms.settleFolders(project), terms.settleNetwork(e)); err != nil {
 		return terms, err
 	}
 	if e.Permissions == nil {

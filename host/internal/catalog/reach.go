@@ -46,8 +46,9 @@ func (t *Terms) settleFolders(project string) (err error) {
 
 // settleNetwork checks the origins and the secrets. Unless the grant is the
 // operator's, to name a secret's origin is to ask for it.
-func (t *Terms) settleNetwork(operators bool) (err error) {
-	if t.Origins, err = egress.ParseOrigins(t.Grant.HTTP); err != nil {
+func (t *Terms) settleNetwork(e Entry) (err error) {
+	operatorsGrant, operatorsSecrets := e.Permissions != nil, e.Secrets != nil
+	if t.Origins, err = egress.ParseOrigins(t.Grant.HTTP, operatorsGrant); err != nil {
 		return fmt.Errorf("permissions.http: %w", err)
 	}
 	for _, s := range t.Secrets {
@@ -61,19 +62,25 @@ func (t *Terms) settleNetwork(operators bool) (err error) {
 			return fmt.Errorf("%s is the host's own variable, and cannot be a secret", s.Env)
 		case !egress.ValidHeader(s.Header, s.Prefix):
 			return fmt.Errorf("secret %s cannot go in the header %q with that prefix", s.Env, s.Header)
+		case s.IfShort != "" && !operatorsSecrets:
+			return fmt.Errorf("secret %s: only an entry in macp.yaml may set ifShort", s.Env)
 		case t.Origins.Cover(origin):
-		case operators:
+		case operatorsGrant:
 			return fmt.Errorf("secret %s is for %s, which permissions.http does not grant; grant it, or set secrets", s.Env, origin)
 		default:
-			t.Origins, t.Grant.HTTP = append(t.Origins, origin), append(slices.Clip(t.Grant.HTTP), origin.String())
+			t.Origins = append(t.Origins, egress.Granted{Origin: origin})
+			t.Grant.HTTP = append(slices.Clip(t.Grant.HTTP), origin.String())
+		}
+		if operatorsSecrets {
+			t.Origins.Vouch(origin)
 		}
 	}
 	return nil
 }
 
-// isHostsOwn covers its settings, and what it logs in to PostgreSQL with.
+// isHostsOwn covers its settings, and what it logs in to PostgreSQL or a proxy with.
 func isHostsOwn(variable string) bool {
-	return strings.HasPrefix(variable, "MACP_") || variable == "PGPASSWORD" || variable == "PGSSLPASSWORD"
+	return strings.HasPrefix(variable, "MACP_") || slices.Contains([]string{"PGPASSWORD", "PGSSLPASSWORD", "HTTPS_PROXY", "HTTP_PROXY"}, variable)
 }
 
 // Unlock looks up the values of approved secrets. Env is the guest's, with a placeholder for each.
@@ -83,12 +90,18 @@ func (t *Terms) Unlock(operators map[string]string, getenv func(string) string) 
 	for _, s := range t.Secrets {
 		origin, _ := egress.ParseOrigin(s.Origin)
 		value := strings.TrimSpace(getenv(s.Env))
-		if value == "" {
+		short := len(value) < egress.MinSecretBytes
+		switch {
+		case value == "":
 			return nil, nil, fmt.Errorf("its secret %s is not set in the host's environment", s.Env)
-		} else if !egress.ValidHeader(s.Header, value) {
+		case !egress.ValidHeader(s.Header, value):
 			return nil, nil, fmt.Errorf("its secret %s holds a line break or a control character", s.Env)
+		case short && s.IfShort == "":
+			return nil, nil, Mend(
+				fmt.Errorf("its secret %s is shorter than %d bytes, so blanking it could change ordinary text in responses", s.Env, egress.MinSecretBytes),
+				"use a longer key, or list the secret under secrets in the plugin's entry in macp.yaml, with ifShort: show if the plugin may see it, or else ifShort: blank")
 		}
-		secrets = append(secrets, egress.Secret{Origin: origin, Header: s.Header, Prefix: s.Prefix, Value: value})
+		secrets = append(secrets, egress.Secret{Origin: origin, Header: s.Header, Prefix: s.Prefix, Value: value, Shown: short && s.IfShort == "show"})
 		env[s.Env] = "placeholder-for-" + s.Env
 	}
 	return secrets, env, nil

@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"syscall"
@@ -36,5 +38,16 @@ func onlyPublic(_, address string, _ syscall.RawConn) error {
 	if target, err := netip.ParseAddrPort(address); err == nil && isPublic(target.Addr()) {
 		return nil
 	}
-	return abi.Errorf(abi.ErrForbidden, "the name leads to a private address; that needs its exact origin in permissions.http").With("grant", "http")
+	return errPrivate
+}
+
+var errPrivate = errors.New("the address is private")
+
+func privateRefusal(origin Origin) error {
+	return abi.Errorf(abi.ErrForbidden, "%.200s leads to a private address; to allow that, %s", origin.host, writeInEntry(origin)).With("grant", "http")
+}
+
+// writeInEntry says how to lift the rule that an origin must be public.
+func writeInEntry(origin Origin) string {
+	return fmt.Sprintf("write %.200q under permissions.http in the plugin's entry in macp.yaml", origin)
 }

@@ -5,9 +5,11 @@ package egress
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/macp-host/macp-host/abi"
 )
@@ -24,44 +27,55 @@ const (
 	maxRedirects   = 5
 )
 
-// Client is what the agents of one plugin share. It uses no proxy, which would
-// hide the address that a name leads to, and keeps no cookies.
+// Client is what the agents of one plugin share. It keeps no cookies.
 type Client struct {
 	origins   Origins
 	secrets   []Secret
 	spellings []spelling
 	// started numbers the requests, so that one left over from an earlier call is never taken for a new one.
 	started atomic.Uint64
-	// exact is for origins that were granted by name, and wild for the rest.
-	exact, wild *http.Transport
-	// dial is a test's way to resolve names.
-	dial func(d *net.Dialer, ctx context.Context, network, address string) (net.Conn, error)
+	// proxyFor returns nil for a URL that is reached directly.
+	proxyFor func(*url.URL) (*url.URL, error)
+	// anywhere is for origins that may be private. publicOnly is for the rest, when they need no proxy.
+	anywhere, publicOnly *http.Transport
+	// dial and lookup are a test's way to resolve names.
+	dial   func(d *net.Dialer, ctx context.Context, network, address string) (net.Conn, error)
+	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// NewClient returns a client for a grant.
+// NewClient returns a client for a grant. It uses the proxies that HTTPS_PROXY, HTTP_PROXY and NO_PROXY name.
 func NewClient(origins Origins, secrets []Secret) *Client {
-	c := &Client{origins: origins, secrets: secrets, dial: (*net.Dialer).DialContext}
-	for _, s := range secrets {
-		c.spellings = append(c.spellings, spell(s.Value))
+	c := &Client{
+		origins: origins, secrets: secrets, proxyFor: httpproxy.FromEnvironment().ProxyFunc(),
+		dial: (*net.Dialer).DialContext, lookup: net.DefaultResolver.LookupNetIP,
 	}
-	transport := func(d *net.Dialer) *http.Transport {
-		d.Timeout = 30 * time.Second
-		return &http.Transport{
-			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				return c.dial(d, ctx, network, address)
-			},
-			ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, MaxResponseHeaderBytes: maxHeaderBytes,
-			MaxIdleConns: maxOpen, MaxIdleConnsPerHost: maxOpen, IdleConnTimeout: time.Minute,
+	for _, s := range secrets {
+		if !s.Shown {
+			c.spellings = append(c.spellings, spell(s.Value))
 		}
 	}
-	c.exact, c.wild = transport(&net.Dialer{}), transport(&net.Dialer{Control: onlyPublic})
+	c.publicOnly = c.newTransport(&net.Dialer{Control: onlyPublic})
+	c.anywhere = c.newTransport(&net.Dialer{})
+	c.anywhere.Proxy = func(r *http.Request) (*url.URL, error) { return c.proxyFor(r.URL) }
+	c.anywhere.OnProxyConnectResponse = checkTunnel
 	return c
+}
+
+func (c *Client) newTransport(d *net.Dialer) *http.Transport {
+	d.Timeout = 30 * time.Second
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return c.dial(d, ctx, network, address)
+		},
+		TLSClientConfig: new(tls.Config), ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxIdleConns: maxOpen, MaxIdleConnsPerHost: maxOpen, IdleConnTimeout: time.Minute,
+	}
 }
 
 // Close closes the idle connections.
 func (c *Client) Close() {
-	c.exact.CloseIdleConnections()
-	c.wild.CloseIdleConnections()
+	c.anywhere.CloseIdleConnections()
+	c.publicOnly.CloseIdleConnections()
 }
 
 // Permit refuses a URL whose origin is not granted.
@@ -192,18 +206,16 @@ func (h *hops) RoundTrip(r *http.Request) (*http.Response, error) {
 			h.sentSecret = true
 		}
 	}
-	transport := h.wild
-	if slices.Contains(h.origins, origin) {
-		transport = h.exact
-	}
-	response, err := transport.RoundTrip(r)
-	if err != nil {
+	response, err := h.send(r, origin)
+	if errors.Is(err, errPrivate) {
+		return nil, privateRefusal(origin)
+	} else if err != nil {
 		return nil, err
 	}
 	// Here, before a Location is followed.
 	for _, values := range response.Header {
 		for i := range values {
-			values[i] = h.blank(values[i])
+			values[i] = h.blanker.blank(values[i])
 		}
 	}
 	if encoding := response.Header.Get("Content-Encoding"); h.sentSecret && encoding != "" && encoding != "identity" && response.Body != http.NoBody {

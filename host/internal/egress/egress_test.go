@@ -5,10 +5,10 @@ import (
 	"context"
 	"flag"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,11 +24,15 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
 	_ = flag.Set("rapid.checks", "2000")
+	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"} {
+		_ = os.Unsetenv(name)
+		_ = os.Unsetenv(strings.ToLower(name))
+	}
 	goleak.VerifyTestMain(m)
 }
 
 func clientFor(t *testing.T, grant ...string) *Client {
-	origins, err := ParseOrigins(grant)
+	origins, err := ParseOrigins(grant, true)
 	require.NoError(t, err)
 	c := NewClient(origins, nil)
 	t.Cleanup(c.Close)
@@ -95,10 +99,7 @@ func TestNameThatLeadsToAPrivateAddressNeedsItsExactOrigin(t *testing.T) {
 	}))
 	defer server.Close()
 	c := clientFor(t, "http://*.wild.test", "http://named.wild.test")
-	// Every name resolves to the mock.
-	c.dial = func(d *net.Dialer, ctx context.Context, network, _ string) (net.Conn, error) {
-		return d.DialContext(ctx, network, server.Listener.Addr().String())
-	}
+	c.ResolveTo(server)
 	_, err := get(t, c, "http://inner.wild.test/")
 	require.ErrorIs(t, err, abi.ErrForbidden)
 	assert.Zero(t, requests.Load())
@@ -165,6 +166,6 @@ func TestWhatIsHeldBackSaysNothingOfTheSecret(t *testing.T) {
 func TestEscapedSecretsAreBlankedToo(t *testing.T) {
 	c := NewClient(nil, []Secret{{Value: `a/b+c "d`}})
 	for _, echo := range []string{`a/b%2Bc%20%22d`, `a%2fb%2bc+%22d`, `a\/b\u002Bc \"d`} {
-		assert.Equal(t, "<"+strings.Repeat("*", len(echo))+">", c.blank("<"+echo+">"))
+		assert.Equal(t, "<"+strings.Repeat("*", len(echo))+">", (&blanker{secrets: c.spellings}).blank("<"+echo+">"))
 	}
 }

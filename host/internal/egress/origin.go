@@ -64,24 +64,48 @@ func (o Origin) String() string {
 // Wild reports whether it stands for many hosts.
 func (o Origin) Wild() bool { return strings.HasPrefix(o.host, "*.") }
 
+// Granted is one origin of a grant.
+type Granted struct {
+	Origin
+	// ByOperator reports that the operator wrote it, and did not only approve it from a manifest.
+	ByOperator bool
+}
+
 // Origins is a grant.
-type Origins []Origin
+type Origins []Granted
 
 // ParseOrigins reads the http grant.
-func ParseOrigins(texts []string) (origins Origins, err error) {
+func ParseOrigins(texts []string, byOperator bool) (origins Origins, err error) {
 	for _, text := range texts {
 		origin, err := ParseOrigin(text)
 		if err != nil {
 			return nil, err
 		}
-		origins = append(origins, origin)
+		origins = append(origins, Granted{origin, byOperator})
 	}
 	return origins, nil
 }
 
 // Cover reports whether the origin is granted, by name or by a wildcard.
 func (granted Origins) Cover(o Origin) bool {
-	return slices.ContainsFunc(granted, func(g Origin) bool {
-		return g == o || g.Wild() && g.scheme == o.scheme && g.port == o.port && strings.HasSuffix(o.host, g.host[1:]) && !isAddress(o.host)
+	return slices.ContainsFunc(granted, func(g Granted) bool {
+		return g.Origin == o || g.Wild() && g.scheme == o.scheme && g.port == o.port && strings.HasSuffix(o.host, g.host[1:]) && !isAddress(o.host)
+	})
+}
+
+// Vouch notes that the operator wrote this origin too. It grants nothing new.
+func (granted Origins) Vouch(o Origin) {
+	for i := range granted {
+		if granted[i].Origin == o {
+			granted[i].ByOperator = true
+		}
+	}
+}
+
+// mayBePrivate reports whether the operator can have known where a granted origin
+// leads. A name in a manifest resolves to whatever its owner likes.
+func (granted Origins) mayBePrivate(o Origin) bool {
+	return slices.ContainsFunc(granted, func(g Granted) bool {
+		return g.Origin == o && (g.ByOperator || o.host == "localhost" || isAddress(o.host))
 	})
 }

@@ -35,9 +35,9 @@ func TestResponseNamesTheAddressThatAnswered(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	origins, err := ParseOrigins([]string{server.URL})
+	origins, err := ParseOrigins([]string{server.URL}, true)
 	require.NoError(t, err)
-	c := NewClient(origins, []Secret{{Origin: origins[0], Header: "X-Key", Value: "0123456789abcdef"}})
+	c := NewClient(origins, []Secret{{Origin: origins[0].Origin, Header: "X-Key", Value: "0123456789abcdef"}})
 	defer c.Close()
 	for _, want := range []struct {
 		path, redirect, final string

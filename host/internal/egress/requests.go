@@ -115,7 +115,7 @@ func (rs *Requests) fetch(h *hops, outgoing *http.Request, r *request) (outcome 
 	address.User = nil
 	address.Fragment = ""
 	opening := abi.HTTPReadResult{
-		Status: response.StatusCode, Headers: headers, URL: h.blank(address.String()), Redirected: response.Request.Response != nil,
+		Status: response.StatusCode, Headers: headers, URL: h.blanker.blank(address.String()), Redirected: response.Request.Response != nil,
 	}
 	rs.update(r, func() { r.result = opening })
 	buffer := make([]byte, 32<<10)
@@ -160,7 +160,7 @@ func (h *hops) explain(err error) *abi.Error {
 	if errors.Is(err, context.Canceled) {
 		return abi.Errorf(abi.ErrUnavailable, "the request was cancelled")
 	}
-	return abi.Errorf(abi.ErrUnavailable, "the request failed: %s", h.blank(err.Error()))
+	return abi.Errorf(abi.ErrUnavailable, "the request failed: %s", h.blanker.blank(err.Error()))
 }
 
 func (rs *Requests) update(r *request, change func()) {

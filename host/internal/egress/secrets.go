@@ -11,7 +11,13 @@ import (
 type Secret struct {
 	Origin                Origin
 	Header, Prefix, Value string
+	// Shown leaves the value as it is in responses.
+	Shown bool
 }
+
+// MinSecretBytes is the shortest secret that is safe to blank. A shorter one turns up in ordinary
+// text, which blanking would change, and a guest could find it by having its guesses echoed.
+const MinSecretBytes = 16
 
 // spelling is a secret, with the ways in which a URL or JSON may write each of its bytes.
 type spelling [][]string
@@ -80,6 +86,6 @@ func (b *blanker) next(piece []byte, last bool) []byte {
 }
 
 // blank hides the secrets in a text.
-func (c *Client) blank(text string) string {
-	return string((&blanker{secrets: c.spellings}).next([]byte(text), true))
+func (b *blanker) blank(text string) string {
+	return string((&blanker{secrets: b.secrets}).next([]byte(text), true))
 }

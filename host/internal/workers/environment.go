@@ -12,11 +12,12 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// inherited is what an interpreter needs to find itself, its packages and its certificates.
+// inherited is what an interpreter needs to find itself, its packages, its certificates and its proxy.
+// HTTP_PROXY is left out: many clients would send it their calls to the host, with the seat's key in clear.
 var inherited = []string{
 	"PATH", "HOME", "USER", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "LD_LIBRARY_PATH",
 	"PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_*", "NODE_PATH",
-	"SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "HTTPS_PROXY", "NO_PROXY",
 	"SYSTEMROOT", "PATHEXT", "TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA",
 }
 
