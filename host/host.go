@@ -194,6 +194,7 @@ func (h *Host) Unload(ctx context.Context, id string) error { return h.core.Unlo
 
 // Run hands plugins their mail and timers until ctx ends or the host is
 // closed, and then stops them for good. Agents work with or without it.
+// It returns an error if the database is deleted, moved or replaced.
 func (h *Host) Run(ctx context.Context) error {
 	if _, err := h.core.Own(ctx); err != nil {
 		return err
@@ -202,6 +203,8 @@ func (h *Host) Run(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 	case <-h.core.Draining():
+	case <-h.core.Lost():
+		return h.core.Ping(ctx)
 	}
 	h.core.Drain()
 	return nil

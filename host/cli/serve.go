@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -43,11 +44,14 @@ func serve(in *invocation) error {
 	return s.wait(in)
 }
 
-// wait ends with a signal, or if the server fails.
+// wait ends with a signal, if the server fails, or if another host has taken this one's lock. A host that has lost
+// its database stays up and says so: a supervisor that restarted it would hide the loss behind an empty bus.
 func (s *serving) wait(in *invocation) (err error) {
 	select {
 	case <-in.ctx.Done():
 	case err = <-s.server.Failed:
+	case <-in.opened.Draining():
+		err = errors.New("another host has taken over the bus")
 	}
 	in.log.Info("stopping")
 	return err

@@ -54,7 +54,7 @@ func Replace(path string, data []byte) error {
 
 // Draft writes a file beside path, to be renamed to it.
 func Draft(path string, data []byte, mode os.FileMode) (draft string, err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return "", err
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
@@ -66,4 +66,17 @@ func Draft(path string, data []byte, mode os.FileMode) (draft string, err error)
 		return "", errors.Join(err, os.Remove(temp.Name()))
 	}
 	return temp.Name(), nil
+}
+
+// makeFolder is os.MkdirAll, but makes a new .macp folder private, since the bus and its tokens go there.
+func makeFolder(path string) error {
+	for folder := path; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if filepath.Base(folder) == ".macp" {
+			if err := os.MkdirAll(folder, 0o700); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	return os.MkdirAll(path, 0o755)
 }

@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -34,6 +36,11 @@ func openStore(ctx context.Context, options Options) (store.Store, error) {
 	if options.URL != "" {
 		return postgres.Open(ctx, options.URL, postgres.Options{Relaxed: options.Store.Relaxed})
 	}
+	options.Store.Log = options.Log
+	if cacheDir := cmp.Or(options.CacheDir, DefaultCacheDir()); cacheDir != "" {
+		// Not in the project, which the operator may be deleting.
+		options.Store.RescueDir = filepath.Join(cacheDir, "rescued")
+	}
 	return sqlite.Open(ctx, options.DB, options.Store)
 }
 
@@ -60,6 +67,9 @@ func (c *Core) Own(ctx context.Context) (_ *owner.Lock, err error) {
 		c.lock, err = owner.AcquireAny(c.options.DB)
 	}
 	lock := c.lock
+	if !c.owns && lock != nil {
+		c.starting.Go(func() { c.watchFiles(lock) })
+	}
 	c.owns = c.owns || err == nil
 	if c.mu.Unlock(); err == nil && c.Cluster != nil {
 		err = c.Cluster.Join(ctx)
@@ -73,7 +83,7 @@ func (c *Core) owned() bool {
 	return c.owns
 }
 
-// Ping fails while the database is out of reach.
+// Ping fails while the database is out of reach, or cannot take writes.
 func (c *Core) Ping(ctx context.Context) error { return c.store.Ping(ctx) }
 
 // Serving reports whether the bus has a host.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -41,10 +42,16 @@ func (i Info) String() string {
 
 // Lock is the right to run plugins on a file.
 type Lock struct {
-	lock     *flock.Flock
+	db       string
 	infoPath string
-	info     Info
+
+	mu   sync.Mutex
+	lock *flock.Flock
+	info Info
 }
+
+// RenewInterval is how often a holder is to call Renew.
+const RenewInterval = time.Second
 
 // slots is how many hosts of one PostgreSQL bus can serve from one folder. A file's host has the first.
 const slots = 16
@@ -77,13 +84,23 @@ func paths(db string, slot int) (lock, info string) {
 
 // Acquire takes the lock on an existing database, or says who holds it.
 func Acquire(db string) (*Lock, error) {
-	// Find holds the lock for an instant, so one refusal proves nothing.
-	return acquire(db, 0, 500*time.Millisecond)
+	if lockPath, infoPath := paths(db, 0); !exists(lockPath) && exists(infoPath) {
+		time.Sleep(2 * RenewInterval) // the lock's file was deleted, and a host that is alive will put it back
+	}
+	return acquire(db, 0, patience)
+}
+
+// patience is how long to try for a lock. Find holds it for an instant, so one refusal proves nothing.
+const patience = 500 * time.Millisecond
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // AcquireAny takes the first lock that is free, for a bus that may have several hosts.
 func AcquireAny(db string) (l *Lock, err error) {
-	if err := os.MkdirAll(filepath.Dir(db), 0o750); err != nil {
+	if err := os.MkdirAll(filepath.Dir(db), 0o700); err != nil {
 		return nil, err
 	}
 	for slot := 0; slot < slots && l == nil; slot++ {
@@ -94,24 +111,72 @@ func AcquireAny(db string) (l *Lock, err error) {
 
 func acquire(db string, slot int, patience time.Duration) (*Lock, error) {
 	lockPath, infoPath := paths(db, slot)
-	l := &Lock{lock: flock.New(lockPath), infoPath: infoPath, info: Info{PID: os.Getpid(), Since: time.Now()}}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	if _, err := l.lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		holder, _ := readInfo(infoPath)
-		return nil, fmt.Errorf("another host holds %s (%v); stop it, or use another database", db, holder)
-	} else if err != nil {
-		return nil, fmt.Errorf("locking %s: %w", db, err)
+	l := &Lock{db: db, infoPath: infoPath, info: Info{PID: os.Getpid(), Since: time.Now()}}
+	var err error
+	if l.lock, err = l.take(lockPath, patience); err != nil {
+		return nil, err
 	}
-	if err := l.Publish("", "", false); err != nil {
+	if err := l.writeInfo(); err != nil {
 		return nil, errors.Join(err, l.Release())
 	}
 	return l, nil
 }
 
+// heldError is that of a lock which another process has.
+type heldError struct{ error }
+
+func (l *Lock) take(path string, patience time.Duration) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		holder, _ := readInfo(l.infoPath)
+		return nil, heldError{fmt.Errorf("another host holds %s (%v); stop it, or use another database", l.db, holder)}
+	} else if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", l.db, err)
+	}
+	return lock, nil
+}
+
+// isCurrent reports whether the locked file is still the one that other processes try to lock.
+func (l *Lock) isCurrent() bool {
+	held, _ := l.lock.Stat()
+	named, _ := os.Stat(l.lock.Path())
+	return os.SameFile(held, named)
+}
+
+// Renew puts back the lock's files if they were deleted. It fails if another host has
+// taken the lock meanwhile. After any other failure, the next call tries again.
+func (l *Lock) Renew() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.isCurrent() {
+		if !exists(l.infoPath) {
+			_ = l.writeInfo()
+		}
+		return nil
+	}
+	lock, err := l.take(l.lock.Path(), patience)
+	if _, taken := errors.AsType[heldError](err); taken {
+		return err
+	}
+	if err == nil {
+		_ = l.lock.Unlock()
+		l.lock = lock
+		_ = l.writeInfo()
+	}
+	return nil
+}
+
 // Publish tells other commands how to reach this host. Only the file's owner can read it.
 func (l *Lock) Publish(url, token string, temporary bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.info.URL, l.info.Token, l.info.Temporary = url, token, temporary
+	return l.writeInfo()
+}
+
+func (l *Lock) writeInfo() error {
 	data, err := json.Marshal(l.info)
 	if err != nil {
 		return err
@@ -125,7 +190,11 @@ func (l *Lock) Publish(url, token string, temporary bool) error {
 // Release gives the lock up. Its file stays, since removing it would let two
 // processes lock different files of one name.
 func (l *Lock) Release() error {
-	_ = os.Remove(l.infoPath)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.isCurrent() { // or the address is another host's
+		_ = os.Remove(l.infoPath)
+	}
 	return l.lock.Unlock()
 }
 

@@ -15,7 +15,7 @@ type Upkeep interface {
 	// says what is gone.
 	Prune(ctx context.Context, before time.Time) (Pruned, error)
 	Stats(ctx context.Context) (Stats, error)
-	// Ping fails while the database is out of reach.
+	// Ping fails while the database is out of reach, or cannot take writes.
 	Ping(ctx context.Context) error
 }
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,6 +15,9 @@ import (
 func asItIs(ctx context.Context, path string, fn func(*conn) error) (err error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
+		return err
+	}
+	if err := tidyLog(abs, slog.Default()); err != nil {
 		return err
 	}
 	db, err := sql.Open("sqlite", fileURI(abs, url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(5000)"}}))
@@ -46,29 +50,42 @@ func Backup(ctx context.Context, path, target string) error {
 			return fmt.Errorf("%s exists; name a new file", name)
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o750); err != nil {
+	err := writeCopy(target, func(draft string) error {
+		return asItIs(ctx, path, func(c *conn) error { return c.vacuumInto(ctx, draft) })
+	})
+	if err != nil {
+		return fmt.Errorf("copying %s: %w", path, err)
+	}
+	return nil
+}
+
+func (c *conn) vacuumInto(ctx context.Context, path string) error {
+	_, err := c.raw.ExecContext(ctx, `VACUUM INTO ?`, path)
+	return explain(err)
+}
+
+// writeCopy has fill write an empty, private file, and then gives that the target's name.
+func writeCopy(target string, fill func(draft string) error) error {
+	folder, err := filepath.Abs(filepath.Dir(target))
+	if err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(target), ".backup-*")
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(folder, ".backup-*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	name, err := filepath.Abs(draft.Name())
-	if err == nil {
-		err = asItIs(ctx, path, func(c *conn) error {
-			_, err := c.raw.ExecContext(ctx, `VACUUM INTO ?`, name)
-			return explain(err)
-		})
-	}
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return fmt.Errorf("copying %s: %w", path, err)
-	}
-	if err := os.Rename(name, target); err != nil {
+	if err := errors.Join(fill(draft.Name()), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if folder, err := os.Open(filepath.Dir(target)); err == nil {
-		_ = errors.Join(folder.Sync(), folder.Close()) // Windows cannot sync a folder
+	if err := os.Rename(draft.Name(), target); err != nil {
+		return err
+	}
+	if opened, err := os.Open(folder); err == nil {
+		_ = errors.Join(opened.Sync(), opened.Close()) // Windows cannot sync a folder
 	}
 	return nil
 }

@@ -115,10 +115,17 @@ func (c *conn) close() error {
 }
 
 var (
-	errClosed  = fmt.Errorf("%w: it is closing", store.ErrUnavailable)
-	errDamaged = errors.New("the file is damaged")
-	errLocked  = fmt.Errorf("%w: another program holds the database's lock", store.ErrUnavailable)
+	errClosed    = fmt.Errorf("%w: it is closing", store.ErrUnavailable)
+	errDamaged   = errors.New("the file is damaged")
+	errNotSQLite = errors.New("it is not an SQLite database")
+	errDiskFull  = diskError{fmt.Errorf("%w: the disk is full", store.ErrUnavailable)}
+	errLocked    = fmt.Errorf("%w: another program holds the database's lock", store.ErrUnavailable)
 )
+
+// diskError is that of a disk that refuses to read or write.
+type diskError struct{ error }
+
+func (e diskError) Unwrap() error { return e.error }
 
 // explain says what an SQLite error means to an operator.
 func explain(err error) error {
@@ -130,13 +137,13 @@ func explain(err error) error {
 	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED:
 		return errLocked
 	case sqlite3.SQLITE_FULL:
-		return fmt.Errorf("%w: the disk is full", store.ErrUnavailable)
+		return errDiskFull
 	case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
-		return fmt.Errorf("%w: %w; check the disk's free space and the file's permissions", store.ErrUnavailable, err)
+		return diskError{fmt.Errorf("%w: %w; check the disk's free space and the file's permissions", store.ErrUnavailable, err)}
 	case sqlite3.SQLITE_CORRUPT:
 		return fmt.Errorf("%w: %w", errDamaged, err)
 	case sqlite3.SQLITE_NOTADB:
-		return errors.New("it is not an SQLite database")
+		return errNotSQLite
 	}
 	return err
 }

@@ -77,16 +77,20 @@ func (w *writer) commit(g *group) (events, late []store.Event) {
 		case stoppedAt != nil:
 			culprits[stoppedAt] = true
 		default:
-			// Those that queued behind a lock or a full disk share the answer, or
-			// each would wait out the same lock in turn.
-			for g.failed = true; !g.sealed; {
-				w.grow(g, nil)
-			}
-			for _, j := range g.jobs {
-				j.err = t.err
-			}
+			w.failGroup(g, t.err)
 			return nil, nil
 		}
+	}
+}
+
+// failGroup gives every job the error. Those that queued behind a lock or a full
+// disk share it, or each would wait out the same lock in turn.
+func (w *writer) failGroup(g *group, err error) {
+	for g.failed = true; !g.sealed; {
+		w.grow(g, nil)
+	}
+	for _, j := range g.jobs {
+		j.err = err
 	}
 }
 

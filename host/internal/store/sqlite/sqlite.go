@@ -9,8 +9,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -35,11 +35,16 @@ type Options struct {
 	AlwaysLooks bool
 	// LogBytes is the size at which the write-ahead log is made to start over. The default is 64 MiB.
 	LogBytes int64
+	// RescueDir, if set, gets a copy of a database that is deleted or replaced while it is open.
+	RescueDir string
+	// Log gets warnings about the files. By default they are dropped.
+	Log *slog.Logger
 }
 
 func (o Options) withDefaults() Options {
 	o.BusyTimeout, o.OutsideInterval = cmp.Or(o.BusyTimeout, 5*time.Second), cmp.Or(o.OutsideInterval, 12*time.Millisecond)
 	o.LogBytes = cmp.Or(o.LogBytes, 64<<20)
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	return o
 }
 
@@ -47,8 +52,8 @@ const maxReaders = 4
 
 // Store is a store.Store on one file.
 type Store struct {
-	db     *sql.DB
-	writer *writer
+	db, readOnly *sql.DB
+	writer       *writer
 	// readers holds idle read connections, and nil for each not yet opened.
 	readers   chan *conn
 	closeOnce sync.Once
@@ -76,41 +81,80 @@ func Open(ctx context.Context, path string, opts Options) (_ *Store, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(abs); err == nil && info.IsDir() {
-		return nil, errors.New("it is a folder; name a database file")
-	}
-	if err := os.MkdirAll(filepath.Dir(abs), 0o750); err != nil {
-		return nil, err
-	}
-	db, err := sql.Open("sqlite", dsn(abs, opts))
+	info, err := create(abs)
 	if err != nil {
 		return nil, err
 	}
-	c, err := openConn(ctx, db)
+	if err := tidyLog(abs, opts.Log); err != nil {
+		return nil, err
+	}
+	s := &Store{readers: make(chan *conn, maxReaders)}
+	if err := s.connect(ctx, identity{abs, info}, opts); err != nil {
+		return nil, err
+	}
+	warnIfExposed(s.writer.files.target, info, opts.Log)
+	go s.closeAfterLoss()
+	return s, nil
+}
+
+// connect opens the writer and the first reader.
+func (s *Store) connect(ctx context.Context, file identity, opts Options) (err error) {
+	var opened []func() error
+	defer func() {
+		for i := len(opened) - 1; i >= 0 && err != nil; i-- {
+			err = errors.Join(err, opened[i]())
+		}
+	}()
+	if s.db, err = sql.Open("sqlite", dsn(file.path, "rw", opts)); err != nil {
+		return err
+	}
+	opened = append(opened, s.db.Close)
+	c, err := openConn(ctx, s.db)
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return err
 	}
-	s := &Store{db: db, readers: make(chan *conn, maxReaders)}
-	if err = prepareFile(ctx, c, opts.BusyTimeout); err == nil {
-		s.writer, err = startWriter(c, opts)
+	opened = append(opened, c.close)
+	if err := prepareFile(ctx, c, opts.BusyTimeout); err != nil {
+		return err
 	}
+	if s.readOnly, err = sql.Open("sqlite", dsn(file.path, "ro", opts)); err != nil {
+		return err
+	}
+	opened = append(opened, s.readOnly.Close)
+	// Close needs one reader that has the file open.
+	reader, err := openConn(ctx, s.readOnly)
 	if err != nil {
-		return nil, errors.Join(err, c.close(), db.Close())
+		return err
 	}
-	for range maxReaders {
+	opened = append(opened, reader.close)
+	if err := reader.script("PRAGMA schema_version"); err != nil {
+		return err
+	}
+	s.readers <- reader
+	for range maxReaders - 1 {
 		s.readers <- nil
 	}
-	return s, nil
+	s.writer, err = startWriter(c, file, opts)
+	return err
+}
+
+// closeAfterLoss lets go of lost files at once, since their locks would mislead the next process that opens the database.
+func (s *Store) closeAfterLoss() {
+	select {
+	case <-s.Lost():
+		_ = s.Close() // its error is the loss, which is logged
+	case <-s.writer.closing:
+	}
 }
 
 // dsn carries the pragmas, so that every connection has them. The journal mode
 // is not among them, because setting it writes to a file not yet inspected.
-func dsn(path string, opts Options) string {
+func dsn(path, mode string, opts Options) string {
 	synchronous := "FULL"
 	if opts.Relaxed {
 		synchronous = "NORMAL"
 	}
-	query := url.Values{"_pragma": {
+	query := url.Values{"mode": {mode}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", opts.BusyTimeout.Milliseconds()),
 		"foreign_keys(1)",
 		"synchronous(" + synchronous + ")",
@@ -148,16 +192,17 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) (err error) {
 	select {
 	case c = <-s.readers:
 	case <-s.writer.closing:
-		return errClosed
+		return s.writer.closedError()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	defer func() { s.readers <- c }()
+	// A new connection would open whatever has the file's name now.
+	if err := s.writer.checkFilesForRead(); err != nil {
+		return err
+	}
 	if c == nil {
-		if c, err = openConn(ctx, s.db); err != nil {
-			return err
-		}
-		if err := c.script("PRAGMA query_only = 1"); err != nil {
+		if c, err = openConn(ctx, s.readOnly); err != nil {
 			return err
 		}
 	}
@@ -177,12 +222,27 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) (err error) {
 func (s *Store) Close() error {
 	s.closeOnce.Do(func() {
 		s.writer.stop()
+		var readers []*conn
 		for range maxReaders {
 			if c := <-s.readers; c != nil {
-				s.closeErr = errors.Join(s.closeErr, c.close())
+				readers = append(readers, c)
 			}
 		}
-		s.closeErr = errors.Join(s.closeErr, s.writer.conn.close(), s.db.Close())
+		closeReaders := func() (err error) {
+			for _, c := range readers {
+				err = errors.Join(err, c.close())
+			}
+			return errors.Join(err, s.readOnly.Close())
+		}
+		closeWriter := func() error { return errors.Join(s.writer.conn.close(), s.db.Close()) }
+		// The last connection to close writes the log into the database and deletes
+		// it, unless it is read-only. After a loss, either could be another's file.
+		if lost := s.writer.checkFiles(); lost != nil {
+			s.closeErr = errors.Join(lost, closeWriter(), closeReaders())
+		} else {
+			s.closeErr = errors.Join(closeReaders(), closeWriter())
+		}
+		s.closeErr = errors.Join(s.closeErr, s.writer.files.folder.Close())
 	})
 	return s.closeErr
 }

@@ -14,9 +14,6 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	return stats, err
 }
 
-// Ping implements store.Upkeep. A file is never out of reach.
-func (*Store) Ping(context.Context) error { return nil }
-
 func (t *tx) sizes(all, free *int64) error {
 	_, err := t.one(`SELECT page_count * page_size, freelist_count * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`, nil, all, free)
 	return err

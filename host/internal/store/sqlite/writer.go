@@ -15,7 +15,11 @@ import (
 // them in one transaction and answers after the commit, so that one sync
 // serves them all and none waits for a timer.
 type writer struct {
+	options  Options
 	conn     *conn
+	files    *openFiles
+	loss     loss
+	health   health
 	cache    *cache
 	outside  outside
 	lookout  *lookout
@@ -52,12 +56,16 @@ func (j *job) fail(err error) {
 	close(j.answered)
 }
 
-func startWriter(c *conn, opts Options) (*writer, error) {
+func startWriter(c *conn, file identity, opts Options) (*writer, error) {
 	w := &writer{
-		conn: c, cache: newCache(),
+		options: opts, conn: c, cache: newCache(), loss: loss{happened: make(chan struct{})},
 		jobs: make(chan *job), closing: make(chan struct{}),
 	}
 	if err := errors.Join(w.outside.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
+		return nil, err
+	}
+	var err error
+	if w.files, err = trackFiles(file); err != nil {
 		return nil, err
 	}
 	w.lookout = newLookout(w.log.path, opts)
@@ -74,7 +82,7 @@ func (w *writer) submit(j *job) error {
 	select {
 	case w.jobs <- j:
 	case <-w.closing:
-		return errClosed
+		return w.closedError()
 	case <-j.ctx.Done():
 		return j.ctx.Err()
 	}
@@ -101,11 +109,13 @@ func (w *writer) run() {
 		select {
 		case <-w.closing:
 			for _, j := range w.parked.takeAll() {
-				j.fail(errClosed)
+				j.fail(w.closedError())
 			}
 			return
 		case <-w.lookout.due:
-			w.noticeOutside(&tx{conn: w.conn})
+			if w.checkFiles() == nil {
+				w.noticeOutside(&tx{conn: w.conn})
+			}
 		case j := <-w.jobs:
 			w.serve(j)
 		}
@@ -125,8 +135,9 @@ func (w *writer) serve(j *job) {
 	if j != nil {
 		g.add(j)
 	}
-	events, late := w.commit(g)
+	events, late := w.commitInPlace(g)
 	w.publish(events)
+	w.health.observe(g.jobs, w.options.Log)
 	for _, j := range g.jobs {
 		if j.done || j.err != nil {
 			close(j.answered)
@@ -135,8 +146,25 @@ func (w *writer) serve(j *job) {
 		}
 	}
 	w.woken = append(w.woken, w.parked.take(late)...)
-	w.log.bound(w.conn) // which can hold the lock for a second
+	if w.loss.error() == nil {
+		w.log.bound(w.conn) // which can hold the lock for a second
+	}
 	w.sharing.held(g.began, time.Now())
+}
+
+// commitInPlace is commit, between two checks of the files. The first keeps it from
+// writing into a file that is now another's, and the second from confirming what no file has.
+func (w *writer) commitInPlace(g *group) (events, late []store.Event) {
+	err := w.checkFiles()
+	if err == nil {
+		events, late = w.commit(g)
+		err = w.checkFiles()
+	}
+	if err != nil {
+		w.failGroup(g, err)
+		return nil, nil
+	}
+	return events, late
 }
 
 func (w *writer) noticeOutside(t *tx) {

@@ -1,0 +1,92 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+const (
+	// neededRoom is that of the largest content.
+	neededRoom = 1 << 20
+	// probeInterval bounds the work that asking can cause, since anyone may ask.
+	probeInterval = time.Second
+)
+
+// health remembers that the disk has refused a write, until a probe succeeds. A
+// small write that succeeds in between would prove nothing.
+type health struct {
+	mu       sync.Mutex
+	failure  error
+	probedAt time.Time
+}
+
+func (h *health) observe(jobs []*job, log *slog.Logger) {
+	for _, j := range jobs {
+		if _, refused := errors.AsType[diskError](j.err); refused {
+			h.fail(j.err, log)
+			return
+		}
+	}
+}
+
+func (h *health) fail(err error, log *slog.Logger) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.failure == nil {
+		log.Error("cannot write to the database", "error", err)
+	}
+	h.failure = err
+}
+
+// state returns the last failure, and whether the caller is to probe.
+func (h *health) state() (probe bool, failure error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	probe = h.failure != nil && time.Since(h.probedAt) >= probeInterval
+	if probe {
+		h.probedAt = time.Now()
+	}
+	return probe, h.failure
+}
+
+func (h *health) pass(log *slog.Logger) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.failure = nil
+	log.Info("the database can be written again")
+}
+
+// Ping implements store.Upkeep.
+func (s *Store) Ping(ctx context.Context) error {
+	w := s.writer
+	if err := w.checkFilesForRead(); err != nil {
+		return err
+	}
+	if free, known := freeBytes(filepath.Dir(w.files.target)); known && free < neededRoom {
+		w.health.fail(errDiskFull, w.options.Log)
+		return errDiskFull
+	}
+	probe, failure := w.health.state()
+	if !probe {
+		return failure
+	}
+	if err := s.Write(ctx, probeRoom); err != nil {
+		return err
+	}
+	w.health.pass(w.options.Log)
+	return nil
+}
+
+// probeRoom writes as much as the largest message would, and leaves nothing behind.
+func probeRoom(rows store.Tx) error {
+	t := rows.(*tx)
+	t.Write(`INSERT INTO macp_host_migrations (version, applied_at) VALUES (-1, zeroblob(?))`, neededRoom)
+	t.Write(`DELETE FROM macp_host_migrations WHERE version = -1`)
+	return t.err
+}

@@ -1,0 +1,80 @@
+//go:build unix
+
+package sqlite
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "bus.db")
+		s, err := Open(t.Context(), path, Options{AlwaysLooks: true})
+		require.NoError(t, err)
+		waiting := make(chan error)
+		go func() { waiting <- s.Await(t.Context(), "bob", func(store.Tx) (bool, error) { return false, nil }) }()
+		synctest.Wait()
+
+		err = s.Write(t.Context(), func(tx store.Tx) error {
+			tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+			return os.Remove(path)
+		})
+		for _, err := range []error{err, <-waiting, s.Read(t.Context(), func(store.Tx) error { return nil }), s.Ping(t.Context()), s.Close()} {
+			assert.ErrorIs(t, err, store.ErrUnavailable)
+			assert.ErrorContains(t, err, "deleted or moved")
+		}
+		assert.NoFileExists(t, path)
+	})
+}
+
+func TestOtherProgramsUpkeepIsNoLoss(t *testing.T) {
+	s, file := open(t, Options{Relaxed: true})
+	path := s.writer.files.target
+	sent := 0
+	for _, statement := range []string{
+		`SELECT 1`, `CREATE TABLE other AS SELECT zeroblob(1000000) AS filler`, `DELETE FROM other`, `VACUUM`, `DROP TABLE other`,
+		`PRAGMA auto_vacuum = FULL; VACUUM`, `CREATE TABLE other AS SELECT zeroblob(1000000) AS filler`, `DELETE FROM other`, `ANALYZE`,
+	} {
+		file.Run(statement)
+		for _, mode := range []string{"PASSIVE", "TRUNCATE"} {
+			file.Run(`PRAGMA wal_checkpoint(` + mode + `)`)
+			sent++
+			require.NoError(t, s.Write(t.Context(), sends(strings.Repeat("x", 5000+sent))), statement)
+		}
+	}
+	require.NoError(t, os.Chtimes(path, time.Time{}, time.Unix(0, 0)))
+	require.NoError(t, os.Chmod(path, 0o660))
+	require.NoError(t, os.Link(path, path+".link"))
+	assert.NoError(t, s.Write(t.Context(), sends("last")))
+}
+
+func TestPingFailsUntilThereIsRoomAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, file := open(t, Options{Relaxed: true})
+		limitPages := func(n int) {
+			require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return rows.(*tx).conn.script(fmt.Sprint("PRAGMA max_page_count = ", n)) }))
+		}
+		formats := file.Rows(`SELECT version FROM macp_host_migrations`)
+		limitPages(300)
+		require.NoError(t, s.Ping(t.Context()))
+		require.Error(t, s.Write(t.Context(), sends(strings.Repeat("x", 1<<20))))
+		require.NoError(t, s.Write(t.Context(), sends("small")))
+		assert.ErrorContains(t, s.Ping(t.Context()), "the disk is full")
+
+		limitPages(100_000)
+		time.Sleep(probeInterval)
+		assert.NoError(t, s.Ping(t.Context()), "with no other write, since a load balancer sends none")
+		assert.Equal(t, formats, file.Rows(`SELECT version FROM macp_host_migrations`))
+	})
+}
