@@ -71,7 +71,7 @@ func (in *invocation) projectHere() (p activate.Project, err error) {
 		return p, err
 	}
 	_, missing := os.Stat(filepath.Join(p.Root, config.ProjectFile))
-	cfg, err := config.Load(config.Sources{WorkDir: p.Root, Flag: in.flag, SkipProjectFile: p.Force || missing != nil, Getenv: func(name string) string {
+	cfg, err := config.Load(config.Sources{WorkDir: p.Root, Flag: in.flag, SkipProjectFile: p.Force || missing != nil, PreferOwnBus: true, Getenv: func(name string) string {
 		if name == "MACP_PROJECT_ROOT" {
 			return ""
 		}
@@ -85,7 +85,7 @@ func (in *invocation) projectHere() (p activate.Project, err error) {
 		return p, errors.New("init would write the database's password to a file that people commit; leave it out of the URL, and keep it in ~/.pgpass or PGPASSWORD")
 	}
 	// A folder that was moved or cloned has a bus of its own.
-	if former := activate.FormerRoot(p.Root); in.flag("db") == "" && filepath.Dir(p.DBPath) == filepath.Join(former, ".macp") {
+	if former := config.FormerRoot(p.Root); in.flag("db") == "" && filepath.Dir(p.DBPath) == filepath.Join(former, ".macp") {
 		p.DBPath = filepath.Join(p.Root, ".macp", filepath.Base(p.DBPath))
 	}
 	if info, err := os.Stat(p.DBPath); err == nil && info.IsDir() {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
@@ -145,15 +144,4 @@ func write(files []*File) error {
 		}
 	}
 	return nil
-}
-
-// FormerRoot is where the project was when its settings were written, or empty.
-func FormerRoot(root string) (former string) {
-	var f File
-	if f.path = filepath.Join(root, config.ProjectFile); f.read() == nil {
-		if d, err := parse(f.before); err == nil {
-			former, _ = d.get("projectRoot").(string)
-		}
-	}
-	return former
 }

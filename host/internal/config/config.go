@@ -63,6 +63,9 @@ type Config struct {
 	DBName string `json:"-"`
 	// APIKey comes only from the environment, to keep it out of committed files.
 	APIKey string `json:"-"`
+
+	// IDFromFolder says that no setting gave ProjectID.
+	IDFromFolder bool `json:"-"`
 }
 
 // Entry reads one of plugins.entries. After an error it has what tells which plugin and agents are meant.

@@ -48,6 +48,7 @@ func TestDefaults(t *testing.T) {
 
 func TestPrecedenceAndRelativePaths(t *testing.T) {
 	root := testenv.WriteFiles(t, t.TempDir(), values{
+		"a/b/file.txt":      "",
 		".macp/config.json": `{"version":1,"packageName":"macp-mcp","projectId":"json","defaultChannel":"json","dbPath":"json.db"}`,
 	})
 	below := filepath.Join(root, "a", "b")

@@ -22,31 +22,44 @@ const ProjectFile = ".macp/config.json"
 
 const maxFileBytes = 4 << 20
 
-// readFiles returns the files' settings, weakest first, and the project's
-// root: the folder of the strongest file, so that a command finds the same bus
-// from anywhere below it.
-func readFiles(start, yamlPath string, skipProjectFile bool) (layers []map[string]any, root string, err error) {
-	root = cmp.Or(findUp(start, lockfile.Name), start)
+// files is what the settings files say.
+type files struct {
+	// layers has each file's settings, weakest first.
+	layers []map[string]any
+	// root is the folder of the strongest file, so that a command finds the same bus from anywhere below it.
+	root string
+	// twoBuses is an error unless something stronger than the project file names the database.
+	twoBuses error
+}
+
+func readFiles(start, yamlPath string, skipProjectFile bool) (f files, err error) {
+	f.root = cmp.Or(findUp(start, lockfile.Name), start)
 	if dir := findUp(start, ProjectFile); dir != "" && !skipProjectFile {
 		layer, err := readProjectFile(filepath.Join(dir, ProjectFile))
 		if err != nil {
-			return nil, "", err
+			return f, err
 		}
-		layers, root = append(layers, layer), dir
+		if db, ok := layer["dbPath"].(string); ok {
+			layer["dbPath"], f.twoBuses = followMove(db, FormerRoot(dir), dir)
+		}
+		f.layers, f.root = append(f.layers, layer), dir
 	}
 	if dir := findUp(start, "macp.yaml"); yamlPath == "" && dir != "" {
 		yamlPath = filepath.Join(dir, "macp.yaml")
 	} else if dir := findUp(start, "macp.yml"); yamlPath == "" && dir != "" {
-		return nil, "", fmt.Errorf("%s is not read; name it macp.yaml", filepath.Join(dir, "macp.yml"))
+		return f, fmt.Errorf("%s is not read; name it macp.yaml", filepath.Join(dir, "macp.yml"))
 	}
 	if yamlPath != "" {
 		layer, err := readYAML(yamlPath)
 		if err != nil {
-			return nil, "", err
+			return f, err
 		}
-		layers, root = append(layers, layer), filepath.Dir(yamlPath)
+		if layer["dbPath"] != nil {
+			f.twoBuses = nil
+		}
+		f.layers, f.root = append(f.layers, layer), filepath.Dir(yamlPath)
 	}
-	return layers, root, nil
+	return f, nil
 }
 
 func findUp(dir, name string) string {
@@ -75,12 +88,27 @@ func readProjectFile(path string) (map[string]any, error) {
 			ProjectID      string `json:"projectId"`
 			DefaultChannel string `json:"defaultChannel"`
 		}
-		if plain, err := hujson.Standardize(append(slices.Clone(text), '\n')); err == nil {
-			text = plain // init keeps comments here as in the assistants' files
-		}
-		err := shape.DecodeKnown(text, &file)
+		err := decodeProjectFile(text, &file)
 		return map[string]any{"dbPath": file.DBPath, "projectId": file.ProjectID, "defaultChannel": file.DefaultChannel}, err
 	})
+}
+
+// FormerRoot is where the project was when init wrote its settings, or empty.
+func FormerRoot(root string) string {
+	var file struct {
+		ProjectRoot string `json:"projectRoot"`
+	}
+	if text, err := textfile.Read(filepath.Join(root, ProjectFile), maxFileBytes); err == nil {
+		_ = decodeProjectFile(text, &file)
+	}
+	return file.ProjectRoot
+}
+
+func decodeProjectFile(text []byte, into any) error {
+	if plain, err := hujson.Standardize(append(slices.Clone(text), '\n')); err == nil {
+		text = plain // init keeps comments here as in the assistants' files
+	}
+	return shape.DecodeKnown(text, into)
 }
 
 func readFile(path string, parse func([]byte) (map[string]any, error)) (map[string]any, error) {

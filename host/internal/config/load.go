@@ -43,6 +43,8 @@ type Sources struct {
 	Getenv func(name string) string
 	// SkipProjectFile leaves out .macp/config.json.
 	SkipProjectFile bool
+	// PreferOwnBus settles which bus a copy of a project has, if its .macp/config.json names the original's.
+	PreferOwnBus bool
 }
 
 // FlagError is a bad value on the command line, which is wrong usage.
@@ -52,12 +54,19 @@ type FlagError struct{ error }
 // the value stands, and then merges them.
 func Load(src Sources) (*Config, error) {
 	env := func(name string) string { return strings.TrimSpace(src.Getenv(name)) }
-	root := resolve(src.WorkDir, cmp.Or(env("MACP_PROJECT_ROOT"), "."))
+	start := filepath.Clean(src.WorkDir)
+	if given := env("MACP_PROJECT_ROOT"); given != "" {
+		var err error
+		if start, err = namedRoot(resolve(src.WorkDir, given), src.WorkDir); err != nil {
+			return nil, err
+		}
+	}
 	named := resolve(src.WorkDir, cmp.Or(src.Flag("config"), env("MACP_CONFIG")))
-	layers, root, err := readFiles(root, named, src.SkipProjectFile)
+	found, err := readFiles(start, named, src.SkipProjectFile)
 	if err != nil {
 		return nil, err
 	}
+	root := found.root
 	given := map[string]any{}
 	for _, s := range Settings {
 		flag := strings.TrimSpace(src.Flag(s.Flag))
@@ -73,9 +82,12 @@ func Load(src Sources) (*Config, error) {
 		given[s.Key] = value
 	}
 	resolvePaths(given, src.WorkDir)
+	if found.twoBuses != nil && given["dbPath"] == nil && given["projectId"] == nil && !src.PreferOwnBus {
+		return nil, found.twoBuses
+	}
 
 	k := koanf.New(".")
-	for _, layer := range append(layers, given) {
+	for _, layer := range append(found.layers, given) {
 		if err := k.Load(confmap.Provider(layer, ""), nil); err != nil {
 			return nil, err
 		}
@@ -84,7 +96,13 @@ func Load(src Sources) (*Config, error) {
 	if err := shape.Decode(shape.Encode(k.Raw()), c); err != nil {
 		return nil, err
 	}
-	c.ProjectID = Slug(cmp.Or(c.ProjectID, filepath.Base(root)))
+	c.IDFromFolder = c.ProjectID == ""
+	if c.IDFromFolder {
+		if c.ProjectID, err = findProjectID(root, c.DBPath != ""); err != nil {
+			return nil, err
+		}
+	}
+	c.ProjectID = Slug(c.ProjectID)
 	c.DefaultChannel = cmp.Or(c.DefaultChannel, c.ProjectID)
 	if c.TLS != nil {
 		c.Private = append(c.Private, c.TLS.Key)
@@ -92,7 +110,7 @@ func Load(src Sources) (*Config, error) {
 	if c.Vault.Roots == nil {
 		c.Vault.Roots = []string{root}
 	}
-	name := c.ProjectID + ".macp.db"
+	name := c.ProjectID + dbSuffix
 	if given["projectId"] != nil && given["dbPath"] == nil {
 		// A project named from outside is the same one from any folder.
 		home, err := os.UserHomeDir()
