@@ -19,9 +19,9 @@ const commitsKept = 5 * time.Minute
 // events are read from macp_cluster_commits, so the next look makes up for one that is lost.
 type listener struct {
 	*Store
-	config *pgx.ConnConfig
-	conn   *pgx.Conn
-	poll   time.Duration
+	session session
+	conn    *pgx.Conn
+	poll    time.Duration
 	// snapshot says which transactions had committed at the last look.
 	snapshot          string
 	lookedAt, sweptAt time.Time
@@ -92,9 +92,9 @@ func (l *listener) hangUp() {
 }
 
 func (l *listener) reconnect() bool {
-	ctx, cancel := context.WithTimeout(l.open, 2*l.config.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(l.open, 2*l.session.config.ConnectTimeout)
 	defer cancel()
-	conn, err := pgx.ConnectConfig(ctx, l.config)
+	conn, err := l.session.connect(ctx)
 	if err != nil {
 		return false
 	}
@@ -121,7 +121,7 @@ func (l *listener) wait() bool {
 }
 
 func (l *listener) look() error {
-	ctx, cancel := context.WithTimeout(l.open, 2*l.config.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(l.open, 2*l.session.config.ConnectTimeout)
 	defer cancel()
 	var b batch
 	var text string

@@ -49,6 +49,22 @@ func migrate(ctx context.Context, conn *pgx.Conn, schema string) (oid int32, err
 	return oid, err
 }
 
+// refuseStrayBus keeps an empty bus from hiding the real one. If a pooler dropped search_path
+// when the bus was made, its schema was made too, and its tables went on the role's own path.
+func refuseStrayBus(ctx context.Context, conn *pgx.Conn, schema, busOnPath string) error {
+	if busOnPath == "" || busOnPath == schema {
+		return nil
+	}
+	var empty bool
+	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)
+		AND NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = $1)`, schema).Scan(&empty)
+	if err != nil || !empty {
+		return err
+	}
+	return fmt.Errorf("the schema %[1]s is empty, and the schema %[2]s holds a bus, as happens if a pooler has ignored search_path; "+
+		"to go on with that bus, put search_path=%[2]s in the URL; to start a new one, run DROP SCHEMA %[1]s", schema, busOnPath)
+}
+
 // formatVersion creates only what is missing, since even IF NOT EXISTS takes the right to create.
 func formatVersion(ctx context.Context, t pgx.Tx, schema string) (version int, err error) {
 	var hasSchema, hasTable bool

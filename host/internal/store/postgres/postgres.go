@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -84,23 +83,23 @@ func (s *Store) connect(ctx context.Context, url string, opts Options) error {
 	params["application_name"] = applicationPrefix + strconv.FormatInt(s.origin, 10)
 	// A host that is paused must not keep its locks, or its snapshot.
 	params["idle_in_transaction_session_timeout"] = "1min"
-	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
-	if err != nil {
+	common := newSession(config.ConnConfig)
+	l := &listener{Store: s, session: common, poll: cmp.Or(opts.Poll, 2*time.Second)}
+	if l.conn, err = pgx.ConnectConfig(ctx, common.config); err != nil {
 		return err
 	}
-	l := &listener{Store: s, config: config.ConnConfig, conn: conn, poll: cmp.Or(opts.Poll, 2*time.Second)}
-	if s.schema, err = migrate(ctx, conn, schema); err == nil {
+	if s.schema, err = prepare(ctx, l.conn, common, schema); err == nil {
 		err = l.subscribe(ctx)
 	}
 	if err != nil {
-		_ = conn.Close(ctx)
+		_ = l.conn.Close(ctx)
 		return err
 	}
 	writing := map[string]string{"idle_in_transaction_session_timeout": "5s", "lock_timeout": "250ms"}
 	if opts.Relaxed {
 		writing["synchronous_commit"] = "off"
 	}
-	s.readers, s.writers = newPool(config, maxReaders, nil), newPool(config, maxWriters, writing)
+	s.readers, s.writers = newPool(config, maxReaders, common), newPool(config, maxWriters, common.with(writing))
 	s.open, s.shut = context.WithCancel(context.Background())
 	s.answering.Store(newSpell())
 	s.routines.Go(l.run)
@@ -109,12 +108,27 @@ func (s *Store) connect(ctx context.Context, url string, opts Options) error {
 	return nil
 }
 
+// prepare sets up a store's first connection and the tables, and returns the schema's oid.
+func prepare(ctx context.Context, conn *pgx.Conn, s session, schema string) (oid int32, err error) {
+	busOnPath, err := s.inspect(ctx, conn)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.configure(ctx, conn); err != nil {
+		return 0, err
+	}
+	if err := refuseStrayBus(ctx, conn, schema, busOnPath); err != nil {
+		return 0, err
+	}
+	return migrate(ctx, conn, schema)
+}
+
 const applicationPrefix = "macp-host "
 
-func newPool(config *pgxpool.Config, size int32, settings map[string]string) *pgxpool.Pool {
+func newPool(config *pgxpool.Config, size int32, s session) *pgxpool.Pool {
 	config = config.Copy()
 	config.MaxConns, config.MinConns, config.MinIdleConns, config.PingTimeout = size, 0, 0, config.ConnConfig.ConnectTimeout
-	maps.Copy(config.ConnConfig.RuntimeParams, settings)
+	config.ConnConfig, config.AfterConnect = s.config, s.configure
 	pool, _ := pgxpool.NewWithConfig(context.Background(), config) // it fails only for a size below 1
 	return pool
 }

@@ -71,7 +71,7 @@ var settings = map[string]string{
 	"plan_cache_mode": "force_generic_plan", "jit": "off", "enable_seqscan": "off", "enable_bitmapscan": "off",
 	"enable_hashjoin": "off", "enable_mergejoin": "off", "enable_material": "off", "max_parallel_workers_per_gather": "0",
 	"cpu_tuple_cost": "10", "random_page_cost": "1",
-	"client_encoding": "UTF8", "TimeZone": "UTC",
+	"client_encoding": "UTF8", "standard_conforming_strings": "on", "timezone": "UTC",
 }
 
 func parseURL(address string) (config *pgxpool.Config, schema string, err error) {

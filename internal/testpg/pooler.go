@@ -1,0 +1,50 @@
+package testpg
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/macp-host/macp-host/internal/testenv"
+)
+
+// Pooler runs PgBouncer in front of the server until the test ends, and returns the
+// database's URL there. It has its defaults but for the settings, such as "pool_mode = transaction".
+func (s *Server) Pooler(t testing.TB, settings ...string) string {
+	t.Helper()
+	program, err := exec.LookPath("pgbouncer")
+	if err != nil {
+		program = "/usr/sbin/pgbouncer" // where Debian puts it, which is not on every user's PATH
+	}
+	testenv.Need(t, program)
+	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address := free.Addr().String()
+	require.NoError(t, free.Close())
+	_, port, _ := net.SplitHostPort(address)
+	_, serverPort, _ := net.SplitHostPort(s.Address)
+
+	dir, err := os.MkdirTemp(s.dir, "pooler-")
+	require.NoError(t, err)
+	testenv.WriteFiles(t, dir, map[string]string{
+		"users.txt": fmt.Sprintf("%q %q\n", "macp", Password),
+		"pgbouncer.ini": strings.Join(append([]string{
+			"[databases]", "bus = host=127.0.0.1 port=" + serverPort,
+			"[pgbouncer]", "listen_addr = 127.0.0.1", "listen_port = " + port, "unix_socket_dir =", "auth_file = users.txt",
+		}, settings...), "\n") + "\n",
+	})
+	require.NoError(t, handOver(dir))
+	log := testenv.NewLog(t)
+	cmd := exec.CommandContext(t.Context(), program, filepath.Join(dir, "pgbouncer.ini"))
+	cmd.Dir, cmd.SysProcAttr, cmd.Stderr = dir, unprivileged(), log
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it by then
+	log.Await(t, "process up")
+	return strings.Replace(s.URL(), s.Address, address, 1)
+}
