@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,16 @@ The host stopped the rogue plugin: on_messages: it ran past its time limit of 1.
 	}
 	assert.NoDirExists(t, filepath.Join(p.Dir, ".macp"))
 	assert.Contains(t, p.Fails(1, "demo", "nowhere"), "cannot review nowhere")
+}
+
+func TestDemoListensWhereItIsTold(t *testing.T) {
+	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address := free.Addr().String()
+	p := testcli.New(t)
+	assert.Contains(t, p.Fails(2, "demo", "--listen", "nowhere"), "--listen must be a host and a port")
+	require.NoError(t, free.Close())
+	p.Start(testcli.Binary, "demo", "--console", "--listen", address).Printed.Await(t, "Console: http://"+address+"/")
 }
 
 type review struct {

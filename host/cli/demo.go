@@ -20,6 +20,7 @@ func demoCommand() *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\nThey look for broken relative links, broken anchors and leaked keys, with no model\n" +
 		"and no network, on a temporary bus. Unless this is a release, the first run builds them, which needs Go."
 	cmd.Flags().Bool("console", false, "keep the team running, and print a link to the web console")
+	cmd.Flags().String("listen", "", "the `address` to serve the console on (default: a free port of 127.0.0.1)")
 	return withJSON(cmd)
 }
 
@@ -39,10 +40,15 @@ func runDemo(in *invocation) (err error) {
 		return err
 	}
 	// The user's own settings must not lead it to the user's own bus.
+	own := in.config
 	none := func(string) string { return "" }
 	in.sources = &config.Sources{WorkDir: in.scratch, Flag: none, Getenv: none, SkipProjectFile: true}
 	if err := in.configure(); err != nil {
 		return err
+	}
+	if in.flag("listen") != "" {
+		in.config.Listen, in.config.TLS = own.Listen, own.TLS
+		in.config.AllowInsecure, in.config.AllowedHosts = own.AllowInsecure, own.AllowedHosts
 	}
 	in.log = slog.New(slog.DiscardHandler)
 	s, err := in.host(in.ctx, true, fleet.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})
