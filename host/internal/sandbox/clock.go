@@ -21,10 +21,17 @@ const (
 // clock counts the time that a guest has run in one call.
 type clock struct {
 	spent time.Duration
-	since time.Time
+	since moment
 	// yieldAt and turnAt are the values of spent at which it next gives way, and next queues for a core.
 	yieldAt, turnAt time.Duration
 	hasCore         bool
+}
+
+// charge adds the time that the guest has run since the last charge.
+func (c *clock) charge() {
+	now := currentMoment()
+	c.spent += now.ranSince(c.since)
+	c.since = now
 }
 
 // stop ends the call from inside a host function.
@@ -44,8 +51,7 @@ func (i *Instance) tick(stackLeft int32) int32 {
 
 // check holds the guest to its time limits, and lets others run.
 func (i *Instance) check() {
-	now := time.Now()
-	i.spent, i.since = i.spent+now.Sub(i.since), now
+	i.charge()
 	switch {
 	case i.ctx.Err() != nil:
 		i.stop(i.ctx.Err())
@@ -64,10 +70,10 @@ func (i *Instance) check() {
 // up its core, and runs the rest of its slice without one: to queue again after
 // each operation would cost it a slice of every spinner's.
 func (i *Instance) offClock(wait func()) {
-	i.spent += time.Since(i.since)
+	i.charge()
 	i.leaveCore()
 	wait()
-	i.since = time.Now()
+	i.since = currentMoment()
 }
 
 func (i *Instance) awaitCore() {

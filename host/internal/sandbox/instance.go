@@ -155,8 +155,8 @@ func (i *Instance) LastCPU() time.Duration { return i.lastCPU }
 type instanceKey struct{}
 
 func (i *Instance) run(parent context.Context, export string, input []byte, host Host) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(context.WithValue(parent, instanceKey{}, i), i.limits.Timeout)
-	i.call, i.since, i.yieldAt = call{ctx: ctx, host: host}, time.Now(), i.spent+shortSlice
+	ctx, cancel := withRunningTimeout(context.WithValue(parent, instanceKey{}, i), i.limits.Timeout)
+	i.call, i.since, i.yieldAt = call{ctx: ctx, host: host}, currentMoment(), i.spent+shortSlice
 	defer func() {
 		cancel()
 		i.offClock(i.dropBlocks)
