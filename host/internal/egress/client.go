@@ -51,7 +51,7 @@ func NewClient(origins Origins, secrets []Secret) *Client {
 	}
 	for _, s := range secrets {
 		if !s.Shown {
-			c.spellings = append(c.spellings, spell(s.Value))
+			c.spellings = append(c.spellings, spellings(s.Value)...)
 		}
 	}
 	c.publicOnly = c.newTransport(&net.Dialer{Control: onlyPublic})

@@ -3,7 +3,9 @@ package egress
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"flag"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -167,5 +169,19 @@ func TestEscapedSecretsAreBlankedToo(t *testing.T) {
 	c := NewClient(nil, []Secret{{Value: `a/b+c "d`}})
 	for _, echo := range []string{`a/b%2Bc%20%22d`, `a%2fb%2bc+%22d`, `a\/b\u002Bc \"d`} {
 		assert.Equal(t, "<"+strings.Repeat("*", len(echo))+">", (&blanker{secrets: c.spellings}).blank("<"+echo+">"))
+	}
+}
+
+func TestSecretsInHTMLAndBase64AreBlankedToo(t *testing.T) {
+	const secret = `key/+&<"~~~???0123456789`
+	b := blanker{secrets: NewClient(nil, []Secret{{Value: secret}}).spellings}
+	for _, echo := range []string{html.EscapeString(secret), `key&#x2F;&#43;&amp;&lt;&quot;~~~???0123456789`} {
+		assert.Equal(t, strings.Repeat("*", len(echo)), b.blank(echo))
+	}
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+		for _, before := range []string{"", "a", "ab", "Bearer "} {
+			echo := encoding.EncodeToString([]byte(before + secret + " and more"))
+			assert.Regexp(t, `^\w{0,10}\*{31,32}[\w=]{12,16}$`, b.blank(echo))
+		}
 	}
 }

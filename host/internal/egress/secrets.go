@@ -2,9 +2,11 @@ package egress
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Secret is a value that the host adds to requests for one origin.
@@ -19,10 +21,41 @@ type Secret struct {
 // text, which blanking would change, and a guest could find it by having its guesses echoed.
 const MinSecretBytes = 16
 
-// spelling is a secret, with the ways in which a URL or JSON may write each of its bytes.
+// spelling is a secret, with the ways in which a URL, JSON or HTML may write each of its bytes.
 type spelling [][]string
 
 const longestEscape = len(`\u0000`)
+
+// escapeStarts has the first byte of every escape.
+const escapeStarts = `%\&+`
+
+var htmlNames = map[byte]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;"}
+
+// spellings has a secret as it is, and as it looks inside text in base64.
+func spellings(secret string) []spelling {
+	texts := []string{secret}
+	if len(secret) >= MinSecretBytes {
+		texts = append(texts, inBase64(secret, base64.RawStdEncoding)...)
+		texts = append(texts, inBase64(secret, base64.RawURLEncoding)...)
+	}
+	slices.Sort(texts)
+	var all []spelling
+	for _, text := range slices.Compact(texts) {
+		all = append(all, spell(text))
+	}
+	return all
+}
+
+// inBase64 has a text for each of the three places in a group at which the secret can
+// start. Each leaves out the characters that depend on the bytes around the secret.
+func inBase64(secret string, encoding *base64.Encoding) (texts []string) {
+	for before := range 3 {
+		encoded := encoding.EncodeToString(append(make([]byte, before), secret...))
+		firstBit, endBit := 8*before, 8*(before+len(secret))
+		texts = append(texts, encoded[(firstBit+5)/6:endBit/6])
+	}
+	return texts
+}
 
 func spell(secret string) (s spelling) {
 	for i := range len(secret) {
@@ -32,6 +65,12 @@ func spell(secret string) (s spelling) {
 			ways = append(ways, `\`+ways[0])
 		} else if b == ' ' {
 			ways = append(ways, "+")
+		}
+		if b > ' ' && b <= '~' && !unicode.IsLetter(rune(b)) && !unicode.IsDigit(rune(b)) {
+			ways = append(ways, fmt.Sprintf("&#%d;", b), fmt.Sprintf("&#x%x;", b), fmt.Sprintf("&#x%X;", b))
+		}
+		if name, ok := htmlNames[b]; ok {
+			ways = append(ways, name)
 		}
 		s = append(s, slices.Compact(ways))
 	}
@@ -70,7 +109,14 @@ func (b *blanker) next(piece []byte, last bool) []byte {
 	longest := 0
 	for _, secret := range b.secrets {
 		longest = max(longest, longestEscape*len(secret))
-		for start := range b.held {
+		var starts [256]bool
+		for _, c := range []byte(secret[0][0] + escapeStarts) {
+			starts[c] = true
+		}
+		for start, c := range b.held {
+			if !starts[c] {
+				continue
+			}
 			for i := range max(0, secret.at(b.held[start:])) {
 				b.blanked[start+i] = '*'
 			}
