@@ -2,7 +2,6 @@ package triggers
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no time zones of its own
@@ -25,7 +24,11 @@ func (s Schedule) clock() (c clock, err error) {
 	if strings.Contains(s.Cron, "TZ=") || strings.HasPrefix(s.Cron, "@every") {
 		return c, bad
 	}
-	parsed, err := parser.Parse(withSundayAsZero(s.Cron))
+	expression, err := listWeekdays(s.Cron)
+	if err != nil {
+		return c, fmt.Errorf("%w: %w", bad, err)
+	}
+	parsed, err := parser.Parse(expression)
 	if err != nil {
 		return c, fmt.Errorf("%w: %w", bad, err)
 	}
@@ -34,15 +37,6 @@ func (s Schedule) clock() (c clock, err error) {
 		return c, fmt.Errorf("cron %q never comes", s.Cron)
 	}
 	return c, nil
-}
-
-var sunday = regexp.MustCompile(`(^|,)(?:([0-6])-)?7\b`)
-
-// withSundayAsZero reads day 7 as cron does, and the parser does not.
-func withSundayAsZero(expression string) string {
-	last := strings.LastIndexAny(strings.TrimSpace(expression), " \t") + 1
-	days := sunday.ReplaceAllString(strings.TrimSpace(expression)[last:], "${1}${2}-6,0")
-	return strings.TrimSpace(expression)[:last] + strings.TrimPrefix(strings.ReplaceAll(","+days, ",-6,0", ",0"), ",")
 }
 
 // next takes a time of day that the clocks go through twice only the first

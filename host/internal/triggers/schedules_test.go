@@ -39,6 +39,35 @@ func TestTicksInATimeZone(t *testing.T) {
 	}
 }
 
+func TestDaysOfTheWeek(t *testing.T) {
+	const all = "Mon Tue Wed Thu Fri Sat Sun"
+	for days, want := range map[string]string{
+		"7": "Sun", "07": "Sun", "0": "Sun", "sun": "Sun", "7-7": "Sun", "0-0": "Sun", "SUN-SUN": "Sun", "7-0": "Sun",
+		"*": all, "?": all, "0-7": all, "1-7": all, "MON-SUN": all, "SUN-SAT": all, "SUN-7": all,
+		"SAT-SUN": "Sat Sun", "sat-7": "Sat Sun", "6-0": "Sat Sun", "7-2": "Mon Tue Sun", "FRI-MON": "Mon Fri Sat Sun",
+		"1-7/2": "Mon Wed Fri Sun", "2-7/2": "Tue Thu Sat", "MON-SUN/3": "Mon Thu Sun", "0-7/7": "Sun", "1-7/7": "Mon",
+		"*/2": "Tue Thu Sat Sun", "*/7": "Sun", "1/2": "Mon Wed Fri", "7/3": "Wed Sat Sun",
+		"7,3": "Wed Sun", "1,5-7/2,TUE": "Mon Tue Fri Sun", "7,7,0": "Sun",
+	} {
+		for _, start := range []string{"0 0 * * ", "0 0 0 * * "} {
+			clock, err := Schedule{Cron: start + days}.clock()
+			if !assert.NoError(t, err, days) {
+				continue
+			}
+			var got []string
+			sunday := at(t, "2027-01-03T12:00:00Z")
+			for tick := clock.next(sunday); tick.Before(sunday.AddDate(0, 0, 7)); tick = clock.next(tick) {
+				got = append(got, tick.Format("Mon"))
+			}
+			assert.Equal(t, want, strings.Join(got, " "), days)
+		}
+	}
+	for _, days := range []string{"8", "1-8", "17", "-1", "1-", "1-2-3", "1-7/0", "1-7/x", "1/2/3", "SUNDAY", "7#2", "7L", "*-3", ","} {
+		_, err := Schedule{Cron: "0 0 * * " + days}.clock()
+		assert.ErrorContains(t, err, "cron ", days)
+	}
+}
+
 func TestOnlyTheLastMissedTickIsMadeUpFor(t *testing.T) {
 	clock, err := Schedule{Cron: "0 9,10 * * *", Timezone: "UTC"}.clock()
 	require.NoError(t, err)

@@ -16,11 +16,12 @@ import (
 // Target is where a trigger's message goes, and how.
 type Target struct {
 	// To is an agent. Either it or Channel is set.
-	To         string        `json:"to" check:"name"`
-	Channel    string        `json:"channel" check:"name"`
-	Type       string        `json:"type" check:"name"`
-	Priority   *abi.Priority `json:"priority" check:"min=0,max=3,default=1"`
-	TTLSeconds int64         `json:"ttlSeconds" check:"min=1,max=3155760000,default=3600"`
+	To       string        `json:"to" check:"name"`
+	Channel  string        `json:"channel" check:"name"`
+	Type     string        `json:"type" check:"name"`
+	Priority *abi.Priority `json:"priority" check:"min=0,max=3,default=1"`
+	// TTLSeconds is zero unless the operator chose it.
+	TTLSeconds int64 `json:"ttlSeconds" check:"min=1,max=3155760000"`
 }
 
 func (t Target) check() error {
