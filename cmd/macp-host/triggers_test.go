@@ -50,6 +50,24 @@ func TestScheduleSendsOncePerTickAcrossCrashes(t *testing.T) {
 	assert.Equal(t, fmt.Sprint(len(beats())+2, " last\n"), p.OK("ask", "counter", "last"))
 }
 
+func TestTickWaitsForAnAgentThatHasNotRegisteredYet(t *testing.T) {
+	p := testcli.New(t)
+	p.Write("macp.yaml", `schedules:
+  late: {cron: "@yearly", to: ann, content: kept, ttlSeconds: 40000000}
+  stale: {cron: "@yearly", to: ann, content: dropped, ttlSeconds: 1}
+`)
+	s := p.Serve()
+	db := testenv.OpenSQL(t, p.DB())
+	testenv.Until(t, "both have started", func() bool { return len(db.Rows(`SELECT 1 FROM macp_host_ticks`)) == 2 })
+	s.Stop(syscall.SIGTERM)
+	db.Run(`UPDATE macp_host_ticks SET tick_ms = 1`)
+	s = p.Serve()
+	s.Printed.Await(t, "MACP_ERR_DESTINATION_UNKNOWN")
+	s.As("ann").Call("register", fields{})
+	assert.Equal(t, "kept", s.As("ann").Next("").Content)
+	s.Printed.Await(t, `too old to be sent" schedule=stale`)
+}
+
 func TestWebhookNeedsItsSignatureAndSendsEachDeliveryOnce(t *testing.T) {
 	p := testcli.New(t)
 	p.Write("macp.yaml", "webhooks:\n  github: {secretEnv: HOOK_KEY, to: ann, priority: steering}\n  lost: {secretEnv: HOOK_KEY, to: nobody}\n")
@@ -93,7 +111,7 @@ func TestWebhookNeedsItsSignatureAndSendsEachDeliveryOnce(t *testing.T) {
 	assert.Contains(t, post("github", "a key", "3", `"one too many"`), "200 ")
 	mail := testcli.Decode[abi.PollResult](t, p.OK("call", "poll", "--as", "ann")).Deliveries
 	require.Len(t, mail, 2)
-	assert.Equal(t, `macp:webhook:github webhook application/json steering [push] {"ref":"é"}`, fmt.Sprintf("%s %s %s %v %v %s",
+	assert.Equal(t, `macp:webhook:github webhook application/json steering [push] {"githubEvent":"push","ref":"é"}`, fmt.Sprintf("%s %s %s %v %v %s",
 		mail[0].From.AgentID, mail[0].Type, mail[0].ContentType, mail[0].Priority, mail[0].Context.RelevanceTags, mail[0].Content))
 	assert.Contains(t, p.OK("dead-letters", "list"), "one too many")
 }

@@ -42,6 +42,9 @@ func (a API) mcp(w http.ResponseWriter, r *http.Request) {
 		err = dispatch.Invalid(shape.CheckName(agentHeader, caller.AgentID))
 	}
 	if err == nil {
+		err = bufferBody(r, 2*abi.MaxPayloadBytes)
+	}
+	if err == nil {
 		err = a.MCP.Serve(w, r, caller)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -18,12 +19,21 @@ func readBody(r *http.Request, limit int64) ([]byte, error) {
 	}
 	input, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
 	switch {
+	case errors.Is(err, errNoRoom):
+		return nil, err
 	case err != nil:
 		return nil, abi.Errorf(abi.ErrInvalid, "reading the input: %v", err)
 	case int64(len(input)) > limit:
 		return nil, tooLarge
 	}
 	return input, nil
+}
+
+// bufferBody reads a body for a library's handler, which would answer 400 if the budget refused it.
+func bufferBody(r *http.Request, limit int64) error {
+	body, err := readBody(r, limit)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return err
 }
 
 // Refusal is the body of every answer but 200.

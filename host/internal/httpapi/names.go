@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"crypto/x509"
 	"net"
 	"net/http"
 	"net/netip"
@@ -17,7 +16,7 @@ import (
 type ownNames struct {
 	listen      string
 	allowed     []string
-	certificate *x509.Certificate
+	certificate *certificate
 	// anyAddress is for a host beyond loopback, which cannot know its address behind a NAT.
 	anyAddress bool
 }
@@ -36,7 +35,7 @@ func (n ownNames) hasHost(hostport string) bool {
 		return true
 	}
 	return name != "" && (name == "localhost" || name == hostname(n.listen) || n.isAllowed(name) ||
-		n.certificate != nil && n.certificate.VerifyHostname(name) == nil)
+		n.certificate != nil && n.certificate.leaf().VerifyHostname(name) == nil)
 }
 
 // hasOrigin takes an allowed name too, since a proxy may put its upstream's in Host.
@@ -51,7 +50,7 @@ func (n ownNames) guard(next http.Handler) http.Handler {
 		case origin != "" && !n.hasOrigin(origin, r.Host):
 			refuse(w, abi.Errorf(abi.ErrForbidden, "pages from %.256q may not use this host", origin))
 		// Probes tell nothing, and webhooks are signed. Both come under names that the operator does not choose.
-		case n.hasHost(r.Host), r.URL.Path == "/healthz", r.URL.Path == "/readyz", strings.HasPrefix(r.URL.Path, "/v1/webhooks/"):
+		case n.hasHost(r.Host), r.URL.Path == "/healthz", r.URL.Path == "/readyz", isWebhook(r):
 			next.ServeHTTP(w, r)
 		default:
 			refuse(w, abi.Errorf(abi.ErrForbidden, "this host is not known as %.256q; if it should be, add that to allowedHosts in macp.yaml", hostname(r.Host)))
@@ -62,7 +61,7 @@ func (n ownNames) guard(next http.Handler) http.Handler {
 // forBrowsers puts a name in a URL whose address a browser could not open, or could not trust.
 func (n ownNames) forBrowsers(served string) string {
 	u, _ := url.Parse(served)
-	if c := n.certificate; c != nil && c.VerifyHostname(u.Hostname()) != nil && len(c.DNSNames) > 0 && !strings.HasPrefix(c.DNSNames[0], "*") {
+	if c := n.certificate.leaf(); c != nil && c.VerifyHostname(u.Hostname()) != nil && len(c.DNSNames) > 0 && !strings.HasPrefix(c.DNSNames[0], "*") {
 		u.Host = net.JoinHostPort(c.DNSNames[0], u.Port())
 	} else if net.ParseIP(u.Hostname()).IsUnspecified() {
 		u.Host = net.JoinHostPort("localhost", u.Port())

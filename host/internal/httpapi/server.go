@@ -37,11 +37,10 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 	names := ownNames{allowed: cfg.AllowedHosts, anyAddress: !address.IP.IsLoopback()}
 	names.listen, _, _ = net.SplitHostPort(string(cfg.Listen))
 	if cfg.TLS != nil {
-		certificate, err := tls.LoadX509KeyPair(cfg.TLS.Cert, cfg.TLS.Key)
-		if err != nil {
-			return nil, fmt.Errorf("tls: %w", err)
+		if names.certificate, err = loadCertificate(*cfg.TLS, log); err != nil {
+			return nil, err
 		}
-		secure, names.certificate = &tls.Config{Certificates: []tls.Certificate{certificate}}, certificate.Leaf
+		secure = &tls.Config{GetCertificate: names.certificate.forHandshake}
 	}
 	public, err := listen(address, patience)
 	if err != nil {
@@ -64,7 +63,8 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 	if api.Console != nil {
 		api.Console.ServedAt(names.forBrowsers(s.URL))
 	}
-	s.http = newServer(names.guard(api.Handler()), patience)
+	routes := newBodyBudget(defaultBodyLimits).meter(api.Handler())
+	s.http = newServer(names.guard(withRefusalLog(routes, log)), patience)
 	s.http.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	failed := make(chan error, len(listeners))
 	for _, listener := range listeners {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"io"
@@ -20,7 +21,8 @@ import (
 
 func TestForeignNamesAreRefused(t *testing.T) {
 	local := ownNames{listen: "127.0.0.1"}
-	public := ownNames{allowed: []string{"Proxy.example"}, anyAddress: true, certificate: &x509.Certificate{DNSNames: []string{"bus.example"}}}
+	public := ownNames{allowed: []string{"Proxy.example"}, anyAddress: true, certificate: new(certificate)}
+	public.certificate.current.Store(&tls.Certificate{Leaf: &x509.Certificate{DNSNames: []string{"bus.example"}}})
 	for _, c := range []struct {
 		names              ownNames
 		path, host, origin string

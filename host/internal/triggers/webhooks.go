@@ -3,8 +3,7 @@ package triggers
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,29 +18,28 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Webhook sends the body of each request that is signed as GitHub signs.
+// Webhook sends the body of each request that is signed with its key.
 type Webhook struct {
 	// SecretEnv names the variable that holds the key.
 	SecretEnv string `json:"secretEnv" check:"required,name"`
+	Scheme    string `json:"scheme" check:"enum=github|standard|stripe|slack,default=github"`
+	// DeduplicateBy is "body" for a sender that signs no id, and never sends the same body twice.
+	DeduplicateBy string `json:"deduplicateBy" check:"enum=id|body,default=id"`
 	Target
 }
 
 func (w Webhook) check() error {
-	if w.SecretEnv == "" {
+	switch {
+	case w.SecretEnv == "":
 		return errors.New("secretEnv is required")
+	case w.DeduplicateBy == "body" && w.Scheme != gitHub:
+		return fmt.Errorf("deduplicateBy: body is for the scheme github; with %s, the signature already stops a replay", w.Scheme)
 	}
 	return w.Target.check()
 }
 
-const (
-	// MaxBodyBytes is that of a message's content.
-	MaxBodyBytes = 1 << 20
-	// remembered is how long a delivery's id is. GitHub redelivers for three days.
-	remembered = 30 * 24 * time.Hour
-)
-
-// ErrSignature is for a request that is not known to come from the key's holder.
-var ErrSignature = abi.Errorf(abi.ErrForbidden, "the header X-Hub-Signature-256 is missing, or is not that of the body")
+// remembered is how long a delivery's id is. Stripe can send an event again for as long.
+const remembered = 30 * 24 * time.Hour
 
 // Receiver is a webhook with its key.
 type Receiver struct {
@@ -55,11 +53,15 @@ func Receivers(webhooks map[string]Webhook, getenv func(string) string) (map[str
 	receivers := map[string]Receiver{}
 	for _, name := range slices.Sorted(maps.Keys(webhooks)) {
 		w := webhooks[name]
-		key := strings.TrimSpace(getenv(w.SecretEnv))
-		if key == "" {
+		secret := strings.TrimSpace(getenv(w.SecretEnv))
+		if secret == "" {
 			return nil, fmt.Errorf("webhooks.%s: the variable %s is not set, and without a key anyone could send", name, w.SecretEnv)
 		}
-		receivers[name] = Receiver{w, name, []byte(key)}
+		key, err := decodeKey(w.Scheme, secret)
+		if err != nil {
+			return nil, fmt.Errorf("webhooks.%s: the variable %s %w", name, w.SecretEnv, err)
+		}
+		receivers[name] = Receiver{w, name, key}
 	}
 	return receivers, nil
 }
@@ -71,30 +73,98 @@ type Receipt struct {
 	Duplicate bool `json:"duplicate"`
 }
 
-// Receive checks a request, and sends its body.
-func (r Receiver) Receive(ctx context.Context, d dispatch.Dispatcher, header http.Header, body []byte) (Receipt, error) {
-	mac := hmac.New(sha256.New, r.key)
-	mac.Write(body)
-	if !hmac.Equal(fmt.Appendf(nil, "sha256=%x", mac.Sum(nil)), []byte(strings.ToLower(header.Get("X-Hub-Signature-256")))) {
-		return Receipt{}, ErrSignature
+// event is a verified request, decoded.
+type event struct {
+	// Either of id and name may be empty.
+	id, name string
+	content  []byte
+	isJSON   bool
+}
+
+// HeaderID is a delivery's id, if the sender puts it in a header.
+func HeaderID(header http.Header) string {
+	return cmp.Or(header.Get("X-GitHub-Delivery"), standardHeader(header, "Id"))
+}
+
+// Receive checks a request, and sends its body. The answer is for the sender, and is nil if it must have no body.
+func (r Receiver) Receive(ctx context.Context, d dispatch.Dispatcher, header http.Header, body []byte) (answer any, err error) {
+	signature, err := r.verify(header, body, time.Now())
+	if err != nil {
+		return nil, err
 	}
-	id, sender, message := header.Get("X-GitHub-Delivery"), "webhook:"+r.name, r.message("webhook", string(body))
-	if err := shape.CheckName("the header X-GitHub-Delivery", cmp.Or(id, "none")); err != nil {
-		return Receipt{}, dispatch.Invalid(err)
+	e, err := r.decode(header, body, signature)
+	if err != nil {
+		return nil, err
 	}
-	if event := header.Get("X-GitHub-Event"); event != "" {
-		message.RelevanceTags = []string{event}
+	if r.Scheme != slack {
+		return r.send(ctx, d, e)
 	}
-	if strings.HasPrefix(header.Get("Content-Type"), "application/json") {
+	// Slack tests an address with these two. It takes any other answer's body as a message for its user.
+	switch object := membersOf(e.content); {
+	case object.text("type") == "url_verification":
+		return map[string]string{"challenge": object.text("challenge")}, nil
+	case object.text("ssl_check") == "":
+		_, err = r.send(ctx, d, e)
+	}
+	return nil, err
+}
+
+// decode finds the id and the name where the scheme has them. The signature is the
+// id of a request that has no other, so that it cannot be replayed.
+func (r Receiver) decode(header http.Header, body, signature []byte) (e event, err error) {
+	if e.content, e.isJSON, err = decodeBody(header, body); err != nil {
+		return e, err
+	}
+	signatureID := hex.EncodeToString(signature)
+	switch r.Scheme {
+	case gitHub:
+		e.id = header.Get("X-GitHub-Delivery")
+		if r.DeduplicateBy == "body" {
+			e.id = signatureID
+		}
+		e.name = header.Get("X-GitHub-Event")
+	case standard:
+		e.id = cmp.Or(standardHeader(header, "Id"), signatureID)
+		e.name = membersOf(e.content).text("type")
+	case stripe:
+		object := membersOf(e.content)
+		e.id = cmp.Or(object.text("id"), signatureID)
+		e.name = object.text("type")
+	case slack:
+		object := membersOf(e.content)
+		e.id = cmp.Or(object.text("event_id"), signatureID)
+		e.name = cmp.Or(membersOf(object["event"]).text("type"), object.text("type"), object.text("command"))
+	}
+	if err := shape.CheckName("the delivery's id", cmp.Or(e.id, "none")); err != nil {
+		return e, dispatch.Invalid(err)
+	}
+	if shape.CheckName("", e.name) != nil {
+		e.name = "" // it is only a label, and no reason to lose the event
+	}
+	if r.Scheme == gitHub {
+		e.content = withEventName(e.content, e.name)
+	}
+	if len(e.content) > maxContentBytes {
+		return e, abi.Errorf(abi.ErrTooLarge, "the content is over %d bytes", maxContentBytes)
+	}
+	return e, nil
+}
+
+func (r Receiver) send(ctx context.Context, d dispatch.Dispatcher, e event) (Receipt, error) {
+	sender, message := "webhook:"+r.name, r.message("webhook", string(e.content))
+	if e.name != "" {
+		message.RelevanceTags = []string{e.name}
+	}
+	if e.isJSON {
 		message.ContentType = "application/json"
 	}
 	sent, err := d.Post(ctx, sender, message, func(t *bus.Tx) (bool, error) {
-		if id == "" {
+		if e.id == "" {
 			return true, nil
 		}
-		earlier, err := t.Receipt(bus.HostPrefix+sender, id, t.Now)
+		earlier, err := t.Receipt(bus.HostPrefix+sender, e.id, t.Now)
 		if earlier == nil {
-			t.PutReceipt(bus.HostPrefix+sender, id, []byte("{}"), t.Now.Add(remembered))
+			t.PutReceipt(bus.HostPrefix+sender, e.id, []byte("{}"), t.Now.Add(remembered))
 		}
 		return earlier == nil, err
 	})
