@@ -78,7 +78,9 @@ func serveMCP(in *invocation) error {
 	door := &deskDoor{in: in}
 	defer door.close()
 	a := assistant.New(door.do, identity)
-	if err = door.check(); err == nil && identity.AgentID != "" {
+	err = door.check()
+	in.store.MustExist = true // the file may be opened later, when its host has gone
+	if err == nil && identity.AgentID != "" {
 		err = a.Join(context.WithoutCancel(ctx))
 	}
 	if err == nil {

@@ -106,6 +106,9 @@ func (f *Folder) Read(in *abi.ReadFileInput) (result abi.ReadFileResult, err err
 	if opened, err := file.Stat(); err != nil || !os.SameFile(opened, info) {
 		return result, abi.Errorf(abi.ErrUnavailable, "file %.200q was replaced while it was being opened", name)
 	}
+	if holdsBus(file) {
+		return result, hidden
+	}
 	result.Size = info.Size()
 	result.Content = make([]byte, max(0, min(in.Length, result.Size-in.Offset)))
 	n, err := file.ReadAt(result.Content, in.Offset)

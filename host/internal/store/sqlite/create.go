@@ -16,7 +16,7 @@ var creating sync.Mutex
 
 // create makes an empty, private database if there is none. SQLite would let every
 // user read it, and gives the -wal and -shm files the database's mode.
-func create(path string) (fs.FileInfo, error) {
+func create(path string, mustExist bool) (fs.FileInfo, error) {
 	creating.Lock()
 	defer creating.Unlock()
 	info, err := os.Stat(path)
@@ -25,6 +25,9 @@ func create(path string) (fs.FileInfo, error) {
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return info, err
+	}
+	if mustExist {
+		return nil, lossError(path, dbRemoved)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
@@ -86,7 +89,11 @@ func setAsideForeignLog(path string, log *slog.Logger) error {
 	return nil
 }
 
-func setAsideName(wal string) string { return wal + time.Now().UTC().Format("-20060102T150405.000") }
+// setAsideName is that of a dot file, which no plugin may read.
+func setAsideName(wal string) string {
+	folder, name := filepath.Split(wal)
+	return folder + "." + name + time.Now().UTC().Format("-20060102T150405.000")
+}
 
 // warnIfExposed warns of the mode that umask 022 gives a file. Any other mode is one that the operator chose.
 func warnIfExposed(path string, db fs.FileInfo, log *slog.Logger) {

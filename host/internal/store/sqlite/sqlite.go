@@ -35,6 +35,8 @@ type Options struct {
 	AlwaysLooks bool
 	// LogBytes is the size at which the write-ahead log is made to start over. The default is 64 MiB.
 	LogBytes int64
+	// MustExist is for a process that has been using the bus through a host. A missing file is then lost, and not new.
+	MustExist bool
 	// RescueDir, if set, gets a copy of a database that is deleted or replaced while it is open.
 	RescueDir string
 	// Log gets warnings about the files. By default they are dropped.
@@ -81,7 +83,7 @@ func Open(ctx context.Context, path string, opts Options) (_ *Store, err error) 
 	if err != nil {
 		return nil, err
 	}
-	info, err := create(abs)
+	info, err := create(abs, opts.MustExist)
 	if err != nil {
 		return nil, err
 	}
