@@ -3,7 +3,6 @@ package testpg
 import (
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -30,8 +29,7 @@ func (s *Server) Pooler(t testing.TB, settings ...string) string {
 	_, port, _ := net.SplitHostPort(address)
 	_, serverPort, _ := net.SplitHostPort(s.Address)
 
-	dir, err := os.MkdirTemp(s.dir, "pooler-")
-	require.NoError(t, err)
+	dir := filepath.Join(s.dir, "pooler-"+port) // which, unlike a test's own folder, another user can reach
 	testenv.WriteFiles(t, dir, map[string]string{
 		"users.txt": fmt.Sprintf("%q %q\n", "macp", Password),
 		"pgbouncer.ini": strings.Join(append([]string{
