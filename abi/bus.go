@@ -79,8 +79,8 @@ type Draft struct {
 	Confidence *float64 `json:"confidence,omitzero" check:"min=0,max=1,default=1"`
 	// What the content rests on, such as paths or URLs.
 	SourceReferences []string `json:"sourceReferences,omitzero" check:"items=256,max=1024"`
-	// How long it may stay unacknowledged: at most 100 years.
-	TTLSeconds int64 `json:"ttlSeconds,omitzero" check:"min=1,max=3155760000,default=3600"`
+	// How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage.
+	TTLSeconds int64 `json:"ttlSeconds,omitzero" check:"min=1,max=3155760000"`
 	// The highest acknowledgement that the sender means to look at.
 	AckLevel string `json:"ackLevel,omitzero" check:"enum=queued|received|processed,default=received"`
 	// The id to give the message, so that a later effect can name it. It must be unused.
@@ -89,9 +89,9 @@ type Draft struct {
 	ReplyTo string `json:"replyTo,omitzero" check:"name"`
 	// A repeat by the same sender within the TTL returns the first result and sends nothing.
 	IdempotencyKey string `json:"idempotencyKey,omitzero" check:"name"`
-	// At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's. `reject` sends to everyone or to nobody.
-	IfFull string `json:"ifFull,omitzero" check:"enum=evict|reject,default=evict"`
-	// If a delivery becomes a dead letter, the sender gets a reply of type `macp.failed`.
+	// At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody.
+	IfFull string `json:"ifFull,omitzero" check:"enum=evict|skip|reject,default=evict"`
+	// If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`.
 	NotifyOnFailure bool `json:"notifyOnFailure,omitzero"`
 }
 

@@ -37,6 +37,8 @@ func TestRenamedFolderKeepsItsBusAndChannel(t *testing.T) {
 		"and then init":    {after: func(p *testcli.Project) { p.OK("init") }},
 		"with init twice":  {before: func(p *testcli.Project) { p.OK("init") }, after: func(p *testcli.Project) { p.OK("init") }},
 		"init --db":        {before: func(p *testcli.Project) { p.OK("init", "--db", "data/bus.db") }},
+		"dbPath":           {before: func(p *testcli.Project) { p.Write("macp.yaml", "dbPath: ../bus.db") }},
+		"MACP_DB_PATH":     {before: func(p *testcli.Project) { p.Env = append(p.Env, "MACP_DB_PATH=bus.db") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

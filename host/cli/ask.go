@@ -91,7 +91,7 @@ func (in *invocation) explainSilence(client *httpapi.Client, agentID string, err
 		return nil
 	}
 	if p := in.plugin(client, agentID); p.describe() != p.State {
-		return fmt.Errorf("%w\nThe plugin's state is %s", err, p.describe())
+		return fmt.Errorf("%w\nThe plugin's state is %s", err, plain.Line(p.describe()))
 	}
 	if errors.Is(err, abi.ErrDestinationUnknown) && in.holder == nil && !in.othersServe() {
 		return fmt.Errorf("%w\nThe bus is %s, and no host is serving it.", err, in.config.DBName) //nolint:revive,staticcheck // two lines for a person

@@ -30,6 +30,9 @@ func (in *invocation) open() (err error) {
 	if err != nil {
 		return err
 	}
+	if err := in.config.KeepProjectID(); err != nil {
+		in.log.Debug("cannot write down the project's id", "error", err) // as in a read-only folder
+	}
 	if in.config.DBURL == "" {
 		in.ignoreOwnFiles()
 	}
@@ -77,8 +80,14 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 	if err := in.opened.Desk().Sweep(in.ctx); err != nil {
 		in.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
 	}
+	return httpapi.Local(in.opened, in.fleetWithoutHost(), in.flag("as")), nil
+}
+
+// fleetWithoutHost is for a command that has opened the file by itself. What the project's hooks cover is refused there.
+func (in *invocation) fleetWithoutHost() *fleet.Fleet {
 	plugins := fleet.New(in.opened, fleet.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
-	return httpapi.Local(in.opened, plugins, in.flag("as")), nil
+	plugins.GuardFromFiles()
+	return plugins
 }
 
 // noBus is for a command that is of no use on a new bus, and was likely run in the wrong folder.

@@ -15,14 +15,14 @@ import (
 	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/fleet"
+	"github.com/macp-host/macp-host/host/internal/httpapi"
 	"github.com/macp-host/macp-host/host/internal/lockfile"
 	"github.com/macp-host/macp-host/host/internal/plain"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
-	"github.com/macp-host/macp-host/internal/textfile"
 )
 
 func installCommands() []*cobra.Command {
-	install := withYes(managing("install [FILE|FOLDER|URL]", "Install a plugin, or with no argument all that macp.lock lists", 0, 1, func(m *manager) error {
+	install := withInherit(withYes(managing("install [FILE|FOLDER|URL]", "Install a plugin, or with no argument all that macp.lock lists", 0, 1, func(m *manager) error {
 		lock, err := lockfile.Read(m.Project)
 		switch {
 		case err != nil:
@@ -31,7 +31,7 @@ func installCommands() []*cobra.Command {
 			return m.install(lock, fleet.Locked(m.Project, m.args[0]))
 		}
 		return m.eachInstalled(lock, m.restore)
-	}))
+	})))
 	update := withYes(managing("update [PLUGIN [SOURCE]]", "Fetch installed plugins again, and approve what has changed", 0, 2, func(m *manager) error {
 		lock, err := lockfile.Read(m.Project)
 		switch {
@@ -96,11 +96,14 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	if err := m.review(plugin, source, nil, "Install it?"); err != nil {
 		return err
 	}
-	if err := m.store(id, installation(plugin, source), plugin.Wasm); err != nil {
+	if _, err := m.handOver(httpapi.Heir{Origin: bus.Origin{Source: source, Digest: plugin.Digest()}, AgentIDs: m.agentsOf(id)}, true); err != nil {
+		return err
+	}
+	if err := lockfile.Install(m.Project, id, installation(plugin, source), plugin.Wasm); err != nil {
 		return err
 	}
 	// It stays installed if it does not start: it may only lack its entry or its secret.
-	_ = m.post(id, "reload")
+	_ = m.reloadEntriesOf(id)
 	return m.done("Installed", id)
 }
 
@@ -122,12 +125,12 @@ func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (ca
 	}
 	plugin, err := fetch()
 	if err == nil {
-		err = m.store(id, locked, plugin.Wasm)
+		err = lockfile.Install(m.Project, id, locked, plugin.Wasm)
 	}
 	if err != nil {
 		return err
 	}
-	_ = m.post(id, "reload")
+	_ = m.reloadEntriesOf(id)
 	return m.done("Installed", id)
 }
 
@@ -140,7 +143,7 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 		return fmt.Errorf("%s holds the plugin %q, and not %q", source, plugin.Manifest.ID, id)
 	case plugin.Digest() == old.Digest:
 		old.Source = source
-		if err = m.store(id, old, plugin.Wasm); err == nil {
+		if err = lockfile.Install(m.Project, id, old, plugin.Wasm); err == nil {
 			fmt.Fprintf(m.out, "%s is up to date.\n", id)
 		}
 		return err
@@ -148,21 +151,26 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 	if err := m.review(plugin, source, &old, "Update it?"); err != nil {
 		return err
 	}
-	previous, unreadable := os.ReadFile(lockfile.ModulePath(m.Project, id))
-	if err := m.store(id, installation(plugin, source), plugin.Wasm); err != nil {
-		return err
+	_, missing := os.Stat(lockfile.ModulePath(m.Project, id))
+	var failure error
+	err = lockfile.Upgrade(m.Project, id, old, installation(plugin, source), plugin.Wasm, func() error {
+		failure = m.reloadEntriesOf(id)
+		if err := m.refresh(); err != nil {
+			return err
+		}
+		// An old version that goes on running must be the one that the next start finds too.
+		if failure != nil && missing == nil && slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return r.Plugin == id && r.Outdated }) {
+			return fmt.Errorf("the update is undone: %w", failure)
+		}
+		return nil
+	})
+	if err == nil {
+		return m.done("Updated", id)
 	}
-	// An old version that goes on running must be the one that the next start finds too.
-	failure := m.post(id, "reload")
-	if err := m.refresh(); err != nil {
-		return err
+	if failure != nil {
+		_ = m.reloadEntriesOf(id) // for the entries that did take the new one
 	}
-	if failure != nil && unreadable == nil && slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return r.Plugin == id && r.Outdated }) {
-		undone := m.store(id, old, previous)
-		_ = m.post(id, "reload") // for the entries that did take the new one
-		return errors.Join(fmt.Errorf("the update is undone: %w", failure), undone)
-	}
-	return m.done("Updated", id)
+	return err
 }
 
 // review shows a plugin and asks. Old is what it would replace.
@@ -186,12 +194,12 @@ func (m *manager) review(plugin catalog.Plugin, source string, old *lockfile.Ins
 		}
 	}
 	m.showRequests("It", terms.Requests)
-	m.showInheritance(plugin.Manifest.ID)
+	m.showEntries(plugin.Manifest.ID)
 	return m.confirm(question)
 }
 
-// showInheritance says what a plugin gets through its id, which its author chose.
-func (m *manager) showInheritance(id string) {
+// showEntries says what a plugin gets from macp.yaml through its id, which its author chose.
+func (m *manager) showEntries(id string) {
 	for _, r := range m.Plugins {
 		switch {
 		case r.Plugin != id:
@@ -211,11 +219,4 @@ func installation(plugin catalog.Plugin, source string) lockfile.Installed {
 	return lockfile.Installed{
 		Version: plugin.Manifest.Version, Source: source, Approval: lockfile.Approval{Digest: plugin.Digest(), Asks: catalog.AsksOf(plugin.Manifest)},
 	}
-}
-
-func (m *manager) store(id string, installed lockfile.Installed, wasm []byte) error {
-	return lockfile.Update(m.Project, func(l *lockfile.Lock) error {
-		l.Installed[id] = installed
-		return textfile.Replace(lockfile.ModulePath(m.Project, id), wasm)
-	})
 }

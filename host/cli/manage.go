@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -76,6 +77,27 @@ func (m *manager) post(name, verb string) error {
 	return m.client.Do(m.ctx, http.MethodPost, "/v1/plugins/"+segment(name)+"/"+verb, nil, nil)
 }
 
+// reloadEntriesOf reloads all entries of a plugin. Its id alone would name only the entry of that name, if there is one.
+func (m *manager) reloadEntriesOf(pluginID string) error {
+	return m.reloadWhere(func(r fleet.Report) bool { return r.Plugin == pluginID })
+}
+
+// reloadWhere reloads entries side by side, since each may wait for a long call.
+func (m *manager) reloadWhere(chosen func(fleet.Report) bool) error {
+	if err := m.refresh(); err != nil {
+		return err
+	}
+	failures := make([]error, len(m.Plugins))
+	var all sync.WaitGroup
+	for i, r := range m.Plugins {
+		if chosen(r) {
+			all.Go(func() { failures[i] = m.post(r.ID, "reload") })
+		}
+	}
+	all.Wait()
+	return errors.Join(failures...)
+}
+
 // done says what was done, and how the plugin's entries stand now.
 func (m *manager) done(deed, name string) error {
 	if err := m.refresh(); err != nil {
@@ -112,10 +134,13 @@ func (m *manager) approve(r fleet.Report) error {
 
 func (m *manager) approveEntries(name string) (approved bool, err error) {
 	i := slices.IndexFunc(m.entries(name), func(r fleet.Report) bool { return r.NeedsApproval })
-	if i < 0 {
-		return false, nil
+	if i >= 0 {
+		if err := m.approve(m.entries(name)[i]); err != nil {
+			return false, err
+		}
 	}
-	return true, m.approve(m.entries(name)[i])
+	handedOver, err := m.handOverToEntries(name)
+	return i >= 0 || handedOver, err
 }
 
 func manageCommands() []*cobra.Command {
@@ -129,7 +154,12 @@ func manageCommands() []*cobra.Command {
 		case !approved:
 			return m.done("There is nothing to approve for", name)
 		}
-		if err := m.post(m.entries(name)[0].Plugin, "reload"); err != nil {
+		// The approval is the plugin's, so its other entries that waited for it start too.
+		before, named := m.Plugins, m.entries(name)
+		if err := m.reloadWhere(func(r fleet.Report) bool {
+			waited := slices.ContainsFunc(before, func(b fleet.Report) bool { return b.ID == r.ID && b.NeedsApproval })
+			return r.Plugin == named[0].Plugin && (waited || r.ID == name || r.Broken())
+		}); err != nil {
 			return fmt.Errorf("it is approved, but %w", err)
 		}
 		return m.done("Approved", name)
@@ -180,5 +210,5 @@ func manageCommands() []*cobra.Command {
 		}
 		return err
 	})
-	return []*cobra.Command{approve, enable, disable, reload, uninstall}
+	return []*cobra.Command{withInherit(approve), withInherit(enable), disable, reload, uninstall}
 }

@@ -126,6 +126,7 @@ func (d *deskDoor) file() (desk assistant.Desk, err error) {
 		if err := d.in.open(); err != nil {
 			return desk, err
 		}
+		d.in.fleetWithoutHost()
 	}
 	return d.in.opened.Desk(), nil
 }

@@ -32,11 +32,14 @@ func (in *invocation) showRequests(who string, requests []string) {
 }
 
 // confirm is nil with --yes, or if the person at the terminal agrees.
-func (in *invocation) confirm(question string) error {
-	if in.flag("yes") == "true" {
+func (in *invocation) confirm(question string) error { return in.consent("yes", question) }
+
+// consent is confirm, with another flag in place of --yes.
+func (in *invocation) consent(flag, question string) error {
+	if in.flag(flag) == "true" {
 		return nil
 	} else if !atTerminal() {
-		return errors.New("there is no terminal to ask at; to approve this, add --yes")
+		return fmt.Errorf("there is no terminal to ask at; to approve this, add --%s", flag)
 	}
 	fmt.Fprint(in.progress, question, " [y/N] ")
 	// A signal would not end the read itself.

@@ -24,7 +24,7 @@ func withDraft(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().String("priority", abi.Advisory.String(), "info, advisory, steering or interrupt")
 	cmd.Flags().String("type", "", "a `label` for the recipient to branch on")
 	cmd.Flags().String("reply-to", "", "the `id` of the message that this answers")
-	cmd.Flags().Duration("ttl", time.Hour, "how long the message may wait")
+	cmd.Flags().Duration("ttl", 0, "how long the message may wait (default: until a plugin handles it, and an hour for any other agent)")
 	return withJSON(withAgent(cmd))
 }
 
@@ -35,10 +35,13 @@ func (in *invocation) draft() (d abi.Draft, err error) {
 		return d, usagef("--priority %v", err)
 	}
 	ttl, _ := in.cmd.Flags().GetDuration("ttl")
-	if ttl < time.Second {
+	if in.cmd.Flag("ttl").Changed && ttl < time.Second {
 		return d, usagef("--ttl must be at least 1s")
 	}
-	d = abi.Draft{Priority: &priority, Type: in.flag("type"), ReplyTo: in.flag("reply-to"), TTLSeconds: int64(ttl / time.Second)}
+	d = abi.Draft{Priority: &priority, Type: in.flag("type"), ReplyTo: in.flag("reply-to"), TTLSeconds: int64(ttl / time.Second), IfFull: "skip"}
+	if in.flag("evict") == "true" {
+		d.IfFull = "evict"
+	}
 	if d.Content, err = in.text(in.args[len(in.args)-1]); err != nil {
 		return d, err
 	}
@@ -78,6 +81,7 @@ func sendCommand() *cobra.Command {
 		return err
 	})
 	cmd.Flags().String("channel", "", "join this `channel` and send to its other members")
+	cmd.Flags().Bool("evict", false, "at a full queue, make room by turning its oldest unread message into a dead letter")
 	return withDraft(cmd)
 }
 
@@ -87,7 +91,7 @@ func describeSend(sent abi.SendResult) string {
 		text = "Nobody else is in the channel, so nobody got it."
 	}
 	if n := len(sent.DroppedDeliveryIDs); n > 0 {
-		text += fmt.Sprintf(" Older deliveries evicted to make room: %d.", n)
+		text += fmt.Sprintf(" Older deliveries evicted to make room, and kept as dead letters: %d.", n)
 	}
 	if len(sent.RejectedAgentIDs) > 0 {
 		text += " Not sent, for a full queue: " + strings.Join(sent.RejectedAgentIDs, ", ") + "."

@@ -13,6 +13,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/httpapi"
 	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -42,6 +43,9 @@ func tokensCommand() *cobra.Command {
 }
 
 func grantInWords(k core.TokenInfo) string {
+	if k.Metrics {
+		return "read /metrics, and nothing else"
+	}
 	may := append([]string{"read its mail and reply"}, catalog.Describe(k.Permissions)...)
 	if k.ProfileSlug != "" {
 		may = append(may, fmt.Sprintf("take the profile %q", k.ProfileSlug))
@@ -64,7 +68,13 @@ func createTokenCommand() *cobra.Command {
 				permissions[key] = globs
 			}
 		}
-		request := map[string]any{"agentId": in.args[0], "permissions": permissions}
+		limits := map[string]any{}
+		for flag, key := range map[string]string{"writes-per-second": "writesPerSecond", "send-mb-per-hour": "sendMBPerHour", "state-mb": "stateMB"} {
+			if in.cmd.Flag(flag).Changed {
+				limits[key], _ = in.cmd.Flags().GetInt(flag)
+			}
+		}
+		request := map[string]any{"agentId": in.args[0], "permissions": permissions, "limits": limits, "metrics": in.flag("metrics") == "true"}
 		if priority := in.flag("max-priority"); priority != "" {
 			permissions["maxPriority"] = priority
 		}
@@ -103,6 +113,10 @@ func createTokenCommand() *cobra.Command {
 	flags.BoolVar(&runs, "runs", false, "let it take part in the runs that name it")
 	flags.StringToStringVar(&parts, "workspace", nil, "its `access` to the workspace, such as tasks=write,memory=read")
 	flags.String("profile", "", "the `profile` that it may register with")
+	flags.Int("writes-per-second", store.DefaultWritesPerSecond, "its operations that write, polls and acks included; 0 is unlimited")
+	flags.Int("send-mb-per-hour", store.DefaultSendMBPerHour, "what it may send; 0 is unlimited")
+	flags.Int("state-mb", store.DefaultStateMB, "what it may store in its state and the workspace")
+	flags.Bool("metrics", false, "make a token that is good for /metrics alone")
 	flags.DurationVar(&lifetime, "expires", 0, "the `time` after which it no longer works, such as 24h (default never)")
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/plain"
 )
 
 // Door is the operations that asking takes.
@@ -49,7 +50,7 @@ func Await(ctx context.Context, door Door, agentID, messageID string) (_ abi.Del
 	}
 	var failure abi.Failure
 	if reply.From.AgentID == abi.HostAgentID && reply.Type == abi.TypeFailed && json.Unmarshal([]byte(reply.Content), &failure) == nil {
-		return reply, fmt.Errorf("%s did not answer: %s (dead letter %s)", agentID, failure.Error, failure.DeliveryID)
+		return reply, fmt.Errorf("%s did not answer: %s (dead letter %s)", agentID, plain.Line(failure.Error), failure.DeliveryID)
 	}
 	return reply, nil
 }

@@ -68,7 +68,7 @@ func (t *Tx) MessageStatus(c Caller, in *abi.MessageStatusInput) (result abi.Mes
 
 // Received reports whether an agent got a message from a sender, and so may answer it.
 func (t *Tx) Received(c Caller, messageID, senderID string) (bool, error) {
-	if c.Call != nil && senderID != "" && senderID != unknownSender && c.Call.senders[messageID] == senderID {
+	if original, known := c.Call.original(messageID); known && senderID != unknownSender && original.senderID == senderID {
 		return true, nil
 	}
 	copies, err := t.Copies(messageID)

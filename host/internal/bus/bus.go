@@ -16,9 +16,10 @@ import (
 
 // Bus runs transactions and tells subscribers of commits.
 type Bus struct {
-	store store.Store
-	log   *slog.Logger
-	now   func() time.Time
+	store  store.Store
+	log    *slog.Logger
+	now    func() time.Time
+	uptime uptime
 	subscribers
 }
 
@@ -37,6 +38,7 @@ type Tx struct {
 	Replayed bool
 
 	log     *slog.Logger
+	uptime  *uptime
 	refusal error
 	// rejections are audited even though the send that met them is undone.
 	rejections []store.AuditEvent
@@ -69,8 +71,12 @@ func (b *Bus) Await(ctx context.Context, agentID string, fn func(*Tx) (done bool
 	return b.conclude(t, err)
 }
 
+func (b *Bus) newTx(rows store.Tx) *Tx {
+	return &Tx{Tx: rows, Now: b.now(), log: b.log, uptime: &b.uptime}
+}
+
 func (b *Bus) apply(rows store.Tx, fn func(*Tx) error) *Tx {
-	t := &Tx{Tx: rows, Now: b.now(), log: b.log}
+	t := b.newTx(rows)
 	t.refusal = t.Atomic(func() error { return fn(t) })
 	for _, event := range t.rejections {
 		t.Audit(event)
@@ -92,7 +98,7 @@ func (b *Bus) conclude(t *Tx, err error) error {
 func (b *Bus) Read(ctx context.Context, fn func(*Tx) error) error {
 	var t *Tx
 	err := b.store.Read(ctx, func(rows store.Tx) error {
-		t = &Tx{Tx: rows, Now: b.now(), log: b.log}
+		t = b.newTx(rows)
 		return fn(t)
 	})
 	return b.conclude(t, err)

@@ -44,15 +44,29 @@ type Call struct {
 	// held maps each delivery handed out to whether it came in the batch,
 	// rather than from a poll.
 	held map[string]bool
-	// senders has theirs by message id, which spares most replies a query.
-	senders map[string]string
+	// originals has them by message id, which spares most replies a query.
+	originals map[string]original
+}
+
+// original is what a reply needs to know of the message that it answers.
+type original struct {
+	senderID   string
+	ttlSeconds int64
+}
+
+func (c *Call) original(messageID string) (found original, known bool) {
+	if c != nil {
+		found, known = c.originals[messageID]
+	}
+	return found, known
 }
 
 func (c *Call) hold(d abi.Delivery, inBatch bool) {
 	if c.held == nil {
-		c.held, c.senders = map[string]bool{}, map[string]string{}
+		c.held, c.originals = map[string]bool{}, map[string]original{}
 	}
-	c.held[d.DeliveryID], c.senders[d.MessageID] = inBatch, d.From.AgentID
+	c.held[d.DeliveryID] = inBatch
+	c.originals[d.MessageID] = original{d.From.AgentID, d.TTLSeconds}
 }
 
 func (c *Call) holds(deliveryID string) bool {
@@ -65,10 +79,16 @@ func (c *Call) holds(deliveryID string) bool {
 
 // Effect holds what an effect needs to know beyond its input.
 type Effect struct {
-	// GivesUp reports whether a full queue has been waited for long enough. Until
-	// then, a direct send to it fails with a *Backpressure.
+	// Overflow is by how many deliveries a direct send may exceed the size of its recipient's queue.
+	Overflow int64
+	// GivesUp reports whether a plugin's full queue has been waited for long enough.
+	// Until then, a direct send to it that is no reply fails with a *Backpressure.
 	GivesUp func(to *store.Session) bool
 }
+
+// DefaultOverflow is the room beyond its size that a queue has for effects and for
+// notices of failure. Their senders can neither wait nor try again.
+const DefaultOverflow = 10_000
 
 // Backpressure says that an effect has to wait for room in a queue.
 type Backpressure struct{ AgentID string }
@@ -76,6 +96,17 @@ type Backpressure struct{ AgentID string }
 func (b *Backpressure) Error() string { return "the queue of " + b.AgentID + " is full" }
 
 func (c Caller) mayEvict() bool { return c.Effect == nil && (c.Grant == nil || c.Grant.Evict) }
+
+// StorageBytes is limits.stateMB of a plugin or a token. It is 0 for the operator, who has no limit.
+func (c Caller) StorageBytes() int64 {
+	switch {
+	case c.Call != nil:
+		return c.Call.Plugin.StorageBytes
+	case c.Token != nil:
+		return int64(c.Token.Limits.WithDefaults().StateMB) << 20
+	}
+	return 0
+}
 
 // Identify makes sure that the door may act under the caller's id, and returns
 // the caller with its session filled in if it has an active one.

@@ -22,7 +22,7 @@ var reasonInWords = map[string]string{
 	ReasonFailed:        "the plugin gave no reason",
 	ReasonExpired:       "its time to live ran out before it was handled",
 	ReasonEvicted:       "it was evicted from a full queue",
-	ReasonQueueFull:     "the recipient's queue was full and not draining",
+	ReasonQueueFull:     "the recipient's queue was full",
 	ReasonRecipientLeft: "the recipient had left",
 }
 
@@ -35,16 +35,16 @@ func (t *Tx) GiveUp(ref store.Ref, cause string, attempts int) error {
 	return t.bury(ref.DeliveryID, ReasonFailed, cause, attempts)
 }
 
-// park keeps a direct message that cannot be delivered, as a dead letter.
-func (t *Tx) park(d store.Delivery, reason string) (abi.SendResult, error) {
-	d.DeliveryID, d.AgentID, d.State = NewID(), d.To, store.Dropped
+// park keeps a message that cannot be delivered to an agent, as a dead letter.
+func (t *Tx) park(d store.Delivery, agentID, reason string) (abi.SendResult, error) {
+	d.DeliveryID, d.AgentID, d.State = NewID(), agentID, store.Dropped
 	t.Insert(&d)
 	code := abi.ErrQueueFullRejectIncoming
 	if reason == ReasonRecipientLeft {
 		code = abi.ErrDestinationUnknown
 	}
 	t.auditDelivery("message.drop", d.Ref, code, map[string]string{"reason": reason})
-	return abi.SendResult{MessageID: d.MessageID, RejectedAgentIDs: []string{d.To}}, t.bury(d.DeliveryID, reason, "", 0)
+	return abi.SendResult{MessageID: d.MessageID, RejectedAgentIDs: []string{agentID}}, t.bury(d.DeliveryID, reason, "", 0)
 }
 
 // bury records a dead letter, and tells the sender if it asked to know.
@@ -65,7 +65,7 @@ func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
 	return t.notifyOrPark(senderOf(d.FromJSON), abi.Draft{
 		Type: abi.TypeFailed, ContentType: "application/json", ReplyTo: d.MessageID,
 		Content: string(shape.Encode(abi.Failure{AgentID: d.AgentID, DeliveryID: deliveryID, Reason: reason, Error: cause})),
-	})
+	}, max(store.DefaultTTLSeconds, d.TTLSeconds))
 }
 
 // RetryDeadLetter delivers the message again, with a fresh TTL, and returns
@@ -82,7 +82,7 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	if to == nil || !to.Active {
 		return "", cmp.Or(err, destinationUnknown(d.AgentID))
 	}
-	if slot, err := t.findSlot(to, d.Priority, false); err != nil {
+	if slot, err := t.findSlot(to, d.Priority, fullQueueRule{}); err != nil {
 		return "", err
 	} else if !slot.free {
 		return "", t.reject(*d, []string{d.AgentID})

@@ -12,7 +12,7 @@ const unknownSender = "unknown"
 
 // seal makes the part of a delivery that all recipients share. The draft must
 // have passed shape.Check.
-func (t *Tx) seal(from fromColumn, draft *abi.Draft) store.Delivery {
+func (t *Tx) seal(from fromColumn, draft *abi.Draft, ttlSeconds int64) store.Delivery {
 	d := store.Delivery{
 		Ref:             store.Ref{MessageID: draft.MessageID, Priority: *draft.Priority},
 		DestinationType: "agent",
@@ -23,7 +23,8 @@ func (t *Tx) seal(from fromColumn, draft *abi.Draft) store.Delivery {
 		ContextJSON:     encodeContext(contextColumn{draft.RelevanceTags, *draft.Confidence, draft.SourceReferences, int64(len(draft.Content))}),
 		AckJSON:         encodedAck.of(ackColumn{draft.AckLevel}),
 		SentAt:          t.Now,
-		TTLSeconds:      draft.TTLSeconds,
+		TTLSeconds:      ttlSeconds,
+		DefaultTTL:      draft.TTLSeconds == 0,
 		ReplyTo:         draft.ReplyTo,
 		NotifyOnFailure: draft.NotifyOnFailure,
 	}

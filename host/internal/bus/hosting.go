@@ -28,6 +28,10 @@ type Plugin struct {
 	// Digest is that of its module. AuditAll has every operation recorded.
 	Digest   string
 	AuditAll bool
+	// Source is where it came from.
+	Source string
+	// NamedByOperator reports that the operator chose its id, and so gave it whatever the id holds.
+	NamedByOperator bool
 	// Lease is the token under which this host runs it. It is empty with no cluster.
 	Lease string
 }
@@ -53,7 +57,7 @@ func (t *Tx) Host(p *Plugin) (stopped bool, err error) {
 	case err != nil:
 		return false, err
 	case h == nil:
-		if err := t.vacant(p.AgentID); err != nil {
+		if err := t.vacant(p); err != nil {
 			return false, err
 		}
 		h = &store.Hosted{AgentID: p.AgentID, SessionID: NewID(), Since: t.Now}
@@ -63,22 +67,11 @@ func (t *Tx) Host(p *Plugin) (stopped bool, err error) {
 	// At each load the manifest's channels are joined, even if it left them before.
 	maps.DeleteFunc(h.Channels, func(_ string, joined bool) bool { return !joined })
 	t.PutHosted(*h)
+	t.PutHolder(store.Holder{AgentID: p.AgentID, SessionID: h.SessionID, Source: p.Source, Digest: p.Digest})
 	if err := t.seat(p, h); err != nil {
 		return false, err
 	}
 	return false, t.setIntervals(p)
-}
-
-// vacant keeps a plugin, whose author chose its id, from taking another agent's place and mail.
-func (t *Tx) vacant(agentID string) error {
-	s, err := t.Session(agentID)
-	switch {
-	case agentID == OperatorID:
-		return abi.Errorf(abi.ErrForbidden, "the id %q belongs to the command line; give the plugin another", agentID)
-	case s != nil && s.Active:
-		return abi.Errorf(abi.ErrForbidden, `agent %q is on the bus and is no plugin; to give the plugin its id, mail and state, run "macp-host agents end %[1]s"`, agentID)
-	}
-	return err
 }
 
 // seat writes only what differs, so that a restart leaves no audit rows.
@@ -190,15 +183,6 @@ func (t *Tx) Retire(agentID string) error {
 	s, err := t.Session(agentID)
 	if s.Hosted() {
 		t.endSession(s)
-	}
-	return err
-}
-
-// Expire marks what has run out in the queue of an agent that is not in a call.
-func (t *Tx) Expire(agentID string) error {
-	s, err := t.Session(agentID)
-	if s != nil {
-		_, _, err = t.expire(s, nil)
 	}
 	return err
 }

@@ -1,6 +1,8 @@
 package bus
 
 import (
+	"cmp"
+
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -9,7 +11,7 @@ import (
 // Notify sends a message from the host. It never evicts or waits: at a full
 // queue the message is skipped and audited.
 func (t *Tx) Notify(agentID string, draft abi.Draft) (hadRoom bool, err error) {
-	unsent, err := t.notify(agentID, draft)
+	unsent, err := t.notify(agentID, draft, cmp.Or(draft.TTLSeconds, store.DefaultTTLSeconds), fullQueueRule{})
 	if unsent != nil {
 		event := t.rejection(*unsent, agentID)
 		event.Metadata = map[string]string{"type": unsent.Type}
@@ -18,17 +20,17 @@ func (t *Tx) Notify(agentID string, draft abi.Draft) (hadRoom bool, err error) {
 	return unsent == nil, err
 }
 
-// notifyOrPark keeps the message as a dead letter if the queue is full.
-func (t *Tx) notifyOrPark(agentID string, draft abi.Draft) error {
-	unsent, err := t.notify(agentID, draft)
+// notifyOrPark keeps the message as a dead letter if the queue's overflow is full too.
+func (t *Tx) notifyOrPark(agentID string, draft abi.Draft, ttlSeconds int64) error {
+	unsent, err := t.notify(agentID, draft, ttlSeconds, fullQueueRule{overflow: DefaultOverflow})
 	if unsent != nil {
-		_, err = t.park(*unsent, ReasonQueueFull)
+		_, err = t.park(*unsent, agentID, ReasonQueueFull)
 	}
 	return err
 }
 
 // notify returns the message if there was no room for it.
-func (t *Tx) notify(agentID string, draft abi.Draft) (*store.Delivery, error) {
+func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule fullQueueRule) (*store.Delivery, error) {
 	to, err := t.Session(agentID)
 	if to == nil || !to.Active {
 		return nil, err
@@ -38,9 +40,9 @@ func (t *Tx) notify(agentID string, draft abi.Draft) (*store.Delivery, error) {
 		t.Warn("a notice cannot be sent", "agent", agentID, "error", err)
 		return nil, nil
 	}
-	notice := t.seal(fromColumn{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft)
+	notice := t.seal(fromColumn{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, ttlSeconds)
 	notice.To = agentID
-	if slot, err := t.findSlot(to, notice.Priority, false); err != nil {
+	if slot, err := t.findSlot(to, notice.Priority, rule); err != nil {
 		return nil, err
 	} else if !slot.free {
 		return &notice, nil

@@ -334,7 +334,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{"send_direct", direct("ann", "x", object{"confidence": 1.01}), abi.ErrInvalid, "confidence must be at most 1"},
 		{"send_direct", direct("ann", "x", object{"ttlSeconds": 0}), abi.ErrInvalid, "ttlSeconds must be at least 1"},
 		{"send_direct", direct("ann", "x", object{"ttlSeconds": 1.5}), abi.ErrInvalid, "whole number"},
-		{"send_direct", direct("ann", "x", object{"ifFull": "wait"}), abi.ErrInvalid, "one of evict, reject"},
+		{"send_direct", direct("ann", "x", object{"ifFull": "wait"}), abi.ErrInvalid, "one of evict, skip, reject"},
 		{"send_direct", direct("ann", "x", object{"messageId": "1"}), abi.ErrInvalid, "UUID"},
 		{"send_direct", direct("ann", strings.Repeat("x", 1<<20+1)), abi.ErrTooLarge, "content has 1048577 bytes"},
 		{"send_direct", direct("ann", "x", object{"relevanceTags": make([]string, 65)}), abi.ErrTooLarge, "more than 64"},

@@ -118,51 +118,6 @@ func (t *Tx) surface(ref store.Ref) {
 	}
 }
 
-// expire marks what has run out, apart from what a call is working on, and
-// returns the queue that is left.
-func (t *Tx) expire(s *store.Session, call *Call) (queue store.Queue, expired []string, err error) {
-	if queue, err = t.Queue(s.AgentID, t.Now); err != nil || !queue.Lapsed {
-		return queue, nil, err
-	}
-	lapsed, err := t.Lapsed(s.AgentID, t.Now)
-	if err != nil {
-		return queue, nil, err
-	}
-	for _, ref := range lapsed {
-		if call.holds(ref.DeliveryID) {
-			continue
-		}
-		if s.Hosted() {
-			// First, while the count of its attempts is still there.
-			if err := t.bury(ref.DeliveryID, ReasonExpired, "", 0); err != nil {
-				return queue, nil, err
-			}
-		}
-		t.markExpired(ref)
-		expired = append(expired, ref.DeliveryID)
-	}
-	queue, err = t.Queue(s.AgentID, t.Now)
-	return queue, expired, err
-}
-
-func (t *Tx) markExpired(ref store.Ref) {
-	t.finish(ref, store.Expired)
-	t.auditDelivery("message.expire", ref, abi.ErrTTLExpired, nil)
-}
-
-// ExpireUnpolled marks some of what has run out for an agent that is no plugin, as its poll would.
-func (t *Tx) ExpireUnpolled(agentID string) (more bool, err error) {
-	const most = 200
-	if s, err := t.Session(agentID); err != nil || s.Hosted() {
-		return false, err
-	}
-	lapsed, err := t.Lapsed(agentID, t.Now)
-	for _, ref := range lapsed[:min(len(lapsed), most)] {
-		t.markExpired(ref)
-	}
-	return len(lapsed) > most, err
-}
-
 // finish takes a delivery out of its queue, and tells those who wait for room.
 func (t *Tx) finish(ref store.Ref, state string) {
 	t.SetState(ref, state)

@@ -28,9 +28,13 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 		case to == nil, !to.Active && c.Effect == nil:
 			return result, destinationUnknown(message.To)
 		case !to.Active:
-			return t.park(message, ReasonRecipientLeft)
+			return t.park(message, to.AgentID, ReasonRecipientLeft)
 		}
-		slot, err := t.findSlot(to, message.Priority, c.mayEvict() && in.IfFull == "evict")
+		rule := fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"}
+		if c.Effect != nil {
+			rule.overflow = c.Effect.Overflow
+		}
+		slot, err := t.findSlot(to, message.Priority, rule)
 		switch {
 		case err != nil:
 			return result, err
@@ -38,8 +42,9 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 			return t.deliver(message, []queueSlot{slot})
 		case c.Effect == nil:
 			return result, t.reject(message, []string{to.AgentID})
-		case c.Effect.GivesUp(to):
-			return t.park(message, ReasonQueueFull)
+		case in.ReplyTo != "", !to.Hosted(), c.Effect.GivesUp(to):
+			// Whoever can write to a plugin could otherwise stop it, by reading slowly.
+			return t.park(message, to.AgentID, ReasonQueueFull)
 		}
 		return result, &Backpressure{AgentID: to.AgentID}
 	})
@@ -69,7 +74,7 @@ func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, er
 			if to == nil || !to.Active {
 				continue // another program left a membership under someone else's session
 			}
-			slot, err := t.findSlot(to, message.Priority, c.mayEvict() && in.IfFull == "evict")
+			slot, err := t.findSlot(to, message.Priority, fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"})
 			if err != nil {
 				return result, err
 			}
@@ -82,13 +87,24 @@ func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, er
 		if len(full) > 0 && (in.IfFull == "reject" || len(slots) == 0 && c.Effect == nil) {
 			return result, t.reject(message, full)
 		}
-		for _, agentID := range full {
-			t.Audit(t.rejection(message, agentID))
+		if result, err = t.deliver(message, slots); err != nil {
+			return result, err
 		}
-		result, err = t.deliver(message, slots)
 		result.RejectedAgentIDs = full
-		return result, err
+		return result, t.skip(c, message, full)
 	})
+}
+
+// skip accounts for a channel's full members. The sender of an effect sees no result, so their copies become dead letters.
+func (t *Tx) skip(c Caller, message store.Delivery, full []string) error {
+	for _, agentID := range full {
+		if c.Effect == nil {
+			t.Audit(t.rejection(message, agentID))
+		} else if _, err := t.park(message, agentID, ReasonQueueFull); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // audience lists the other members of a channel that the caller is in.
@@ -134,9 +150,13 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 			return result, abi.Errorf(abi.ErrInvalid, "messageId %s is already in use", draft.MessageID).With("field", "messageId")
 		}
 	}
-	result, err = route(t.seal(fromColumn{sender.AgentID, sender.ID, sender.Name}, draft))
+	ttlSeconds, err := t.ttlOf(c, draft)
+	if err != nil {
+		return result, err
+	}
+	result, err = route(t.seal(fromColumn{sender.AgentID, sender.ID, sender.Name}, draft, ttlSeconds))
 	if err == nil && draft.IdempotencyKey != "" {
-		t.PutReceipt(c.AgentID, draft.IdempotencyKey, shape.Encode(result), t.Now.Add(time.Duration(draft.TTLSeconds)*time.Second))
+		t.PutReceipt(c.AgentID, draft.IdempotencyKey, shape.Encode(result), time.Unix(t.Now.Unix()+ttlSeconds, 0))
 	}
 	return result, err
 }
@@ -150,10 +170,17 @@ type queueSlot struct {
 	victim *store.Ref
 }
 
-func (t *Tx) findSlot(to *store.Session, priority abi.Priority, mayEvict bool) (queueSlot, error) {
+// fullQueueRule is what a send may do at a full queue.
+type fullQueueRule struct {
+	evict bool
+	// overflow is by how many deliveries it may exceed the queue's size.
+	overflow int64
+}
+
+func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRule) (queueSlot, error) {
 	queue, err := t.Queue(to.AgentID, t.Now)
-	slot := queueSlot{to: to, free: queue.Live < to.MaxPending}
-	if err != nil || slot.free || !mayEvict {
+	slot := queueSlot{to: to, free: queue.Live-rule.overflow < to.MaxPending}
+	if err != nil || slot.free || !rule.evict {
 		return slot, err
 	}
 	weakest, err := t.Weakest(to.AgentID, t.Now)
@@ -176,7 +203,7 @@ func (t *Tx) deliver(message store.Delivery, slots []queueSlot) (abi.SendResult,
 	}
 	// Last, because a notice of failure could take a slot found above.
 	for _, slot := range slots {
-		if slot.victim != nil && slot.to.Hosted() {
+		if slot.victim != nil {
 			if err := t.bury(slot.victim.DeliveryID, ReasonEvicted, "", 0); err != nil {
 				return result, err
 			}

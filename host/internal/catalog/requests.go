@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/workspace"
 )
 
@@ -101,9 +102,9 @@ func (t *Terms) settleLimits(asked, set abi.Limits) {
 		TimeoutMs:       settle("timeoutMs", asked.TimeoutMs, set.TimeoutMs, 300_000),
 		Batch:           settle("batch", asked.Batch, set.Batch, 64),
 		MaxAttempts:     settle("maxAttempts", asked.MaxAttempts, set.MaxAttempts, 5),
-		WritesPerSecond: settleRate("writesPerSecond", asked.WritesPerSecond, set.WritesPerSecond, 1000),
-		StateMB:         settle("stateMB", asked.StateMB, set.StateMB, 64),
-		SendMBPerHour:   settleRate("sendMBPerHour", asked.SendMBPerHour, set.SendMBPerHour, 256),
+		WritesPerSecond: settleRate("writesPerSecond", asked.WritesPerSecond, set.WritesPerSecond, store.DefaultWritesPerSecond),
+		StateMB:         settle("stateMB", asked.StateMB, set.StateMB, store.DefaultStateMB),
+		SendMBPerHour:   settleRate("sendMBPerHour", asked.SendMBPerHour, set.SendMBPerHour, store.DefaultSendMBPerHour),
 		HTTPPerMinute:   settle("httpPerMinute", asked.HTTPPerMinute, set.HTTPPerMinute, 600),
 		HTTPPerDay:      settle("httpPerDay", asked.HTTPPerDay, set.HTTPPerDay, 10_000),
 	}

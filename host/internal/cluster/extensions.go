@@ -107,7 +107,7 @@ func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
 	return cmp.Or(among(true), among(false))
 }
 
-// Decide implements dispatch.Extensions. It lets a request pass unasked only when no host has the hook any more.
+// Decide implements dispatch.Extensions. It tries each host that has the hook.
 func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
 	// Each host times its hook. This is for one that says nothing.
 	ctx, cancel := context.WithTimeout(parent, 2*term)
@@ -115,7 +115,7 @@ func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput
 	for passedOver := []string(nil); ; {
 		hostID := m.hostFor(entryID, in.Name, passedOver)
 		if slices.Contains(passedOver, hostID) {
-			return out, nil
+			return out, dispatch.ErrNoHook
 		}
 		passedOver = append(passedOver, hostID)
 		if hostID == "" {

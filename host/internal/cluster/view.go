@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
 
@@ -118,13 +119,17 @@ func (m *Member) Hosts() []string {
 // Elsewhere reports whether another host has loaded the plugin of an agent.
 func (m *Member) Elsewhere(agentID string) bool { return m != nil && m.look().offers(agentID) }
 
-// RunsElsewhere reports whether another host has an agent's lease.
-func (m *Member) RunsElsewhere(agentID string) bool {
+// GuardsElsewhere reports whether another host runs a version of an entry whose hooks can change or refuse.
+func (m *Member) GuardsElsewhere(entryID string) bool {
 	if m == nil {
 		return false
 	}
-	v := m.look()
-	return v.others[v.leases[agentID]] != nil
+	for _, e := range m.look().entries {
+		if e.ID == entryID && slices.ContainsFunc(e.Hooks, func(h abi.Hook) bool { return h.Name != abi.HookMessageSent }) {
+			return true
+		}
+	}
+	return false
 }
 
 // Seatable lists the other hosts' agents, of an entry or of that id, that may take a seat in a run.

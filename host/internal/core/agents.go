@@ -100,6 +100,9 @@ func (c *Core) EndAgent(ctx context.Context, agentID string) error {
 	c.mu.Unlock()
 	if c.scheduler.Remove(c.options.Grace, agentID); running {
 		c.setState([]*hosted{a}, StateDisabled, catalog.Mend(errors.New("the operator ended it"), "run: macp-host plugins enable %s", agentID))
+		if err := c.liftIfAllDisabled(ctx, a.version); err != nil {
+			return err
+		}
 	}
 
 	held := c.mayEnd()
@@ -109,6 +112,16 @@ func (c *Core) EndAgent(ctx context.Context, agentID string) error {
 		}
 		return t.Dismiss(agentID)
 	})
+}
+
+func (c *Core) liftIfAllDisabled(ctx context.Context, v *version) error {
+	c.mu.Lock()
+	enabled := slices.ContainsFunc(v.agents, func(a *hosted) bool { return a.state != StateDisabled })
+	c.mu.Unlock()
+	if enabled {
+		return nil
+	}
+	return c.LiftGuard(ctx, v.ID)
 }
 
 // Reinstate lets those of the agents that have deregistered run again at their next load.

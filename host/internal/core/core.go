@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -78,8 +79,11 @@ type Core struct {
 	options   Options
 	store     store.Store
 	bus       *bus.Bus
-	scheduler runner
-	sandbox   *sandbox.Sandbox
+	scheduler interface {
+		runner
+		MayHoldMail(agentID string) bool
+	}
+	sandbox *sandbox.Sandbox
 	// draining ends when the host starts to shut down.
 	draining context.Context
 	drain    context.CancelFunc
@@ -87,6 +91,10 @@ type Core struct {
 	starting         sync.WaitGroup
 	started, drained sync.Once
 	close            func() error
+	// sweeping is set by Start. Until then another process may be running the plugins.
+	sweeping atomic.Bool
+	// adjustGuards is set by AdjustGuards.
+	adjustGuards atomic.Pointer[func([]store.Guard) ([]store.Guard, error)]
 
 	mu     sync.Mutex
 	owns   bool
@@ -111,6 +119,7 @@ func Open(ctx context.Context, options Options) (*Core, error) {
 	c.sandbox = sandbox.New(options.Sandbox, codeDir, options.Log)
 	c.Dispatcher = dispatch.Dispatcher{
 		Bus: c.bus, Vault: options.Vault, Record: record.New(c.bus, options.Log), Private: append(ownFiles(options), append(options.Private, codeDir)...),
+		Guards: &dispatch.Guards{Load: c.loadGuards}, TokenRates: new(dispatch.TokenRates),
 	}
 	// Its copy has no Closing: a plugin's own poll may go on waiting through the grace period.
 	if err := c.schedule(ctx); err != nil {
@@ -142,6 +151,8 @@ func (c *Core) Caller(agentID string) bus.Caller {
 
 // Start lets plugins take their mail, those loaded later too.
 func (c *Core) Start() {
+	c.bus.ConfirmServing()
+	c.sweeping.Store(true)
 	c.scheduler.Start()
 	c.mu.Lock()
 	defer c.mu.Unlock()

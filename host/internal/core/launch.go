@@ -77,7 +77,10 @@ func (c *Core) launch(ctx context.Context, v *version, hooksCompiled *sync.WaitG
 	}
 	// What on_start sends must not time out on a hook that is still being compiled.
 	hooksCompiled.Wait()
-	return c.start(ctx, v, v.agents)
+	if err := c.start(ctx, v, v.agents); err != nil || len(v.agents) == 0 {
+		return err
+	}
+	return c.settleGuard(ctx, v)
 }
 
 // start schedules those of the agents that have not deregistered.

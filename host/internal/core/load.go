@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,11 @@ type Candidate struct {
 	Entry  catalog.Entry
 	// Approved grants what the manifest asks for.
 	Approved bool
+	// NoApproval reports that the operator approves no version of the plugin, not even one that is running.
+	NoApproval bool
+	// Source is where the plugin came from. NamedByOperator reports that ID is the operator's choice, and not its author's.
+	Source          string
+	NamedByOperator bool
 	// Err is why it cannot run, and is reported like any other failure.
 	Err error
 	// Off is why it is not to run, if that is not for its entry's enabled: false.
@@ -91,6 +97,10 @@ func (c *Core) Admit(ctx context.Context, candidates ...Candidate) (finish func(
 		if v.Err == nil && len(v.agents) > 0 {
 			c.offer(v)
 		}
+		// What a plugin only asks for, it cannot hold up.
+		if len(v.agents) > 0 && (v.Approved || v.Entry.Permissions != nil) {
+			v.Err = cmp.Or(v.Err, c.RequireGuard(ctx, v.guard))
+		}
 		hooksCompiled.Add(min(1, len(v.Plugin.Manifest.Hooks)))
 	}
 	return func() error {
@@ -146,7 +156,7 @@ func (c *Core) admit(ctx context.Context, v *version) error {
 		agents := v.agents
 		v.agents = nil
 		c.setState(agents, StateDisabled, v.Off)
-		return c.retire(ctx, idsOf(agents))
+		return errors.Join(c.LiftGuard(ctx, v.ID), c.retire(ctx, idsOf(agents)))
 	}
 	if v.Err != nil {
 		return v.Err

@@ -202,5 +202,11 @@ func TestPluginCannotTakeAnotherAgentsID(t *testing.T) {
 	assert.True(t, agents[0].Active && !agents[0].Plugin && agents[0].Pending == 1, agents)
 
 	require.NoError(t, c.EndAgent(t.Context(), "ann"))
-	require.NoError(t, c.Load(t.Context(), as("ann")))
+	require.ErrorContains(t, c.Load(t.Context(), as("ann")), `an earlier agent "ann" has left data under that id (pending messages: 1)`)
+	chosen := as("ann")
+	chosen.NamedByOperator = true
+	require.NoError(t, c.Load(t.Context(), chosen))
+
+	require.NoError(t, c.EndAgent(t.Context(), "ann"))
+	require.NoError(t, c.Load(t.Context(), as("ann")), "a plugin gets back what was its own")
 }

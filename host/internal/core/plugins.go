@@ -79,6 +79,9 @@ func (c *Core) EnablePlugin(ctx context.Context, agentID string) error {
 		return err
 	})
 	if err == nil {
+		err = c.RequireGuard(ctx, a.guard)
+	}
+	if err == nil {
 		err = c.start(ctx, a.version, []*hosted{a})
 	}
 	if err != nil {

@@ -4,17 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
 )
 
 // Reload runs a candidate in place of whatever its entry runs now. Mail, state
 // and timers carry over. If the candidate cannot run, a version that is running
-// goes on, and kept is true.
+// goes on, and kept is true; but not if the candidate's settings revoke anything.
 //
 // The new version is compiled first. It starts only when the old one has
 // finished its call: an agent has one call at a time, and on_start is one.
@@ -26,38 +28,93 @@ func (c *Core) Reload(ctx context.Context, candidate Candidate) (kept bool, err 
 	}
 	defer done()
 	v := c.newVersion(candidate)
-	if v.Off != nil || !c.runs(v.ID) {
-		ids, err := c.unload(v.ID, c.options.Grace)
-		if err == nil {
-			err = c.drop(ctx, without(ids, v.agents))
-		}
-		if err != nil {
-			return false, err
-		}
-		return false, c.Load(ctx, candidate)
+	running := c.runningVersion(v.ID)
+	if v.Off != nil || running == nil {
+		return false, c.loadAnew(ctx, v, candidate)
 	}
+	revoked := running.revokedBy(v, c.options.Project)
 	if err = v.Err; err == nil {
 		err = c.prepare(ctx, v)
 	}
 	if err == nil {
-		err = c.swap(ctx, v)
+		err = c.swap(ctx, v, revoked == "")
 	}
-	if err != nil {
-		c.options.Log.Error("a plugin was not reloaded, and runs as it was", "plugin", v.ID, "reason", err)
-		return true, errors.Join(err, v.release())
+	switch {
+	case err == nil:
+		return false, nil
+	case revoked != "":
+		err = fmt.Errorf("its last version was stopped, since it may no longer %s, and this one cannot run: %w", revoked, err)
+		return false, errors.Join(fmt.Errorf("plugin %s: %w", v.ID, err), v.release(), c.stopAsFailed(ctx, running, err))
 	}
-	return false, nil
+	c.options.Log.Error("a plugin was not reloaded, and runs as it was", "plugin", v.ID, "reason", err)
+	return true, errors.Join(err, v.release())
 }
 
-func (c *Core) runs(entryID string) bool {
+// loadAnew is for an entry that does not run now, or is not to.
+func (c *Core) loadAnew(ctx context.Context, v *version, candidate Candidate) (err error) {
+	var ids []string
+	if v.Off != nil {
+		ids, err = c.turnOff(ctx, v.ID)
+	} else {
+		ids, err = c.unload(v.ID)
+	}
+	if err == nil {
+		err = c.drop(ctx, without(ids, v.agents))
+	}
+	if err != nil {
+		return err
+	}
+	return c.Load(ctx, candidate)
+}
+
+// runningVersion is nil if the scheduler has none of the entry's agents.
+func (c *Core) runningVersion(entryID string) *version {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, a := range c.agents {
 		if a.ID == entryID && a.state == "" {
-			return true
+			return a.version
 		}
 	}
-	return false
+	return nil
+}
+
+// revokedBy names something that this version may do and that the operator's settings for the next no longer
+// allow it. What the next version merely does not ask for is not revoked.
+func (v *version) revokedBy(next *version, project string) string {
+	// An entry with a fault still says what it grants.
+	allowed, _ := catalog.Settle(v.Plugin.Manifest, next.Entry, project)
+	sameModule := v.agents[0].spec.Digest == next.agents[0].spec.Digest
+	withdrawn := next.NoApproval || sameModule && !next.Approved
+	for _, request := range allowed.Requests {
+		if withdrawn || !sameModule && !slices.Contains(v.terms.Requests, request) {
+			return request
+		}
+	}
+	return v.terms.Beyond(&allowed)
+}
+
+// stopAsFailed ends a version that must not go on. Its call finishes first.
+func (c *Core) stopAsFailed(ctx context.Context, v *version, cause error) error {
+	agents, _, err := c.seize(v.ID)
+	if err != nil {
+		return err
+	}
+	c.scheduler.Remove(v.callTime(c.options.Grace), idsOf(agents)...)
+	c.fail(ctx, v, agents, cause)
+	// Without its module, only a load under the present settings can start it again.
+	c.scheduler.Withdraw(v.ID)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, a := range agents {
+		a.spec.Module = nil
+	}
+	return nil
+}
+
+// callTime is how long the version's call in progress gets to finish.
+func (v *version) callTime(grace time.Duration) time.Duration {
+	return max(grace, time.Duration(v.terms.Limits.TimeoutMs)*time.Millisecond)
 }
 
 func without(ids []string, agents []*hosted) []string {
@@ -68,8 +125,8 @@ func without(ids []string, agents []*hosted) []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return gone[id] })
 }
 
-// swap puts a prepared version in the running one's place, or else leaves that running.
-func (c *Core) swap(ctx context.Context, v *version) error {
+// swap puts a prepared version in the running one's place. If that fails, the last version runs again only with mayResume.
+func (c *Core) swap(ctx context.Context, v *version, mayResume bool) error {
 	c.mu.Lock()
 	err := c.vacant(v, true)
 	c.mu.Unlock()
@@ -83,17 +140,29 @@ func (c *Core) swap(ctx context.Context, v *version) error {
 	// Meanwhile its queues do not count as stuck, its tools are waited for, and its hooks go on.
 	defer c.expect(slices.Concat(old, v.agents))()
 	previous := old[0].version
-	c.scheduler.Remove(max(c.options.Grace, time.Duration(previous.terms.Limits.TimeoutMs)*time.Millisecond), idsOf(old)...)
+	c.scheduler.Remove(previous.callTime(c.options.Grace), idsOf(old)...)
 
 	if err = c.bridge(ctx, v.agents, running); err == nil {
 		err = c.start(ctx, v, v.agents)
 	}
 	if err != nil {
 		c.scheduler.Remove(0, idsOf(v.agents)...)
-		return errors.Join(err, c.retire(ctx, without(idsOf(v.agents), running)), c.resume(ctx, old, running))
+		err = errors.Join(err, c.retire(ctx, without(idsOf(v.agents), running)))
+		if !mayResume {
+			c.setState(old, StateFailed, err)
+			return err
+		}
+		return errors.Join(err, c.resume(ctx, old, running))
 	}
-	c.offer(v)
-	err = c.host(ctx, v.agents)
+	// In this order, no guard is on the list without its hooks.
+	if v.guard == nil {
+		err = c.settleGuard(ctx, v)
+		c.offer(v)
+	} else {
+		c.offer(v)
+		err = c.settleGuard(ctx, v)
+	}
+	err = errors.Join(err, c.host(ctx, v.agents))
 	c.mu.Lock()
 	for _, a := range old {
 		delete(c.agents, a.spec.AgentID)

@@ -2,10 +2,11 @@ package core
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/scheduler"
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // sweep ends what has run out and has nobody to see to it.
@@ -20,8 +21,10 @@ func (c *Core) sweep() {
 			return
 		case <-tick.C:
 		}
-		if err := c.expireMail(); err != nil && c.draining.Err() == nil {
-			c.options.Log.Warn("cannot expire the mail of plugins that are not running", "error", err)
+		if err := c.expireMail(c.draining, false); err == nil {
+			c.bus.ConfirmServing()
+		} else if c.draining.Err() == nil {
+			c.options.Log.Warn("cannot expire mail that has run out", "error", err)
 		}
 		if time.Since(since) > 2*interval {
 			continue // assistants slept too, and get a moment to show that they are there
@@ -32,21 +35,29 @@ func (c *Core) sweep() {
 	}
 }
 
-// expireMail turns the expired mail of plugins that are not running into dead
-// letters. One that runs sees to its own.
-func (c *Core) expireMail() error {
-	var lapsed []string
-	err := c.bus.Read(c.draining, func(t *bus.Tx) (err error) {
-		lapsed, err = t.WithLapsedMail(true, t.Now)
+// expireMail settles the lapsed mail that no poll and no running plugin sees to in time.
+func (c *Core) expireMail(ctx context.Context, all bool) error {
+	var agents []string
+	err := c.bus.Read(ctx, func(t *bus.Tx) (err error) {
+		agents, err = t.WithLapsedMail(all, t.Now)
 		return err
 	})
-	for i := 0; i < len(lapsed) && err == nil; i++ {
-		err = c.bus.Write(c.draining, func(t *bus.Tx) error {
-			if status, has := c.scheduler.Status(lapsed[i]); has && status.State != scheduler.Stopped || c.Cluster.RunsElsewhere(lapsed[i]) {
-				return nil
-			}
-			return t.Expire(lapsed[i])
-		})
+	for _, id := range agents {
+		for more := true; more && err == nil; {
+			err = c.bus.Write(ctx, func(t *bus.Tx) error {
+				more = false
+				s, err := t.Session(id)
+				if err == nil && !c.mayBeInCall(s) {
+					more, err = t.Expire(id)
+				}
+				return err
+			})
+		}
 	}
 	return err
+}
+
+// mayBeInCall reports whether a plugin could be working on its mail, which must not expire under it.
+func (c *Core) mayBeInCall(s *store.Session) bool {
+	return s.Hosted() && (!c.sweeping.Load() || s.Lease != "" || c.scheduler.MayHoldMail(s.AgentID))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/glob"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/workspace"
@@ -23,18 +24,24 @@ type TokenRequest struct {
 	Permissions abi.Permissions `json:"permissions,omitzero"`
 	// ProfileSlug is the profile that the agent may register with.
 	ProfileSlug string `json:"profileSlug,omitzero" check:"nonblank,name"`
+	// Limits default to those of a plugin.
+	Limits store.TokenLimits `json:"limits,omitzero"`
+	// Metrics makes a token for /metrics alone. AgentID is then only its name.
+	Metrics bool `json:"metrics,omitzero"`
 	// TTLSeconds is left out for a token that does not expire.
 	TTLSeconds int64 `json:"ttlSeconds,omitzero" check:"min=1,max=3155760000"`
 }
 
 // TokenInfo is a token, as the operator sees it.
 type TokenInfo struct {
-	TokenID     string          `json:"tokenId"`
-	AgentID     string          `json:"agentId"`
-	Permissions abi.Permissions `json:"permissions"`
-	ProfileSlug string          `json:"profileSlug,omitzero"`
-	CreatedAt   string          `json:"createdAt"`
-	ExpiresAt   string          `json:"expiresAt,omitzero"`
+	TokenID     string            `json:"tokenId"`
+	AgentID     string            `json:"agentId"`
+	Permissions abi.Permissions   `json:"permissions"`
+	ProfileSlug string            `json:"profileSlug,omitzero"`
+	Limits      store.TokenLimits `json:"limits,omitzero"`
+	Metrics     bool              `json:"metrics,omitzero"`
+	CreatedAt   string            `json:"createdAt"`
+	ExpiresAt   string            `json:"expiresAt,omitzero"`
 	// Token is there only when it is made. The store has its hash.
 	Token string `json:"token,omitzero"`
 }
@@ -43,6 +50,9 @@ const tokenPrefix = "macp_"
 
 func describeToken(k store.Token) TokenInfo {
 	info := TokenInfo{TokenID: k.ID, AgentID: k.AgentID, Permissions: k.Grant, ProfileSlug: k.ProfileSlug, CreatedAt: store.FormatTime(k.CreatedAt)}
+	if info.Metrics = k.MetricsOnly; !k.MetricsOnly {
+		info.Limits = k.Limits.WithDefaults()
+	}
 	if !k.ExpiresAt.IsZero() {
 		info.ExpiresAt = store.FormatTime(k.ExpiresAt)
 	}
@@ -63,12 +73,15 @@ func (c *Core) CreateToken(ctx context.Context, in TokenRequest) (info TokenInfo
 	switch {
 	case in.Permissions.HTTP != nil || in.Permissions.Read != nil || !reflect.ValueOf(in.Permissions.Intercept).IsZero():
 		return info, abi.Errorf(abi.ErrInvalid, "permissions: http, read and intercept are for plugins only").With("field", "permissions")
+	case in.Metrics && (len(catalog.Describe(in.Permissions)) > 0 || in.ProfileSlug != "" || in.Limits != store.TokenLimits{}):
+		return info, abi.Errorf(abi.ErrInvalid, "a token for metrics takes no permissions, profile or limits").With("field", "metrics")
 	case in.AgentID == bus.OperatorID:
 		return info, abi.Errorf(abi.ErrForbidden, "the id %q belongs to the command line; name another agent", in.AgentID)
 	}
 	secret := tokenPrefix + rand.Text()
 	k := store.Token{
 		ID: strings.ToLower(rand.Text()[:10]), Hash: store.HashToken(secret), AgentID: in.AgentID, Grant: in.Permissions, ProfileSlug: jstext.Fold(in.ProfileSlug),
+		Limits: in.Limits, MetricsOnly: in.Metrics,
 	}
 	if err := c.bus.Write(ctx, func(t *bus.Tx) error {
 		if _, err := t.Identify(bus.Caller{AgentID: k.AgentID}); err != nil {
@@ -78,6 +91,9 @@ func (c *Core) CreateToken(ctx context.Context, in TokenRequest) (info TokenInfo
 			k.ExpiresAt = t.Now.Add(time.Duration(in.TTLSeconds) * time.Second)
 		}
 		t.PutToken(k)
+		if k.MetricsOnly {
+			return nil
+		}
 		return confine(t, k)
 	}); err != nil {
 		return info, err
@@ -112,8 +128,11 @@ func (c *Core) RevokeToken(ctx context.Context, tokenID string) error {
 		}
 		tokenID, agentID := all[i].ID, all[i].AgentID
 		t.DeleteToken(tokenID)
+		if all[i].MetricsOnly {
+			return nil
+		}
 		s, err := t.Session(agentID)
-		others := slices.DeleteFunc(all, func(k store.Token) bool { return k.ID == tokenID || k.AgentID != agentID })
+		others := slices.DeleteFunc(all, func(k store.Token) bool { return k.ID == tokenID || k.AgentID != agentID || k.MetricsOnly })
 		if s == nil || s.Hosted() {
 			return err
 		} else if len(others) == 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -47,28 +46,48 @@ func (c *Core) seize(entryID string) (all, running []*hosted, err error) {
 }
 
 // unload returns the ids of the agents that the entry had.
-func (c *Core) unload(entryID string, patience time.Duration) (ids []string, err error) {
+func (c *Core) unload(entryID string) (ids []string, err error) {
 	agents, _, err := c.seize(entryID)
-	ids = idsOf(agents)
-	c.scheduler.Remove(patience, ids...)
+	if err != nil {
+		return nil, err
+	}
+	return idsOf(agents), c.stopAndForget(agents)
+}
+
+func (c *Core) stopAndForget(agents []*hosted) (err error) {
+	c.scheduler.Remove(c.options.Grace, idsOf(agents)...)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, id := range ids {
-		err = errors.Join(err, c.forget(id))
+	for _, a := range agents {
+		err = errors.Join(err, c.forget(a.spec.AgentID))
 	}
-	return ids, err
+	return err
+}
+
+// turnOff is unload at the operator's wish. The guard is lifted first, so that no send is refused in between.
+func (c *Core) turnOff(ctx context.Context, entryID string) (ids []string, err error) {
+	agents, _, err := c.seize(entryID)
+	if err != nil {
+		return nil, err
+	}
+	err = c.LiftGuard(ctx, entryID)
+	return idsOf(agents), errors.Join(err, c.stopAndForget(agents))
 }
 
 // Unload stops the agents of an entry as a shutdown would, and frees its code.
-// Their sessions stay, so their mail queues until it is loaded again.
+// Their sessions stay, so their mail queues until it is loaded again. Its hooks are no longer required.
 func (c *Core) Unload(ctx context.Context, entryID string) error {
-	_, done, err := c.beginStarting(ctx)
+	ctx, done, err := c.beginStarting(ctx)
 	if err != nil {
 		return err
 	}
 	defer done()
-	ids, err := c.unload(entryID, c.options.Grace)
-	if err == nil && ids == nil {
+	guards, err := c.Guards(ctx)
+	if err != nil {
+		return err
+	}
+	ids, err := c.turnOff(ctx, entryID)
+	if err == nil && ids == nil && findGuard(guards, entryID) == nil {
 		return abi.Errorf(abi.ErrNotFound, "no plugin %q is loaded", entryID)
 	}
 	return err
@@ -85,7 +104,7 @@ func (c *Core) Remove(ctx context.Context, entryID string, agentIDs []string, fr
 	if err := c.mayEnd(); err != nil {
 		return err
 	}
-	ids, err := c.unload(entryID, c.options.Grace)
+	ids, err := c.turnOff(ctx, entryID)
 	if err != nil {
 		return err
 	}

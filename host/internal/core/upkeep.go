@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/scheduler"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -14,7 +13,8 @@ import (
 func (c *Core) Prune(ctx context.Context, age time.Duration) (store.Pruned, error) {
 	ctx, cancel := c.Dispatcher.UntilClosing(ctx)
 	defer cancel()
-	if err := c.expireUnpolled(ctx); err != nil {
+	// No queue's size bounds the mail that has run out for agents that do not poll.
+	if err := c.expireMail(ctx, true); err != nil {
 		return store.Pruned{}, err
 	}
 	p, err := c.store.Prune(ctx, time.Now().Add(-age))
@@ -24,24 +24,6 @@ func (c *Core) Prune(ctx context.Context, age time.Duration) (store.Pruned, erro
 	all.Deliveries, all.AuditRows, all.RecordEntries = all.Deliveries+p.Deliveries, all.AuditRows+p.AuditRows, all.RecordEntries+p.RecordEntries
 	all.Receipts, all.Runs = all.Receipts+p.Receipts, all.Runs+p.Runs
 	return p, err
-}
-
-// expireUnpolled finishes the mail that has run out for agents that do not poll. No queue's size bounds it.
-func (c *Core) expireUnpolled(ctx context.Context) error {
-	var agents []string
-	err := c.bus.Read(ctx, func(t *bus.Tx) (err error) {
-		agents, err = t.WithLapsedMail(false, t.Now)
-		return err
-	})
-	for _, id := range agents {
-		for more := true; more && err == nil; {
-			err = c.bus.Write(ctx, func(t *bus.Tx) (err error) {
-				more, err = t.ExpireUnpolled(id)
-				return err
-			})
-		}
-	}
-	return err
 }
 
 // retain prunes so often that little outstays its time.

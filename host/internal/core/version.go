@@ -17,13 +17,16 @@ import (
 	"github.com/macp-host/macp-host/host/internal/sandbox"
 	"github.com/macp-host/macp-host/host/internal/scheduler"
 	"github.com/macp-host/macp-host/host/internal/schema"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // version is one load of an entry: its terms, its agents, and what they share.
 type version struct {
 	Candidate
-	terms  catalog.Terms
+	terms catalog.Terms
+	// guard is nil for a plugin with no hook that can change or refuse.
+	guard  *store.Guard
 	agents []*hosted
 
 	// Core.mu guards these. Users counts its agents in Core.agents.
@@ -34,7 +37,7 @@ type version struct {
 
 // newVersion settles a candidate's terms, and sets Err if it cannot run under them.
 func (c *Core) newVersion(candidate Candidate) *version {
-	v := &version{Candidate: candidate}
+	v := &version{Candidate: candidate, guard: candidate.Guard()}
 	m, inEntry := v.Plugin.Manifest, "mend plugins.entries."+v.ID+" in macp.yaml"
 	if !v.Entry.IsEnabled() {
 		v.Off = cmp.Or(v.Off, catalog.Mend(errors.New("its entry has enabled: false"), "change that in macp.yaml, and run: macp-host plugins reload %s", v.ID))
@@ -53,6 +56,7 @@ func (c *Core) newVersion(candidate Candidate) *version {
 		Plugin: bus.Plugin{
 			Agent: terms.Agent, Grant: terms.Grant, Timers: m.Timers, Watches: m.Watches,
 			StorageBytes: int64(terms.Limits.StateMB) << 20, Digest: v.Plugin.Digest(), AuditAll: v.Entry.Audit == "full",
+			Source: v.Source, NamedByOperator: v.NamedByOperator,
 		},
 		Limits: terms.Limits, Config: config, DefaultChannel: c.options.DefaultChannel, EntryID: v.ID, Hooks: m.Hooks,
 	}

@@ -42,7 +42,7 @@ func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Call != nil && r.op.Writes {
+	if r.op.Writes && c.StorageBytes() > 0 {
 		return runWithinStorage(t, c, r)
 	}
 	return r.op.run(t, c, r.input)
@@ -80,13 +80,17 @@ type Dispatcher struct {
 	Record  *record.Recorder
 	// Extensions is nil where no plugin can run.
 	Extensions Extensions
-	// Requests is set, in a copy, for one call into a plugin.
+	// Guards is set along with Extensions.
+	Guards     *Guards
+	TokenRates *TokenRates
+	// Requests and Rates are set, in a copy, for one call into a plugin.
 	Requests *egress.Requests
+	Rates    *Rates
 }
 
 // Do runs a request, and records it if it belongs in the record. The error is an *abi.Error or ctx's.
 func (d Dispatcher) Do(ctx context.Context, c bus.Caller, r Request) (any, error) {
-	result, err := d.do(ctx, c, r)
+	result, err := d.doWithinRates(ctx, c, r)
 	d.Note(c, r, result, err)
 	return result, err
 }

@@ -22,7 +22,7 @@ type Extensions interface {
 	CallTool(ctx context.Context, c bus.Caller, name string, arguments json.RawMessage) (json.RawMessage, error)
 	// Hooks lists those of a name, in the order in which they run.
 	Hooks(name string) []Hook
-	// Decide runs a hook. If that fails, the error is an ErrUnavailable.
+	// Decide runs a hook. If that fails, the error is an ErrUnavailable or ErrNoHook.
 	Decide(ctx context.Context, plugin string, in abi.HookInput) (abi.HookOutput, error)
 	// Observe has a hook run later, and does not wait.
 	Observe(plugin string, in abi.HookInput)
@@ -34,6 +34,8 @@ type Hook struct {
 	Priority int
 	// Caller is the plugin's, with its grant.
 	Caller bus.Caller
+	// absent marks that of a guard which is not running. Its caller has nothing but the grant.
+	absent bool
 }
 
 // SortHooks puts them in the order in which they run.
@@ -71,16 +73,16 @@ func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 	if !r.Sends() {
 		return nil
 	}
-	hooks := d.hooks(abi.HookMessageSending)
+	hooks, err := d.decidingHooks(ctx, abi.HookMessageSending)
 	if hooks == nil {
-		return nil
+		return err
 	}
 	e := sendEvent(c, r)
 	for _, h := range hooks {
 		if !h.sees(e) {
 			continue
 		}
-		out, err := d.Extensions.Decide(ctx, h.Plugin, abi.HookInput{Name: abi.HookMessageSending, Event: shape.Encode(e)})
+		out, err := d.decide(ctx, h, abi.HookInput{Name: abi.HookMessageSending, Event: shape.Encode(e)})
 		subject := e.From + " → " + e.Input.DestinationAgentID + e.Input.ChannelID
 		switch {
 		case err != nil:

@@ -121,6 +121,9 @@ func (r Request) Recipient() string {
 	return ""
 }
 
+// IsReply reports whether the request sends an answer to a message.
+func (r Request) IsReply() bool { return r.Sends() && r.draft().ReplyTo != "" }
+
 // Invalid turns an error of package shape into the protocol's.
 func Invalid(err error) error {
 	bad, ok := errors.AsType[*shape.Error](err)

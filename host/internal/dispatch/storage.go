@@ -8,8 +8,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// runWithinStorage holds a plugin's write to limits.stateMB. The store counts
-// values and timers itself. The workspace never removes a row, so a plugin is
+// runWithinStorage holds the write of a plugin or a token to limits.stateMB. The store counts
+// values and timers itself. The workspace never removes a row, so an agent is
 // charged for each that it adds, and for the longest text that it has put in
 // each place that can be rewritten.
 func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
@@ -42,14 +42,14 @@ func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 		}
 	}
 	// Before the write, since undoing one is slow for everyone.
-	limit := c.Call.Plugin.StorageBytes
+	limit := c.StorageBytes()
 	if used, err := t.StoredBytes(c.AgentID); err != nil {
 		return nil, err
 	} else if used+size > limit {
 		if old, err := replaced(); err != nil {
 			return nil, err
 		} else if size > old && used+size-old > limit {
-			return nil, abi.Errorf(abi.ErrTooLarge, "the plugin would be storing over %d MB (limits.stateMB)", limit>>20).With("limit", "stateMB")
+			return nil, abi.Errorf(abi.ErrTooLarge, "the agent would be storing over %d MB (limits.stateMB)", limit>>20).With("limit", "stateMB")
 		}
 	}
 	result, err := r.op.run(t, c, r.input)

@@ -99,13 +99,16 @@ func (d Dispatcher) screenCall(ctx context.Context, tool Tool, e *abi.ToolEvent)
 		}
 		return nil
 	}
-	err := check("arguments")
-	for _, h := range d.hooks(abi.HookBeforeToolCall) {
+	if err := check("arguments"); err != nil {
+		return err
+	}
+	hooks, err := d.decidingHooks(ctx, abi.HookBeforeToolCall)
+	for _, h := range hooks {
 		if err != nil || !coversTool(h.Caller.Grant.Intercept.Tools, tool.Name) {
 			continue
 		}
 		var out abi.HookOutput
-		out, err = d.Extensions.Decide(ctx, h.Plugin, abi.HookInput{Name: abi.HookBeforeToolCall, Event: shape.Encode(e)})
+		out, err = d.decide(ctx, h, abi.HookInput{Name: abi.HookBeforeToolCall, Event: shape.Encode(e)})
 		switch subject := e.Caller + " → " + tool.Name; {
 		case err != nil:
 		case out.Block:

@@ -89,9 +89,15 @@ func (f *Fleet) Admit(ctx context.Context) (finish func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := f.liftUnwantedGuards(ctx, p); err != nil {
+		return nil, err
+	}
 	var candidates []core.Candidate
 	for _, s := range p.slots {
 		f.offerApproval(p, s)
+		if err := f.requireGuard(ctx, p, s); err != nil {
+			return nil, err
+		}
 		for _, warning := range warningsOf(s) {
 			f.options.Log.Warn(warning, "plugin", s.ID)
 		}

@@ -108,16 +108,21 @@ func (l *Logs) after(names []string, cursor int64) (lines []Line, grown <-chan s
 	return lines, l.grown
 }
 
-// Logs returns the lines of an entry or an agent after a cursor, and waits a while if there are none.
+// Logs returns the lines of an entry, an agent or else a plugin's entries after a cursor, and waits a while if there are none.
 func (f *Fleet) Logs(ctx context.Context, name string, cursor int64, patience time.Duration) ([]Line, error) {
 	if !f.options.Serving {
 		return nil, abi.Errorf(abi.ErrWrongState, `only a serving host has logs, and none is; "macp-host audit %s" shows its failures and refusals`, name)
 	}
-	var names []string
+	var names, namesOfPlugin []string
 	for _, a := range f.core.Plugins() {
-		if name == a.Entry || name == a.Plugin || name == a.AgentID {
+		if name == a.Entry || name == a.AgentID {
 			names = append(names, a.AgentID, a.Entry)
+		} else if name == a.Plugin {
+			namesOfPlugin = append(namesOfPlugin, a.AgentID, a.Entry)
 		}
+	}
+	if names == nil {
+		names = namesOfPlugin
 	}
 	if slices.Sort(names); names == nil {
 		return nil, abi.Errorf(abi.ErrNotFound, `the host has not loaded a plugin %.80q; see "macp-host plugins doctor"`, name)

@@ -33,7 +33,7 @@ func (f *Fleet) SetEnabled(ctx context.Context, name string, enabled bool) error
 			return nil
 		})
 	} else if len(slots) == 0 {
-		return p.unknown(name)
+		return f.liftLeftoverGuard(ctx, p, name)
 	}
 	if err := lockfile.Update(p.config.Project, func(l *lockfile.Lock) error {
 		for _, s := range slots {
@@ -86,15 +86,19 @@ func (f *Fleet) Uninstall(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	return refusal(lockfile.Update(p.config.Project, func(l *lockfile.Lock) error {
+	if err := lockfile.Update(p.config.Project, func(l *lockfile.Lock) error {
 		delete(l.Installed, id)
 		for _, s := range slots {
 			delete(l.Enabled, s.ID)
 			delete(l.Approved, id)
 		}
-		if err := os.Remove(lockfile.ModulePath(p.config.Project, id)); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
 		return nil
-	}))
+	}); err != nil {
+		return refusal(err)
+	}
+	// Last, since a module that the lock does not list is harmless.
+	if err := os.Remove(lockfile.ModulePath(p.config.Project, id)); !errors.Is(err, fs.ErrNotExist) {
+		return refusal(err)
+	}
+	return nil
 }

@@ -47,6 +47,9 @@ func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := lockfile.UndoInterruptedUpdate(cfg.Project); err != nil {
+		return nil, err
+	}
 	lock, err := lockfile.Read(cfg.Project)
 	if err != nil {
 		return nil, err
@@ -54,8 +57,12 @@ func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
 	p, plugins, used := &plan{config: cfg, lock: lock}, f.discover(cfg, lock, append(f.args(), moreArgs...)), map[string]bool{}
 	for id := range cfg.Plugins.Entries {
 		entry, err := cfg.Entry(id)
+		// An entry with a misspelt key does not run, but what it grants and revokes still counts.
+		if known := new(catalog.Entry); err != nil && shape.DecodeKnown(cfg.Plugins.Entries[id], known) == nil {
+			entry = *known
+		}
 		pluginID := cmp.Or(entry.Plugin, id)
-		s := &slot{Candidate: core.Candidate{ID: id, Entry: entry, Err: catalog.Mend(err, "mend that in macp.yaml")}, found: plugins[pluginID]}
+		s := &slot{Candidate: core.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.Mend(err, "mend that in macp.yaml")}, found: plugins[pluginID]}
 		if used[pluginID] = true; s.found == nil {
 			s.found = &found{missing: true, err: notFound(id, pluginID, plugins)}
 			s.Manifest.ID = pluginID
@@ -106,8 +113,14 @@ func (f *Fleet) judge(p *plan, s *slot) {
 	if s.origin == FromInstalled {
 		s.source = p.lock.Installed[s.Manifest.ID].Source
 	}
+	s.Source = SourceOf(p.config.Project, s.origin, s.source, s.Path)
 	terms, err := catalog.Settle(s.Manifest, s.Entry, p.config.Project)
-	if s.Err != nil || err != nil {
+	if s.err != nil || err != nil {
+		return
+	}
+	if s.origin == FromBundle && s.NamedByOperator {
+		// Its code is the host's own, and to write its entry is to ask for it.
+		s.requests, s.Approved = terms.Requests, true
 		return
 	}
 	s.requests, s.pending, s.changed = terms.Requests, terms.Requests, s.origin == FromInstalled
@@ -124,16 +137,18 @@ func (f *Fleet) judge(p *plan, s *slot) {
 		}
 	}
 	s.drifted = s.origin == FromInstalled && !s.changed && installed.Digest != s.digest()
+	s.NoApproval = installed.Digest == "" && approved.Digest == ""
 	if s.origin == FromArgument {
 		f.mu.Lock()
 		if asks, granted := f.granted[s.Manifest.ID]; granted {
 			approve(asks)
+			s.NoApproval = false
 		}
 		f.mu.Unlock()
 	}
 	if s.Approved = len(s.pending) == 0; s.changed {
-		s.Err = catalog.Mend(errors.New("its file has changed since it was installed"),
-			"to put the file back, run: macp-host plugins install; to trust it, run: macp-host plugins approve %s", s.ID)
+		s.Err = cmp.Or(s.Err, catalog.Mend(errors.New("its file has changed since it was installed"),
+			"to put the file back, run: macp-host plugins install; to trust it, run: macp-host plugins approve %s", s.ID))
 	}
 }
 

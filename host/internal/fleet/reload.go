@@ -10,9 +10,10 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/core"
+	"github.com/macp-host/macp-host/host/internal/plain"
 )
 
-// Reload restarts an entry, or a plugin's entries, from the files as they are
+// Reload restarts the entry of that name, or else that plugin's entries, from the files as they are
 // now. With no name it takes those that have changed or failed, and stops those
 // that are gone.
 func (f *Fleet) Reload(ctx context.Context, name string) error {
@@ -23,7 +24,7 @@ func (f *Fleet) Reload(ctx context.Context, name string) error {
 	if name == "" {
 		return f.reloadChanged(ctx, p, true)
 	}
-	slots := p.named(name)
+	slots := p.entryNamed(name)
 	if len(slots) == 0 {
 		return p.unknown(name)
 	}
@@ -40,6 +41,7 @@ func (f *Fleet) reloadChanged(ctx context.Context, p *plan, retry bool) (err err
 			err = errors.Join(err, f.core.Remove(ctx, id, nil, false))
 		}
 	}
+	err = errors.Join(err, f.liftUnwantedGuards(ctx, p))
 	return refusal(errors.Join(err, f.apply(ctx, p, slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool {
 		done, fingerprint := f.progressOf(s.ID), s.fingerprint()
 		_, loaded := failed[s.ID]
@@ -62,10 +64,22 @@ func (f *Fleet) apply(ctx context.Context, p *plan, slots []*slot) error {
 	failures := make([]error, len(slots))
 	var all sync.WaitGroup
 	for i, s := range slots {
-		all.Go(func() { failures[i] = f.applyOne(ctx, p, s) })
+		all.Go(func() { failures[i] = oneLine(f.applyOne(ctx, p, s)) })
 	}
 	all.Wait()
 	return refusal(errors.Join(failures...))
+}
+
+// oneLine keeps a plugin's own words from passing for a line about another plugin.
+func oneLine(err error) error {
+	if err == nil || !strings.ContainsAny(err.Error(), "\r\n") {
+		return err
+	}
+	return errors.New(plain.Line(err.Error()))
+}
+
+func (f *Fleet) runsAny(s *slot) bool {
+	return slices.ContainsFunc(f.core.Plugins(), func(a core.PluginInfo) bool { return a.Entry == s.ID && working(a.State) })
 }
 
 func (f *Fleet) applyOne(ctx context.Context, p *plan, s *slot) error {
@@ -75,12 +89,17 @@ func (f *Fleet) applyOne(ctx context.Context, p *plan, s *slot) error {
 	switch off := s.Off != nil || !s.Entry.IsEnabled(); {
 	case off && (s.idle || !f.options.Serving):
 		return f.core.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
-	case s.missing:
-		return fmt.Errorf("plugin %s: %w", s.ID, s.Err)
+	case s.missing && !f.runsAny(s):
+		return errors.Join(fmt.Errorf("plugin %s: %w", s.ID, s.Err), f.requireGuard(ctx, p, s))
 	case !f.options.Serving:
 		return nil
 	case f.options.Yes:
 		f.offerApproval(p, s)
+	}
+	if !f.runsAny(s) {
+		if err := f.requireGuard(ctx, p, s); err != nil {
+			return err
+		}
 	}
 	kept, err := f.core.Reload(ctx, f.candidate(ctx, p, s))
 	if kept {

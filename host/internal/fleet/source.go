@@ -32,6 +32,17 @@ func Locked(project, source string) string {
 	return abs
 }
 
+// SourceOf names where a plugin came from, in the same way whether it is installed or runs from its path.
+func SourceOf(project, origin, installedFrom, path string) string {
+	switch origin {
+	case FromInstalled:
+		return installedFrom
+	case FromBundle:
+		return path
+	}
+	return Locked(project, path)
+}
+
 // Fetch reads a plugin from a source as macp.lock has it. It runs none of its code, and builds nothing.
 func Fetch(ctx context.Context, project, source string, progress io.Writer) (catalog.Plugin, error) {
 	if !IsURL(source) {

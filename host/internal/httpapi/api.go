@@ -62,6 +62,8 @@ func (a API) Handler() http.Handler {
 		"GET /v1/tokens":                   a.tokens,
 		"POST /v1/tokens":                  a.createToken,
 		"DELETE /v1/tokens/{id}":           a.revokeToken,
+		"POST " + inheritancePath:          a.inheritance,
+		"POST " + handOverPath:             a.handOver,
 	} {
 		mux.Handle(pattern, a.guard(forOperator(handle)))
 	}

@@ -48,6 +48,16 @@ func bearer(r *http.Request) string {
 
 // authenticate returns nil for the operator. Unless ok, it has answered.
 func (a API) authenticate(w http.ResponseWriter, r *http.Request) (agent *bus.Caller, ok bool) {
+	agent, ok = a.authenticateAny(w, r)
+	if ok && agent != nil && agent.Token.MetricsOnly {
+		refuse(w, abi.Errorf(abi.ErrForbidden, "the token is for GET /metrics alone"))
+		return nil, false
+	}
+	return agent, ok
+}
+
+// authenticateAny also accepts a token for metrics.
+func (a API) authenticateAny(w http.ResponseWriter, r *http.Request) (agent *bus.Caller, ok bool) {
 	token := bearer(r)
 	if a.isOperators(token) {
 		return nil, true

@@ -116,12 +116,12 @@ func (a API) prune(r *http.Request) (any, error) {
 	return a.Core.Prune(r.Context(), time.Duration(request.OlderThanMs)*time.Millisecond)
 }
 
-// metrics is also for a token that may see who is here, so that Prometheus need not hold the operator's.
+// metrics is also for an agent that may see who is here.
 func (a API) metrics(w http.ResponseWriter, r *http.Request) {
-	switch agent, ok := a.authenticate(w, r); {
+	switch agent, ok := a.authenticateAny(w, r); {
 	case !ok:
-	case agent != nil && !slices.Contains(dispatch.Granted(agent.Grant), "list_agents"):
-		refuse(w, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token, or one made with --workspace awareness=read"))
+	case agent != nil && !agent.Token.MetricsOnly && !slices.Contains(dispatch.Granted(agent.Grant), "list_agents"):
+		refuse(w, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token, or one made with: macp-host tokens create NAME --metrics"))
 	default:
 		a.Metrics.ServeHTTP(w, r)
 	}

@@ -44,7 +44,8 @@ type agent struct {
 	suspects map[string]bool
 	streak   streak
 	probing  probing
-	hold     hold
+	// heldBy is the plugin whose full queue last held an outcome.
+	heldBy string
 	// unspent is the bytes that the transaction in progress sends.
 	unspent int64
 	// These alternate, so that timers, mail and runs cannot starve each other.

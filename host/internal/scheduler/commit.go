@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -13,9 +12,18 @@ import (
 type step struct {
 	// effects are what it costs under the rate limit, and what hooks decide on.
 	effects []effect
+	// postpones marks a "not now", which costs one write since it can repeat without end.
+	postpones bool
 	// run may be called more than once. If it returns a *bus.Backpressure or
 	// an overSent, it must have written nothing.
 	run func(*bus.Tx, *streak) (discardRest bool, err error)
+}
+
+func (s *step) writes() int {
+	if s.postpones {
+		return 1
+	}
+	return len(s.effects)
 }
 
 // overSent is how long an outcome has to wait for limits.sendMBPerHour.
@@ -49,7 +57,7 @@ func (a *agent) commit(c bus.Caller, steps []step) error {
 			for done = 0; done < paid; done++ {
 				discardRest, err := steps[done].run(t, &streak)
 				if full, ok := errors.AsType[*bus.Backpressure](err); ok {
-					a.hold.by, moved = full.AgentID, a.scheduler.stalls.moved(full.AgentID)
+					a.heldBy, moved = full.AgentID, a.scheduler.stalls.moved(full.AgentID)
 					return nil
 				}
 				if errors.As(err, &over) {
@@ -73,17 +81,12 @@ func (a *agent) commit(c bus.Caller, steps []step) error {
 			return err
 		}
 		a.streak, steps, paid = streak, steps[done:], paid-done
-		a.guest.allowance.sends.spend(a.unspent)
+		a.guest.allowance.Sends.Spend(a.unspent)
 		if over > 0 {
-			a.waitOut(c, "an outcome waits: "+a.guest.allowance.tooMuchSent(), time.Duration(over))
-		}
-		if done > 0 {
-			a.hold.since = time.Time{}
+			a.waitOut(c, "an outcome waits: "+a.guest.allowance.TooMuchSent(), time.Duration(over))
 		}
 		if moved != nil {
-			a.hold.since = cmp.Or(a.hold.since, time.Now())
-			// Room can also appear unannounced, when mail runs out of time.
-			a.sleep(moved, a.timing.Stall/10)
+			a.waitForRoom(c, moved)
 		}
 	}
 	return nil
@@ -104,15 +107,15 @@ func (a *agent) waitOut(c bus.Caller, reason string, wait time.Duration) {
 // pay charges steps to the rate limit, from the first unpaid one, and returns
 // how many are then paid for. It waits only if none would be.
 func (a *agent) pay(c bus.Caller, steps []step, paid int) (int, error) {
-	limiter := a.guest.allowance.writes
-	for paid < len(steps) && limiter.AllowN(time.Now(), len(steps[paid].effects)) {
+	limiter := a.guest.allowance.Writes
+	for paid < len(steps) && limiter.AllowN(time.Now(), steps[paid].writes()) {
 		paid++
 	}
 	if paid > 0 {
 		return paid, nil
 	}
-	a.guest.allowance.note(c, "an outcome waits: %s", a.guest.allowance.tooManyWrites())
-	for owed := len(steps[0].effects); owed > 0; owed -= limiter.Burst() {
+	a.guest.allowance.note(c, "an outcome waits: %s", a.guest.allowance.TooManyWrites())
+	for owed := steps[0].writes(); owed > 0; owed -= limiter.Burst() {
 		if err := limiter.WaitN(a.ctx, min(owed, limiter.Burst())); err != nil {
 			return 0, err
 		}

@@ -2,7 +2,6 @@ package scheduler_test
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/scheduler"
 	"github.com/macp-host/macp-host/host/internal/testguest"
 	"github.com/macp-host/macp-host/host/internal/teststore"
-	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 func TestRefusedEffectUndoesItsOutcomeAndDiscardsLaterOnes(t *testing.T) {
@@ -126,90 +124,6 @@ func TestAckEffect(t *testing.T) {
 	assert.Equal(t, "dropped acknowledged acknowledged", r.sql.Value(`SELECT state FROM messages WHERE destination_agent_id = 'p' ORDER BY rowid`))
 }
 
-func TestChannelEffectSkipsFullMembersAndNeverEvicts(t *testing.T) {
-	r := newRig(t)
-	r.do("full", "register", object{"maxPendingMessages": 1})
-	r.do("full", "join_channel", object{"channelId": "ops"})
-	r.say("full", "stays", object{"priority": 0})
-	r.puppet("p", catalog.Entry{
-		Agent:       abi.AgentSettings{Channels: []string{"ops"}},
-		Permissions: &abi.Permissions{Channels: []string{"ops"}, Direct: []string{"*"}, Evict: true},
-	})
-	r.Start()
-	shout := Op{Op: "send_channel", Input: object{"channelId": "ops", "content": "news"}}
-	r.tell("p", does("all are full", shout, send("ann", "committed")))
-	r.hears("ann", "committed")
-	r.do("ann", "join_channel", object{"channelId": "ops"})
-	r.tell("p", does("one is full", shout))
-	r.hears("ann", "news")
-	assert.Equal(t, "stays|queued", r.sql.Value(`SELECT content, state FROM messages WHERE destination_agent_id = 'full'`))
-}
-
-func TestFullQueueHoldsTheOutcomeWithoutCallingAgain(t *testing.T) {
-	r := newRig(t)
-	r.do("slow", "register", object{"maxPendingMessages": 2})
-	r.puppet("p")
-	call := ""
-	for i := range 8 {
-		r.tell("p", does(fmt.Sprint(i), set("last", i), send("slow", fmt.Sprint(i))))
-		call += fmt.Sprintf(" %d#1", i)
-	}
-	r.Start()
-	r.calls(call[1:])
-	r.hears("slow", "0", "1", "2", "3", "4", "5", "6", "7")
-	r.tell("p", Script{Name: "the next call"})
-	r.calls("the next call#1")
-	assert.Equal(t, "last|7", r.state())
-	assert.Empty(t, r.deadLetters())
-	assert.Empty(t, r.sql.Rows(`SELECT * FROM audit_log WHERE event_type IN ('message.reject', 'message.drop')`))
-}
-
-func TestQueueThatStandsStillGetsDeadLettersAndTheRestCommits(t *testing.T) {
-	r := newRig(t, scheduler.Timing{Stall: 300 * time.Millisecond})
-	r.do("stuck", "register", object{"maxPendingMessages": 1})
-	r.say("stuck", "stays", object{"priority": 0})
-	r.puppet("p")
-	for i := range 3 {
-		r.tell("p", does("a", send("stuck", fmt.Sprint("reply ", i)), send("ann", "the rest")))
-	}
-	r.Start()
-	r.hears("ann", "the rest", "the rest", "the rest")
-	letters := r.deadLetters()
-	require.Len(t, letters, 3)
-	assert.Equal(t, "stuck queue_full reply 0", fmt.Sprint(letters[0].AgentID, " ", letters[0].Reason, " ", letters[0].Delivery.Content))
-
-	_, err := r.RetryDeadLetter(t.Context(), letters[0].DeliveryID)
-	require.ErrorIs(t, err, abi.ErrQueueFullRejectIncoming)
-	r.hears("stuck", "stays")
-	_, err = r.RetryDeadLetter(t.Context(), letters[0].DeliveryID)
-	require.NoError(t, err)
-	r.hears("stuck", "reply 0")
-}
-
-func TestTwoPluginsWithFullQueuesAnswerEachOther(t *testing.T) {
-	const each = 20
-	r := newRig(t, scheduler.Timing{Stall: 300 * time.Millisecond})
-	for _, id := range []string{"left", "right"} {
-		r.puppet(id, catalog.Entry{Agent: abi.AgentSettings{MaxPendingMessages: each}})
-	}
-	for i := range each {
-		r.tell("left", does("q", send("right", fmt.Sprint("answer l", i))))
-		r.tell("right", does("q", send("left", fmt.Sprint("answer r", i))))
-	}
-	r.Start()
-	for r.pending("left") != "0" || r.pending("right") != "0" {
-		r.settled("left")
-		r.settled("right")
-	}
-	assert.Equal(t, fmt.Sprint(2*each), r.sql.Value(`SELECT count(*) FROM messages WHERE content LIKE '{"Name":"q"%' AND state = 'acknowledged'`))
-	assert.Equal(t, fmt.Sprint(2*each, "|", 2*each), r.sql.Value(`SELECT count(*), count(DISTINCT content) FROM messages WHERE content LIKE 'answer%'`),
-		"each answer exists once")
-	letters := r.deadLetters()
-	assert.NotEmpty(t, letters, "only a dead letter can break the deadlock")
-	assert.Equal(t, fmt.Sprint(2*each-len(letters)), r.sql.Value(`SELECT count(*) FROM messages WHERE content LIKE 'answer%' AND state = 'acknowledged'`),
-		"an answer is handled or is a dead letter")
-}
-
 func TestReplyToAnAgentThatHasLeft(t *testing.T) {
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), catalog.Entry{})
@@ -291,48 +205,4 @@ func TestPluginAsksTwoOthersAndAnswersLater(t *testing.T) {
 	r.say("hasty", "some")
 	r.hears("ann", "silent: (no answer in time)\ncounter-1: 2 some")
 	assert.Empty(t, r.sql.Rows(`SELECT * FROM macp_host_state WHERE agent_id IN ('patient', 'hasty')`))
-}
-
-func TestShutdownTurnsNoHeldSendIntoADeadLetter(t *testing.T) {
-	r := newRig(t, scheduler.Timing{Stall: time.Second})
-	r.options.Grace = never
-	r.restart()
-	r.do("full", "register", object{"maxPendingMessages": 1})
-	r.say("full", "first")
-	r.puppet("p")
-	r.tell("p", Script{Name: "a", Gate: true, Outcome: Outcome{Effects: []Op{send("full", "second")}}})
-	r.Start()
-	r.calls("a#1")
-	var draining sync.WaitGroup
-	draining.Go(r.Drain)
-	r.log.Await(t, "waiting for a call to finish")
-	r.openGate("p")
-	r.Drain() // a second caller waits too
-	assert.Equal(t, 1, r.log.Count("a call was abandoned"))
-	draining.Wait()
-	assert.Empty(t, r.deadLetters())
-
-	r.restart()
-	r.hears("full", "first")
-	r.puppet("p")
-	r.Start()
-	r.calls("a#1")
-	r.openGate("p")
-	r.hears("full", "second")
-}
-
-func TestMoreSendsThanADrainingQueueHoldsDoNotHangThePlugin(t *testing.T) {
-	r := newRig(t, scheduler.Timing{Stall: 500 * time.Millisecond})
-	r.do("small", "register", object{"maxPendingMessages": 2})
-	r.puppet("p")
-	r.tell("p", does("a", send("small", "1"), send("small", "2"), send("small", "3")))
-	r.Start()
-	testenv.Until(t, "the outcome commits", func() bool {
-		if _, err := r.try("ann", "send_direct", message("small", "traffic", object{"ifFull": "reject"})); err == nil {
-			r.next("small")
-		}
-		return r.pending("p") == "0"
-	})
-	assert.Equal(t, "1 2 3", r.sql.Value(`SELECT content FROM messages WHERE length(content) = 1 ORDER BY 1`))
-	assert.NotEmpty(t, r.deadLetters())
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/dispatch"
-	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // effect is validated before the transaction, which others are waiting for.
@@ -55,15 +54,15 @@ func (a *agent) screenEffects(c bus.Caller, effects []effect) error {
 
 // sentBytes is what the effects are to send. It is an overSent if they cannot yet.
 func (a *agent) sentBytes(t *bus.Tx, c bus.Caller, effects []effect) (total int64, err error) {
-	sends := &a.guest.allowance.sends
-	for i := 0; i < len(effects) && err == nil && !sends.unlimited(); i++ {
+	sends := &a.guest.allowance.Sends
+	for i := 0; i < len(effects) && err == nil && !sends.Unlimited(); i++ {
 		if e := effects[i]; e.invalid == nil {
 			var bytes int64
 			bytes, err = e.request.SentBytes(t, c)
 			total += bytes
 		}
 	}
-	if wait := sends.wait(a.unspent, total); wait > 0 && err == nil {
+	if wait := sends.Wait(a.unspent, total); wait > 0 && err == nil {
 		err = overSent(wait)
 	}
 	return total, err
@@ -90,7 +89,7 @@ func (a *agent) applyEffects(t *bus.Tx, c bus.Caller, effects []effect, first fu
 	}
 	note := func(e effect, err error) { t.After(func() { a.scheduler.dispatcher.Note(c, e.request, nil, err) }) }
 	var noteRefusal func()
-	c.Effect = &bus.Effect{GivesUp: func(to *store.Session) bool { return a.givesUpOn(to, effects) }}
+	c.Effect = &bus.Effect{Overflow: a.timing.Overflow, GivesUp: a.givesUpOn}
 	err = t.Atomic(func() error {
 		if err := first(); err != nil {
 			return err

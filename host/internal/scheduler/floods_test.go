@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -101,7 +100,7 @@ func TestStateFlood(t *testing.T) {
 		assert.Equal(t, refused, strings.Contains(replies[i], "limits.stateMB"), "%d: %s", i, replies[i])
 	}
 	assert.InDelta(t, 1<<20-100, stored("p"), 100)
-	r.recorded("p", record.Refusal, "state_set k19: the plugin would be storing over 1 MB")
+	r.recorded("p", record.Refusal, "state_set k19: the agent would be storing over 1 MB")
 	r.tell("p", does("free", Op{Op: "unschedule", Input: object{"name": "t"}}, Op{Op: "state_delete", Input: object{"key": "k1"}}))
 	r.calls("free#1")
 	r.settled("p")
@@ -139,7 +138,7 @@ func TestStateFlood(t *testing.T) {
 }
 
 func TestRepliesCannotPushOutAnotherAgentsMail(t *testing.T) {
-	r := newRig(t, scheduler.Timing{Stall: time.Millisecond})
+	r := newRig(t, scheduler.Timing{Overflow: 1})
 	r.addNeighbour()
 	r.do("bob", "register", object{"maxPendingMessages": 3})
 	r.say("bob", "precious", object{"priority": "info"})
@@ -148,8 +147,8 @@ func TestRepliesCannotPushOutAnotherAgentsMail(t *testing.T) {
 	r.do("bob", "send_direct", message("p", text(Script{Calls: []Op{times(50, reply)}, Outcome: Outcome{Effects: []Op{reply, reply}}})))
 	r.settled("p")
 	assert.Equal(t, int64(48), r.recorded("p", record.Refusal, "send_direct bob: the queue of bob is full").Count)
-	assert.Len(t, r.deadLetters(), 2)
-	r.hears("bob", "noise", "noise", "precious")
+	assert.Len(t, r.deadLetters(), 1)
+	r.hears("bob", "noise", "noise", "noise", "precious")
 	r.neighbourAnswers()
 }
 

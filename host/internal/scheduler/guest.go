@@ -63,9 +63,10 @@ func (g *guest) resident() bool {
 // With no export it only starts. Any failure discards the instance.
 func (g *guest) run(ctx context.Context, c bus.Caller, export string, in, out any) (err error) {
 	d := g.dispatcher
+	d.Rates = g.allowance.Rates
 	d.Requests = g.spec.Network.Begin(gate{g.allowance, c})
 	host := func(ctx context.Context, op string, input []byte) (any, error) {
-		result, err := g.operate(ctx, d, c, op, input)
+		result, err := operate(ctx, d, c, op, input)
 		g.storeFailed = g.storeFailed || bus.StoreFailed(err)
 		return result, err
 	}
@@ -133,21 +134,13 @@ func (g *guest) excused(now time.Time) bool {
 }
 
 // operate answers a direct call.
-func (g *guest) operate(ctx context.Context, d dispatch.Dispatcher, c bus.Caller, op string, input []byte) (any, error) {
-	var bytes int64
+func operate(ctx context.Context, d dispatch.Dispatcher, c bus.Caller, op string, input []byte) (any, error) {
 	request, err := dispatch.Parse(op, input)
-	if err == nil {
-		bytes, err = g.allowance.admit(ctx, c, request)
-	}
 	if err != nil {
 		d.Note(c, request, nil, err)
 		return nil, err
 	}
-	result, err := d.Do(ctx, c, request)
-	if err == nil {
-		g.allowance.sends.spend(bytes)
-	}
-	return result, err
+	return d.Do(ctx, c, request)
 }
 
 func (g *guest) drop() {

@@ -1,35 +1,18 @@
 package scheduler
 
 import (
-	"time"
+	"fmt"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// hold is an agent's latest back-pressure.
-type hold struct {
-	// by is the agent whose queue was full.
-	by string
-	// since is zero unless the next outcome to commit has been held.
-	since time.Time
-}
+// An outcome is held only when it writes first to another plugin whose queue and overflow
+// are both full. That back-pressure keeps a fast plugin from burying a slow one.
 
-func sendsTo(effects []effect, agentID string) (n int64) {
-	for _, e := range effects {
-		if e.invalid == nil && e.request.Recipient() == agentID {
-			n++
-		}
-	}
-	return n
-}
-
-// givesUpOn reports whether the effects' sends to a full queue are to become
-// dead letters, and not wait.
-func (a *agent) givesUpOn(to *store.Session, effects []effect) bool {
-	// More sends than the queue holds never fit, however well it drains.
-	neverFit := !a.hold.since.IsZero() && time.Since(a.hold.since) >= a.timing.Stall && sendsTo(effects, to.AgentID) > to.MaxPending
-	if !a.scheduler.stalls.stalled(to.AgentID) && !neverFit {
+// givesUpOn reports whether sends to a plugin's full queue are to become dead letters, and not wait.
+func (a *agent) givesUpOn(to *store.Session) bool {
+	if !a.scheduler.stalls.stalled(to.AgentID) {
 		return false
 	}
 	if a.quitting() {
@@ -43,17 +26,35 @@ func (a *agent) givesUpOn(to *store.Session, effects []effect) bool {
 // lookAhead finds, before anything is written, that the queue which held the
 // agent last is going to hold these effects too. Undoing writes is slow for everyone.
 func (a *agent) lookAhead(t *bus.Tx, effects []effect) error {
-	sends := sendsTo(effects, a.hold.by)
-	if a.hold.by == "" || a.hold.by == a.spec.AgentID || sends == 0 {
+	if a.heldBy == "" || a.heldBy == a.spec.AgentID {
 		return nil
 	}
-	to, err := t.Session(a.hold.by)
-	if to == nil || !to.Active {
+	var sends int64
+	for _, e := range effects {
+		if e.invalid == nil && e.request.Recipient() == a.heldBy && !e.request.IsReply() {
+			sends++
+		}
+	}
+	if sends == 0 {
+		return nil
+	}
+	to, err := t.Session(a.heldBy)
+	if !to.Hosted() || !to.Active {
 		return err
 	}
 	queue, err := t.Queue(to.AgentID, t.Now)
-	if err == nil && queue.Live+sends > to.MaxPending && !a.givesUpOn(to, effects) {
+	if err == nil && queue.Live+sends-a.timing.Overflow > to.MaxPending && !a.givesUpOn(to) {
 		return &bus.Backpressure{AgentID: to.AgentID}
 	}
 	return err
+}
+
+// waitForRoom waits a while for the queue that holds the agent, and shows the operator why.
+func (a *agent) waitForRoom(c bus.Caller, moved <-chan struct{}) {
+	reason := fmt.Sprintf("an outcome waits: the queue of plugin %s is full", a.heldBy)
+	a.guest.allowance.note(c, "%s", reason)
+	before := a.status.Swap(&Status{State: Paused, Reason: reason})
+	defer a.status.Store(before)
+	// Room can also appear unannounced, when mail runs out of time.
+	a.sleep(moved, a.timing.Stall/10)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/dispatch"
 	"github.com/macp-host/macp-host/host/internal/record"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
 )
@@ -56,7 +57,10 @@ func (s *Scheduler) StartsForHooks(ctx context.Context, spec Spec) error {
 
 // Decide implements dispatch.Extensions. It runs the hook of whichever version is there when its turn comes.
 func (s *Scheduler) Decide(ctx context.Context, entryID string, in abi.HookInput) (abi.HookOutput, error) {
-	out, _, err := s.TryHook(ctx, entryID, in)
+	out, found, err := s.TryHook(ctx, entryID, in)
+	if !found {
+		err = dispatch.ErrNoHook
+	}
 	return out, err
 }
 

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"errors"
-	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -92,7 +91,7 @@ func (a *agent) settle(c bus.Caller, o abi.Outcome, attempt int) step {
 	if o.Error == nil && o.RetryAfterMs == nil {
 		toCommit = effects
 	}
-	return step{effects: toCommit, run: func(t *bus.Tx, streak *streak) (discardRest bool, err error) {
+	return step{effects: toCommit, postpones: o.RetryAfterMs != nil, run: func(t *bus.Tx, streak *streak) (discardRest bool, err error) {
 		// Later outcomes may rest on effects that are now not going to happen.
 		discardRest = len(effects) > 0
 		ref, err := t.Ref(o.DeliveryID)
@@ -107,7 +106,7 @@ func (a *agent) settle(c bus.Caller, o abi.Outcome, attempt int) step {
 			defer streak.add(o.DeliveryID, *o.Error)
 			return discardRest, a.charge(t, *ref, attempt, *o.Error, streak)
 		case o.RetryAfterMs != nil:
-			t.PutRetry(*ref, attempt-1, t.Now.Add(time.Duration(*o.RetryAfterMs)*time.Millisecond))
+			t.PutRetry(*ref, attempt-1, t.Now.Add(a.timing.postponement(*o.RetryAfterMs)))
 			return discardRest, nil
 		}
 		refusal, err := a.applyEffects(t, c, effects, func() error {

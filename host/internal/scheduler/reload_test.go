@@ -39,36 +39,40 @@ func TestReloadLetsTheOldCallFinishAndLosesNoMailOrToolCall(t *testing.T) {
 
 func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 	r := newRig(t)
-	old := tagged("old")
+	old, next := tagged("old"), tagged("new")
 	old.Agent.Channels = []string{"ops"}
+	old.Permissions = &abi.Permissions{Channels: []string{"ops"}, Intercept: abi.Intercept{Agents: []string{"watched"}}, Workspace: abi.WorkspaceAccess{Tasks: "read"}}
+	next.Permissions = old.Permissions
 	first := r.extender("p", old)
 	first.Plugin.Manifest.Timers = []abi.Interval{{Name: "daily", EveryMs: 86_400_000}}
 	require.NoError(t, r.Load(t.Context(), first))
 	r.Start()
 	const untouched = `SELECT token, (SELECT count(*) FROM audit_log WHERE event_type = 'channel.leave') FROM macp_host_timers`
 	before := r.sql.Value(untouched)
+	rebuilt, err := catalog.Parse("p", append(r.extender("p", old).Plugin.Wasm, "\x00\x02\x01x"...))
+	require.NoError(t, err)
 	for want, change := range map[string]func(*core.Candidate){
 		"cut short":      func(c *core.Candidate) { c.Plugin.Wasm = c.Plugin.Wasm[:1000] },
 		"config.tag":     func(c *core.Candidate) { c.Entry.Config = []byte(`{"tag":1}`) },
-		"not approved":   func(c *core.Candidate) { c.Approved = false },
+		"not approved":   func(c *core.Candidate) { c.Approved, c.Plugin = false, rebuilt },
 		"told to crash":  func(c *core.Candidate) { c.Entry.Config = []byte(`{"crash":true}`) },
 		"on_start: told": func(c *core.Candidate) { c.Entry.Config, c.Entry.Replicas = []byte(`{"crash":true}`), 2 },
 		"needs agent.profileSlug": func(c *core.Candidate) {
 			c.Plugin.Manifest.Watches = []abi.WatchInput{{Kind: "tasks", OwnProfile: true}}
 		},
 	} {
-		c := r.extender("p", tagged("new"))
+		c := r.extender("p", next)
 		change(&c)
 		kept, err := r.Reload(t.Context(), c)
 		require.ErrorContains(t, err, want)
-		assert.True(t, kept)
+		assert.True(t, kept, want)
 		assert.Equal(t, before, r.sql.Value(untouched))
 		r.do("watched", "send_direct", message("p", "x"))
 		assert.Regexp(t, `^\d xold oldold$`, r.next("watched").Content, want)
 		assert.Equal(t, "p|ops", r.sql.Value(`SELECT agent_id, channel_id FROM channel_members`))
 		assert.Equal(t, "p", r.sql.Value(`SELECT agent_id FROM sessions JOIN macp_host_agents USING (agent_id) WHERE state = 'active'`))
 	}
-	_, err := r.Reload(t.Context(), r.extender("p", tagged("new")))
+	_, err = r.Reload(t.Context(), r.extender("p", tagged("new")))
 	require.NoError(t, err)
 	assert.Empty(t, r.sql.Rows(`SELECT 1 FROM channel_members UNION SELECT 1 FROM macp_host_timers`))
 }

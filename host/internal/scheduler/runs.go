@@ -68,8 +68,8 @@ func (a *agent) attend(c bus.Caller, seat store.Seat) {
 
 func (a *agent) settleSeat(c bus.Caller, seat store.Seat, call *abi.RunCall, whole bool, out *abi.RunOutput) step {
 	if out.RetryAfterMs != nil {
-		return step{run: func(t *bus.Tx, _ *streak) (bool, error) {
-			runs.Postpone(t, seat, time.Duration(*out.RetryAfterMs)*time.Millisecond)
+		return step{postpones: true, run: func(t *bus.Tx, _ *streak) (bool, error) {
+			runs.Postpone(t, seat, a.timing.postponement(*out.RetryAfterMs))
 			return false, nil
 		}}
 	}

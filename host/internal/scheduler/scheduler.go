@@ -63,6 +63,8 @@ type Scheduler struct {
 	mu sync.Mutex
 	// agents is nil after Stop.
 	agents map[string]*agent
+	// leaving counts, by id, the agents that Remove has taken and that may still be in a call.
+	leaving map[string]int
 	// offers and ports are by entry, and waiting by the plugin's agent that calls.
 	offers  map[string]*offer
 	ports   map[string]*port
@@ -77,7 +79,7 @@ func New(d dispatch.Dispatcher, log *slog.Logger, timing Timing) *Scheduler {
 	timing = timing.withDefaults()
 	s := &Scheduler{
 		dispatcher: d, log: log, timing: timing, troubles: rate.Sometimes{First: 10, Interval: time.Second}, stalls: watchStalls(d.Bus, timing.Stall),
-		started: make(chan struct{}), agents: map[string]*agent{},
+		started: make(chan struct{}), agents: map[string]*agent{}, leaving: map[string]int{},
 		offers: map[string]*offer{}, ports: map[string]*port{}, waiting: map[string]*toolCall{}, standby: map[string]bool{},
 	}
 	s.dispatcher.Extensions = s
@@ -154,10 +156,26 @@ func (s *Scheduler) Remove(grace time.Duration, agentIDs ...string) {
 		if a := s.agents[id]; a != nil {
 			leaving[id] = a
 			delete(s.agents, id)
+			s.leaving[id]++
 		}
 	}
 	s.mu.Unlock()
 	s.stop(leaving, grace)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id := range leaving {
+		if s.leaving[id]--; s.leaving[id] == 0 {
+			delete(s.leaving, id)
+		}
+	}
+}
+
+// MayHoldMail reports whether a call could be working on the agent's mail: it runs, starts, or finishes its last call.
+func (s *Scheduler) MayHoldMail(agentID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.agents == nil || s.runs(agentID) || s.leaving[agentID] > 0
 }
 
 // Stop lets the calls in flight finish and commit, and abandons those that

@@ -81,7 +81,7 @@ func (r *rig) restart() {
 func (r *rig) load(id, path string, entry catalog.Entry) {
 	r.Helper()
 	plugin, err := catalog.Read(path)
-	require.NoError(r, r.Load(r.Context(), core.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true}))
+	require.NoError(r, r.Load(r.Context(), core.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}))
 }
 
 // puppet loads one that may write anywhere, and returns its report of on_start.

@@ -13,12 +13,14 @@ import (
 	"github.com/macp-host/macp-host/host/internal/sandbox"
 )
 
-// Timing holds the scheduler's waits. A zero field takes the value that the ABI promises.
+// Timing holds the scheduler's waits, and the overflow that puts off one of them. A zero field takes the value that the ABI promises.
 type Timing struct {
 	// Retry is the first wait after a failure. It doubles up to MaxRetry.
 	Retry, MaxRetry time.Duration
 	// Stall is how long a full queue may stand still before effects give up on it.
 	Stall time.Duration
+	// Overflow is that of bus.Effect.
+	Overflow int64
 	// Hook is how long a hook may take, with its wait for a turn.
 	Hook time.Duration
 	// Idle is how long an unused instance is kept.
@@ -29,12 +31,18 @@ func (t Timing) withDefaults() Timing {
 	return Timing{
 		Retry: cmp.Or(t.Retry, time.Second), MaxRetry: cmp.Or(t.MaxRetry, time.Minute),
 		Stall: cmp.Or(t.Stall, 5*time.Second), Hook: cmp.Or(t.Hook, 5*time.Second), Idle: cmp.Or(t.Idle, time.Minute),
+		Overflow: cmp.Or(t.Overflow, bus.DefaultOverflow),
 	}
 }
 
 // backoff is the wait after the nth failure.
 func (t Timing) backoff(n int) time.Duration {
 	return min(t.Retry<<min(n-1, 20), t.MaxRetry)
+}
+
+// postponement is the wait that a plugin asks for, but never so short that the plugin spins.
+func (t Timing) postponement(ms int64) time.Duration {
+	return max(time.Duration(ms)*time.Millisecond, min(t.Retry/10, 100*time.Millisecond))
 }
 
 // Spec is an agent to run.

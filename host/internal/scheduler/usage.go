@@ -48,8 +48,8 @@ func (s *Scheduler) Usage(agentID string) (u Usage) {
 	if instance := g.instance.Load(); instance != nil {
 		u.MemoryBytes = instance.Bytes()
 	}
-	u.Writes, u.Requests = spent(g.allowance.writes), spent(g.allowance.requests)
-	u.SentBytes = int64(g.allowance.sends.debt().Hours() * g.allowance.sends.perHour)
+	u.Writes, u.Requests = spent(g.allowance.Writes), spent(g.allowance.requests)
+	u.SentBytes = g.allowance.Sends.Spent()
 	return u
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"time"
 
@@ -75,9 +76,35 @@ type Token struct {
 	AgentID     string
 	Grant       abi.Permissions
 	ProfileSlug string
+	Limits      TokenLimits
+	// MetricsOnly marks a token that is good for /metrics alone, and acts as no agent.
+	MetricsOnly bool
 	CreatedAt   time.Time
 	// ExpiresAt is zero for never.
 	ExpiresAt time.Time
+}
+
+// TokenLimits is the part of abi.Limits that applies to a token. What is not set has a plugin's default.
+type TokenLimits struct {
+	WritesPerSecond *int `json:"writesPerSecond,omitzero" check:"min=0,max=1000000000"`
+	SendMBPerHour   *int `json:"sendMBPerHour,omitzero" check:"min=0,max=1000000000"`
+	StateMB         int  `json:"stateMB,omitzero" check:"min=1,max=1048576"`
+}
+
+// The limits that plugins and tokens have by default.
+const (
+	DefaultWritesPerSecond = 1000
+	DefaultSendMBPerHour   = 256
+	DefaultStateMB         = 64
+)
+
+// WithDefaults has every field set.
+func (l TokenLimits) WithDefaults() TokenLimits {
+	return TokenLimits{
+		WritesPerSecond: cmp.Or(l.WritesPerSecond, new(DefaultWritesPerSecond)),
+		SendMBPerHour:   cmp.Or(l.SendMBPerHour, new(DefaultSendMBPerHour)),
+		StateMB:         cmp.Or(l.StateMB, DefaultStateMB),
+	}
 }
 
 // Live reports whether there is such a token, and it has not expired.

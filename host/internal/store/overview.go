@@ -5,7 +5,7 @@ import "time"
 // Overview reads across all agents, for the operator. It is for Read, and not
 // for Write. No method's cost grows with the finished deliveries.
 type Overview interface {
-	// Backlogs has the agents with live pending deliveries.
+	// Backlogs has the agents with live pending deliveries. A plugin's delivery with DefaultTTL always counts.
 	Backlogs(now time.Time) (map[string]Backlog, error)
 	// Memberships lists each agent's channels, sorted.
 	Memberships() (map[string][]string, error)

@@ -18,6 +18,9 @@ const (
 	Dropped      = "dropped"
 )
 
+// DefaultTTLSeconds is the protocol's TTL for a message whose sender chose none.
+const DefaultTTLSeconds = 3600
+
 // FormatTime writes a time as the protocol does. The width is fixed because
 // other programs sort these as text.
 func FormatTime(t time.Time) string {
@@ -82,14 +85,30 @@ type Delivery struct {
 
 	ReplyTo         string
 	NotifyOnFailure bool
+	// DefaultTTL reports that the sender chose no TTL, so the host may extend it.
+	DefaultTTL bool
 	// Attempts counts its failures so far. It is not written.
 	Attempts int
+}
+
+// HasExtras reports whether the protocol's columns leave something about the message unsaid.
+func (d *Delivery) HasExtras() bool {
+	return d.ReplyTo != "" || d.NotifyOnFailure || d.DefaultTTL != (d.TTLSeconds == DefaultTTLSeconds)
+}
+
+// Lapsed is a pending delivery whose TTL has run out.
+type Lapsed struct {
+	Ref
+	// SentAt is in whole seconds.
+	SentAt                      time.Time
+	DefaultTTL, NotifyOnFailure bool
 }
 
 // Copy is a delivery's progress.
 type Copy struct {
 	Ref
-	FromJSON string
+	FromJSON   string
+	TTLSeconds int64
 	// The times are zero for a level not reached.
 	QueuedAt, ReceivedAt, ProcessedAt time.Time
 }
@@ -156,6 +175,21 @@ type Hosted struct {
 	Stopped bool
 	// Channels holds those that the plugin itself joined (true) or left (false).
 	Channels map[string]bool
+}
+
+// Holder is the plugin to which an agent's mail and state belong. It outlasts
+// the reservation of the id, and is void once the agent has another session.
+type Holder struct {
+	AgentID, SessionID string
+	// Source is where the plugin came from, and Digest is that of its module.
+	Source, Digest string
+}
+
+// Guard is an enabled plugin with hooks that can change or refuse a request.
+type Guard struct {
+	EntryID   string
+	Hooks     []string
+	Intercept abi.Intercept
 }
 
 // DeadLetter explains a delivery that was given up on.

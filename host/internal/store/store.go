@@ -130,7 +130,7 @@ type Deliveries interface {
 	// content is over q.MaxBytes. It ignores q.Limit.
 	Larger(q PendingQuery) ([]Ref, error)
 	// Lapsed lists the pending deliveries that are no longer live.
-	Lapsed(agentID string, now time.Time) ([]Ref, error)
+	Lapsed(agentID string, now time.Time) ([]Lapsed, error)
 	// Weakest finds the oldest live queued delivery of the lowest priority.
 	Weakest(agentID string, now time.Time) (*Ref, error)
 	Ref(deliveryID string) (*Ref, error)
@@ -145,6 +145,8 @@ type Deliveries interface {
 	Insert(*Delivery)
 	// SetState moves a pending delivery on.
 	SetState(ref Ref, state string)
+	// Extend gives a pending delivery whose sender chose no TTL a longer one.
+	Extend(ref Ref, ttlSeconds int64)
 	// RecordAck notes when a level was first reached. It may not be seen before the commit.
 	RecordAck(deliveryID, level string, now time.Time)
 
@@ -160,8 +162,17 @@ type Hosting interface {
 	// DeleteHosted frees the id and removes the agent's timers. Its state stays.
 	DeleteHosted(agentID string)
 
-	// WithLapsedMail lists the hosted agents, or the others, that have a pending delivery which is no longer live.
-	WithLapsedMail(hosted bool, now time.Time) ([]string, error)
+	Holder(agentID string) (*Holder, error)
+	PutHolder(Holder)
+
+	// Guards lists them by entry.
+	Guards() ([]Guard, error)
+	PutGuard(Guard)
+	DeleteGuard(entryID string)
+
+	// WithLapsedMail lists the agents that have a pending delivery which is no longer live. Unless all are
+	// asked for, only those count that the host has to act on: a plugin's, with DefaultTTL or with NotifyOnFailure.
+	WithLapsedMail(all bool, now time.Time) ([]string, error)
 
 	// PutRetry holds a delivery back. Finishing the delivery clears it.
 	PutRetry(ref Ref, attempts int, notBefore time.Time)

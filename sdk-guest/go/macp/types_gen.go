@@ -1684,7 +1684,10 @@ type Draft struct {
 	Confidence *float64 `json:"confidence,omitzero"`
 	// What the content rests on, such as paths or URLs.
 	SourceReferences []string `json:"sourceReferences,omitzero"`
-	// How long it may stay unacknowledged: at most 100 years.
+	// How long it may stay unacknowledged: at most 100 years. By default an hour,
+	// or for a reply as long as the message that it answers if that is longer. The
+	// host extends the default while a plugin has yet to handle the message, and
+	// after an outage.
 	TTLSeconds int64 `json:"ttlSeconds,omitzero"`
 	// The highest acknowledgement that the sender means to look at.
 	AckLevel string `json:"ackLevel,omitzero"`
@@ -1697,11 +1700,12 @@ type Draft struct {
 	// nothing.
 	IdempotencyKey string `json:"idempotencyKey,omitzero"`
 	// At a full queue, "evict" drops the oldest unread delivery of the lowest
-	// priority, unless that is higher than this one's. "reject" sends to everyone
-	// or to nobody.
+	// priority, unless that is higher than this one's, and keeps it as a dead
+	// letter. "skip" leaves that recipient out. "reject" sends to everyone or to
+	// nobody.
 	IfFull string `json:"ifFull,omitzero"`
-	// If a delivery becomes a dead letter, the sender gets a reply of type
-	// "macp.failed".
+	// If a delivery fails, expires or is evicted, it becomes a dead letter and the
+	// sender gets a reply of type "macp.failed".
 	NotifyOnFailure bool `json:"notifyOnFailure,omitzero"`
 }
 

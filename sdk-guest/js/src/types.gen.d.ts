@@ -88,7 +88,7 @@ export interface SendChannelInput {
   confidence?: number;
   /** What the content rests on, such as paths or URLs. */
   sourceReferences?: Array<string>;
-  /** How long it may stay unacknowledged: at most 100 years. */
+  /** How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage. */
   ttlSeconds?: number;
   /** The highest acknowledgement that the sender means to look at. */
   ackLevel?: "queued" | "received" | "processed";
@@ -98,9 +98,9 @@ export interface SendChannelInput {
   replyTo?: string;
   /** A repeat by the same sender within the TTL returns the first result and sends nothing. */
   idempotencyKey?: string;
-  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's. `reject` sends to everyone or to nobody. */
-  ifFull?: "evict" | "reject";
-  /** If a delivery becomes a dead letter, the sender gets a reply of type `macp.failed`. */
+  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
+  ifFull?: "evict" | "skip" | "reject";
+  /** If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`. */
   notifyOnFailure?: boolean;
 }
 
@@ -120,7 +120,7 @@ export interface SendDirectInput {
   confidence?: number;
   /** What the content rests on, such as paths or URLs. */
   sourceReferences?: Array<string>;
-  /** How long it may stay unacknowledged: at most 100 years. */
+  /** How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage. */
   ttlSeconds?: number;
   /** The highest acknowledgement that the sender means to look at. */
   ackLevel?: "queued" | "received" | "processed";
@@ -130,9 +130,9 @@ export interface SendDirectInput {
   replyTo?: string;
   /** A repeat by the same sender within the TTL returns the first result and sends nothing. */
   idempotencyKey?: string;
-  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's. `reject` sends to everyone or to nobody. */
-  ifFull?: "evict" | "reject";
-  /** If a delivery becomes a dead letter, the sender gets a reply of type `macp.failed`. */
+  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
+  ifFull?: "evict" | "skip" | "reject";
+  /** If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`. */
   notifyOnFailure?: boolean;
 }
 
@@ -1441,7 +1441,7 @@ export interface Outgoing {
   confidence?: number;
   /** What the content rests on, such as paths or URLs. */
   sourceReferences?: Array<string>;
-  /** How long it may stay unacknowledged: at most 100 years. */
+  /** How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage. */
   ttlSeconds?: number;
   /** The highest acknowledgement that the sender means to look at. */
   ackLevel?: "queued" | "received" | "processed";
@@ -1451,9 +1451,9 @@ export interface Outgoing {
   replyTo?: string;
   /** A repeat by the same sender within the TTL returns the first result and sends nothing. */
   idempotencyKey?: string;
-  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's. `reject` sends to everyone or to nobody. */
-  ifFull?: "evict" | "reject";
-  /** If a delivery becomes a dead letter, the sender gets a reply of type `macp.failed`. */
+  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
+  ifFull?: "evict" | "skip" | "reject";
+  /** If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`. */
   notifyOnFailure?: boolean;
 }
 

@@ -7,7 +7,7 @@ import { reload } from "./route.js";
 
 /** @param {Record<string, any>} fields @param {string} idempotencyKey */
 async function send({ kind, to, priority, type, content, replyTo }, idempotencyKey) {
-  const draft = { content, priority, idempotencyKey, ...(type && { type }), ...(replyTo && { replyTo }) };
+  const draft = { content, priority, idempotencyKey, ifFull: "skip", ...(type && { type }), ...(replyTo && { replyTo }) };
   if (kind === "agent") return request("POST", "../v1/ops/send_direct", { body: { destinationAgentId: to, ...draft } });
   /** @type {import("./views/agents.js").Agent[]} */
   const members = (await request("GET", "../v1/agents")).agents.filter((/** @type {{ channels: string[] }} */ agent) => agent.channels.includes(to));

@@ -13,6 +13,7 @@ const (
 	sentSecond  = `floor(date_part('epoch', m.timestamp))::bigint`
 	liveThrough = `(` + sentSecond + ` + m.ttl_seconds)`
 	refColumns  = `m.rowid, m.delivery_id, m.message_id, m.destination_agent_id, coalesce(m.channel_id, ''), m.priority, m.state, m.content_bytes`
+	allPending  = `messages m LEFT JOIN macp_host_messages x ON x.message_id = m.message_id WHERE m.pending`
 	withExtras  = `
 		LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
 		LEFT JOIN macp_host_retries r ON r.delivery_id = m.delivery_id`
@@ -20,7 +21,7 @@ const (
 
 var selectDeliveries = `SELECT ` + refColumns + `, m.destination_type, m."to", m.content_type, m.type, m.content,
 	m.from_json, m.context_json, m.ack_json, m.sequence_number, ` + millisOf("m.timestamp") + `, m.ttl_seconds,
-	coalesce(x.reply_to, ''), coalesce(x.notify_on_failure, false), coalesce(r.attempts, 0)
+	` + tables.ExtrasColumns + `, coalesce(r.attempts, 0)
 	FROM messages m` + withExtras + ` WHERE `
 
 func (t *tx) Pending(query store.PendingQuery, visit func(*store.Delivery) bool) error {
@@ -81,7 +82,7 @@ var selectCopies = func() string {
 		return `(SELECT ` + millisOf("timestamp") + ` FROM ack_states WHERE delivery_id = m.delivery_id AND ack_level = '` + level + `')`
 	}
 	// The sum keeps the planner from walking the table in order.
-	return `SELECT ` + refColumns + `, m.from_json, ` + reached("queued") + `, ` + reached("received") + `, ` + reached("processed") + `
+	return `SELECT ` + refColumns + `, m.from_json, m.ttl_seconds, ` + reached("queued") + `, ` + reached("received") + `, ` + reached("processed") + `
 		FROM messages m WHERE m.message_id = ? ORDER BY m.rowid + 0`
 }()
 
@@ -150,6 +151,20 @@ func (t *tx) SetState(ref store.Ref, state string) {
 	})
 }
 
+func (t *tx) Extend(ref store.Ref, ttlSeconds int64) {
+	t.Lock(tables.Scope{Kind: tables.OfMessage, ID: ref.MessageID})
+	m := t.changing(ref.AgentID)
+	e := m.byID[ref.DeliveryID]
+	if e == nil {
+		return
+	}
+	t.Write(`UPDATE messages SET ttl_seconds = ? WHERE delivery_id = ?`, ttlSeconds, ref.DeliveryID)
+	t.Write(tables.KeepDefaultTTL, ref.MessageID)
+	was := e.TTLSeconds
+	m.queue.SetTTL(e, ttlSeconds)
+	t.undo = append(t.undo, func() { m.queue.SetTTL(e, was) })
+}
+
 func (t *tx) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
 	m := t.changing(ref.AgentID)
 	e := m.byID[ref.DeliveryID]
@@ -163,9 +178,9 @@ func (t *tx) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
 	t.undo = append(t.undo, func() { m.queue.Hold(e, hadAttempts, wasHeld) })
 }
 
-func (t *tx) WithLapsedMail(hosted bool, now time.Time) ([]string, error) {
-	return tables.Strings(t, `SELECT id FROM (SELECT DISTINCT m.destination_agent_id AS id FROM messages m WHERE m.pending AND `+liveThrough+` < ?) lapsed
-		WHERE EXISTS (SELECT FROM macp_host_agents WHERE agent_id = id) = ?`, now.Unix(), hosted)
+func (t *tx) WithLapsedMail(all bool, now time.Time) ([]string, error) {
+	return tables.Strings(t, `SELECT DISTINCT m.destination_agent_id FROM `+allPending+` AND `+liveThrough+` < ?
+		AND (? OR `+tables.IsHosted+` OR x.notify_on_failure OR `+tables.DefaultTTL+`)`, now.Unix(), all)
 }
 
 func (t *tx) Lost(agentID string, since time.Time) ([]store.Ref, error) {

@@ -26,7 +26,7 @@ func (t *tx) RecordAck(deliveryID, level string, now time.Time) {
 	t.acks = append(t.acks, ack{deliveryID, level, now})
 }
 
-// addWrites keeps the statements in order. None of them reads messages, so the rows of that table follow, many to a statement.
+// addWrites keeps the statements in order. None of them reads a new delivery or a state, so those follow, many to a statement.
 func (b *batch) addWrites(log []write) {
 	var rows []*store.Delivery
 	states := map[string]string{}
@@ -80,14 +80,14 @@ func (b *batch) insertMessages(rows []*store.Delivery, states map[string]string)
 		column(rows, func(d row) string { return d.AgentID }), column(rows, func(d row) int64 { return d.Bytes }))
 	for _, d := range rows {
 		// The copies of a message are stored in a row, and have these in common.
-		if (d.ReplyTo != "" || d.NotifyOnFailure) && (extras == nil || extras[len(extras)-1].MessageID != d.MessageID) {
+		if d.HasExtras() && (extras == nil || extras[len(extras)-1].MessageID != d.MessageID) {
 			extras = append(extras, d)
 		}
 	}
 	if extras != nil {
-		b.add(`INSERT INTO macp_host_messages SELECT * FROM unnest(?::text[], ?::text[], ?::boolean[]) ON CONFLICT DO NOTHING`,
+		b.add(`INSERT INTO macp_host_messages SELECT * FROM unnest(?::text[], ?::text[], ?::boolean[], ?::boolean[]) ON CONFLICT DO NOTHING`,
 			column(extras, func(d row) string { return d.MessageID }), column(extras, func(d row) string { return d.ReplyTo }),
-			column(extras, func(d row) bool { return d.NotifyOnFailure }))
+			column(extras, func(d row) bool { return d.NotifyOnFailure }), column(extras, func(d row) bool { return d.DefaultTTL }))
 	}
 }
 

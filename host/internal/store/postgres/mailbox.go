@@ -93,7 +93,7 @@ func (t *tx) selectMailboxes(b *batch, agentIDs []string) map[string]*sighting {
 			return true
 		})
 	var e queue.Entry
-	b.scan(`SELECT `+refColumns+`, m.sequence_number, `+liveThrough+`, coalesce(x.reply_to, ''), coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
+	b.scan(`SELECT `+refColumns+`, m.sequence_number, `+liveThrough+`, m.ttl_seconds, `+tables.ExtrasColumns+`, coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
 		FROM unnest(?::text[], ?::bigint[]) w (id, cached), LATERAL (SELECT * FROM messages WHERE pending AND destination_agent_id = w.id OFFSET 0) m`+withExtras+`
 		WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)`,
 		[]any{agentIDs, cached}, tables.EntryDest(&e), func() bool {

@@ -13,7 +13,8 @@ func (t *tx) Backlogs(now time.Time) (map[string]store.Backlog, error) {
 	backlogs := map[string]store.Backlog{}
 	var agentID string
 	var b store.Backlog
-	return backlogs, t.Scan(`SELECT m.destination_agent_id, count(*), `+millisOf("min(m.timestamp)")+` FROM messages m WHERE m.pending AND `+liveThrough+` >= ? GROUP BY 1`,
+	return backlogs, t.Scan(`SELECT m.destination_agent_id, count(*), `+millisOf("min(m.timestamp)")+` FROM `+allPending+`
+		AND (`+liveThrough+` >= ? OR `+tables.IsHosted+` AND `+tables.DefaultTTL+`) GROUP BY 1`,
 		[]any{now.Unix()}, []any{&agentID, &b.Count, tables.Millis(&b.Oldest)}, func() bool {
 			backlogs[agentID] = b
 			return true

@@ -44,6 +44,7 @@ func TestStore(t *testing.T) {
 		run  func(*rig)
 	}{
 		{"HostsStartTogether", hostsStartTogether},
+		{"OpensFormat1", opensFormat1},
 		{"RefusesWhatItDoesNotKnow", refusesWhatItDoesNotKnow},
 		{"AnyBytesComeBack", anyBytesComeBack},
 		{"UndoesWhatWasSentAlready", undoesWhatWasSentAlready},
@@ -130,7 +131,7 @@ func hostsStartTogether(r *rig) {
 		})
 	}
 	require.NoError(r, all.Wait())
-	assert.Equal(r, "1", r.sql.Value(`SELECT version FROM macp_host_migrations`))
+	assert.Equal(r, "1 2", r.sql.Value(`SELECT version FROM macp_host_migrations ORDER BY 1`))
 }
 
 func refusesWhatItDoesNotKnow(r *rig) {

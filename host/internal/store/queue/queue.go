@@ -28,9 +28,12 @@ type Entry struct {
 	store.Ref
 	Sequence int64
 	// LiveThrough is the last whole second in which it is live.
-	LiveThrough int64
-	ReplyTo     string
-	Attempts    int
+	LiveThrough     int64
+	TTLSeconds      int64
+	ReplyTo         string
+	NotifyOnFailure bool
+	DefaultTTL      bool
+	Attempts        int
 	// HeldMs is when its retry is due, or 0 if it has no row in macp_host_retries.
 	HeldMs int64
 	// Row is the whole delivery, if the store has it at hand.
@@ -39,13 +42,16 @@ type Entry struct {
 
 // NewEntry is for a delivery that is being stored.
 func NewEntry(row *store.Delivery) *Entry {
-	return &Entry{Ref: row.Ref, Sequence: row.Sequence, LiveThrough: row.SentAt.Unix() + row.TTLSeconds, ReplyTo: row.ReplyTo, Row: row}
+	return &Entry{
+		Ref: row.Ref, Sequence: row.Sequence, LiveThrough: row.SentAt.Unix() + row.TTLSeconds, TTLSeconds: row.TTLSeconds,
+		ReplyTo: row.ReplyTo, NotifyOnFailure: row.NotifyOnFailure, DefaultTTL: row.DefaultTTL, Row: row,
+	}
 }
 
 // Delivery returns a copy of the entry's row, brought up to date.
 func (e *Entry) Delivery(row *store.Delivery) *store.Delivery {
 	d := new(*row)
-	d.State, d.Attempts = e.State, e.Attempts
+	d.State, d.Attempts, d.TTLSeconds = e.State, e.Attempts, e.TTLSeconds
 	return d
 }
 
@@ -97,6 +103,13 @@ func (q *Queue) Remove(e *Entry) {
 // Hold sets an entry's retry.
 func (q *Queue) Hold(e *Entry, attempts int, untilMs int64) {
 	e.Attempts, e.HeldMs, q.maxHeldMs = attempts, untilMs, max(q.maxHeldMs, untilMs)
+}
+
+// SetTTL changes how long an entry lives.
+func (q *Queue) SetTTL(e *Entry, ttlSeconds int64) {
+	e.LiveThrough += ttlSeconds - e.TTLSeconds
+	e.TTLSeconds = ttlSeconds
+	q.liveThrough = min(q.liveThrough, e.LiveThrough)
 }
 
 // All yields entries by priority, then sequence.

@@ -34,22 +34,25 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 	return summary, err
 }
 
-func (load Reader) refsWhere(agentID string, keep func(*Entry) bool) (refs []store.Ref, err error) {
-	q, err := load(agentID)
+func (load Reader) Larger(query store.PendingQuery) (refs []store.Ref, err error) {
+	q, err := load(query.AgentID)
 	for e := range q.All() {
-		if keep(e) {
+		if e.larger(&query) && e.matches(&query) {
 			refs = append(refs, e.Ref)
 		}
 	}
 	return refs, err
 }
 
-func (load Reader) Larger(query store.PendingQuery) ([]store.Ref, error) {
-	return load.refsWhere(query.AgentID, func(e *Entry) bool { return e.larger(&query) && e.matches(&query) })
-}
-
-func (load Reader) Lapsed(agentID string, now time.Time) ([]store.Ref, error) {
-	return load.refsWhere(agentID, func(e *Entry) bool { return e.LiveThrough < now.Unix() })
+func (load Reader) Lapsed(agentID string, now time.Time) (lapsed []store.Lapsed, err error) {
+	q, err := load(agentID)
+	for e := range q.All() {
+		if e.LiveThrough < now.Unix() {
+			sentAt := time.Unix(e.LiveThrough-e.TTLSeconds, 0)
+			lapsed = append(lapsed, store.Lapsed{Ref: e.Ref, SentAt: sentAt, DefaultTTL: e.DefaultTTL, NotifyOnFailure: e.NotifyOnFailure})
+		}
+	}
+	return lapsed, err
 }
 
 func (load Reader) Weakest(agentID string, now time.Time) (*store.Ref, error) {

@@ -19,6 +19,9 @@ const (
 
 	refColumns = `m.rowid, ifnull(m.delivery_id, ''), m.message_id, m.destination_agent_id, ifnull(m.channel_id, ''),
 		max(0, min(CAST(m.priority AS INTEGER), 3)), m.state, octet_length(m.content)`
+	// allPending is for queries that must not read contents. They may use the columns of the index, and those before the content.
+	allPending = `messages m INDEXED BY macp_host_pending LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
+		WHERE m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text'`
 	withExtras = `
 		LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
 		LEFT JOIN macp_host_retries r ON r.agent_id = m.destination_agent_id AND r.delivery_id = m.delivery_id`
@@ -28,7 +31,7 @@ var (
 	sentAt           = `coalesce(` + millisOf("m.timestamp") + `, ` + millisOf("m.created_at") + `, 0)`
 	selectDeliveries = `SELECT ` + refColumns + `, m.destination_type, m."to", m.content_type, m.type, m.content,
 		m.from_json, m.context_json, m.ack_json, ` + sequence + `, ` + sentAt + `, ` + ttl + `,
-		ifnull(x.reply_to, ''), ifnull(x.notify_on_failure, 0), ifnull(r.attempts, 0)
+		` + tables.ExtrasColumns + `, ifnull(r.attempts, 0)
 		FROM messages m` + withExtras + ` WHERE `
 )
 
@@ -53,7 +56,7 @@ var selectCopies = func() string {
 	reached := func(level string) string {
 		return `(SELECT ` + millisOf("timestamp") + ` FROM ack_states WHERE delivery_id = m.delivery_id AND ack_level = '` + level + `')`
 	}
-	return `SELECT ` + refColumns + `, m.from_json, ` + reached("queued") + `, ` + reached("received") + `, ` + reached("processed") + `
+	return `SELECT ` + refColumns + `, m.from_json, ` + ttl + `, ` + reached("queued") + `, ` + reached("received") + `, ` + reached("processed") + `
 		FROM messages m WHERE m.message_id = ? ORDER BY m.rowid`
 }()
 
@@ -97,8 +100,8 @@ func (t *tx) Insert(d *store.Delivery) {
 	d.Position, d.Bytes, d.SentAt, d.Attempts = c.position, int64(len(d.Content)), time.UnixMilli(d.SentAt.UnixMilli()), 0
 	row := new(*d)
 	t.holdMessage(row)
-	if d.ReplyTo != "" || d.NotifyOnFailure {
-		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure)
+	if d.HasExtras() {
+		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL)
 	}
 	if d.Pending() {
 		c.push(q, queue.NewEntry(row))
@@ -118,6 +121,15 @@ func (t *tx) SetState(ref store.Ref, state string) {
 	}
 }
 
+func (t *tx) Extend(ref store.Ref, ttlSeconds int64) {
+	t.saveMessages()
+	t.Write(`UPDATE messages SET ttl_seconds = ? WHERE rowid = ?`, ttlSeconds, ref.Position)
+	t.Write(tables.KeepDefaultTTL, ref.MessageID)
+	if e := t.cache.pending[ref.DeliveryID]; e != nil {
+		t.cache.queues[ref.AgentID].SetTTL(e, ttlSeconds)
+	}
+}
+
 func (t *tx) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
 	t.Write(`INSERT OR REPLACE INTO macp_host_retries VALUES (?, ?, ?, ?)`, ref.AgentID, ref.DeliveryID, attempts, notBefore.UnixMilli())
 	if e := t.cache.pending[ref.DeliveryID]; e != nil {
@@ -125,10 +137,10 @@ func (t *tx) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
 	}
 }
 
-func (t *tx) WithLapsedMail(hosted bool, now time.Time) ([]string, error) {
+func (t *tx) WithLapsedMail(all bool, now time.Time) ([]string, error) {
 	t.saveMessages()
-	return tables.Strings(t, `SELECT DISTINCT m.destination_agent_id FROM messages m INDEXED BY idx_messages_state WHERE m.state IN ('queued', 'surfaced')
-		AND (m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)) = ? AND `+liveThrough+` < ?`, hosted, now.Unix())
+	return tables.Strings(t, `SELECT DISTINCT m.destination_agent_id FROM `+allPending+` AND `+liveThrough+` < ?
+		AND (? OR `+tables.IsHosted+` OR x.notify_on_failure OR `+tables.DefaultTTL+`)`, now.Unix(), all)
 }
 
 func (t *tx) Lost(agentID string, since time.Time) ([]store.Ref, error) {

@@ -14,7 +14,7 @@ func (t *tx) queue(agentID string) (*queue.Queue, error) {
 	}
 	t.saveMessages()
 	entries, err := tables.Collect(t, `
-		SELECT `+refColumns+`, `+sequence+`, `+liveThrough+`, ifnull(x.reply_to, ''), ifnull(r.attempts, 0), ifnull(r.not_before_ms, 0)
+		SELECT `+refColumns+`, `+sequence+`, `+liveThrough+`, `+ttl+`, `+tables.ExtrasColumns+`, ifnull(r.attempts, 0), ifnull(r.not_before_ms, 0)
 		FROM messages m`+withExtras+` WHERE m.destination_agent_id = ? AND m.state IN ('queued', 'surfaced')
 		  AND typeof(m.delivery_id) = 'text'`, []any{agentID}, tables.EntryDest)
 	q := queue.Of(entries)

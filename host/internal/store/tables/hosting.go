@@ -28,3 +28,27 @@ func (t Tx) DeleteHosted(agentID string) {
 	t.changing(agentID).Write(`DELETE FROM macp_host_agents WHERE agent_id = ?`, agentID)
 	t.locked(Scope{OfStorage, agentID}).Write(`DELETE FROM macp_host_timers WHERE agent_id = ?`, agentID)
 }
+
+func (t Tx) Holder(agentID string) (*store.Holder, error) {
+	return First(t.shared(Scope{OfSession, agentID}), `SELECT agent_id, session_id, source, digest FROM macp_host_holders WHERE agent_id = ?`,
+		[]any{agentID}, func(h *store.Holder) []any { return []any{&h.AgentID, &h.SessionID, &h.Source, &h.Digest} })
+}
+
+func (t Tx) PutHolder(h store.Holder) {
+	t.locked(Scope{OfSession, h.AgentID}).Write(`INSERT INTO macp_host_holders VALUES (?1, ?2, ?3, ?4)
+		ON CONFLICT (agent_id) DO UPDATE SET session_id = ?2, source = ?3, digest = ?4`, h.AgentID, h.SessionID, h.Source, h.Digest)
+}
+
+func (t Tx) Guards() ([]store.Guard, error) {
+	return Collect(t.locked(allGuards), `SELECT entry_id, hooks_json, intercept_json FROM macp_host_guards ORDER BY entry_id`,
+		nil, func(g *store.Guard) []any { return []any{&g.EntryID, parsed(&g.Hooks), parsed(&g.Intercept)} })
+}
+
+func (t Tx) PutGuard(g store.Guard) {
+	t.locked(allGuards).Write(`INSERT INTO macp_host_guards VALUES (?1, ?2, ?3) ON CONFLICT (entry_id) DO UPDATE SET hooks_json = ?2, intercept_json = ?3`,
+		g.EntryID, string(shape.Encode(g.Hooks)), string(shape.Encode(g.Intercept)))
+}
+
+func (t Tx) DeleteGuard(entryID string) {
+	t.locked(allGuards).Write(`DELETE FROM macp_host_guards WHERE entry_id = ?`, entryID)
+}

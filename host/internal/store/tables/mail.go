@@ -10,6 +10,18 @@ import (
 
 // Each store has its own queries for mail. These say where their columns go.
 
+// DefaultTTL is store.Delivery's, for a row m of messages and its row x of macp_host_messages, if it has one.
+const DefaultTTL = `coalesce(x.default_ttl, m.ttl_seconds = 3600)`
+
+// ExtrasColumns is what a delivery and an entry have from macp_host_messages.
+const ExtrasColumns = `coalesce(x.reply_to, ''), coalesce(x.notify_on_failure, false), ` + DefaultTTL
+
+// IsHosted is true of a row m of messages that is for a plugin.
+const IsHosted = `m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)`
+
+// KeepDefaultTTL notes, for a message whose TTL is extended, that its sender chose none.
+const KeepDefaultTTL = `INSERT INTO macp_host_messages VALUES (?, '', false, true) ON CONFLICT (message_id) DO UPDATE SET default_ttl = true`
+
 // RefDest is how each of the others starts.
 func RefDest(r *store.Ref) []any {
 	return []any{&r.Position, &r.DeliveryID, &r.MessageID, &r.AgentID, &r.ChannelID, (*int)(&r.Priority), &r.State, &r.Bytes}
@@ -18,15 +30,15 @@ func RefDest(r *store.Ref) []any {
 func DeliveryDest(d *store.Delivery) []any {
 	return append(RefDest(&d.Ref), &d.DestinationType, &d.To, &d.ContentType, &d.Type, &d.Content,
 		&d.FromJSON, &d.ContextJSON, &d.AckJSON, &d.Sequence, Millis(&d.SentAt), &d.TTLSeconds,
-		&d.ReplyTo, &d.NotifyOnFailure, &d.Attempts)
+		&d.ReplyTo, &d.NotifyOnFailure, &d.DefaultTTL, &d.Attempts)
 }
 
 func EntryDest(e *queue.Entry) []any {
-	return append(RefDest(&e.Ref), &e.Sequence, &e.LiveThrough, &e.ReplyTo, &e.Attempts, &e.HeldMs)
+	return append(RefDest(&e.Ref), &e.Sequence, &e.LiveThrough, &e.TTLSeconds, &e.ReplyTo, &e.NotifyOnFailure, &e.DefaultTTL, &e.Attempts, &e.HeldMs)
 }
 
 func CopyDest(c *store.Copy) []any {
-	return append(RefDest(&c.Ref), &c.FromJSON, Millis(&c.QueuedAt), Millis(&c.ReceivedAt), Millis(&c.ProcessedAt))
+	return append(RefDest(&c.Ref), &c.FromJSON, &c.TTLSeconds, Millis(&c.QueuedAt), Millis(&c.ReceivedAt), Millis(&c.ProcessedAt))
 }
 
 func GlanceDest(g *store.Glance) []any {

@@ -48,10 +48,12 @@ func (t Tx) Entries(q store.EntryQuery) ([]store.Entry, error) {
 		})
 }
 
-const selectTokens = `SELECT token_id, hash, agent_id, grant_json, profile_slug, created_ms, expires_ms FROM macp_host_tokens`
+const tokenColumns = `token_id, hash, agent_id, grant_json, profile_slug, created_ms, expires_ms, limits_json, metrics_only`
+
+const selectTokens = `SELECT ` + tokenColumns + ` FROM macp_host_tokens`
 
 func tokenDest(k *store.Token) []any {
-	return []any{&k.ID, &k.Hash, &k.AgentID, parsed(&k.Grant), &k.ProfileSlug, Millis(&k.CreatedAt), Millis(&k.ExpiresAt)}
+	return []any{&k.ID, &k.Hash, &k.AgentID, parsed(&k.Grant), &k.ProfileSlug, Millis(&k.CreatedAt), Millis(&k.ExpiresAt), parsed(&k.Limits), &k.MetricsOnly}
 }
 
 func (t Tx) PutToken(k store.Token) {
@@ -59,8 +61,8 @@ func (t Tx) PutToken(k store.Token) {
 	if !k.ExpiresAt.IsZero() {
 		expires = k.ExpiresAt.UnixMilli()
 	}
-	t.locked(allTokens).Write(`INSERT INTO macp_host_tokens VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		k.ID, k.Hash, k.AgentID, string(shape.Encode(k.Grant)), k.ProfileSlug, k.CreatedAt.UnixMilli(), expires)
+	t.locked(allTokens).Write(`INSERT INTO macp_host_tokens (`+tokenColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		k.ID, k.Hash, k.AgentID, string(shape.Encode(k.Grant)), k.ProfileSlug, k.CreatedAt.UnixMilli(), expires, string(shape.Encode(k.Limits)), k.MetricsOnly)
 }
 
 func (t Tx) Token(hash []byte) (*store.Token, error) {

@@ -74,6 +74,7 @@ const (
 var (
 	allAssistants = Scope{Kind: 'A'}
 	allClaims     = Scope{Kind: 'C'}
+	allGuards     = Scope{Kind: 'G'}
 	allMemories   = Scope{Kind: 'M'}
 	allProfiles   = Scope{Kind: 'P'}
 	allTasks      = Scope{Kind: 'T'} // and goals

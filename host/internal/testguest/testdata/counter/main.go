@@ -3,7 +3,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
@@ -16,6 +18,9 @@ func init() {
 		}
 		if m.ReplyTo != "" {
 			return nil
+		}
+		if m.Content == "not now" {
+			return macp.RetryAfter(0)
 		}
 		if pause, err := time.ParseDuration(m.Content); err == nil {
 			fmt.Println("sleeping for", pause)
@@ -30,6 +35,9 @@ func init() {
 		}
 		if m.Content == "refuse" {
 			return macp.Permanent(fmt.Errorf("refused at %d", count))
+		}
+		if words, found := strings.CutPrefix(m.Content, "fail "); found {
+			return macp.Permanent(errors.New(words))
 		}
 		if m.Content == "leave" {
 			c.Do(macp.DeregisterInput{})

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/fleet"
+	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/plain"
+)
+
+// The consent has a flag of its own, since a script's --yes was written without knowing what this bus holds.
+func withInherit(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("inherit", false, "give the plugin the mail and state that another agent has left under its id")
+	return cmd
+}
+
+// agentsOf lists the ids under which a plugin would run once it is installed.
+func (m *manager) agentsOf(pluginID string) (agentIDs []string) {
+	for _, r := range m.Plugins {
+		if r.Plugin == pluginID {
+			agentIDs = append(agentIDs, r.Agents...)
+		}
+	}
+	if agentIDs == nil && !slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return r.ID == pluginID }) {
+		return []string{pluginID}
+	}
+	return agentIDs
+}
+
+// handOverToEntries is handOver, for plugins that the project has already.
+func (m *manager) handOverToEntries(name string) (handedOver bool, err error) {
+	for _, r := range m.entries(name) {
+		origin := bus.Origin{Source: fleet.SourceOf(m.Project, r.Origin, r.Source, r.Path), Digest: r.Digest}
+		done, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: r.Agents}, false)
+		if err != nil {
+			return false, err
+		}
+		handedOver = handedOver || done
+	}
+	return handedOver, nil
+}
+
+// handOver asks before a plugin gets another agent's data. An id that is reserved for a plugin is in question only for a new one.
+func (m *manager) handOver(heir httpapi.Heir, isNew bool) (handedOver bool, err error) {
+	all, err := m.client.Inheritance(m.ctx, heir)
+	all = slices.DeleteFunc(all, func(i bus.Inheritance) bool { return i.Reserved && !isNew })
+	if err != nil || len(all) == 0 {
+		return false, err
+	}
+	heir.AgentIDs = nil
+	fmt.Fprintln(m.progress, "It would inherit the mail and state of an earlier agent with its id:")
+	for _, i := range all {
+		fmt.Fprintf(m.progress, "  - %s (%s)\n", plain.Line(i.AgentID), i)
+		heir.AgentIDs = append(heir.AgentIDs, i.AgentID)
+	}
+	if err := m.consent("inherit", "Let it have these?"); err != nil {
+		return false, fmt.Errorf("%w; to have it start empty, give it an entry with another name in macp.yaml", err)
+	}
+	return true, m.client.HandOver(m.ctx, heir)
+}

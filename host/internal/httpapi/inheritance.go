@@ -1,0 +1,49 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+// These routes are for "macp-host plugins" alone, and no promise to other programs.
+const (
+	inheritancePath = "/internal/inheritance"
+	handOverPath    = "/internal/hand-over"
+)
+
+// Heir is a plugin, and the ids under which it is to run.
+type Heir struct {
+	Origin   bus.Origin `json:"origin"`
+	AgentIDs []string   `json:"agentIds"`
+}
+
+func (a API) inheritance(r *http.Request) (any, error) {
+	heir, err := decodeBody[Heir](r, abi.MaxPayloadBytes)
+	if err != nil {
+		return nil, err
+	}
+	return a.Core.Inheritance(r.Context(), heir.AgentIDs, heir.Origin)
+}
+
+func (a API) handOver(r *http.Request) (any, error) {
+	heir, err := decodeBody[Heir](r, abi.MaxPayloadBytes)
+	if err != nil {
+		return nil, err
+	}
+	return abi.Empty{}, a.Core.HandOver(r.Context(), heir.AgentIDs, heir.Origin)
+}
+
+// Inheritance lists what a plugin would get of other agents'.
+func (c *Client) Inheritance(ctx context.Context, heir Heir) (all []bus.Inheritance, err error) {
+	err = c.Do(ctx, http.MethodPost, inheritancePath, shape.Encode(heir), &all)
+	return all, err
+}
+
+// HandOver lets a plugin have what its ids hold.
+func (c *Client) HandOver(ctx context.Context, heir Heir) error {
+	return c.Do(ctx, http.MethodPost, handOverPath, shape.Encode(heir), nil)
+}
