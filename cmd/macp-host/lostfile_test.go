@@ -63,7 +63,7 @@ func TestHostConfirmsNothingOnceItsFilesAreGone(t *testing.T) {
 		{script: "cp backup.db $DB", cause: "overwritten", file: ".macp/team.macp.db", mail: "old"},
 		{script: "cp copy.db $DB", cause: "overwritten", file: ".macp/team.macp.db", mail: "old"},
 		{script: "rm $DB-wal", cause: "-wal", file: ".macp/team.macp.db", mail: "old new", rescued: true},
-		{script: "rm $DB-shm", cause: "-shm", file: ".macp/team.macp.db", mail: "old new"},
+		{script: "rm $DB-shm", cause: "-shm", file: ".macp/team.macp.db", mail: "old new", rescued: true},
 		{script: "mv .macp elsewhere", cause: "folder was moved", file: "elsewhere/team.macp.db", mail: "old new"},
 	} {
 		t.Run(c.script, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,13 +11,15 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
+const settleTime = 200 * time.Millisecond
+
 var causes = map[fate]string{
 	folderMoved:   "its folder was moved or renamed while it was open. Nothing is lost. Stop this process, and start it again where the database is now",
 	dbRemoved:     "it was deleted or moved while it was open. Stop this process, put the file or a backup there, and start it again",
 	dbReplaced:    "it was replaced by another file while it was open. Stop this process, and start it again to use the new file",
 	dbOverwritten: "it was overwritten while it was open. Stop this process, run \"macp-host db check\", and start it again to use the new content",
 	walRemoved:    "its -wal file was deleted, moved or replaced while it was open. Stop this process, run \"macp-host db check\", and start it again",
-	indexRemoved:  "its -shm file was deleted, moved or replaced while it was open. Nothing is lost. Stop this process, and start it again",
+	indexRemoved:  "its -shm file was deleted, moved or replaced while it was open. Stop this process, and start it again",
 }
 
 func lossError(path string, what fate) error {
@@ -52,9 +55,14 @@ func (w *writer) checkFiles() error {
 	if what == intact {
 		return nil
 	}
+	if what == walRemoved || what == indexRemoved {
+		// This may be the first step of an "rm -r" or of a restore, and the database the next.
+		time.Sleep(settleTime)
+		what = cmp.Or(w.files.check(), what)
+	}
 	err := lossError(w.files.db.path, what)
 	w.detachLog(what)
-	if w.options.RescueDir != "" && (what == dbRemoved || what == dbReplaced || what == walRemoved) {
+	if w.options.RescueDir != "" && what != folderMoved && what != dbOverwritten {
 		if path, failure := w.rescue(); failure == nil {
 			err = fmt.Errorf("%w. All that was confirmed is saved to %s", err, path)
 		} else {
