@@ -83,6 +83,14 @@ func (t *Terms) rights() (rights []string) {
 	}
 	for _, s := range t.Secrets {
 		rights = append(rights, describeSecret(s))
+		if s.IfShort == "show" {
+			rights = append(rights, fmt.Sprintf("see the secret in %q", s.Env))
+		}
+	}
+	for _, origin := range t.Origins {
+		if origin.ByOperator {
+			rights = append(rights, fmt.Sprintf("reach a private address through %q", origin.String()))
+		}
 	}
 	if slug := t.Agent.ProfileSlug; slug != "" {
 		rights = append(rights, fmt.Sprintf("take the profile %q", slug))
