@@ -128,7 +128,8 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 
 // PluginOptions is what the operator says about a plugin.
 type PluginOptions struct {
-	// ID is the agent's id. The default is the manifest's.
+	// ID is the agent's id. The default is the manifest's. Only with an ID does
+	// a plugin inherit the mail and state that another agent has left under it.
 	ID string
 	// Replicas above 1 gives the agents ID-1 to ID-N.
 	Replicas int
@@ -163,7 +164,8 @@ func (h *Host) Load(ctx context.Context, path string, options PluginOptions) err
 }
 
 // Reload is Load, in place of the plugin that runs under that id. Its call
-// finishes first, and its mail and state carry over. After an error it goes on as it was.
+// finishes first, and its mail and state carry over. After an error it goes on as it was,
+// unless the options revoke something that it had.
 func (h *Host) Reload(ctx context.Context, path string, options PluginOptions) error {
 	c, err := candidate(path, options)
 	if err == nil {
@@ -185,11 +187,15 @@ func candidate(path string, options PluginOptions) (core.Candidate, error) {
 		entry.Audit = "full"
 	}
 	plugin, err := catalog.Read(path)
-	return core.Candidate{ID: cmp.Or(options.ID, plugin.Manifest.ID), Plugin: plugin, Entry: entry, Err: err, Approved: options.Approve}, nil
+	return core.Candidate{
+		ID: cmp.Or(options.ID, plugin.Manifest.ID), Plugin: plugin, Entry: entry, Err: err, Approved: options.Approve,
+		Source: path, NamedByOperator: options.ID != "",
+	}, nil
 }
 
 // Unload stops the plugin that was loaded under an id, as Close would, and
-// frees its code. Its mail queues until it is loaded again.
+// frees its code. Its mail queues until it is loaded again. Sends no longer wait for
+// its hooks, even if only an earlier program had loaded it.
 func (h *Host) Unload(ctx context.Context, id string) error { return h.core.Unload(ctx, id) }
 
 // Run hands plugins their mail and timers until ctx ends or the host is

@@ -71,6 +71,7 @@ func TestInstallFromHTTPSIsHeldToTheLock(t *testing.T) {
 	for source, want := range map[string]string{
 		server.URL + "/downgrade": "away from https", server.URL + "/page": "not a WebAssembly module", server.URL + "/x": "404 Not Found",
 		strings.Replace(url, "https", "http", 1): "must start with https", strings.Replace(url, "//", "//u:p@", 1): "holds a password",
+		url + "?v=2&X-Amz-Signature=made-up": "or a key",
 	} {
 		assert.Contains(t, p.Fails(1, "plugins", "install", source, "--yes"), want)
 	}

@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/internal/testcli"
+	"github.com/macp-host/macp-host/internal/testenv"
 )
 
 func withToken(s *testcli.Process, token, method, path, body string) (int, string) {
@@ -93,4 +95,16 @@ func TestSendEvictsOnlyIfToldTo(t *testing.T) {
 	assert.NotContains(t, p.OK("dead-letters", "list"), "evicted")
 	p.OK("send", "full", "second", "--evict")
 	assert.Regexp(t, `(?s)"reason":"evicted".*"content":"first"`, p.OK("dead-letters", "list", "--json"))
+}
+
+func TestGitIgnoresTheTokensOfABusInAnyFolder(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "git")
+	p := testcli.New(t)
+	require.NoError(t, p.Command("git", "init", "--quiet").Run())
+	p.Serve("--db", "[my] bus.db")
+	untracked, err := p.Command("git", "status", "--short").Output()
+	require.NoError(t, err)
+	assert.Contains(t, string(untracked), "bus.db")
+	assert.NotRegexp(t, "-token|-host.json", string(untracked))
 }

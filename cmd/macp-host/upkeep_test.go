@@ -93,7 +93,7 @@ func TestRetentionAndMetrics(t *testing.T) {
 	ann := host.As("ann")
 	host.As(odd).Call("register", abi.Empty{})
 	ann.Ask("counter", "x")
-	ann.Send(odd, abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1})
+	ann.Call("send_direct", abi.SendDirectInput{DestinationAgentID: odd, Draft: abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1}})
 	ann.Send(odd, abi.Draft{Content: "waits"})
 	db := testenv.OpenSQL(t, p.DB())
 	testenv.Until(t, "only the pending mail is left", func() bool { return db.Value(`SELECT content FROM messages`) == "waits" })

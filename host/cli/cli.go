@@ -40,9 +40,14 @@ func Main(args []string) int {
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(os.Stderr, "macp-host: interrupted")
 	case !errors.Is(err, errReported):
-		fmt.Fprintln(os.Stderr, "macp-host:", plain.Text(failed.Error()))
+		fmt.Fprintln(os.Stderr, "macp-host:", indented(failed.Error()))
 	}
 	return 1
+}
+
+// indented keeps a line break in an agent's words from starting what looks like a message of the command's own.
+func indented(message string) string {
+	return strings.ReplaceAll(strings.TrimRight(plain.Text(message), "\n"), "\n", "\n  ")
 }
 
 // failure is an error of a command that was used rightly. Any other is wrong usage.

@@ -3,8 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/macp-host/macp-host/host/internal/fleet"
 )
@@ -40,7 +42,12 @@ func serve(in *invocation) error {
 		return err
 	}
 	defer s.stop()
-	fmt.Fprintln(in.out, "Console:", s.console.Link())
+	// Output that is not a terminal often goes to a log, whose readers must not become the operator.
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		fmt.Fprintln(in.out, "Console:", s.console.Link())
+	} else {
+		fmt.Fprintf(in.out, "Console: %s (for a link that signs you in, run: macp-host console)\n", s.console.Address())
+	}
 	return s.wait(in)
 }
 

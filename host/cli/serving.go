@@ -51,6 +51,9 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 	if cfg.DBURL != "" {
 		in.ignoreOwnFiles()
 	}
+	if err := excludeFromGit(ctx, cfg.DBPath); err != nil {
+		in.log.Warn("cannot have git ignore the operator's token", "error", err)
+	}
 	token, tokenSource := cfg.APIKey, "MACP_API_KEY"
 	if token == "" {
 		tokenSource = httpapi.TokenPath(cfg.DBPath)

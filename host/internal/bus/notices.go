@@ -8,11 +8,15 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Notify sends a message from the host. It never evicts or waits: at a full
-// queue the message is skipped and audited.
-func (t *Tx) Notify(agentID string, draft abi.Draft) (hadRoom bool, err error) {
+// Notify sends a message from the host. It never evicts or waits: at a full queue the
+// message becomes a dead letter, or is only audited if the caller can repeat it later.
+func (t *Tx) Notify(agentID string, draft abi.Draft, repeatable bool) (hadRoom bool, err error) {
 	unsent, err := t.notify(agentID, draft, cmp.Or(draft.TTLSeconds, store.DefaultTTLSeconds), fullQueueRule{})
-	if unsent != nil {
+	switch {
+	case unsent == nil:
+	case !repeatable:
+		_, err = t.park(*unsent, agentID, ReasonQueueFull)
+	default:
 		event := t.rejection(*unsent, agentID)
 		event.Metadata = map[string]string{"type": unsent.Type}
 		t.Audit(event)

@@ -54,8 +54,11 @@ func (k *keys) use(which key, last bool) bool {
 	return good
 }
 
+// Address is the page's, and signs nobody in.
+func (k *keys) Address() string { return k.url + "/console/" }
+
 // Link has its ticket after the #, which a browser sends to no server or proxy.
-func (k *keys) Link() string { return k.url + "/console/#ticket=" + k.issue(true, ticketLife) }
+func (k *keys) Link() string { return k.Address() + "#ticket=" + k.issue(true, ticketLife) }
 
 // Redeem uses a link's ticket up.
 func (k *keys) Redeem(ticket string) bool { return k.use(keyOf(ticket, true), true) }

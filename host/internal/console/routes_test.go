@@ -30,6 +30,7 @@ func TestOnlyTheOperatorSignsIn(t *testing.T) {
 	host := p.Serve()
 	host.Printed.Await(t, "Console: "+host.URL())
 	assert.NotContains(t, host.Printed.String(), p.Token())
+	assert.NotContains(t, host.Printed.String(), "#ticket", "output that is no terminal may be a log")
 	ticket := link.FindStringSubmatch(p.OK("console"))[2]
 	status := func(token, method, path string) int {
 		code, _ := ask(host, token, method, path)

@@ -79,11 +79,8 @@ type Core struct {
 	options   Options
 	store     store.Store
 	bus       *bus.Bus
-	scheduler interface {
-		runner
-		MayHoldMail(agentID string) bool
-	}
-	sandbox *sandbox.Sandbox
+	scheduler runner
+	sandbox   *sandbox.Sandbox
 	// draining ends when the host starts to shut down.
 	draining context.Context
 	drain    context.CancelFunc

@@ -30,6 +30,7 @@ type runner interface {
 	Withdraw(entryID string)
 	Status(agentID string) (scheduler.Status, bool)
 	Usage(agentID string) scheduler.Usage
+	MayHoldMail(agentID string) bool
 }
 
 func openStore(ctx context.Context, options Options) (store.Store, error) {
@@ -69,6 +70,9 @@ func (c *Core) Own(ctx context.Context) (_ *owner.Lock, err error) {
 	lock := c.lock
 	if !c.owns && lock != nil {
 		c.starting.Go(func() { c.watchFiles(lock) })
+	}
+	if !c.owns && err == nil {
+		c.bus.ConfirmServing()
 	}
 	c.owns = c.owns || err == nil
 	if c.mu.Unlock(); err == nil && c.Cluster != nil {

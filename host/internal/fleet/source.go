@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 )
 
 const downloadTime = 10 * time.Minute
+
+// keyInQuery finds parameters such as token, api_key and X-Amz-Signature.
+var keyInQuery = regexp.MustCompile(`(?i)(token|key|secret|password|sig|signature|credential|auth|jwt)=`)
 
 // IsURL tells a source that is no path.
 func IsURL(source string) bool { return strings.Contains(source, "://") }
@@ -59,8 +63,8 @@ func Fetch(ctx context.Context, project, source string, progress io.Writer) (cat
 	switch {
 	case err != nil || u.Scheme != "https":
 		return catalog.Plugin{}, errors.New("a plugin's URL must start with https://")
-	case u.User != nil:
-		return catalog.Plugin{}, errors.New("the URL holds a password, which would be written to macp.lock; download the file, and install that")
+	case u.User != nil || keyInQuery.MatchString(u.RawQuery):
+		return catalog.Plugin{}, errors.New("the URL holds a password or a key, which would be written to macp.lock; download the file, and install that")
 	}
 	fmt.Fprintf(progress, "Downloading %s…\n", u)
 	var plugin catalog.Plugin

@@ -103,7 +103,7 @@ func TestIdleAgentCausesNoQuery(t *testing.T) {
 }
 
 func putOffMail(t *bus.Tx) error {
-	if _, err := t.Notify("p", abi.Draft{Content: "later"}); err != nil {
+	if _, err := t.Notify("p", abi.Draft{Content: "later"}, false); err != nil {
 		return err
 	}
 	return t.Pending(store.PendingQuery{AgentID: "p", Now: t.Now, Limit: 1}, func(d *store.Delivery) bool {

@@ -34,6 +34,8 @@ type letter struct {
 	abi.Notice
 	priority   abi.Priority
 	ttlSeconds int64
+	// needed reports that one of its watches has no backlog, which would make up for a missed notice.
+	needed bool
 	// backlogs are the watches that fall behind if there is no room for it.
 	backlogs []store.Watch
 }
@@ -68,6 +70,7 @@ func (a *audience) include(w store.Watch) *letter {
 	}
 	if !slices.Contains(l.WatchIDs, w.WatchID) {
 		l.WatchIDs = append(l.WatchIDs, w.WatchID)
+		l.needed = l.needed || !w.Backlog
 		if w.Backlog && w.Behind == "" {
 			l.backlogs = append(l.backlogs, w)
 		}
@@ -85,7 +88,7 @@ func (a *audience) send() (delivered bool, _ error) {
 			fitted, a.err = a.t.Notify(agentID, abi.Draft{
 				Type: "macp." + a.kind, ContentType: "application/json", Content: string(shape.Encode(l.Notice)),
 				Priority: &l.priority, TTLSeconds: l.ttlSeconds,
-			})
+			}, !l.needed)
 			if !fitted {
 				delivered = false
 				fallBehind(a.t, l.backlogs)

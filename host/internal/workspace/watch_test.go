@@ -106,16 +106,15 @@ func TestOneShortNoticeForAllOfAnAgentsWatches(t *testing.T) {
 	assert.Equal(t, "[a b] ann true 200", fmt.Sprint(n.WatchIDs, " ", n.AgentID, " ", n.Shortened, " ", len(n.Task.Description)))
 }
 
-func TestNoticeAtAFullQueueIsSkippedAndAudited(t *testing.T) {
+func TestNoticeAtAFullQueueIsADeadLetter(t *testing.T) {
 	w := newWorld(t)
 	ann := w.register("ann")
 	w.register("full", `{"maxPendingMessages":1}`).do("watch", `{"kind":"tasks","priority":3}`)
 	roomy := w.register("roomy").do("watch", `{"kind":"tasks"}`)
 	ann.do("send_direct", `{"destinationAgentId":"full","content":"stays","priority":0}`).dispatch(`{"title":"t"}`)
 	assert.Equal(t, "dispatch t", roomy.heard())
-	assert.Equal(t, "stays|queued", w.sql.Value(`SELECT content, state FROM messages WHERE destination_agent_id = 'full'`))
-	assert.Equal(t, `full|MACP_ERR_QUEUE_FULL_REJECT_INCOMING|{"type":"macp.tasks"}`,
-		w.sql.Value(`SELECT agent_id, reason_code, metadata_json FROM audit_log WHERE event_type = 'message.reject'`))
+	assert.Equal(t, "stays|queued", w.sql.Value(`SELECT content, state FROM messages WHERE destination_agent_id = 'full' AND state <> 'dropped'`))
+	assert.Equal(t, "full|queue_full|macp.tasks", w.sql.Value(`SELECT agent_id, reason, type FROM macp_host_dead_letters JOIN messages USING (delivery_id)`))
 }
 
 func TestNoticeCommitsWithItsChange(t *testing.T) {
