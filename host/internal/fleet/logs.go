@@ -115,9 +115,10 @@ func (f *Fleet) Logs(ctx context.Context, name string, cursor int64, patience ti
 	}
 	var names, namesOfPlugin []string
 	for _, a := range f.core.Plugins() {
-		if name == a.Entry || name == a.AgentID {
+		switch name {
+		case a.Entry, a.AgentID:
 			names = append(names, a.AgentID, a.Entry)
-		} else if name == a.Plugin {
+		case a.Plugin:
 			namesOfPlugin = append(namesOfPlugin, a.AgentID, a.Entry)
 		}
 	}
