@@ -143,14 +143,14 @@ func glueFuncs() []wasmtext.Func {
 				local.get $value call $qjs_free_value i32.const 0`,
 		},
 
-		// These two are for the build. Compile outputs where its bytecode is, and how long.
+		// These two are for the build. Compile leaves in the cell where its bytecode is, and how long.
 		{
 			Name: exportCompile, Type: "-> i32", Locals: "n:i32 at:i32",
 			Code: `call $qjs_init drop
 				call $input_offset call $input_offset call $length i32.wrap_i64 local.tee $n call $copyIn local.get $n` +
 				text(bundleName) + fmt.Sprintf("i32.const 0 i32.const %d i32.const %d call $qjs_compile", stripSource, cellAt+4) + `
 				local.tee $at i32.eqz if call $thrown return end
-				` + cell + ` local.get $at i32.store ` + cell + ` i32.const 8 call $copyOut i64.const 8 call $output_set i32.const 0`,
+				` + cell + ` local.get $at i32.store i32.const 0`,
 		},
 		{
 			Name: exportLoad, Type: "-> i32", Locals: "n:i32 at:i32",

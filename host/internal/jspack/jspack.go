@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -44,23 +43,24 @@ func Pack(ctx context.Context, dir string, box *sandbox.Sandbox, log *sandbox.Lo
 		return nil, err
 	}
 	defer module.Close()
-	run := func(export string, input []byte) (output, memory []byte, err error) {
+	run := func(export string, input []byte) (memory []byte, err error) {
 		instance, err := module.Instantiate(ctx, log, noOperations)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		defer instance.Close()
-		output, err = instance.Call(ctx, export, input, noOperations)
-		return slices.Clone(output), instance.CopyMemory(), err
+		_, err = instance.Call(ctx, export, input, noOperations)
+		return instance.CopyMemory(), err
 	}
 
 	// The parser's garbage stays behind in an instance of its own.
-	place, memory, err := run(exportCompile, script)
+	memory, err := run(exportCompile, script)
 	if err != nil {
 		return nil, fmt.Errorf("the engine cannot compile the bundle: %w", err)
 	}
+	place := memory[cellAt:]
 	bytecode := memory[binary.LittleEndian.Uint32(place):][:binary.LittleEndian.Uint32(place[4:])]
-	if _, memory, err = run(exportLoad, bytecode); err != nil {
+	if memory, err = run(exportLoad, bytecode); err != nil {
 		return nil, fmt.Errorf("a package failed as it was imported: %w", err)
 	}
 	plugin, err := engine.Snapshot(memory, exports)

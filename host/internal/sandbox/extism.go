@@ -65,7 +65,7 @@ var envFunctions = map[string]envFunction{
 	"input_set":     procedure("II:", func(i *Instance, at, n uint64) { i.inputAt, i.input = at, i.span(at, n) }),
 	"output_offset": {":I", func(i *Instance, _, _ uint64) uint64 { return i.outputAt }},
 	"output_length": {":I", func(i *Instance, _, _ uint64) uint64 { return uint64(len(i.output)) }},
-	"output_set":    procedure("II:", func(i *Instance, at, n uint64) { i.outputAt, i.output = at, i.span(at, n) }),
+	"output_set":    procedure("II:", func(i *Instance, at, n uint64) { i.outputAt, i.output = at, wellFormedJSON(i.span(at, n)) }),
 	"error_get":     {":I", func(i *Instance, _, _ uint64) uint64 { return i.failureAt }},
 	"error_set":     procedure("I:", func(i *Instance, at, _ uint64) { i.failureAt, i.failure = at, clip(i.block(at)) }),
 
@@ -76,7 +76,9 @@ var envFunctions = map[string]envFunction{
 	}},
 	"var_set": procedure("II:", (*Instance).setVar),
 
-	"http_request":     {"II:I", (*Instance).httpRequest},
+	"http_request": {"II:I", func(i *Instance, request, body uint64) uint64 {
+		return i.httpRequest(i.give(wellFormedJSON(i.take(request))), body)
+	}},
 	"http_status_code": {":i", func(i *Instance, _, _ uint64) uint64 { return uint64(i.response.Status) }},
 	"http_headers":     {":I", (*Instance).httpHeaders},
 

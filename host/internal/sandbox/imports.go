@@ -101,7 +101,7 @@ func (i *Instance) serve(op string, inputAt uint64) (replyAt uint64) {
 	if input := i.whole(inputAt); input == nil && inputAt != 0 {
 		err = abi.Errorf(abi.ErrInvalid, "offset %d is not a block of Extism memory", inputAt)
 	} else {
-		reply.OK, err = i.operate(op, input)
+		reply.OK, err = i.operate(op, wellFormedJSON(input))
 	}
 	if err != nil && !errors.As(err, &reply.Error) {
 		i.stop(err)

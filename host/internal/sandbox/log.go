@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
-	"strings"
 
 	"golang.org/x/time/rate"
 )
@@ -74,5 +73,5 @@ func (l *Log) record(level slog.Level, text []byte) {
 }
 
 func clip[Text string | []byte](s Text) string {
-	return strings.ToValidUTF8(string(s[:min(len(s), maxLineBytes)]), "\uFFFD")
+	return string(wellFormedText([]byte(s[:min(len(s), maxLineBytes)])))
 }
