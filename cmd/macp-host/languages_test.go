@@ -325,6 +325,16 @@ func probeState(s *prober) {
 	)
 	assert.JSONEq(s, `[{"value":null}, 2, null, `+marshal(awkward)+`, ["k/b","k/e","k/f"]]`, replies[2].Content)
 	assert.JSONEq(s, `[["k/b","k/e","k/f"], 2]`, s.do(step{"keys", "k/"}, step{"get", "k/b"}))
+
+	tooLong := strings.Repeat("k", 5000)
+	replies = s.doInOneBatch(
+		[]step{{"optional", "state_set", fields{"key": tooLong, "value": "refused"}}},
+		[]step{{"keys", "kk"}, {"optional", "state_set", fields{"key": "kept", "value": 1}}},
+		[]step{{"get", "kept"}},
+	)
+	assert.JSONEq(s, `[[]]`, replies[1].Content, "a refused write is not seen")
+	assert.JSONEq(s, `[1]`, replies[2].Content)
+	assert.Equal(s, "attempt 1", replies[2].Type)
 }
 
 func probeSends(s *prober) {

@@ -232,7 +232,8 @@ MACP__API void macp_schedule(macp_context *c, macp_text name, int64_t after_ms, 
 MACP__API void macp_unschedule(macp_context *c, macp_text name);
 
 // Any operation that can be an effect, by its bare name. An optional one is
-// skipped if the host refuses it.
+// skipped if the host refuses it. This handler's own reads see such a change to
+// state. Other handlers see it only once it has committed.
 MACP__API void macp_effect(macp_context *c, const char *op, macp_json input);
 MACP__API void macp_optional_effect(macp_context *c, const char *op, macp_json input);
 

@@ -24,7 +24,7 @@ MACP__API void macp__add_effect(macp_context *c, const char *op, macp_json input
   } else {
     if (c->macp__effects++ > 0) macp__emit(MACP__TEXT(","));
     macp__emit(effect.source);
-    macp__record_state(&macp__self.changes, macp_str(op), input);
+    if (macp__record_state(&macp__self.changes, macp_str(op), input) && optional) c->macp__unsure = true;
   }
   macp_release(mark);
 }

@@ -11,6 +11,7 @@ struct macp_context {
   const macp_message *macp__message; // NULL in a timer or a tool
   size_t macp__start;                // where its part of the output starts
   size_t macp__effects;
+  bool macp__unsure; // there is an optional change to state, which the host may yet skip
   // The first thing that went wrong. The text is here to outlast macp_release.
   macp_outcome macp__fault;
   char macp__why[512];
@@ -97,8 +98,9 @@ MACP__API macp_message macp__read_message(macp_json delivery, macp_json *deliver
   return m;
 }
 
-// Runs the handler, and emits the delivery's outcome.
-MACP__API void macp__settle(macp_json delivery) {
+// Runs the handler, and emits the delivery's outcome. Returns false if the batch
+// must end, since only the commit can tell what the next handler is to read.
+MACP__API bool macp__settle(macp_json delivery) {
   macp_json id = MACP_ABSENT;
   macp_message message = macp__read_message(delivery, &id);
   macp__block *changes = macp__self.changes;
@@ -108,7 +110,7 @@ MACP__API void macp__settle(macp_json delivery) {
   if (c.macp__fault.macp__kind != MACP__DONE) outcome = c.macp__fault;
   if (outcome.macp__kind == MACP__DONE) {
     macp__emit(MACP__TEXT("]}"));
-    return;
+    return !c.macp__unsure;
   }
   macp__self.output_size = c.macp__start;
   macp__unwind(&macp__self.changes, changes);
@@ -118,6 +120,7 @@ MACP__API void macp__settle(macp_json delivery) {
           : MACP_OBJECT({"deliveryId", id}, {"error", macp_json_string(outcome.macp__why)},
                         {"permanent", macp_json_bool(outcome.macp__kind == MACP__PERMANENT)});
   macp__emit(failure.source);
+  return true;
 }
 
 // A delivery that gets no outcome here comes again at no penalty.
@@ -129,12 +132,13 @@ MACP__API bool macp__on_messages(macp_json input) {
     size_t before = macp__self.output_size;
     macp_mark mark = macp_mark_now();
     if (n > 0) macp__emit(MACP__TEXT(","));
-    macp__settle(at.value);
+    bool goes_on = macp__settle(at.value);
     macp_release(mark);
     if (n > 0 && macp__self.output_size > MACP__OUTPUT_LIMIT) {
       macp__self.output_size = before;
       break;
     }
+    if (!goes_on) break;
   }
   macp__emit(MACP__TEXT("]}"));
   return true;

@@ -105,6 +105,9 @@ func handleMessages(input []byte) ([]byte, error) {
 			size += len(e.Input)
 		}
 		out.Outcomes = append(out.Outcomes, outcome)
+		if c.unsure && err == nil {
+			break // only the commit can tell what the next handler is to read
+		}
 	}
 	return encode(&out), nil
 }

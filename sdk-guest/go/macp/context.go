@@ -23,16 +23,21 @@ type Context struct {
 	// written is this handler's changes to state, and earlier those of the
 	// handlers before it in the batch, which the host has yet to commit.
 	written, earlier changes
+	// unsure reports an optional change to state, which the host may yet skip.
+	unsure bool
 }
 
 // Do adds any effect.
 func (c *Context) Do(e Effect) { c.add(e, false) }
 
-// Try adds an effect that is skipped if the host refuses it.
+// Try adds an effect that is skipped if the host refuses it. This handler's own
+// reads see such a change to state. Other handlers see it only once it has committed.
 func (c *Context) Try(e Effect) { c.add(e, true) }
 
 func (c *Context) add(e Effect, optional bool) {
-	c.noteState(e)
+	if c.noteState(e) && optional {
+		c.unsure = true
+	}
 	op, input := e.effect()
 	c.effects = append(c.effects, wireEffect{Op: op, Input: input, Optional: optional})
 }

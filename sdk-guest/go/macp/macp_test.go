@@ -57,6 +57,62 @@ func TestBatchSeesEarlierWritesButNotFailedOnes(t *testing.T) {
 	}
 }
 
+func TestOptionalWriteEndsTheBatch(t *testing.T) {
+	handle(t, func(c *macp.Context, m macp.Message) error {
+		c.Try(map[string]macp.Effect{
+			"set":    macp.StateSetInput{Key: "k", Value: []byte("1")},
+			"delete": &macp.StateDeleteInput{Key: "k"},
+			"other":  macp.JoinChannelInput{ChannelID: "ops"},
+		}[m.Content])
+		return nil
+	})
+	assert.Len(t, batch(t, "other", "set", "other"), 2)
+	assert.Len(t, batch(t, "delete", "other"), 1)
+}
+
+func TestWriteKeepsItsValueWhenTheBufferIsReused(t *testing.T) {
+	var read int
+	host := handle(t, func(c *macp.Context, _ macp.Message) error {
+		buffer := []byte("1")
+		c.Do(macp.StateSetInput{Key: "k", Value: buffer})
+		buffer[0] = '2'
+		_, err := c.Get("k", &read)
+		return err
+	})
+	require.NoError(t, host.Deliver(macp.Message{}).Err)
+	assert.Equal(t, 1, read)
+}
+
+func TestRefusedEffectLeavesItsTimerSetAndItsEventsNew(t *testing.T) {
+	join := macp.JoinChannelInput{ChannelID: "ops"}
+	var events int
+	macp.OnTimer(func(c *macp.Context, _ macp.Timer) error {
+		c.Do(join)
+		return nil
+	})
+	macp.OnRun(func(c *macp.Context, run *macp.Run) error {
+		events = len(run.Events)
+		c.Do(join)
+		return nil
+	})
+	t.Cleanup(func() {
+		macp.OnTimer(nil)
+		macp.OnRun(nil)
+	})
+	stubs := map[string]func(json.RawMessage) (any, error){"join_channel": func(json.RawMessage) (any, error) { return nil, macp.ErrForbidden }}
+	host := handle(t, func(c *macp.Context, _ macp.Message) error { return c.Schedule("ring", time.Second, nil) }, macptest.Options{Stubs: stubs})
+
+	host.Deliver(macp.Message{})
+	require.ErrorIs(t, host.Fire("ring").Err, macp.ErrForbidden)
+	_, set := host.Timer("ring")
+	assert.True(t, set)
+
+	run := host.Seat(nil, "ann")
+	run.Say("ann", "Signal", struct{}{})
+	run.Say("ann", "Signal", struct{}{})
+	assert.Equal(t, 2, events)
+}
+
 func TestBatchIsCutShortBeforeItsOutputIsTooLarge(t *testing.T) {
 	handle(t, func(c *macp.Context, _ macp.Message) error { return c.Reply(strings.Repeat("x", 1<<20)) })
 	assert.Len(t, batch(t, make([]string, 9)...), 4)

@@ -10,17 +10,21 @@ import (
 // changes maps a key to its new value, or to nil if it is deleted.
 type changes map[string]json.RawMessage
 
-func (c *Context) noteState(e Effect) {
+// noteState records an effect if it changes state, and reports whether it does.
+func (c *Context) noteState(e Effect) bool {
 	switch in := e.(type) {
 	case StateSetInput:
-		c.written[in.Key] = in.Value
+		c.written[in.Key] = slices.Clone(in.Value) // the caller may reuse its buffer
 	case *StateSetInput:
-		c.noteState(*in)
+		return c.noteState(*in)
 	case StateDeleteInput:
 		c.written[in.Key] = nil
 	case *StateDeleteInput:
-		c.noteState(*in)
+		return c.noteState(*in)
+	default:
+		return false
 	}
+	return true
 }
 
 // Get decodes a key's value into v with encoding/json, and reports whether

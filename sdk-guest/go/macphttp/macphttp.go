@@ -67,7 +67,24 @@ func (t Transport) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 	for name, value := range b.latest.Headers {
 		response.Header.Set(name, value)
 	}
+	if joined := response.Header.Get("Set-Cookie"); joined != "" {
+		response.Header["Set-Cookie"] = splitCookies(joined)
+	}
 	return response, nil
+}
+
+// splitCookies undoes the host's joining of a repeated header, which net/http
+// would read as one cookie. The comma in a date is not followed by "name=".
+func splitCookies(joined string) (cookies []string) {
+	for part := range strings.SplitSeq(joined, ", ") {
+		name, _, hasValue := strings.Cut(part, "=")
+		if len(cookies) == 0 || hasValue && !strings.ContainsAny(name, "; ") {
+			cookies = append(cookies, part)
+		} else {
+			cookies[len(cookies)-1] += ", " + part
+		}
+	}
+	return cookies
 }
 
 type body struct {

@@ -165,10 +165,11 @@ func (h *Host) Fire(name string) Result {
 	delete(h.timers, name)
 	var out struct{ Effects []Effect }
 	err := h.call("on_timer", map[string]any{"name": name, "data": timer.Data}, &out)
-	if _, replaced := h.timers[name]; err != nil && set && !replaced {
+	result := h.finish(out.Effects, err)
+	if _, replaced := h.timers[name]; result.Err != nil && set && !replaced {
 		h.timers[name] = timer
 	}
-	return h.finish(out.Effects, err)
+	return result
 }
 
 // State decodes a key's value into v, and reports whether there is one.

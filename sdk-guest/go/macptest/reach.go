@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"io"
 	"io/fs"
+	"net/http"
 	"net/http/httptest"
 	"path"
 	"slices"
@@ -17,8 +19,12 @@ import (
 func (h *Host) reach(op string, input json.RawMessage) (any, error) {
 	switch {
 	case op == "http_start" && h.options.HTTP != nil:
+		response, err := h.serve(parse[macp.HTTPStartInput](h, input))
+		if err != nil {
+			return nil, err
+		}
 		id := macp.NewID()
-		h.responses[id] = h.serve(parse[macp.HTTPStartInput](h, input))
+		h.responses[id] = response
 		return macp.HTTPStartResult{RequestID: id}, nil
 	case op == "http_read", op == "http_cancel":
 		id := parse[macp.HTTPRequestInput](h, input).RequestID
@@ -37,17 +43,46 @@ func (h *Host) reach(op string, input json.RawMessage) (any, error) {
 	return nil, errNoAnswer
 }
 
-func (h *Host) serve(in macp.HTTPStartInput) macp.HTTPReadResult {
-	request, response := httptest.NewRequestWithContext(h.t.Context(), in.Method, in.URL, bytes.NewReader(in.Body)), httptest.NewRecorder()
+// handlerTransport gives each request to a handler, as a server would.
+type handlerTransport struct{ http.Handler }
+
+func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	received := httptest.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), r.Body)
+	received.Header, received.ContentLength = r.Header, r.ContentLength
+	recorder := httptest.NewRecorder()
+	t.ServeHTTP(recorder, received)
+	response := recorder.Result()
+	response.Request = r
+	return response, nil
+}
+
+func (h *Host) serve(in macp.HTTPStartInput) (result macp.HTTPReadResult, err error) {
+	address, _, _ := strings.Cut(in.URL, "#")
+	request, err := http.NewRequestWithContext(h.t.Context(), in.Method, address, bytes.NewReader(in.Body))
+	if err != nil {
+		return result, err
+	}
 	for name, value := range in.Headers {
 		request.Header.Set(name, value)
 	}
-	h.options.HTTP.ServeHTTP(response, request)
-	result := macp.HTTPReadResult{Status: response.Code, Headers: map[string]string{}, Body: response.Body.Bytes(), Done: true}
-	for name, values := range response.Header() {
+	client := http.Client{Transport: handlerTransport{h.options.HTTP}}
+	if in.Redirect == "manual" {
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return result, err
+	}
+	defer response.Body.Close()
+	result = macp.HTTPReadResult{
+		Status: response.StatusCode, URL: response.Request.URL.String(), Redirected: response.Request.Response != nil,
+		Headers: map[string]string{}, Done: true,
+	}
+	for name, values := range response.Header {
 		result.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
 	}
-	return result
+	result.Body, err = io.ReadAll(response.Body)
+	return result, err
 }
 
 func (h *Host) listFiles(in macp.ListFilesInput) (result macp.ListFilesResult, err error) {

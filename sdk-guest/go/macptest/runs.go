@@ -50,7 +50,7 @@ func (r *Run) Say(sender, messageType string, payload any) ([]macp.Said, Result)
 	result := h.finish(out.Effects, err)
 	if result.Permanent = out.Permanent; out.RetryAfterMs != nil {
 		result.RetryAfter = new(time.Duration(*out.RetryAfterMs) * time.Millisecond)
-	} else if err == nil {
+	} else if result.Err == nil {
 		r.position = len(r.events)
 	}
 	var said []macp.Said

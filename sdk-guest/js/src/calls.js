@@ -65,6 +65,8 @@ export async function handleMessages({ deliveries }) {
       outcomes.push({ deliveryId, effects: work.effects });
       for (const [key, value] of work.written) earlier.set(key, value);
       size += work.size;
+      // Only the commit can tell what the next handler is to read.
+      if (work.unsure) break;
     } catch (error) {
       outcomes.push({ deliveryId, ...failureOf(error) });
     }

@@ -19,6 +19,8 @@ export class Work {
   size = 0;
   /** @type {Changes} */
   written = new Map();
+  /** There is an optional change to state, which the host may yet skip. */
+  unsure = false;
   /** @type {(() => void)[]} */
   cleanUps = [];
   over = false;
@@ -57,7 +59,8 @@ export class Context {
   }
 
   /**
-   * Adds any effect. An optional one is skipped if the host refuses it.
+   * Adds any effect. An optional one is skipped if the host refuses it. This handler's own
+   * reads see such a change to state. Other handlers see it only once it has committed.
    * @template {keyof T.Effects} Op
    * @param {Op} op
    * @param {T.Effects[Op]} input
@@ -68,7 +71,10 @@ export class Context {
     // A copy, since the caller may go on changing its objects.
     const text = JSON.stringify(input);
     const copy = JSON.parse(text);
-    if (op === "state_set" || op === "state_delete") work.written.set(copy.key, JSON.stringify(copy.value));
+    if (op === "state_set" || op === "state_delete") {
+      work.written.set(copy.key, JSON.stringify(copy.value));
+      work.unsure ||= optional;
+    }
     work.effects.push({ op, input: copy, optional });
     work.size += text.length;
   }
@@ -162,10 +168,10 @@ export class Context {
   }
 
   /**
-   * Entries in key order. It sees what has been set but not yet committed.
+   * Entries in key order: all of them, unless there is a `limit`. It sees what has been set but not yet committed.
    * @returns {T.StateEntry[]}
    */
-  list(prefix = "", { after = "", limit = 100 } = {}) {
+  list(prefix = "", { after = "", limit = Infinity } = {}) {
     const pending = new Map([...this.#work.earlier, ...this.#work.written]);
     const entries = [];
     for (let from = after, more = true; more && entries.length < limit; ) {

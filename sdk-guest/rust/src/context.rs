@@ -20,6 +20,8 @@ pub struct Context<'a> {
     earlier: &'a Changes,
     pub(crate) written: Changes,
     pub(crate) effects: Vec<Json>,
+    /// There is an optional change to state, which the host may yet skip.
+    pub(crate) unsure: bool,
 }
 
 impl<'a> Context<'a> {
@@ -29,6 +31,7 @@ impl<'a> Context<'a> {
             earlier,
             written: Changes::new(),
             effects: Vec::new(),
+            unsure: false,
         }
     }
 
@@ -137,7 +140,8 @@ impl<'a> Context<'a> {
         self.add(op, input, false);
     }
 
-    /// Adds an effect that is skipped if the host refuses it.
+    /// Adds an effect that is skipped if the host refuses it. This handler's own reads
+    /// see such a change to state. Other handlers see it only once it has committed.
     pub fn optional_effect(&mut self, op: &str, input: Json) {
         self.add(op, input, true);
     }
@@ -146,6 +150,7 @@ impl<'a> Context<'a> {
         if let ("state_set" | "state_delete", Some(key)) = (op, input["key"].as_str()) {
             let value = (op == "state_set").then(|| input["value"].clone());
             self.written.insert(key.into(), value);
+            self.unsure |= optional;
         }
         let effect = object! {"op": op, "input": input, "optional": optional};
         self.effects.push(effect);

@@ -149,7 +149,10 @@ impl Plugin {
         for delivery in input.take("deliveries").into_items() {
             let message = Message::new(delivery);
             let mut c = Context::new(Some(&message), &earlier);
-            let result = handler(&mut c, &message).map(|()| (c.effects, c.written));
+            let result = handler(&mut c, &message);
+            // Only the commit can tell what the next handler is to read.
+            let ends_batch = c.unsure && result.is_ok();
+            let result = result.map(|()| (c.effects, c.written));
             let (outcome, written) = settle(&message.envelope["deliveryId"], result);
             if outcomes.len() + outcome.len() > OUTPUT_LIMIT {
                 break;
@@ -157,7 +160,7 @@ impl Plugin {
             outcomes += if outcomes.is_empty() { "" } else { "," };
             outcomes += &outcome;
             earlier.extend(written);
-            if outcomes.len() > OUTPUT_SOFT_LIMIT {
+            if ends_batch || outcomes.len() > OUTPUT_SOFT_LIMIT {
                 break;
             }
         }
