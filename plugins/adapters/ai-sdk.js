@@ -9,7 +9,7 @@ import { textOf } from "./core/prompt.js";
 import { serveChat } from "./core/serve.js";
 import { grantedTools } from "./core/tools.js";
 
-/** @import { Agent, ModelMessage } from "ai" */
+/** @import { Agent, ModelMessage, ToolSet } from "ai" */
 /** @import { Options } from "./core/serve.js" */
 
 export * from "./core/index.js";
@@ -17,6 +17,7 @@ export * from "./core/index.js";
 /**
  * The granted operations of the bus and the workspace, or those named, as a set of tools.
  * @param {string[]} [names]
+ * @returns {ToolSet}
  */
 export function busTools(names) {
   return Object.fromEntries(grantedTools(names).map(({ name, description, schema, run }) => [name, tool({ description, inputSchema: jsonSchema(schema), execute: run })]));

@@ -9,7 +9,7 @@ import { textOf } from "./core/prompt.js";
 import { serveChat } from "./core/serve.js";
 import { grantedTools } from "./core/tools.js";
 
-/** @import { Agent, AgentInputItem } from "@openai/agents" */
+/** @import { Agent, AgentInputItem, FunctionTool } from "@openai/agents" */
 /** @import { Options } from "./core/serve.js" */
 
 export * from "./core/index.js";
@@ -20,6 +20,7 @@ setTracingDisabled(true);
 /**
  * The granted operations of the bus and the workspace, or those named, as function tools.
  * @param {string[]} [names]
+ * @returns {FunctionTool<unknown, any, string>[]}
  */
 export function busTools(names) {
   return grantedTools(names).map(({ name, description, schema, run: execute }) => tool({ name, description, parameters: schema, strict: false, execute }));

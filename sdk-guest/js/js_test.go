@@ -54,6 +54,17 @@ func TestFromNewToAnAnswer(t *testing.T) {
 	assert.Contains(t, broken("import 'hog';"), "memory")
 }
 
+func TestStrictTypeScriptNeedsNoAllowJs(t *testing.T) {
+	testcli.NeedNode(t)
+	t.Parallel()
+	p := testcli.New(t)
+	p.OK("plugins", "new", "typed", "--template", "js")
+	p.Write("typed/typed.ts", testdata(t, "typed.ts"))
+	p.Write("typed/tsconfig.json", `{"compilerOptions": {"strict": true, "noEmit": true, "module": "nodenext", "target": "es2023"}, "files": ["typed.ts"]}`)
+	out, err := p.Command("sh", "-c", "cd typed && npm install --ignore-scripts --no-audit --prefer-offline typescript@7.1.2 && npx tsc").CombinedOutput()
+	require.NoError(t, err, string(out))
+}
+
 const (
 	key           = "made-up-for-this-test"
 	probeManifest = `{"id": "probe", "tools": [{"name": "add"}], "hooks": [{"name": "message_sending"}, {"name": "before_tool_call"}], "watches": [{"kind": "tasks"}]}`
@@ -119,8 +130,8 @@ func TestAGuest(t *testing.T) {
 	// A project that knew nothing of macp-host, saved on Windows.
 	p.Write("probe/package.json", "\ufeff"+`{"main": "src/probe.ts", "type": "module"}`)
 	p.Write("probe/src/probe.ts", "\ufeff"+strings.ReplaceAll(string(source), "\n", "\r\n"))
-	for _, name := range []string{"chair.js", "chair.test.js"} {
-		p.Write("probe/src/"+name, (&testcli.Project{T: t, Dir: "testdata"}).Read(name))
+	for _, name := range []string{"chair.js", "chair.test.js", "greeter.js", "hosts.test.js"} {
+		p.Write("probe/src/"+name, testdata(t, name))
 	}
 	p.Write("probe/macp.plugin.json", probeManifest)
 	p.OK("plugins", "build", "probe")
@@ -205,5 +216,32 @@ func TestAGuest(t *testing.T) {
 		assert.Regexp(t, `(?i)stack`, failure("recurse"))
 		assert.Contains(t, failure("hang"), "nothing is left to settle")
 		assert.Equal(t, `[3,["attempts","n"]]`, do("count"))
+	})
+	t.Run("HalfAnEmoji", func(t *testing.T) {
+		const repaired = "abc\ufffd"
+		assert.Equal(t, repaired, do("half"))
+		require.Equal(t, `"done"`, do("halves"))
+		assert.Equal(t, "effect "+repaired, ann.Next("").Content)
+		ann.Printed.Await(t, "logged "+repaired+"\ufffd")
+		assert.Equal(t, []any{fields{repaired: repaired}, repaired}, testcli.Decode[[]any](t, do("storedHalves")))
+		assert.Contains(t, failure("throwsHalf"), "Permanent: "+repaired)
+		assert.JSONEq(t, `{"result": {"sum": 1, "caller": "abc\ufffd"}}`, ann.Call("call_tool", fields{"name": "probe.add", "arguments": fields{"a": 0, "b": 1}}))
+		ann.As("bob").Send("ann", abi.Draft{Content: "cut"})
+		assert.Equal(t, repaired, ann.Next("").Content)
+	})
+	t.Run("ListHasEveryEntry", func(t *testing.T) { assert.Equal(t, "150", do("many")) })
+	t.Run("TestHosts", func(t *testing.T) {
+		out, err := p.Command("node", "--test", "probe/src/hosts.test.js").CombinedOutput()
+		require.NoError(t, err, string(out))
+	})
+	t.Run("RefusedWriteIsNotSeenInItsBatch", func(t *testing.T) {
+		require.Zero(t, ann.Stop(syscall.SIGTERM))
+		var last abi.SendResult
+		for _, content := range []string{"optional", "afterOptional"} {
+			input := fmt.Sprintf(`{"destinationAgentId": "probe", "content": %q}`, content)
+			last = testcli.Decode[abi.SendResult](t, p.OK("call", "send_direct", input, "--as", "ann"))
+		}
+		ann.Process = p.Serve("--yes", "probe")
+		assert.Equal(t, "[]", ann.Next(last.MessageID).Content)
 	})
 }

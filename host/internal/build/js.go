@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/jspack"
@@ -29,6 +31,8 @@ func writeJSSDK(dir string) error {
 	if err != nil {
 		return err
 	}
+	// Intl is installed apart, for the plugins that need it.
+	maps.DeleteFunc(files, func(path string, _ []byte) bool { return strings.HasPrefix(path, "intl/") })
 	adapters, err := readTree(sources.Adapters, "adapters")
 	for path, content := range adapters {
 		files["adapters/"+path] = content
@@ -40,32 +44,50 @@ func writeJSSDK(dir string) error {
 }
 
 func compileJS(ctx context.Context, dir string, progress io.Writer) ([]byte, error) {
-	if err := installPackages(ctx, dir, progress); err != nil {
+	project, err := readPackageJSON(dir)
+	if err != nil {
 		return nil, err
 	}
+	if err := installPackages(ctx, dir, project, progress); err != nil {
+		return nil, err
+	}
+	intl := jspack.IntlOptions{Locales: project.Macp.Locales, Install: func() (string, error) { return installIntl(ctx, dir, progress) }}
 	log := slog.New(slog.NewTextHandler(progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return jspack.Pack(ctx, dir, sandbox.New(sandbox.Options{}, core.CodeDir(""), log), sandbox.NewLog(log))
+	return jspack.Pack(ctx, dir, intl, sandbox.New(sandbox.Options{}, core.CodeDir(""), log), sandbox.NewLog(log))
 }
 
-// installPackages adds the SDK to a project that lacks it.
-func installPackages(ctx context.Context, dir string, progress io.Writer) error {
-	if _, err := exec.LookPath("npm"); err != nil {
-		return errors.New("building a JavaScript plugin needs the npm command on PATH; install Node.js 20 or later")
-	}
+// packageJSON is what the build reads of a project's package.json.
+type packageJSON struct {
+	Dependencies map[string]string
+	Macp         struct{ Locales []string }
+}
+
+func readPackageJSON(dir string) (project packageJSON, err error) {
 	path := filepath.Join(dir, "package.json")
 	text, err := textfile.Read(path, 1<<20)
 	if err != nil {
-		return err
+		return project, err
 	}
-	var project struct{ Dependencies map[string]string }
 	if err := json.Unmarshal(text, &project); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return project, fmt.Errorf("%s: %w", path, err)
+	}
+	return project, nil
+}
+
+// npmInstall runs no package's install script, which would be outside the sandbox.
+func npmInstall() []string {
+	return []string{"npm", "install", "--ignore-scripts", "--install-links=false", "--no-audit", "--no-fund", "--prefer-offline", "--loglevel=error"}
+}
+
+// installPackages adds the SDK to a project that lacks it.
+func installPackages(ctx context.Context, dir string, project packageJSON, progress io.Writer) error {
+	if _, err := exec.LookPath("npm"); err != nil {
+		return errors.New("building a JavaScript plugin needs the npm command on PATH; install Node.js 20 or later")
 	}
 	if err := writeJSSDK(dir); err != nil {
 		return err
 	}
-	// A package's install script would run outside the sandbox.
-	command := []string{"npm", "install", "--ignore-scripts", "--install-links=false", "--no-audit", "--no-fund", "--prefer-offline", "--loglevel=error"}
+	command := npmInstall()
 	if project.Dependencies["macp-host"] == "" {
 		command = append(command, "./"+sdkFolder)
 	}

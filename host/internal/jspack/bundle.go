@@ -21,7 +21,7 @@ const (
 // bundle returns one script, which evaluates the runtime and the packages, and
 // leaves the plugin's own modules in a function for on_start to call. Those
 // read the environment and make random values, which a snapshot would freeze.
-func bundle(dir string) (script []byte, enginePath string, err error) {
+func bundle(dir string, intl IntlOptions) (script []byte, enginePath string, err error) {
 	if dir, err = filepath.Abs(dir); err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
@@ -52,13 +52,19 @@ func bundle(dir string) (script []byte, enginePath string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
+	var intlCode []byte
+	if len(intl.Locales) > 0 || usesIntl(code) {
+		if intlCode, err = bundleIntl(own, intl); err != nil {
+			return nil, "", err
+		}
+	}
 	var calls []string
 	for _, call := range hostCalls() {
 		calls = append(calls, call.name)
 	}
 	facts, err := json.Marshal(map[string]any{"calls": calls, "places": string(places)})
 	// Nothing here may add a line before the code.
-	return fmt.Appendf(nil, "var $build = %s; try { %s } catch (error) { $fail(error) }", facts, code), enginePath, err
+	return fmt.Appendf(nil, "var $build = %s; try { %s } catch (error) { $fail(error) }%s", facts, code, intlCode), enginePath, err
 }
 
 // bundleAll joins a module with all that it imports, and finds the engine.

@@ -29,8 +29,8 @@ var buildLimits = sandbox.Limits{MemoryMB: 1024, CPU: time.Minute, Timeout: 3 * 
 
 // Pack builds the plugin in dir, whose dependencies are installed. What its
 // packages print goes to log.
-func Pack(ctx context.Context, dir string, box *sandbox.Sandbox, log *sandbox.Log) ([]byte, error) {
-	script, enginePath, err := bundle(dir)
+func Pack(ctx context.Context, dir string, intl IntlOptions, box *sandbox.Sandbox, log *sandbox.Log) ([]byte, error) {
+	script, enginePath, err := bundle(dir, intl)
 	if err != nil {
 		return nil, err
 	}

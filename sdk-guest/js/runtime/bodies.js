@@ -2,10 +2,12 @@
 
 import { Headers } from "headers-polyfill";
 import { ReadableStream } from "web-streams-polyfill";
+import { Blob, contentOf } from "./blob.js";
 import { AbortSignal } from "./events.js";
-import { bytesOf, concat, TextDecoder, TextEncoder } from "./text.js";
+import { decodeForm, encodeForm, FormData } from "./form.js";
+import { bytesOf, concat, isBytes, TextDecoder, TextEncoder } from "./text.js";
 
-/** @typedef {string | URLSearchParams | ArrayBuffer | ArrayBufferView | ReadableStream<Uint8Array> | null | undefined} Content */
+/** @typedef {string | URLSearchParams | Blob | FormData | ArrayBuffer | ArrayBufferView | ReadableStream<Uint8Array> | null | undefined} Content */
 
 class Body {
   /** @type {Uint8Array | ReadableStream<Uint8Array> | null} */
@@ -17,7 +19,11 @@ class Body {
     this.headers = new Headers(headers);
     if (content instanceof ReadableStream) {
       this.#content = content;
-    } else if (content instanceof ArrayBuffer || ArrayBuffer.isView(content)) {
+    } else if (content instanceof Blob || content instanceof FormData) {
+      const blob = content instanceof Blob ? content : encodeForm(content);
+      this.#content = contentOf(blob).slice();
+      if (blob.type && !this.headers.has("content-type")) this.headers.set("content-type", blob.type);
+    } else if (isBytes(content)) {
       this.#content = bytesOf(content).slice();
     } else if (content !== null && content !== undefined) {
       this.#content = new TextEncoder().encode(String(content));
@@ -61,6 +67,14 @@ class Body {
   async json() {
     return JSON.parse(await this.text());
   }
+
+  async blob() {
+    return new Blob([await this.bytes()], { type: this.headers.get("content-type") ?? "" });
+  }
+
+  async formData() {
+    return decodeForm(await this.bytes(), this.headers.get("content-type") ?? "");
+  }
 }
 
 /** @typedef {{ method?: string, headers?: unknown, body?: Content, signal?: AbortSignal | null, redirect?: string }} RequestInit */
@@ -71,7 +85,7 @@ export class Request extends Body {
     const from = input instanceof Request ? input : undefined;
     super(init.body ?? from?.copyContent(), init.headers ?? from?.headers);
     /** @type {string} */
-    this.url = from?.url ?? new URL(String(input)).href;
+    this.url = from?.url ?? new URL(String(input).toWellFormed()).href;
     /** @type {string} */
     this.method = (init.method ?? from?.method ?? "GET").toUpperCase();
     /** @type {AbortSignal} */
@@ -89,6 +103,7 @@ export class Request extends Body {
 
 export class Response extends Body {
   url = "";
+  redirected = false;
 
   /** @param {Content} [content] @param {ResponseInit} init */
   constructor(content, { status = 200, statusText = "", headers } = {}) {
@@ -106,6 +121,6 @@ export class Response extends Body {
   }
 
   clone() {
-    return Object.assign(new Response(this.copyContent(), this), { url: this.url });
+    return Object.assign(new Response(this.copyContent(), this), { url: this.url, redirected: this.redirected });
   }
 }

@@ -9,3 +9,7 @@ declare module "@ungap/structured-clone" {
   export default structuredClone;
 }
 declare module "core-js/*";
+/** Defines Intl. The build adds it if the bundle needs it. */
+declare const $intl: (() => void) | undefined;
+declare function require(module: string): void;
+declare module "@formatjs/*";

@@ -88,9 +88,9 @@ export async function fetch(...args) {
     transfer.cancel();
     throw new TypeError("fetch failed: the response is a redirect");
   }
-  const { status, headers, bytes, done } = head;
+  const { status, headers, url, redirected = false, bytes, done } = head;
   const content = done ? bytes : streamOf(transfer, bytes);
-  return Object.assign(new Response(content, { status, headers }), { url: request.url });
+  return Object.assign(new Response(content, { status, headers }), { url, redirected });
 }
 
 /** @param {Transfer} transfer @param {Uint8Array} first */

@@ -6,23 +6,17 @@ import "core-js/actual/url/index.js";
 import structuredClone from "@ungap/structured-clone";
 import { Headers } from "headers-polyfill";
 import * as streams from "web-streams-polyfill";
+import { Blob, File } from "./blob.js";
 import { Request, Response } from "./bodies.js";
 import { console } from "./console.js";
 import * as events from "./events.js";
 import { fetch } from "./fetch.js";
+import { FormData } from "./form.js";
+import "./locale.js";
 import { clearTimeout, setInterval, setTimeout } from "./loop.js";
 import { crypto, random, reseed } from "./random.js";
+import { CryptoKey, subtle } from "./subtle.js";
 import { TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream } from "./text.js";
-
-/**
- * A class for `instanceof` to name, of which a plugin can have no instance.
- * @param {string} name
- */
-function absent(name) {
-  return function () {
-    throw new TypeError(`a plugin has no ${name}; send a string or bytes`);
-  };
-}
 
 /** @type {Record<string, string>} */
 const env = {};
@@ -35,7 +29,8 @@ Object.assign(globalThis, events, streams, {
   self: globalThis,
   global: globalThis,
   console,
-  crypto,
+  crypto: { ...crypto, subtle },
+  CryptoKey,
   performance: clock,
   process: { env },
   structuredClone,
@@ -52,10 +47,12 @@ Object.assign(globalThis, events, streams, {
   Headers,
   Request,
   Response,
-  Blob: absent("Blob"),
-  File: absent("File"),
-  FormData: absent("FormData"),
+  Blob,
+  File,
+  FormData,
 });
+
+if (typeof $intl === "function") $intl();
 
 /**
  * Gives a new instance what the snapshot could not have.

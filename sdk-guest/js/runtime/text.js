@@ -3,6 +3,12 @@
 import { TransformStream } from "web-streams-polyfill";
 import { host } from "./host.js";
 
+/**
+ * @param {unknown} value
+ * @returns {value is ArrayBuffer | ArrayBufferView}
+ */
+export const isBytes = (value) => value instanceof ArrayBuffer || ArrayBuffer.isView(value);
+
 /** @param {ArrayBuffer | ArrayBufferView} source */
 export function bytesOf(source) {
   return ArrayBuffer.isView(source) ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
@@ -25,6 +31,17 @@ export class TextEncoder {
   /** @returns {Uint8Array} */
   encode(text = "") {
     return host("encode", String(text).toWellFormed());
+  }
+
+  /** Writes as many whole characters as fit. @param {string} text @param {Uint8Array} destination */
+  encodeInto(text, destination) {
+    if (!(destination instanceof Uint8Array)) throw new TypeError("the destination must be a Uint8Array");
+    // A code unit takes at least one byte, so no more than these can fit.
+    const bytes = this.encode(String(text).slice(0, destination.length));
+    const fitting = bytes.subarray(0, destination.length);
+    const whole = fitting.slice(0, fitting.length - unfinished(fitting));
+    destination.set(whole);
+    return { read: whole.length ? host("decode", whole.buffer).length : 0, written: whole.length };
   }
 }
 
@@ -83,6 +100,17 @@ export class TextDecoderStream extends TransformStream {
 
 export class TextEncoderStream extends TransformStream {
   constructor() {
-    super({ transform: (text, controller) => controller.enqueue(new TextEncoder().encode(text)) });
+    // A chunk may end with the first half of a surrogate pair.
+    let held = "";
+    /** @param {string} text @param {{ enqueue(bytes: Uint8Array): void }} controller */
+    const pass = (text, controller) => void (text && controller.enqueue(new TextEncoder().encode(text)));
+    super({
+      transform(chunk, controller) {
+        const text = held + chunk;
+        held = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.slice(-1) : "";
+        pass(text.slice(0, text.length - held.length), controller);
+      },
+      flush: (controller) => pass(held, controller),
+    });
   }
 }

@@ -16,7 +16,7 @@
  *   hooks: Map<string, (event: any) => unknown>,
  * }}
  */
-export const handlers = { tools: new Map(), hooks: new Map() };
+export const handlers = { start: undefined, message: undefined, batch: undefined, timer: undefined, run: undefined, task: undefined, tools: new Map(), hooks: new Map() };
 
 /**
  * Who the plugin is. It is set before the plugin's own modules run, and so is `process.env`.

@@ -2,6 +2,7 @@
 
 import { handleHook, handleMessages, handleRunEvents, handleStart, handleTimer, handleTool } from "./calls.js";
 import { newId } from "./id.js";
+import { startInstance } from "./instances.js";
 import { link } from "./link.js";
 import { saidIn } from "./runs.js";
 
@@ -9,6 +10,7 @@ import { saidIn } from "./runs.js";
 
 /**
  * Starts the plugin on a stand-in for the host, which keeps state and collects effects.
+ * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) => unknown> }} options
  *   `operations` answers the direct calls other than reads of state and of runs
@@ -33,16 +35,18 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     run_state: ({ runId }) => runs.get(runId)?.state(),
     ...operations,
   };
-  link.call = (op, input) => {
+  /** @type {typeof link.call} */
+  const answer = (op, input) => {
     if (!answers[op]) throw new Error(`the plugin called ${op}; give testHost an answer under "operations"`);
-    return JSON.stringify({ ok: answers[op](JSON.parse(input)) ?? {} });
+    return JSON.stringify({ ok: answers[op](asReceived(JSON.parse(input))) ?? {} });
   };
 
   /**
    * @template {{ effects?: T.Effect[] }} Output
-   * @param {Output} output
+   * @param {Output} given
    */
-  function commit(output) {
+  function commit(given) {
+    const output = asReceived(given);
     const { effects = [] } = output;
     const said = [];
     for (const { op, input } of effects) {
@@ -53,21 +57,24 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     return { ...output, effects, said, sent: effects.filter(({ op }) => op.startsWith("send_")).map(({ input }) => input) };
   }
 
-  await handleStart({ agentId, config, granted, env: {} }, load);
+  const inInstance = await startInstance(() => {
+    link.call = answer;
+    return handleStart({ agentId, config, granted, env: {} }, load);
+  });
   return {
     state,
     /** @param {Partial<T.Delivery>} message */
     async deliver(message) {
       const defaults = { deliveryId: newId(), messageId: newId(), from: { agentId: "tester" }, type: "", priority: 0, channelId: null, attempt: 1 };
-      const { outcomes } = await handleMessages({ deliveries: [/** @type {T.Delivery} */ ({ ...defaults, ...message })] });
+      const { outcomes } = await inInstance(() => handleMessages({ deliveries: [/** @type {T.Delivery} */ ({ ...defaults, ...message })] }));
       return commit(outcomes[0]);
     },
     /** @param {string} name @param {unknown} data */
-    fire: async (name, data = null) => commit(await handleTimer({ name, data })),
+    fire: async (name, data = null) => commit(await inInstance(() => handleTimer({ name, data }))),
     /** @param {string} name @param {unknown} args */
-    callTool: async (name, args = {}) => commit(await handleTool({ name, arguments: args, caller: "tester" })),
+    callTool: async (name, args = {}) => commit(await inInstance(() => handleTool({ name, arguments: args, caller: "tester" }))),
     /** @param {string} name @param {T.SendEvent | T.ToolEvent} event */
-    hook: (name, event) => handleHook({ name, event }),
+    hook: async (name, event) => asReceived(await inInstance(() => handleHook({ name, event }))),
     /** Gives the plugin a seat in a new run. @param {unknown} inputs @param {{ others?: string[], modeName?: string }} options */
     seat(inputs = {}, { others = [], modeName = "macp.mode.decision.v1" } = {}) {
       const run = new TestRun([agentId, ...others], inputs, modeName);
@@ -75,7 +82,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       let position = 0;
       async function call() {
         const { bootstrap, events, status } = run;
-        const output = await handleRunEvents(structuredClone({ bootstrap, events: events.slice(position), status }));
+        const output = await inInstance(() => handleRunEvents(structuredClone({ bootstrap, events: events.slice(position), status })));
         if (output.effects) position = events.length;
         return commit(output);
       }
@@ -94,6 +101,17 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       };
     },
   };
+}
+
+/**
+ * A value as the real host gets it: through JSON, and with U+FFFD for each lone surrogate.
+ * @template V
+ * @param {V} value
+ * @returns {V}
+ */
+function asReceived(value) {
+  // JSON.stringify escapes no other surrogates. The first choice passes over an escaped backslash.
+  return JSON.parse(JSON.stringify(value).replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (escape) => (escape.length === 2 ? escape : "\ufffd")));
 }
 
 /** Stands in for a run. It holds the plugin to none of a session's rules. */

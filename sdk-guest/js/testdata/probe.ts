@@ -6,6 +6,7 @@ import { decide } from "./chair.js";
 const atTop = { hue: process.env.HUE, key: process.env.API_KEY, config: agent.config, granted: agent.granted };
 const chance = [Math.random(), crypto.randomUUID()];
 const at = (path: string) => agent.config.url + path;
+const half = "abc🙂".slice(0, 4);
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 const cases: Record<string, (c: Context, attempt: number) => unknown> = {
@@ -61,6 +62,25 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
     await fetch(at("/hung-up"));
     return outcome;
   },
+  halves(c) {
+    console.warn(`logged ${half}${half[3]}`);
+    c.send(c.caller, `effect ${half}`);
+    c.set(half, { [half]: half });
+    ops.stateSet({ key: "direct", value: half });
+    return "done";
+  },
+  storedHalves: (c) => [c.get(half), c.get("direct")],
+  throwsHalf() {
+    throw new Permanent(half);
+  },
+  optional: (c) => c.do("state_set", { key: "k".repeat(5000), value: 1 }, { optional: true }) ?? "tried",
+  afterOptional: (c) => c.list("kk"),
+  many(c) {
+    for (let i = 0; i < 150; i++) c.set(`many/${i}`, i);
+    const { length } = c.list("many/");
+    for (let i = 0; i < 150; i++) c.delete(`many/${i}`);
+    return length;
+  },
   key: async () => (await fetch(at("/key"))).text(),
 };
 
@@ -70,14 +90,15 @@ onMessage(async (c, { content, attempt }) => {
     told = true;
     throw new RetryAfter(1);
   }
+  if (content === "half") return c.reply(half);
   c.reply(JSON.stringify(cases[content] ? await cases[content](c, attempt!) : [content, attempt]));
 });
 onTimer((c, { name, data }) => (data.run ? decide(c.run(data)) : c.send(data.to, name)));
 onTask(async (_, { title }) => title.toUpperCase());
-onTool("add", async (c, { a, b }) => ({ sum: a + b, caller: c.caller }));
+onTool("add", async (c, { a, b }) => ({ sum: a + b, caller: a === 0 ? half : c.caller }));
 beforeToolCall(({ params }) => {
   if (params.a === 13) throw new Refuse("unlucky");
 });
 onSending(({ input }) => {
-  input.content = input.content.replace("darn", "d***");
+  input.content = input.content.replace("darn", "d***").replace("cut", half);
 });

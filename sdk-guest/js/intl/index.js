@@ -1,0 +1,160 @@
+// Intl for a plugin, from FormatJS. For a locale or an option that it has no data
+// for, FormatJS falls back to another. Here that is an error.
+
+import { fieldsOf, isDateWithZone, offerPatterns, withDefaultFields } from "./dates.js";
+import { CLASSES, defineLocale } from "./load.js";
+
+/** @import { ClassName } from "./load.js" */
+/** @typedef {Record<ClassName, [dataLocale: string, load: () => void] | undefined>} LocaleData where each class gets one locale's data */
+
+const DEFAULT_LOCALE = "en-US";
+const CACHED_FORMATTERS = 100;
+
+/** @type {any} */
+const intl = Object.defineProperty({}, Symbol.toStringTag, { value: "Intl" });
+
+/**
+ * The locales that the build has put in the plugin.
+ * @type {Record<string, LocaleData>}
+ */
+let bundled;
+
+/** @param {object} target @param {string} name @param {unknown} value */
+const define = (target, name, value) => Object.defineProperty(target, name, { value, writable: true, configurable: true });
+
+/** Tags that mean the same, such as "de" and "de-DE", have one key. @param {string} tag */
+function keyOf(tag) {
+  return new Intl.Locale(tag).maximize().baseName;
+}
+
+/** @type {Map<string, LocaleData> | undefined} */
+let bundledByKey;
+
+/** @param {string} tag */
+function dataFor(tag) {
+  bundledByKey ??= new Map(Object.entries(bundled).map(([name, data]) => [keyOf(name), data]));
+  return bundledByKey.get(keyOf(tag));
+}
+
+/** The first of the locales that a class has data for. @param {ClassName} name @param {any} locales */
+function chooseLocale(name, locales) {
+  const tags = Intl.getCanonicalLocales(locales);
+  // "default" is a common way to ask for the default, and names no language.
+  const chosen = tags.length === 0 ? DEFAULT_LOCALE : tags.find((tag) => tag === "default" || dataFor(tag)?.[name]);
+  if (chosen) return chosen === "default" ? DEFAULT_LOCALE : chosen;
+  throw new RangeError(`this plugin was built without the locale "${tags[0]}"; add "macp": {"locales": ["${new Intl.Locale(tags[0]).baseName}"]} to its package.json`);
+}
+
+/** Loads a locale's data for a class, and returns the name that it has there. @param {ClassName} name @param {string} tag */
+function loadData(name, tag) {
+  const { needs } = CLASSES[name];
+  if (needs) loadData(needs, tag);
+  const data = dataFor(tag)?.[name];
+  if (!data) throw new RangeError(`a plugin's Intl.${name} has no data for the locale "${tag}"`);
+  const [dataLocale, load] = data;
+  load();
+  return dataLocale;
+}
+
+/**
+ * Makes a formatter, and checks that it has what was asked for.
+ * @param {ClassName} name
+ * @param {any} Class FormatJS's own
+ * @param {any[]} args
+ * @param {Function} newTarget
+ */
+function construct(name, Class, [locales, given = {}], newTarget) {
+  if (given === null) throw new TypeError("the options cannot be null");
+  const tag = chooseLocale(name, locales);
+  const locale = new Intl.Locale(tag);
+  const dataLocale = loadData(name, tag);
+  const isDate = name === "DateTimeFormat";
+  let options = isDate ? withDefaultFields(given, "any", "date") : given;
+  if (isDate) offerPatterns(dataLocale, locale, options);
+  if (isDate && isDateWithZone(options)) {
+    // As it adds the zone, FormatJS would drop the date's leading zeros.
+    const { day, month } = new Class(tag, { ...options, timeZoneName: undefined }).resolvedOptions();
+    options = { ...options, ...(day === "2-digit" && { day }), ...(month === "2-digit" && { month }) };
+  }
+  const formatter = Reflect.construct(Class, [tag, options], newTarget);
+
+  const resolved = formatter.resolvedOptions();
+  const numberingSystem = options.numberingSystem ?? locale.numberingSystem;
+  if (numberingSystem && resolved.numberingSystem && resolved.numberingSystem !== numberingSystem) {
+    throw new RangeError(`a plugin's Intl does not have the numbering system "${numberingSystem}"`);
+  }
+  const dropped = isDate && fieldsOf(options).find((field) => resolved[field] === undefined);
+  if (dropped) throw new RangeError(`a plugin's Intl cannot show ${dropped} with these options`);
+  return formatter;
+}
+
+/** Defines a class, behind the checks of `construct`. @param {ClassName} name */
+function defineClass(name) {
+  const { needs, define: defineUnchecked } = CLASSES[name];
+  void intl.Locale;
+  if (needs) void intl[needs];
+  defineUnchecked();
+  const Class = intl[name];
+  Class.supportedLocalesOf = (/** @type {any} */ locales) => Intl.getCanonicalLocales(locales).filter((tag) => dataFor(tag)?.[name]);
+  const checked = new Proxy(Class, {
+    construct: (_, args, newTarget) => construct(name, Class, args, newTarget),
+    apply: (_, _this, args) => construct(name, Class, args, Class),
+  });
+  define(intl, name, checked);
+  define(Class.prototype, "constructor", checked);
+  defineMethods(); // FormatJS has put its own in their place
+}
+
+/** @type {Map<string, { format(value: any): string }>} */
+const formatters = new Map();
+
+/** A formatter takes far longer to make than to use. @param {ClassName} name @param {any} locales @param {object} options */
+function cachedFormatter(name, locales, options) {
+  const key = JSON.stringify([name, String(locales ?? ""), options]);
+  const formatter = formatters.get(key) ?? new intl[name](locales, options);
+  if (formatters.size === CACHED_FORMATTERS) formatters.clear();
+  formatters.set(key, formatter);
+  return formatter;
+}
+
+function defineMethods() {
+  const dateMethods = /** @type {const} */ ([["toLocaleString", "any", "all"], ["toLocaleDateString", "date", "date"], ["toLocaleTimeString", "time", "time"]]);
+  for (const [method, required, defaults] of dateMethods) {
+    define(Date.prototype, method, /** @this {Date} @param {any} locales */ function (locales, options = {}) {
+      if (Number.isNaN(this.getTime())) return "Invalid Date";
+      return cachedFormatter("DateTimeFormat", locales, withDefaultFields(options, required, defaults)).format(this);
+    });
+  }
+  for (const prototype of [Number.prototype, BigInt.prototype]) {
+    define(prototype, "toLocaleString", /** @this {number} @param {any} locales */ function (locales, options = {}) {
+      return cachedFormatter("NumberFormat", locales, options).format(this.valueOf());
+    });
+  }
+}
+
+/** Gives Intl members that `load` defines when one of them is first read. @param {string[]} names @param {() => void} load */
+function defineLazily(names, load) {
+  for (const name of names) {
+    Object.defineProperty(intl, name, {
+      configurable: true,
+      get() {
+        // FormatJS looks for them as it loads.
+        for (const other of names) delete intl[other];
+        load();
+        return intl[name];
+      },
+      set(value) {
+        define(intl, name, value);
+      },
+    });
+  }
+}
+
+/** Defines Intl and the methods that go with it. The build calls it. @param {typeof bundled} locales */
+export function install(locales) {
+  bundled = locales;
+  define(globalThis, "Intl", intl);
+  defineLazily(["Locale", "getCanonicalLocales"], defineLocale);
+  for (const name of /** @type {ClassName[]} */ (Object.keys(CLASSES))) defineLazily([name], () => defineClass(name));
+  defineMethods();
+}

@@ -1,0 +1,10 @@
+// What the SDK's test host uses of Node.
+declare module "node:async_hooks" {
+  export class AsyncLocalStorage<T> {
+    getStore(): T | undefined;
+    run<R>(store: T, fn: () => R): R;
+  }
+}
+declare module "node:module" {
+  export function register(specifier: string, options: { parentURL: string; data: unknown }): void;
+}

@@ -1,0 +1,18 @@
+import type { Agent, ModelMessage, ToolSet } from "ai";
+import type { Options } from "./core/serve.js";
+/** @import { Agent, ModelMessage, ToolSet } from "ai" */
+/** @import { Options } from "./core/serve.js" */
+export * from "./core/index.js";
+/**
+ * The granted operations of the bus and the workspace, or those named, as a set of tools.
+ * @param {string[]} [names]
+ * @returns {ToolSet}
+ */
+export declare function busTools(names?: string[]): ToolSet;
+/**
+ * @param {Agent<any, any, any, any>} agent
+ * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of `generate`, or with `stream` of `stream`
+ */
+export declare function serve(agent: Agent<any, any, any, any>, options?: Options<string | ModelMessage[], any> & {
+    stream?: boolean;
+}): void;

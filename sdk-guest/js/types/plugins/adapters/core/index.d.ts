@@ -1,0 +1,2 @@
+export { current } from "./exchange.js";
+export { STAND_IN_URL } from "./standin.js";

@@ -1,0 +1,3 @@
+export type Init = RequestInit & {
+    body: string;
+};

@@ -1,0 +1,27 @@
+import { asData } from "./core/prompt.js";
+import type { SeatOptions } from "./core/seat.js";
+import type { Options } from "./core/serve.js";
+/** @import { BaseMessage, StoredMessage } from "@langchain/core/messages" */
+/** @import { Question } from "./core/prompt.js" */
+/** @import { SeatOptions } from "./core/seat.js" */
+/** @import { Options } from "./core/serve.js" */
+export * from "./core/index.js";
+export { busTools } from "./core/langchain.js";
+export { asData };
+/**
+ * @template Result
+ * @param {{ invoke(input: any, config?: any): Promise<Result> }} runnable
+ * @param {Options<any, Result>} [options] `input` gives what `invoke` takes, and the history is added to that
+ */
+export declare function serve<Result>(runnable: {
+    invoke(input: any, config?: any): Promise<Result>;
+}, options?: Options<any, Result>): void;
+/**
+ * Has the runnable answer in the runs where the plugin has a seat. It has no history there.
+ * @template Result
+ * @param {{ invoke(input: any, config?: any): Promise<Result> }} runnable
+ * @param {SeatOptions<Result>} [options]
+ */
+export declare function takeSeat<Result>(runnable: {
+    invoke(input: any, config?: any): Promise<Result>;
+}, options?: SeatOptions<Result>): void;

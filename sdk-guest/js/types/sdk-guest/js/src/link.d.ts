@@ -1,0 +1,17 @@
+export declare const link: {
+    call(op: string, input: string): string;
+    /** @type {(error: unknown) => string} */
+    summarize: (error: unknown) => string;
+    /**
+     * Has `wake` called whenever there is new mail, until the function that it returns is.
+     * @type {(minPriority: number, wake: () => void) => () => void}
+     */
+    watchMail: (minPriority: number, wake: () => void) => () => void;
+};
+/**
+ * Calls an operation by its name. It acts at once, and is not undone.
+ * @param {string} op
+ * @param {unknown} [input]
+ * @returns {any}
+ */
+export declare function call(op: string, input?: unknown): any;
