@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/internal/testcli"
 )
 
@@ -36,7 +37,7 @@ func compareWithNode(t *testing.T, file, packageJSON string, refusals map[string
 	p.Write("probe/index.js", testdata(t, "compare.js"))
 	p.Write("probe/cases.js", testdata(t, file))
 	p.OK("plugins", "build", "probe")
-	p.Write("macp.yaml", `plugins: {entries: {probe: {config: {url: "`+origin+`"}, permissions: {http: ["`+origin+`"]}, limits: {maxAttempts: 1, cpuMs: 60000}}}}`)
+	p.Write("macp.yaml", `plugins: {entries: {probe: {config: {url: "`+origin+`"}, permissions: {http: ["`+origin+`"]}, limits: {cpuMs: 60000}}}}`)
 	ann := p.Serve("--yes", "probe").As("ann")
 
 	node := p.Command("node", "--input-type=module", "--eval", answersInNode, origin)
@@ -49,7 +50,9 @@ func compareWithNode(t *testing.T, file, packageJSON string, refusals map[string
 		assert.JSONEq(t, string(want), ann.Ask("probe", name), name)
 	}
 	for name, want := range refusals {
-		assert.Contains(t, ann.Ask("probe", name), want, name)
+		failure := testcli.Decode[abi.Failure](t, ann.Ask("probe", name)).Error
+		assert.Contains(t, failure, want, name)
+		assert.Contains(t, failure, "(cases.js:", "%s: the error names the plugin's own line", name)
 	}
 	return p
 }

@@ -28,5 +28,6 @@ func placesOf(code, sourceMap []byte, isPackage func(source string) bool) ([]byt
 			places, lastSource, lastLine = append(places, []any{number, source, line}), source, line
 		}
 	}
-	return json.Marshal(places)
+	// What follows the bundle, which is Intl, belongs to no file.
+	return json.Marshal(append(places, []any{number + 1, "", 0}))
 }

@@ -41,10 +41,11 @@ func wellFormedJSON(text []byte) []byte {
 	text = wellFormedText(text)
 	copied := false
 	for at := 0; at < len(text); {
-		if text[at] != '\\' {
-			at++
-			continue
+		skipped := bytes.IndexByte(text[at:], '\\')
+		if skipped < 0 {
+			break
 		}
+		at += skipped
 		first := escapedSurrogate(text[at:])
 		switch {
 		case first == 0:

@@ -1,13 +1,11 @@
 // The plugin for web.js and intl.js, either of which is ./cases.js here.
-import { agent, onMessage } from "macp-host";
+import { agent, onMessage, Permanent } from "macp-host";
 import { cases, refused } from "./cases.js";
 
-async function errorOf(fn) {
+onMessage(async (c, { content }) => {
   try {
-    return `nothing is thrown, and the result is ${await fn()}`;
-  } catch (error) {
-    return String(error);
+    c.reply(JSON.stringify(await { ...cases, ...refused }[content](agent.config.url)));
+  } catch (cause) {
+    throw new Permanent("it threw", { cause });
   }
-}
-
-onMessage(async (c, { content }) => c.reply(refused[content] ? await errorOf(refused[content]) : JSON.stringify(await cases[content](agent.config.url))));
+});
