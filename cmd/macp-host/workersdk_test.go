@@ -327,7 +327,9 @@ for (const c of [client, client, new ControlPlaneClient(ctx, { retryMs: 100 })])
 		r := sdkNewRun(t, host, sdkNode)
 		r.seat("lead")
 		r.say("lead", "Vote", `{"proposalId":"p1","vote":"REJECT"}`)
-		sdkExits(0, r.launch(testenv.Path(t, "examples/release/workers/manager.js")))
+		example := copyOfExample(t, "release")
+		example.OK("runs", "sdk", "node", "workers")
+		sdkExits(0, r.launch(filepath.Join(example.Dir, "workers", "manager.js")))
 		assert.Equal(t, []string{"Vote p1 REJECT", "Commitment hold lead c7 1.2.3 false policy.default critic has not answered"}, r.said("lead")[1:])
 	})
 
@@ -421,16 +423,10 @@ func TestWorkerSDKsInTheReleaseExample(t *testing.T) {
 	t.Parallel()
 	sdkNeed(t, sdkNode)
 	sdkNeedLangGraph(t)
-	// The example runs in a copy, which keeps what it builds out of the checkout.
-	p := testcli.New(t)
-	for _, folder := range []string{
-		"sdk-guest/worker-python", "sdk-guest/worker-node",
-		"examples/release/packs", "examples/release/manifests", "examples/release/workers", "examples/release/plugins",
-	} {
-		require.NoError(t, os.CopyFS(filepath.Join(p.Dir, folder), os.DirFS(testenv.Path(t, folder))))
-	}
-	p.Dir = filepath.Join(p.Dir, "examples", "release")
-	p.OK("plugins", "build", testenv.Path(t, "examples/release/plugins/security"), "-o", "plugins/security/plugin.wasm")
+	p := copyOfExample(t, "release")
+	p.OK("plugins", "build", "plugins/security")
+	p.OK("runs", "sdk", "python", "workers")
+	p.OK("runs", "sdk", "node", "workers")
 
 	type answer struct{ Sender, Recommendation, Reason string }
 	type outcome struct {

@@ -3,6 +3,8 @@
 //
 //	go run ./cmd/macp-host plugins build examples/embed/panel
 //	go run ./examples/embed examples/embed/panel
+//
+// A copy elsewhere needs a go.mod that points at the checkout, as docs/embedding.md shows.
 package main
 
 import (

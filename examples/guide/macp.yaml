@@ -1,5 +1,3 @@
-vault:
-  roots: [../../docs]
 plugins:
   entries:
     reader: {replicas: 2}

@@ -1,5 +1,5 @@
 // Decides on a release once the specialists have spoken, or have had their time.
-import { ControlPlaneClient, MacpMessageBuilder, loadBootstrap } from "../../../sdk-guest/worker-node/index.js";
+import { ControlPlaneClient, MacpMessageBuilder, loadBootstrap } from "./macp-worker-sdk/index.js";
 
 const patienceMs = 60_000;
 

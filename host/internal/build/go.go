@@ -57,6 +57,9 @@ func writeGoSDK(dir string) error {
 }
 
 func compileGo(ctx context.Context, dir string, progress io.Writer) ([]byte, error) {
+	if err := ensureGoModule(dir); err != nil {
+		return nil, err
+	}
 	// Without paths or VCS stamps, the same source gives the same digest anywhere.
 	command := []string{"go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -buildid="}
 	env := []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0"}
