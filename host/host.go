@@ -189,7 +189,7 @@ func candidate(path string, options PluginOptions) (core.Candidate, error) {
 	plugin, err := catalog.Read(path)
 	return core.Candidate{
 		ID: cmp.Or(options.ID, plugin.Manifest.ID), Plugin: plugin, Entry: entry, Err: err, Approved: options.Approve,
-		Source: path, NamedByOperator: options.ID != "",
+		Source: path, Managed: true, NamedByOperator: options.ID != "",
 	}, nil
 }
 

@@ -23,7 +23,7 @@ var fakeKey = "ghp_" + strings.Repeat("Fake", 9)
 // refusedFor wants a command to be refused for want of a plugin's hook.
 func refusedFor(p *testcli.Project, plugin string, args ...string) {
 	p.Helper()
-	assert.Regexp(p, "the hook .* of plugin "+plugin+" must see this first.*plugins disable "+plugin, p.Fails(1, args...))
+	assert.Regexp(p, "the hooks of plugin "+plugin+" must see this first.*plugins disable "+plugin, p.Fails(1, args...))
 }
 
 func TestEntryTurnsABundledGuardOnAndItFailsClosed(t *testing.T) {
@@ -124,6 +124,32 @@ func TestGuardFromTheCommandLineCoversToolsAndCanBeDisabled(t *testing.T) {
 	refusedFor(p, "guard", "send", "watched", "x")
 	p.OK("plugins", "disable", "guard")
 	p.OK("send", "watched", "x")
+}
+
+func TestMistakeInAGuardsEntryLetsNothingPass(t *testing.T) {
+	t.Parallel()
+	const entry = "plugins: {entries: {extender: {%s}}}"
+	for _, mistake := range []string{`enabled: yes`, `permissions: {intercpt: {agents: [watched]}}`, `permissions: {intercept: {agnts: [watched]}}`, `permissions: all`} {
+		p := testcli.New(t)
+		p.OK("call", "register", "--as", "watched")
+		p.Write("macp.yaml", fmt.Sprintf(entry, mistake))
+		p.Serve(extender(t), "--yes")
+		refusedFor(p, "extender", "send", "watched", "x")
+	}
+
+	p := testcli.New(t)
+	p.OK("call", "register", "--as", "ann")
+	p.OK("call", "register", "--as", "bob")
+	const narrow = "permissions: {intercept: {agents: [ann]}}"
+	p.Write("macp.yaml", fmt.Sprintf(entry, narrow))
+	p.Serve(extender(t), "--yes")
+	p.Write("macp.yaml", fmt.Sprintf(entry, "permissions: {intercept: {agents: [ann, bob]}}, config: {crash: true}"))
+	assert.Contains(t, p.Fails(1, "plugins", "reload"), "runs as it was")
+	p.OK("send", "ann", "x")
+	refusedFor(p, "extender", "send", "bob", "x")
+	p.Write("macp.yaml", fmt.Sprintf(entry, narrow))
+	p.OK("plugins", "reload")
+	p.OK("send", "bob", "x")
 }
 
 func TestGuardOutlivesItsOnlyHostInACluster(t *testing.T) {

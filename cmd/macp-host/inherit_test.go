@@ -1,6 +1,7 @@
 package main
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,4 +48,33 @@ func TestPluginThatIsNotInstalledInheritsOnlyWithConsent(t *testing.T) {
 	assert.Contains(t, p.Fails(1, "plugins", "approve", "tally", "--yes"), "add --inherit")
 	p.OK("plugins", "approve", "tally", "--inherit")
 	assert.Equal(t, "1 x\n", p.OK("ask", "tally", "x"))
+}
+
+func TestAnotherModuleDoesNotTakeOverAPluginsID(t *testing.T) {
+	t.Parallel()
+	p := testcli.New(t)
+	writeFolder(p, "v1", counter(t), `{"id": "tally", "version": "1"}`)
+	writeFolder(p, "v2", counter(t), `{"id": "tally", "version": "2"}`)
+	writeFolder(p, "stranger", counter(t), `{"id": "tally", "version": "3"}`)
+	p.OK("plugins", "install", "v1", "--yes")
+	s := p.Serve()
+	p.OK("ask", "tally", "x")
+	s.Stop(syscall.SIGTERM)
+
+	s = p.Serve("stranger", "--yes")
+	assert.Contains(t, p.Fails(1, "plugins", "doctor"), "has left data under that id")
+	s.Stop(syscall.SIGTERM)
+
+	p.OK("plugins", "update", "tally", "v2", "--yes")
+	p.Serve()
+	assert.Equal(t, "2 x\n", p.OK("ask", "tally", "x"), "an update is the same plugin")
+	p.OK("plugins", "uninstall", "tally")
+
+	elsewhere := testcli.New(t)
+	writeFolder(elsewhere, "stranger", counter(t), p.Read("stranger/macp.plugin.json"))
+	elsewhere.OK("plugins", "install", "stranger", "--yes")
+	p.Write("macp.lock", elsewhere.Read("macp.lock"))
+	assert.Contains(t, p.Fails(1, "plugins", "install"), "add --inherit")
+	p.OK("plugins", "approve", "tally", "--inherit")
+	assert.Equal(t, "3 x\n", p.OK("ask", "tally", "x"))
 }

@@ -140,6 +140,7 @@ func TestWhichPluginsAndEntriesRun(t *testing.T) {
 	assert.Equal(t, 4, strings.Count(p.OK("plugins", "doctor"), "has the same id, and is not used"))
 	s.Stop(syscall.SIGTERM)
 	p.Serve()
+	p.OK("plugins", "approve", "same", "--inherit")
 	assert.Equal(t, "2 x first\n", p.OK("ask", "same", "x"))
 
 	configure := func(plugins string) string {

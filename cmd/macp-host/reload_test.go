@@ -31,6 +31,8 @@ func TestRevocationTakesEffectEvenIfTheReloadFails(t *testing.T) {
 		"a grant is removed":     {before: granted, after: "permissions: {channels: [ops]}, config: {crash: true}"},
 		"all grants are removed": {before: granted, after: "config: {crash: true}"},
 		"beside a misspelt key":  {before: granted, after: "permissions: {channels: [ops]}, confg: {}"},
+		"beside a bad value":     {before: granted, after: "permissions: {channels: [ops]}, audit: ful"},
+		"only a value is bad":    {before: granted, after: granted + ", agent: {maxPendingMessages: many}", kept: true},
 		"and its module is gone": {before: granted, after: "permissions: {channels: [ops]}, plugin: gone"},
 		"only a key is misspelt": {before: granted, after: granted + ", confg: {}", kept: true},
 		"only a grant is added":  {before: granted, after: "permissions: {direct: [ann, bob], channels: [ops]}, config: {crash: true}", kept: true},
@@ -71,6 +73,31 @@ func TestApprovalThatIsTakenOutOfTheLockStopsThePlugin(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(p.Dir, "macp.lock")))
 	assert.Contains(t, p.Fails(1, "plugins", "reload", "tally"), `may no longer write first to the agents "a"`)
 	assert.Equal(t, "tally:failed", statesOf(p))
+}
+
+func TestGrantThatIsTakenOutOfTheManifestIsRevoked(t *testing.T) {
+	t.Parallel()
+	const asking, broken = `{"id": "tally", "permissions": {"http": ["https://api.example"]}}`, `{"id": "tally", "tools": [{"name": "missing"}]}`
+	p := testcli.New(t)
+	writeFolder(p, "src", counter(t), asking)
+	s := p.Serve("src", "--yes")
+	p.Write("src/macp.plugin.json", "{")
+	assert.Contains(t, p.Fails(1, "plugins", "reload", "tally"), "runs as it was")
+	p.Write("src/macp.plugin.json", broken)
+	assert.Contains(t, p.Fails(1, "plugins", "reload", "tally"), `may no longer send requests to "https://api.example"`)
+	assert.Equal(t, "tally:failed", statesOf(p))
+	s.Stop(syscall.SIGTERM)
+
+	// A failed update brings back the last version, with its manifest and under the present entry.
+	p.Write("src/macp.plugin.json", asking)
+	p.OK("plugins", "install", "src", "--yes")
+	p.Serve()
+	p.Write("src/macp.plugin.json", broken)
+	for _, entry := range []string{"", "plugins: {entries: {tally: {limits: {stateMB: 1}}}}"} {
+		p.Write("macp.yaml", entry)
+		assert.Contains(t, p.Fails(1, "plugins", "update", "tally", "--yes"), "the update is undone")
+		assert.Equal(t, "tally:running", statesOf(p))
+	}
 }
 
 func TestReloadAndLogsAreOfOneEntryThoughOthersShareItsModule(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/fleet"
 	"github.com/macp-host/macp-host/host/internal/httpapi"
 	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // The consent has a flag of its own, since a script's --yes was written without knowing what this bus holds.
@@ -34,7 +35,10 @@ func (m *manager) agentsOf(pluginID string) (agentIDs []string) {
 // handOverToEntries is handOver, for plugins that the project has already.
 func (m *manager) handOverToEntries(name string) (handedOver bool, err error) {
 	for _, r := range m.entries(name) {
-		origin := bus.Origin{Source: fleet.SourceOf(m.Project, r.Origin, r.Source, r.Path), Digest: r.Digest}
+		if _, named := m.config.Plugins.Entries[r.ID]; named {
+			continue
+		}
+		origin := store.Origin{Source: fleet.SourceOf(m.Project, r.Origin, r.Source, r.Path), Digest: r.Digest, Managed: r.Origin == fleet.FromInstalled}
 		done, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: r.Agents}, false)
 		if err != nil {
 			return false, err
@@ -44,10 +48,10 @@ func (m *manager) handOverToEntries(name string) (handedOver bool, err error) {
 	return handedOver, nil
 }
 
-// handOver asks before a plugin gets another agent's data. An id that is reserved for a plugin is in question only for a new one.
+// handOver asks before a plugin gets another agent's data.
 func (m *manager) handOver(heir httpapi.Heir, isNew bool) (handedOver bool, err error) {
 	all, err := m.client.Inheritance(m.ctx, heir)
-	all = slices.DeleteFunc(all, func(i bus.Inheritance) bool { return i.Reserved && !isNew })
+	all = slices.DeleteFunc(all, func(i bus.Inheritance) bool { return i.NextVersion && !isNew })
 	if err != nil || len(all) == 0 {
 		return false, err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/lockfile"
 	"github.com/macp-host/macp-host/host/internal/plain"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 func installCommands() []*cobra.Command {
@@ -96,7 +97,8 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	if err := m.review(plugin, source, nil, "Install it?"); err != nil {
 		return err
 	}
-	if _, err := m.handOver(httpapi.Heir{Origin: bus.Origin{Source: source, Digest: plugin.Digest()}, AgentIDs: m.agentsOf(id)}, true); err != nil {
+	origin := store.Origin{Source: source, Digest: plugin.Digest(), Managed: true}
+	if _, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: m.agentsOf(id)}, true); err != nil {
 		return err
 	}
 	if err := lockfile.Install(m.Project, id, installation(plugin, source), plugin.Wasm); err != nil {
@@ -127,6 +129,12 @@ func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (ca
 	if err == nil {
 		err = lockfile.Install(m.Project, id, locked, plugin.Wasm)
 	}
+	if err == nil {
+		err = m.refresh()
+	}
+	if err == nil {
+		_, err = m.handOverToEntries(id)
+	}
 	if err != nil {
 		return err
 	}
@@ -152,14 +160,18 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 		return err
 	}
 	_, missing := os.Stat(lockfile.ModulePath(m.Project, id))
+	ranBefore := map[string]bool{}
+	for _, r := range m.Plugins {
+		ranBefore[r.ID] = r.Plugin == id && r.Running()
+	}
 	var failure error
 	err = lockfile.Upgrade(m.Project, id, old, installation(plugin, source), plugin.Wasm, func() error {
 		failure = m.reloadEntriesOf(id)
 		if err := m.refresh(); err != nil {
 			return err
 		}
-		// An old version that goes on running must be the one that the next start finds too.
-		if failure != nil && missing == nil && slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return r.Plugin == id && r.Outdated }) {
+		// A version that ran must be the one that the next start finds, unless the new one runs.
+		if failure != nil && missing == nil && slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return ranBefore[r.ID] && (r.Outdated || r.Broken()) }) {
 			return fmt.Errorf("the update is undone: %w", failure)
 		}
 		return nil

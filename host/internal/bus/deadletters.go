@@ -53,10 +53,17 @@ func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
 	if d == nil {
 		return err
 	}
+	to, err := t.Session(d.AgentID)
+	if err != nil {
+		return err
+	}
+	// Any agent that stops reading collects these, and would make the database grow for ever.
+	unread := reason == ReasonEvicted || reason == ReasonExpired || d.ChannelID != "" || senderOf(d.FromJSON) == abi.HostAgentID
 	cause = strings.ToValidUTF8(cause[:min(len(cause), maxCauseBytes)], "")
 	cause = cmp.Or(cause, reasonInWords[reason])
 	t.PutDeadLetter(store.DeadLetter{
 		DeliveryID: deliveryID, AgentID: d.AgentID, Reason: reason, Error: cause, Attempts: max(attempts, d.Attempts), At: t.Now,
+		Prunable: unread && !to.Hosted(),
 	})
 	t.Warn("dead letter", "agent", d.AgentID, "delivery", deliveryID, "reason", reason, "error", cause)
 	if !d.NotifyOnFailure {

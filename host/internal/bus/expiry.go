@@ -94,6 +94,10 @@ func (t *Tx) Expire(agentID string) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if t.uptime.since(t.Now).IsZero() {
+		// The host may be down, and then its next start extends these.
+		lapsed = slices.DeleteFunc(lapsed, func(d store.Lapsed) bool { return d.DefaultTTL })
+	}
 	_, err = t.expireOrExtend(s, lapsed[:min(len(lapsed), most)])
 	return len(lapsed) > most, err
 }
@@ -105,7 +109,7 @@ func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Lapsed) (expired []
 			t.Announce(store.Event{Kind: store.Mail, AgentID: d.AgentID})
 			continue
 		}
-		if s.Hosted() || d.NotifyOnFailure {
+		if s.Hosted() || d.NotifyOnFailure || d.Overflowed {
 			// First, while the count of its attempts is still there.
 			if err := t.bury(d.DeliveryID, ReasonExpired, "", 0); err != nil {
 				return nil, err

@@ -28,10 +28,11 @@ type Plugin struct {
 	// Digest is that of its module. AuditAll has every operation recorded.
 	Digest   string
 	AuditAll bool
-	// Source is where it came from.
-	Source string
-	// NamedByOperator reports that the operator chose its id, and so gave it whatever the id holds.
-	NamedByOperator bool
+	// Source and Managed are those of store.Origin.
+	Source  string
+	Managed bool
+	// MayInherit lets it have whatever its id holds, as when the operator chose that id.
+	MayInherit bool
 	// Lease is the token under which this host runs it. It is empty with no cluster.
 	Lease string
 }
@@ -57,17 +58,20 @@ func (t *Tx) Host(p *Plugin) (stopped bool, err error) {
 	case err != nil:
 		return false, err
 	case h == nil:
-		if err := t.vacant(p); err != nil {
+		if err := t.vacant(p.AgentID); err != nil {
 			return false, err
 		}
 		h = &store.Hosted{AgentID: p.AgentID, SessionID: NewID(), Since: t.Now}
 	case h.Stopped:
 		return true, t.Retire(p.AgentID)
 	}
+	if err := t.mayInherit(p); err != nil {
+		return false, err
+	}
 	// At each load the manifest's channels are joined, even if it left them before.
 	maps.DeleteFunc(h.Channels, func(_ string, joined bool) bool { return !joined })
 	t.PutHosted(*h)
-	t.PutHolder(store.Holder{AgentID: p.AgentID, SessionID: h.SessionID, Source: p.Source, Digest: p.Digest})
+	t.PutHolder(store.Holder{AgentID: p.AgentID, SessionID: h.SessionID, Origin: store.Origin{Source: p.Source, Digest: p.Digest, Managed: p.Managed}})
 	if err := t.seat(p, h); err != nil {
 		return false, err
 	}

@@ -1,7 +1,9 @@
 package bus
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
@@ -11,12 +13,6 @@ import (
 // Mail and state belong to an agent's id, and a plugin's author chooses the plugin's id.
 // So a plugin gets what another agent has left under that id only with the operator's consent.
 
-// Origin tells a plugin from another with the same id. It is the same plugin if either field matches.
-type Origin struct {
-	Source string `json:"source"`
-	Digest string `json:"digest"`
-}
-
 // Inheritance is what a plugin would get of another agent's.
 type Inheritance struct {
 	AgentID     string `json:"agentId"`
@@ -24,8 +20,9 @@ type Inheritance struct {
 	DeadLetters int64  `json:"deadLetters"`
 	Memories    int64  `json:"memories"`
 	StoredBytes int64  `json:"storedBytes"`
-	// Reserved reports that the id belongs to a plugin now.
-	Reserved bool `json:"reserved"`
+	// NextVersion reports that the id belongs to a plugin now, of which this one counts as
+	// the next version unless it is being installed anew.
+	NextVersion bool `json:"nextVersion"`
 }
 
 // String lists what there is. It is empty if there is nothing.
@@ -43,20 +40,22 @@ func (i Inheritance) String() string {
 }
 
 // Inheritance returns nil if the id has nothing, or if what it has is that plugin's own.
-func (t *Tx) Inheritance(agentID string, heir Origin) (*Inheritance, error) {
+func (t *Tx) Inheritance(agentID string, heir store.Origin) (*Inheritance, error) {
 	s, err := t.Session(agentID)
 	if s == nil {
 		return nil, err
 	}
 	holder, err := t.Holder(agentID)
-	if err != nil || holder != nil && holder.SessionID == s.ID && (holder.Digest == heir.Digest || holder.Source == heir.Source) {
+	if err != nil || holder != nil && holder.SessionID == cmp.Or(s.HostedID, s.ID) && (holder.Digest == heir.Digest || holder.Source == heir.Source) {
 		return nil, err
 	}
 	// An error sticks, and comes back from the last read.
 	queue, _ := t.Queue(agentID, t.Now)
 	lapsed, _ := t.Lapsed(agentID, t.Now)
-	deadLetters, _ := t.CountDeadLetters()
-	found := Inheritance{AgentID: agentID, Pending: queue.Live + int64(len(lapsed)), DeadLetters: int64(deadLetters[agentID]), Reserved: s.Hosted()}
+	deadLetters, _ := t.DeadLetters(store.DeadLetterQuery{AgentID: agentID, Limit: math.MaxInt32})
+	found := Inheritance{AgentID: agentID, Pending: queue.Live + int64(len(lapsed)), DeadLetters: int64(len(deadLetters))}
+	// With no holder, the plugin last ran under a release that kept none.
+	found.NextVersion = s.Hosted() && (holder == nil || holder.Managed && heir.Managed)
 	found.Memories, _ = t.CountMemories(store.Shelf{Scope: abi.ScopeAgent, OwnerAgentID: agentID})
 	if found.StoredBytes, err = t.StoredBytes(agentID); err != nil || found.String() == "" {
 		return nil, err
@@ -65,27 +64,33 @@ func (t *Tx) Inheritance(agentID string, heir Origin) (*Inheritance, error) {
 }
 
 // HandOver records the operator's consent that a plugin gets what an agent has now.
-func (t *Tx) HandOver(agentID string, heir Origin) error {
+func (t *Tx) HandOver(agentID string, heir store.Origin) error {
 	s, err := t.Session(agentID)
 	if s != nil {
-		t.PutHolder(store.Holder{AgentID: agentID, SessionID: s.ID, Source: heir.Source, Digest: heir.Digest})
+		t.PutHolder(store.Holder{AgentID: agentID, SessionID: cmp.Or(s.HostedID, s.ID), Origin: heir})
 	}
 	return err
 }
 
-// vacant keeps a plugin from taking another agent's place, mail or state.
-func (t *Tx) vacant(p *Plugin) error {
-	s, err := t.Session(p.AgentID)
+// vacant keeps a plugin from taking another agent's place.
+func (t *Tx) vacant(agentID string) error {
+	s, err := t.Session(agentID)
 	switch {
-	case p.AgentID == OperatorID:
-		return abi.Errorf(abi.ErrForbidden, "the id %q belongs to the command line; give the plugin another", p.AgentID)
+	case agentID == OperatorID:
+		return abi.Errorf(abi.ErrForbidden, "the id %q belongs to the command line; give the plugin another", agentID)
 	case s != nil && s.Active:
-		return abi.Errorf(abi.ErrForbidden, `agent %q is on the bus and is no plugin; to give the plugin its id, run "macp-host agents end %[1]s"`, p.AgentID)
-	case err != nil, p.NamedByOperator:
-		return err
+		return abi.Errorf(abi.ErrForbidden, `agent %q is on the bus and is no plugin; to give the plugin its id, run "macp-host agents end %[1]s"`, agentID)
 	}
-	inheritance, err := t.Inheritance(p.AgentID, Origin{p.Source, p.Digest})
-	if inheritance == nil {
+	return err
+}
+
+// mayInherit keeps a plugin from taking another agent's mail and state.
+func (t *Tx) mayInherit(p *Plugin) error {
+	if p.MayInherit {
+		return nil
+	}
+	inheritance, err := t.Inheritance(p.AgentID, store.Origin{Source: p.Source, Digest: p.Digest, Managed: p.Managed})
+	if inheritance == nil || inheritance.NextVersion {
 		return err
 	}
 	return abi.Errorf(abi.ErrForbidden, `an earlier agent %q has left data under that id (%s); to give it to the plugin, `+

@@ -46,11 +46,14 @@ func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule full
 	}
 	notice := t.seal(fromColumn{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, ttlSeconds)
 	notice.To = agentID
-	if slot, err := t.findSlot(to, notice.Priority, rule); err != nil {
+	slot, err := t.findSlot(to, notice.Priority, rule)
+	if err != nil {
 		return nil, err
-	} else if !slot.free {
+	}
+	if !slot.free {
 		return &notice, nil
 	}
+	notice.Overflowed = slot.overflows
 	t.enqueue(notice, agentID)
 	return nil, nil
 }

@@ -39,6 +39,7 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 		case err != nil:
 			return result, err
 		case slot.free:
+			message.Overflowed = slot.overflows
 			return t.deliver(message, []queueSlot{slot})
 		case c.Effect == nil:
 			return result, t.reject(message, []string{to.AgentID})
@@ -166,6 +167,8 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 type queueSlot struct {
 	to   *store.Session
 	free bool
+	// overflows reports that the place is beyond the size of the queue.
+	overflows bool
 	// victim is evicted to free it.
 	victim *store.Ref
 }
@@ -180,6 +183,7 @@ type fullQueueRule struct {
 func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRule) (queueSlot, error) {
 	queue, err := t.Queue(to.AgentID, t.Now)
 	slot := queueSlot{to: to, free: queue.Live-rule.overflow < to.MaxPending}
+	slot.overflows = slot.free && queue.Live >= to.MaxPending
 	if err != nil || slot.free || !rule.evict {
 		return slot, err
 	}

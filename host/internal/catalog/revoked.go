@@ -11,11 +11,8 @@ import (
 
 // Beyond names one thing that the terms allow and the others do not. It is empty if there is none.
 func (t *Terms) Beyond(others *Terms) string {
-	allowed := others.rights()
-	for _, right := range t.rights() {
-		if !slices.Contains(allowed, right) {
-			return right
-		}
+	if right := t.GrantBeyond(others); right != "" {
+		return right
 	}
 	have, left := t.Limits, others.Limits
 	if left == (abi.Limits{}) {
@@ -37,6 +34,17 @@ func (t *Terms) Beyond(others *Terms) string {
 		return "write as often"
 	case slower(left.SendMBPerHour, have.SendMBPerHour):
 		return "send as much"
+	}
+	return ""
+}
+
+// GrantBeyond is Beyond, without the limits and the tools on offer.
+func (t *Terms) GrantBeyond(others *Terms) string {
+	allowed := others.rights()
+	for _, right := range t.rights() {
+		if !slices.Contains(allowed, right) {
+			return right
+		}
 	}
 	return ""
 }

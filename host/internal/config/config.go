@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/macp-host/macp-host/host/internal/catalog"
 	"github.com/macp-host/macp-host/host/internal/sandbox"
 	"github.com/macp-host/macp-host/host/internal/triggers"
 	"github.com/macp-host/macp-host/host/internal/vault"
-	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // Config is the settings, with defaults filled in and paths made absolute.
@@ -66,23 +64,6 @@ type Config struct {
 
 	// IDFromFolder says that no setting gave ProjectID.
 	IDFromFolder bool `json:"-"`
-}
-
-// Entry reads one of plugins.entries. After an error it has what tells which plugin and agents are meant.
-func (c *Config) Entry(id string) (entry catalog.Entry, err error) {
-	text := c.Plugins.Entries[id]
-	bad, ok := errors.AsType[*shape.Error](shape.Decode(text, &entry))
-	if !ok {
-		return entry, nil
-	}
-	var head struct {
-		Plugin   string
-		Enabled  *bool
-		Replicas uint16
-	}
-	_ = json.Unmarshal(text, &head)
-	bad.Path, bad.Problem = strings.TrimSuffix("plugins.entries."+id+"."+bad.Path, "."), strings.TrimPrefix(bad.Problem, "the JSON ")
-	return catalog.Entry{Plugin: head.Plugin, Enabled: head.Enabled, Replicas: int(head.Replicas)}, bad
 }
 
 // Runs is where scenarios and agents come from, and what bounds worker processes.

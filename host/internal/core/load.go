@@ -22,8 +22,12 @@ type Candidate struct {
 	Approved bool
 	// NoApproval reports that the operator approves no version of the plugin, not even one that is running.
 	NoApproval bool
-	// Source is where the plugin came from. NamedByOperator reports that ID is the operator's choice, and not its author's.
-	Source          string
+	// OnTrial reports that it is an update, which is undone if it does not start.
+	OnTrial bool
+	// Source and Managed are those of store.Origin.
+	Source  string
+	Managed bool
+	// NamedByOperator reports that ID is the operator's choice, and not its author's.
 	NamedByOperator bool
 	// Err is why it cannot run, and is reported like any other failure.
 	Err error
@@ -97,7 +101,7 @@ func (c *Core) Admit(ctx context.Context, candidates ...Candidate) (finish func(
 		if v.Err == nil && len(v.agents) > 0 {
 			c.offer(v)
 		}
-		// What a plugin only asks for, it cannot hold up.
+		// Whether one that is not approved guards anything is for the caller to say.
 		if len(v.agents) > 0 && (v.Approved || v.Entry.Permissions != nil) {
 			v.Err = cmp.Or(v.Err, c.RequireGuard(ctx, v.guard))
 		}

@@ -39,10 +39,14 @@ func (c *Core) Reload(ctx context.Context, candidate Candidate) (kept bool, err 
 	if err == nil {
 		err = c.swap(ctx, v, revoked == "")
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return false, nil
-	case revoked != "":
+	}
+	// What the operator has added to a guard is refused until a version covers it.
+	if !v.OnTrial && v.Entry.Permissions != nil {
+		err = errors.Join(err, c.RequireGuard(ctx, v.guard))
+	}
+	if revoked != "" {
 		err = fmt.Errorf("its last version was stopped, since it may no longer %s, and this one cannot run: %w", revoked, err)
 		return false, errors.Join(fmt.Errorf("plugin %s: %w", v.ID, err), v.release(), c.stopAsFailed(ctx, running, err))
 	}
@@ -79,8 +83,7 @@ func (c *Core) runningVersion(entryID string) *version {
 	return nil
 }
 
-// revokedBy names something that this version may do and that the operator's settings for the next no longer
-// allow it. What the next version merely does not ask for is not revoked.
+// revokedBy names something that this version may do and that the next one's settings or manifest no longer allow.
 func (v *version) revokedBy(next *version, project string) string {
 	// An entry with a fault still says what it grants.
 	allowed, _ := catalog.Settle(v.Plugin.Manifest, next.Entry, project)
@@ -91,7 +94,14 @@ func (v *version) revokedBy(next *version, project string) string {
 			return request
 		}
 	}
-	return v.terms.Beyond(&allowed)
+	if revoked := v.terms.Beyond(&allowed); revoked != "" {
+		return revoked
+	}
+	// An update that is undone brings the last manifest back, and one that cannot be read says nothing.
+	if next.OnTrial || next.Plugin.Manifest.Entry == "" {
+		return ""
+	}
+	return v.terms.GrantBeyond(&next.terms)
 }
 
 // stopAsFailed ends a version that must not go on. Its call finishes first.
@@ -154,14 +164,9 @@ func (c *Core) swap(ctx context.Context, v *version, mayResume bool) error {
 		}
 		return errors.Join(err, c.resume(ctx, old, running))
 	}
-	// In this order, no guard is on the list without its hooks.
-	if v.guard == nil {
-		err = c.settleGuard(ctx, v)
-		c.offer(v)
-	} else {
-		c.offer(v)
-		err = c.settleGuard(ctx, v)
-	}
+	// In this order, nothing that the last version's hooks let go of is refused in between.
+	err = c.settleGuard(ctx, v)
+	c.offer(v)
 	err = errors.Join(err, c.host(ctx, v.agents))
 	c.mu.Lock()
 	for _, a := range old {
@@ -225,7 +230,7 @@ func (c *Core) drop(ctx context.Context, agentIDs []string) error {
 func (c *Core) resume(ctx context.Context, all, running []*hosted) error {
 	c.mu.Lock()
 	for _, a := range all {
-		a.state, a.spec.Lazy = StateDisabled, true
+		a.state, a.spec.Lazy, a.spec.MayInherit = StateDisabled, true, true
 	}
 	c.mu.Unlock()
 	c.setState(running, StateStarting, nil)

@@ -56,7 +56,7 @@ func (c *Core) newVersion(candidate Candidate) *version {
 		Plugin: bus.Plugin{
 			Agent: terms.Agent, Grant: terms.Grant, Timers: m.Timers, Watches: m.Watches,
 			StorageBytes: int64(terms.Limits.StateMB) << 20, Digest: v.Plugin.Digest(), AuditAll: v.Entry.Audit == "full",
-			Source: v.Source, NamedByOperator: v.NamedByOperator,
+			Source: v.Source, Managed: v.Managed, MayInherit: v.NamedByOperator,
 		},
 		Limits: terms.Limits, Config: config, DefaultChannel: c.options.DefaultChannel, EntryID: v.ID, Hooks: m.Hooks,
 	}

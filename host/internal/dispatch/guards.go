@@ -55,7 +55,7 @@ func (g *Guards) List(ctx context.Context) ([]store.Guard, error) {
 	return list, err
 }
 
-// decidingHooks lists the hooks of a name in the order in which they run, after those of the guards that are not running.
+// decidingHooks lists the hooks of a name in the order in which they run, after stand-ins for what no running guard covers.
 func (d Dispatcher) decidingHooks(ctx context.Context, name string) ([]Hook, error) {
 	if d.Guards == nil {
 		return d.hooks(name), nil
@@ -66,12 +66,34 @@ func (d Dispatcher) decidingHooks(ctx context.Context, name string) ([]Hook, err
 	}
 	hooks := d.hooks(name)
 	for _, g := range guards {
-		if slices.Contains(g.Hooks, name) && !slices.ContainsFunc(hooks, func(h Hook) bool { return h.Plugin == g.EntryID }) {
-			absent := Hook{Plugin: g.EntryID, Caller: bus.Caller{Grant: &abi.Permissions{Intercept: g.Intercept}}, absent: true}
+		if !slices.Contains(g.Hooks, name) {
+			continue
+		}
+		uncovered := g.Intercept
+		if i := slices.IndexFunc(hooks, func(h Hook) bool { return h.Plugin == g.EntryID }); i >= 0 {
+			running := hooks[i].Caller.Grant.Intercept
+			uncovered = abi.Intercept{
+				Channels: notCovered(g.Intercept.Channels, running.Channels),
+				Agents:   notCovered(g.Intercept.Agents, running.Agents),
+				Tools:    notCovered(g.Intercept.Tools, running.Tools),
+			}
+		}
+		if len(uncovered.Channels)+len(uncovered.Agents)+len(uncovered.Tools) > 0 {
+			absent := Hook{Plugin: g.EntryID, Caller: bus.Caller{Grant: &abi.Permissions{Intercept: uncovered}}, absent: true}
 			hooks = slices.Insert(hooks, 0, absent)
 		}
 	}
 	return hooks, nil
+}
+
+// notCovered lists the required globs that the running ones lack, as after a reload that was to add them has failed.
+func notCovered(required, running []string) (globs []string) {
+	for _, g := range required {
+		if !slices.Contains(running, g) && !slices.Contains(running, "*") {
+			globs = append(globs, g)
+		}
+	}
+	return globs
 }
 
 // decide runs a hook. If the hook is not there, the request passes only if its plugin is no longer a guard.
@@ -83,8 +105,8 @@ func (d Dispatcher) decide(ctx context.Context, h Hook, in abi.HookInput) (out a
 	}
 	guards, err := d.Guards.List(ctx)
 	if slices.ContainsFunc(guards, func(g store.Guard) bool { return g.EntryID == h.Plugin && slices.Contains(g.Hooks, in.Name) }) {
-		err = abi.Errorf(abi.ErrUnavailable, `the hook %s of plugin %s must see this first, and no host that can be reached is running it; `+
-			`start it (see "macp-host plugins doctor"), or go without it: macp-host plugins disable %[2]s`, in.Name, h.Plugin).With("hook", h.Plugin)
+		err = abi.Errorf(abi.ErrUnavailable, `the hooks of plugin %s must see this first, and are not running; `+
+			`start the plugin on a host ("macp-host plugins doctor" says how), or go without it: macp-host plugins disable %[1]s`, h.Plugin).With("hook", h.Plugin)
 	}
 	return abi.HookOutput{}, err
 }

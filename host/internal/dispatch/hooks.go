@@ -34,7 +34,7 @@ type Hook struct {
 	Priority int
 	// Caller is the plugin's, with its grant.
 	Caller bus.Caller
-	// absent marks that of a guard which is not running. Its caller has nothing but the grant.
+	// absent marks a stand-in for a guard that is not running. Its caller has nothing but the grant.
 	absent bool
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/core"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -23,6 +24,11 @@ func (p *plan) guardOf(s *slot) *store.Guard {
 	c := s.Candidate
 	if s.err != nil && s.origin == FromInstalled {
 		c.Plugin.Manifest.Permissions = p.lock.Installed[s.Manifest.ID].Asks.Permissions
+	}
+	if p.config.PermissionsAreFaulty(s.ID) && (s.err == nil || c.Guard() != nil) {
+		// Nothing tells what the operator meant it to cover.
+		all := []string{"*"}
+		c.Entry.Permissions, c.Err = &abi.Permissions{Intercept: abi.Intercept{Channels: all, Agents: all, Tools: all}}, s.err
 	}
 	return c.Guard()
 }

@@ -57,10 +57,6 @@ func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
 	p, plugins, used := &plan{config: cfg, lock: lock}, f.discover(cfg, lock, append(f.args(), moreArgs...)), map[string]bool{}
 	for id := range cfg.Plugins.Entries {
 		entry, err := cfg.Entry(id)
-		// An entry with a misspelt key does not run, but what it grants and revokes still counts.
-		if known := new(catalog.Entry); err != nil && shape.DecodeKnown(cfg.Plugins.Entries[id], known) == nil {
-			entry = *known
-		}
 		pluginID := cmp.Or(entry.Plugin, id)
 		s := &slot{Candidate: core.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.Mend(err, "mend that in macp.yaml")}, found: plugins[pluginID]}
 		if used[pluginID] = true; s.found == nil {
@@ -111,7 +107,7 @@ func (p *plan) forbids(s *slot) error {
 // judge finds what of a slot's requests has been approved.
 func (f *Fleet) judge(p *plan, s *slot) {
 	if s.origin == FromInstalled {
-		s.source = p.lock.Installed[s.Manifest.ID].Source
+		s.source, s.Managed, s.OnTrial = p.lock.Installed[s.Manifest.ID].Source, true, lockfile.Upgrading(p.config.Project)
 	}
 	s.Source = SourceOf(p.config.Project, s.origin, s.source, s.Path)
 	terms, err := catalog.Settle(s.Manifest, s.Entry, p.config.Project)

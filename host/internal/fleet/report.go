@@ -72,6 +72,9 @@ type Report struct {
 // Broken reports that it is meant to run, and does not.
 func (r Report) Broken() bool { return r.State == core.StateFailed || r.State == StateMissing }
 
+// Running reports that a serving host has started it.
+func (r Report) Running() bool { return working(r.State) }
+
 func working(state string) bool {
 	return state == string(scheduler.Running) || state == string(scheduler.Paused) || state == string(scheduler.Standby)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -17,8 +18,8 @@ const (
 
 // Heir is a plugin, and the ids under which it is to run.
 type Heir struct {
-	Origin   bus.Origin `json:"origin"`
-	AgentIDs []string   `json:"agentIds"`
+	Origin   store.Origin `json:"origin"`
+	AgentIDs []string     `json:"agentIds"`
 }
 
 func (a API) inheritance(r *http.Request) (any, error) {

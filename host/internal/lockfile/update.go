@@ -75,9 +75,15 @@ func Upgrade(project, id string, old, next Installed, wasm []byte, try func() er
 	return dropUndo(project)
 }
 
+// Upgrading reports whether an update has yet to be kept or undone.
+func Upgrading(project string) bool {
+	_, err := os.Stat(undoPath(project))
+	return err == nil
+}
+
 // UndoInterruptedUpdate puts the old version back if an update's process has died.
 func UndoInterruptedUpdate(project string) (err error) {
-	if _, err := os.Stat(undoPath(project)); errors.Is(err, fs.ErrNotExist) {
+	if !Upgrading(project) {
 		return nil
 	}
 	held := updating(project)

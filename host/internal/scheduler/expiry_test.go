@@ -148,3 +148,45 @@ func TestNotNowCountsAsAWriteAndIsNeverAtOnce(t *testing.T) {
 	r.say("counter", "not now")
 	r.recorded("counter", record.Limit, "an outcome waits: more than 2 writes a second")
 }
+
+func TestReplyThatExpiresInTheOverflowIsADeadLetter(t *testing.T) {
+	r := newRig(t)
+	r.do("slow", "register", object{"maxPendingMessages": 1})
+	r.puppet("p")
+	r.Start()
+	r.tell("p", does("a", send("slow", "in the queue"), send("slow", "in the overflow", object{"ttlSeconds": 60})))
+	r.settled("p")
+	r.downFor(time.Minute + 2*time.Second)
+	r.hears("slow", "in the queue")
+	letters := r.deadLetters()
+	require.Len(t, letters, 1)
+	assert.Equal(t, "expired: in the overflow", letters[0].Reason+": "+letters[0].Delivery.Content)
+}
+
+func TestPruningWithNoHostLeavesMailWithNoChosenTTL(t *testing.T) {
+	r := newRig(t)
+	r.do("bob", "register", nil)
+	r.say("bob", "waits")
+	r.downFor(2 * time.Hour)
+	_, err := r.Prune(t.Context(), time.Millisecond)
+	require.NoError(t, err)
+	r.Start()
+	r.hears("bob", "waits")
+}
+
+func TestRetentionRemovesTheDeadLettersOfAnAgentThatFellBehindAndNoOthers(t *testing.T) {
+	r := newRig(t)
+	r.do("idle", "register", object{"maxPendingMessages": 1})
+	r.load("counter", testguest.Wasm(t, "counter"), catalog.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})
+	r.say("counter", "evicted")
+	r.do("gone", "send_direct", message("counter", "never hears the answer"))
+	r.do("gone", "deregister", nil)
+	r.say("idle", "evicted")
+	r.say("idle", "stays")
+	r.Start()
+	r.awaitDeadLetters(3)
+	r.say("ann", "the newest delivery is never removed")
+	_, err := r.Prune(t.Context(), -time.Minute)
+	require.NoError(t, err)
+	assert.Equal(t, "counter|evicted gone|recipient_left", r.sql.Value(`SELECT agent_id, reason FROM macp_host_dead_letters ORDER BY 1`))
+}

@@ -87,21 +87,23 @@ type Delivery struct {
 	NotifyOnFailure bool
 	// DefaultTTL reports that the sender chose no TTL, so the host may extend it.
 	DefaultTTL bool
+	// Overflowed reports that it was let into a queue that was full.
+	Overflowed bool
 	// Attempts counts its failures so far. It is not written.
 	Attempts int
 }
 
 // HasExtras reports whether the protocol's columns leave something about the message unsaid.
 func (d *Delivery) HasExtras() bool {
-	return d.ReplyTo != "" || d.NotifyOnFailure || d.DefaultTTL != (d.TTLSeconds == DefaultTTLSeconds)
+	return d.ReplyTo != "" || d.NotifyOnFailure || d.Overflowed || d.DefaultTTL != (d.TTLSeconds == DefaultTTLSeconds)
 }
 
 // Lapsed is a pending delivery whose TTL has run out.
 type Lapsed struct {
 	Ref
 	// SentAt is in whole seconds.
-	SentAt                      time.Time
-	DefaultTTL, NotifyOnFailure bool
+	SentAt                                  time.Time
+	DefaultTTL, NotifyOnFailure, Overflowed bool
 }
 
 // Copy is a delivery's progress.
@@ -181,8 +183,16 @@ type Hosted struct {
 // the reservation of the id, and is void once the agent has another session.
 type Holder struct {
 	AgentID, SessionID string
+	Origin
+}
+
+// Origin tells a plugin from another with the same id.
+type Origin struct {
 	// Source is where the plugin came from, and Digest is that of its module.
-	Source, Digest string
+	Source string `json:"source"`
+	Digest string `json:"digest"`
+	// Managed reports that the operator chooses its versions: it is installed, or loaded by a program that embeds the host.
+	Managed bool `json:"managed"`
 }
 
 // Guard is an enabled plugin with hooks that can change or refuse a request.
@@ -200,6 +210,8 @@ type DeadLetter struct {
 	Error      string
 	Attempts   int
 	At         time.Time
+	// Prunable lets retention remove it while it is open. It is not read back.
+	Prunable bool
 }
 
 // DeadLetterQuery selects dead letters. An empty field matches all.

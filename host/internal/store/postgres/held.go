@@ -85,9 +85,10 @@ func (b *batch) insertMessages(rows []*store.Delivery, states map[string]string)
 		}
 	}
 	if extras != nil {
-		b.add(`INSERT INTO macp_host_messages SELECT * FROM unnest(?::text[], ?::text[], ?::boolean[], ?::boolean[]) ON CONFLICT DO NOTHING`,
+		b.add(`INSERT INTO macp_host_messages SELECT * FROM unnest(?::text[], ?::text[], ?::boolean[], ?::boolean[], ?::boolean[]) ON CONFLICT DO NOTHING`,
 			column(extras, func(d row) string { return d.MessageID }), column(extras, func(d row) string { return d.ReplyTo }),
-			column(extras, func(d row) bool { return d.NotifyOnFailure }), column(extras, func(d row) bool { return d.DefaultTTL }))
+			column(extras, func(d row) bool { return d.NotifyOnFailure }), column(extras, func(d row) bool { return d.DefaultTTL }),
+			column(extras, func(d row) bool { return d.Overflowed }))
 	}
 }
 

@@ -14,7 +14,7 @@ const removable = `NOT m.pending AND m.timestamp < ?1
 	AND (NOT m.lost OR NOT EXISTS (SELECT FROM audit_log a WHERE a.delivery_id = m.delivery_id
 		AND event_type <> 'message.send' AND event_type <> 'message.ack' AND a.timestamp >= ?1 OFFSET 0))
 	AND coalesce(
-		(SELECT coalesce(to_timestamp(closed_ms / 1000.0) < ?1, false) FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id),
+		(SELECT coalesce(to_timestamp(` + tables.DeadLetterEnd + ` / 1000.0) < ?1, false) FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id),
 		NOT m.lost OR NOT EXISTS (SELECT FROM macp_host_agents h WHERE h.agent_id = m.destination_agent_id AND ` + sentSecond + ` >= h.since_ms / 1000))`
 
 // Prune implements store.Upkeep. It walks the tables in their order, which is nearly that of time, and so spares them an index.

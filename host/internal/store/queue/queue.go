@@ -33,6 +33,7 @@ type Entry struct {
 	ReplyTo         string
 	NotifyOnFailure bool
 	DefaultTTL      bool
+	Overflowed      bool
 	Attempts        int
 	// HeldMs is when its retry is due, or 0 if it has no row in macp_host_retries.
 	HeldMs int64
@@ -44,7 +45,7 @@ type Entry struct {
 func NewEntry(row *store.Delivery) *Entry {
 	return &Entry{
 		Ref: row.Ref, Sequence: row.Sequence, LiveThrough: row.SentAt.Unix() + row.TTLSeconds, TTLSeconds: row.TTLSeconds,
-		ReplyTo: row.ReplyTo, NotifyOnFailure: row.NotifyOnFailure, DefaultTTL: row.DefaultTTL, Row: row,
+		ReplyTo: row.ReplyTo, NotifyOnFailure: row.NotifyOnFailure, DefaultTTL: row.DefaultTTL, Overflowed: row.Overflowed, Row: row,
 	}
 }
 

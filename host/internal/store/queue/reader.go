@@ -49,7 +49,7 @@ func (load Reader) Lapsed(agentID string, now time.Time) (lapsed []store.Lapsed,
 	for e := range q.All() {
 		if e.LiveThrough < now.Unix() {
 			sentAt := time.Unix(e.LiveThrough-e.TTLSeconds, 0)
-			lapsed = append(lapsed, store.Lapsed{Ref: e.Ref, SentAt: sentAt, DefaultTTL: e.DefaultTTL, NotifyOnFailure: e.NotifyOnFailure})
+			lapsed = append(lapsed, store.Lapsed{Ref: e.Ref, SentAt: sentAt, DefaultTTL: e.DefaultTTL, NotifyOnFailure: e.NotifyOnFailure, Overflowed: e.Overflowed})
 		}
 	}
 	return lapsed, err

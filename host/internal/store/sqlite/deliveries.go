@@ -101,7 +101,7 @@ func (t *tx) Insert(d *store.Delivery) {
 	row := new(*d)
 	t.holdMessage(row)
 	if d.HasExtras() {
-		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL)
+		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed)
 	}
 	if d.Pending() {
 		c.push(q, queue.NewEntry(row))

@@ -47,7 +47,7 @@ type openFiles struct {
 	overwritten bool
 }
 
-func trackFiles(db identity) (*openFiles, error) {
+func trackFiles(db identity, createdAt string) (*openFiles, error) {
 	target, err := filepath.EvalSymlinks(db.path)
 	if err != nil {
 		return nil, err
@@ -57,6 +57,7 @@ func trackFiles(db identity) (*openFiles, error) {
 		return nil, errors.New("its write-ahead log is missing; keep the database on a local disk")
 	}
 	f.header, _ = readHeader(target) // the next checkpoint tries again
+	f.header.createdAt = createdAt
 	f.folder, err = os.OpenRoot(filepath.Dir(target))
 	return f, err
 }
@@ -108,7 +109,7 @@ func (f *openFiles) diagnose() fate {
 	return folderMoved
 }
 
-// wasCopiedOver tells a backup or an earlier copy that was written into the file, as by cp, from a checkpoint.
+// wasCopiedOver tells a backup, an earlier copy or another bus that was written into the file, as by cp, from a checkpoint.
 func (f *openFiles) wasCopiedOver(now fs.FileInfo) bool {
 	if now.Size() == f.written.Size() && now.ModTime().Equal(f.written.ModTime()) {
 		return false
@@ -118,9 +119,12 @@ func (f *openFiles) wasCopiedOver(now fs.FileInfo) bool {
 	if err != nil || !f.db.isAtItsPath() { // then the header may be another file's
 		return false
 	}
-	previous := f.header
+	if !h.follows(f.header) {
+		return true
+	}
+	h.lastAuditID, h.createdAt = max(h.lastAuditID, f.header.lastAuditID), f.header.createdAt
 	f.header = h
-	return !h.usesLog || h.isOlderThan(previous)
+	return false
 }
 
 func (f *openFiles) isInFolder(id identity) bool {

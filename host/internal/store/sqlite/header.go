@@ -9,16 +9,31 @@ import (
 	"slices"
 )
 
-// header is the start of a database file as it is on disk, without the changes in the log.
+// header is the start of a database file, and two of its rows, as they are on disk, without the changes in the log.
 type header struct {
 	// usesLog is false for a backup, an empty file and one that is no database.
 	usesLog bool
 	// progress is the change counter, the schema's version and the page count. In
 	// that order, it never goes back while only SQLite writes the file.
 	progress []uint32
+	// lastAuditID grows with nearly every operation, and createdAt tells one bus from another.
+	// Each is zero if it could not be read, as before the first checkpoint.
+	lastAuditID int64
+	createdAt   string
 }
 
-func (h header) isOlderThan(other header) bool { return slices.Compare(h.progress, other.progress) < 0 }
+const selectCreatedAt = `SELECT applied_at FROM macp_host_migrations WHERE version = 1`
+
+// follows reports whether checkpoints can have turned the earlier file into this one.
+func (h header) follows(earlier header) bool {
+	switch {
+	case !h.usesLog, slices.Compare(h.progress, earlier.progress) < 0:
+		return false
+	case h.createdAt != "" && earlier.createdAt != "" && h.createdAt != earlier.createdAt:
+		return false
+	}
+	return h.lastAuditID == 0 || h.lastAuditID >= earlier.lastAuditID
+}
 
 // readHeader goes through SQLite, since closing a descriptor of our own would drop
 // every lock that the process has on the file. It may fail during a checkpoint.
@@ -43,5 +58,7 @@ func readHeader(path string) (header, error) {
 	if number(autoVacuum) == 0 { // or the file may shrink at any commit
 		h.progress = append(h.progress, number(pageCount))
 	}
+	_ = db.QueryRowContext(context.Background(), `SELECT seq FROM sqlite_sequence WHERE name = 'audit_log'`).Scan(&h.lastAuditID)
+	_ = db.QueryRowContext(context.Background(), selectCreatedAt).Scan(&h.createdAt)
 	return h, nil
 }

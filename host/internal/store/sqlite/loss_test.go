@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,6 +37,42 @@ func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
 		}
 		assert.NoFileExists(t, path)
 	})
+}
+
+func TestPlainCopyOverTheFileIsNoticed(t *testing.T) {
+	// use opens a bus, sends one message and returns the closed file.
+	use := func(path, content string) []byte {
+		s, err := Open(t.Context(), path, Options{Relaxed: true})
+		require.NoError(t, err)
+		require.NoError(t, s.Write(t.Context(), func(tx store.Tx) error {
+			tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+			return sends(content)(tx)
+		}))
+		require.NoError(t, s.Close())
+		file, err := os.ReadFile(path)
+		require.NoError(t, err)
+		return file
+	}
+	other := filepath.Join(t.TempDir(), "other.db")
+	use(other, "a")
+	use(other, "b")
+	for _, name := range []string{"an earlier copy", "another bus that is further on"} {
+		path := filepath.Join(t.TempDir(), "bus.db")
+		copied := use(path, "first")
+		if use(path, "second"); name != "an earlier copy" {
+			copied = use(other, "c")
+		}
+		s, err := Open(t.Context(), path, Options{Relaxed: true})
+		require.NoError(t, err)
+		require.NoError(t, s.Write(t.Context(), sends("third")))
+		require.NoError(t, os.WriteFile(path, copied, 0o600))
+		require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Second))) // the clock of files is coarse
+		assert.ErrorContains(t, s.Write(t.Context(), sends("fourth")), "overwritten", name)
+		require.Error(t, s.Close())
+		left, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(copied, left), "the copy stays as it was")
+	}
 }
 
 func TestOtherProgramsUpkeepIsNoLoss(t *testing.T) {

@@ -17,7 +17,7 @@ var removable = `m.state IN ('acknowledged', 'expired', 'dropped') AND ` + sentA
 	AND (m.state = 'acknowledged' OR NOT EXISTS (SELECT 1 FROM audit_log a WHERE a.delivery_id = m.delivery_id
 		AND event_type <> 'message.send' AND event_type <> 'message.ack' AND ` + millisOf("a.timestamp") + ` >= ?1))
 	AND ifnull(
-		(SELECT ifnull(closed_ms < ?1, false) FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id),
+		(SELECT ifnull(` + tables.DeadLetterEnd + ` < ?1, false) FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id),
 		m.state = 'acknowledged' OR NOT EXISTS (
 			SELECT 1 FROM macp_host_agents h WHERE h.agent_id = m.destination_agent_id AND ` + sentAt + ` / 1000 >= h.since_ms / 1000))`
 

@@ -64,8 +64,12 @@ func startWriter(c *conn, file identity, opts Options) (*writer, error) {
 	if err := errors.Join(w.outside.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
 		return nil, err
 	}
-	var err error
-	if w.files, err = trackFiles(file); err != nil {
+	var createdAt string
+	_, err := (&tx{conn: c}).one(selectCreatedAt, nil, &createdAt)
+	if err != nil {
+		return nil, err
+	}
+	if w.files, err = trackFiles(file, createdAt); err != nil {
 		return nil, err
 	}
 	w.lookout = newLookout(w.log.path, opts)

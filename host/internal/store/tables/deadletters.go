@@ -7,9 +7,9 @@ import (
 )
 
 func (t Tx) PutDeadLetter(d store.DeadLetter) {
-	t.conn.Write(`INSERT INTO macp_host_dead_letters VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL)
-		ON CONFLICT (delivery_id) DO UPDATE SET reason = ?3, error = ?4, attempts = ?5, at_ms = ?6, closed_ms = NULL`,
-		d.DeliveryID, d.AgentID, d.Reason, d.Error, d.Attempts, d.At.UnixMilli())
+	t.conn.Write(`INSERT INTO macp_host_dead_letters (delivery_id, agent_id, reason, error, attempts, at_ms, prunable) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+		ON CONFLICT (delivery_id) DO UPDATE SET reason = ?3, error = ?4, attempts = ?5, at_ms = ?6, closed_ms = NULL, prunable = ?7`,
+		d.DeliveryID, d.AgentID, d.Reason, d.Error, d.Attempts, d.At.UnixMilli(), d.Prunable)
 }
 
 func (t Tx) DeadLetters(q store.DeadLetterQuery) ([]store.DeadLetter, error) {

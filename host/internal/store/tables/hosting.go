@@ -30,13 +30,13 @@ func (t Tx) DeleteHosted(agentID string) {
 }
 
 func (t Tx) Holder(agentID string) (*store.Holder, error) {
-	return First(t.shared(Scope{OfSession, agentID}), `SELECT agent_id, session_id, source, digest FROM macp_host_holders WHERE agent_id = ?`,
-		[]any{agentID}, func(h *store.Holder) []any { return []any{&h.AgentID, &h.SessionID, &h.Source, &h.Digest} })
+	return First(t.shared(Scope{OfSession, agentID}), `SELECT agent_id, session_id, source, digest, managed FROM macp_host_holders WHERE agent_id = ?`,
+		[]any{agentID}, func(h *store.Holder) []any { return []any{&h.AgentID, &h.SessionID, &h.Source, &h.Digest, &h.Managed} })
 }
 
 func (t Tx) PutHolder(h store.Holder) {
-	t.locked(Scope{OfSession, h.AgentID}).Write(`INSERT INTO macp_host_holders VALUES (?1, ?2, ?3, ?4)
-		ON CONFLICT (agent_id) DO UPDATE SET session_id = ?2, source = ?3, digest = ?4`, h.AgentID, h.SessionID, h.Source, h.Digest)
+	t.locked(Scope{OfSession, h.AgentID}).Write(`INSERT INTO macp_host_holders VALUES (?1, ?2, ?3, ?4, ?5)
+		ON CONFLICT (agent_id) DO UPDATE SET session_id = ?2, source = ?3, digest = ?4, managed = ?5`, h.AgentID, h.SessionID, h.Source, h.Digest, h.Managed)
 }
 
 func (t Tx) Guards() ([]store.Guard, error) {

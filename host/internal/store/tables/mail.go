@@ -14,13 +14,13 @@ import (
 const DefaultTTL = `coalesce(x.default_ttl, m.ttl_seconds = 3600)`
 
 // ExtrasColumns is what a delivery and an entry have from macp_host_messages.
-const ExtrasColumns = `coalesce(x.reply_to, ''), coalesce(x.notify_on_failure, false), ` + DefaultTTL
+const ExtrasColumns = `coalesce(x.reply_to, ''), coalesce(x.notify_on_failure, false), coalesce(x.overflowed, false), ` + DefaultTTL
 
 // IsHosted is true of a row m of messages that is for a plugin.
 const IsHosted = `m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)`
 
 // KeepDefaultTTL notes, for a message whose TTL is extended, that its sender chose none.
-const KeepDefaultTTL = `INSERT INTO macp_host_messages VALUES (?, '', false, true) ON CONFLICT (message_id) DO UPDATE SET default_ttl = true`
+const KeepDefaultTTL = `INSERT INTO macp_host_messages VALUES (?, '', false, true, false) ON CONFLICT (message_id) DO UPDATE SET default_ttl = true`
 
 // RefDest is how each of the others starts.
 func RefDest(r *store.Ref) []any {
@@ -30,11 +30,11 @@ func RefDest(r *store.Ref) []any {
 func DeliveryDest(d *store.Delivery) []any {
 	return append(RefDest(&d.Ref), &d.DestinationType, &d.To, &d.ContentType, &d.Type, &d.Content,
 		&d.FromJSON, &d.ContextJSON, &d.AckJSON, &d.Sequence, Millis(&d.SentAt), &d.TTLSeconds,
-		&d.ReplyTo, &d.NotifyOnFailure, &d.DefaultTTL, &d.Attempts)
+		&d.ReplyTo, &d.NotifyOnFailure, &d.Overflowed, &d.DefaultTTL, &d.Attempts)
 }
 
 func EntryDest(e *queue.Entry) []any {
-	return append(RefDest(&e.Ref), &e.Sequence, &e.LiveThrough, &e.TTLSeconds, &e.ReplyTo, &e.NotifyOnFailure, &e.DefaultTTL, &e.Attempts, &e.HeldMs)
+	return append(RefDest(&e.Ref), &e.Sequence, &e.LiveThrough, &e.TTLSeconds, &e.ReplyTo, &e.NotifyOnFailure, &e.Overflowed, &e.DefaultTTL, &e.Attempts, &e.HeldMs)
 }
 
 func CopyDest(c *store.Copy) []any {

@@ -13,6 +13,9 @@ const (
 	PruneBytes = 8 << 20
 )
 
+// DeadLetterEnd is the time from which retention counts for a dead letter. It is NULL for one that stays.
+const DeadLetterEnd = `coalesce(closed_ms, CASE WHEN prunable THEN at_ms END)`
+
 // Prune is store.Upkeep's, for a store whose transactions are each a Conn. The store brings what
 // removes deliveries, and a statement that removes up to ?2 rows of the audit log from before ?1.
 func Prune(ctx context.Context, s store.Store, before time.Time, deliveries func(context.Context, time.Time, *int64) error, audit string) (p store.Pruned, err error) {

@@ -1,8 +1,13 @@
 -- Whether the sender left the TTL to the host. With NULL or no row, that is true of a TTL of 3600.
 ALTER TABLE macp_host_messages ADD COLUMN default_ttl boolean;
+-- Whether the message was let into a queue that was full.
+ALTER TABLE macp_host_messages ADD COLUMN overflowed boolean NOT NULL DEFAULT false;
+
+-- Whether retention may remove the dead letter while it is open.
+ALTER TABLE macp_host_dead_letters ADD COLUMN prunable boolean NOT NULL DEFAULT false;
 
 -- Mail to an agent that is no plugin has expired for good if its hour is over already.
-INSERT INTO macp_host_messages
+INSERT INTO macp_host_messages (message_id, reply_to, notify_on_failure, default_ttl)
 SELECT DISTINCT message_id, '', false, false FROM messages
 WHERE pending AND ttl_seconds = 3600 AND timestamp + interval '1 hour' < now()
   AND destination_agent_id NOT IN (SELECT agent_id FROM macp_host_agents)
@@ -23,5 +28,6 @@ CREATE TABLE macp_host_holders (
     agent_id   text COLLATE "C" PRIMARY KEY,
     session_id text NOT NULL,
     source     text NOT NULL,
-    digest     text NOT NULL
+    digest     text NOT NULL,
+    managed    boolean NOT NULL
 );

@@ -1,8 +1,13 @@
 -- Whether the sender left the TTL to the host. With NULL or no row, that is true of a TTL of 3600.
 ALTER TABLE macp_host_messages ADD COLUMN default_ttl INTEGER;
+-- Whether the message was let into a queue that was full.
+ALTER TABLE macp_host_messages ADD COLUMN overflowed INTEGER NOT NULL DEFAULT 0;
+
+-- Whether retention may remove the dead letter while it is open.
+ALTER TABLE macp_host_dead_letters ADD COLUMN prunable INTEGER NOT NULL DEFAULT 0;
 
 -- Mail to an agent that is no plugin has expired for good if its hour is over already.
-INSERT INTO macp_host_messages
+INSERT INTO macp_host_messages (message_id, reply_to, notify_on_failure, default_ttl)
 SELECT DISTINCT message_id, '', 0, 0 FROM messages
 WHERE state IN ('queued', 'surfaced') AND message_id NOT NULL AND ttl_seconds = 3600
   AND coalesce(unixepoch(timestamp), unixepoch(created_at), 0) + 3600 < unixepoch()
@@ -27,5 +32,6 @@ CREATE TABLE macp_host_holders (
     agent_id   TEXT PRIMARY KEY,
     session_id TEXT NOT NULL,
     source     TEXT NOT NULL,
-    digest     TEXT NOT NULL
+    digest     TEXT NOT NULL,
+    managed    INTEGER NOT NULL
 ) WITHOUT ROWID;
