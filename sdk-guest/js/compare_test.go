@@ -64,6 +64,7 @@ func TestWebAPIsAnswerAsInNode(t *testing.T) {
 		"ignoredOption":    "RangeError: in a plugin, localeCompare has only",
 		"turkishUpperCase": `RangeError: a plugin does not have the rules of "tr"`,
 		"turkishLowerCase": `RangeError: a plugin does not have the rules of "tr"`,
+		"clonedForm":       "DataCloneError",
 		"cipher":           "NotSupportedError",
 		"hiddenUseOfIntl":  "built without Intl",
 	})

@@ -23,7 +23,7 @@ func listWeekdays(expression string) (string, error) {
 	}
 	var list []string
 	for item := range strings.SplitSeq(fields[len(fields)-1], ",") {
-		// A star stays, since it also says that the day of the month decides alone.
+		// A star stays, since with no step it also says that the day of the month decides alone.
 		if base, _, _ := strings.Cut(item, "/"); base == "*" || base == "?" {
 			list = append(list, item)
 			continue

@@ -2,6 +2,8 @@
 // of it, the engine spends seconds on a locale's 2,000 patterns and on every
 // zone's history, in each instance.
 
+import { noteStandardOffset } from "./zone-names.js";
+
 /** @typedef {Intl.DateTimeFormatOptions & Record<string, unknown>} Options */
 
 /**
@@ -69,11 +71,16 @@ function keepLocaleData({ locale, data }) {
   dataByLocale[locale] = { data: kept, patterns };
 }
 
+/** The names of each zone in a locale whose data is loaded. @param {string} dataLocale */
+export const zoneNamesIn = (dataLocale) => dataByLocale[dataLocale].data.timeZoneName;
+
 /** Makes an `__addTZData` that unpacks a zone's history when it is first read. @param {any} DateTimeFormat */
 function lazyZoneAdder(DateTimeFormat) {
   const { __addTZData: addZones, tzData: zones } = DateTimeFormat;
-  return (/** @type {{ zones: string[] }} */ data) => {
+  return (/** @type {{ zones: string[], offsets: string }} */ data) => {
+    const offsets = data.offsets.split("|");
     for (const packed of data.zones) {
+      noteStandardOffset(packed, offsets);
       const name = packed.slice(0, packed.indexOf("|"));
       const unpack = () => {
         addZones({ ...data, zones: [packed] });

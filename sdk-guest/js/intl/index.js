@@ -1,8 +1,9 @@
 // Intl for a plugin, from FormatJS. For a locale or an option that it has no data
 // for, FormatJS falls back to another. Here that is an error.
 
-import { fieldsOf, isDateWithZone, offerPatterns, withDefaultFields } from "./dates.js";
+import { fieldsOf, isDateWithZone, offerPatterns, withDefaultFields, zoneNamesIn } from "./dates.js";
 import { CLASSES, defineLocale } from "./load.js";
+import { checkZoneNames } from "./zone-names.js";
 
 /** @import { ClassName } from "./load.js" */
 /** @typedef {Record<ClassName, [dataLocale: string, load: () => void] | undefined>} LocaleData where each class gets one locale's data */
@@ -56,6 +57,14 @@ function loadData(name, tag) {
   return dataLocale;
 }
 
+/** Copies options, with those that are inherited or have a getter. @param {any} options @returns {any} */
+function ownOptions(options = {}) {
+  if (options === null) throw new TypeError("the options cannot be null");
+  const names = [];
+  for (let level = Object(options); level && level !== Object.prototype; level = Object.getPrototypeOf(level)) names.push(...Object.getOwnPropertyNames(level));
+  return Object.fromEntries(names.map((name) => [name, options[name]]));
+}
+
 /**
  * Makes a formatter, and checks that it has what was asked for.
  * @param {ClassName} name
@@ -63,8 +72,8 @@ function loadData(name, tag) {
  * @param {any[]} args
  * @param {Function} newTarget
  */
-function construct(name, Class, [locales, given = {}], newTarget) {
-  if (given === null) throw new TypeError("the options cannot be null");
+function construct(name, Class, [locales, anyOptions], newTarget) {
+  const given = ownOptions(anyOptions);
   const tag = chooseLocale(name, locales);
   const locale = new Intl.Locale(tag);
   const dataLocale = loadData(name, tag);
@@ -85,6 +94,7 @@ function construct(name, Class, [locales, given = {}], newTarget) {
   }
   const dropped = isDate && fieldsOf(options).find((field) => resolved[field] === undefined);
   if (dropped) throw new RangeError(`a plugin's Intl cannot show ${dropped} with these options`);
+  if (isDate) checkZoneNames(formatter, zoneNamesIn(dataLocale));
   return formatter;
 }
 
@@ -122,12 +132,12 @@ function defineMethods() {
   for (const [method, required, defaults] of dateMethods) {
     define(Date.prototype, method, /** @this {Date} @param {any} locales */ function (locales, options = {}) {
       if (Number.isNaN(this.getTime())) return "Invalid Date";
-      return cachedFormatter("DateTimeFormat", locales, withDefaultFields(options, required, defaults)).format(this);
+      return cachedFormatter("DateTimeFormat", locales, withDefaultFields(ownOptions(options), required, defaults)).format(this);
     });
   }
   for (const prototype of [Number.prototype, BigInt.prototype]) {
     define(prototype, "toLocaleString", /** @this {number} @param {any} locales */ function (locales, options = {}) {
-      return cachedFormatter("NumberFormat", locales, options).format(this.valueOf());
+      return cachedFormatter("NumberFormat", locales, ownOptions(options)).format(this.valueOf());
     });
   }
 }

@@ -5,9 +5,6 @@ declare function $host(index: number, value: unknown): any;
 /** `places` is JSON, which is parsed only if something is thrown. */
 declare const $build: { calls: string[]; places: string };
 
-declare module "@ungap/structured-clone" {
-  export default structuredClone;
-}
 declare module "core-js/*";
 /** Defines Intl. The build adds it if the bundle needs it. */
 declare const $intl: (() => void) | undefined;

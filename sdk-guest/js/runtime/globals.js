@@ -3,7 +3,8 @@
 // First, since a polyfill may keep the Promise.prototype.then that it finds.
 import { bind } from "./async_hooks.js";
 import "core-js/actual/url/index.js";
-import structuredClone from "@ungap/structured-clone";
+// The bare module, since its usual entry point also replaces the engine's Map and Set.
+import "core-js/modules/web.structured-clone.js";
 import { Headers } from "headers-polyfill";
 import * as streams from "web-streams-polyfill";
 import { Blob, File } from "./blob.js";
@@ -33,7 +34,6 @@ Object.assign(globalThis, events, streams, {
   CryptoKey,
   performance: clock,
   process: { env },
-  structuredClone,
   queueMicrotask: (/** @type {() => void} */ fn) => enqueue(bind(fn)),
   setTimeout,
   setInterval,
@@ -51,6 +51,11 @@ Object.assign(globalThis, events, streams, {
   File,
   FormData,
 });
+
+// structuredClone tells by these tags what it can copy, and throws for the rest.
+for (const [name, Class] of Object.entries({ Blob, File, FormData, Request, Response, CryptoKey })) {
+  Object.defineProperty(Class.prototype, Symbol.toStringTag, { value: name, configurable: true });
+}
 
 if (typeof $intl === "function") $intl();
 

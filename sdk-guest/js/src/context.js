@@ -72,7 +72,7 @@ export class Context {
     const text = JSON.stringify(input);
     const copy = JSON.parse(text);
     if (op === "state_set" || op === "state_delete") {
-      work.written.set(copy.key, JSON.stringify(copy.value));
+      work.written.set(asStored(copy.key), JSON.stringify(copy.value));
       work.unsure ||= optional;
     }
     work.effects.push({ op, input: copy, optional });
@@ -152,8 +152,8 @@ export class Context {
    * @returns {any}
    */
   get(key) {
-    const changes = [this.#work.written, this.#work.earlier].find((c) => c.has(key));
-    return (changes ? JSON.parse(changes.get(key) ?? "null") : stateGet({ key }).value) ?? undefined;
+    const changes = [this.#work.written, this.#work.earlier].find((c) => c.has(asStored(key)));
+    return (changes ? JSON.parse(changes.get(asStored(key)) ?? "null") : stateGet({ key }).value) ?? undefined;
   }
 
   /** @param {string} key @param {unknown} value anything that JSON can hold */
@@ -222,4 +222,9 @@ function compareKeys(a, b) {
   let i = 0;
   while (i < a.length && a[i] === b[i]) i++;
   return (a.codePointAt(i) ?? -1) - (b.codePointAt(i) ?? -1);
+}
+
+/** The host stores U+FFFD for half a character, and a pending key has to match that. @param {string} key */
+function asStored(key) {
+  return String(key).toWellFormed();
 }

@@ -38,6 +38,18 @@ export const cases = {
   methods: () => inEachLocale((locale) => [moment.toLocaleString(locale, { timeZone }), moment.toLocaleDateString(locale), moment.toLocaleTimeString(locale), [1234.5, null, 10n ** 20n].toLocaleString(locale)]),
   defaults: () => [moment.toLocaleString(), moment.toLocaleString("default", { month: "long" }), moment.toLocaleDateString([], { hour: "numeric" }), new Date(NaN).toLocaleString(), (1234.5).toLocaleString(), (1234.5).toLocaleString("es")],
   zones: () => ZONES.map((zone) => MOMENTS.map((text) => new Date(text).toLocaleString("en-US", { timeZone: zone, timeZoneName: "shortOffset" }))),
+  zoneNames: () => [
+    ["Asia/Amman", "2026-01-15"], ["Europe/Istanbul", "2026-07-15"], ["America/New_York", "2026-01-15"], ["US/Eastern", "2026-07-15"], ["Europe/Berlin", "2070-07-15"],
+    ["Australia/Lord_Howe", "2026-01-15"], ["Asia/Kolkata", "2026-01-15"], ["Europe/London", "2026-07-15"], ["UTC", "2026-07-15"],
+  ].map(([zone, day]) => new Date(day).toLocaleTimeString("en-US", { timeZone: zone, timeZoneName: "long" })),
+  // Node names these otherwise, so only what must not be said is compared.
+  swappedZoneNames: () => [["2026-01-15", /Irish/], ["2026-07-15", /Greenwich|GMT$/]].map(([day, wrong]) =>
+    ["long", "full"].map((timeStyle) => wrong.test(new Date(day).toLocaleTimeString("en-GB", { timeZone: "Europe/Dublin", timeStyle })))),
+  inheritedOptions: () => [
+    moment.toLocaleString("en-US", Object.create({ timeZone })),
+    new Intl.DateTimeFormat("en-US", new (class { get timeZone() { return timeZone; } })()).format(moment),
+    ["USD", "EUR"].map((currency) => (1).toLocaleString("en-US", Object.create({ style: "currency", currency }))),
+  ],
   numbers: () => inEachLocale((locale) => NUMBER_OPTIONS.map((options) => [1, 1.005, -1234567.891].map((number) => number.toLocaleString(locale, options)))),
   parts: () => [
     Intl.DateTimeFormat("de-DE", { timeZone, dateStyle: "full", timeStyle: "long" }).formatToParts(moment),

@@ -94,6 +94,20 @@ export const cases = {
     const options = [undefined, { numeric: true }, { sensitivity: "base" }, { sensitivity: "accent" }, { sensitivity: "case" }];
     return options.map((option) => words.map((a) => `${a} ${words.map((b) => "<=>"[a.localeCompare(b, option && "en", option) + 1]).join("")}`));
   },
+  async clones() {
+    const cycle = { when: new Date(0), sets: new Map([[1, new Set([2n])]]), bytes: new Uint8Array([1, 2, 3]).subarray(1), error: new RangeError("x") };
+    cycle.self = cycle;
+    const { blob, file, copy } = structuredClone({ blob: new Blob(["abc"], { type: "text/x" }), file: new File(["d"], "d.txt"), copy: cycle });
+    const refusal = (value) => {
+      try {
+        return structuredClone(value);
+      } catch (error) {
+        return error.name;
+      }
+    };
+    const copied = [copy.self === copy, copy.when.toISOString(), copy.sets.get(1).has(2n), [...copy.bytes], copy.error instanceof RangeError];
+    return [await blob.text(), blob.type, await file.text(), copied, refusal(() => {})];
+  },
   casing: () => ["İi ß".toLocaleUpperCase("de"), "İI".toLocaleLowerCase()],
 };
 
@@ -104,6 +118,7 @@ export const refused = {
   ignoredOption: () => "a".localeCompare("b", undefined, { ignorePunctuation: true }),
   turkishUpperCase: () => "i".toLocaleUpperCase("tr"),
   turkishLowerCase: () => "I".toLocaleLowerCase(["tr-TR"]),
+  clonedForm: () => structuredClone(new FormData()),
   cipher: () => crypto.subtle.generateKey({ name: "AES-GCM", length: 128 }, true, ["encrypt"]),
   hiddenUseOfIntl: () => new Date()[["to", "Locale", "String"].join("")](),
 };
