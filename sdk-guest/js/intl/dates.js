@@ -2,7 +2,7 @@
 // of it, the engine spends seconds on a locale's 2,000 patterns and on every
 // zone's history, in each instance.
 
-import { noteStandardOffset } from "./zone-names.js";
+import { keepZones } from "./zone-names.js";
 
 /** @typedef {Intl.DateTimeFormatOptions & Record<string, unknown>} Options */
 
@@ -78,9 +78,8 @@ export const zoneNamesIn = (dataLocale) => dataByLocale[dataLocale].data.timeZon
 function lazyZoneAdder(DateTimeFormat) {
   const { __addTZData: addZones, tzData: zones } = DateTimeFormat;
   return (/** @type {{ zones: string[], offsets: string }} */ data) => {
-    const offsets = data.offsets.split("|");
+    keepZones(data);
     for (const packed of data.zones) {
-      noteStandardOffset(packed, offsets);
       const name = packed.slice(0, packed.indexOf("|"));
       const unpack = () => {
         addZones({ ...data, zones: [packed] });

@@ -6,30 +6,35 @@
 const HOUR = 3600;
 
 /**
- * Each zone's latest standard offset, in seconds.
- * @type {Map<string, number>}
+ * Each zone is its name, and then "start,abbreviation,offset,daylight" for each period, with "|" between.
+ * A period's offset is a position in `offsets`, which has seconds in base 36.
  */
-const standardOffsets = new Map();
+let packed = { zones: /** @type {string[]} */ ([]), offsets: "" };
 
-/**
- * Notes a zone's standard offset, without unpacking its history.
- * @param {string} packed its name, and then "start,abbreviation,offset,daylight" for each period
- * @param {string[]} offsets in base 36
- */
-export function noteStandardOffset(packed, offsets) {
-  const end = `${packed}|`.lastIndexOf(",0|");
-  const offset = offsets[Number(packed.slice(packed.lastIndexOf(",", end - 1) + 1, end))];
-  standardOffsets.set(packed.slice(0, packed.indexOf("|")), parseInt(offset, 36));
+/** Keeps FormatJS's zones, which are far cheaper to search than to unpack. @param {typeof packed} data */
+export function keepZones(data) {
+  packed = data;
 }
 
 /** @param {Names} [names] */
 const standardName = (names) => (names?.long ?? names?.short)?.[0];
 
-/** The offset that a standard name stands for is that of most zones which have the name. @param {Record<string, Names>} namesByZone @param {string} name */
+/**
+ * The offset in seconds that a standard name stands for. A zone that has moved keeps its former
+ * name in the data, so of the offsets that the name's zones have now, it is the one that most have ever had.
+ * @param {Record<string, Names>} namesByZone
+ * @param {string} name
+ */
 function offsetOfName(namesByZone, name) {
-  const zones = [...standardOffsets.keys()].filter((zone) => standardName(namesByZone[zone]) === name);
-  const groups = [...Map.groupBy(zones, (zone) => standardOffsets.get(zone))];
-  return groups.sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
+  const zones = packed.zones.filter((zone) => standardName(namesByZone[zone.slice(0, zone.indexOf("|"))]) === name).map((zone) => `${zone}|`);
+  const latest = zones.map((zone) => {
+    const end = zone.lastIndexOf(",0|");
+    return zone.slice(zone.lastIndexOf(",", end - 1) + 1, end);
+  });
+  const everHad = (/** @type {string} */ position) => zones.filter((zone) => zone.includes(`,${position},0|`)).length;
+  const haveNow = (/** @type {string} */ position) => latest.filter((other) => other === position).length;
+  const [position] = [...new Set(latest)].sort((a, b) => everHad(b) - everHad(a) || haveNow(b) - haveNow(a));
+  return position === undefined ? undefined : parseInt(packed.offsets.split("|")[Number(position)], 36);
 }
 
 /** @param {Intl.DateTimeFormatPart[]} parts */

@@ -41,6 +41,7 @@ export const cases = {
   zoneNames: () => [
     ["Asia/Amman", "2026-01-15"], ["Europe/Istanbul", "2026-07-15"], ["America/New_York", "2026-01-15"], ["US/Eastern", "2026-07-15"], ["Europe/Berlin", "2070-07-15"],
     ["Australia/Lord_Howe", "2026-01-15"], ["Asia/Kolkata", "2026-01-15"], ["Europe/London", "2026-07-15"], ["UTC", "2026-07-15"],
+    ["America/Santiago", "2026-07-15"], ["America/Punta_Arenas", "2026-07-15"], ["Pacific/Bougainville", "2026-07-15"],
   ].map(([zone, day]) => new Date(day).toLocaleTimeString("en-US", { timeZone: zone, timeZoneName: "long" })),
   // Node names these otherwise, so only what must not be said is compared.
   swappedZoneNames: () => [["2026-01-15", /Irish/], ["2026-07-15", /Greenwich|GMT$/]].map(([day, wrong]) =>
