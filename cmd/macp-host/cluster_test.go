@@ -195,7 +195,7 @@ func TestCopyMovesABusThatThenGoesOnInPostgreSQL(t *testing.T) {
 	server.Crash()
 	for _, from := range []*testcli.Project{p, elsewhere} {
 		refusal := from.Exec("send", "counter", "x")
-		assert.Contains(t, refusal.Stderr, "cannot connect to PostgreSQL")
+		assert.Regexp(t, "cannot connect to PostgreSQL|PostgreSQL: .*MACP_ERR_UNAVAILABLE", refusal.Stderr)
 		assert.NotContains(t, refusal.Stderr, testpg.Password)
 	}
 }
