@@ -4,15 +4,15 @@ import (
 	"context"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/ask"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/dispatch"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/internal/ask"
 )
 
 // Agent is one session on the bus, with every grant. In an input, a field left
 // zero takes its default.
 type Agent struct {
-	dispatcher dispatch.Dispatcher
+	dispatcher ops.Dispatcher
 	caller     bus.Caller
 }
 

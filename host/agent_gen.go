@@ -6,313 +6,313 @@ import (
 	"context"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/dispatch"
+	"github.com/macp-host/macp-host/host/internal/ops"
 )
 
 // Register starts the agent's session, or replaces its settings. The agent
 // wakes, leaves its channels and joins the default one. A plugin only wakes and
 // changes its interest tags.
 func (a *Agent) Register(ctx context.Context, in abi.RegisterInput) (abi.RegisterResult, error) {
-	return dispatch.Typed[abi.RegisterResult](ctx, a.dispatcher, a.caller, "register", in)
+	return ops.Typed[abi.RegisterResult](ctx, a.dispatcher, a.caller, "register", in)
 }
 
 // Deregister ends the session and its watches, and leaves all channels. A
 // plugin is stopped after the call, until the operator enables it again.
 func (a *Agent) Deregister(ctx context.Context) (abi.DeregisterResult, error) {
-	return dispatch.Typed[abi.DeregisterResult](ctx, a.dispatcher, a.caller, "deregister", abi.Empty{})
+	return ops.Typed[abi.DeregisterResult](ctx, a.dispatcher, a.caller, "deregister", abi.Empty{})
 }
 
 // JoinChannel joins a channel, creating it if needed, and lists the other
 // members.
 func (a *Agent) JoinChannel(ctx context.Context, in abi.JoinChannelInput) (abi.JoinChannelResult, error) {
-	return dispatch.Typed[abi.JoinChannelResult](ctx, a.dispatcher, a.caller, "join_channel", in)
+	return ops.Typed[abi.JoinChannelResult](ctx, a.dispatcher, a.caller, "join_channel", in)
 }
 
 // LeaveChannel leaves a channel. Mail already delivered stays.
 func (a *Agent) LeaveChannel(ctx context.Context, in abi.LeaveChannelInput) (abi.LeaveChannelResult, error) {
-	return dispatch.Typed[abi.LeaveChannelResult](ctx, a.dispatcher, a.caller, "leave_channel", in)
+	return ops.Typed[abi.LeaveChannelResult](ctx, a.dispatcher, a.caller, "leave_channel", in)
 }
 
 // SendChannel sends a message to every other member of a channel that the
 // sender has joined.
 func (a *Agent) SendChannel(ctx context.Context, in abi.SendChannelInput) (abi.SendResult, error) {
-	return dispatch.Typed[abi.SendResult](ctx, a.dispatcher, a.caller, "send_channel", in)
+	return ops.Typed[abi.SendResult](ctx, a.dispatcher, a.caller, "send_channel", in)
 }
 
 // SendDirect sends a message to one agent. A reply to the sender of a received
 // message needs no grant.
 func (a *Agent) SendDirect(ctx context.Context, in abi.SendDirectInput) (abi.SendResult, error) {
-	return dispatch.Typed[abi.SendResult](ctx, a.dispatcher, a.caller, "send_direct", in)
+	return ops.Typed[abi.SendResult](ctx, a.dispatcher, a.caller, "send_direct", in)
 }
 
 // Poll returns pending mail by priority, then sequence. A delivery comes back
 // until it is acknowledged or expires.
 func (a *Agent) Poll(ctx context.Context, in abi.PollInput) (abi.PollResult, error) {
-	return dispatch.Typed[abi.PollResult](ctx, a.dispatcher, a.caller, "poll", in)
+	return ops.Typed[abi.PollResult](ctx, a.dispatcher, a.caller, "poll", in)
 }
 
 // Ack marks one of the agent's own deliveries as processed. Repeating it does
 // nothing.
 func (a *Agent) Ack(ctx context.Context, in abi.AckInput) (abi.AckResult, error) {
-	return dispatch.Typed[abi.AckResult](ctx, a.dispatcher, a.caller, "ack", in)
+	return ops.Typed[abi.AckResult](ctx, a.dispatcher, a.caller, "ack", in)
 }
 
 // MessageStatus tells the sender of a message what became of each delivery.
 func (a *Agent) MessageStatus(ctx context.Context, in abi.MessageStatusInput) (abi.MessageStatusResult, error) {
-	return dispatch.Typed[abi.MessageStatusResult](ctx, a.dispatcher, a.caller, "message_status", in)
+	return ops.Typed[abi.MessageStatusResult](ctx, a.dispatcher, a.caller, "message_status", in)
 }
 
 // StateGet reads a value from the agent's private, durable state.
 func (a *Agent) StateGet(ctx context.Context, in abi.StateGetInput) (abi.StateGetResult, error) {
-	return dispatch.Typed[abi.StateGetResult](ctx, a.dispatcher, a.caller, "state_get", in)
+	return ops.Typed[abi.StateGetResult](ctx, a.dispatcher, a.caller, "state_get", in)
 }
 
 // StateSet stores any JSON value under a key.
 func (a *Agent) StateSet(ctx context.Context, in abi.StateSetInput) error {
-	_, err := dispatch.Typed[abi.Empty](ctx, a.dispatcher, a.caller, "state_set", in)
+	_, err := ops.Typed[abi.Empty](ctx, a.dispatcher, a.caller, "state_set", in)
 	return err
 }
 
 // StateDelete removes a key. A missing key is no error.
 func (a *Agent) StateDelete(ctx context.Context, in abi.StateDeleteInput) error {
-	_, err := dispatch.Typed[abi.Empty](ctx, a.dispatcher, a.caller, "state_delete", in)
+	_, err := ops.Typed[abi.Empty](ctx, a.dispatcher, a.caller, "state_delete", in)
 	return err
 }
 
 // StateList lists keys and values in byte order of the key.
 func (a *Agent) StateList(ctx context.Context, in abi.StateListInput) (abi.StateListResult, error) {
-	return dispatch.Typed[abi.StateListResult](ctx, a.dispatcher, a.caller, "state_list", in)
+	return ops.Typed[abi.StateListResult](ctx, a.dispatcher, a.caller, "state_list", in)
 }
 
 // ListTools lists the tools of running plugins that the caller may call.
 func (a *Agent) ListTools(ctx context.Context) (abi.ListToolsResult, error) {
-	return dispatch.Typed[abi.ListToolsResult](ctx, a.dispatcher, a.caller, "list_tools", abi.Empty{})
+	return ops.Typed[abi.ListToolsResult](ctx, a.dispatcher, a.caller, "list_tools", abi.Empty{})
 }
 
 // CallTool calls a plugin's tool, and waits for its result. Calls that would
 // wait for each other are refused.
 func (a *Agent) CallTool(ctx context.Context, in abi.CallToolInput) (abi.CallToolResult, error) {
-	return dispatch.Typed[abi.CallToolResult](ctx, a.dispatcher, a.caller, "call_tool", in)
+	return ops.Typed[abi.CallToolResult](ctx, a.dispatcher, a.caller, "call_tool", in)
 }
 
 // RunSend sends a message to a run in which the caller has a seat. If the
 // session refuses it, the error's metadata has "errorCode".
 func (a *Agent) RunSend(ctx context.Context, in abi.RunSendInput) (abi.RunSendResult, error) {
-	return dispatch.Typed[abi.RunSendResult](ctx, a.dispatcher, a.caller, "run_send", in)
+	return ops.Typed[abi.RunSendResult](ctx, a.dispatcher, a.caller, "run_send", in)
 }
 
 // RunEvents reads the log of a run in which the caller has a seat.
 func (a *Agent) RunEvents(ctx context.Context, in abi.RunEventsInput) (abi.RunEventsResult, error) {
-	return dispatch.Typed[abi.RunEventsResult](ctx, a.dispatcher, a.caller, "run_events", in)
+	return ops.Typed[abi.RunEventsResult](ctx, a.dispatcher, a.caller, "run_events", in)
 }
 
 // RunState reads the status of such a run, and the state of its session.
 func (a *Agent) RunState(ctx context.Context, in abi.RunStateInput) (abi.RunStateResult, error) {
-	return dispatch.Typed[abi.RunStateResult](ctx, a.dispatcher, a.caller, "run_state", in)
+	return ops.Typed[abi.RunStateResult](ctx, a.dispatcher, a.caller, "run_state", in)
 }
 
 // ListAgents lists the agents that have an active session, with their load.
 func (a *Agent) ListAgents(ctx context.Context) (abi.ListAgentsResult, error) {
-	return dispatch.Typed[abi.ListAgentsResult](ctx, a.dispatcher, a.caller, "list_agents", abi.Empty{})
+	return ops.Typed[abi.ListAgentsResult](ctx, a.dispatcher, a.caller, "list_agents", abi.Empty{})
 }
 
 // GetSessionContext sums up the caller's session, its pending mail, all claims
 // and its memories. It changes nothing.
 func (a *Agent) GetSessionContext(ctx context.Context, in abi.GetSessionContextInput) (abi.GetSessionContextResult, error) {
-	return dispatch.Typed[abi.GetSessionContextResult](ctx, a.dispatcher, a.caller, "get_session_context", in)
+	return ops.Typed[abi.GetSessionContextResult](ctx, a.dispatcher, a.caller, "get_session_context", in)
 }
 
 // SleepAgent labels the caller as sleeping until it registers again. It still
 // receives, sends and works.
 func (a *Agent) SleepAgent(ctx context.Context, in abi.SleepAgentInput) (abi.LifecycleResult, error) {
-	return dispatch.Typed[abi.LifecycleResult](ctx, a.dispatcher, a.caller, "sleep_agent", in)
+	return ops.Typed[abi.LifecycleResult](ctx, a.dispatcher, a.caller, "sleep_agent", in)
 }
 
 // DeactivateAgent releases the caller's claims and deregisters it.
 func (a *Agent) DeactivateAgent(ctx context.Context, in abi.DeactivateAgentInput) (abi.LifecycleResult, error) {
-	return dispatch.Typed[abi.LifecycleResult](ctx, a.dispatcher, a.caller, "deactivate_agent", in)
+	return ops.Typed[abi.LifecycleResult](ctx, a.dispatcher, a.caller, "deactivate_agent", in)
 }
 
 // DeleteAgent deactivates the caller and labels it as deleted. Nothing is
 // removed, and the id may register again.
 func (a *Agent) DeleteAgent(ctx context.Context, in abi.DeleteAgentInput) (abi.LifecycleResult, error) {
-	return dispatch.Typed[abi.LifecycleResult](ctx, a.dispatcher, a.caller, "delete_agent", in)
+	return ops.Typed[abi.LifecycleResult](ctx, a.dispatcher, a.caller, "delete_agent", in)
 }
 
 // ClaimFiles tells others that the caller is working on some paths or globs,
 // and reports conflicts. Claiming a path again renews it.
 func (a *Agent) ClaimFiles(ctx context.Context, in abi.ClaimFilesInput) (abi.ClaimFilesResult, error) {
-	return dispatch.Typed[abi.ClaimFilesResult](ctx, a.dispatcher, a.caller, "claim_files", in)
+	return ops.Typed[abi.ClaimFilesResult](ctx, a.dispatcher, a.caller, "claim_files", in)
 }
 
 // ReleaseFiles releases claims of the caller. A path that it does not hold is
 // no error.
 func (a *Agent) ReleaseFiles(ctx context.Context, in abi.ReleaseFilesInput) (abi.ReleaseFilesResult, error) {
-	return dispatch.Typed[abi.ReleaseFilesResult](ctx, a.dispatcher, a.caller, "release_files", in)
+	return ops.Typed[abi.ReleaseFilesResult](ctx, a.dispatcher, a.caller, "release_files", in)
 }
 
 // ListLocks lists the live file claims.
 func (a *Agent) ListLocks(ctx context.Context, in abi.ListLocksInput) (abi.ListLocksResult, error) {
-	return dispatch.Typed[abi.ListLocksResult](ctx, a.dispatcher, a.caller, "list_locks", in)
+	return ops.Typed[abi.ListLocksResult](ctx, a.dispatcher, a.caller, "list_locks", in)
 }
 
 // SetMemory adds a value to a key. It does not overwrite a different value:
 // resolve_memory does.
 func (a *Agent) SetMemory(ctx context.Context, in abi.SetMemoryInput) (abi.SetMemoryResult, error) {
-	return dispatch.Typed[abi.SetMemoryResult](ctx, a.dispatcher, a.caller, "set_memory", in)
+	return ops.Typed[abi.SetMemoryResult](ctx, a.dispatcher, a.caller, "set_memory", in)
 }
 
 // GetMemory reads the values of a key.
 func (a *Agent) GetMemory(ctx context.Context, in abi.GetMemoryInput) (abi.GetMemoryResult, error) {
-	return dispatch.Typed[abi.GetMemoryResult](ctx, a.dispatcher, a.caller, "get_memory", in)
+	return ops.Typed[abi.GetMemoryResult](ctx, a.dispatcher, a.caller, "get_memory", in)
 }
 
 // ListMemories lists the memories that the caller can see.
 func (a *Agent) ListMemories(ctx context.Context, in abi.ListMemoriesInput) (abi.MemoriesResult, error) {
-	return dispatch.Typed[abi.MemoriesResult](ctx, a.dispatcher, a.caller, "list_memories", in)
+	return ops.Typed[abi.MemoriesResult](ctx, a.dispatcher, a.caller, "list_memories", in)
 }
 
 // SearchMemory finds the memories that hold a phrase.
 func (a *Agent) SearchMemory(ctx context.Context, in abi.SearchMemoryInput) (abi.MemoriesResult, error) {
-	return dispatch.Typed[abi.MemoriesResult](ctx, a.dispatcher, a.caller, "search_memory", in)
+	return ops.Typed[abi.MemoriesResult](ctx, a.dispatcher, a.caller, "search_memory", in)
 }
 
 // DeleteMemory archives all values of a key, whoever wrote them.
 func (a *Agent) DeleteMemory(ctx context.Context, in abi.DeleteMemoryInput) (abi.ArchiveResult, error) {
-	return dispatch.Typed[abi.ArchiveResult](ctx, a.dispatcher, a.caller, "delete_memory", in)
+	return ops.Typed[abi.ArchiveResult](ctx, a.dispatcher, a.caller, "delete_memory", in)
 }
 
 // ResolveMemory replaces all values of a key with one.
 func (a *Agent) ResolveMemory(ctx context.Context, in abi.ResolveMemoryInput) (abi.ResolveMemoryResult, error) {
-	return dispatch.Typed[abi.ResolveMemoryResult](ctx, a.dispatcher, a.caller, "resolve_memory", in)
+	return ops.Typed[abi.ResolveMemoryResult](ctx, a.dispatcher, a.caller, "resolve_memory", in)
 }
 
 // RegisterProfile creates a profile, or replaces it in full.
 func (a *Agent) RegisterProfile(ctx context.Context, in abi.RegisterProfileInput) (abi.ProfileResult, error) {
-	return dispatch.Typed[abi.ProfileResult](ctx, a.dispatcher, a.caller, "register_profile", in)
+	return ops.Typed[abi.ProfileResult](ctx, a.dispatcher, a.caller, "register_profile", in)
 }
 
 // GetProfile reads a profile.
 func (a *Agent) GetProfile(ctx context.Context, in abi.GetProfileInput) (abi.ProfileResult, error) {
-	return dispatch.Typed[abi.ProfileResult](ctx, a.dispatcher, a.caller, "get_profile", in)
+	return ops.Typed[abi.ProfileResult](ctx, a.dispatcher, a.caller, "get_profile", in)
 }
 
 // ListProfiles lists the profiles.
 func (a *Agent) ListProfiles(ctx context.Context) (abi.ProfilesResult, error) {
-	return dispatch.Typed[abi.ProfilesResult](ctx, a.dispatcher, a.caller, "list_profiles", abi.Empty{})
+	return ops.Typed[abi.ProfilesResult](ctx, a.dispatcher, a.caller, "list_profiles", abi.Empty{})
 }
 
 // FindProfiles lists the profiles that have a skill with some tag.
 func (a *Agent) FindProfiles(ctx context.Context, in abi.FindProfilesInput) (abi.ProfilesResult, error) {
-	return dispatch.Typed[abi.ProfilesResult](ctx, a.dispatcher, a.caller, "find_profiles", in)
+	return ops.Typed[abi.ProfilesResult](ctx, a.dispatcher, a.caller, "find_profiles", in)
 }
 
 // CreateGoal creates an active goal.
 func (a *Agent) CreateGoal(ctx context.Context, in abi.CreateGoalInput) (abi.GoalResult, error) {
-	return dispatch.Typed[abi.GoalResult](ctx, a.dispatcher, a.caller, "create_goal", in)
+	return ops.Typed[abi.GoalResult](ctx, a.dispatcher, a.caller, "create_goal", in)
 }
 
 // UpdateGoal changes the title, description or status of any goal.
 func (a *Agent) UpdateGoal(ctx context.Context, in abi.UpdateGoalInput) (abi.GoalResult, error) {
-	return dispatch.Typed[abi.GoalResult](ctx, a.dispatcher, a.caller, "update_goal", in)
+	return ops.Typed[abi.GoalResult](ctx, a.dispatcher, a.caller, "update_goal", in)
 }
 
 // ListGoals lists goals with their progress.
 func (a *Agent) ListGoals(ctx context.Context, in abi.ListGoalsInput) (abi.ListGoalsResult, error) {
-	return dispatch.Typed[abi.ListGoalsResult](ctx, a.dispatcher, a.caller, "list_goals", in)
+	return ops.Typed[abi.ListGoalsResult](ctx, a.dispatcher, a.caller, "list_goals", in)
 }
 
 // GetGoal reads a goal, its ancestors and its children.
 func (a *Agent) GetGoal(ctx context.Context, in abi.GetGoalInput) (abi.GetGoalResult, error) {
-	return dispatch.Typed[abi.GetGoalResult](ctx, a.dispatcher, a.caller, "get_goal", in)
+	return ops.Typed[abi.GetGoalResult](ctx, a.dispatcher, a.caller, "get_goal", in)
 }
 
 // GetGoalCascade reads a whole tree of goals.
 func (a *Agent) GetGoalCascade(ctx context.Context, in abi.GetGoalCascadeInput) (abi.GetGoalCascadeResult, error) {
-	return dispatch.Typed[abi.GetGoalCascadeResult](ctx, a.dispatcher, a.caller, "get_goal_cascade", in)
+	return ops.Typed[abi.GetGoalCascadeResult](ctx, a.dispatcher, a.caller, "get_goal_cascade", in)
 }
 
 // DispatchTask creates a pending task, for any agent or for a profile.
 func (a *Agent) DispatchTask(ctx context.Context, in abi.DispatchTaskInput) (abi.TaskResult, error) {
-	return dispatch.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "dispatch_task", in)
+	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "dispatch_task", in)
 }
 
 // GetTask reads a task and the goals that it serves, archived or not.
 func (a *Agent) GetTask(ctx context.Context, in abi.GetTaskInput) (abi.GetTaskResult, error) {
-	return dispatch.Typed[abi.GetTaskResult](ctx, a.dispatcher, a.caller, "get_task", in)
+	return ops.Typed[abi.GetTaskResult](ctx, a.dispatcher, a.caller, "get_task", in)
 }
 
 // ListTasks lists tasks that are not archived.
 func (a *Agent) ListTasks(ctx context.Context, in abi.ListTasksInput) (abi.ListTasksResult, error) {
-	return dispatch.Typed[abi.ListTasksResult](ctx, a.dispatcher, a.caller, "list_tasks", in)
+	return ops.Typed[abi.ListTasksResult](ctx, a.dispatcher, a.caller, "list_tasks", in)
 }
 
 // ClaimTask takes a pending task. Of several who try, exactly one succeeds.
 func (a *Agent) ClaimTask(ctx context.Context, in abi.ClaimTaskInput) (abi.TaskResult, error) {
-	return dispatch.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "claim_task", in)
+	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "claim_task", in)
 }
 
 // StartTask starts or resumes the caller's task, or takes a pending one and
 // starts it.
 func (a *Agent) StartTask(ctx context.Context, in abi.StartTaskInput) (abi.TaskResult, error) {
-	return dispatch.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "start_task", in)
+	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "start_task", in)
 }
 
 // CompleteTask finishes the caller's task with a result.
 func (a *Agent) CompleteTask(ctx context.Context, in abi.CompleteTaskInput) (abi.TaskResult, error) {
-	return dispatch.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "complete_task", in)
+	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "complete_task", in)
 }
 
 // BlockTask marks the caller's task as blocked.
 func (a *Agent) BlockTask(ctx context.Context, in abi.BlockTaskInput) (abi.TaskResult, error) {
-	return dispatch.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "block_task", in)
+	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "block_task", in)
 }
 
 // CancelTask cancels a task. Once it is assigned, only its assignee and its
 // dispatcher may.
 func (a *Agent) CancelTask(ctx context.Context, in abi.CancelTaskInput) (abi.TaskResult, error) {
-	return dispatch.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "cancel_task", in)
+	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "cancel_task", in)
 }
 
 // ArchiveTasks takes finished tasks off the lists.
 func (a *Agent) ArchiveTasks(ctx context.Context, in abi.ArchiveTasksInput) (abi.ArchiveResult, error) {
-	return dispatch.Typed[abi.ArchiveResult](ctx, a.dispatcher, a.caller, "archive_tasks", in)
+	return ops.Typed[abi.ArchiveResult](ctx, a.dispatcher, a.caller, "archive_tasks", in)
 }
 
 // RegisterVault copies the text files of a folder into the vault, in place of
 // what it held.
 func (a *Agent) RegisterVault(ctx context.Context, in abi.RegisterVaultInput) (abi.RegisterVaultResult, error) {
-	return dispatch.Typed[abi.RegisterVaultResult](ctx, a.dispatcher, a.caller, "register_vault", in)
+	return ops.Typed[abi.RegisterVaultResult](ctx, a.dispatcher, a.caller, "register_vault", in)
 }
 
 // ListVaultDocs lists the vault's documents by path.
 func (a *Agent) ListVaultDocs(ctx context.Context, in abi.ListVaultDocsInput) (abi.DocsResult, error) {
-	return dispatch.Typed[abi.DocsResult](ctx, a.dispatcher, a.caller, "list_vault_docs", in)
+	return ops.Typed[abi.DocsResult](ctx, a.dispatcher, a.caller, "list_vault_docs", in)
 }
 
 // SearchVault ranks the vault's documents by the words of a query.
 func (a *Agent) SearchVault(ctx context.Context, in abi.SearchVaultInput) (abi.DocsResult, error) {
-	return dispatch.Typed[abi.DocsResult](ctx, a.dispatcher, a.caller, "search_vault", in)
+	return ops.Typed[abi.DocsResult](ctx, a.dispatcher, a.caller, "search_vault", in)
 }
 
 // GetVaultDoc reads a document of the vault.
 func (a *Agent) GetVaultDoc(ctx context.Context, in abi.GetVaultDocInput) (abi.GetVaultDocResult, error) {
-	return dispatch.Typed[abi.GetVaultDocResult](ctx, a.dispatcher, a.caller, "get_vault_doc", in)
+	return ops.Typed[abi.GetVaultDocResult](ctx, a.dispatcher, a.caller, "get_vault_doc", in)
 }
 
 // QueryContext ranks goals, memories, finished tasks and documents by the words
 // of a query. It leaves out the kinds that the caller may not read.
 func (a *Agent) QueryContext(ctx context.Context, in abi.QueryContextInput) (abi.QueryContextResult, error) {
-	return dispatch.Typed[abi.QueryContextResult](ctx, a.dispatcher, a.caller, "query_context", in)
+	return ops.Typed[abi.QueryContextResult](ctx, a.dispatcher, a.caller, "query_context", in)
 }
 
 // Watch has each change to some tasks, memories or claims sent to the caller as
 // a message, while its session lasts.
 func (a *Agent) Watch(ctx context.Context, in abi.WatchInput) (abi.WatchResult, error) {
-	return dispatch.Typed[abi.WatchResult](ctx, a.dispatcher, a.caller, "watch", in)
+	return ops.Typed[abi.WatchResult](ctx, a.dispatcher, a.caller, "watch", in)
 }
 
 // Unwatch ends a watch. A missing watch is no error.
 func (a *Agent) Unwatch(ctx context.Context, in abi.UnwatchInput) (abi.UnwatchResult, error) {
-	return dispatch.Typed[abi.UnwatchResult](ctx, a.dispatcher, a.caller, "unwatch", in)
+	return ops.Typed[abi.UnwatchResult](ctx, a.dispatcher, a.caller, "unwatch", in)
 }

@@ -20,12 +20,11 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/catalog"
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/sandbox"
-	"github.com/macp-host/macp-host/host/internal/store/postgres"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
-	"github.com/macp-host/macp-host/host/internal/vault"
+	"github.com/macp-host/macp-host/internal/pgurl"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -73,8 +72,8 @@ type VaultOptions struct {
 	MaxTotalMB int
 }
 
-func (o VaultOptions) rules() (rules vault.Rules, err error) {
-	if rules = vault.Rules(o); o.Roots == nil {
+func (o VaultOptions) rules() (rules config.Vault, err error) {
+	if rules = config.Vault(o); o.Roots == nil {
 		rules.Roots = []string{"."}
 	}
 	if err := shape.Check(&rules); err != nil {
@@ -88,7 +87,7 @@ func (o VaultOptions) rules() (rules vault.Rules, err error) {
 }
 
 // Host is an open bus.
-type Host struct{ core *core.Core }
+type Host struct{ core *app.Core }
 
 // Open opens the bus. Other programs may have the same file open.
 func Open(ctx context.Context, options Options) (*Host, error) {
@@ -107,15 +106,15 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := sandbox.Options(options.Sandbox)
+	limits := config.Sandbox(options.Sandbox)
 	if err := shape.Check(&limits); err != nil {
 		return nil, fmt.Errorf("host: Options.Sandbox: %w", err)
 	}
 	path, url := options.DB, ""
-	if postgres.IsURL(path) {
+	if pgurl.IsURL(path) {
 		path, url = "", path
 	}
-	c, err := core.Open(ctx, core.Options{
+	c, err := app.Open(ctx, app.Options{
 		Sandbox: limits, Getenv: options.Getenv,
 		DB: path, URL: url, Store: sqlite.Options{Relaxed: options.Durability == "normal"}, DefaultChannel: options.DefaultChannel,
 		Vault: rules, CacheDir: options.CacheDir, Grace: options.ShutdownGrace, Log: cmp.Or(options.Logger, slog.Default()),
@@ -174,20 +173,20 @@ func (h *Host) Reload(ctx context.Context, path string, options PluginOptions) e
 	return err
 }
 
-func candidate(path string, options PluginOptions) (core.Candidate, error) {
-	config, err := json.Marshal(options.Config)
+func candidate(path string, options PluginOptions) (app.Candidate, error) {
+	settings, err := json.Marshal(options.Config)
 	if err != nil {
-		return core.Candidate{}, fmt.Errorf("host: PluginOptions.Config: %w", err)
+		return app.Candidate{}, fmt.Errorf("host: PluginOptions.Config: %w", err)
 	}
-	entry := catalog.Entry{
-		Replicas: options.Replicas, Config: config, Env: options.Env, Agent: options.Agent,
+	entry := config.Entry{
+		Replicas: options.Replicas, Config: settings, Env: options.Env, Agent: options.Agent,
 		Permissions: options.Permissions, Secrets: slices.Clone(options.Secrets), Tools: options.Tools, Limits: options.Limits,
 	}
 	if options.AuditAll {
 		entry.Audit = "full"
 	}
 	plugin, err := catalog.Read(path)
-	return core.Candidate{
+	return app.Candidate{
 		ID: cmp.Or(options.ID, plugin.Manifest.ID), Plugin: plugin, Entry: entry, Err: err, Approved: options.Approve,
 		Source: path, Managed: true, NamedByOperator: options.ID != "",
 	}, nil

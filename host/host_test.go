@@ -14,7 +14,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host"
-	"github.com/macp-host/macp-host/host/internal/testguest"
+	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 

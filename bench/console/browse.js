@@ -1,5 +1,5 @@
 // Arguments: Chromium, the operator's token, the rounds, and the URLs of the small and the large host.
-import { openPage } from "../../host/internal/console/testdata/browser.mjs";
+import { openPage } from "../../host/internal/api/console/testdata/browser.mjs";
 
 const [chromium, token, rounds, ...urls] = process.argv.slice(2);
 

@@ -23,7 +23,7 @@ var builtExtender sync.Once
 func extender(t *testing.T) string {
 	path := filepath.Join(testcli.Scratch, "extender.wasm")
 	builtExtender.Do(func() {
-		testcli.New(t).OK("plugins", "build", testenv.Path(t, "host/internal/testguest/testdata/extender"), "-o", path)
+		testcli.New(t).OK("plugins", "build", testenv.Path(t, "host/internal/plugin/testguest/testdata/extender"), "-o", path)
 	})
 	return path
 }

@@ -18,7 +18,7 @@ var builtCounter sync.Once
 func counter(t *testing.T) string {
 	path := filepath.Join(testcli.Scratch, "counter.wasm")
 	builtCounter.Do(func() {
-		testcli.New(t).OK("plugins", "build", testenv.Path(t, "host/internal/testguest/testdata/counter"), "-o", path)
+		testcli.New(t).OK("plugins", "build", testenv.Path(t, "host/internal/plugin/testguest/testdata/counter"), "-o", path)
 	})
 	return path
 }

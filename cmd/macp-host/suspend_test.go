@@ -21,7 +21,7 @@ func TestTimeThatTheHostIsStoppedIsNotThePlugins(t *testing.T) {
 		t.Run(limit, func(t *testing.T) {
 			t.Parallel()
 			p := testcli.New(t)
-			p.OK("plugins", "build", testenv.Path(t, "host/internal/testguest/testdata/busy"), "-o", "busy.wasm")
+			p.OK("plugins", "build", testenv.Path(t, "host/internal/plugin/testguest/testdata/busy"), "-o", "busy.wasm")
 			p.Write("macp.yaml", "plugins: {entries: {busy: {limits: {maxAttempts: 1, "+limit+": 3000}}}}")
 			host := p.Serve("busy.wasm")
 			ann := host.As("ann")

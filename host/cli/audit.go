@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/record"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/ops/audit"
 )
 
 func auditCommand() *cobra.Command {
 	var limit int
-	kinds := strings.Join(record.Kinds, ", ")
+	kinds := strings.Join(audit.Kinds, ", ")
 	cmd := withJSON(command("audit AGENT", "Show what a plugin or a token's agent was refused, requested and read", 1, 1, func(in *invocation) error {
-		if kind := in.flag("kind"); kind != "" && !slices.Contains(record.Kinds, kind) {
+		if kind := in.flag("kind"); kind != "" && !slices.Contains(audit.Kinds, kind) {
 			return usagef("--kind must be one of: %s", kinds)
 		} else if limit < 1 || limit > httpapi.MaxAuditEntries {
 			return usagef("--limit must be from 1 to %d", httpapi.MaxAuditEntries)

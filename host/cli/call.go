@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 

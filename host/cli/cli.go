@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/host/internal/config"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 // Main runs a command and returns its exit code: 0 if it is done, 1 if it

@@ -11,19 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/activate"
-	"github.com/macp-host/macp-host/host/internal/build"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/plain"
-	"github.com/macp-host/macp-host/host/internal/record"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/api/mcpsetup"
+	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/host/internal/plugin/build"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 // offerCompletions goes by the names of flags, and by the word that a usage line has for the first argument.
 func offerCompletions(root *cobra.Command) {
 	offerCompletionsBelow(root, map[string][]string{
 		"priority": {"info", "advisory", "steering", "interrupt"}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
-		"durability": {"full", "normal"}, "kind": record.Kinds, "only": activate.Assistants, "template": build.Templates(),
+		"durability": {"full", "normal"}, "kind": audit.Kinds, "only": mcpsetup.Assistants, "template": build.Templates(),
 	})
 }
 
@@ -79,7 +79,7 @@ func agentIDs(in *invocation) (ids []string) {
 }
 
 func pluginIDs(in *invocation) (ids []string) {
-	var survey fleet.Survey
+	var survey reconcile.Survey
 	_ = in.request(http.MethodGet, "/v1/catalog", &survey)
 	for _, p := range survey.Plugins {
 		ids = append(ids, p.ID)

@@ -10,18 +10,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/owner"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/app/hostlock"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
 func (in *invocation) open() (err error) {
 	in.store.Relaxed = in.config.Durability == "normal"
 	// Not cut short by a signal, since what is then to be undone needs the file too.
-	in.opened, err = core.Open(context.WithoutCancel(in.ctx), core.Options{
+	in.opened, err = app.Open(context.WithoutCancel(in.ctx), app.Options{
 		DB: in.config.DBPath, URL: in.config.DBURL, Store: in.store,
 		DefaultChannel: in.config.DefaultChannel, CacheDir: in.config.CacheDir, Vault: in.config.Vault,
 		Sandbox: in.config.Sandbox, Project: in.config.Project, Private: in.config.Private,
@@ -61,7 +61,7 @@ func (in *invocation) connect() (client *httpapi.Client, err error) {
 	if err := in.configure(); err != nil {
 		return nil, err
 	}
-	if in.holder, err = owner.Find(in.config.DBPath); err != nil {
+	if in.holder, err = hostlock.Find(in.config.DBPath); err != nil {
 		return nil, err
 	}
 	if in.holder == nil || in.holder.URL == "" {
@@ -84,8 +84,8 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 }
 
 // fleetWithoutHost is for a command that has opened the file by itself. What the project's hooks cover is refused there.
-func (in *invocation) fleetWithoutHost() *fleet.Fleet {
-	plugins := fleet.New(in.opened, fleet.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
+func (in *invocation) fleetWithoutHost() *reconcile.Fleet {
+	plugins := reconcile.New(in.opened, reconcile.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
 	plugins.GuardFromFiles()
 	return plugins
 }

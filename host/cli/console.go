@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/httpapi"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 )
 
 func consoleCommand() *cobra.Command {

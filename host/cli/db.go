@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/macp-host/macp-host/host/internal/owner"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/app/hostlock"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/internal/pgurl"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 func copyDB(in *invocation) error {
@@ -17,7 +18,7 @@ func copyDB(in *invocation) error {
 	if url == "" {
 		return usagef("give --to, with the URL of a PostgreSQL database")
 	}
-	name, err := postgres.Name(url)
+	name, err := pgurl.Name(url)
 	if err != nil {
 		return usageError{err}
 	}
@@ -26,7 +27,7 @@ func copyDB(in *invocation) error {
 		return err
 	}
 	// Mail that a host took after the copy would be left behind.
-	lock, err := owner.Acquire(path)
+	lock, err := hostlock.Acquire(path)
 	if err != nil {
 		return err
 	}

@@ -8,11 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/macp-host/macp-host/host/internal/app/demo"
 	"github.com/macp-host/macp-host/host/internal/config"
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/demo"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 func demoCommand() *cobra.Command {
@@ -29,7 +28,7 @@ func runDemo(in *invocation) (err error) {
 		return err
 	}
 	options := demo.Options{
-		Dir: append(in.args, ".")[0], CacheDir: cmp.Or(in.config.CacheDir, core.DefaultCacheDir()),
+		Dir: append(in.args, ".")[0], CacheDir: cmp.Or(in.config.CacheDir, config.DefaultCacheDir()),
 		JSON: in.flag("json") == "true", Report: in.out, Progress: in.progress,
 	}
 	if in.scratch, err = os.MkdirTemp("", "macp-demo-"); err != nil {
@@ -51,7 +50,7 @@ func runDemo(in *invocation) (err error) {
 		in.config.AllowInsecure, in.config.AllowedHosts = own.AllowInsecure, own.AllowedHosts
 	}
 	in.log = slog.New(slog.DiscardHandler)
-	s, err := in.host(in.ctx, true, fleet.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})
+	s, err := in.host(in.ctx, true, reconcile.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})
 	if err != nil {
 		return err
 	}

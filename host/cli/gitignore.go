@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/macp-host/macp-host/host/internal/activate"
+	"github.com/macp-host/macp-host/host/internal/api/mcpsetup"
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
@@ -47,7 +47,7 @@ func addPatterns(path string, patterns ...string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if text := activate.WithLines(old, patterns...); len(text) > len(old) {
+	if text := mcpsetup.WithLines(old, patterns...); len(text) > len(old) {
 		return textfile.Replace(path, text)
 	}
 	return nil

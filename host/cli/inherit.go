@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 // The consent has a flag of its own, since a script's --yes was written without knowing what this bus holds.
@@ -26,7 +26,7 @@ func (m *manager) agentsOf(pluginID string) (agentIDs []string) {
 			agentIDs = append(agentIDs, r.Agents...)
 		}
 	}
-	if agentIDs == nil && !slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return r.ID == pluginID }) {
+	if agentIDs == nil && !slices.ContainsFunc(m.Plugins, func(r reconcile.Report) bool { return r.ID == pluginID }) {
 		return []string{pluginID}
 	}
 	return agentIDs
@@ -38,7 +38,7 @@ func (m *manager) handOverToEntries(name string) (handedOver bool, err error) {
 		if _, named := m.config.Plugins.Entries[r.ID]; named {
 			continue
 		}
-		origin := store.Origin{Source: fleet.SourceOf(m.Project, r.Origin, r.Source, r.Path), Digest: r.Digest, Managed: r.Origin == fleet.FromInstalled}
+		origin := store.Origin{Source: reconcile.SourceOf(m.Project, r.Origin, r.Source, r.Path), Digest: r.Digest, Managed: r.Origin == reconcile.FromInstalled}
 		done, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: r.Agents}, false)
 		if err != nil {
 			return false, err

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/activate"
+	"github.com/macp-host/macp-host/host/internal/api/mcpsetup"
 	"github.com/macp-host/macp-host/host/internal/config"
-	"github.com/macp-host/macp-host/host/internal/plain"
-	"github.com/macp-host/macp-host/host/internal/store/postgres"
+	"github.com/macp-host/macp-host/internal/pgurl"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -24,27 +24,27 @@ func initCommand() *cobra.Command {
 	cmd := command("init", "Set this folder up so that coding assistants join its bus", 0, 0, initProject)
 	cmd.Flags().String("channel", "", "the default `channel` (default: the project's id)")
 	cmd.Flags().Bool("force", false, "start .macp/config.json afresh, and keep none of its values")
-	cmd.Flags().StringSlice("only", activate.Assistants, "the `assistants` to set up")
+	cmd.Flags().StringSlice("only", mcpsetup.Assistants, "the `assistants` to set up")
 	return cmd
 }
 
 func initProject(in *invocation) error {
 	assistants, _ := in.cmd.Flags().GetStringSlice("only")
 	for _, name := range assistants {
-		if !slices.Contains(activate.Assistants, name) {
-			return usagef("--only: there is no assistant %.40q; choose among %s", name, strings.Join(activate.Assistants, ", "))
+		if !slices.Contains(mcpsetup.Assistants, name) {
+			return usagef("--only: there is no assistant %.40q; choose among %s", name, strings.Join(mcpsetup.Assistants, ", "))
 		}
 	}
 	project, err := in.projectHere()
 	if err != nil {
 		return err
 	}
-	files, err := activate.Run(project, assistants)
+	files, err := mcpsetup.Run(project, assistants)
 	if err != nil {
 		return err
 	}
 	for _, f := range files {
-		if fmt.Fprintf(in.out, "%-9s  %s", f.Outcome, f.Name); f.Outcome == activate.Skipped {
+		if fmt.Fprintf(in.out, "%-9s  %s", f.Outcome, f.Name); f.Outcome == mcpsetup.Skipped {
 			fmt.Fprint(in.out, ", which links to outside the project")
 		}
 		fmt.Fprintln(in.out)
@@ -65,8 +65,8 @@ func initProject(in *invocation) error {
 	return nil
 }
 
-func (in *invocation) projectHere() (p activate.Project, err error) {
-	p = activate.Project{Force: in.flag("force") == "true", Now: time.Now()}
+func (in *invocation) projectHere() (p mcpsetup.Project, err error) {
+	p = mcpsetup.Project{Force: in.flag("force") == "true", Now: time.Now()}
 	if p.Root, err = os.Getwd(); err != nil {
 		return p, err
 	}
@@ -81,7 +81,7 @@ func (in *invocation) projectHere() (p activate.Project, err error) {
 		return p, err
 	}
 	p.ID, p.Channel, p.DBPath = cfg.ProjectID, cfg.DefaultChannel, cmp.Or(cfg.DBURL, cfg.DBPath)
-	if postgres.HasPassword(cfg.DBURL) {
+	if pgurl.HasPassword(cfg.DBURL) {
 		return p, errors.New("init would write the database's password to a file that people commit; leave it out of the URL, and keep it in ~/.pgpass or PGPASSWORD")
 	}
 	// A folder that was moved or cloned has a bus of its own.

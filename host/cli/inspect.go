@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/catalog"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -24,7 +25,7 @@ func inspectCommands() []*cobra.Command {
 			}
 			m.table("PLUGIN VERSION FROM STATE DESCRIPTION", rows)
 		})
-		if slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return r.Broken() || len(r.Warnings) > 0 }) {
+		if slices.ContainsFunc(m.Plugins, func(r reconcile.Report) bool { return r.Broken() || len(r.Warnings) > 0 }) {
 			fmt.Fprintln(m.progress, `Some need attention; see "macp-host plugins doctor".`)
 		}
 		return nil
@@ -38,15 +39,15 @@ func inspectCommands() []*cobra.Command {
 func (m *manager) inspect() error {
 	name := m.args[0]
 	reports := m.entries(name)
-	if _, err := os.Stat(name); len(reports) == 0 && err != nil && !fleet.IsURL(name) {
+	if _, err := os.Stat(name); len(reports) == 0 && err != nil && !reconcile.IsURL(name) {
 		return m.unknown(name)
 	} else if len(reports) == 0 {
-		plugin, err := fleet.Fetch(m.ctx, m.Project, fleet.Locked(m.Project, name), m.progress)
-		terms, unsettled := catalog.Settle(plugin.Manifest, catalog.Entry{}, m.Project)
+		plugin, err := reconcile.Fetch(m.ctx, m.Project, reconcile.Locked(m.Project, name), m.progress)
+		terms, unsettled := catalog.Settle(plugin.Manifest, config.Entry{}, m.Project)
 		if err := cmp.Or(err, unsettled); err != nil {
 			return err
 		}
-		reports = []fleet.Report{{
+		reports = []reconcile.Report{{
 			ID: plugin.Manifest.ID, Plugin: plugin.Manifest.ID, Version: plugin.Manifest.Version, Path: plugin.Path, Digest: plugin.Digest(), State: "not installed",
 			Requests: terms.Requests, Unapproved: terms.Requests, NeedsApproval: len(terms.Requests) > 0, Limits: terms.Limits, Manifest: plugin.Manifest,
 		}}
@@ -57,7 +58,7 @@ func (m *manager) inspect() error {
 	return nil
 }
 
-func (m *manager) printReport(r fleet.Report) {
+func (m *manager) printReport(r reconcile.Report) {
 	row := func(label string, values ...string) {
 		for _, value := range values {
 			if value != "" {
@@ -97,7 +98,7 @@ func (m *manager) doctor() error {
 	well := 0
 	m.show(m.Survey, func() {
 		for _, r := range m.Plugins {
-			if r.State == fleet.StateAvailable {
+			if r.State == reconcile.StateAvailable {
 				continue
 			} else if r.Reason == "" && len(r.Warnings) == 0 {
 				well++
@@ -118,7 +119,7 @@ func (m *manager) doctor() error {
 			fmt.Fprintf(m.out, "Ready with nothing to report: %d. No host is serving; \"macp-host serve\" runs them.\n", well)
 		}
 	})
-	if slices.ContainsFunc(m.Plugins, fleet.Report.Broken) {
+	if slices.ContainsFunc(m.Plugins, reconcile.Report.Broken) {
 		return errReported
 	}
 	return nil

@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/catalog"
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/lockfile"
-	"github.com/macp-host/macp-host/host/internal/plain"
-	"github.com/macp-host/macp-host/host/internal/sandbox"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lockfile"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/host/internal/runtime/wasm"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 func installCommands() []*cobra.Command {
@@ -29,7 +29,7 @@ func installCommands() []*cobra.Command {
 		case err != nil:
 			return err
 		case len(m.args) == 1:
-			return m.install(lock, fleet.Locked(m.Project, m.args[0]))
+			return m.install(lock, reconcile.Locked(m.Project, m.args[0]))
 		}
 		return m.eachInstalled(lock, m.restore)
 	})))
@@ -45,7 +45,7 @@ func installCommands() []*cobra.Command {
 		if !installed {
 			return fmt.Errorf(`no plugin %.80q is installed; see "macp-host plugins list"`, m.args[0])
 		} else if len(m.args) == 2 {
-			return m.update(m.args[0], old, fleet.Locked(m.Project, m.args[1]))
+			return m.update(m.args[0], old, reconcile.Locked(m.Project, m.args[1]))
 		}
 		return m.update(m.args[0], old, old.Source)
 	}))
@@ -82,7 +82,7 @@ func differs(id string, locked lockfile.Installed, got catalog.Plugin, source st
 }
 
 func (m *manager) install(lock *lockfile.Lock, source string) error {
-	plugin, err := fleet.Fetch(m.ctx, m.Project, source, m.progress)
+	plugin, err := reconcile.Fetch(m.ctx, m.Project, source, m.progress)
 	id := plugin.Manifest.ID
 	switch locked, installed := lock.Installed[id]; {
 	case err != nil:
@@ -112,7 +112,7 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 // restore needs no approval, since the lock has it.
 func (m *manager) restore(id string, locked lockfile.Installed) error {
 	return m.putBack(id, locked, func() (catalog.Plugin, error) {
-		plugin, err := fleet.Fetch(m.ctx, m.Project, locked.Source, m.progress)
+		plugin, err := reconcile.Fetch(m.ctx, m.Project, locked.Source, m.progress)
 		if err == nil && plugin.Digest() != locked.Digest {
 			err = differs(id, locked, plugin, locked.Source)
 		}
@@ -143,7 +143,7 @@ func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (ca
 }
 
 func (m *manager) update(id string, old lockfile.Installed, source string) error {
-	plugin, err := fleet.Fetch(m.ctx, m.Project, source, m.progress)
+	plugin, err := reconcile.Fetch(m.ctx, m.Project, source, m.progress)
 	switch {
 	case err != nil:
 		return err
@@ -171,7 +171,7 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 			return err
 		}
 		// A version that ran must be the one that the next start finds, unless the new one runs.
-		if failure != nil && missing == nil && slices.ContainsFunc(m.Plugins, func(r fleet.Report) bool { return ranBefore[r.ID] && (r.Outdated || r.Broken()) }) {
+		if failure != nil && missing == nil && slices.ContainsFunc(m.Plugins, func(r reconcile.Report) bool { return ranBefore[r.ID] && (r.Outdated || r.Broken()) }) {
 			return fmt.Errorf("the update is undone: %w", failure)
 		}
 		return nil
@@ -187,10 +187,10 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 
 // review shows a plugin and asks. Old is what it would replace.
 func (m *manager) review(plugin catalog.Plugin, source string, old *lockfile.Installed, question string) error {
-	terms, err := catalog.Settle(plugin.Manifest, catalog.Entry{}, m.Project)
+	terms, err := catalog.Settle(plugin.Manifest, config.Entry{}, m.Project)
 	if err == nil {
 		// A module that this host could never run is found now, and one that it can is left in the cache.
-		err = sandbox.New(m.config.Sandbox, core.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Wasm)
+		err = wasm.New(m.config.Sandbox, config.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Wasm)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)
@@ -198,7 +198,7 @@ func (m *manager) review(plugin catalog.Plugin, source string, old *lockfile.Ins
 	m.showPlugin(plugin.Manifest, source, plugin.Digest())
 	if old != nil {
 		fmt.Fprintf(m.progress, "  was:    %s\n", plain.Line(strings.TrimSpace(old.Version+" "+old.Digest)))
-		added := old.Asks.Beyond(terms.Requests, catalog.Entry{}, m.Project)
+		added := old.Asks.Beyond(terms.Requests, config.Entry{}, m.Project)
 		for i, request := range terms.Requests {
 			if slices.Contains(added, request) {
 				terms.Requests[i] = "NEW: " + request
@@ -216,9 +216,9 @@ func (m *manager) showEntries(id string) {
 		switch {
 		case r.Plugin != id:
 			continue
-		case r.Origin == fleet.FromBundle:
+		case r.Origin == reconcile.FromBundle:
 			fmt.Fprintf(m.progress, "It takes the place of the bundled plugin %s, as %s.\n", id, plain.Line(r.ID))
-		case r.Origin == fleet.FromArgument || r.Origin == fleet.FromLoadPath:
+		case r.Origin == reconcile.FromArgument || r.Origin == reconcile.FromLoadPath:
 			fmt.Fprintf(m.progress, "It is not used for %s while %s has the same id.\n", plain.Line(r.ID), plain.Line(r.Path))
 		}
 		if len(r.Given) > 0 {

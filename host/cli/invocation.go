@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/app/hostlock"
 	"github.com/macp-host/macp-host/host/internal/config"
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/owner"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 )
 
@@ -27,8 +27,8 @@ type invocation struct {
 	// These are set by configure, open and connect.
 	config *config.Config
 	log    *slog.Logger
-	opened *core.Core
-	holder *owner.Info
+	opened *app.Core
+	holder *hostlock.Info
 	// logLevel, if set, is the command's default in place of info.
 	logLevel string
 	// store, if set, tunes how the file is opened.

@@ -12,19 +12,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/catalog"
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/lockfile"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lockfile"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // manager is a command on plugins, with what the host has said of them.
 type manager struct {
 	*invocation
-	fleet.Survey
+	reconcile.Survey
 	client *httpapi.Client
 }
 
@@ -53,16 +54,16 @@ func (in *invocation) scratchBus() (_ *httpapi.Client, err error) {
 }
 
 func (m *manager) refresh() error {
-	m.Survey = fleet.Survey{}
+	m.Survey = reconcile.Survey{}
 	return m.client.Do(m.ctx, http.MethodGet, fmt.Sprint("/v1/catalog?thorough=", m.cmd.Name() == "doctor"), nil, &m.Survey)
 }
 
 // entries lists the entry of that name, or else those of that plugin.
-func (m *manager) entries(name string) []fleet.Report {
-	if i := slices.IndexFunc(m.Plugins, func(r fleet.Report) bool { return r.ID == name }); i >= 0 {
+func (m *manager) entries(name string) []reconcile.Report {
+	if i := slices.IndexFunc(m.Plugins, func(r reconcile.Report) bool { return r.ID == name }); i >= 0 {
 		return m.Plugins[i : i+1]
 	}
-	return slices.DeleteFunc(slices.Clone(m.Plugins), func(r fleet.Report) bool { return r.Plugin != name })
+	return slices.DeleteFunc(slices.Clone(m.Plugins), func(r reconcile.Report) bool { return r.Plugin != name })
 }
 
 func (m *manager) unknown(name string) error {
@@ -79,11 +80,11 @@ func (m *manager) post(name, verb string) error {
 
 // reloadEntriesOf reloads all entries of a plugin. Its id alone would name only the entry of that name, if there is one.
 func (m *manager) reloadEntriesOf(pluginID string) error {
-	return m.reloadWhere(func(r fleet.Report) bool { return r.Plugin == pluginID })
+	return m.reloadWhere(func(r reconcile.Report) bool { return r.Plugin == pluginID })
 }
 
 // reloadWhere reloads entries side by side, since each may wait for a long call.
-func (m *manager) reloadWhere(chosen func(fleet.Report) bool) error {
+func (m *manager) reloadWhere(chosen func(reconcile.Report) bool) error {
 	if err := m.refresh(); err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (m *manager) done(deed, name string) error {
 	for _, r := range m.entries(name) {
 		if r.Broken() || r.Reason != "" && deed != "Disabled" {
 			fmt.Fprintf(m.progress, "%s is %s: %s\n", plain.Line(r.ID), r.State, plain.Line(strings.TrimSuffix(r.Reason+"; "+r.Fix, "; ")))
-		} else if r.State == fleet.StateReady {
+		} else if r.State == reconcile.StateReady {
 			fmt.Fprintf(m.progress, "%s runs with the next \"macp-host serve\".\n", plain.Line(r.ID))
 		}
 	}
@@ -115,14 +116,14 @@ func (m *manager) done(deed, name string) error {
 }
 
 // approve asks for what an entry's plugin requests, and writes that down for its present file.
-func (m *manager) approve(r fleet.Report) error {
+func (m *manager) approve(r reconcile.Report) error {
 	// All of it, also what the entry overrides today.
-	terms, err := catalog.Settle(r.Manifest, catalog.Entry{}, m.Project)
+	terms, err := catalog.Settle(r.Manifest, config.Entry{}, m.Project)
 	if err != nil {
 		return err
 	}
 	m.showPlugin(r.Manifest, r.Path, r.Digest)
-	m.showRequests("It", append(terms.Requests, catalog.AsksOf(r.Manifest).Beyond(r.Unapproved, catalog.Entry{}, m.Project)...))
+	m.showRequests("It", append(terms.Requests, catalog.AsksOf(r.Manifest).Beyond(r.Unapproved, config.Entry{}, m.Project)...))
 	if err := m.confirm("Approve this?"); err != nil {
 		return err
 	}
@@ -133,7 +134,7 @@ func (m *manager) approve(r fleet.Report) error {
 }
 
 func (m *manager) approveEntries(name string) (approved bool, err error) {
-	i := slices.IndexFunc(m.entries(name), func(r fleet.Report) bool { return r.NeedsApproval })
+	i := slices.IndexFunc(m.entries(name), func(r reconcile.Report) bool { return r.NeedsApproval })
 	if i >= 0 {
 		if err := m.approve(m.entries(name)[i]); err != nil {
 			return false, err
@@ -156,8 +157,8 @@ func manageCommands() []*cobra.Command {
 		}
 		// The approval is the plugin's, so its other entries that waited for it start too.
 		before, named := m.Plugins, m.entries(name)
-		if err := m.reloadWhere(func(r fleet.Report) bool {
-			waited := slices.ContainsFunc(before, func(b fleet.Report) bool { return b.ID == r.ID && b.NeedsApproval })
+		if err := m.reloadWhere(func(r reconcile.Report) bool {
+			waited := slices.ContainsFunc(before, func(b reconcile.Report) bool { return b.ID == r.ID && b.NeedsApproval })
 			return r.Plugin == named[0].Plugin && (waited || r.ID == name || r.Broken())
 		}); err != nil {
 			return fmt.Errorf("it is approved, but %w", err)
@@ -167,8 +168,8 @@ func manageCommands() []*cobra.Command {
 	enable := withYes(managing("enable PLUGIN", "Turn a plugin on, or start one again that deregistered or was ended", 1, 1, func(m *manager) error {
 		var err error
 		// What macp.yaml keeps off is refused below, and needs no approval first.
-		if !slices.ContainsFunc(m.entries(m.args[0]), func(r fleet.Report) bool {
-			return r.State == core.StateDisabled && strings.Contains(r.Fix, "macp.yaml")
+		if !slices.ContainsFunc(m.entries(m.args[0]), func(r reconcile.Report) bool {
+			return r.State == app.StateDisabled && strings.Contains(r.Fix, "macp.yaml")
 		}) {
 			_, err = m.approveEntries(m.args[0])
 		}

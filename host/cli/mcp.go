@@ -19,8 +19,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/assistant"
-	"github.com/macp-host/macp-host/host/internal/mcpserver"
+	"github.com/macp-host/macp-host/host/internal/api/assistant"
+	"github.com/macp-host/macp-host/host/internal/api/mcpserver"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 	"github.com/macp-host/macp-host/internal/jstext"
 	"github.com/macp-host/macp-host/internal/shape"

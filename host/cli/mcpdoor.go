@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/assistant"
+	"github.com/macp-host/macp-host/host/internal/api/assistant"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app/hostlock"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/dispatch"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/owner"
+	"github.com/macp-host/macp-host/host/internal/ops"
 )
 
 // hostPatience keeps a host that hangs, as after Ctrl-Z, from costing an assistant its session.
@@ -81,7 +81,7 @@ func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer
 			defer time.AfterFunc(2*hostPatience, cancel).Stop()
 			defer time.AfterFunc(time.Second, func() { d.examine(host) }).Stop()
 		} else {
-			r.Input, repeatable = dispatch.MakeRepeatable(r.Op, r.Input, rand.Text())
+			r.Input, repeatable = ops.MakeRepeatable(r.Op, r.Input, rand.Text())
 		}
 		answer, err := host.Desk(asking, r)
 		switch {
@@ -97,11 +97,11 @@ func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer
 	if err != nil {
 		return assistant.Answer{Error: assistant.Refusal(err)}
 	}
-	return desk.Do(ctx, bus.Caller{}, r)
+	return desk.Do(ctx, bus.Operator(""), r)
 }
 
 func (d *deskDoor) serving() *hostLink {
-	holder, _ := owner.Find(d.in.config.DBPath)
+	holder, _ := hostlock.Find(d.in.config.DBPath)
 	if holder == nil || holder.URL == "" {
 		return nil
 	}

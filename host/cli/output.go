@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/build"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/plugin/build"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 func pluginsCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 func withYes(cmd *cobra.Command) *cobra.Command {

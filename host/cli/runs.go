@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/modes"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/runs"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"

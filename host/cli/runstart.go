@@ -17,12 +17,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/launch"
-	"github.com/macp-host/macp-host/host/internal/owner"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app/hostlock"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/host/internal/runs"
+	"github.com/macp-host/macp-host/host/internal/runs/launch"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -144,7 +144,7 @@ func (in *invocation) findOrBeHost() (client *httpapi.Client, leave func(), err 
 	err = in.configure()
 	// Another command may be just becoming the host, or just ceasing to be.
 	for giveUp := time.Now().Add(5 * time.Second); err == nil; time.Sleep(20 * time.Millisecond) {
-		if in.holder, err = owner.Find(in.config.DBPath); in.holder != nil && in.holder.URL != "" {
+		if in.holder, err = hostlock.Find(in.config.DBPath); in.holder != nil && in.holder.URL != "" {
 			return httpapi.Remote(in.holder.URL, in.holder.Token, ""), func() {}, nil
 		} else if err != nil {
 			break
@@ -164,7 +164,7 @@ func (in *invocation) beHost() (client *httpapi.Client, leave func(), err error)
 	cfg := in.config
 	cfg.Listen, cfg.TLS, cfg.Schedules, cfg.Webhooks = "127.0.0.1:0", nil, nil, nil
 	// It outlasts an interrupt, so that the run can be cancelled.
-	s, err := in.host(context.WithoutCancel(in.ctx), true, fleet.Options{Approve: in.approveForThisRun})
+	s, err := in.host(context.WithoutCancel(in.ctx), true, reconcile.Options{Approve: in.approveForThisRun})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/dispatch"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -47,7 +47,7 @@ func (in *invocation) draft() (d abi.Draft, err error) {
 	}
 	// Here, because encoding it as JSON would mend bad UTF-8 in silence.
 	err = shape.Check(&d)
-	return d, dispatch.Invalid(err)
+	return d, ops.Invalid(err)
 }
 
 func sendCommand() *cobra.Command {

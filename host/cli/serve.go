@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/macp-host/macp-host/host/internal/fleet"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 )
 
 func serveCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func serve(in *invocation) error {
 	if len(folders.Manifests) > 0 {
 		in.config.Runs.Manifests = folders.Manifests
 	}
-	s, err := in.host(in.ctx, false, fleet.Options{Args: in.args, Approve: in.approveForThisRun, Yes: in.flag("yes") == "true", Watch: in.flag("watch") == "true"})
+	s, err := in.host(in.ctx, false, reconcile.Options{Args: in.args, Approve: in.approveForThisRun, Yes: in.flag("yes") == "true", Watch: in.flag("watch") == "true"})
 	if err != nil {
 		return err
 	}

@@ -8,13 +8,13 @@ import (
 	"os"
 	"sync"
 
-	"github.com/macp-host/macp-host/host/internal/console"
-	"github.com/macp-host/macp-host/host/internal/fleet"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/launch"
-	"github.com/macp-host/macp-host/host/internal/mcpserver"
-	"github.com/macp-host/macp-host/host/internal/metrics"
-	"github.com/macp-host/macp-host/host/internal/triggers"
+	"github.com/macp-host/macp-host/host/internal/api/console"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/api/mcpserver"
+	"github.com/macp-host/macp-host/host/internal/api/metrics"
+	"github.com/macp-host/macp-host/host/internal/api/triggers"
+	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
+	"github.com/macp-host/macp-host/host/internal/runs/launch"
 )
 
 // serving is a host in this process.
@@ -33,8 +33,8 @@ type serving struct {
 type heldError struct{ error }
 
 // host serves in.config until it is stopped. A temporary host is there only for its command.
-func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Options) (_ *serving, err error) {
-	logs, cfg := new(fleet.Logs), in.config
+func (in *invocation) host(ctx context.Context, temporary bool, options reconcile.Options) (_ *serving, err error) {
+	logs, cfg := new(reconcile.Logs), in.config
 	in.log = slog.New(logs.Tee(in.log.Handler()))
 	webhooks, err := triggers.Receivers(cfg.Webhooks, os.Getenv)
 	if err == nil && in.opened == nil {
@@ -62,7 +62,7 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 		}
 	}
 	options.Config, options.Serving, options.Log, options.Logs, options.Progress = in.readConfig, true, in.log, logs, in.progress
-	plugins, admitted := fleet.New(host, options), make(chan struct{})
+	plugins, admitted := reconcile.New(host, options), make(chan struct{})
 	s := &serving{launcher: launch.New(host, plugins, cfg.Runs, in.log), console: console.New(host, version(), cfg.ProjectID), token: rand.Text(), loaded: make(chan struct{})}
 	if s.server, err = httpapi.Listen(cfg, httpapi.API{
 		Core: host, Fleet: plugins, Launcher: s.launcher, Webhooks: webhooks, Token: token, LocalToken: s.token, Admitted: admitted, Loaded: s.loaded,
@@ -89,7 +89,7 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 	}
 	in.log.Info("listening", "url", s.server.URL, "db", cfg.DBName, "token", tokenSource)
 
-	var watcher *fleet.Watcher
+	var watcher *reconcile.Watcher
 	if options.Watch {
 		watcher = plugins.Watcher(ctx)
 	}
@@ -100,7 +100,7 @@ func (in *invocation) host(ctx context.Context, temporary bool, options fleet.Op
 	}
 	close(admitted)
 	for name, schedule := range cfg.Schedules {
-		jobs.Go(func() { schedule.Run(ctx, name, host.Dispatcher, in.log) })
+		jobs.Go(func() { triggers.RunSchedule(ctx, name, schedule, host.Dispatcher, in.log) })
 	}
 	jobs.Go(func() {
 		// Each failure is logged where it happens, and the other plugins run.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/internal/plain"
 )
 
 type status struct {
@@ -29,7 +29,7 @@ type status struct {
 }
 
 type pluginStatus struct {
-	core.PluginInfo
+	app.PluginInfo
 	Pending int64 `json:"pendingDeliveries"`
 }
 
@@ -37,7 +37,7 @@ type pluginStatus struct {
 const stateAbsent = "absent"
 
 // survey lists the agents, and among them the plugins, whether they are loaded or not, and the hosts of a cluster.
-func (in *invocation) survey(client *httpapi.Client) ([]core.AgentInfo, []pluginStatus, []string, error) {
+func (in *invocation) survey(client *httpapi.Client) ([]app.AgentInfo, []pluginStatus, []string, error) {
 	var agents httpapi.Agents
 	var loaded httpapi.Plugins
 	err := cmp.Or(

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/macp-host/macp-host/host/internal/catalog"
-	"github.com/macp-host/macp-host/host/internal/core"
-	"github.com/macp-host/macp-host/host/internal/httpapi"
-	"github.com/macp-host/macp-host/host/internal/plain"
+	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -42,7 +42,7 @@ func tokensCommand() *cobra.Command {
 	return group("tokens", "Let agents in over HTTP, each under a grant", createTokenCommand(), list, revoke)
 }
 
-func grantInWords(k core.TokenInfo) string {
+func grantInWords(k app.TokenInfo) string {
 	if k.Metrics {
 		return "read /metrics, and nothing else"
 	}
@@ -87,14 +87,14 @@ func createTokenCommand() *cobra.Command {
 			}
 		}
 		body := shape.Encode(request)
-		if err := shape.Decode(body, new(core.TokenRequest)); err != nil {
+		if err := shape.Decode(body, new(app.TokenRequest)); err != nil {
 			return usageError{err}
 		}
 		client, err := in.connect()
 		if err != nil {
 			return err
 		}
-		var k core.TokenInfo
+		var k app.TokenInfo
 		if err := client.Do(in.ctx, http.MethodPost, "/v1/tokens", body, &k); err != nil {
 			return err
 		}

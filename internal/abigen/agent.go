@@ -8,7 +8,7 @@ import (
 	"context"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/dispatch"
+	"github.com/macp-host/macp-host/host/internal/ops"
 )`)
 	for _, op := range m.operations {
 		if op.PluginOnly {
@@ -20,7 +20,7 @@ import (
 		if op.Input == emptyType {
 			parameter, argument = "", "abi.Empty{}"
 		}
-		call := "dispatch.Typed[abi." + op.Result.Name() + "](ctx, a.dispatcher, a.caller, %q, " + argument + ")"
+		call := "ops.Typed[abi." + op.Result.Name() + "](ctx, a.dispatcher, a.caller, %q, " + argument + ")"
 		if op.Result == emptyType {
 			w.line("func (a *Agent) %s(ctx context.Context%s) error {\n_, err := "+call+"\nreturn err\n}\n", name, parameter, op.Name)
 		} else {

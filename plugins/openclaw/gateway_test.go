@@ -53,7 +53,7 @@ func startGateway(p *testcli.Project, model *mockmodel.Server) *testcli.Process 
 
 func TestRealGateway(t *testing.T) {
 	p := testcli.New(t)
-	p.OK("plugins", "build", testenv.Path(t, "host/internal/testguest/testdata/adder"), "-o", "adder.wasm")
+	p.OK("plugins", "build", testenv.Path(t, "host/internal/plugin/testguest/testdata/adder"), "-o", "adder.wasm")
 	watcher := p.Serve("adder.wasm", "--yes").As("watcher")
 	watcher.Call("join_channel", abi.JoinChannelInput{ChannelID: "bridge:human"})
 	model := mockmodel.New(t)

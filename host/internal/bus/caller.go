@@ -11,28 +11,54 @@ import (
 // HostPrefix starts the ids under which the host and its triggers send.
 const HostPrefix = "macp:"
 
-// Caller is who asks for an operation. The door fills it in, never the input.
+// CallerKind says how a caller was authenticated, and so what it may do.
+type CallerKind uint8
+
+// The kinds of caller. The zero value is none of them, and Identify refuses it.
+const (
+	// OperatorCaller has every grant and no limits, and may act under any id but a plugin's.
+	OperatorCaller CallerKind = iota + 1
+	// TokenCaller is an agent that presented a token.
+	TokenCaller
+	// PluginCaller is a plugin's agent, during a call into the plugin.
+	PluginCaller
+	// TriggerCaller is a schedule or a webhook. It only sends, has no session and is in no channel.
+	TriggerCaller
+)
+
+// Caller is who asks for an operation. It comes from the credentials, never from the input.
 type Caller struct {
+	Kind    CallerKind
 	AgentID string
 	// SessionID, if empty, means whichever session is active.
 	SessionID string
 	// NewSession makes register replace the active session instead of keeping it.
 	NewSession bool
-	// Grant is nil for the operator, who has every grant.
+	// Grant is what a token or a plugin may do.
 	Grant *abi.Permissions
 	// DefaultChannel is joined at registration and stands for an omitted channel.
 	DefaultChannel string
-	// Token is set for an agent that came with one.
+	// Token is set for a TokenCaller.
 	Token *store.Token
-	// Trigger marks a schedule or a webhook, which has no session and is in no channel.
-	Trigger bool
-	// Call is set for a plugin.
+	// Call is set for a PluginCaller.
 	Call *Call
-	// Occasion is what a plugin has in hand, for the record.
-	Occasion store.Occasion
+	// Turn is the turn of a plugin to which the operation belongs.
+	Turn store.TurnID
 	// Effect is set when the operation is part of an outcome.
 	Effect *Effect
 }
+
+// Operator returns the operator, acting as an agent.
+func Operator(agentID string) Caller { return Caller{Kind: OperatorCaller, AgentID: agentID} }
+
+// IsOperator reports whether the caller has every grant.
+func (c Caller) IsOperator() bool { return c.Kind == OperatorCaller }
+
+// HasGrant reports whether the caller is a token or a plugin, which are held to a grant and audited.
+func (c Caller) HasGrant() bool { return c.Kind == TokenCaller || c.Kind == PluginCaller }
+
+// ErrNoCaller refuses a Caller whose kind was never set, which is a fault of the host.
+var ErrNoCaller error = abi.Errorf(abi.ErrForbidden, "the caller was not authenticated")
 
 // Call is one call into a plugin, and what it has been handed so far.
 type Call struct {
@@ -95,7 +121,9 @@ type Backpressure struct{ AgentID string }
 
 func (b *Backpressure) Error() string { return "the queue of " + b.AgentID + " is full" }
 
-func (c Caller) mayEvict() bool { return c.Effect == nil && (c.Grant == nil || c.Grant.Evict) }
+func (c Caller) mayEvict() bool {
+	return c.Effect == nil && (c.IsOperator() || c.HasGrant() && c.Grant.Evict)
+}
 
 // StorageBytes is limits.stateMB of a plugin or a token. It is 0 for the operator, who has no limit.
 func (c Caller) StorageBytes() int64 {
@@ -111,6 +139,9 @@ func (c Caller) StorageBytes() int64 {
 // Identify makes sure that the door may act under the caller's id, and returns
 // the caller with its session filled in if it has an active one.
 func (t *Tx) Identify(c Caller) (Caller, error) {
+	if !c.IsOperator() && !c.HasGrant() {
+		return c, ErrNoCaller
+	}
 	if strings.HasPrefix(c.AgentID, HostPrefix) {
 		return c, abi.Errorf(abi.ErrForbidden, "agent ids that start with macp: belong to the host").With("agentId", c.AgentID)
 	}

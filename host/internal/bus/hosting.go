@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/glob"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/glob"
 )
 
 // hostedMaxPending is the size of a plugin's queue unless its settings give one.

@@ -136,7 +136,7 @@ var (
 )
 
 func (m *machine) as(t *rapid.T, id string) agent {
-	return agent{m.hosts[rapid.SampledFrom([]int{0, 0, 0, 0, 1}).Draw(t, "host")], bus.Caller{AgentID: id, SessionID: m.sessions[id]}}
+	return agent{m.hosts[rapid.SampledFrom([]int{0, 0, 0, 0, 1}).Draw(t, "host")], bus.Caller{Kind: bus.OperatorCaller, AgentID: id, SessionID: m.sessions[id]}}
 }
 
 // expect runs an operation, and reports whether the model lets it succeed.

@@ -297,7 +297,9 @@ func TestState(t *testing.T) {
 
 func TestDoorWithoutSession(t *testing.T) {
 	w := newWorld(t)
-	as := func(id string) agent { return agent{w, bus.Caller{AgentID: id, DefaultChannel: "team"}} }
+	as := func(id string) agent {
+		return agent{w, bus.Caller{Kind: bus.OperatorCaller, AgentID: id, DefaultChannel: "team"}}
+	}
 	assert.Empty(t, as("bob").mail())
 	session := w.sql.Value(`SELECT session_id FROM sessions`)
 	assert.Equal(t, []string{"bob"}, do[abi.SendResult](as("ann"), "send_channel", object{"content": "x"}).RecipientAgentIDs)

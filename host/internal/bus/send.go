@@ -115,7 +115,7 @@ func (t *Tx) audience(c Caller, channelID string) ([]string, error) {
 			"there is no channel %q; join_channel creates it", channelID).With("channelId", channelID)))
 	}
 	members, err := t.Members(channelID)
-	if err == nil && !c.Trigger && !slices.Contains(members, c.AgentID) {
+	if err == nil && c.Kind != TriggerCaller && !slices.Contains(members, c.AgentID) {
 		return nil, NotMember(c, channelID)
 	}
 	return without(members, c.AgentID), err
@@ -131,7 +131,7 @@ func NotMember(c Caller, channelID string) error {
 func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.SendResult, error)) (result abi.SendResult, err error) {
 	t.Replayed = false
 	sender := &store.Session{AgentID: c.AgentID, Name: strings.TrimPrefix(c.AgentID, HostPrefix)}
-	if !c.Trigger {
+	if c.Kind != TriggerCaller {
 		if sender, err = t.ActiveSession(c, abi.ErrSenderNotActive); err != nil {
 			return result, err
 		}

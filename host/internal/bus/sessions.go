@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/glob"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/glob"
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
@@ -107,7 +107,7 @@ func (t *Tx) startSession(c Caller, name, slug string, settings store.Settings) 
 	t.activate(c.AgentID, slug)
 	t.auditAgent("session.register", c.AgentID, "")
 	// The operator does not poll, so a channel's mail would only pile up.
-	if c.DefaultChannel != "" && c.AgentID != OperatorID && (c.Grant == nil || glob.Covers(c.Grant.Channels, c.DefaultChannel)) {
+	if c.DefaultChannel != "" && c.AgentID != OperatorID && (c.IsOperator() || glob.Covers(c.Grant.Channels, c.DefaultChannel)) {
 		t.join(c.DefaultChannel, c.AgentID, c.SessionID)
 	}
 }

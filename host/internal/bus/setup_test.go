@@ -13,8 +13,8 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/dispatch"
-	"github.com/macp-host/macp-host/host/internal/teststore"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -32,7 +32,7 @@ type object = map[string]any
 type world struct {
 	*testing.T
 	path  string
-	door  dispatch.Dispatcher
+	door  ops.Dispatcher
 	sql   testenv.SQL
 	log   *testenv.Log
 	clock atomic.Int64
@@ -48,7 +48,7 @@ func openWorld(t *testing.T, path string) *world {
 	start, _ := time.Parse(time.RFC3339, epoch)
 	w.clock.Store(start.UnixNano())
 	s := teststore.Open(t, path)
-	w.door = dispatch.Dispatcher{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })}
+	w.door = ops.Dispatcher{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })}
 	w.sql = testenv.OpenSQL(t, path)
 	w.close = func() { require.NoError(t, errors.Join(s.Close(), w.sql.Close())) }
 	t.Cleanup(w.close)
@@ -65,7 +65,7 @@ type agent struct {
 
 func (w *world) register(id string, settings ...object) agent {
 	w.Helper()
-	a := agent{w, bus.Caller{AgentID: id, NewSession: true}}
+	a := agent{w, bus.Caller{Kind: bus.OperatorCaller, AgentID: id, NewSession: true}}
 	session := do[abi.RegisterResult](a, "register", append(settings, nil)[0])
 	a.SessionID, a.NewSession = session.SessionID, false
 	return a
@@ -81,7 +81,7 @@ func (a agent) try(op string, input any) (any, error) {
 	if text == "null" {
 		text = ""
 	}
-	request, err := dispatch.Parse(op, []byte(text))
+	request, err := ops.Parse(op, []byte(text))
 	if err != nil {
 		return nil, err
 	}

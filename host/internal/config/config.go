@@ -8,10 +8,6 @@ import (
 	"net"
 	"strings"
 	"time"
-
-	"github.com/macp-host/macp-host/host/internal/sandbox"
-	"github.com/macp-host/macp-host/host/internal/triggers"
-	"github.com/macp-host/macp-host/host/internal/vault"
 )
 
 // Config is the settings, with defaults filled in and paths made absolute.
@@ -36,8 +32,8 @@ type Config struct {
 	// AssistantLease is how long an assistant's session outlives its process.
 	AssistantLease Duration `json:"assistantLease"`
 
-	Vault   vault.Rules     `json:"vault"`
-	Sandbox sandbox.Options `json:"sandbox"`
+	Vault   Vault   `json:"vault"`
+	Sandbox Sandbox `json:"sandbox"`
 
 	Plugins struct {
 		Allow []string `json:"allow" check:"slug"`
@@ -48,9 +44,9 @@ type Config struct {
 		// Entries are read one by one, so that a bad one stops only its plugin.
 		Entries map[string]json.RawMessage `json:"entries"`
 	} `json:"plugins"`
-	Runs      Runs                         `json:"runs"`
-	Schedules map[string]triggers.Schedule `json:"schedules"`
-	Webhooks  map[string]triggers.Webhook  `json:"webhooks"`
+	Runs      Runs                `json:"runs"`
+	Schedules map[string]Schedule `json:"schedules"`
+	Webhooks  map[string]Webhook  `json:"webhooks"`
 
 	// Project is the project's folder, and Private the files that hold the host's settings and keys.
 	Project string   `json:"-"`
@@ -105,3 +101,26 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	*d = Duration(parsed)
 	return nil
 }
+
+// Vault is what the operator allows. A zero limit takes its default.
+type Vault struct {
+	// Roots holds absolute paths. With none, every folder is refused.
+	Roots []string `json:"roots" check:"min=1"`
+	// MaxFileMB is the size above which a file is skipped.
+	MaxFileMB int `json:"maxFileMB" check:"min=1,max=512"`
+	// A folder with more than MaxFiles, or more than MaxTotalMB in them, is refused.
+	MaxFiles   int `json:"maxFiles" check:"min=1"`
+	MaxTotalMB int `json:"maxTotalMB" check:"min=1,max=65536"`
+}
+
+// Sandbox holds the limits that all of a host's plugins share. A zero field takes its default.
+type Sandbox struct {
+	// MemoryMB bounds all instances together.
+	MemoryMB int `json:"memoryMB" check:"min=2,max=16777216"`
+	// CompileMs and CompileMB bound the compiling of one module.
+	CompileMs int `json:"compileMs" check:"min=1,max=86400000"`
+	CompileMB int `json:"compileMB" check:"min=16,max=1048576"`
+}
+
+// LockFile is the name of the file that records installed plugins and approvals.
+const LockFile = "macp.lock"

@@ -10,11 +10,9 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/macp-host/macp-host/host/internal/lockfile"
-	"github.com/macp-host/macp-host/host/internal/triggers"
-	"github.com/macp-host/macp-host/host/internal/yamlfile"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/textfile"
+	"github.com/macp-host/macp-host/internal/yamlfile"
 )
 
 // ProjectFile is what init writes, and other MACP tools read too.
@@ -33,7 +31,7 @@ type files struct {
 }
 
 func readFiles(start, yamlPath string, skipProjectFile bool) (f files, err error) {
-	f.root = cmp.Or(findUp(start, lockfile.Name), start)
+	f.root = cmp.Or(findUp(start, LockFile), start)
 	if dir := findUp(start, ProjectFile); dir != "" && !skipProjectFile {
 		layer, err := readProjectFile(filepath.Join(dir, ProjectFile))
 		if err != nil {
@@ -139,5 +137,8 @@ func check(layer map[string]any) error {
 	if err := shape.Decode(data, &c); err != nil {
 		return err
 	}
-	return cmp.Or(triggers.Check("schedules", c.Schedules), triggers.Check("webhooks", c.Webhooks))
+	if err := checkTriggers("schedules", c.Schedules); err != nil {
+		return err
+	}
+	return checkTriggers("webhooks", c.Webhooks)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/knadh/koanf/providers/confmap"
 	"github.com/knadh/koanf/v2"
 
-	"github.com/macp-host/macp-host/host/internal/store/postgres"
+	"github.com/macp-host/macp-host/internal/pgurl"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -120,8 +120,8 @@ func Load(src Sources) (*Config, error) {
 		c.DBPath = filepath.Join(home, ".macp", "projects", name)
 	}
 	c.DBPath = cmp.Or(c.DBPath, filepath.Join(root, ".macp", name))
-	if c.DBName = c.DBPath; postgres.IsURL(c.DBPath) {
-		if c.DBName, err = postgres.Name(c.DBPath); err != nil {
+	if c.DBName = c.DBPath; pgurl.IsURL(c.DBPath) {
+		if c.DBName, err = pgurl.Name(c.DBPath); err != nil {
 			return nil, err
 		}
 		sum := sha256.Sum256([]byte(c.DBName))
@@ -139,7 +139,7 @@ func Slug(text string) string {
 }
 
 func resolve(base, path string) string {
-	if path == "" || filepath.IsAbs(path) || postgres.IsURL(path) {
+	if path == "" || filepath.IsAbs(path) || pgurl.IsURL(path) {
 		return path
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {

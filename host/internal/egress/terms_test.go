@@ -10,8 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/catalog"
+	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/egress"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -22,7 +23,7 @@ func clientUnder(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Cli
 	if err != nil {
 		return nil, err
 	}
-	var entry catalog.Entry
+	var entry config.Entry
 	require.NoError(t, shape.Decode([]byte(`{`+entryKeys+`}`), &entry))
 	terms, err := catalog.Settle(manifest, entry, ".")
 	require.NoError(t, err)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 )
 
 // The codes of the control plane, beside those of package modes.

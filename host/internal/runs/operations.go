@@ -7,7 +7,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 )
 
 // seatsOf lists the participants that an agent is in a run: for a plugin the
@@ -33,7 +33,7 @@ func seatsOf(t *bus.Tx, c bus.Caller, runID string) (ids []string, err error) {
 }
 
 func mayRead(t *bus.Tx, c bus.Caller, runID string) (err error) {
-	if c.Grant != nil {
+	if !c.IsOperator() {
 		_, err = seatsOf(t, c, runID)
 	}
 	return err
@@ -42,7 +42,7 @@ func mayRead(t *bus.Tx, c bus.Caller, runID string) (err error) {
 // RunSend is the operation run_send. The operator may send as anyone.
 func RunSend(t *bus.Tx, c bus.Caller, in *abi.RunSendInput) (result abi.RunSendResult, err error) {
 	m := in.RunMessage
-	if c.Grant == nil {
+	if c.IsOperator() {
 		m.From = cmp.Or(m.From, c.AgentID)
 		return Send(t, in.RunID, m)
 	}

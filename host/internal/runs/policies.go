@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 

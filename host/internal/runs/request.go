@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/modes"
+	"github.com/macp-host/macp-host/host/internal/runs/modes"
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/host/internal/teststore"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -141,7 +141,7 @@ func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 			rebuilt, err := rebuild(tx, run)
 			require.NoError(t, err)
 			require.Equal(t, model.view(), rebuilt.view())
-			brief, err := RunState(tx, bus.Caller{}, &abi.RunStateInput{RunID: run.ID})
+			brief, err := RunState(tx, bus.Operator(""), &abi.RunStateInput{RunID: run.ID})
 			require.Equal(t, followed.RunStateResult, brief)
 			return err
 		}))

@@ -42,15 +42,15 @@ type Entry struct {
 	Key     [16]byte
 	AgentID string
 	// Digest is that of the plugin's module.
-	Digest string
-	Occasion
+	Digest                     string
+	Turn                       TurnID
 	Kind, Op, Subject, Outcome string
 	Count                      int64
 	FirstAt, LastAt            time.Time
 }
 
-// Occasion is what a plugin had in hand.
-type Occasion struct {
+// TurnID names a plugin's turn by what it handles: deliveries, a timer, a tool call or the events of a run.
+type TurnID struct {
 	// DeliveryID is the first of Batch deliveries.
 	DeliveryID         string
 	Batch              int

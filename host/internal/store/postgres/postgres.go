@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/pgurl"
 )
 
 // Options tunes a store. The zero value is right for production.
@@ -63,7 +64,7 @@ var _ store.Store = (*Store)(nil)
 // Open connects, and creates the tables or brings them up to date. A schema that
 // has a clashing table or comes from a newer release is refused untouched.
 func Open(ctx context.Context, url string, opts Options) (*Store, error) {
-	name, err := Name(url)
+	name, err := pgurl.Name(url)
 	if err != nil {
 		return nil, err
 	}

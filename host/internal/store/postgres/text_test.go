@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/macp-host/macp-host/internal/pgurl"
 )
 
 func TestEscapedTextFitsAndComesBackInOrder(t *testing.T) {
@@ -38,16 +40,16 @@ func TestNoErrorOrNameShowsAPassword(t *testing.T) {
 		"postgres://u:a@hunter2@db/x", "postgres://db/x?search_path=a?password=hunter2", "postgres://u:hunter2@db/x?options=-csearch_path%3Dother",
 		"postgres://u:hunter2@db/x?sslmode=maybe", "postgres://db/x?password=hunter2&connect_timeout=soon", "postgres://u:hunter2@db/x?search_path=a,b",
 	} {
-		require.True(t, IsURL(address), address)
+		require.True(t, pgurl.IsURL(address), address)
 		_, err := Open(t.Context(), address, Options{})
 		require.Error(t, err, address)
 		assert.NotContains(t, err.Error(), "hunter2", address)
 		assert.Regexp(t, "must look like|sslmode|connect_timeout|search_path", err, address)
 	}
-	name, err := Name("postgresql://u:hunter2@db:5433/x?password=hunter2&sslmode=require&search_path=team")
+	name, err := pgurl.Name("postgresql://u:hunter2@db:5433/x?password=hunter2&sslmode=require&search_path=team")
 	require.NoError(t, err)
 	assert.Equal(t, "postgres://u@db:5433/x?search_path=team", name)
 	for _, path := range []string{"bus.db", `C:\ann@work\bus.db`, "C://bus.db", "postgres.db", "postgres/bus.db"} {
-		assert.False(t, IsURL(path), path)
+		assert.False(t, pgurl.IsURL(path), path)
 	}
 }

@@ -33,8 +33,8 @@ func (t Tx) AddEntry(e store.Entry) {
 	t.locked(Scope{ofRecord, e.AgentID}).Write(`INSERT INTO macp_host_record VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
 		ON CONFLICT (repeat_key) DO UPDATE SET delivery_id = ?4, batch = ?5, timer = ?6, outcome = ?10,
 			count = macp_host_record.count + ?11, last_ms = ?13, tool = ?14, run_id = ?15`,
-		e.Key[:], e.AgentID, e.Digest, e.DeliveryID, e.Batch, e.Timer, e.Kind, e.Op, e.Subject, e.Outcome, e.Count,
-		e.FirstAt.UnixMilli(), e.LastAt.UnixMilli(), e.Tool, e.RunID)
+		e.Key[:], e.AgentID, e.Digest, e.Turn.DeliveryID, e.Turn.Batch, e.Turn.Timer, e.Kind, e.Op, e.Subject, e.Outcome, e.Count,
+		e.FirstAt.UnixMilli(), e.LastAt.UnixMilli(), e.Turn.Tool, e.Turn.RunID)
 }
 
 func (t Tx) Entries(q store.EntryQuery) ([]store.Entry, error) {
@@ -42,8 +42,8 @@ func (t Tx) Entries(q store.EntryQuery) ([]store.Entry, error) {
 		FROM macp_host_record WHERE agent_id = ?1 AND ?2 IN ('', kind) ORDER BY last_ms DESC, rowid DESC LIMIT ?3`,
 		[]any{q.AgentID, q.Kind, q.Limit}, func(e *store.Entry) []any {
 			return []any{
-				&e.AgentID, &e.Digest, &e.DeliveryID, &e.Batch, &e.Timer, &e.Kind, &e.Op, &e.Subject, &e.Outcome, &e.Count,
-				Millis(&e.FirstAt), Millis(&e.LastAt), &e.Tool, &e.RunID,
+				&e.AgentID, &e.Digest, &e.Turn.DeliveryID, &e.Turn.Batch, &e.Turn.Timer, &e.Kind, &e.Op, &e.Subject, &e.Outcome, &e.Count,
+				Millis(&e.FirstAt), Millis(&e.LastAt), &e.Turn.Tool, &e.Turn.RunID,
 			}
 		})
 }

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/postgres"
+	"github.com/macp-host/macp-host/internal/shape"
+	"github.com/macp-host/macp-host/internal/sleep"
+)
+
+// request is for a tool or a hook. The caller's host has checked its grant.
+type request struct {
+	Tool      string          `json:"tool,omitzero"`
+	Caller    string          `json:"caller,omitzero"`
+	Arguments json.RawMessage `json:"arguments,omitzero"`
+
+	Plugin string         `json:"plugin,omitzero"`
+	Hook   *abi.HookInput `json:"hook,omitzero"`
+	// Observe asks for no reply.
+	Observe bool `json:"observe,omitzero"`
+
+	TimeoutMs int64 `json:"timeoutMs,omitzero"`
+}
+
+type reply struct {
+	// Begun is false if the plugin was not called, so that another host may be asked.
+	Begun    bool            `json:"begun"`
+	Result   json.RawMessage `json:"result,omitzero"`
+	Decision abi.HookOutput  `json:"decision,omitzero"`
+	Error    *abi.Error      `json:"error,omitzero"`
+}
+
+func (r reply) err() error {
+	if r.Error == nil {
+		return nil
+	}
+	return r.Error
+}
+
+func newCall(hostID string, r request) postgres.Call {
+	return postgres.Call{ID: bus.NewID(), HostID: hostID, Request: shape.Encode(r)}
+}
+
+// call asks another host, and waits for as long as that is on the roll.
+func (m *Member) call(ctx context.Context, hostID string, req request) (r reply, err error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		req.TimeoutMs = max(1, time.Until(deadline).Milliseconds())
+	}
+	call := newCall(hostID, req)
+	replied, cancel := m.bus.Watch(postgres.ReplyTo(call.ID).AgentID, store.Called)
+	defer cancel()
+	if err := m.store.PostCalls(ctx, call); err != nil {
+		return r, unavailable(ctx, err)
+	}
+	for there := true; there && ctx.Err() == nil; {
+		select {
+		case <-replied:
+		case <-time.After(beatInterval):
+		case <-ctx.Done():
+		}
+		there = m.look().others[hostID] != nil
+		if text, _ := m.store.Reply(ctx, call.ID); text != nil {
+			m.deleteCalls(call.ID)
+			err := json.Unmarshal(text, &r)
+			return r, err
+		}
+	}
+	if taken := m.deleteCalls(call.ID); taken && ctx.Err() == nil {
+		return r, abi.Errorf(abi.ErrUnavailable, "host %s went away during the call, whose effects may have committed", hostID)
+	}
+	return r, ctx.Err()
+}
+
+func unavailable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return abi.Errorf(abi.ErrUnavailable, "%v", err)
+}
+
+func (m *Member) deleteCalls(ids ...string) (mayBeTaken bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), term)
+	defer cancel()
+	taken, err := m.store.DeleteCalls(ctx, ids...)
+	return taken || err != nil
+}
+
+// takeCalls serves those of other hosts. Each comes with an event, so it looks unasked only after a failure.
+func (m *Member) takeCalls() {
+	for {
+		select {
+		case <-m.serving.Done():
+			return
+		case <-m.callsNow:
+		}
+		m.mu.Lock()
+		id := m.life.id
+		m.mu.Unlock()
+		calls, err := m.store.TakeCalls(m.serving, id)
+		if err != nil {
+			sleep.For(m.serving, beatInterval)
+			calls = nil
+		}
+		if err != nil || len(calls) == postgres.MaxCalls {
+			m.callsNow.send()
+		}
+		var observed []string
+		for _, call := range calls {
+			var req request
+			if _ = json.Unmarshal(call.Request, &req); req.Observe && req.Hook != nil {
+				m.Scheduler.Observe(req.Plugin, *req.Hook)
+				observed = append(observed, call.ID)
+			} else {
+				m.work.Go(func() { m.answer(call.ID, req) })
+			}
+		}
+		if observed != nil {
+			m.deleteCalls(observed...)
+		}
+	}
+}
+
+func (m *Member) answer(callID string, req request) {
+	ctx, cancel := context.WithTimeout(m.serving, time.Duration(req.TimeoutMs)*time.Millisecond)
+	defer cancel()
+	var r reply
+	var err error
+	if req.Hook == nil {
+		r.Result, r.Begun, err = m.TryTool(ctx, bus.Caller{AgentID: req.Caller}, req.Tool, req.Arguments)
+	} else {
+		r.Decision, r.Begun, err = m.TryHook(ctx, req.Plugin, *req.Hook)
+	}
+	var known bool
+	if r.Error, known = errors.AsType[*abi.Error](err); err != nil && !known {
+		r.Error = abi.Errorf(abi.ErrUnavailable, "the plugin's host gave up waiting for it; if its call has begun, that goes on")
+	}
+	// The caller waits, so this outlasts a restart of the database.
+	for text := shape.Encode(r); ; sleep.For(ctx, beatInterval) {
+		if err := m.store.PutReply(context.WithoutCancel(ctx), callID, text); err == nil || ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+const maxObservations = 256
+
+// postObservations sends what has queued up in one transaction, and the rest at Close.
+func (m *Member) postObservations() {
+	for open := true; open; {
+		var calls []postgres.Call
+		select {
+		case call := <-m.observations:
+			calls = append(calls, call)
+		case <-m.open.Done():
+			open = false
+		}
+		for range len(m.observations) {
+			calls = append(calls, <-m.observations)
+		}
+		if calls == nil {
+			continue
+		}
+		if err := m.store.PostCalls(context.Background(), calls...); err != nil {
+			m.log.Warn("message_sent misses events", "count", len(calls), "error", err)
+		}
+	}
+}

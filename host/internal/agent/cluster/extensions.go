@@ -1,0 +1,152 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/internal/sleep"
+)
+
+// A tool runs where its agent does. A hook changes nothing, so it runs on the caller's host if that has its plugin.
+
+// Tools implements ops.Extensions.
+func (m *Member) Tools() []ops.Tool {
+	tools := m.Scheduler.Tools()
+	for _, e := range m.look().entries {
+		if len(e.Agents) > 0 {
+			tools = append(tools, e.tools...)
+		}
+	}
+	slices.SortStableFunc(tools, func(a, b ops.Tool) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(tools, func(a, b ops.Tool) bool { return a.Name == b.Name })
+}
+
+// CallTool implements ops.Extensions. It follows an agent that moves, until a host has begun the call.
+func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (json.RawMessage, error) {
+	entryID, _, _ := strings.Cut(tool, ".")
+	for {
+		result, begun, err := m.TryTool(ctx, c, tool, arguments)
+		if begun || !errors.Is(err, abi.ErrUnavailable) {
+			return result, err
+		}
+		if hostID := m.look().runnerOf(entryID); hostID != "" {
+			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: arguments})
+			if err != nil || r.Begun {
+				return r.Result, cmp.Or(err, r.err())
+			}
+		}
+		if !slices.ContainsFunc(m.Tools(), func(t ops.Tool) bool { return t.Name == tool }) {
+			return nil, err
+		}
+		if sleep.For(ctx, 50*time.Millisecond); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// runnerOf picks another host that runs an agent of the entry.
+func (v *view) runnerOf(entryID string) string {
+	return v.pick(func(hostID string, e *entry) bool {
+		return e.ID == entryID && slices.ContainsFunc(e.Agents, func(id string) bool { return v.leases[id] == hostID })
+	})
+}
+
+func (v *view) pick(fits func(hostID string, e *entry) bool) string {
+	var hosts []string
+	for hostID, e := range v.entries {
+		if fits(hostID, e) {
+			hosts = append(hosts, hostID)
+		}
+	}
+	if hosts == nil {
+		return ""
+	}
+	return hosts[rand.N(len(hosts))] //nolint:gosec // it spreads load
+}
+
+// Hooks implements ops.Extensions.
+func (m *Member) Hooks(name string) []ops.Hook {
+	hooks := m.Scheduler.Hooks(name)
+	v := m.look()
+	if !v.hooked {
+		return hooks
+	}
+	for _, e := range v.entries {
+		if h, has := e.hook(name); has && !hasHookOf(hooks, e.ID) {
+			hooks = append(hooks, h)
+		}
+	}
+	ops.SortHooks(hooks)
+	return hooks
+}
+
+func hasHookOf(hooks []ops.Hook, entryID string) bool {
+	return slices.ContainsFunc(hooks, func(h ops.Hook) bool { return h.Plugin == entryID })
+}
+
+// hostFor is empty if the hook is to run here, or no host but those passed over has it. One that is ready comes first.
+func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
+	if !slices.Contains(passedOver, "") && hasHookOf(m.Scheduler.Hooks(hook), entryID) {
+		return ""
+	}
+	among := func(ready bool) string {
+		return m.look().pick(func(hostID string, e *entry) bool {
+			_, has := e.hook(hook)
+			return has && e.ID == entryID && (len(e.Agents) > 0) == ready && !slices.Contains(passedOver, hostID)
+		})
+	}
+	return cmp.Or(among(true), among(false))
+}
+
+// Decide implements ops.Extensions. It tries each host that has the hook.
+func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
+	// Each host times its hook. This is for one that says nothing.
+	ctx, cancel := context.WithTimeout(parent, 2*term)
+	defer cancel()
+	for passedOver := []string(nil); ; {
+		hostID := m.hostFor(entryID, in.Name, passedOver)
+		if slices.Contains(passedOver, hostID) {
+			return out, ops.ErrNoHook
+		}
+		passedOver = append(passedOver, hostID)
+		if hostID == "" {
+			if out, found, err := m.TryHook(parent, entryID, in); found {
+				return out, err
+			}
+			continue
+		}
+		switch r, err := m.call(ctx, hostID, request{Plugin: entryID, Hook: &in}); {
+		case parent.Err() != nil:
+			return out, parent.Err()
+		case err != nil:
+			return out, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: host %s did not answer", in.Name, entryID, hostID).With("hook", entryID)
+		case r.Begun:
+			return r.Decision, r.err()
+		}
+	}
+}
+
+// Observe implements ops.Extensions.
+func (m *Member) Observe(entryID string, in abi.HookInput) {
+	hostID := m.hostFor(entryID, in.Name, nil)
+	if hostID == "" {
+		m.Scheduler.Observe(entryID, in)
+		return
+	}
+	select {
+	case m.observations <- newCall(hostID, request{Plugin: entryID, Hook: &in, Observe: true}):
+	default:
+		m.missed.Do(func() {
+			m.log.Warn("message_sent misses events: they come faster than they can go to its host", "plugin", entryID)
+		})
+	}
+}

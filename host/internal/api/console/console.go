@@ -1,0 +1,57 @@
+// Package console is the operator's web page: its files, its signing in, and
+// what it shows. The page asks again each second, so its reads are kept short.
+package console
+
+import (
+	"context"
+	"embed"
+	"io/fs"
+	"net/http"
+
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/bus"
+)
+
+// Console is that of one serving host.
+type Console struct {
+	core             *app.Core
+	version, project string
+	keys
+	// turn keeps all open pages together to one of the store's readers. Its holder may use runBriefs.
+	turn      chan struct{}
+	runBriefs map[string]Run
+}
+
+// New returns one that nobody has signed in to.
+func New(c *app.Core, version, project string) *Console {
+	return &Console{core: c, version: version, project: project, turn: make(chan struct{}, 1)}
+}
+
+func (c *Console) read(ctx context.Context, fn func(*bus.Tx) error) error {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+		return c.core.Dispatcher.Bus.Read(ctx, fn)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+//go:embed static
+var static embed.FS
+
+// With Trusted Types on and no policy, the browser itself refuses to make markup of a string.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// Pages serves the files. They hold no data, and need no token.
+func Pages() http.Handler {
+	files, _ := fs.Sub(static, "static")
+	serve := http.FileServerFS(files)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-cache")
+		serve.ServeHTTP(w, r)
+	})
+}

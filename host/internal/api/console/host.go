@@ -1,0 +1,125 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+// Summary is what every view has around it.
+type Summary struct {
+	Version string `json:"version"`
+	Project string `json:"project"`
+	Bytes   int64  `json:"bytes"`
+	// Position grows by one with each delivery.
+	Position    int64 `json:"position"`
+	DeadLetters int   `json:"deadLetters"`
+	// Troubled counts the plugins' agents that have failed or are paused.
+	Troubled int `json:"troubled"`
+}
+
+// Summary reads no queue, so that it is cheap on any bus.
+func (c *Console) Summary(ctx context.Context) (Summary, error) {
+	stats, _, err := c.core.Stats(ctx)
+	s := Summary{Version: c.version, Project: c.project, Bytes: stats.Bytes}
+	if err != nil {
+		return s, err
+	}
+	for _, p := range c.core.Plugins() {
+		if p.State == app.StateFailed || p.State == string(scheduler.Paused) {
+			s.Troubled++
+		}
+	}
+	err = c.read(ctx, func(t *bus.Tx) (err error) {
+		dead, _ := t.CountDeadLetters() // an error sticks
+		for _, n := range dead {
+			s.DeadLetters += n
+		}
+		s.Position, err = t.PositionUpTo(math.MaxInt64)
+		return err
+	})
+	return s, err
+}
+
+// Plugin is the terms of a plugin's agent, and its use of them.
+type Plugin struct {
+	May      []string `json:"may"`
+	Calls    int64    `json:"calls"`
+	Failures int64    `json:"failures"`
+	Gauges   []Gauge  `json:"gauges"`
+}
+
+// Gauge is a limit, by its key. Zero is none.
+type Gauge struct {
+	Key   string  `json:"key"`
+	Used  float64 `json:"used"`
+	Limit int     `json:"limit"`
+}
+
+// Plugin describes one that is loaded.
+func (c *Console) Plugin(ctx context.Context, agentID string) (p Plugin, err error) {
+	grant, limits, err := c.core.Terms(agentID)
+	if err != nil {
+		return p, err
+	}
+	u := c.core.Usage(agentID)
+	p = Plugin{May: catalog.Describe(grant), Calls: u.Calls, Failures: u.Failures}
+	if limits.WritesPerSecond == nil || limits.SendMBPerHour == nil {
+		return p, nil // its terms were never settled
+	}
+	err = c.read(ctx, func(t *bus.Tx) error {
+		const mb = 1 << 20
+		stored, _ := t.StoredBytes(agentID) // an error sticks
+		requests, err := t.Requests(agentID, scheduler.Day(t.Now))
+		p.Gauges = []Gauge{
+			{"memoryMB", float64(u.MemoryBytes) / mb, limits.MemoryMB},
+			{"cpuMs", u.PeakCPU.Seconds() * 1000, limits.CPUMs},
+			{"timeoutMs", u.PeakTime.Seconds() * 1000, limits.TimeoutMs},
+			{"stateMB", float64(stored) / mb, limits.StateMB},
+			{"writesPerSecond", float64(u.Writes), *limits.WritesPerSecond},
+			{"sendMBPerHour", float64(u.SentBytes) / mb, *limits.SendMBPerHour},
+			{"httpPerMinute", float64(u.Requests), limits.HTTPPerMinute},
+			{"httpPerDay", float64(requests), limits.HTTPPerDay},
+		}
+		return err
+	})
+	return p, err
+}
+
+const workspaceRows = 500
+
+// Workspace lists the first of a part's rows, with long texts cut. Status is for tasks and goals.
+func (c *Console) Workspace(ctx context.Context, part, status string) (rows []any, err error) {
+	add := func(row any, texts ...*string) bool {
+		for _, text := range texts {
+			if text == nil {
+				continue
+			} else if start := fmt.Sprintf("%.2000s", *text); len(start) < len(*text) {
+				*text = start + "… (cut)"
+			}
+		}
+		rows = append(rows, row)
+		return len(rows) < workspaceRows
+	}
+	err = c.read(ctx, func(t *bus.Tx) error {
+		switch part {
+		case "tasks":
+			return t.Tasks(store.TaskQuery{Status: status}, func(k store.Task) bool { return add(&k.Task, &k.Description, k.Result, k.Reason) })
+		case "goals":
+			return t.Goals(store.GoalQuery{Status: status}, func(g abi.Goal) bool { return add(&g, &g.Description) })
+		case "claims":
+			return t.Claims(store.ClaimQuery{LiveAt: t.Now}, func(claim abi.Claim) bool { return add(claim) })
+		case "memory":
+			return t.LatestMemories(func(m store.Memory) bool { return add(&m.Memory, &m.Value) })
+		}
+		return abi.Errorf(abi.ErrNotFound, "the workspace has no part %.40q", part)
+	})
+	return rows, err
+}

@@ -1,0 +1,53 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/api/assistant"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+// deskPath is for "macp-host mcp" alone, and no promise to other programs.
+const deskPath = "/internal/desk"
+
+func (a API) desk(r *http.Request) (any, error) {
+	var request assistant.Request
+	body, err := readBody(r, 2*abi.MaxPayloadBytes)
+	if err != nil {
+		return nil, err
+	} else if err := json.Unmarshal(body, &request); err != nil {
+		return nil, abi.Errorf(abi.ErrInvalid, "%v", err)
+	}
+	return a.Core.Desk().Do(r.Context(), bus.Operator(""), request), nil
+}
+
+// Desk takes an assistant's request to the host.
+func (c *Client) Desk(ctx context.Context, r assistant.Request) (answer assistant.Answer, err error) {
+	err = c.Do(ctx, http.MethodPost, deskPath, shape.Encode(r), &answer)
+	return answer, err
+}
+
+func (a API) mcp(w http.ResponseWriter, r *http.Request) {
+	agent, ok := a.authenticate(w, r)
+	if !ok {
+		return
+	}
+	caller, err := a.actor(r, agent)
+	if err == nil {
+		err = ops.Invalid(shape.CheckName(agentHeader, caller.AgentID))
+	}
+	if err == nil {
+		err = bufferBody(r, 2*abi.MaxPayloadBytes)
+	}
+	if err == nil {
+		err = a.MCP.Serve(w, r, caller)
+	}
+	if err != nil {
+		refuse(w, err)
+	}
+}

@@ -1,0 +1,144 @@
+package httpapi
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+// The bodies of the operator's routes.
+type (
+	// Agents answers GET /v1/agents.
+	Agents struct {
+		Agents []app.AgentInfo `json:"agents"`
+	}
+	// DeadLetters answers GET /v1/dead-letters.
+	DeadLetters struct {
+		DeadLetters []app.DeadLetter `json:"deadLetters"`
+	}
+	// Audit answers GET /v1/agents/{id}/audit.
+	Audit struct {
+		Entries []app.AuditEntry `json:"entries"`
+	}
+	// Tokens answers GET /v1/tokens.
+	Tokens struct {
+		Tokens []app.TokenInfo `json:"tokens"`
+	}
+	// PruneRequest is the body of POST /v1/prune.
+	PruneRequest struct {
+		OlderThanMs int64 `json:"olderThanMs" check:"required,min=1,max=3155760000000"`
+	}
+	// Retried answers a retry, with the id of the new delivery.
+	Retried struct {
+		DeliveryID string `json:"deliveryId"`
+	}
+)
+
+// The most in one answer.
+const (
+	MaxDeadLetters  = 1000
+	MaxAuditEntries = 100_000
+)
+
+func (a API) agents(r *http.Request) (any, error) {
+	agents, err := a.Core.Agents(r.Context())
+	return Agents{agents}, err
+}
+
+func (a API) endAgent(r *http.Request) (any, error) {
+	return abi.Empty{}, a.Core.EndAgent(r.Context(), r.PathValue("id"))
+}
+
+func (a API) deliveries(r *http.Request) (any, error) {
+	cursor, err := number(r, "cursor", 0, -math.MaxInt32, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	waitMs, err := number(r, "waitMs", 0, 0, 60_000)
+	if err != nil {
+		return nil, err
+	}
+	return a.Core.Tail(r.Context(), cursor, time.Duration(waitMs)*time.Millisecond)
+}
+
+func (a API) deadLetters(r *http.Request) (any, error) {
+	limit, err := number(r, "limit", 100, 1, MaxDeadLetters)
+	if err != nil {
+		return nil, err
+	}
+	letters, err := a.Core.DeadLetters(r.Context(), r.URL.Query().Get("agent"), int(limit))
+	return DeadLetters{letters}, err
+}
+
+func (a API) retryDeadLetter(r *http.Request) (any, error) {
+	id, err := a.Core.RetryDeadLetter(r.Context(), r.PathValue("id"))
+	return Retried{id}, err
+}
+
+func (a API) dropDeadLetter(r *http.Request) (any, error) {
+	return abi.Empty{}, a.Core.DropDeadLetter(r.Context(), r.PathValue("id"))
+}
+
+func (a API) audit(r *http.Request) (any, error) {
+	limit, err := number(r, "limit", 100, 1, MaxAuditEntries)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := a.Core.Audit(r.Context(), store.EntryQuery{AgentID: r.PathValue("id"), Kind: r.URL.Query().Get("kind"), Limit: int(limit)})
+	return Audit{entries}, err
+}
+
+func (a API) tokens(r *http.Request) (any, error) {
+	tokens, err := a.Core.Tokens(r.Context())
+	return Tokens{tokens}, err
+}
+
+func (a API) createToken(r *http.Request) (any, error) {
+	request, err := decodeBody[app.TokenRequest](r, abi.MaxPayloadBytes)
+	if err != nil {
+		return nil, err
+	}
+	return a.Core.CreateToken(r.Context(), request)
+}
+
+func (a API) prune(r *http.Request) (any, error) {
+	request, err := decodeBody[PruneRequest](r, smallBody)
+	if err != nil {
+		return nil, err
+	}
+	return a.Core.Prune(r.Context(), time.Duration(request.OlderThanMs)*time.Millisecond)
+}
+
+// metrics is also for an agent that may see who is here.
+func (a API) metrics(w http.ResponseWriter, r *http.Request) {
+	switch agent, ok := a.authenticateAny(w, r); {
+	case !ok:
+	case agent != nil && !agent.Token.MetricsOnly && !slices.Contains(ops.Granted(agent.Grant), "list_agents"):
+		refuse(w, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token, or one made with: macp-host tokens create NAME --metrics"))
+	default:
+		a.Metrics.ServeHTTP(w, r)
+	}
+}
+
+func (a API) revokeToken(r *http.Request) (any, error) {
+	return abi.Empty{}, a.Core.RevokeToken(r.Context(), r.PathValue("id"))
+}
+
+func number(r *http.Request, key string, fallback, least, most int64) (int64, error) {
+	text := r.URL.Query().Get(key)
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, abi.Errorf(abi.ErrInvalid, "%s must be a whole number from %d to %d", key, least, most).With("field", key)
+	}
+	return n, nil
+}

@@ -1,0 +1,54 @@
+package app
+
+import (
+	"context"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+// DeadLetter is a delivery that was given up on.
+type DeadLetter struct {
+	abi.Failure
+	Attempts int    `json:"attempts"`
+	At       string `json:"at"`
+	// Delivery is nil if another program has deleted the message.
+	Delivery *abi.Delivery `json:"delivery"`
+}
+
+// DeadLetters lists the oldest dead letters: of one agent, or with "" of all.
+func (c *Core) DeadLetters(ctx context.Context, agentID string, limit int) (letters []DeadLetter, err error) {
+	err = c.bus.Read(ctx, func(t *bus.Tx) error {
+		found, err := t.DeadLetters(store.DeadLetterQuery{AgentID: agentID, Limit: limit})
+		for _, d := range found {
+			letter := DeadLetter{
+				Failure:  abi.Failure{AgentID: d.AgentID, DeliveryID: d.DeliveryID, Reason: d.Reason, Error: d.Error},
+				Attempts: d.Attempts, At: store.FormatTime(d.At),
+			}
+			if row, err := t.Delivery(d.DeliveryID); err != nil {
+				return err
+			} else if row != nil {
+				delivery, _ := bus.Open(row)
+				letter.Delivery = &delivery
+			}
+			letters = append(letters, letter)
+		}
+		return err
+	})
+	return letters, err
+}
+
+// RetryDeadLetter delivers its message again, and returns the new delivery's id.
+func (c *Core) RetryDeadLetter(ctx context.Context, deliveryID string) (newID string, err error) {
+	err = c.bus.Write(ctx, func(t *bus.Tx) (err error) {
+		newID, err = t.RetryDeadLetter(deliveryID)
+		return err
+	})
+	return newID, err
+}
+
+// DropDeadLetter takes it off the list.
+func (c *Core) DropDeadLetter(ctx context.Context, deliveryID string) error {
+	return c.bus.Write(ctx, func(t *bus.Tx) error { return t.DropDeadLetter(deliveryID) })
+}

@@ -1,0 +1,44 @@
+// The secrets plugin looks for keys of well-known forms. It reports them as
+// interrupts, which reach the tally ahead of everything else.
+package main
+
+import (
+	"strings"
+
+	"github.com/macp-host/macp-host/host/internal/app/demo/team/review"
+	"github.com/macp-host/macp-host/sdk-guest/go/macp"
+)
+
+// The forms are those of the redact plugin. Each of the two is built from its own embedded source, so this one has a copy.
+//go:generate sh -c "{ echo '// Code generated from plugins/redact/keys.go. DO NOT EDIT.'; echo; cat ../../../../../../plugins/redact/keys.go; } > keys_gen.go"
+
+func init() {
+	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
+		switch m.Type {
+		case review.TypeFile:
+			return review.Report(c, findLeaks(m.Context.SourceReferences[0], m.Content), macp.Interrupt)
+		case review.TypeEnd:
+			return review.Tell(c, review.TypeDone, review.Done{})
+		}
+		return nil
+	})
+}
+
+func findLeaks(path, text string) (findings []review.Finding) {
+	line, counted := 1, 0
+	for _, f := range findKeys(text) {
+		key := text[f.start:f.end]
+		line, counted = line+strings.Count(text[counted:f.start], "\n"), f.start
+		detail := f.kind
+		if f.kind != privateKey {
+			if strings.Contains(strings.ToLower(key), "xxxxxx") {
+				continue // a placeholder
+			}
+			detail += " " + key[:7] + "…" // enough to find it, and too little to use
+		}
+		findings = append(findings, review.Finding{Path: path, Line: line, Kind: review.LeakedKey, Detail: detail})
+	}
+	return findings
+}
+
+func main() {}

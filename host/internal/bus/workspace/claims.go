@@ -1,0 +1,124 @@
+package workspace
+
+import (
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/glob"
+	"github.com/macp-host/macp-host/internal/jstext"
+)
+
+// endOfTime is the first second that does not sort as text.
+var endOfTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+
+// ClaimFiles implements claim_files.
+func ClaimFiles(t *bus.Tx, c bus.Caller, in *abi.ClaimFilesInput) (result abi.ClaimFilesResult, err error) {
+	files, err := cleanFiles(in.Files)
+	if err != nil {
+		return result, err
+	}
+	if in.TTLSeconds >= endOfTime-t.Now.Unix() {
+		return result, invalid("ttlSeconds", "must end before the year 10000")
+	}
+	slices.Sort(files)
+	result.ClaimID = uuid.NewString()
+	claim := abi.Claim{
+		ClaimID: result.ClaimID, AgentID: c.AgentID, SessionID: c.SessionID, Reason: in.Reason, ClaimedAt: now(t),
+		ExpiresAt: store.FormatTime(time.Unix(t.Now.Unix()+in.TTLSeconds, int64(t.Now.Nanosecond()))),
+	}
+	r, wanted := newReply(&result.Truncation), glob.NewPaths(files, glob.NewBudget())
+	var held *abi.Claim
+	if err := t.Claims(store.ClaimQuery{LiveAt: t.Now}, func(other abi.Claim) bool {
+		switch {
+		case other.AgentID == c.AgentID || !wanted.Overlaps(other.FilePath):
+			return true
+		case in.Exclusive:
+			held = &other
+			return false
+		}
+		return add(r, &result.Conflicts, other, 0)
+	}); err != nil {
+		return result, err
+	}
+	if held != nil && wanted.Spent() {
+		return result, abi.Errorf(abi.ErrTooLarge, "files has too many globs to compare with the live claims; claim fewer at once").With("field", "files")
+	} else if held != nil {
+		return result, abi.Errorf(abi.ErrWrongState, "%q holds %q until %s; nothing was claimed", held.AgentID, held.FilePath, held.ExpiresAt).
+			With("agentId", held.AgentID).With("filePath", held.FilePath).With("expiresAt", held.ExpiresAt).With("claimId", held.ClaimID)
+	}
+	var made []abi.Claim
+	for _, claim.FilePath = range files {
+		if _, err := release(t, c, claim.FilePath, "superseded", t.Now); err != nil {
+			return result, err
+		}
+		t.PutClaim(claim)
+		made = append(made, claim)
+		add(r, &result.Claims, claim, 0)
+	}
+	return result, claimsChanged(t, c, "claim_files", made)
+}
+
+// ReleaseFiles implements release_files.
+func ReleaseFiles(t *bus.Tx, c bus.Caller, in *abi.ReleaseFilesInput) (result abi.ReleaseFilesResult, err error) {
+	files, err := cleanFiles(in.Files)
+	if err != nil {
+		return result, err
+	}
+	var all []abi.Claim
+	for _, path := range files {
+		released, err := release(t, c, path, in.Reason, t.Now)
+		if err != nil {
+			return result, err
+		}
+		if len(released) > 0 {
+			result.ReleasedFiles, all = append(result.ReleasedFiles, path), append(all, released...)
+		}
+	}
+	return result, claimsChanged(t, c, "release_files", all)
+}
+
+// release releases the caller's claims on a path, or with none all of them.
+// They are all of its present session, since claims follow a new one.
+func release(t *bus.Tx, c bus.Caller, path, reason string, liveAt time.Time) (released []abi.Claim, err error) {
+	err = t.Claims(store.ClaimQuery{AgentID: c.AgentID, Path: path, LiveAt: liveAt}, func(claim abi.Claim) bool {
+		released = append(released, claim)
+		return true
+	})
+	for _, claim := range released {
+		t.ReleaseClaim(claim.ClaimID, claim.FilePath, reason, t.Now)
+	}
+	return released, err
+}
+
+func cleanFiles(files []string) ([]string, error) {
+	if files = jstext.Clean(files, jstext.Trim); len(files) == 0 {
+		return nil, invalid("files", "must hold a path")
+	}
+	return files, nil
+}
+
+// ListLocks implements list_locks.
+func ListLocks(t *bus.Tx, _ bus.Caller, in *abi.ListLocksInput) (result abi.ListLocksResult, err error) {
+	r, files := newReply(&result.Truncation), jstext.Clean(in.Files, jstext.Trim)
+	q := store.ClaimQuery{LiveAt: t.Now, AgentID: jstext.Trim(in.AgentID)}
+	list := func(claim abi.Claim) bool { return add(r, &result.Claims, claim, 0) }
+	switch {
+	case in.Files == nil:
+		err = t.Claims(q, list)
+	case in.Overlapping:
+		wanted := glob.NewPaths(files, glob.NewBudget())
+		err = t.Claims(q, func(claim abi.Claim) bool { return !wanted.Overlaps(claim.FilePath) || list(claim) })
+	default:
+		slices.Sort(files)
+		for i := 0; i < len(files) && err == nil; i++ {
+			q.Path = files[i]
+			err = t.Claims(q, list)
+		}
+	}
+	return result, err
+}

@@ -1,0 +1,86 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/jstext"
+)
+
+// Equip gives a plugin that has its session the profile and the watches of its
+// terms. Its own watches stay, unless its grant no longer covers them: other
+// processes send notices too, and know nothing of grants.
+func Equip(t *bus.Tx, p *bus.Plugin) error {
+	s, err := t.Session(p.AgentID)
+	if err != nil {
+		return err
+	}
+	c := bus.Caller{Kind: bus.OperatorCaller, AgentID: p.AgentID, SessionID: s.ID}
+	changed, err := assignProfile(t, c, p.Agent)
+	if err != nil {
+		return err
+	}
+	if err := dropWatches(t, p, changed); err != nil {
+		return err
+	}
+	for i, in := range p.Watches {
+		if in.OwnProfile && p.Agent.ProfileSlug == "" {
+			return invalid("ownProfile", "in watches[%d] needs agent.profileSlug", i)
+		}
+		if _, err := setWatch(t, c, in, true); err != nil {
+			if refusal, ok := errors.AsType[*abi.Error](err); ok {
+				refusal.Message = fmt.Sprintf("watches[%d]: %s", i, refusal.Message)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// assignProfile creates a profile that is missing, so that the order in which
+// plugins start does not matter.
+func assignProfile(t *bus.Tx, c bus.Caller, agent abi.AgentSettings) (changed bool, err error) {
+	slug := jstext.Fold(agent.ProfileSlug)
+	if profile, err := t.Profile(slug); err != nil {
+		return false, err
+	} else if profile == nil && slug != "" {
+		_, _ = RegisterProfile(t, c, &abi.RegisterProfileInput{Slug: slug, Name: slug, Role: cmp.Or(agent.Role, bus.DefaultRole)})
+	}
+	status, err := t.StatusOf(c.AgentID)
+	if changed = status.ProfileSlug != slug; changed {
+		status.ProfileSlug, status.ChangedAt = slug, t.Now
+		t.PutStatus(status)
+	}
+	return changed, err
+}
+
+func dropWatches(t *bus.Tx, p *bus.Plugin, profileChanged bool) error {
+	stillDeclared := func(w store.Watch) bool {
+		// One that is set anew brings the new profile's backlog.
+		return (!profileChanged || !w.OwnProfile) && slices.ContainsFunc(p.Watches, func(in abi.WatchInput) bool {
+			in, _ = normalWatch(in)
+			return in.WatchID == w.WatchID
+		})
+	}
+	own, err := t.WatchesOf(p.AgentID)
+	for _, w := range own {
+		if !Allows(&p.Grant, Watched[w.Kind], Read) || w.Declared && !stillDeclared(w) {
+			t.DeleteWatch(p.AgentID, w.WatchID)
+		}
+	}
+	return err
+}
+
+// Confine ends an agent's watches that a grant does not cover, and takes away any other profile than this.
+func Confine(t *bus.Tx, agentID string, grant *abi.Permissions, profileSlug string) error {
+	if status, _ := t.Status(agentID); status != nil && status.ProfileSlug != "" && jstext.Fold(status.ProfileSlug) != profileSlug {
+		status.ProfileSlug, status.ChangedAt = "", t.Now
+		t.PutStatus(*status)
+	}
+	return dropWatches(t, &bus.Plugin{AgentID: agentID, Grant: *grant}, false)
+}

@@ -1,6 +1,0 @@
-package core
-
-import "github.com/macp-host/macp-host/host/internal/assistant"
-
-// Desk serves assistants.
-func (c *Core) Desk() assistant.Desk { return assistant.Desk{Dispatcher: c.Dispatcher, Host: c} }

@@ -1,0 +1,218 @@
+// Package ops is the one way from any door to an operation. It validates
+// the input, settles who is calling, checks the grant and runs the handler in
+// a transaction.
+package ops
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/egress"
+	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+// errNoSession stops a read that needs the session which a write would have made.
+var errNoSession = abi.Errorf(abi.ErrSessionUnknown, "the caller has no session")
+
+// Apply runs a request inside a transaction that the caller holds.
+func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
+	if channel := channelOf(r.input); channel != nil && *channel == "" {
+		if *channel = c.DefaultChannel; *channel == "" {
+			return nil, abi.Errorf(abi.ErrInvalid, "channelId is required: this host has no default channel").With("field", "channelId")
+		}
+	}
+	c, err := t.Identify(c)
+	if err == nil {
+		err = authorize(scene{tx: t}, c, r)
+	}
+	if _, registering := r.input.(*abi.RegisterInput); err == nil && r.op.Writes && (!registering || c.Call != nil) {
+		c, err = t.EnsureSession(c)
+	}
+	if err == nil && r.op.Extension && !r.op.sessionless {
+		if c.SessionID == "" {
+			return nil, withoutSession(t, c, r)
+		}
+		_, err = t.ActiveSession(c, abi.ErrSessionUnknown)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.op.Writes && c.StorageBytes() > 0 {
+		return runWithinStorage(t, c, r)
+	}
+	return r.op.run(t, c, r.input)
+}
+
+// withoutSession tries the read all the same, so that bad input registers nobody.
+func withoutSession(t *bus.Tx, c bus.Caller, r Request) error {
+	if _, err := r.op.run(t, c, r.input); errors.Is(err, abi.ErrInvalid) || errors.Is(err, abi.ErrTooLarge) {
+		return err
+	}
+	return errNoSession
+}
+
+// channelOf points to the channel that an input names, if it names one.
+func channelOf(input any) *string {
+	switch in := input.(type) {
+	case *abi.JoinChannelInput:
+		return &in.ChannelID
+	case *abi.LeaveChannelInput:
+		return &in.ChannelID
+	case *abi.SendChannelInput:
+		return &in.ChannelID
+	}
+	return nil
+}
+
+// Dispatcher runs requests, each in a transaction of its own.
+type Dispatcher struct {
+	Bus *bus.Bus
+	// Closing, if set, ends the polls that are waiting.
+	Closing context.Context
+	Vault   config.Vault
+	// Private lists the host's own files, which no read grant shows.
+	Private []string
+	Record  *audit.Recorder
+	// Extensions is nil where no plugin can run.
+	Extensions Extensions
+	// Guards is set along with Extensions.
+	Guards     *Guards
+	TokenRates *TokenRates
+	// Requests and Rates are set, in a copy, for one call into a plugin.
+	Requests *egress.Requests
+	Rates    *Rates
+}
+
+// Do runs a request, and records it if it belongs in the record. The error is an *abi.Error or ctx's.
+func (d Dispatcher) Do(ctx context.Context, c bus.Caller, r Request) (any, error) {
+	result, err := d.doWithinRates(ctx, c, r)
+	d.Note(c, r, result, err)
+	return result, err
+}
+
+func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error) {
+	if err := shape.CheckName("agentId", c.AgentID); err != nil {
+		return nil, Invalid(err)
+	}
+	if poll, ok := r.input.(*abi.PollInput); ok && poll.WaitMs > 0 {
+		return d.await(ctx, c, r, time.Duration(poll.WaitMs)*time.Millisecond)
+	}
+	if r.op.prepare != nil {
+		if err := authorize(scene{requests: d.Requests}, c, r); err != nil {
+			return nil, err
+		}
+		ready, err := r.op.prepare(ctx, d, c, r.input)
+		if err != nil || r.op.run == nil {
+			return ready, err
+		}
+		r.input = ready
+	}
+	if err := d.Screen(ctx, c, r); err != nil {
+		return nil, err
+	}
+	return d.once(ctx, c, r)
+}
+
+// Typed runs an operation on Go values, with no JSON in between.
+func Typed[Out, In any](ctx context.Context, d Dispatcher, c bus.Caller, name string, in In) (out Out, err error) {
+	if err := shape.Check(&in); err != nil {
+		return out, Invalid(err)
+	}
+	result, err := d.Do(ctx, c, Request{operations[name], &in})
+	if err != nil {
+		return out, err
+	}
+	return result.(Out), nil
+}
+
+func (d Dispatcher) once(ctx context.Context, c bus.Caller, r Request) (result any, err error) {
+	apply := func(t *bus.Tx) (err error) {
+		if result, err = Apply(t, c, r); err == nil {
+			d.Sent(t, c, r, result)
+		}
+		return err
+	}
+	if r.op.Writes {
+		err = d.Bus.Write(ctx, apply)
+	} else if err = d.Bus.Read(ctx, apply); errors.Is(err, errNoSession) {
+		if err = d.register(ctx, c); err == nil {
+			err = d.Bus.Read(ctx, apply)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// Admits refuses a token that was revoked, and a plugin's id for any but that plugin.
+func (d Dispatcher) Admits(ctx context.Context, c bus.Caller) error {
+	return d.Bus.Read(ctx, func(t *bus.Tx) error {
+		_, err := t.Identify(c)
+		return err
+	})
+}
+
+// register gives the caller a session if it has none.
+func (d Dispatcher) register(ctx context.Context, c bus.Caller) error {
+	return d.Bus.Write(ctx, func(t *bus.Tx) error {
+		caller, err := t.Identify(c)
+		if err == nil {
+			_, err = t.EnsureSession(caller)
+		}
+		return err
+	})
+}
+
+// Closing is the refusal of a host that has started to shut down.
+func Closing() *abi.Error { return abi.Errorf(abi.ErrUnavailable, "the host is shutting down") }
+
+// UntilClosing returns a context that also ends when the host starts to shut down.
+func (d Dispatcher) UntilClosing(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	if d.Closing == nil {
+		return ctx, cancel
+	}
+	unlink := context.AfterFunc(d.Closing, cancel)
+	return ctx, func() { unlink(); cancel() }
+}
+
+// await polls again at each new delivery, until one is for this poll.
+func (d Dispatcher) await(ctx context.Context, c bus.Caller, r Request, patience time.Duration) (any, error) {
+	open, release := d.UntilClosing(ctx)
+	defer release()
+	waiting, cancel := context.WithTimeout(open, patience)
+	defer cancel()
+	var result abi.PollResult
+	var expired []string
+	found := func() bool { return len(result.Deliveries)+len(result.Oversized) > 0 }
+	for !found() {
+		polled := false
+		err := d.Bus.Await(waiting, c.AgentID, func(t *bus.Tx) (bool, error) {
+			out, err := Apply(t, c, r)
+			result, polled = out.(abi.PollResult)
+			return found() || len(result.ExpiredDeliveryIDs) > 0, err
+		})
+		switch {
+		case err == nil:
+			expired = append(expired, result.ExpiredDeliveryIDs...)
+			result.ExpiredDeliveryIDs = expired
+		case !errors.Is(err, waiting.Err()):
+			return nil, err
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case errors.Is(err, context.Canceled):
+			return nil, Closing()
+		case !polled && expired == nil:
+			return d.once(ctx, c, r) // a short wait on a busy host still looks once
+		default:
+			return abi.PollResult{ExpiredDeliveryIDs: expired}, nil
+		}
+	}
+	return result, nil
+}

@@ -1,0 +1,72 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops/folders"
+)
+
+// These operations reach beyond the store. They run in no transaction, and only for a plugin.
+
+func httpStart(ctx context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPStartInput) (abi.HTTPStartResult, error) {
+	return d.Requests.Start(ctx, in)
+}
+
+func httpRead(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPRequestInput) (abi.HTTPReadResult, error) {
+	return d.Requests.Read(in.RequestID)
+}
+
+func httpCancel(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPRequestInput) (abi.Empty, error) {
+	d.Requests.Cancel(in.RequestID)
+	return abi.Empty{}, nil
+}
+
+func wait(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.WaitInput) (result abi.WaitResult, err error) {
+	var mail <-chan struct{}
+	if in.MinPriority != nil {
+		var cancel func()
+		mail, cancel = d.Bus.WatchMail(c.AgentID)
+		defer cancel()
+	}
+	timeout := time.After(time.Duration(in.TimeoutMs) * time.Millisecond)
+	for look := mail != nil; ; {
+		if result.ReadyRequestIDs, err = d.Requests.Ready(in.RequestIDs); err == nil && look {
+			err = d.Bus.Read(ctx, func(t *bus.Tx) (err error) {
+				result.Mail, err = t.HasNewMail(c, *in.MinPriority)
+				return err
+			})
+		}
+		if look = false; err != nil || result.Mail || len(result.ReadyRequestIDs) > 0 {
+			return result, err
+		}
+		select {
+		case <-d.Requests.News():
+		case <-mail:
+			look = true
+		case <-timeout:
+			return result, nil
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+	}
+}
+
+func listFiles(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.ListFilesInput) (abi.ListFilesResult, error) {
+	return inFolder(d, c, in.Root, func(f *folders.Folder) (abi.ListFilesResult, error) { return f.List(ctx, in) })
+}
+
+func readFile(_ context.Context, d Dispatcher, c bus.Caller, in *abi.ReadFileInput) (abi.ReadFileResult, error) {
+	return inFolder(d, c, in.Root, func(f *folders.Folder) (abi.ReadFileResult, error) { return f.Read(in) })
+}
+
+func inFolder[Out any](d Dispatcher, c bus.Caller, root string, use func(*folders.Folder) (Out, error)) (out Out, err error) {
+	f, err := folders.Open(c.Grant.Read[root], d.Private)
+	if err != nil {
+		return out, abi.Errorf(abi.ErrUnavailable, "root %q: %v", root, err)
+	}
+	defer f.Close()
+	return use(f)
+}

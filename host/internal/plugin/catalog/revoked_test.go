@@ -1,0 +1,50 @@
+package catalog
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+func TestBeyondFindsEachKindOfRevocation(t *testing.T) {
+	settle := func(text string) *Terms {
+		var entry config.Entry
+		require.NoError(t, shape.Decode([]byte(text), &entry))
+		terms, err := Settle(abi.Manifest{Tools: []abi.Tool{{Name: "a"}, {Name: "b"}}}, entry, ".")
+		require.NoError(t, err)
+		return &terms
+	}
+	const origin = `"permissions": {"http": ["https://a.example"]}`
+	for more, less := range map[string]string{
+		`{"permissions": {"http": ["https://a.example", "https://b.example"]}}`:        `{` + origin + `}`,
+		`{"permissions": {"channels": ["a", "b"]}}`:                                    `{"permissions": {"channels": ["b"]}}`,
+		`{"permissions": {"direct": ["a"]}}`:                                           `{}`,
+		`{"permissions": {"tools": ["a"]}}`:                                            `{}`,
+		`{"permissions": {"evict": true}}`:                                             `{}`,
+		`{"permissions": {"runs": true}}`:                                              `{}`,
+		`{"permissions": {"maxPriority": "interrupt"}}`:                                `{}`,
+		`{"permissions": {}}`:                                                          `{"permissions": {"maxPriority": "info"}}`,
+		`{"permissions": {"workspace": {"tasks": "write"}}}`:                           `{"permissions": {"workspace": {"tasks": "read"}}}`,
+		`{"permissions": {"intercept": {"agents": ["a"]}}}`:                            `{}`,
+		`{"permissions": {"intercept": {"channels": ["a"]}}}`:                          `{}`,
+		`{"permissions": {"intercept": {"tools": ["a"]}}}`:                             `{}`,
+		`{"permissions": {"read": {"r": {"path": "a"}}}}`:                              `{}`,
+		`{` + origin + `, "secrets": [{"env": "KEY", "origin": "https://a.example"}]}`: `{` + origin + `}`,
+		`{"agent": {"profileSlug": "a"}}`:                                              `{}`,
+		`{"tools": ["a", "b"]}`:                                                        `{"tools": ["a"]}`,
+		`{"limits": {"httpPerDay": 20000}}`:                                            `{}`,
+		`{"limits": {"httpPerMinute": 601}}`:                                           `{}`,
+		`{"limits": {"stateMB": 65}}`:                                                  `{}`,
+		`{"limits": {"writesPerSecond": 0}}`:                                           `{}`,
+		`{"limits": {"sendMBPerHour": 257}}`:                                           `{}`,
+	} {
+		assert.NotEmpty(t, settle(more).Beyond(settle(less)), more)
+		assert.Empty(t, settle(less).Beyond(settle(more)), more)
+		assert.Empty(t, settle(more).Beyond(settle(more)), more)
+	}
+}

@@ -1,0 +1,127 @@
+// Package lockfile reads and writes macp.lock: what is installed, what the
+// operator has approved, and what is turned on or off.
+package lockfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/internal/shape"
+	"github.com/macp-host/macp-host/internal/textfile"
+)
+
+// Name is the file's, in the project's folder.
+const Name = config.LockFile
+
+const (
+	format       = 1
+	maxFileBytes = 8 << 20
+)
+
+// Lock is the file's content.
+type Lock struct {
+	Format int `json:"lockVersion" check:"required,min=1"`
+	// Installed is by plugin's id. Approved is the same, for those that are found elsewhere.
+	Installed map[string]Installed `json:"installed,omitzero"`
+	Approved  map[string]Approval  `json:"approved,omitzero"`
+	// Enabled is by entry.
+	Enabled map[string]bool `json:"enabled,omitzero"`
+}
+
+// Installed says where a plugin came from.
+type Installed struct {
+	Version string `json:"version,omitzero"`
+	// Source is an HTTPS URL, or a path from the project's folder.
+	Source string `json:"source" check:"required"`
+	Approval
+}
+
+// Approval is for one module, and for what it asked.
+type Approval struct {
+	Digest string       `json:"digest" check:"required"`
+	Asks   catalog.Asks `json:"asks"`
+}
+
+// Read returns an empty lock if there is no file.
+func Read(project string) (*Lock, error) {
+	path := filepath.Join(project, Name)
+	l := &Lock{Format: format}
+	text, err := textfile.Read(path, maxFileBytes)
+	if err == nil {
+		err = l.decode(text)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	l.Installed, l.Approved, l.Enabled = orEmpty(l.Installed), orEmpty(l.Approved), orEmpty(l.Enabled)
+	return l, nil
+}
+
+func orEmpty[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return m
+}
+
+func (l *Lock) decode(text []byte) error {
+	var head struct {
+		Format int `json:"lockVersion"`
+	}
+	if shape.DecodeKnown(text, &head) == nil && head.Format > format {
+		return fmt.Errorf("a newer macp-host wrote it (format %d; this one reads up to %d); upgrade macp-host", head.Format, format)
+	}
+	if err := shape.Decode(text, l); err != nil {
+		return fmt.Errorf("%w; mend it, or take it from version control", err)
+	}
+	for id := range l.Installed {
+		// An id becomes a file's name.
+		if err := shape.CheckSlug("an id under installed", id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Folder holds the installed modules.
+func Folder(project string) string { return filepath.Join(project, ".macp", "plugins") }
+
+// ModulePath is where an installed plugin is kept.
+func ModulePath(project, id string) string { return filepath.Join(Folder(project), id+".wasm") }
+
+// Update changes the file, while no other process does. After an error from change, it writes nothing.
+func Update(project string, change func(*Lock) error) (err error) {
+	// The modules can be fetched again, so they stay out of version control.
+	if err := textfile.Replace(filepath.Join(Folder(project), ".gitignore"), []byte("*\n")); err != nil {
+		return err
+	}
+	guard := flock.New(filepath.Join(Folder(project), ".flock"))
+	if err := guard.Lock(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, guard.Unlock()) }()
+	l, err := Read(project)
+	if err == nil {
+		err = change(l)
+	}
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(project, Name)
+	if _, err := os.Stat(path); err != nil && len(l.Installed)+len(l.Approved)+len(l.Enabled) == 0 {
+		return nil
+	}
+	text := jsontext.Value(shape.Encode(l))
+	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
+		return err
+	}
+	return textfile.Replace(path, append(text, '\n'))
+}

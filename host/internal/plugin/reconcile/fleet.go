@@ -1,0 +1,136 @@
+// Package reconcile keeps a host's plugins as macp.yaml, macp.lock and the files on
+// disk say that they should be. It works without a serving host too, and then
+// starts nothing.
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"sync"
+
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/build"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+)
+
+// Options says where plugins come from.
+type Options struct {
+	// Config reads the settings anew.
+	Config func() (*config.Config, error)
+	// Args lists the plugins on the command line. Approve is asked about what
+	// they request, at the start; and with Yes also when they ask for more.
+	Args    []string
+	Approve func(id string, requests []string) bool
+	Yes     bool
+	// Serving is false for a command that has opened the file by itself.
+	Serving bool
+	Watch   bool
+	Log     *slog.Logger
+	Logs    *Logs
+	// Progress gets the output of builds.
+	Progress io.Writer
+}
+
+// Fleet is safe for concurrent use.
+type Fleet struct {
+	core    *app.Core
+	options Options
+
+	adopting sync.Mutex
+
+	mu sync.Mutex
+	// adopted lists the paths of the plugins that runs have asked for.
+	adopted []string
+	// granted holds the approvals for this run, by plugin.
+	granted map[string]catalog.Asks
+	entries map[string]*progress
+	// idAt holds the id that each path had when it was last readable.
+	idAt map[string]string
+}
+
+// progress is what has been done for an entry. Busy is held while it is changed, and Fleet.mu guards the rest.
+type progress struct {
+	busy sync.Mutex
+	// loaded and tried are the fingerprints of what runs, and of the last attempt.
+	loaded, tried [32]byte
+	// kept is why the last attempt left the version before it running.
+	kept error
+}
+
+// New returns a fleet on a host.
+func New(c *app.Core, options Options) *Fleet {
+	return &Fleet{core: c, options: options, granted: map[string]catalog.Asks{}, entries: map[string]*progress{}, idAt: map[string]string{}}
+}
+
+func (f *Fleet) progressOf(id string) *progress {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.entries[id] == nil {
+		f.entries[id] = new(progress)
+	}
+	return f.entries[id]
+}
+
+func (f *Fleet) note(s *slot, kept error) {
+	p, fingerprint := f.progressOf(s.ID), s.fingerprint()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p.tried, p.kept = fingerprint, kept; kept == nil {
+		p.loaded = fingerprint
+	}
+}
+
+// Admit is app.Admit, for every plugin that there is.
+func (f *Fleet) Admit(ctx context.Context) (finish func() error, err error) {
+	p, err := f.plan()
+	if err != nil {
+		return nil, err
+	}
+	if err := f.liftUnwantedGuards(ctx, p); err != nil {
+		return nil, err
+	}
+	var candidates []app.Candidate
+	for _, s := range p.slots {
+		f.offerApproval(p, s)
+		if err := f.requireGuard(ctx, p, s); err != nil {
+			return nil, err
+		}
+		for _, warning := range warningsOf(s) {
+			f.options.Log.Warn(warning, "plugin", s.ID)
+		}
+		if f.note(s, nil); s.missing && s.Off == nil {
+			f.options.Log.Warn("a plugin is missing", "plugin", s.ID, "reason", s.Err)
+		} else if !s.idle {
+			candidates = append(candidates, f.candidate(ctx, p, s))
+		}
+	}
+	return f.core.Admit(ctx, candidates...)
+}
+
+func (f *Fleet) offerApproval(p *plan, s *slot) {
+	if s.origin == FromArgument && len(s.pending) > 0 && s.Off == nil && s.Entry.IsEnabled() && f.options.Approve(s.ID, s.pending) {
+		f.grant(p, s)
+	}
+}
+
+func (f *Fleet) grant(p *plan, s *slot) {
+	f.mu.Lock()
+	f.granted[s.Manifest.ID] = catalog.AsksOf(s.Manifest)
+	f.mu.Unlock()
+	f.judge(p, s)
+}
+
+// candidate builds a bundled plugin, if it is going to run.
+func (f *Fleet) candidate(ctx context.Context, p *plan, s *slot) app.Candidate {
+	c := s.Candidate
+	if off, err := f.core.Check(ctx, c, false); s.origin == FromBundle && off == nil && err == nil {
+		modules, err := build.ReadyMade.Build(ctx, cmp.Or(p.config.CacheDir, config.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
+		if c.Err = err; err == nil {
+			c.Plugin.Wasm = modules[0]
+		}
+	}
+	return c
+}

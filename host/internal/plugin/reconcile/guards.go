@@ -1,0 +1,91 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+// turnedOff reports that the operator has said that it is not to run.
+func (s *slot) turnedOff() bool {
+	return !s.Entry.IsEnabled() || s.Off != nil && (s.missing || !s.idle)
+}
+
+// guardOf is what a slot must guard according to the project's files, even if its plugin cannot run.
+func (p *plan) guardOf(s *slot) *store.Guard {
+	// The operator may have named a plugin on the command line only to see what it asks for.
+	if s.Off != nil || s.turnedOff() || s.origin == FromArgument && !s.Approved && s.Entry.Permissions == nil {
+		return nil
+	}
+	c := s.Candidate
+	if s.err != nil && s.origin == FromInstalled {
+		c.Plugin.Manifest.Permissions = p.lock.Installed[s.Manifest.ID].Asks.Permissions
+	}
+	if p.config.PermissionsAreFaulty(s.ID) && (s.err == nil || c.Guard() != nil) {
+		// Nothing tells what the operator meant it to cover.
+		all := []string{"*"}
+		c.Entry.Permissions, c.Err = &abi.Permissions{Intercept: abi.Intercept{Channels: all, Agents: all, Tools: all}}, s.err
+	}
+	return c.Guard()
+}
+
+// requireGuard is for a slot that is not going to start. Package core sees to the others, once their hooks can be waited for.
+func (f *Fleet) requireGuard(ctx context.Context, p *plan, s *slot) error {
+	if s.Err == nil && s.Approved {
+		return nil
+	}
+	return f.core.RequireGuard(ctx, p.guardOf(s))
+}
+
+// liftUnwantedGuards lifts those of entries that the project's files turn off, or no longer have.
+func (f *Fleet) liftUnwantedGuards(ctx context.Context, p *plan) error {
+	// Another host of a cluster may have other plugins, and an unreadable module may be any.
+	complete := f.core.Cluster == nil && !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.err != nil && !s.missing && !s.turnedOff() })
+	guards, err := f.core.Guards(ctx)
+	for _, guard := range guards {
+		i := slices.IndexFunc(p.slots, func(s *slot) bool { return s.ID == guard.EntryID })
+		switch {
+		case i >= 0 && p.slots[i].turnedOff():
+		case complete && (i < 0 || p.slots[i].Off != nil):
+			f.options.Log.Warn("a plugin that had hooks is no longer in the project, so nothing waits for them", "plugin", guard.EntryID)
+		default:
+			continue
+		}
+		err = errors.Join(err, f.core.LiftGuard(ctx, guard.EntryID))
+	}
+	return err
+}
+
+// GuardFromFiles has a process that is no host go by the project's files too, which may have changed since a host last ran.
+func (f *Fleet) GuardFromFiles() {
+	f.core.AdjustGuards(func(guards []store.Guard) ([]store.Guard, error) {
+		p, err := f.plan()
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range p.slots {
+			if guard := p.guardOf(s); guard != nil {
+				guards = app.WithGuard(guards, *guard)
+			} else if s.turnedOff() {
+				guards = app.WithoutGuard(guards, s.ID)
+			}
+		}
+		return guards, nil
+	})
+}
+
+// liftLeftoverGuard is how an entry is disabled that only the bus remembers, such as one from an earlier command line.
+func (f *Fleet) liftLeftoverGuard(ctx context.Context, p *plan, entryID string) error {
+	guards, err := f.core.Guards(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(guards, func(g store.Guard) bool { return g.EntryID == entryID }) {
+		return p.unknown(entryID)
+	}
+	return f.core.Remove(ctx, entryID, nil, false)
+}

@@ -1,0 +1,111 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/internal/plain"
+)
+
+// Reload restarts the entry of that name, or else that plugin's entries, from the files as they are
+// now. With no name it takes those that have changed or failed, and stops those
+// that are gone.
+func (f *Fleet) Reload(ctx context.Context, name string) error {
+	p, err := f.plan()
+	if err != nil {
+		return invalid(err)
+	}
+	if name == "" {
+		return f.reloadChanged(ctx, p, true)
+	}
+	slots := p.entryNamed(name)
+	if len(slots) == 0 {
+		return p.unknown(name)
+	}
+	return f.apply(ctx, p, slots)
+}
+
+func (f *Fleet) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
+	failed := map[string]bool{}
+	for _, a := range f.core.Plugins() {
+		failed[a.Entry] = failed[a.Entry] || a.State == app.StateFailed
+	}
+	for id := range failed {
+		if !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.ID == id }) {
+			err = errors.Join(err, f.core.Remove(ctx, id, nil, false))
+		}
+	}
+	err = errors.Join(err, f.liftUnwantedGuards(ctx, p))
+	return refusal(errors.Join(err, f.apply(ctx, p, slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool {
+		done, fingerprint := f.progressOf(s.ID), s.fingerprint()
+		_, loaded := failed[s.ID]
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return s.idle && !loaded || loaded && (!retry && done.tried == fingerprint || done.loaded == fingerprint && !failed[s.ID] && done.kept == nil)
+	}))))
+}
+
+// refusal makes one error of the protocol out of any number.
+func refusal(err error) error {
+	if _, already := err.(*abi.Error); already || err == nil { //nolint:errorlint // one that is wrapped would lose what is around it
+		return err
+	}
+	return abi.Errorf(abi.ErrWrongState, "%s", strings.ReplaceAll(err.Error(), " ("+string(abi.ErrWrongState)+")", ""))
+}
+
+// apply changes entries side by side, since each may wait for a long call.
+func (f *Fleet) apply(ctx context.Context, p *plan, slots []*slot) error {
+	failures := make([]error, len(slots))
+	var all sync.WaitGroup
+	for i, s := range slots {
+		all.Go(func() { failures[i] = oneLine(f.applyOne(ctx, p, s)) })
+	}
+	all.Wait()
+	return refusal(errors.Join(failures...))
+}
+
+// oneLine keeps a plugin's own words from passing for a line about another plugin.
+func oneLine(err error) error {
+	if err == nil || !strings.ContainsAny(err.Error(), "\r\n") {
+		return err
+	}
+	return errors.New(plain.Line(err.Error()))
+}
+
+func (f *Fleet) runsAny(s *slot) bool {
+	return slices.ContainsFunc(f.core.Plugins(), func(a app.PluginInfo) bool { return a.Entry == s.ID && working(a.State) })
+}
+
+func (f *Fleet) applyOne(ctx context.Context, p *plan, s *slot) error {
+	done := f.progressOf(s.ID)
+	done.busy.Lock()
+	defer done.busy.Unlock()
+	switch off := s.Off != nil || !s.Entry.IsEnabled(); {
+	case off && (s.idle || !f.options.Serving):
+		return f.core.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
+	case s.missing && !f.runsAny(s):
+		return errors.Join(fmt.Errorf("plugin %s: %w", s.ID, s.Err), f.requireGuard(ctx, p, s))
+	case !f.options.Serving:
+		return nil
+	case f.options.Yes:
+		f.offerApproval(p, s)
+	}
+	if !f.runsAny(s) {
+		if err := f.requireGuard(ctx, p, s); err != nil {
+			return err
+		}
+	}
+	kept, err := f.core.Reload(ctx, f.candidate(ctx, p, s))
+	if kept {
+		f.note(s, err)
+		return fmt.Errorf("plugin %s was not reloaded, and runs as it was: %w", s.ID, err)
+	}
+	f.note(s, nil)
+	return err
+}

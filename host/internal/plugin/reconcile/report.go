@@ -1,0 +1,219 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/host/internal/plugin/build"
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/plain"
+)
+
+// The states of an entry that no agent has.
+const (
+	// StateReady: nothing is known against it, and no serving host has loaded it.
+	StateReady = "ready"
+	// StateAvailable: it is bundled, and nobody has asked for it.
+	StateAvailable = "available"
+	StateMissing   = "missing"
+)
+
+// Survey is every entry, by name.
+type Survey struct {
+	// Project is the folder of macp.lock.
+	Project string   `json:"project"`
+	Serving bool     `json:"serving"`
+	Plugins []Report `json:"plugins"`
+}
+
+// Report is an entry, as the operator sees it.
+type Report struct {
+	ID      string `json:"id"`
+	Plugin  string `json:"plugin"`
+	Version string `json:"version,omitzero"`
+	Origin  string `json:"origin,omitzero"`
+	Path    string `json:"path,omitzero"`
+	// Source is where an installed plugin came from.
+	Source string `json:"source,omitzero"`
+	// Digest is that of the file as it is now.
+	Digest string `json:"digest,omitzero"`
+
+	// State is that of its agent that is worst off.
+	State    string   `json:"state"`
+	Reason   string   `json:"reason,omitzero"`
+	Fix      string   `json:"fix,omitzero"`
+	Warnings []string `json:"warnings"`
+	Agents   []string `json:"agents"`
+	// Outdated reports that what runs is not what the files say.
+	Outdated bool `json:"outdated"`
+
+	// Given is what its entry grants to whichever plugin has its id.
+	Given []string `json:"given"`
+	// May is its grant in words, Requests what of its terms the manifest asks
+	// for, and Unapproved the part of that which waits for the operator.
+	May           []string     `json:"may"`
+	Requests      []string     `json:"requests"`
+	Unapproved    []string     `json:"unapproved"`
+	NeedsApproval bool         `json:"needsApproval"`
+	Limits        abi.Limits   `json:"limits"`
+	Manifest      abi.Manifest `json:"manifest"`
+}
+
+// Broken reports that it is meant to run, and does not.
+func (r Report) Broken() bool { return r.State == app.StateFailed || r.State == StateMissing }
+
+// Running reports that a serving host has started it.
+func (r Report) Running() bool { return working(r.State) }
+
+func working(state string) bool {
+	return state == string(scheduler.Running) || state == string(scheduler.Paused) || state == string(scheduler.Standby)
+}
+
+func (f *Fleet) agentsByEntry() map[string][]app.PluginInfo {
+	agents := map[string][]app.PluginInfo{}
+	for _, a := range f.core.Plugins() {
+		agents[a.Entry] = append(agents[a.Entry], a)
+	}
+	return agents
+}
+
+// Survey reports on every entry. If thorough, it compiles those that are not loaded, and looks for their secrets.
+func (f *Fleet) Survey(ctx context.Context, thorough bool) (Survey, error) {
+	p, err := f.plan()
+	if err != nil {
+		return Survey{}, invalid(err)
+	}
+	survey, agents := Survey{Project: p.config.Project, Serving: f.options.Serving}, f.agentsByEntry()
+	for _, s := range p.slots {
+		r := describe(p, s)
+		if loaded := agents[s.ID]; loaded != nil {
+			f.describeLoaded(&r, s, loaded)
+		} else {
+			f.describeUnloaded(ctx, &r, p, s, thorough)
+		}
+		delete(agents, s.ID)
+		survey.Plugins = append(survey.Plugins, r)
+	}
+	for id, loaded := range agents {
+		a := worst(loaded)
+		survey.Plugins = append(survey.Plugins, Report{
+			ID: id, Plugin: a.Plugin, Version: a.Version, Path: a.Path, State: a.State, Reason: a.Reason, Fix: a.Fix,
+			Warnings: []string{"its entry or its file is gone; to stop it, run: macp-host plugins reload"},
+		})
+	}
+	slices.SortFunc(survey.Plugins, func(a, b Report) int { return cmp.Compare(a.ID, b.ID) })
+	return survey, ctx.Err()
+}
+
+func describe(p *plan, s *slot) Report {
+	r := Report{
+		ID: s.ID, Plugin: s.Manifest.ID, Version: s.Manifest.Version, Origin: s.origin, Path: s.Path, Source: s.source,
+		Warnings: warningsOf(s), Agents: s.Entry.AgentIDs(s.ID), Manifest: s.Manifest, Given: catalog.GrantedBy(s.Entry),
+		Requests: s.requests, Unapproved: s.pending, NeedsApproval: s.changed || len(s.pending) > 0,
+	}
+	if terms, err := catalog.Settle(s.Manifest, s.Entry, p.config.Project); s.err == nil {
+		if r.Digest = s.digest(); err == nil {
+			r.May, r.Limits = catalog.Describe(terms.Grant), terms.Limits
+		}
+	}
+	return r
+}
+
+func warningsOf(s *slot) (warnings []string) {
+	for _, path := range s.shadowed {
+		warnings = append(warnings, fmt.Sprintf("%s has the same id, and is not used", path))
+	}
+	if s.drifted {
+		warnings = append(warnings, "its file is approved, but is not the one that macp.lock installs; run: macp-host plugins update "+s.Manifest.ID+" SOURCE")
+	}
+	if source := build.NewerSource(s.Path, s.Manifest.Entry); s.err == nil && source != "" {
+		warnings = append(warnings, fmt.Sprintf("the source has changed since the plugin was built (%s); run: macp-host plugins build %s", source, plain.ShellWord(s.Path)))
+	}
+	if grant := cmp.Or(s.Entry.Permissions, &s.Manifest.Permissions); len(s.Manifest.Hooks) > 0 && reflect.ValueOf(grant.Intercept).IsZero() {
+		warnings = append(warnings, "its hooks are never called, since it has no permissions.intercept")
+	}
+	return warnings
+}
+
+func worst(agents []app.PluginInfo) app.PluginInfo {
+	rank := func(a app.PluginInfo) int {
+		return slices.Index([]scheduler.State{scheduler.Running, scheduler.Standby}, scheduler.State(a.State))
+	}
+	return slices.MinFunc(agents, func(a, b app.PluginInfo) int { return cmp.Compare(rank(a), rank(b)) })
+}
+
+func (f *Fleet) describeLoaded(r *Report, s *slot, agents []app.PluginInfo) {
+	a := worst(agents)
+	if r.State, r.Reason, r.Fix, r.Version = a.State, a.Reason, a.Fix, a.Version; a.Reason != "" && a.AgentID != s.ID {
+		r.Reason = a.AgentID + ": " + a.Reason
+	}
+	switch a.State {
+	case string(scheduler.Paused):
+		r.Fix = "it resumes by itself; see: macp-host plugins logs " + s.ID
+	case app.StateStarting:
+		r.Reason, r.Fix = "it is being compiled, or is in on_start", "wait, and see: macp-host plugins logs "+s.ID
+	case app.StateStopping:
+		r.Reason, r.Fix = "it is finishing its call, or its next version is starting", "wait; its limits.timeoutMs bounds that"
+	}
+	done, fingerprint := f.progressOf(s.ID), s.fingerprint()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch r.Outdated = done.loaded != fingerprint; {
+	case done.kept != nil && done.tried == fingerprint:
+		r.Warnings = append(r.Warnings, fmt.Sprintf("it was not reloaded, and runs as it was: %v", done.kept))
+	case done.loaded != fingerprint && s.Err != nil:
+		r.Warnings = append(r.Warnings, fmt.Sprintf("as its files are now, it would not load: %v", s.Err))
+	case done.loaded != fingerprint:
+		r.Warnings = append(r.Warnings, "its file or its settings have changed; run: macp-host plugins reload "+s.ID)
+	}
+}
+
+func (f *Fleet) describeUnloaded(ctx context.Context, r *Report, p *plan, s *slot, thorough bool) {
+	c := s.Candidate
+	if thorough {
+		c = f.candidate(ctx, p, s)
+	}
+	off, err := f.core.Check(ctx, c, thorough)
+	switch {
+	case off != nil && s.idle && !s.missing:
+		r.State, err = StateAvailable, off
+	case off != nil:
+		r.State, err = app.StateDisabled, off
+	case s.missing:
+		r.State = StateMissing
+	case err != nil:
+		r.State = app.StateFailed
+	case f.options.Serving:
+		r.State, err = StateReady, catalog.Mend(errors.New("it was found after the host started"), "run: macp-host plugins reload %s", s.ID)
+	default:
+		if r.State, err = StateReady, f.lastStart(ctx, r); err != nil {
+			r.State = app.StateFailed
+		}
+	}
+	if err != nil {
+		r.Reason, r.Fix = catalog.Explain(err)
+	}
+}
+
+// lastStart is why this very module did not start under the last host, which only running it could show.
+func (f *Fleet) lastStart(ctx context.Context, r *Report) error {
+	entries, _ := f.core.Audit(ctx, store.EntryQuery{AgentID: r.Agents[0], Kind: audit.Failure, Limit: 1})
+	agents, _ := f.core.Agents(ctx)
+	if len(entries) == 0 || entries[0].Digest != r.Digest || slices.ContainsFunc(agents, func(a app.AgentInfo) bool { return a.AgentID == r.Agents[0] && a.Active }) {
+		return nil
+	}
+	if cause := entries[0].Outcome; strings.HasPrefix(cause, abi.ExportStart+":") || strings.HasPrefix(cause, "starting:") {
+		return catalog.Mend(errors.New("the last time, it did not start: "+cause), "mend the plugin or its entry, and serve it again")
+	}
+	return nil
+}

@@ -1,7 +1,0 @@
-//go:build !unix
-
-package sandbox
-
-func mapMemory(uint64) []byte { return nil }
-
-func unmapMemory([]byte) {}
