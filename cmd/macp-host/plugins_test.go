@@ -102,11 +102,11 @@ func TestOneGoodPluginRunsAndDoctorExplainsTheBrokenOnes(t *testing.T) {
 		doctor := p.Fails(1, "plugins", "doctor")
 		for id, words := range map[string][2]string{
 			"nosy":    {`not approved to write first to the agents "*"`, "macp-host plugins approve nosy"},
-			"crashes": {"on_start: told to crash", "mend the plugin or its entry"},
-			"picky":   {"config.size: got string, want integer", "mend plugins.entries.picky in macp.yaml"},
+			"crashes": {"on_start: told to crash", "fix the plugin or its entry"},
+			"picky":   {"config.size: got string, want integer", "fix plugins.entries.picky in macp.yaml"},
 			"typo":    {`plugins.entries.typo.limit is not a known key; the nearest is "limits"`, "macp.yaml"},
 			"locked":  {"secret UNSET_KEY is not set", "set the variable"},
-			"garbage": {"not a WebAssembly module", "mend or remove"},
+			"garbage": {"not a WebAssembly module", "fix or remove"},
 			"unbuilt": {"plugin.wasm is not built yet", "macp-host plugins build '"},
 			"ghost":   {`no plugin "godo" was found; the nearest is "good"`, "install it"},
 		} {

@@ -165,7 +165,7 @@ func (r *sdkRun) work(python, node string) *testcli.Process {
 // sdkExits wants a worker to end with that code, and returns what it printed.
 func sdkExits(code int, worker *testcli.Process) string {
 	worker.Helper()
-	defer time.AfterFunc(testenv.Patience, func() { _ = worker.Cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(testenv.Timeout, func() { _ = worker.Cmd.Process.Kill() }).Stop()
 	_ = worker.Cmd.Wait()
 	require.Equal(worker, code, worker.Cmd.ProcessState.ExitCode(), worker.Printed.String())
 	return worker.Printed.String()

@@ -79,7 +79,7 @@ func agentIDs(in *invocation) (ids []string) {
 }
 
 func pluginIDs(in *invocation) (ids []string) {
-	var survey reconcile.Survey
+	var survey reconcile.Inventory
 	_ = in.request(http.MethodGet, "/v1/catalog", &survey)
 	for _, p := range survey.Plugins {
 		ids = append(ids, p.ID)

@@ -84,7 +84,7 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 }
 
 // fleetWithoutHost is for a command that has opened the file by itself. What the project's hooks cover is refused there.
-func (in *invocation) fleetWithoutHost() *reconcile.Fleet {
+func (in *invocation) fleetWithoutHost() *reconcile.Reconciler {
 	plugins := reconcile.New(in.opened, reconcile.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
 	plugins.GuardFromFiles()
 	return plugins
@@ -102,7 +102,9 @@ func (in *invocation) emptyBus() (*httpapi.Client, error) {
 }
 
 // othersServe reports whether a bus that this command has opened has hosts in other folders or on other machines.
-func (in *invocation) othersServe() bool { return in.opened != nil && in.opened.Cluster.Others() }
+func (in *invocation) othersServe() bool {
+	return in.opened != nil && in.opened.Cluster.HasOtherHosts()
+}
 
 // request connects and asks once.
 func (in *invocation) request(method, path string, result any) error {

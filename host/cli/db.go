@@ -104,7 +104,7 @@ func pruneDB(in *invocation) error {
 		return err
 	}
 	in.show(p, func() {
-		fmt.Fprintf(in.out, "Removed %d deliveries, %d audit rows, %d entries of the record, %d receipts and %d runs.\n", p.Deliveries, p.AuditRows, p.RecordEntries, p.Receipts, p.Runs)
+		fmt.Fprintf(in.out, "Removed %d deliveries, %d audit rows, %d entries of the record, %d receipts and %d runs.\n", p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs)
 	})
 	return nil
 }

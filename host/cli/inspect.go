@@ -18,7 +18,7 @@ import (
 
 func inspectCommands() []*cobra.Command {
 	list := withJSON(managing("list", "List the plugins, and how each stands", 0, 0, func(m *manager) error {
-		m.show(m.Survey, func() {
+		m.show(m.Inventory, func() {
 			var rows [][]any
 			for _, r := range m.Plugins {
 				rows = append(rows, []any{r.ID, cmp.Or(r.Version, "-"), cmp.Or(r.Origin, "-"), r.State, plain.Short(cmp.Or(r.Manifest.Description, "-"), 60)})
@@ -43,7 +43,7 @@ func (m *manager) inspect() error {
 		return m.unknown(name)
 	} else if len(reports) == 0 {
 		plugin, err := reconcile.Fetch(m.ctx, m.Project, reconcile.Locked(m.Project, name), m.progress)
-		terms, unsettled := catalog.Settle(plugin.Manifest, config.Entry{}, m.Project)
+		terms, unsettled := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
 		if err := cmp.Or(err, unsettled); err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (m *manager) printReport(r reconcile.Report) {
 
 func (m *manager) doctor() error {
 	well := 0
-	m.show(m.Survey, func() {
+	m.show(m.Inventory, func() {
 		for _, r := range m.Plugins {
 			if r.State == reconcile.StateAvailable {
 				continue

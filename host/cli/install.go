@@ -73,7 +73,7 @@ func (m *manager) showPlugin(manifest abi.Manifest, source, digest string) {
 	fmt.Fprintf(m.progress, "  from:   %s\n  digest: %s\n", plain.Line(source), digest)
 }
 
-func differs(id string, locked lockfile.Installed, got catalog.Plugin, source string) error {
+func differs(id string, locked lockfile.Installed, got catalog.Package, source string) error {
 	next := "macp-host plugins update " + id
 	if source != locked.Source {
 		next += " SOURCE"
@@ -92,7 +92,7 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	case installed && locked.Digest != plugin.Digest():
 		return differs(id, locked, plugin, source)
 	case installed:
-		return m.putBack(id, locked, func() (catalog.Plugin, error) { return plugin, nil })
+		return m.putBack(id, locked, func() (catalog.Package, error) { return plugin, nil })
 	}
 	if err := m.review(plugin, source, nil, "Install it?"); err != nil {
 		return err
@@ -111,7 +111,7 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 
 // restore needs no approval, since the lock has it.
 func (m *manager) restore(id string, locked lockfile.Installed) error {
-	return m.putBack(id, locked, func() (catalog.Plugin, error) {
+	return m.putBack(id, locked, func() (catalog.Package, error) {
 		plugin, err := reconcile.Fetch(m.ctx, m.Project, locked.Source, m.progress)
 		if err == nil && plugin.Digest() != locked.Digest {
 			err = differs(id, locked, plugin, locked.Source)
@@ -120,7 +120,7 @@ func (m *manager) restore(id string, locked lockfile.Installed) error {
 	})
 }
 
-func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (catalog.Plugin, error)) error {
+func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (catalog.Package, error)) error {
 	if have, err := catalog.Read(lockfile.ModulePath(m.Project, id)); err == nil && have.Digest() == locked.Digest {
 		fmt.Fprintf(m.out, "%s is installed already.\n", id)
 		return nil
@@ -186,8 +186,8 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 }
 
 // review shows a plugin and asks. Old is what it would replace.
-func (m *manager) review(plugin catalog.Plugin, source string, old *lockfile.Installed, question string) error {
-	terms, err := catalog.Settle(plugin.Manifest, config.Entry{}, m.Project)
+func (m *manager) review(plugin catalog.Package, source string, old *lockfile.Installed, question string) error {
+	terms, err := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
 	if err == nil {
 		// A module that this host could never run is found now, and one that it can is left in the cache.
 		err = wasm.New(m.config.Sandbox, config.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Wasm)
@@ -227,8 +227,8 @@ func (m *manager) showEntries(id string) {
 	}
 }
 
-func installation(plugin catalog.Plugin, source string) lockfile.Installed {
+func installation(plugin catalog.Package, source string) lockfile.Installed {
 	return lockfile.Installed{
-		Version: plugin.Manifest.Version, Source: source, Approval: lockfile.Approval{Digest: plugin.Digest(), Asks: catalog.AsksOf(plugin.Manifest)},
+		Version: plugin.Manifest.Version, Source: source, Approval: lockfile.Approval{Digest: plugin.Digest(), Asks: catalog.RequestedBy(plugin.Manifest)},
 	}
 }

@@ -25,7 +25,7 @@ import (
 // manager is a command on plugins, with what the host has said of them.
 type manager struct {
 	*invocation
-	reconcile.Survey
+	reconcile.Inventory
 	client *httpapi.Client
 }
 
@@ -54,8 +54,8 @@ func (in *invocation) scratchBus() (_ *httpapi.Client, err error) {
 }
 
 func (m *manager) refresh() error {
-	m.Survey = reconcile.Survey{}
-	return m.client.Do(m.ctx, http.MethodGet, fmt.Sprint("/v1/catalog?thorough=", m.cmd.Name() == "doctor"), nil, &m.Survey)
+	m.Inventory = reconcile.Inventory{}
+	return m.client.Do(m.ctx, http.MethodGet, fmt.Sprint("/v1/catalog?thorough=", m.cmd.Name() == "doctor"), nil, &m.Inventory)
 }
 
 // entries lists the entry of that name, or else those of that plugin.
@@ -118,17 +118,17 @@ func (m *manager) done(deed, name string) error {
 // approve asks for what an entry's plugin requests, and writes that down for its present file.
 func (m *manager) approve(r reconcile.Report) error {
 	// All of it, also what the entry overrides today.
-	terms, err := catalog.Settle(r.Manifest, config.Entry{}, m.Project)
+	terms, err := catalog.Resolve(r.Manifest, config.Entry{}, m.Project)
 	if err != nil {
 		return err
 	}
 	m.showPlugin(r.Manifest, r.Path, r.Digest)
-	m.showRequests("It", append(terms.Requests, catalog.AsksOf(r.Manifest).Beyond(r.Unapproved, config.Entry{}, m.Project)...))
+	m.showRequests("It", append(terms.Requests, catalog.RequestedBy(r.Manifest).Beyond(r.Unapproved, config.Entry{}, m.Project)...))
 	if err := m.confirm("Approve this?"); err != nil {
 		return err
 	}
 	return lockfile.Update(m.Project, func(l *lockfile.Lock) error {
-		l.Approved[r.Plugin] = lockfile.Approval{Digest: r.Digest, Asks: catalog.AsksOf(r.Manifest)}
+		l.Approved[r.Plugin] = lockfile.Approval{Digest: r.Digest, Asks: catalog.RequestedBy(r.Manifest)}
 		return nil
 	})
 }

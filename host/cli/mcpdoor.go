@@ -83,7 +83,7 @@ func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer
 		} else {
 			r.Input, repeatable = ops.MakeRepeatable(r.Op, r.Input, rand.Text())
 		}
-		answer, err := host.Desk(asking, r)
+		answer, err := host.Assistant(asking, r)
 		switch {
 		case err == nil && (r.Op != "poll" || answer.Error == nil || answer.Error.ReasonCode != abi.ErrUnavailable):
 			return answer // but a poll that the host's end cut short goes on waiting on the file
@@ -116,7 +116,7 @@ func (d *deskDoor) serving() *hostLink {
 	return d.host
 }
 
-func (d *deskDoor) file() (desk assistant.Desk, err error) {
+func (d *deskDoor) file() (desk assistant.Service, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {

@@ -10,15 +10,15 @@ import (
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
-// Door is the operations that asking takes.
-type Door interface {
+// Client is the operations that asking takes.
+type Client interface {
 	SendDirect(context.Context, abi.SendDirectInput) (abi.SendResult, error)
 	Poll(context.Context, abi.PollInput) (abi.PollResult, error)
 	Ack(context.Context, abi.AckInput) (abi.AckResult, error)
 }
 
 // Ask is Send and Await.
-func Ask(ctx context.Context, door Door, agentID string, question abi.Draft) (abi.Delivery, error) {
+func Ask(ctx context.Context, door Client, agentID string, question abi.Draft) (abi.Delivery, error) {
 	messageID, err := Send(ctx, door, agentID, question)
 	if err != nil {
 		return abi.Delivery{}, err
@@ -27,7 +27,7 @@ func Ask(ctx context.Context, door Door, agentID string, question abi.Draft) (ab
 }
 
 // Send sends a question. It never evicts anyone's mail.
-func Send(ctx context.Context, door Door, agentID string, question abi.Draft) (messageID string, err error) {
+func Send(ctx context.Context, door Client, agentID string, question abi.Draft) (messageID string, err error) {
 	question.NotifyOnFailure, question.IfFull = true, "reject"
 	sent, err := door.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: agentID, Draft: question})
 	return sent.MessageID, err
@@ -35,7 +35,7 @@ func Send(ctx context.Context, door Door, agentID string, question abi.Draft) (m
 
 // Await returns the first reply, acknowledged. If the question becomes a dead
 // letter, the error has the reason.
-func Await(ctx context.Context, door Door, agentID, messageID string) (_ abi.Delivery, err error) {
+func Await(ctx context.Context, door Client, agentID, messageID string) (_ abi.Delivery, err error) {
 	var mail abi.PollResult
 	for err == nil && len(mail.Deliveries) == 0 {
 		mail, err = door.Poll(ctx, abi.PollInput{ReplyTo: messageID, MaxMessages: 1, ApplyBudgetPruning: new(false), WaitMs: 60_000})

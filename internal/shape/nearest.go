@@ -7,7 +7,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the candidate that word is most likely a slip for.
+// Nearest returns the candidate that word is most likely a mistake for.
 func Nearest(word string, candidates []string) string {
 	word = strings.ToLower(clip(word))
 	distance := func(candidate string) int {

@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// Patience bounds a wait for something that is bound to happen. It is long,
+// Timeout bounds a wait for something that is bound to happen. It is long,
 // since only a failing test ever waits it out.
-const Patience = 90 * time.Second
+const Timeout = 90 * time.Second
 
 // Missing skips the test for want of something, or with MACP_TEST_ALL=1 fails it.
 func Missing(t testing.TB, what string) {
@@ -62,7 +62,7 @@ func Shared(t testing.TB, name string) string {
 // Until waits for a condition that no event announces.
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -166,7 +166,7 @@ MACP__API macp_outcome macp_done(void);
 MACP__API macp_outcome macp_return(macp_json result);
 // Try again later, and give up after maxAttempts.
 MACP__API macp_outcome macp_fail(macp_text why);
-// No retry can mend it: a message goes straight to the dead letters.
+// No retry can fix it: a message goes straight to the dead letters.
 MACP__API macp_outcome macp_fail_permanently(macp_text why);
 // Call the handler again after this long. It does not count as a failure.
 MACP__API macp_outcome macp_retry_after(int64_t milliseconds);

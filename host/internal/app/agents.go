@@ -35,10 +35,10 @@ type AgentInfo struct {
 func (c *Core) Agents(ctx context.Context) (agents []AgentInfo, err error) {
 	err = c.bus.Read(ctx, func(t *bus.Tx) error {
 		// An error sticks, and comes back from the last.
-		sessions, _ := t.AllSessions()
-		dead, _ := t.CountDeadLetters()
-		channels, _ := t.Memberships()
-		backlogs, err := t.Backlogs(t.Now)
+		sessions, _ := t.Sessions().List()
+		dead, _ := t.DeadLetters().CountByAgent()
+		channels, _ := t.Overview().Memberships()
+		backlogs, err := t.Overview().Backlogs(t.Now)
 		hosts := c.Cluster.Hosts()
 		for _, s := range sessions {
 			info := AgentInfo{
@@ -79,7 +79,7 @@ func (c *Core) describe(a *hosted) PluginInfo {
 // EndAgent ends an agent's session. A plugin's agent is stopped first, and its
 // id is free afterwards. Its mail and state stay.
 func (c *Core) EndAgent(ctx context.Context, agentID string) error {
-	if c.Cluster.Elsewhere(agentID) {
+	if c.Cluster.RunsElsewhere(agentID) {
 		return abi.Errorf(abi.ErrWrongState, "another host has loaded the plugin %q; disable it there first", agentID)
 	}
 	ctx, done, err := c.beginStarting(ctx)
@@ -99,7 +99,7 @@ func (c *Core) EndAgent(ctx context.Context, agentID string) error {
 	}
 	c.mu.Unlock()
 	if c.scheduler.Remove(c.options.Grace, agentID); running {
-		c.setState([]*hosted{a}, StateDisabled, catalog.Mend(errors.New("the operator ended it"), "run: macp-host plugins enable %s", agentID))
+		c.setState([]*hosted{a}, StateDisabled, catalog.WithFix(errors.New("the operator ended it"), "run: macp-host plugins enable %s", agentID))
 		if err := c.liftIfAllDisabled(ctx, a.version); err != nil {
 			return err
 		}
@@ -107,10 +107,10 @@ func (c *Core) EndAgent(ctx context.Context, agentID string) error {
 
 	held := c.mayEnd()
 	return c.bus.Write(ctx, func(t *bus.Tx) error {
-		if s, _ := t.Session(agentID); s.Hosted() && held != nil {
+		if s, _ := t.Sessions().Get(agentID); s.Hosted() && held != nil {
 			return held
 		}
-		return t.Dismiss(agentID)
+		return t.EndAgent(agentID)
 	})
 }
 
@@ -128,7 +128,7 @@ func (c *Core) liftIfAllDisabled(ctx context.Context, v *version) error {
 func (c *Core) Reinstate(ctx context.Context, agentIDs []string) error {
 	return c.bus.Write(ctx, func(t *bus.Tx) (err error) {
 		for i := 0; i < len(agentIDs) && err == nil; i++ {
-			if h, _ := t.Hosted(agentIDs[i]); h != nil && h.Stopped {
+			if h, _ := t.Reservations().Get(agentIDs[i]); h != nil && h.Stopped {
 				err = t.Reinstate(agentIDs[i])
 			}
 		}

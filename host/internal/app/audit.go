@@ -31,13 +31,13 @@ type AuditEntry struct {
 }
 
 // Audit lists the latest entries of an agent's record, the oldest of them first.
-func (c *Core) Audit(ctx context.Context, q store.EntryQuery) (entries []AuditEntry, err error) {
+func (c *Core) Audit(ctx context.Context, q store.AuditQuery) (entries []AuditEntry, err error) {
 	c.Dispatcher.Record.Flush()
 	c.mu.Lock()
 	loaded := c.agents[q.AgentID] != nil
 	c.mu.Unlock()
 	err = c.bus.Read(ctx, func(t *bus.Tx) error {
-		found, err := t.Entries(q)
+		found, err := t.AuditEntries().List(q)
 		if err == nil && len(found) == 0 && !loaded && !knows(t, q.AgentID) {
 			return abi.Errorf(abi.ErrNotFound, "there is no agent %.256q", q.AgentID).With("agentId", q.AgentID)
 		}
@@ -55,8 +55,8 @@ func (c *Core) Audit(ctx context.Context, q store.EntryQuery) (entries []AuditEn
 // knows reports whether an agent has a session, a token or any entry in the record.
 func knows(t *bus.Tx, agentID string) bool {
 	// An error sticks, and fails the transaction.
-	s, _ := t.Session(agentID)
-	entries, _ := t.Entries(store.EntryQuery{AgentID: agentID, Limit: 1})
-	tokens, _ := t.Tokens()
+	s, _ := t.Sessions().Get(agentID)
+	entries, _ := t.AuditEntries().List(store.AuditQuery{AgentID: agentID, Limit: 1})
+	tokens, _ := t.Tokens().List()
 	return s != nil || len(entries) > 0 || slices.ContainsFunc(tokens, func(k store.Token) bool { return k.AgentID == agentID })
 }

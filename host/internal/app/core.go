@@ -63,7 +63,7 @@ type Core struct {
 	store     store.Store
 	bus       *bus.Bus
 	scheduler runner
-	sandbox   *wasm.Sandbox
+	sandbox   *wasm.Runtime
 	// draining ends when the host starts to shut down.
 	draining context.Context
 	drain    context.CancelFunc

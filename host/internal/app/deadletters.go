@@ -20,16 +20,16 @@ type DeadLetter struct {
 // DeadLetters lists the oldest dead letters: of one agent, or with "" of all.
 func (c *Core) DeadLetters(ctx context.Context, agentID string, limit int) (letters []DeadLetter, err error) {
 	err = c.bus.Read(ctx, func(t *bus.Tx) error {
-		found, err := t.DeadLetters(store.DeadLetterQuery{AgentID: agentID, Limit: limit})
+		found, err := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: limit})
 		for _, d := range found {
 			letter := DeadLetter{
 				Failure:  abi.Failure{AgentID: d.AgentID, DeliveryID: d.DeliveryID, Reason: d.Reason, Error: d.Error},
 				Attempts: d.Attempts, At: store.FormatTime(d.At),
 			}
-			if row, err := t.Delivery(d.DeliveryID); err != nil {
+			if row, err := t.Deliveries().Get(d.DeliveryID); err != nil {
 				return err
 			} else if row != nil {
-				delivery, _ := bus.Open(row)
+				delivery, _ := bus.Decode(row)
 				letter.Delivery = &delivery
 			}
 			letters = append(letters, letter)

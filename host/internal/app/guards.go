@@ -60,7 +60,7 @@ func findGuard(guards []store.Guard, entryID string) *store.Guard {
 // Guards lists those that the bus has stored.
 func (c *Core) Guards(ctx context.Context) (guards []store.Guard, err error) {
 	err = c.bus.Read(ctx, func(t *bus.Tx) (err error) {
-		guards, err = t.Guards()
+		guards, err = t.Guards().List()
 		return err
 	})
 	return guards, err
@@ -86,7 +86,7 @@ func (c *Core) RequireGuard(ctx context.Context, guard *store.Guard) error {
 		return nil
 	}
 	return c.changeGuards(ctx, func(t *bus.Tx, guards []store.Guard) {
-		t.PutGuard(*findGuard(WithGuard(guards, *guard), guard.EntryID))
+		t.Guards().Put(*findGuard(WithGuard(guards, *guard), guard.EntryID))
 	})
 }
 
@@ -96,7 +96,7 @@ func (c *Core) LiftGuard(ctx context.Context, entryID string) error {
 	if findGuard(guards, entryID) == nil || c.Cluster.GuardsElsewhere(entryID) {
 		return err
 	}
-	return c.changeGuards(ctx, func(t *bus.Tx, _ []store.Guard) { t.DeleteGuard(entryID) })
+	return c.changeGuards(ctx, func(t *bus.Tx, _ []store.Guard) { t.Guards().Delete(entryID) })
 }
 
 // settleGuard has an entry guard just what the version that has started covers.
@@ -107,7 +107,7 @@ func (c *Core) settleGuard(ctx context.Context, v *version) error {
 	}
 	return c.changeGuards(ctx, func(t *bus.Tx, guards []store.Guard) {
 		if !reflect.DeepEqual(findGuard(guards, v.ID), guard) {
-			t.PutGuard(*guard)
+			t.Guards().Put(*guard)
 		}
 	})
 }
@@ -115,7 +115,7 @@ func (c *Core) settleGuard(ctx context.Context, v *version) error {
 func (c *Core) changeGuards(ctx context.Context, change func(*bus.Tx, []store.Guard)) error {
 	defer c.Dispatcher.Guards.Changed()
 	return c.bus.Write(ctx, func(t *bus.Tx) error {
-		guards, err := t.Guards()
+		guards, err := t.Guards().List()
 		if err == nil {
 			change(t, guards)
 		}

@@ -94,7 +94,7 @@ func (c *Core) Ping(ctx context.Context) error { return c.store.Ping(ctx) }
 // Serving reports whether the bus has a host.
 func (c *Core) Serving() bool {
 	if owned := c.owned(); owned || c.Cluster != nil {
-		return owned || c.Cluster.Others()
+		return owned || c.Cluster.HasOtherHosts()
 	}
 	holder, err := hostlock.Find(c.options.DB)
 	return holder != nil || err != nil
@@ -107,7 +107,7 @@ func (c *Core) Serves(agentID string) bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.agents[agentID] != nil || c.Cluster.Elsewhere(agentID)
+	return c.agents[agentID] != nil || c.Cluster.RunsElsewhere(agentID)
 }
 
 // mayEnd refuses to end plugins' sessions under another process that holds the file.

@@ -26,5 +26,5 @@ func (c *Core) Inheritance(ctx context.Context, agentIDs []string, heir store.Or
 
 // HandOver lets a plugin have what these ids hold.
 func (c *Core) HandOver(ctx context.Context, agentIDs []string, heir store.Origin) error {
-	return inParts(ctx, c.bus, agentIDs, func(t *bus.Tx, id string) error { return t.HandOver(id, heir) })
+	return inParts(ctx, c.bus, agentIDs, func(t *bus.Tx, id string) error { return t.TransferOwnership(id, heir) })
 }

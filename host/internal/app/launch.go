@@ -32,7 +32,7 @@ func inParts[T any](ctx context.Context, b *bus.Bus, items []T, write func(*bus.
 // host gives agents their sessions, apart from those that have deregistered.
 func (c *Core) host(ctx context.Context, agents []*hosted) error {
 	return inParts(ctx, c.bus, agents, func(t *bus.Tx, a *hosted) error {
-		stopped, err := seat(t, &a.spec.Plugin)
+		stopped, err := seat(t, &a.spec.HostedAgent)
 		if stopped {
 			c.markStopped(t, a)
 		}
@@ -45,12 +45,12 @@ func (c *Core) markStopped(t *bus.Tx, a *hosted) {
 }
 
 func errDeregistered(agentID string) error {
-	return catalog.Mend(errors.New("it deregistered"), "run: macp-host plugins enable %s", agentID)
+	return catalog.WithFix(errors.New("it deregistered"), "run: macp-host plugins enable %s", agentID)
 }
 
-func seat(t *bus.Tx, p *bus.Plugin) (stopped bool, err error) {
-	if stopped, err = t.Host(p); err == nil && !stopped {
-		err = workspace.Equip(t, p)
+func seat(t *bus.Tx, p *bus.HostedAgent) (stopped bool, err error) {
+	if stopped, err = t.RegisterPlugin(p); err == nil && !stopped {
+		err = workspace.SetUpPlugin(t, p)
 	}
 	return stopped, err
 }
@@ -93,7 +93,7 @@ func (c *Core) start(ctx context.Context, v *version, agents []*hosted) error {
 	}
 	for _, a := range starting {
 		if err := c.scheduler.Add(ctx, a.spec); err != nil {
-			return catalog.Mend(err, "see: macp-host plugins logs %s; mend the plugin or its entry, and run: macp-host plugins reload %[1]s", v.ID)
+			return catalog.WithFix(err, "see: macp-host plugins logs %s; fix the plugin or its entry, and run: macp-host plugins reload %[1]s", v.ID)
 		}
 	}
 	if c.setState(starting, "", nil); len(starting) > 0 {
@@ -118,7 +118,7 @@ func (c *Core) fail(ctx context.Context, v *version, agents []*hosted, cause err
 
 // retire ends the sessions of agents that no other host could run.
 func (c *Core) retire(ctx context.Context, agentIDs []string) error {
-	return inParts(ctx, c.bus, slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere), (*bus.Tx).Retire)
+	return inParts(ctx, c.bus, slices.DeleteFunc(agentIDs, c.Cluster.RunsElsewhere), (*bus.Tx).EndPluginSession)
 }
 
 func (c *Core) setState(agents []*hosted, state string, trouble error) {

@@ -17,7 +17,7 @@ import (
 type Candidate struct {
 	// ID names the entry, and its agent unless there are replicas.
 	ID     string
-	Plugin catalog.Plugin
+	Plugin catalog.Package
 	Entry  config.Entry
 	// Approved grants what the manifest asks for.
 	Approved bool
@@ -190,7 +190,7 @@ func (c *Core) vacant(v *version, replacing bool) error {
 	for _, a := range v.agents {
 		other := c.agents[a.spec.AgentID]
 		if other != nil && other.state != StateFailed && other.state != StateDisabled && (!replacing || other.ID != v.ID) {
-			return catalog.Mend(fmt.Errorf("agent %q is already loaded from %s", a.spec.AgentID, other.Plugin.Path), "give one of the two another entry's name")
+			return catalog.WithFix(fmt.Errorf("agent %q is already loaded from %s", a.spec.AgentID, other.Plugin.Path), "give one of the two another entry's name")
 		}
 	}
 	return nil

@@ -165,7 +165,7 @@ func TestSettle(t *testing.T) {
 		Permissions: abi.Permissions{Direct: []string{"*"}, MaxPriority: new(abi.Interrupt), Evict: true},
 		Limits:      abi.Limits{MemoryMB: 512, Batch: 1, TimeoutMs: 400_000, WritesPerSecond: new(2000)},
 	}
-	terms, err := catalog.Settle(asks, config.Entry{}, "")
+	terms, err := catalog.Resolve(asks, config.Entry{}, "")
 	require.NoError(t, err)
 	assert.Equal(t, []string{
 		`read and write the channels "ops"`, `write first to the agents "*"`, "send interrupts, which pass every budget",
@@ -173,12 +173,12 @@ func TestSettle(t *testing.T) {
 		"raise limits.writesPerSecond from 1000 to 2000",
 	}, terms.Requests)
 
-	terms, err = catalog.Settle(asks, config.Entry{
+	terms, err = catalog.Resolve(asks, config.Entry{
 		Agent: abi.AgentSettings{Channels: []string{}}, Permissions: &abi.Permissions{Direct: []string{"ann"}},
 		Limits: abi.Limits{MemoryMB: 1024, TimeoutMs: 5, WritesPerSecond: new(0)},
 	}, "")
 	require.NoError(t, err)
-	assert.Equal(t, catalog.Terms{
+	assert.Equal(t, catalog.Resolved{
 		Agent: abi.AgentSettings{Role: "triage", Channels: []string{}}, Grant: abi.Permissions{Direct: []string{"ann"}},
 		Limits: abi.Limits{
 			MemoryMB: 1024, TimeoutMs: 5, Batch: 1, MaxAttempts: 5, WritesPerSecond: new(0),

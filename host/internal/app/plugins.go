@@ -70,12 +70,12 @@ func (c *Core) EnablePlugin(ctx context.Context, agentID string) error {
 
 	c.scheduler.Remove(c.options.Grace, agentID)
 	err = c.bus.Write(ctx, func(t *bus.Tx) error {
-		if h, _ := t.Hosted(agentID); h != nil {
+		if h, _ := t.Reservations().Get(agentID); h != nil {
 			if err := t.Reinstate(agentID); err != nil {
 				return err
 			}
 		}
-		_, err := seat(t, &a.spec.Plugin)
+		_, err := seat(t, &a.spec.HostedAgent)
 		return err
 	})
 	if err == nil {

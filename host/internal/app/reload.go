@@ -86,7 +86,7 @@ func (c *Core) runningVersion(entryID string) *version {
 // revokedBy names something that this version may do and that the next one's settings or manifest no longer allow.
 func (v *version) revokedBy(next *version, project string) string {
 	// An entry with a fault still says what it grants.
-	allowed, _ := catalog.Settle(v.Plugin.Manifest, next.Entry, project)
+	allowed, _ := catalog.Resolve(v.Plugin.Manifest, next.Entry, project)
 	sameModule := v.agents[0].spec.Digest == next.agents[0].spec.Digest
 	withdrawn := next.NoApproval || sameModule && !next.Approved
 	for _, request := range allowed.Requests {
@@ -191,24 +191,24 @@ func (c *Core) bridge(ctx context.Context, next, last []*hosted) error {
 	for part := range slices.Chunk(next, partSize) {
 		if err := c.bus.Write(ctx, func(t *bus.Tx) (err error) {
 			for i := 0; i < len(part) && err == nil; i++ {
-				_, err = seat(t, &part[i].spec.Plugin)
+				_, err = seat(t, &part[i].spec.HostedAgent)
 			}
 			return cmp.Or(err, error(errRehearsed))
 		}); !errors.Is(err, errRehearsed) {
 			return err
 		}
 	}
-	had := map[string]bus.Plugin{}
+	had := map[string]bus.HostedAgent{}
 	for _, a := range last {
-		had[a.spec.AgentID] = a.spec.Plugin
+		had[a.spec.AgentID] = a.spec.HostedAgent
 	}
 	return inParts(ctx, c.bus, next, func(t *bus.Tx, a *hosted) error {
-		both, old := a.spec.Plugin, had[a.spec.AgentID]
-		both.Agent.Channels, both.Grant.Channels = slices.Concat(both.Agent.Channels, old.Agent.Channels), slices.Concat(both.Grant.Channels, old.Grant.Channels)
+		both, old := a.spec.HostedAgent, had[a.spec.AgentID]
+		both.Settings.Channels, both.Grant.Channels = slices.Concat(both.Settings.Channels, old.Settings.Channels), slices.Concat(both.Grant.Channels, old.Grant.Channels)
 		if old.AgentID != "" {
 			both.Timers = old.Timers
 		}
-		stopped, err := t.Host(&both)
+		stopped, err := t.RegisterPlugin(&both)
 		if stopped {
 			c.markStopped(t, a)
 		}
@@ -218,11 +218,11 @@ func (c *Core) bridge(ctx context.Context, next, last []*hosted) error {
 
 // drop ends the sessions of agents that an entry no longer has.
 func (c *Core) drop(ctx context.Context, agentIDs []string) error {
-	return inParts(ctx, c.bus, slices.DeleteFunc(agentIDs, c.Cluster.Elsewhere), func(t *bus.Tx, id string) error {
-		if queue, _ := t.Queue(id, t.Now); queue.Live > 0 {
+	return inParts(ctx, c.bus, slices.DeleteFunc(agentIDs, c.Cluster.RunsElsewhere), func(t *bus.Tx, id string) error {
+		if queue, _ := t.Deliveries().Queue(id, t.Now); queue.Live > 0 {
 			t.Warn("an agent is gone from its entry; its mail waits for its id to run again, or becomes dead letters", "agent", id, "pending", queue.Live)
 		}
-		return t.Retire(id)
+		return t.EndPluginSession(id)
 	})
 }
 

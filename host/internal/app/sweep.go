@@ -39,14 +39,14 @@ func (c *Core) sweep() {
 func (c *Core) expireMail(ctx context.Context, all bool) error {
 	var agents []string
 	err := c.bus.Read(ctx, func(t *bus.Tx) (err error) {
-		agents, err = t.WithLapsedMail(all, t.Now)
+		agents, err = t.Deliveries().AgentsWithOverdue(all, t.Now)
 		return err
 	})
 	for _, id := range agents {
 		for more := true; more && err == nil; {
 			err = c.bus.Write(ctx, func(t *bus.Tx) error {
 				more = false
-				s, err := t.Session(id)
+				s, err := t.Sessions().Get(id)
 				if err == nil && !c.mayBeInCall(s) {
 					more, err = t.Expire(id)
 				}

@@ -31,8 +31,8 @@ func (c *Core) Tail(ctx context.Context, cursor int64, patience time.Duration) (
 	for {
 		feed, size := Feed{Cursor: max(cursor, 0)}, int64(0)
 		err := c.bus.Read(ctx, func(t *bus.Tx) error {
-			return t.Since(cursor, feedDeliveries, func(d *store.Delivery) bool {
-				delivery, _ := bus.Open(d)
+			return t.Deliveries().Since(cursor, feedDeliveries, func(d *store.Delivery) bool {
+				delivery, _ := bus.Decode(d)
 				feed.Deliveries, feed.Cursor = append(feed.Deliveries, delivery), d.Position
 				size += d.Bytes
 				return size < feedBytes

@@ -65,7 +65,7 @@ func confine(t *bus.Tx, k store.Token) error {
 	if err := t.LeaveWhere(k.AgentID, func(channelID string) bool { return !glob.Covers(k.Grant.Channels, channelID) }); err != nil {
 		return err
 	}
-	return workspace.Confine(t, k.AgentID, &k.Grant, k.ProfileSlug)
+	return workspace.RestrictToGrant(t, k.AgentID, &k.Grant, k.ProfileSlug)
 }
 
 // CreateToken makes a token for an agent that is no plugin.
@@ -90,7 +90,7 @@ func (c *Core) CreateToken(ctx context.Context, in TokenRequest) (info TokenInfo
 		if k.CreatedAt = t.Now; in.TTLSeconds > 0 {
 			k.ExpiresAt = t.Now.Add(time.Duration(in.TTLSeconds) * time.Second)
 		}
-		t.PutToken(k)
+		t.Tokens().Put(k)
 		if k.MetricsOnly {
 			return nil
 		}
@@ -106,7 +106,7 @@ func (c *Core) CreateToken(ctx context.Context, in TokenRequest) (info TokenInfo
 // Tokens lists them by agent, those that have expired too.
 func (c *Core) Tokens(ctx context.Context) (tokens []TokenInfo, err error) {
 	err = c.bus.Read(ctx, func(t *bus.Tx) error {
-		all, err := t.Tokens()
+		all, err := t.Tokens().List()
 		for _, k := range all {
 			tokens = append(tokens, describeToken(k))
 		}
@@ -118,7 +118,7 @@ func (c *Core) Tokens(ctx context.Context) (tokens []TokenInfo, err error) {
 // RevokeToken removes a token, given by its id or whole. With an agent's last one its session ends, and so do its watches.
 func (c *Core) RevokeToken(ctx context.Context, tokenID string) error {
 	return c.bus.Write(ctx, func(t *bus.Tx) error {
-		all, err := t.Tokens()
+		all, err := t.Tokens().List()
 		if err != nil {
 			return err
 		}
@@ -127,16 +127,16 @@ func (c *Core) RevokeToken(ctx context.Context, tokenID string) error {
 			return abi.Errorf(abi.ErrNotFound, `there is no token with that id; "macp-host tokens list" shows the ids`)
 		}
 		tokenID, agentID := all[i].ID, all[i].AgentID
-		t.DeleteToken(tokenID)
+		t.Tokens().Delete(tokenID)
 		if all[i].MetricsOnly {
 			return nil
 		}
-		s, err := t.Session(agentID)
+		s, err := t.Sessions().Get(agentID)
 		others := slices.DeleteFunc(all, func(k store.Token) bool { return k.ID == tokenID || k.AgentID != agentID || k.MetricsOnly })
 		if s == nil || s.Hosted() {
 			return err
 		} else if len(others) == 0 {
-			return t.Dismiss(agentID)
+			return t.EndAgent(agentID)
 		}
 		return confine(t, others[len(others)-1])
 	})
@@ -148,7 +148,7 @@ func (c *Core) TokenCaller(ctx context.Context, token string) (caller *bus.Calle
 		return nil, nil
 	}
 	err = c.bus.Read(ctx, func(t *bus.Tx) error {
-		k, err := t.Token(store.HashToken(token))
+		k, err := t.Tokens().ByHash(store.HashToken(token))
 		if k.Live(t.Now) {
 			caller = new(c.Caller(k.AgentID))
 			caller.Kind, caller.Grant, caller.Token = bus.TokenCaller, &k.Grant, k

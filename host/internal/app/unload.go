@@ -109,15 +109,15 @@ func (c *Core) Remove(ctx context.Context, entryID string, agentIDs []string, fr
 		return err
 	}
 	c.mu.Lock()
-	ids = slices.DeleteFunc(append(ids, agentIDs...), func(id string) bool { return c.agents[id] != nil || c.Cluster.Elsewhere(id) })
+	ids = slices.DeleteFunc(append(ids, agentIDs...), func(id string) bool { return c.agents[id] != nil || c.Cluster.RunsElsewhere(id) })
 	c.mu.Unlock()
 	if !free {
 		return c.retire(ctx, ids)
 	}
 	return c.bus.Write(ctx, func(t *bus.Tx) (err error) {
 		for i := 0; i < len(ids) && err == nil; i++ {
-			if s, _ := t.Session(ids[i]); s.Hosted() {
-				err = t.Dismiss(ids[i])
+			if s, _ := t.Sessions().Get(ids[i]); s.Hosted() {
+				err = t.EndAgent(ids[i])
 			}
 		}
 		return err

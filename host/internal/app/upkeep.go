@@ -21,7 +21,7 @@ func (c *Core) Prune(ctx context.Context, age time.Duration) (store.Pruned, erro
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	all := &c.pruned
-	all.Deliveries, all.AuditRows, all.RecordEntries = all.Deliveries+p.Deliveries, all.AuditRows+p.AuditRows, all.RecordEntries+p.RecordEntries
+	all.Deliveries, all.AuditRows, all.AuditEntries = all.Deliveries+p.Deliveries, all.AuditRows+p.AuditRows, all.AuditEntries+p.AuditEntries
 	all.Receipts, all.Runs = all.Receipts+p.Receipts, all.Runs+p.Runs
 	return p, err
 }

@@ -26,7 +26,7 @@ import (
 // version is one load of an entry: its terms, its agents, and what they share.
 type version struct {
 	Candidate
-	terms catalog.Terms
+	terms catalog.Resolved
 	// guard is nil for a plugin with no hook that can change or refuse.
 	guard  *store.Guard
 	agents []*hosted
@@ -40,23 +40,23 @@ type version struct {
 // newVersion settles a candidate's terms, and sets Err if it cannot run under them.
 func (c *Core) newVersion(candidate Candidate) *version {
 	v := &version{Candidate: candidate, guard: candidate.Guard()}
-	m, inEntry := v.Plugin.Manifest, "mend plugins.entries."+v.ID+" in macp.yaml"
+	m, inEntry := v.Plugin.Manifest, "fix plugins.entries."+v.ID+" in macp.yaml"
 	if !v.Entry.IsEnabled() {
-		v.Off = cmp.Or(v.Off, catalog.Mend(errors.New("its entry has enabled: false"), "change that in macp.yaml, and run: macp-host plugins reload %s", v.ID))
+		v.Off = cmp.Or(v.Off, catalog.WithFix(errors.New("its entry has enabled: false"), "change that in macp.yaml, and run: macp-host plugins reload %s", v.ID))
 	}
 	badEntry := shape.Check(&v.Entry)
 	if badEntry != nil {
 		v.Entry = config.Entry{}
 	}
-	terms, unsettled := catalog.Settle(m, v.Entry, c.options.Project)
+	terms, unsettled := catalog.Resolve(m, v.Entry, c.options.Project)
 	config, badConfig := catalog.Configure(m, v.Entry.Config)
-	v.terms, v.Err = terms, cmp.Or(v.Err, catalog.Mend(cmp.Or(shape.CheckSlug("its id", v.ID), badEntry, unsettled, badConfig), "%s", inEntry))
+	v.terms, v.Err = terms, cmp.Or(v.Err, catalog.WithFix(cmp.Or(shape.CheckSlug("its id", v.ID), badEntry, unsettled, badConfig), "%s", inEntry))
 	if v.Err == nil && len(terms.Requests) > 0 && !v.Approved {
-		v.Err = catalog.Mend(fmt.Errorf("it is not approved to %s", strings.Join(terms.Requests, ", and ")), "run: macp-host plugins approve %s", v.ID)
+		v.Err = catalog.WithFix(fmt.Errorf("it is not approved to %s", strings.Join(terms.Requests, ", and ")), "run: macp-host plugins approve %s", v.ID)
 	}
 	spec := scheduler.Spec{
-		Plugin: bus.Plugin{
-			Agent: terms.Agent, Grant: terms.Grant, Timers: m.Timers, Watches: m.Watches,
+		HostedAgent: bus.HostedAgent{
+			Settings: terms.Agent, Grant: terms.Grant, Timers: m.Timers, Watches: m.Watches,
 			StorageBytes: int64(terms.Limits.StateMB) << 20, Digest: v.Plugin.Digest(), AuditAll: v.Entry.Audit == "full",
 			Source: v.Source, Managed: v.Managed, MayInherit: v.NamedByOperator,
 		},
@@ -75,13 +75,13 @@ func (c *Core) newVersion(candidate Candidate) *version {
 
 // prepare gets all that a plugin needs to start, and runs none of its code.
 func (c *Core) prepare(ctx context.Context, v *version) error {
-	secrets, env, err := v.terms.Unlock(v.Entry.Env, c.options.Getenv)
+	secrets, env, err := v.terms.ReadSecrets(v.Entry.Env, c.options.Getenv)
 	if err != nil {
-		return catalog.Mend(err, "set the variable, and restart the host")
+		return catalog.WithFix(err, "set the variable, and restart the host")
 	}
 	for name, folder := range v.terms.Grant.Read {
 		if info, err := os.Stat(folder.Path); err != nil || !info.IsDir() {
-			return catalog.Mend(fmt.Errorf("permissions.read.%s: there is no folder %q", name, folder.Path), "make it, or grant another under plugins.entries.%s", v.ID)
+			return catalog.WithFix(fmt.Errorf("permissions.read.%s: there is no folder %q", name, folder.Path), "make it, or grant another under plugins.entries.%s", v.ID)
 		}
 	}
 	limits := v.terms.Limits
@@ -90,9 +90,9 @@ func (c *Core) prepare(ctx context.Context, v *version) error {
 	})
 	if err != nil {
 		if ctx.Err() == nil {
-			c.Dispatcher.Record.Add(v.agents[0].spec.Caller(), audit.Deed{Kind: audit.Failure, Outcome: "loading: " + err.Error()})
+			c.Dispatcher.Record.Add(v.agents[0].spec.Caller(), audit.Entry{Kind: audit.Failure, Outcome: "loading: " + err.Error()})
 		}
-		return catalog.Mend(err, "build it again or get another version, or raise the limit if one is named")
+		return catalog.WithFix(err, "build it again or get another version, or raise the limit if one is named")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,7 +16,7 @@ func (t *Tx) Ack(c Caller, in *abi.AckInput) (result abi.AckResult, err error) {
 	refuse := func(code abi.Code, why string) error {
 		return abi.Errorf(code, "delivery %s %s", in.DeliveryID, why).With("deliveryId", in.DeliveryID)
 	}
-	ref, err := t.Ref(in.DeliveryID)
+	ref, err := t.Deliveries().Ref(in.DeliveryID)
 	switch {
 	case err != nil:
 		return result, err
@@ -34,14 +34,14 @@ func (t *Tx) Ack(c Caller, in *abi.AckInput) (result abi.AckResult, err error) {
 
 // Acknowledge marks a pending delivery as processed.
 func (t *Tx) Acknowledge(ref store.Ref) {
-	t.RecordAck(ref.DeliveryID, "processed", t.Now)
+	t.Deliveries().RecordAck(ref.DeliveryID, "processed", t.Now)
 	t.finish(ref, store.Acknowledged)
 	t.auditDelivery("message.ack", ref, "", nil)
 }
 
 // MessageStatus implements message_status.
 func (t *Tx) MessageStatus(c Caller, in *abi.MessageStatusInput) (result abi.MessageStatusResult, err error) {
-	copies, err := t.Copies(in.MessageID)
+	copies, err := t.Deliveries().OfMessage(in.MessageID)
 	if err != nil {
 		return result, err
 	}
@@ -71,7 +71,7 @@ func (t *Tx) Received(c Caller, messageID, senderID string) (bool, error) {
 	if original, known := c.Call.original(messageID); known && senderID != unknownSender && original.senderID == senderID {
 		return true, nil
 	}
-	copies, err := t.Copies(messageID)
+	copies, err := t.Deliveries().OfMessage(messageID)
 	return slices.ContainsFunc(copies, func(d store.Copy) bool {
 		return d.AgentID == c.AgentID && senderOf(d.FromJSON) == senderID
 	}), err
@@ -79,6 +79,6 @@ func (t *Tx) Received(c Caller, messageID, senderID string) (bool, error) {
 
 // Authored reports whether an agent sent a message.
 func (t *Tx) Authored(agentID, messageID string) (bool, error) {
-	copies, err := t.Copies(messageID)
+	copies, err := t.Deliveries().OfMessage(messageID)
 	return len(copies) > 0 && senderOf(copies[0].FromJSON) == agentID, err
 }

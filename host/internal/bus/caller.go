@@ -62,7 +62,7 @@ var ErrNoCaller error = abi.Errorf(abi.ErrForbidden, "the caller was not authent
 
 // Call is one call into a plugin, and what it has been handed so far.
 type Call struct {
-	Plugin *Plugin
+	Agent *HostedAgent
 	// ReadOnly is for a hook.
 	ReadOnly bool
 	// Stopped reports that the plugin has deregistered.
@@ -129,7 +129,7 @@ func (c Caller) mayEvict() bool {
 func (c Caller) StorageBytes() int64 {
 	switch {
 	case c.Call != nil:
-		return c.Call.Plugin.StorageBytes
+		return c.Call.Agent.StorageBytes
 	case c.Token != nil:
 		return int64(c.Token.Limits.WithDefaults().StateMB) << 20
 	}
@@ -147,13 +147,13 @@ func (t *Tx) Identify(c Caller) (Caller, error) {
 	}
 	if c.Token != nil {
 		// Again, since a poll may have waited since the door looked.
-		if k, err := t.Token(c.Token.Hash); err != nil || !k.Live(t.Now) {
+		if k, err := t.Tokens().ByHash(c.Token.Hash); err != nil || !k.Live(t.Now) {
 			return c, cmp.Or(err, error(abi.Errorf(abi.ErrForbidden, "the token was revoked, or has expired")))
 		}
 	}
-	s, err := t.Session(c.AgentID)
+	s, err := t.Sessions().Get(c.AgentID)
 	if err == nil && c.Call != nil {
-		err = t.Fence(c.Call.Plugin)
+		err = t.CheckLease(c.Call.Agent)
 	}
 	switch {
 	case err != nil:
@@ -171,10 +171,10 @@ func (t *Tx) EnsureSession(c Caller) (_ Caller, err error) {
 	switch {
 	case c.SessionID != "":
 	case c.Call != nil:
-		c.SessionID, err = t.reclaim(c.Call.Plugin)
+		c.SessionID, err = t.reclaim(c.Call.Agent)
 	default:
 		c.SessionID = NewID()
-		t.DeleteWatches(c.AgentID)
+		t.Watches().DeleteAll(c.AgentID)
 		t.startSession(c, c.AgentID, "", defaultSettings(c.AgentID))
 	}
 	return c, err
@@ -183,7 +183,7 @@ func (t *Tx) EnsureSession(c Caller) (_ Caller, err error) {
 // ActiveSession returns the caller's session, or an error with the given code
 // if it has ended or was replaced.
 func (t *Tx) ActiveSession(c Caller, code abi.Code) (*store.Session, error) {
-	s, err := t.Session(c.AgentID)
+	s, err := t.Sessions().Get(c.AgentID)
 	if err == nil && (s == nil || !s.Active || s.ID != c.SessionID) {
 		return nil, staleSession(c, code)
 	}

@@ -31,7 +31,7 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 	var unfit *store.Delivery
 	room := newRoom()
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, Due: true, NewestFirst: sel.NewestFirst, Limit: sel.Max + len(sel.Skip)}
-	if err := t.Pending(query, func(d *store.Delivery) bool {
+	if err := t.Deliveries().Pending(query, func(d *store.Delivery) bool {
 		if sel.Skip[d.DeliveryID] {
 			return true
 		}
@@ -49,7 +49,7 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 	if unfit != nil {
 		// Only another program can have sent it. The mail behind it gets the next turn.
 		t.Announce(store.Event{Kind: store.Mail, AgentID: c.AgentID})
-		return nil, queue, t.GiveUp(unfit.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
+		return nil, queue, t.DeadLetter(unfit.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
 	}
 	if len(taken) == 0 {
 		return nil, queue, nil // with nothing for After, which would end an Await

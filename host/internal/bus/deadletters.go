@@ -28,8 +28,8 @@ var reasonInWords = map[string]string{
 
 const maxCauseBytes = 4096
 
-// GiveUp drops a pending delivery that its plugin has failed for the last time.
-func (t *Tx) GiveUp(ref store.Ref, cause string, attempts int) error {
+// DeadLetter drops a pending delivery that its plugin has failed for the last time.
+func (t *Tx) DeadLetter(ref store.Ref, cause string, attempts int) error {
 	t.finish(ref, store.Dropped)
 	t.auditDelivery("message.drop", ref, abi.ErrDeliveryNotAckable, map[string]string{"reason": ReasonFailed})
 	return t.bury(ref.DeliveryID, ReasonFailed, cause, attempts)
@@ -38,7 +38,7 @@ func (t *Tx) GiveUp(ref store.Ref, cause string, attempts int) error {
 // park keeps a message that cannot be delivered to an agent, as a dead letter.
 func (t *Tx) park(d store.Delivery, agentID, reason string) (abi.SendResult, error) {
 	d.DeliveryID, d.AgentID, d.State = NewID(), agentID, store.Dropped
-	t.Insert(&d)
+	t.Deliveries().Insert(&d)
 	code := abi.ErrQueueFullRejectIncoming
 	if reason == ReasonRecipientLeft {
 		code = abi.ErrDestinationUnknown
@@ -49,11 +49,11 @@ func (t *Tx) park(d store.Delivery, agentID, reason string) (abi.SendResult, err
 
 // bury records a dead letter, and tells the sender if it asked to know.
 func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
-	d, err := t.Delivery(deliveryID)
+	d, err := t.Deliveries().Get(deliveryID)
 	if d == nil {
 		return err
 	}
-	to, err := t.Session(d.AgentID)
+	to, err := t.Sessions().Get(d.AgentID)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
 	unread := reason == ReasonEvicted || reason == ReasonExpired || d.ChannelID != "" || senderOf(d.FromJSON) == abi.HostAgentID
 	cause = strings.ToValidUTF8(cause[:min(len(cause), maxCauseBytes)], "")
 	cause = cmp.Or(cause, reasonInWords[reason])
-	t.PutDeadLetter(store.DeadLetter{
+	t.DeadLetters().Put(store.DeadLetter{
 		DeliveryID: deliveryID, AgentID: d.AgentID, Reason: reason, Error: cause, Attempts: max(attempts, d.Attempts), At: t.Now,
 		Prunable: unread && !to.Hosted(),
 	})
@@ -81,11 +81,11 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	if err := t.requireDeadLetter(deliveryID); err != nil {
 		return "", err
 	}
-	d, err := t.Delivery(deliveryID)
+	d, err := t.Deliveries().Get(deliveryID)
 	if d == nil {
 		return "", cmp.Or(err, error(abi.Errorf(abi.ErrNotFound, "another program has deleted the message of dead letter %s", deliveryID)))
 	}
-	to, err := t.Session(d.AgentID)
+	to, err := t.Sessions().Get(d.AgentID)
 	if to == nil || !to.Active {
 		return "", cmp.Or(err, destinationUnknown(d.AgentID))
 	}
@@ -94,7 +94,7 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	} else if !slot.free {
 		return "", t.reject(*d, []string{d.AgentID})
 	}
-	t.CloseDeadLetter(deliveryID, t.Now)
+	t.DeadLetters().Close(deliveryID, t.Now)
 	d.SentAt = t.Now
 	return t.enqueue(*d, d.AgentID), nil
 }
@@ -103,13 +103,13 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 func (t *Tx) DropDeadLetter(deliveryID string) error {
 	err := t.requireDeadLetter(deliveryID)
 	if err == nil {
-		t.CloseDeadLetter(deliveryID, t.Now)
+		t.DeadLetters().Close(deliveryID, t.Now)
 	}
 	return err
 }
 
 func (t *Tx) requireDeadLetter(deliveryID string) error {
-	found, err := t.DeadLetters(store.DeadLetterQuery{DeliveryID: deliveryID, Limit: 1})
+	found, err := t.DeadLetters().List(store.DeadLetterQuery{DeliveryID: deliveryID, Limit: 1})
 	if err == nil && (len(found) == 0 || deliveryID == "") {
 		return abi.Errorf(abi.ErrNotFound, "there is no dead letter %q", deliveryID).With("deliveryId", deliveryID)
 	}

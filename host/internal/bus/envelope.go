@@ -34,9 +34,9 @@ func (t *Tx) seal(from fromColumn, draft *abi.Draft, ttlSeconds int64) store.Del
 	return d
 }
 
-// Open returns a stored delivery as agents see it. A column that does not
+// Decode returns a stored delivery as agents see it. A column that does not
 // parse takes its defaults, and is then reported as malformed.
-func Open(d *store.Delivery) (out abi.Delivery, malformed bool) {
+func Decode(d *store.Delivery) (out abi.Delivery, malformed bool) {
 	from, fromOK := parseRepeated(&parsedFrom, d.FromJSON)
 	context, contextOK := parseContext(d)
 	ack, ackOK := parseRepeated(&parsedAck, d.AckJSON)

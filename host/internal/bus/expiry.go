@@ -55,7 +55,7 @@ func (t *Tx) ttlOf(c Caller, draft *abi.Draft) (int64, error) {
 	if original, known := c.Call.original(draft.ReplyTo); known {
 		return max(store.DefaultTTLSeconds, original.ttlSeconds), nil
 	}
-	copies, err := t.Copies(draft.ReplyTo)
+	copies, err := t.Deliveries().OfMessage(draft.ReplyTo)
 	ttl := int64(store.DefaultTTLSeconds)
 	for _, d := range copies {
 		if d.AgentID == c.AgentID {
@@ -68,44 +68,44 @@ func (t *Tx) ttlOf(c Caller, draft *abi.Draft) (int64, error) {
 // expire settles what has run out, apart from what a call is working on, and
 // returns the queue that is left.
 func (t *Tx) expire(s *store.Session, call *Call) (queue store.Queue, expired []string, err error) {
-	if queue, err = t.Queue(s.AgentID, t.Now); err != nil || !queue.Lapsed {
+	if queue, err = t.Deliveries().Queue(s.AgentID, t.Now); err != nil || !queue.HasOverdue {
 		return queue, nil, err
 	}
-	lapsed, err := t.Lapsed(s.AgentID, t.Now)
+	lapsed, err := t.Deliveries().Overdue(s.AgentID, t.Now)
 	if err != nil {
 		return queue, nil, err
 	}
-	lapsed = slices.DeleteFunc(lapsed, func(d store.Lapsed) bool { return call.holds(d.DeliveryID) })
+	lapsed = slices.DeleteFunc(lapsed, func(d store.Overdue) bool { return call.holds(d.DeliveryID) })
 	if expired, err = t.expireOrExtend(s, lapsed); err != nil {
 		return queue, nil, err
 	}
-	queue, err = t.Queue(s.AgentID, t.Now)
+	queue, err = t.Deliveries().Queue(s.AgentID, t.Now)
 	return queue, expired, err
 }
 
 // Expire settles some of what has run out for an agent that is not in a call, as its poll would.
 func (t *Tx) Expire(agentID string) (more bool, err error) {
 	const most = 200
-	s, err := t.Session(agentID)
+	s, err := t.Sessions().Get(agentID)
 	if err != nil {
 		return false, err
 	}
-	lapsed, err := t.Lapsed(agentID, t.Now)
+	lapsed, err := t.Deliveries().Overdue(agentID, t.Now)
 	if err != nil {
 		return false, err
 	}
 	if t.uptime.since(t.Now).IsZero() {
 		// The host may be down, and then its next start extends these.
-		lapsed = slices.DeleteFunc(lapsed, func(d store.Lapsed) bool { return d.DefaultTTL })
+		lapsed = slices.DeleteFunc(lapsed, func(d store.Overdue) bool { return d.DefaultTTL })
 	}
 	_, err = t.expireOrExtend(s, lapsed[:min(len(lapsed), most)])
 	return len(lapsed) > most, err
 }
 
-func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Lapsed) (expired []string, err error) {
+func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Overdue) (expired []string, err error) {
 	for _, d := range lapsed {
 		if until := t.extension(s, d); until.After(t.Now) {
-			t.Extend(d.Ref, until.Unix()-d.SentAt.Unix())
+			t.Deliveries().ExtendTTL(d.Ref, until.Unix()-d.SentAt.Unix())
 			t.Announce(store.Event{Kind: store.Mail, AgentID: d.AgentID})
 			continue
 		}
@@ -123,7 +123,7 @@ func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Lapsed) (expired []
 }
 
 // extension is until when a lapsed delivery is to live on. It is in the past if the delivery expires.
-func (t *Tx) extension(to *store.Session, d store.Lapsed) time.Time {
+func (t *Tx) extension(to *store.Session, d store.Overdue) time.Time {
 	switch {
 	case !d.DefaultTTL:
 		return time.Time{}

@@ -16,13 +16,13 @@ import (
 // hostedMaxPending is the size of a plugin's queue unless its settings give one.
 const hostedMaxPending = 10_000
 
-// Plugin is what the bus knows of an agent that the host runs.
-type Plugin struct {
-	AgentID string
-	Agent   abi.AgentSettings
-	Grant   abi.Permissions
-	Timers  []abi.Interval
-	Watches []abi.WatchInput
+// HostedAgent is what the bus knows of an agent that the host runs.
+type HostedAgent struct {
+	AgentID  string
+	Settings abi.AgentSettings
+	Grant    abi.Permissions
+	Timers   []abi.Interval
+	Watches  []abi.WatchInput
 	// StorageBytes is limits.stateMB.
 	StorageBytes int64
 	// Digest is that of its module. AuditAll has every operation recorded.
@@ -37,23 +37,23 @@ type Plugin struct {
 	Lease string
 }
 
-// Fence refuses a plugin whose lease has gone to another host. Once it has passed, the lease stays until the commit.
-func (t *Tx) Fence(p *Plugin) error {
+// CheckLease refuses a plugin whose lease has gone to another host. Once it has passed, the lease stays until the commit.
+func (t *Tx) CheckLease(p *HostedAgent) error {
 	if p.Lease == "" {
 		return nil
 	}
-	s, err := t.Session(p.AgentID)
+	s, err := t.Sessions().Get(p.AgentID)
 	if s != nil && s.Lease != p.Lease {
 		return storeFailure{abi.Errorf(abi.ErrUnavailable, "this host has lost the lease of %q", p.AgentID)}
 	}
 	return err
 }
 
-// Host reserves the plugin's id and gives it its session, channels and timers.
+// RegisterPlugin reserves the plugin's id and gives it its session, channels and timers.
 // The session outlives the process, so that mail queues while the host is down.
 // A plugin that has deregistered gets none of this, and is reported as stopped.
-func (t *Tx) Host(p *Plugin) (stopped bool, err error) {
-	h, err := t.Hosted(p.AgentID)
+func (t *Tx) RegisterPlugin(p *HostedAgent) (stopped bool, err error) {
+	h, err := t.Reservations().Get(p.AgentID)
 	switch {
 	case err != nil:
 		return false, err
@@ -61,17 +61,17 @@ func (t *Tx) Host(p *Plugin) (stopped bool, err error) {
 		if err := t.vacant(p.AgentID); err != nil {
 			return false, err
 		}
-		h = &store.Hosted{AgentID: p.AgentID, SessionID: NewID(), Since: t.Now}
+		h = &store.Reservation{AgentID: p.AgentID, SessionID: NewID(), Since: t.Now}
 	case h.Stopped:
-		return true, t.Retire(p.AgentID)
+		return true, t.EndPluginSession(p.AgentID)
 	}
 	if err := t.mayInherit(p); err != nil {
 		return false, err
 	}
 	// At each load the manifest's channels are joined, even if it left them before.
 	maps.DeleteFunc(h.Channels, func(_ string, joined bool) bool { return !joined })
-	t.PutHosted(*h)
-	t.PutHolder(store.Holder{AgentID: p.AgentID, SessionID: h.SessionID, Origin: store.Origin{Source: p.Source, Digest: p.Digest, Managed: p.Managed}})
+	t.Reservations().Put(*h)
+	t.Owners().Put(store.Owner{AgentID: p.AgentID, SessionID: h.SessionID, Origin: store.Origin{Source: p.Source, Digest: p.Digest, Managed: p.Managed}})
 	if err := t.seat(p, h); err != nil {
 		return false, err
 	}
@@ -79,39 +79,39 @@ func (t *Tx) Host(p *Plugin) (stopped bool, err error) {
 }
 
 // seat writes only what differs, so that a restart leaves no audit rows.
-func (t *Tx) seat(p *Plugin, h *store.Hosted) error {
+func (t *Tx) seat(p *HostedAgent, h *store.Reservation) error {
 	want := store.Session{
-		AgentID: p.AgentID, ID: h.SessionID, Name: cmp.Or(p.Agent.Name, p.AgentID), RegisteredAt: t.Now,
+		AgentID: p.AgentID, ID: h.SessionID, Name: cmp.Or(p.Settings.Name, p.AgentID), RegisteredAt: t.Now,
 		Settings: store.Settings{
-			Role:            cmp.Or(p.Agent.Role, DefaultRole),
-			InterestTags:    append([]string{}, p.Agent.InterestTags...),
-			MaxPending:      cmp.Or(p.Agent.MaxPendingMessages, hostedMaxPending),
+			Role:            cmp.Or(p.Settings.Role, DefaultRole),
+			InterestTags:    append([]string{}, p.Settings.InterestTags...),
+			MaxPending:      cmp.Or(p.Settings.MaxPendingMessages, hostedMaxPending),
 			MaxContextBytes: store.DefaultContextBytes,
 		},
 	}
-	have, err := t.Session(p.AgentID)
+	have, err := t.Sessions().Get(p.AgentID)
 	if err != nil {
 		return err
 	}
 	if have != nil && have.Active && have.ID != want.ID {
 		t.Warn("another program holds a plugin's session; registering it again", "agent", p.AgentID)
-		t.LeaveAll(p.AgentID)
+		t.Channels().LeaveAll(p.AgentID)
 	}
 	if have == nil || !have.Active || have.ID != want.ID || have.Name != want.Name || !reflect.DeepEqual(have.Settings, want.Settings) {
-		t.PutSession(want)
+		t.Sessions().Put(want)
 		t.activate(p.AgentID, "")
 		t.auditAgent("session.register", p.AgentID, "")
 	}
 	return t.seatInChannels(p, h)
 }
 
-func (t *Tx) seatInChannels(p *Plugin, h *store.Hosted) error {
-	channels := slices.Concat(p.Agent.Channels, slices.Sorted(maps.Keys(h.Channels)))
+func (t *Tx) seatInChannels(p *HostedAgent, h *store.Reservation) error {
+	channels := slices.Concat(p.Settings.Channels, slices.Sorted(maps.Keys(h.Channels)))
 	channels = slices.DeleteFunc(channels, func(id string) bool {
 		joined, chose := h.Channels[id]
 		return chose && !joined || !glob.Covers(p.Grant.Channels, id)
 	})
-	current, err := t.ChannelsOf(p.AgentID)
+	current, err := t.Channels().OfAgent(p.AgentID)
 	for _, id := range current {
 		if !slices.Contains(channels, id) {
 			t.leave(id, p.AgentID)
@@ -127,12 +127,12 @@ func (t *Tx) seatInChannels(p *Plugin, h *store.Hosted) error {
 }
 
 // reclaim takes back a session that another program has replaced or ended.
-func (t *Tx) reclaim(p *Plugin) (sessionID string, err error) {
-	h, err := t.Hosted(p.AgentID)
+func (t *Tx) reclaim(p *HostedAgent) (sessionID string, err error) {
+	h, err := t.Reservations().Get(p.AgentID)
 	if h == nil {
 		return "", cmp.Or(err, staleSession(Caller{AgentID: p.AgentID}, abi.ErrSessionUnknown))
 	}
-	if s, _ := t.Session(p.AgentID); s == nil || !s.Active {
+	if s, _ := t.Sessions().Get(p.AgentID); s == nil || !s.Active {
 		t.Warn("another program ended a plugin's session; registering it again", "agent", p.AgentID)
 	}
 	return h.SessionID, t.seat(p, h)
@@ -140,18 +140,18 @@ func (t *Tx) reclaim(p *Plugin) (sessionID string, err error) {
 
 // setIntervals makes the repeating timers those of the manifest. One that has
 // not changed keeps its place across a restart.
-func (t *Tx) setIntervals(p *Plugin) error {
-	timers, err := t.Timers(p.AgentID, math.MaxInt)
+func (t *Tx) setIntervals(p *HostedAgent) error {
+	timers, err := t.Timers().List(p.AgentID, math.MaxInt)
 	kept := map[abi.Interval]bool{}
 	for _, timer := range timers {
 		interval := abi.Interval{Name: timer.Name, EveryMs: timer.Every.Milliseconds()}
 		if kept[interval] = slices.Contains(p.Timers, interval); !kept[interval] && timer.Every > 0 {
-			t.DeleteTimer(p.AgentID, timer.Name)
+			t.Timers().Delete(p.AgentID, timer.Name)
 		}
 	}
 	for _, interval := range p.Timers {
 		if every := time.Duration(interval.EveryMs) * time.Millisecond; !kept[interval] {
-			t.PutTimer(store.Timer{AgentID: p.AgentID, Name: interval.Name, Token: NewID(), Due: t.Now.Add(every), Every: every, Data: jsonNull})
+			t.Timers().Put(store.Timer{AgentID: p.AgentID, Name: interval.Name, Token: NewID(), Due: t.Now.Add(every), Every: every, Data: jsonNull})
 		}
 	}
 	return err
@@ -160,15 +160,15 @@ func (t *Tx) setIntervals(p *Plugin) error {
 // Repair makes up for what other programs may have done to a plugin that has
 // its session: it rejoins its channels, and mail that they evicted or expired
 // becomes dead letters.
-func (t *Tx) Repair(p *Plugin) error {
-	h, err := t.Hosted(p.AgentID)
+func (t *Tx) Repair(p *HostedAgent) error {
+	h, err := t.Reservations().Get(p.AgentID)
 	if h == nil {
 		return err
 	}
 	if err := t.seatInChannels(p, h); err != nil {
 		return err
 	}
-	lost, err := t.Lost(p.AgentID, h.Since)
+	lost, err := t.Deliveries().Lost(p.AgentID, h.Since)
 	for _, ref := range lost {
 		reason := ReasonEvicted
 		if ref.State == store.Expired {
@@ -181,10 +181,10 @@ func (t *Tx) Repair(p *Plugin) error {
 	return err
 }
 
-// Retire ends a plugin's session. Its id stays reserved, and its mail, state
+// EndPluginSession ends a plugin's session. Its id stays reserved, and its mail, state
 // and timers wait for it. An agent that is no plugin is left alone.
-func (t *Tx) Retire(agentID string) error {
-	s, err := t.Session(agentID)
+func (t *Tx) EndPluginSession(agentID string) error {
+	s, err := t.Sessions().Get(agentID)
 	if s.Hosted() {
 		t.endSession(s)
 	}
@@ -193,28 +193,28 @@ func (t *Tx) Retire(agentID string) error {
 
 // Reinstate lets a plugin that has deregistered be hosted again.
 func (t *Tx) Reinstate(agentID string) error {
-	return t.updateHosted(agentID, func(h *store.Hosted) { h.Stopped = false })
+	return t.updateHosted(agentID, func(h *store.Reservation) { h.Stopped = false })
 }
 
-// Dismiss ends any agent's session. A plugin's id is free again afterwards.
-func (t *Tx) Dismiss(agentID string) error {
-	s, err := t.Session(agentID)
+// EndAgent ends any agent's session. A plugin's id is free again afterwards.
+func (t *Tx) EndAgent(agentID string) error {
+	s, err := t.Sessions().Get(agentID)
 	if s == nil {
 		return cmp.Or(err, error(abi.Errorf(abi.ErrNotFound, "there is no agent %q", agentID).With("agentId", agentID)))
 	}
 	t.endSession(s)
 	if s.Hosted() {
-		t.DeleteHosted(agentID)
+		t.Reservations().Delete(agentID)
 	}
 	return nil
 }
 
-func (t *Tx) updateHosted(agentID string, change func(*store.Hosted)) error {
-	h, err := t.Hosted(agentID)
+func (t *Tx) updateHosted(agentID string, change func(*store.Reservation)) error {
+	h, err := t.Reservations().Get(agentID)
 	if h == nil {
 		return cmp.Or(err, error(abi.Errorf(abi.ErrNotFound, "no plugin has run as %q on this bus", agentID).With("agentId", agentID)))
 	}
 	change(h)
-	t.PutHosted(*h)
+	t.Reservations().Put(*h)
 	return nil
 }

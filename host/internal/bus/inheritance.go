@@ -41,40 +41,40 @@ func (i Inheritance) String() string {
 
 // Inheritance returns nil if the id has nothing, or if what it has is that plugin's own.
 func (t *Tx) Inheritance(agentID string, heir store.Origin) (*Inheritance, error) {
-	s, err := t.Session(agentID)
+	s, err := t.Sessions().Get(agentID)
 	if s == nil {
 		return nil, err
 	}
-	holder, err := t.Holder(agentID)
+	holder, err := t.Owners().Get(agentID)
 	if err != nil || holder != nil && holder.SessionID == cmp.Or(s.HostedID, s.ID) && (holder.Digest == heir.Digest || holder.Source == heir.Source) {
 		return nil, err
 	}
 	// An error sticks, and comes back from the last read.
-	queue, _ := t.Queue(agentID, t.Now)
-	lapsed, _ := t.Lapsed(agentID, t.Now)
-	deadLetters, _ := t.DeadLetters(store.DeadLetterQuery{AgentID: agentID, Limit: math.MaxInt32})
+	queue, _ := t.Deliveries().Queue(agentID, t.Now)
+	lapsed, _ := t.Deliveries().Overdue(agentID, t.Now)
+	deadLetters, _ := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: math.MaxInt32})
 	found := Inheritance{AgentID: agentID, Pending: queue.Live + int64(len(lapsed)), DeadLetters: int64(len(deadLetters))}
 	// With no holder, the plugin last ran under a release that kept none.
 	found.NextVersion = s.Hosted() && (holder == nil || holder.Managed && heir.Managed)
-	found.Memories, _ = t.CountMemories(store.Shelf{Scope: abi.ScopeAgent, OwnerAgentID: agentID})
-	if found.StoredBytes, err = t.StoredBytes(agentID); err != nil || found.String() == "" {
+	found.Memories, _ = t.Memories().Count(store.MemoryScope{Scope: abi.ScopeAgent, OwnerAgentID: agentID})
+	if found.StoredBytes, err = t.Usage().StoredBytes(agentID); err != nil || found.String() == "" {
 		return nil, err
 	}
 	return &found, nil
 }
 
-// HandOver records the operator's consent that a plugin gets what an agent has now.
-func (t *Tx) HandOver(agentID string, heir store.Origin) error {
-	s, err := t.Session(agentID)
+// TransferOwnership records the operator's consent that a plugin gets what an agent has now.
+func (t *Tx) TransferOwnership(agentID string, heir store.Origin) error {
+	s, err := t.Sessions().Get(agentID)
 	if s != nil {
-		t.PutHolder(store.Holder{AgentID: agentID, SessionID: cmp.Or(s.HostedID, s.ID), Origin: heir})
+		t.Owners().Put(store.Owner{AgentID: agentID, SessionID: cmp.Or(s.HostedID, s.ID), Origin: heir})
 	}
 	return err
 }
 
 // vacant keeps a plugin from taking another agent's place.
 func (t *Tx) vacant(agentID string) error {
-	s, err := t.Session(agentID)
+	s, err := t.Sessions().Get(agentID)
 	switch {
 	case agentID == OperatorID:
 		return abi.Errorf(abi.ErrForbidden, "the id %q belongs to the command line; give the plugin another", agentID)
@@ -85,7 +85,7 @@ func (t *Tx) vacant(agentID string) error {
 }
 
 // mayInherit keeps a plugin from taking another agent's mail and state.
-func (t *Tx) mayInherit(p *Plugin) error {
+func (t *Tx) mayInherit(p *HostedAgent) error {
 	if p.MayInherit {
 		return nil
 	}

@@ -35,7 +35,7 @@ func (t *Tx) notifyOrPark(agentID string, draft abi.Draft, ttlSeconds int64) err
 
 // notify returns the message if there was no room for it.
 func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule fullQueueRule) (*store.Delivery, error) {
-	to, err := t.Session(agentID)
+	to, err := t.Sessions().Get(agentID)
 	if to == nil || !to.Active {
 		return nil, err
 	}

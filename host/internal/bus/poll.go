@@ -58,7 +58,7 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 // HasNewMail reports whether a poll for a priority would find mail that the caller's call has not been given.
 func (t *Tx) HasNewMail(c Caller, least abi.Priority) (found bool, err error) {
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: least, Limit: len(c.Call.held) + 1}
-	err = t.Pending(query, func(d *store.Delivery) bool {
+	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
 		found = !c.Call.holds(d.DeliveryID)
 		return !found
 	})
@@ -79,7 +79,7 @@ func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found
 	if call != nil {
 		query.Limit += len(call.held)
 	}
-	err = t.Pending(query, func(d *store.Delivery) bool {
+	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
 		if call.holds(d.DeliveryID) {
 			return true
 		}
@@ -93,7 +93,7 @@ func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found
 }
 
 func (t *Tx) oversized(query store.PendingQuery, call *Call) (list []abi.OversizedDelivery, err error) {
-	larger, err := t.Larger(query)
+	larger, err := t.Deliveries().Oversized(query)
 	for _, ref := range larger {
 		if !call.holds(ref.DeliveryID) {
 			list = append(list, abi.OversizedDelivery{DeliveryID: ref.DeliveryID, PayloadByteSize: ref.Bytes})
@@ -104,7 +104,7 @@ func (t *Tx) oversized(query store.PendingQuery, call *Call) (list []abi.Oversiz
 
 // open is Open, with a malformed row logged the first time that it is handed out.
 func (t *Tx) open(d *store.Delivery) abi.Delivery {
-	out, malformed := Open(d)
+	out, malformed := Decode(d)
 	if malformed && d.State == store.Queued {
 		t.Warn("a delivery has malformed JSON and goes out with defaults", "agent", d.AgentID, "delivery", d.DeliveryID)
 	}
@@ -113,13 +113,13 @@ func (t *Tx) open(d *store.Delivery) abi.Delivery {
 
 func (t *Tx) surface(ref store.Ref) {
 	if ref.State == store.Queued {
-		t.SetState(ref, store.Surfaced)
-		t.RecordAck(ref.DeliveryID, "received", t.Now)
+		t.Deliveries().SetState(ref, store.Surfaced)
+		t.Deliveries().RecordAck(ref.DeliveryID, "received", t.Now)
 	}
 }
 
 // finish takes a delivery out of its queue, and tells those who wait for room.
 func (t *Tx) finish(ref store.Ref, state string) {
-	t.SetState(ref, state)
+	t.Deliveries().SetState(ref, state)
 	t.Announce(store.Event{Kind: store.Drained, AgentID: ref.AgentID})
 }

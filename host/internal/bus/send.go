@@ -17,7 +17,7 @@ import (
 func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, error) {
 	return t.send(c, &in.Draft, func(message store.Delivery) (result abi.SendResult, err error) {
 		message.To = in.DestinationAgentID
-		to, err := t.Session(message.To)
+		to, err := t.Sessions().Get(message.To)
 		switch {
 		case err != nil:
 			return result, err
@@ -64,11 +64,11 @@ func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, er
 		if err != nil {
 			return result, err
 		}
-		t.Preload(recipients)
+		t.Deliveries().Preload(recipients)
 		var slots []queueSlot
 		var full []string
 		for _, agentID := range recipients {
-			to, err := t.Session(agentID)
+			to, err := t.Sessions().Get(agentID)
 			if err != nil {
 				return result, err
 			}
@@ -110,11 +110,11 @@ func (t *Tx) skip(c Caller, message store.Delivery, full []string) error {
 
 // audience lists the other members of a channel that the caller is in.
 func (t *Tx) audience(c Caller, channelID string) ([]string, error) {
-	if open, err := t.ChannelOpen(channelID); !open {
+	if open, err := t.Channels().IsOpen(channelID); !open {
 		return nil, cmp.Or(err, error(abi.Errorf(abi.ErrChannelNotFound,
 			"there is no channel %q; join_channel creates it", channelID).With("channelId", channelID)))
 	}
-	members, err := t.Members(channelID)
+	members, err := t.Channels().Members(channelID)
 	if err == nil && c.Kind != TriggerCaller && !slices.Contains(members, c.AgentID) {
 		return nil, NotMember(c, channelID)
 	}
@@ -137,7 +137,7 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 		}
 	}
 	if draft.IdempotencyKey != "" {
-		if receipt, err := t.Receipt(c.AgentID, draft.IdempotencyKey, t.Now); err != nil {
+		if receipt, err := t.Receipts().Get(c.AgentID, draft.IdempotencyKey, t.Now); err != nil {
 			return result, err
 		} else if receipt != nil {
 			t.Replayed, err = true, json.Unmarshal(receipt, &result)
@@ -145,7 +145,7 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 		}
 	}
 	if draft.MessageID != "" {
-		if copies, err := t.Copies(draft.MessageID); err != nil {
+		if copies, err := t.Deliveries().OfMessage(draft.MessageID); err != nil {
 			return result, err
 		} else if len(copies) > 0 {
 			return result, abi.Errorf(abi.ErrInvalid, "messageId %s is already in use", draft.MessageID).With("field", "messageId")
@@ -157,7 +157,7 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 	}
 	result, err = route(t.seal(fromColumn{sender.AgentID, sender.ID, sender.Name}, draft, ttlSeconds))
 	if err == nil && draft.IdempotencyKey != "" {
-		t.PutReceipt(c.AgentID, draft.IdempotencyKey, shape.Encode(result), time.Unix(t.Now.Unix()+ttlSeconds, 0))
+		t.Receipts().Put(c.AgentID, draft.IdempotencyKey, shape.Encode(result), time.Unix(t.Now.Unix()+ttlSeconds, 0))
 	}
 	return result, err
 }
@@ -181,13 +181,13 @@ type fullQueueRule struct {
 }
 
 func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRule) (queueSlot, error) {
-	queue, err := t.Queue(to.AgentID, t.Now)
+	queue, err := t.Deliveries().Queue(to.AgentID, t.Now)
 	slot := queueSlot{to: to, free: queue.Live-rule.overflow < to.MaxPending}
 	slot.overflows = slot.free && queue.Live >= to.MaxPending
 	if err != nil || slot.free || !rule.evict {
 		return slot, err
 	}
-	weakest, err := t.Weakest(to.AgentID, t.Now)
+	weakest, err := t.Deliveries().NextToEvict(to.AgentID, t.Now)
 	if weakest != nil && weakest.Priority <= priority {
 		slot.free, slot.victim = true, weakest
 	}
@@ -198,7 +198,7 @@ func (t *Tx) deliver(message store.Delivery, slots []queueSlot) (abi.SendResult,
 	result := abi.SendResult{MessageID: message.MessageID}
 	for _, slot := range slots {
 		if slot.victim != nil {
-			t.SetState(*slot.victim, store.Dropped)
+			t.Deliveries().SetState(*slot.victim, store.Dropped)
 			t.auditDelivery("message.drop", *slot.victim, abi.ErrQueueFullDropOldest, map[string]string{"incoming_message_id": message.MessageID})
 			result.DroppedDeliveryIDs = append(result.DroppedDeliveryIDs, slot.victim.DeliveryID)
 		}
@@ -218,8 +218,8 @@ func (t *Tx) deliver(message store.Delivery, slots []queueSlot) (abi.SendResult,
 
 func (t *Tx) enqueue(d store.Delivery, agentID string) (deliveryID string) {
 	d.DeliveryID, d.AgentID, d.State = NewID(), agentID, store.Queued
-	t.Insert(&d)
-	t.RecordAck(d.DeliveryID, "queued", t.Now)
+	t.Deliveries().Insert(&d)
+	t.Deliveries().RecordAck(d.DeliveryID, "queued", t.Now)
 	t.auditDelivery("message.send", d.Ref, "", nil)
 	t.Announce(store.Event{Kind: store.Mail, AgentID: agentID})
 	return d.DeliveryID

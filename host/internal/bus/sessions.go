@@ -27,7 +27,7 @@ func defaultSettings(agentID string) store.Settings {
 
 // Register implements register.
 func (t *Tx) Register(c Caller, in *abi.RegisterInput) (result abi.RegisterResult, err error) {
-	s, err := t.Session(c.AgentID)
+	s, err := t.Sessions().Get(c.AgentID)
 	if err != nil {
 		return result, err
 	}
@@ -38,14 +38,14 @@ func (t *Tx) Register(c Caller, in *abi.RegisterInput) (result abi.RegisterResul
 	case c.Call != nil:
 		changed := *s
 		changed.InterestTags = in.InterestTags
-		t.PutSession(changed)
+		t.Sessions().Put(changed)
 		t.activate(c.AgentID, slug)
 	case c.SessionID != "" && s != nil && s.ID != c.SessionID:
 		return result, staleSession(c, abi.ErrSessionUnknown)
 	default:
 		if c.SessionID == "" || c.NewSession {
 			c.SessionID = NewID()
-			t.DeleteWatches(c.AgentID)
+			t.Watches().DeleteAll(c.AgentID)
 		}
 		t.startSession(c, cmp.Or(in.Name, c.AgentID), slug, settingsOf(in))
 	}
@@ -60,7 +60,7 @@ func (t *Tx) Register(c Caller, in *abi.RegisterInput) (result abi.RegisterResul
 func (t *Tx) OpenSession(c Caller, in *abi.RegisterInput) error {
 	slug, err := t.chooseProfile(c, jstext.Fold(in.ProfileSlug))
 	if err == nil {
-		t.DeleteWatches(c.AgentID)
+		t.Watches().DeleteAll(c.AgentID)
 		t.startSession(c, cmp.Or(in.Name, c.AgentID), slug, settingsOf(in))
 	}
 	return err
@@ -82,7 +82,7 @@ func (t *Tx) chooseProfile(c Caller, slug string) (string, error) {
 	if c.Token != nil && slug != c.Token.ProfileSlug {
 		return "", abi.Errorf(abi.ErrForbidden, "the token is not for the profile %q", slug).With("field", "profileSlug")
 	}
-	profile, err := t.Profile(slug)
+	profile, err := t.Profiles().Get(slug)
 	if profile == nil && err == nil {
 		err = abi.Errorf(abi.ErrNotFound, "there is no profile %q; register_profile creates it", slug).With("field", "profileSlug").With("profileSlug", slug)
 	}
@@ -91,19 +91,19 @@ func (t *Tx) chooseProfile(c Caller, slug string) (string, error) {
 
 // StatusOf is active, with no profile, for an agent that has no row.
 func (t *Tx) StatusOf(agentID string) (store.Status, error) {
-	status, err := t.Status(agentID)
+	status, err := t.Statuses().Get(agentID)
 	return *cmp.Or(status, &store.Status{AgentID: agentID, Status: abi.AgentActive}), err
 }
 
 // activate is a step of every registration. With no slug, the profile stays.
 func (t *Tx) activate(agentID, slug string) {
 	status, _ := t.StatusOf(agentID) // a failure sticks
-	t.PutStatus(store.Status{AgentID: agentID, Status: abi.AgentActive, ProfileSlug: cmp.Or(slug, status.ProfileSlug), ChangedAt: t.Now})
+	t.Statuses().Put(store.Status{AgentID: agentID, Status: abi.AgentActive, ProfileSlug: cmp.Or(slug, status.ProfileSlug), ChangedAt: t.Now})
 }
 
 func (t *Tx) startSession(c Caller, name, slug string, settings store.Settings) {
-	t.LeaveAll(c.AgentID)
-	t.PutSession(store.Session{AgentID: c.AgentID, ID: c.SessionID, Name: name, RegisteredAt: t.Now, Settings: settings})
+	t.Channels().LeaveAll(c.AgentID)
+	t.Sessions().Put(store.Session{AgentID: c.AgentID, ID: c.SessionID, Name: name, RegisteredAt: t.Now, Settings: settings})
 	t.activate(c.AgentID, slug)
 	t.auditAgent("session.register", c.AgentID, "")
 	// The operator does not poll, so a channel's mail would only pile up.
@@ -114,7 +114,7 @@ func (t *Tx) startSession(c Caller, name, slug string, settings store.Settings) 
 
 // Deregister implements deregister.
 func (t *Tx) Deregister(c Caller, _ *abi.Empty) (result abi.DeregisterResult, err error) {
-	s, err := t.Session(c.AgentID)
+	s, err := t.Sessions().Get(c.AgentID)
 	switch {
 	case err != nil:
 		return result, err
@@ -123,7 +123,7 @@ func (t *Tx) Deregister(c Caller, _ *abi.Empty) (result abi.DeregisterResult, er
 	case c.Call != nil:
 		// The session lasts until the call's outcomes have committed.
 		t.After(func() { c.Call.Stopped = true })
-		err = t.updateHosted(c.AgentID, func(h *store.Hosted) { h.Stopped = true })
+		err = t.updateHosted(c.AgentID, func(h *store.Reservation) { h.Stopped = true })
 	default:
 		t.endSession(s)
 	}
@@ -132,9 +132,9 @@ func (t *Tx) Deregister(c Caller, _ *abi.Empty) (result abi.DeregisterResult, er
 
 func (t *Tx) endSession(s *store.Session) {
 	if s != nil && s.Active {
-		t.LeaveAll(s.AgentID)
-		t.DeleteWatches(s.AgentID)
-		t.EndSession(s.AgentID)
+		t.Channels().LeaveAll(s.AgentID)
+		t.Watches().DeleteAll(s.AgentID)
+		t.Sessions().End(s.AgentID)
 		t.auditAgent("session.deregister", s.AgentID, "")
 	}
 }
@@ -146,16 +146,16 @@ func (t *Tx) JoinChannel(c Caller, in *abi.JoinChannelInput) (result abi.JoinCha
 	}
 	t.join(in.ChannelID, c.AgentID, c.SessionID)
 	if c.Call != nil {
-		if err := t.updateHosted(c.AgentID, func(h *store.Hosted) { h.Channels[in.ChannelID] = true }); err != nil {
+		if err := t.updateHosted(c.AgentID, func(h *store.Reservation) { h.Channels[in.ChannelID] = true }); err != nil {
 			return result, err
 		}
 	}
-	members, err := t.Members(in.ChannelID)
+	members, err := t.Channels().Members(in.ChannelID)
 	return abi.JoinChannelResult{ChannelID: in.ChannelID, PeerAgentIDs: without(members, c.AgentID)}, err
 }
 
 func (t *Tx) join(channelID, agentID, sessionID string) {
-	t.Join(channelID, agentID, sessionID, t.Now)
+	t.Channels().Join(channelID, agentID, sessionID, t.Now)
 	t.auditAgent("channel.join", agentID, channelID)
 }
 
@@ -166,14 +166,14 @@ func (t *Tx) LeaveChannel(c Caller, in *abi.LeaveChannelInput) (result abi.Leave
 	}
 	t.leave(in.ChannelID, c.AgentID)
 	if c.Call != nil {
-		err = t.updateHosted(c.AgentID, func(h *store.Hosted) { h.Channels[in.ChannelID] = false })
+		err = t.updateHosted(c.AgentID, func(h *store.Reservation) { h.Channels[in.ChannelID] = false })
 	}
 	return abi.LeaveChannelResult{ChannelID: in.ChannelID}, err
 }
 
 // LeaveWhere takes an agent out of some of its channels.
 func (t *Tx) LeaveWhere(agentID string, leaves func(channelID string) bool) error {
-	channels, err := t.ChannelsOf(agentID)
+	channels, err := t.Channels().OfAgent(agentID)
 	for _, id := range channels {
 		if leaves(id) {
 			t.leave(id, agentID)
@@ -183,7 +183,7 @@ func (t *Tx) LeaveWhere(agentID string, leaves func(channelID string) bool) erro
 }
 
 func (t *Tx) leave(channelID, agentID string) {
-	t.Leave(channelID, agentID)
+	t.Channels().Leave(channelID, agentID)
 	t.auditAgent("channel.leave", agentID, channelID)
 }
 

@@ -19,7 +19,7 @@ func orNull(value json.RawMessage) json.RawMessage {
 
 // StateGet implements state_get.
 func (t *Tx) StateGet(c Caller, in *abi.StateGetInput) (abi.StateGetResult, error) {
-	value, err := t.Value(c.AgentID, in.Key)
+	value, err := t.State().Get(c.AgentID, in.Key)
 	return abi.StateGetResult{Value: orNull(value)}, err
 }
 
@@ -27,7 +27,7 @@ func (t *Tx) StateGet(c Caller, in *abi.StateGetInput) (abi.StateGetResult, erro
 func (t *Tx) StateSet(c Caller, in *abi.StateSetInput) (abi.Empty, error) {
 	_, err := t.ActiveSession(c, abi.ErrSessionUnknown)
 	if err == nil {
-		t.PutValue(c.AgentID, in.Key, in.Value)
+		t.State().Put(c.AgentID, in.Key, in.Value)
 	}
 	return abi.Empty{}, err
 }
@@ -36,7 +36,7 @@ func (t *Tx) StateSet(c Caller, in *abi.StateSetInput) (abi.Empty, error) {
 func (t *Tx) StateDelete(c Caller, in *abi.StateDeleteInput) (abi.Empty, error) {
 	_, err := t.ActiveSession(c, abi.ErrSessionUnknown)
 	if err == nil {
-		t.DeleteValue(c.AgentID, in.Key)
+		t.State().Delete(c.AgentID, in.Key)
 	}
 	return abi.Empty{}, err
 }
@@ -44,7 +44,7 @@ func (t *Tx) StateDelete(c Caller, in *abi.StateDeleteInput) (abi.Empty, error) 
 // StateList implements state_list.
 func (t *Tx) StateList(c Caller, in *abi.StateListInput) (result abi.StateListResult, err error) {
 	left := newRoom()
-	err = t.Values(c.AgentID, in.Prefix, in.After, in.Limit+1, func(key string, value json.RawMessage) bool {
+	err = t.State().Scan(c.AgentID, in.Prefix, in.After, in.Limit+1, func(key string, value json.RawMessage) bool {
 		left -= room(len(`\u0000`)*len(key) + len(value))
 		if result.More = len(result.Entries) == in.Limit || left < 0; !result.More {
 			result.Entries = append(result.Entries, abi.StateEntry{Key: key, Value: value})
@@ -60,16 +60,16 @@ func (t *Tx) Schedule(c Caller, in *abi.ScheduleInput) (abi.Empty, error) {
 		AgentID: c.AgentID, Name: in.Name, Token: NewID(), Data: orNull(in.Data),
 		Due: t.Now.Add(time.Duration(in.AfterMs) * time.Millisecond),
 	}
-	old, err := t.Timer(c.AgentID, in.Name)
+	old, err := t.Timers().Get(c.AgentID, in.Name)
 	if old != nil {
 		timer.Every = old.Every
 	}
-	t.PutTimer(timer)
+	t.Timers().Put(timer)
 	return abi.Empty{}, err
 }
 
 // Unschedule implements unschedule.
 func (t *Tx) Unschedule(c Caller, in *abi.UnscheduleInput) (abi.Empty, error) {
-	t.DeleteTimer(c.AgentID, in.Name)
+	t.Timers().Delete(c.AgentID, in.Name)
 	return abi.Empty{}, nil
 }

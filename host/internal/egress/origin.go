@@ -93,8 +93,8 @@ func (granted Origins) Cover(o Origin) bool {
 	})
 }
 
-// Vouch notes that the operator wrote this origin too. It grants nothing new.
-func (granted Origins) Vouch(o Origin) {
+// AllowsPrivate notes that the operator wrote this origin too. It grants nothing new.
+func (granted Origins) AllowsPrivate(o Origin) {
 	for i := range granted {
 		if granted[i].Origin == o {
 			granted[i].ByOperator = true

@@ -25,9 +25,9 @@ func clientUnder(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Cli
 	}
 	var entry config.Entry
 	require.NoError(t, shape.Decode([]byte(`{`+entryKeys+`}`), &entry))
-	terms, err := catalog.Settle(manifest, entry, ".")
+	terms, err := catalog.Resolve(manifest, entry, ".")
 	require.NoError(t, err)
-	secrets, _, err := terms.Unlock(nil, func(string) string { return key })
+	secrets, _, err := terms.ReadSecrets(nil, func(string) string { return key })
 	if err != nil {
 		return nil, err
 	}

@@ -80,9 +80,9 @@ func (d Dispatcher) doWithinRates(ctx context.Context, c bus.Caller, r Request) 
 // charge returns how many bytes it has taken for the request's send.
 func (d Dispatcher) charge(ctx context.Context, c bus.Caller, r Request, rates *Rates) (bytes int64, err error) {
 	switch {
-	case r.ReadsFiles(), c.Call != nil && c.Call.Plugin.AuditAll && !r.Writes():
+	case r.ReadsFiles(), c.Call != nil && c.Call.Agent.AuditAll && !r.Writes():
 		return 0, Await(ctx, rates.reads, func() {
-			d.Record.Add(c, audit.Deed{Kind: audit.Limit, Outcome: fmt.Sprintf("a read waits: more than %d a second (limits.writesPerSecond)", rates.reads.Burst())})
+			d.Record.Add(c, audit.Entry{Kind: audit.Limit, Outcome: fmt.Sprintf("a read waits: more than %d a second (limits.writesPerSecond)", rates.reads.Burst())})
 		})
 	case r.Writes() && !rates.Writes.Allow():
 		return 0, abi.Errorf(abi.ErrRateLimited, "%s", rates.TooManyWrites()).With("limit", "writesPerSecond")

@@ -20,7 +20,7 @@ func (d Dispatcher) Note(c bus.Caller, r Request, result any, err error) {
 	if !c.HasGrant() {
 		return
 	}
-	deed := audit.Deed{Kind: audit.Operation, Outcome: "ok"}
+	deed := audit.Entry{Kind: audit.Operation, Outcome: "ok"}
 	refusal, refused := errors.AsType[*abi.Error](err)
 	if refused {
 		deed.Outcome = refusal.Error()
@@ -33,7 +33,7 @@ func (d Dispatcher) Note(c bus.Caller, r Request, result any, err error) {
 		deed.Kind = audit.Refusal
 	case isRead && !refused:
 		deed.Kind, deed.Outcome = audit.File, fmt.Sprintf("ok, of %d bytes", read.Size)
-	case c.Call == nil || !c.Call.Plugin.AuditAll:
+	case c.Call == nil || !c.Call.Agent.AuditAll:
 		return
 	}
 	if r.op != nil {

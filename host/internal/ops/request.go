@@ -94,7 +94,7 @@ func (r Request) SentBytes(t *bus.Tx, c bus.Caller) (int64, error) {
 		size += int64(len(text) + len(`"",`))
 	}
 	if channel := channelOf(r.input); channel != nil {
-		members, err := t.Members(cmp.Or(*channel, c.DefaultChannel))
+		members, err := t.Channels().Members(cmp.Or(*channel, c.DefaultChannel))
 		members = slices.DeleteFunc(members, func(id string) bool { return id == c.AgentID })
 		return size * int64(max(1, len(members))), err
 	}

@@ -19,12 +19,12 @@ func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	switch in := r.input.(type) {
 	case *abi.StateSetInput:
 		size, replaced = rowSize(in.Key, in.Value), func() (int64, error) {
-			old, err := t.Value(c.AgentID, in.Key)
+			old, err := t.State().Get(c.AgentID, in.Key)
 			return int64(min(len(old), 1)) * rowSize(in.Key, old), err
 		}
 	case *abi.ScheduleInput:
 		size, replaced = rowSize(in.Name, in.Data), func() (int64, error) {
-			old, err := t.Timer(c.AgentID, in.Name)
+			old, err := t.Timers().Get(c.AgentID, in.Name)
 			if old == nil {
 				return 0, err
 			}
@@ -38,12 +38,12 @@ func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 			if item == "" {
 				return 0, nil
 			}
-			return t.Charge(c.AgentID, item)
+			return t.Usage().Charge(c.AgentID, item)
 		}
 	}
 	// Before the write, since undoing one is slow for everyone.
 	limit := c.StorageBytes()
-	if used, err := t.StoredBytes(c.AgentID); err != nil {
+	if used, err := t.Usage().StoredBytes(c.AgentID); err != nil {
 		return nil, err
 	} else if used+size > limit {
 		if old, err := replaced(); err != nil {
@@ -59,11 +59,11 @@ func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	if set, ok := result.(abi.SetMemoryResult); ok {
 		item = "memory/" + set.Entry.MemoryID // setting the same value again adds no row
 	}
-	old, err := t.Charge(c.AgentID, item)
+	old, err := t.Usage().Charge(c.AgentID, item)
 	if item == "" {
-		t.PutCharge(c.AgentID, item, old+size)
+		t.Usage().PutCharge(c.AgentID, item, old+size)
 	} else if size > old {
-		t.PutCharge(c.AgentID, item, size)
+		t.Usage().PutCharge(c.AgentID, item, size)
 	}
 	return result, err
 }

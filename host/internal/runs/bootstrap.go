@@ -64,7 +64,7 @@ func Equip(t *bus.Tx, run *store.Run, seat *store.Seat, baseURL string) (abi.Boo
 	b, err := Bootstrap(t, run, seat)
 	b.Runtime.BaseURL, b.Runtime.APIKey = baseURL, keyPrefix+rand.Text()
 	seat.KeyHash = store.HashToken(b.Runtime.APIKey)
-	t.PutSeat(seat)
+	t.Seats().Put(seat)
 	return b, err
 }
 
@@ -78,7 +78,7 @@ func Invite(t *bus.Tx, runID, participantID, baseURL string) (b abi.Bootstrap, e
 	switch {
 	case err != nil:
 		return b, err
-	case run.Over():
+	case run.Ended():
 		return b, refused(modes.ErrNotOpen)
 	}
 	return Equip(t, run, seat, baseURL)
@@ -93,7 +93,7 @@ func outsidersSeat(t *bus.Tx, run *store.Run, participantID string) (*store.Seat
 	if !slices.Contains(r.Named(), participantID) {
 		return nil, Errorf(modes.Forbidden, "the run does not name %q", participantID)
 	}
-	seat, err := t.Seat(run.ID, participantID)
+	seat, err := t.Seats().Get(run.ID, participantID)
 	if seat == nil {
 		return &store.Seat{RunID: run.ID, ParticipantID: participantID, Binding: shape.Encode(Binding{})}, err
 	}
@@ -109,12 +109,12 @@ func SeatOfKey(t *bus.Tx, key string) (*store.Seat, error) {
 	if !strings.HasPrefix(key, keyPrefix) {
 		return nil, nil
 	}
-	seat, err := t.SeatByKey(store.HashToken(key))
+	seat, err := t.Seats().ByKey(store.HashToken(key))
 	if seat == nil {
 		return nil, err
 	}
-	run, err := t.Run(seat.RunID)
-	if run == nil || run.Over() && t.Now.Sub(run.UpdatedAt) > keyGrace {
+	run, err := t.Runs().Get(seat.RunID)
+	if run == nil || run.Ended() && t.Now.Sub(run.UpdatedAt) > keyGrace {
 		return nil, err
 	}
 	return seat, nil

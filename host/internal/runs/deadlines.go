@@ -21,15 +21,15 @@ func Expire(ctx context.Context, b *bus.Bus) (next time.Time, err error) {
 		err = b.Write(ctx, func(t *bus.Tx) error {
 			next, due = time.Time{}, false
 			for range atOnce {
-				first, err := t.OpenRuns(1)
+				first, err := t.Runs().ListOpen(1)
 				if len(first) == 0 {
 					return err
 				}
 				// Again, under its lock: another host may be ending it.
-				run, err := t.Run(first[0].ID)
+				run, err := t.Runs().Get(first[0].ID)
 				if err != nil {
 					return err
-				} else if run == nil || run.Over() {
+				} else if run == nil || run.Ended() {
 					continue
 				}
 				j := open(t, run)

@@ -131,8 +131,8 @@ func HasCode(err error, code string) bool {
 	return ok && e.Metadata[codeKey] == code
 }
 
-// Late reports whether a message was refused since the run is over, or its voting has begun.
-func Late(err error) bool {
+// IsLate reports whether a message was refused since the run is over, or its voting has begun.
+func IsLate(err error) bool {
 	e, ok := errors.AsType[*abi.Error](err)
 	return ok && e.Metadata[lateKey] != ""
 }

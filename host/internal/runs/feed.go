@@ -37,12 +37,12 @@ func Advance(t *bus.Tx, seat store.Seat, call *abi.RunCall) error {
 	if seat.Due, seat.Attempts = (time.Time{}), 0; seat.Position < run.LastSeq {
 		seat.Due = t.Now
 	}
-	t.PutSeat(&seat)
+	t.Seats().Put(&seat)
 	return nil
 }
 
 // Postpone has a plugin get the same events again after a wait, with any that come meanwhile.
 func Postpone(t *bus.Tx, seat store.Seat, wait time.Duration) {
 	seat.Due = t.Now.Add(wait)
-	t.PutSeat(&seat)
+	t.Seats().Put(&seat)
 }

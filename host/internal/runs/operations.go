@@ -15,13 +15,13 @@ import (
 // does not tell a run that is missing from one that is none of the caller's.
 func seatsOf(t *bus.Tx, c bus.Caller, runID string) (ids []string, err error) {
 	if c.Call != nil {
-		seats, _ := t.Seats(runID) // an error sticks
+		seats, _ := t.Seats().OfRun(runID) // an error sticks
 		for _, seat := range seats {
 			if seat.AgentID == c.AgentID {
 				ids = append(ids, seat.ParticipantID)
 			}
 		}
-	} else if run, _ := t.Run(runID); run != nil {
+	} else if run, _ := t.Runs().Get(runID); run != nil {
 		if seat, _ := outsidersSeat(t, run, c.AgentID); seat != nil {
 			ids = []string{c.AgentID}
 		}

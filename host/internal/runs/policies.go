@@ -15,14 +15,14 @@ func Define(t *bus.Tx, definition []byte) (modes.Policy, error) {
 		return policy, refused(err)
 	}
 	policy.Rules = orEmpty(policy.Rules)
-	stored, err := t.Policy(policy.ID)
+	stored, err := t.Policies().Get(policy.ID)
 	switch {
 	case err != nil:
 		return policy, err
 	case policy.ID == modes.DefaultPolicy:
 		return policy, Errorf(PolicyAlreadyExists, "%s is built in; give the policy another id", policy.ID)
 	case stored == nil:
-		t.PutPolicy(policy.ID, shape.Encode(policy))
+		t.Policies().Put(policy.ID, shape.Encode(policy))
 		return policy, nil
 	}
 	earlier, earlierRules, err := modes.ReadPolicy(stored)

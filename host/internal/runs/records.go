@@ -52,7 +52,7 @@ func Describe(t *bus.Tx, run *store.Run) (Record, error) {
 	if record.Metadata.ExecutionRequest = r; r.Execution.Requester != (Execution{}).Requester {
 		record.Metadata.Requester = r.Execution.Requester
 	}
-	if run.Over() {
+	if run.Ended() {
 		record.EndedAt = &record.UpdatedAt
 	}
 	if run.Status == abi.RunFailed {
@@ -76,7 +76,7 @@ type Worker struct {
 
 // Workers lists the seats that the host fills, or has given a key.
 func Workers(t *bus.Tx, run *store.Run) (workers []Worker, err error) {
-	seats, err := t.Seats(run.ID)
+	seats, err := t.Seats().OfRun(run.ID)
 	for _, seat := range seats {
 		bound, err := BindingOf(&seat)
 		if err != nil {
@@ -90,7 +90,7 @@ func Workers(t *bus.Tx, run *store.Run) (workers []Worker, err error) {
 		}
 		if seat.Failure != "" {
 			w.Status = "failed"
-		} else if seat.Left || run.Over() {
+		} else if seat.Left || run.Ended() {
 			w.Status = "done"
 		}
 		workers = append(workers, w)

@@ -18,11 +18,11 @@ const MaxBodyBytes = 1 << 20
 
 // Request asks for a run.
 type Request struct {
-	Mode      string    `json:"mode" check:"required,enum=live|sandbox"`
-	Runtime   Runtime   `json:"runtime" check:"required"`
-	Session   Terms     `json:"session" check:"required"`
-	Kickoff   []Kickoff `json:"kickoff,omitzero" check:"items=100"`
-	Execution Execution `json:"execution,omitzero"`
+	Mode      string         `json:"mode" check:"required,enum=live|sandbox"`
+	Runtime   Runtime        `json:"runtime" check:"required"`
+	Session   SessionRequest `json:"session" check:"required"`
+	Kickoff   []Kickoff      `json:"kickoff,omitzero" check:"items=100"`
+	Execution Execution      `json:"execution,omitzero"`
 }
 
 // Runtime is only a label.
@@ -41,8 +41,8 @@ type Versions struct {
 	Initiator            string `json:"initiatorParticipantId,omitzero" check:"name"`
 }
 
-// Terms is the session that a request asks for.
-type Terms struct {
+// SessionRequest is the session that a request asks for.
+type SessionRequest struct {
 	Versions
 	Participants []Participant `json:"participants" check:"required,items=1000"`
 	Roots        []struct {
@@ -156,9 +156,9 @@ func (r *Request) Named() []string {
 	return ids
 }
 
-func (r *Request) terms(rules modes.Rules, deadline time.Time) modes.Terms {
+func (r *Request) terms(rules modes.Rules, deadline time.Time) modes.Parameters {
 	s := &r.Session
-	return modes.Terms{
+	return modes.Parameters{
 		Mode: s.ModeName, Initiator: s.Initiator, Participants: r.participantIDs(), Rules: rules, Deadline: deadline,
 		ModeVersion: s.ModeVersion, ConfigurationVersion: s.ConfigurationVersion, PolicyVersion: cmp.Or(s.PolicyVersion, modes.DefaultPolicy),
 	}

@@ -34,7 +34,7 @@ type object = map[string]any
 
 // Find refuses an id that is no run's.
 func Find(t *bus.Tx, runID string) (*store.Run, error) {
-	run, err := t.Run(runID)
+	run, err := t.Runs().Get(runID)
 	if run == nil {
 		return nil, cmp.Or(err, Errorf(RunNotFound, "there is no run %s", runID))
 	}
@@ -42,7 +42,7 @@ func Find(t *bus.Tx, runID string) (*store.Run, error) {
 }
 
 func document[T any](t *bus.Tx, runID, name string) (v T, err error) {
-	text, err := t.RunDocument(runID, name)
+	text, err := t.Runs().Document(runID, name)
 	if err == nil {
 		err = json.Unmarshal(text, &v)
 	}
@@ -71,14 +71,14 @@ func (j journal) event(eventType, kind, id string, data any) abi.RunEvent {
 }
 
 func (j journal) add(eventType, kind, id string, data any) {
-	j.t.AppendRunEvent(j.event(eventType, kind, id, data), "")
+	j.t.Runs().AppendEvent(j.event(eventType, kind, id, data), "")
 }
 
 func (j journal) addOfRun(eventType string, data object) {
 	data["traceId"] = j.TraceID
 	e := j.event(eventType, "run", j.ID, data)
 	e.Trace = &abi.EventTrace{TraceID: j.TraceID}
-	j.t.AppendRunEvent(e, "")
+	j.t.Runs().AppendEvent(e, "")
 }
 
 func (j journal) addState(state string) {
@@ -97,7 +97,7 @@ func (j journal) end(status, why string, outcome abi.RunSession) {
 		data["reason"] = why
 	}
 	j.addOfRun("run."+status, data)
-	j.t.PutRunDocument(j.ID, docOutcome, shape.Encode(outcome))
+	j.t.Runs().PutDocument(j.ID, docOutcome, shape.Encode(outcome))
 }
 
 // abort ends a run that has no Commitment.
@@ -116,8 +116,8 @@ func (j journal) abort(status, state, why string) error {
 // save stores the run, and wakes all who wait for it.
 func (j journal) save() error {
 	j.UpdatedAt = j.now
-	j.t.PutRun(j.Run)
-	agents, err := j.t.WakeSeats(j.ID, j.now)
+	j.t.Runs().Put(j.Run)
+	agents, err := j.t.Seats().Wake(j.ID, j.now)
 	for _, id := range append(agents, topic(j.ID)) {
 		j.t.Announce(store.Event{Kind: store.Logged, AgentID: id})
 	}
@@ -137,7 +137,7 @@ func Cancel(t *bus.Tx, runID, by, reason string) (*store.Run, error) {
 		return nil, Errorf(modes.Forbidden, "only the initiator, %q, may cancel the run", r.Session.Initiator)
 	case run.Status == abi.RunCancelled:
 		return run, nil
-	case run.Over():
+	case run.Ended():
 		return nil, Errorf(InvalidStateTransition, "the run has %s, and cannot be cancelled", run.Status)
 	}
 	return run, open(t, run).abort(abi.RunCancelled, modes.Cancelled, reason)

@@ -101,7 +101,7 @@ func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		mode, policy := rapid.SampledFrom(modes.Names()).Draw(t, "mode"), rapid.SampledFrom([]string{"", "strict"}).Draw(t, "policy")
 		run := r.start(mode, policy, time.Hour, nil)
-		terms := modes.Terms{Mode: mode, Initiator: "a", Participants: []string{"a", "b", "c"}, ModeVersion: "1", ConfigurationVersion: "c", PolicyVersion: policy, Deadline: run.Deadline}
+		terms := modes.Parameters{Mode: mode, Initiator: "a", Participants: []string{"a", "b", "c"}, ModeVersion: "1", ConfigurationVersion: "c", PolicyVersion: policy, Deadline: run.Deadline}
 		if policy != "" {
 			terms.Rules, _ = modes.ReadRules([]byte(rules))
 		}
@@ -240,7 +240,7 @@ func TestRunIsStrandedWhenTheLastWhoMayCommitHasLeft(t *testing.T) {
 	r.write(func(tx *bus.Tx) error {
 		said = nil
 		return errors.Join(Leave(tx, run.ID, "a", ""), Leave(tx, run.ID, "b", "a secret"), Leave(tx, run.ID, "c", ""),
-			tx.RunEvents(run.ID, run.LastSeq, "", func(e abi.RunEvent) bool {
+			tx.Runs().Events(run.ID, run.LastSeq, "", func(e abi.RunEvent) bool {
 				said = append(said, e.Type+string(e.Data))
 				return true
 			}))

@@ -18,13 +18,13 @@ type Binding struct {
 	Agent       abi.BootstrapAgent `json:"agent,omitzero"`
 
 	// AgentID is a plugin's agent. Plugin is set too if a manifest names it by its path.
-	AgentID string   `json:"agentId,omitzero"`
-	Plugin  *Plugin  `json:"plugin,omitzero"`
-	Process *Process `json:"process,omitzero"`
+	AgentID string     `json:"agentId,omitzero"`
+	Plugin  *PluginRef `json:"plugin,omitzero"`
+	Process *Process   `json:"process,omitzero"`
 }
 
-// Plugin is a file or folder, and the digest that it was approved with.
-type Plugin struct {
+// PluginRef is a file or folder, and the digest that it was approved with.
+type PluginRef struct {
 	Path   string `json:"path"`
 	Digest string `json:"digest"`
 }
@@ -56,12 +56,12 @@ type Departure struct {
 // run goes on, and its log says so if it was a failure or strands the run.
 func Leave(t *bus.Tx, runID, participantID, failure string) error {
 	run, err := Find(t, runID)
-	seat, _ := t.Seat(runID, participantID)
+	seat, _ := t.Seats().Get(runID, participantID)
 	if seat == nil || err != nil {
 		return err
 	}
 	seat.Left, seat.Failure, seat.Due = true, failure, time.Time{}
-	if t.PutSeat(seat); run.Over() {
+	if t.Seats().Put(seat); run.Ended() {
 		return nil
 	}
 	stranded, err := strands(t, run, participantID)
@@ -70,7 +70,7 @@ func Leave(t *bus.Tx, runID, participantID, failure string) error {
 	}
 	if failure == "" {
 		seat.Failure = "it exited without sending a Commitment"
-		t.PutSeat(seat)
+		t.Seats().Put(seat)
 	}
 	j := open(t, run)
 	j.add(abi.EventWorkerFailed, "participant", participantID, Departure{participantID, stranded})
@@ -87,7 +87,7 @@ func strands(t *bus.Tx, run *store.Run, participantID string) (bool, error) {
 	if !s.terms.MayCommit(participantID) {
 		return false, nil
 	}
-	seats, err := t.Seats(run.ID)
+	seats, err := t.Seats().OfRun(run.ID)
 	return !slices.ContainsFunc(append([]string{s.terms.Initiator}, s.terms.Participants...), func(id string) bool {
 		return s.terms.MayCommit(id) && !slices.ContainsFunc(seats, func(seat store.Seat) bool { return seat.ParticipantID == id && seat.Left })
 	}), err

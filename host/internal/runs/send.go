@@ -53,7 +53,7 @@ func Send(t *bus.Tx, runID string, m abi.RunMessage) (result abi.RunSendResult, 
 	if ack, err := earlierAck(t, run, &m); ack != nil || err != nil {
 		return abi.RunSendResult{MessageID: m.MessageID, Ack: *cmp.Or(ack, &result.Ack)}, err
 	}
-	if run.Over() {
+	if run.Ended() {
 		return result, refused(modes.ErrNotOpen)
 	}
 	s, err := takeSession(t, run)
@@ -76,7 +76,7 @@ func earlierAck(t *bus.Tx, run *store.Run, m *abi.RunMessage) (*abi.RunAck, erro
 	if m.MessageID == "" {
 		return nil, nil
 	}
-	e, err := t.RunMessage(run.ID, m.MessageID)
+	e, err := t.Runs().Message(run.ID, m.MessageID)
 	if e == nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func earlierAck(t *bus.Tx, run *store.Run, m *abi.RunMessage) (*abi.RunAck, erro
 	if sent.Sender != m.From { // to call it a repeat would lose it in silence
 		return nil, Errorf(modes.InvalidEnvelope, "messageId %q is that of a message from %q; use a UUID", m.MessageID, sent.Sender)
 	}
-	if sent.Ack.Duplicate = true; run.Over() {
+	if sent.Ack.Duplicate = true; run.Ended() {
 		outcome, err := document[abi.RunSession](t, run.ID, docOutcome)
 		sent.Ack.SessionState = wireState(outcome.State)
 		return &sent.Ack, err
@@ -107,7 +107,7 @@ func (j journal) accept(s *session, posted abi.RunMessage, kind string) (abi.Run
 	sent := j.event(eventMessageSent, "message", id, Sent{
 		SessionID: j.SessionID, Sender: m.Sender, To: posted.To, MessageType: m.Type, Ack: ack, Descriptor: descriptor, Metadata: posted.Metadata, Kind: kind,
 	})
-	j.t.AppendRunEvent(sent, id)
+	j.t.Runs().AppendEvent(sent, id)
 	j.Revision = sent.ID
 	s.count(m.Sender, sent)
 
@@ -124,7 +124,7 @@ func (j journal) addDerived(s *session, m *message, said Said) {
 	add := func(eventType, kind, id string) {
 		e := j.event(eventType, kind, id, said)
 		e.Source.Kind, e.Source.RawType = "runtime", m.Type
-		j.t.AppendRunEvent(e, "")
+		j.t.Runs().AppendEvent(e, "")
 	}
 	payload, typeName := m.decoded(s)
 	said.Payload = payload

@@ -15,8 +15,8 @@ import (
 
 // session is an open run's state, as of one revision.
 type session struct {
-	*modes.Session
-	terms    modes.Terms
+	*modes.Machine
+	terms    modes.Parameters
 	revision string
 	// sent is by participant, and bytes is their sum.
 	sent  map[string]usage
@@ -25,9 +25,9 @@ type session struct {
 
 type usage struct{ messages, bytes int }
 
-func newSession(terms modes.Terms) (*session, error) {
+func newSession(terms modes.Parameters) (*session, error) {
 	s, err := modes.New(terms)
-	return &session{Session: s, terms: terms, sent: map[string]usage{}}, err
+	return &session{Machine: s, terms: terms, sent: map[string]usage{}}, err
 }
 
 func (s *session) count(sender string, sent abi.RunEvent) {
@@ -60,7 +60,7 @@ func rebuild(t *bus.Tx, run *store.Run) (*session, error) {
 	if err := cmp.Or(noRequest, noRules, err); err != nil {
 		return nil, err
 	}
-	unread := t.RunEvents(run.ID, 0, eventMessageSent, func(e abi.RunEvent) bool {
+	unread := t.Runs().Events(run.ID, 0, eventMessageSent, func(e abi.RunEvent) bool {
 		err = s.replay(e)
 		return err == nil
 	})
@@ -93,7 +93,7 @@ func takeSession(t *bus.Tx, run *store.Run) (*session, error) {
 
 // viewOf leaves the memo as it is, since a reader may be behind the writer.
 func viewOf(t *bus.Tx, run *store.Run) (abi.RunSession, error) {
-	if run.Over() {
+	if run.Ended() {
 		return document[abi.RunSession](t, run.ID, docOutcome)
 	}
 	memo.Lock()
@@ -111,7 +111,7 @@ func viewOf(t *bus.Tx, run *store.Run) (abi.RunSession, error) {
 
 // keepSession hands back a session that is as of the run's revision.
 func keepSession(run *store.Run, s *session) {
-	if run.Over() {
+	if run.Ended() {
 		return
 	}
 	memo.Lock()

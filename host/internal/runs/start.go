@@ -31,7 +31,7 @@ type Launch struct {
 // open, the run has failed. Fresh is false for a repeated idempotency key.
 func Start(t *bus.Tx, l Launch) (run *store.Run, fresh bool, err error) {
 	if key := l.Execution.IdempotencyKey; key != "" {
-		if run, err := t.RunByKey(key); run != nil || err != nil {
+		if run, err := t.Runs().ByKey(key); run != nil || err != nil {
 			return run, false, err
 		}
 	}
@@ -47,14 +47,14 @@ func Start(t *bus.Tx, l Launch) (run *store.Run, fresh bool, err error) {
 	if l.Mode == "sandbox" && !slices.Contains(j.Tags, l.Mode) {
 		j.Tags = append(slices.Clip(j.Tags), l.Mode)
 	}
-	t.PutRunDocument(j.ID, docRequest, shape.Encode(l.Request))
-	t.PutRunDocument(j.ID, docRules, orEmpty(rulesText))
+	t.Runs().PutDocument(j.ID, docRequest, shape.Encode(l.Request))
+	t.Runs().PutDocument(j.ID, docRules, orEmpty(rulesText))
 	j.addOfRun("run.created", object{"status": "queued", "modeName": l.Session.ModeName, "runtimeKind": l.Runtime.Kind, "runtimeVersion": l.Runtime.Version})
 	j.addOfRun("run.started", object{"status": "starting", "modeName": l.Session.ModeName, "runtimeKind": l.Runtime.Kind, "startedAt": store.FormatTime(j.now)})
 
 	if s, err := newSession(l.terms(rules, j.Deadline)); err != nil {
 		j.end(abi.RunFailed, withCode(err), abi.RunSession{State: modes.Cancelled, ModeState: orEmpty(nil)})
-	} else if j.bind(s, l); !j.Over() {
+	} else if j.bind(s, l); !j.Ended() {
 		j.seat(l)
 		keepSession(j.Run, s)
 	}
@@ -83,7 +83,7 @@ func (j journal) bind(s *session, l Launch) {
 			j.add(eventSendFailed, "message", bus.NewID(), object{"sessionId": j.SessionID, "sender": k.From, "to": k.To, "messageType": k.MessageType, "error": withCode(err)})
 			j.end(abi.RunFailed, fmt.Sprintf("kickoff[%d] was refused: %s", i, withCode(err)), abi.RunSession{State: modes.Cancelled, ModeState: s.ModeState()})
 		}
-		if j.Over() {
+		if j.Ended() {
 			return
 		}
 	}
@@ -93,7 +93,7 @@ func (j journal) bind(s *session, l Launch) {
 func (j journal) seat(l Launch) {
 	for _, id := range l.Named() {
 		if b, bound := l.Bindings[id]; bound {
-			j.t.PutSeat(&store.Seat{RunID: j.ID, ParticipantID: id, AgentID: b.AgentID, Binding: shape.Encode(b)})
+			j.t.Seats().Put(&store.Seat{RunID: j.ID, ParticipantID: id, AgentID: b.AgentID, Binding: shape.Encode(b)})
 		}
 	}
 }
@@ -104,7 +104,7 @@ func rulesFor(t *bus.Tx, l Launch) (text json.RawMessage, rules modes.Rules, err
 	if id == "" || id == modes.DefaultPolicy {
 		return nil, rules, nil
 	}
-	definition, err := t.Policy(id)
+	definition, err := t.Policies().Get(id)
 	switch {
 	case err != nil:
 		return nil, rules, err

@@ -106,7 +106,7 @@ func (s *State) CatchUp(t *bus.Tx, runID string) error {
 	if err != nil {
 		return err
 	}
-	err = t.RunEvents(runID, s.Timeline.LatestSeq, "", func(e abi.RunEvent) bool {
+	err = t.Runs().Events(runID, s.Timeline.LatestSeq, "", func(e abi.RunEvent) bool {
 		s.fold(e)
 		return true
 	})
@@ -122,7 +122,7 @@ func summarize(t *bus.Tx, run *store.Run) (abi.RunSummary, error) {
 	summary := abi.RunSummary{
 		RunID: run.ID, Status: run.Status, RuntimeSessionID: run.SessionID, StartedAt: store.FormatTime(run.CreatedAt), TraceID: run.TraceID, ModeName: r.Session.ModeName,
 	}
-	if run.Over() {
+	if run.Ended() {
 		summary.EndedAt = store.FormatTime(run.UpdatedAt)
 	}
 	return summary, err

@@ -23,7 +23,7 @@ const maxPageBytes = 2 << 20
 // Page reads up to limit events after a seq, and fewer if they are large.
 func Page(t *bus.Tx, run *store.Run, after int64, limit int) (page abi.RunEventsResult, err error) {
 	bytes := 0
-	err = t.RunEvents(run.ID, after, "", func(e abi.RunEvent) bool {
+	err = t.Runs().Events(run.ID, after, "", func(e abi.RunEvent) bool {
 		if bytes += len(e.Data); len(page.Events) > 0 && bytes > maxPageBytes {
 			return false
 		}
@@ -50,7 +50,7 @@ func Await(ctx context.Context, b *bus.Bus, in abi.RunEventsInput, check func(*b
 			}
 			return err
 		})
-		if err != nil || len(page.Events) > 0 || run.Over() {
+		if err != nil || len(page.Events) > 0 || run.Ended() {
 			return page, run, err
 		}
 		select {

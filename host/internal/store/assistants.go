@@ -6,14 +6,14 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Assistants holds the leases of sessions that end when their process falls silent.
-type Assistants interface {
-	Lease(leaseID string) (*Lease, error)
-	// LeasesOver lists those whose time has passed, the oldest first.
-	LeasesOver(now time.Time) ([]Lease, error)
-	PutLease(Lease)
-	DeleteLease(leaseID string)
-	LeasesOf(agentID string) ([]Lease, error)
+// Leases holds the leases of assistants' sessions, which end when their process falls silent.
+type Leases interface {
+	Get(leaseID string) (*Lease, error)
+	// Expired lists those whose time has passed, the oldest first.
+	Expired(now time.Time) ([]Lease, error)
+	OfAgent(agentID string) ([]Lease, error)
+	Put(Lease)
+	Delete(leaseID string)
 }
 
 // Lease ties a session to one process.

@@ -8,36 +8,41 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Oversight holds what the host knows of the agents that it does not trust.
-type Oversight interface {
+// Usage holds what plugins and tokens have used of their storage and their daily requests.
+type Usage interface {
 	// StoredBytes sums an agent's charges, and its values and timers with
 	// their names and RowBytes for each.
 	StoredBytes(agentID string) (int64, error)
 	// Charge is 0 for an item that has none.
 	Charge(agentID, item string) (int64, error)
 	PutCharge(agentID, item string, bytes int64)
-
 	// Requests counts an agent's HTTP requests on a day, which is known only until the next.
 	Requests(agentID string, day int64) (int, error)
 	PutRequests(agentID string, day int64, count int)
+}
 
-	// AddEntry stores one. If its key is there, the counts are added and all but FirstAt is replaced.
-	AddEntry(Entry)
-	// Entries lists up to q.Limit of them, the latest first.
-	Entries(q EntryQuery) ([]Entry, error)
+// AuditEntries holds what plugins and tokens did and were refused.
+type AuditEntries interface {
+	// Add stores one. If its key is there, the counts are added and all but FirstAt is replaced.
+	Add(AuditEntry)
+	// List lists up to q.Limit of them, the latest first.
+	List(q AuditQuery) ([]AuditEntry, error)
+}
 
-	PutToken(Token)
-	Token(hash []byte) (*Token, error)
-	// Tokens lists them by agent, then age.
-	Tokens() ([]Token, error)
-	DeleteToken(tokenID string)
+// Tokens holds the tokens of agents.
+type Tokens interface {
+	Put(Token)
+	ByHash(hash []byte) (*Token, error)
+	// List lists them by agent, then age.
+	List() ([]Token, error)
+	Delete(tokenID string)
 }
 
 // RowBytes is what a row counts for, beside its content.
 const RowBytes = 128
 
-// Entry is a line of the record.
-type Entry struct {
+// AuditEntry is a line of the record.
+type AuditEntry struct {
 	// Key is the same for repeats.
 	Key     [16]byte
 	AgentID string
@@ -57,8 +62,8 @@ type TurnID struct {
 	Timer, Tool, RunID string
 }
 
-// EntryQuery selects from an agent's record. An empty kind matches all.
-type EntryQuery struct {
+// AuditQuery selects from an agent's record. An empty kind matches all.
+type AuditQuery struct {
 	AgentID, Kind string
 	Limit         int
 }

@@ -2,8 +2,8 @@ package store
 
 import "time"
 
-// Overview reads across all agents, for the operator. It is for Read, and not
-// for Write. No method's cost grows with the finished deliveries.
+// Overview holds nothing of its own. It reads across all agents, for the operator, and only in Read.
+// No method's cost grows with the finished deliveries.
 type Overview interface {
 	// Backlogs has the agents with live pending deliveries. A plugin's delivery with DefaultTTL always counts.
 	Backlogs(now time.Time) (map[string]Backlog, error)
@@ -11,10 +11,10 @@ type Overview interface {
 	Memberships() (map[string][]string, error)
 	// PositionUpTo is that of the newest delivery that is not after a position, or 0.
 	PositionUpTo(position int64) (int64, error)
-	// Skim visits the deliveries from a position back. A row's cost grows with its content, so the visitor has to watch the time.
-	Skim(through int64, withText bool, visit func(Glance) bool) error
-	// Glance returns a delivery with the start of its content.
-	Glance(deliveryID string) (*Glance, error)
+	// ScanBackward visits the deliveries from a position back. A row's cost grows with its content, so the visitor has to watch the time.
+	ScanBackward(through int64, withText bool, visit func(DeliverySummary) bool) error
+	// Summary returns a delivery with the start of its content.
+	Summary(deliveryID string) (*DeliverySummary, error)
 	// History lists the steps of a delivery after its sending, in no order.
 	History(deliveryID string) ([]Step, error)
 	// LatestMemories visits those of every shelf, the last stored first.
@@ -27,11 +27,11 @@ type Backlog struct {
 	Oldest time.Time
 }
 
-// GlanceLength is how many characters of its content a glance has.
-const GlanceLength = 300
+// SummaryLength is how many characters of its content a glance has.
+const SummaryLength = 300
 
-// Glance is a delivery in brief.
-type Glance struct {
+// DeliverySummary is a delivery in brief.
+type DeliverySummary struct {
 	Ref
 	From, Type string
 	// Text is the content, its start or nothing, as was asked for.

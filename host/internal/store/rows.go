@@ -98,8 +98,8 @@ func (d *Delivery) HasExtras() bool {
 	return d.ReplyTo != "" || d.NotifyOnFailure || d.Overflowed || d.DefaultTTL != (d.TTLSeconds == DefaultTTLSeconds)
 }
 
-// Lapsed is a pending delivery whose TTL has run out.
-type Lapsed struct {
+// Overdue is a pending delivery whose TTL has run out.
+type Overdue struct {
 	Ref
 	// SentAt is in whole seconds.
 	SentAt                                  time.Time
@@ -121,12 +121,12 @@ type Queue struct {
 	Live int64
 	// ByPriority splits Live.
 	ByPriority [abi.Interrupt + 1]int64
-	// Lapsed reports that some have run out and are not yet marked expired.
-	Lapsed bool
+	// HasOverdue reports that some have run out and are not yet marked expired.
+	HasOverdue bool
 	// MaxBytes is at least the size of the largest.
 	MaxBytes int64
-	// NextLapse is no later than when the next one runs out. It is zero if none is live.
-	NextLapse time.Time
+	// NextExpiry is no later than when the next one runs out. It is zero if none is live.
+	NextExpiry time.Time
 }
 
 // PendingQuery selects from an agent's live pending deliveries.
@@ -168,8 +168,8 @@ func (e *AuditEvent) Columns() (code, metadata string) {
 	return cmp.Or(string(e.Code), "MACP_OK"), metadata
 }
 
-// Hosted reserves an agent's id for a plugin.
-type Hosted struct {
+// Reservation reserves an agent's id for a plugin.
+type Reservation struct {
 	AgentID   string
 	SessionID string
 	Since     time.Time
@@ -179,11 +179,13 @@ type Hosted struct {
 	Channels map[string]bool
 }
 
-// Holder is the plugin to which an agent's mail and state belong. It outlasts
+// Owner is the plugin to which an agent's mail and state belong. It outlasts
 // the reservation of the id, and is void once the agent has another session.
-type Holder struct {
+type Owner struct {
 	AgentID, SessionID string
 	Origin
+	// StartError is why the plugin did not start at its last load, or empty if it did.
+	StartError string
 }
 
 // Origin tells a plugin from another with the same id.

@@ -7,39 +7,43 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Runs holds runs, their logs and their seats, and policies.
+// Runs holds coordination runs, with their documents and events.
 type Runs interface {
-	Run(runID string) (*Run, error)
-	RunByKey(idempotencyKey string) (*Run, error)
-	// FindRuns returns a page, and how many match in all.
-	FindRuns(q RunQuery) (page []Run, total int, err error)
-	// OpenRuns lists up to limit of those that are running, the first deadline first.
-	OpenRuns(limit int) ([]Run, error)
-	PutRun(*Run)
-
-	// RunDocument is nil if the run has none of that name.
-	RunDocument(runID, name string) (json.RawMessage, error)
-	PutRunDocument(runID, name string, text json.RawMessage)
-
-	// RunEvents visits the events after a seq in order, until visit returns
+	Get(runID string) (*Run, error)
+	ByKey(idempotencyKey string) (*Run, error)
+	// Find returns a page, and how many match in all.
+	Find(q RunQuery) (page []Run, total int, err error)
+	// ListOpen lists up to limit of those that are running, the first deadline first.
+	ListOpen(limit int) ([]Run, error)
+	Put(*Run)
+	// Document is nil if the run has none of that name.
+	Document(runID, name string) (json.RawMessage, error)
+	PutDocument(runID, name string, text json.RawMessage)
+	// Events visits the events after a seq in order, until visit returns
 	// false. An empty type matches all.
-	RunEvents(runID string, after int64, eventType string, visit func(abi.RunEvent) bool) error
-	// RunMessage finds the event that was appended with that message id.
-	RunMessage(runID, messageID string) (*abi.RunEvent, error)
-	AppendRunEvent(e abi.RunEvent, messageID string)
+	Events(runID string, after int64, eventType string, visit func(abi.RunEvent) bool) error
+	// Message finds the event that was appended with that message id.
+	Message(runID, messageID string) (*abi.RunEvent, error)
+	AppendEvent(e abi.RunEvent, messageID string)
+}
 
-	// Seats lists a run's in the order in which they were first put.
-	Seats(runID string) ([]Seat, error)
-	Seat(runID, participantID string) (*Seat, error)
-	SeatByKey(hash []byte) (*Seat, error)
-	// NextSeat is the agent's seat that is first due.
-	NextSeat(agentID string) (*Seat, error)
-	PutSeat(*Seat)
-	// WakeSeats makes due those of plugins that had nothing to read, and lists their agents.
-	WakeSeats(runID string, now time.Time) ([]string, error)
+// Seats holds the participants of runs.
+type Seats interface {
+	// OfRun lists a run's in the order in which they were first put.
+	OfRun(runID string) ([]Seat, error)
+	Get(runID, participantID string) (*Seat, error)
+	ByKey(hash []byte) (*Seat, error)
+	// NextDue is the agent's seat that is first due.
+	NextDue(agentID string) (*Seat, error)
+	Put(*Seat)
+	// Wake makes due those of plugins that had nothing to read, and lists their agents.
+	Wake(runID string, now time.Time) ([]string, error)
+}
 
-	Policy(policyID string) (json.RawMessage, error)
-	PutPolicy(policyID string, definition json.RawMessage)
+// Policies holds the policies that runs can name.
+type Policies interface {
+	Get(policyID string) (json.RawMessage, error)
+	Put(policyID string, definition json.RawMessage)
 }
 
 // Run is the part of a run that is small and changes.
@@ -53,8 +57,8 @@ type Run struct {
 	CreatedAt, UpdatedAt, Deadline time.Time
 }
 
-// Over reports that it has ended, which it did at UpdatedAt.
-func (r *Run) Over() bool { return r.Status != abi.RunRunning }
+// Ended reports that it has ended, which it did at UpdatedAt.
+func (r *Run) Ended() bool { return r.Status != abi.RunRunning }
 
 // RunQuery selects runs. A zero field matches all.
 type RunQuery struct {

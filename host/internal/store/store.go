@@ -36,7 +36,7 @@ type Store interface {
 	// Close waits for the writes in progress and refuses later ones.
 	Close() error
 
-	Upkeep
+	Maintenance
 }
 
 // Event says that a commit concerned an agent.
@@ -54,8 +54,8 @@ const (
 	Mail EventKind = iota
 	// Drained: it finished with a delivery, so its queue is moving.
 	Drained
-	// Outside: another program changed its session or its mail.
-	Outside
+	// ExternalChange: another program changed its session or its mail.
+	ExternalChange
 	// Logged: a run that it follows has new events.
 	Logged
 	// Called: one host has word for another, under an id that is no agent's.
@@ -70,16 +70,34 @@ const (
 // back from every later read and from Write. That leaves a store free to batch
 // them. A lookup returns nil when there is no such row.
 type Tx interface {
-	Sessions
-	Channels
-	Deliveries
-	Hosting
-	State
-	Workspace
-	Oversight
-	Runs
-	Assistants
-	Overview
+	Sessions() Sessions
+	Channels() Channels
+	Deliveries() Deliveries
+	Receipts() Receipts
+	DeadLetters() DeadLetters
+	Reservations() Reservations
+	Owners() Owners
+	Guards() Guards
+	Timers() Timers
+	Schedules() Schedules
+	State() State
+	Usage() Usage
+	AuditEntries() AuditEntries
+	Tokens() Tokens
+	Leases() Leases
+	Overview() Overview
+	Runs() Runs
+	Seats() Seats
+	Policies() Policies
+	Statuses() Statuses
+	Claims() Claims
+	Memories() Memories
+	Profiles() Profiles
+	Goals() Goals
+	Tasks() Tasks
+	Vault() Vault
+	Watches() Watches
+	Search() Search
 
 	// Atomic runs fn, and undoes its writes and events if it returns an error.
 	Atomic(fn func() error) error
@@ -90,26 +108,26 @@ type Tx interface {
 
 // Sessions holds agents and their sessions, one for each.
 type Sessions interface {
-	// Session returns a row that may be shared, and must not be changed.
-	Session(agentID string) (*Session, error)
-	// SessionOwner is the agent whose session has that id, active or not, or else empty.
-	SessionOwner(sessionID string) (agentID string, err error)
-	// AllSessions lists them by agent id.
-	AllSessions() ([]Session, error)
-	// PutSession creates or replaces the agent and its session. If the session's
+	// Get returns a row that may be shared, and must not be changed.
+	Get(agentID string) (*Session, error)
+	// Owner is the agent whose session has that id, active or not, or else empty.
+	Owner(sessionID string) (agentID string, err error)
+	// List lists them by agent id.
+	List() ([]Session, error)
+	// Put creates or replaces the agent and its session. If the session's
 	// id changes, the agent must be in no channel; its claims and tasks follow it.
-	PutSession(Session)
-	EndSession(agentID string)
+	Put(Session)
+	End(agentID string)
 }
 
 // Channels holds channels and their members.
 type Channels interface {
-	ChannelOpen(channelID string) (bool, error)
+	IsOpen(channelID string) (bool, error)
 	// Members lists the agents with an active session, sorted.
 	Members(channelID string) ([]string, error)
 	IsMember(channelID, agentID, sessionID string) (bool, error)
-	// ChannelsOf lists an agent's channels, sorted.
-	ChannelsOf(agentID string) ([]string, error)
+	// OfAgent lists an agent's channels, sorted.
+	OfAgent(agentID string) ([]string, error)
 	// Join creates the channel if needed.
 	Join(channelID, agentID, sessionID string, now time.Time)
 	Leave(channelID, agentID string)
@@ -126,86 +144,101 @@ type Deliveries interface {
 	// Pending visits live pending deliveries by priority, then sequence, until
 	// visit returns false. Visit must not use the transaction.
 	Pending(q PendingQuery, visit func(*Delivery) bool) error
-	// Larger lists the live pending deliveries below interrupt priority whose
+	// Oversized lists the live pending deliveries below interrupt priority whose
 	// content is over q.MaxBytes. It ignores q.Limit.
-	Larger(q PendingQuery) ([]Ref, error)
-	// Lapsed lists the pending deliveries that are no longer live.
-	Lapsed(agentID string, now time.Time) ([]Lapsed, error)
-	// Weakest finds the oldest live queued delivery of the lowest priority.
-	Weakest(agentID string, now time.Time) (*Ref, error)
+	Oversized(q PendingQuery) ([]Ref, error)
+	// Overdue lists the pending deliveries that are no longer live.
+	Overdue(agentID string, now time.Time) ([]Overdue, error)
+	// AgentsWithOverdue lists the agents that have a pending delivery which is no longer live. Unless all are
+	// asked for, only those count that the host has to act on: a plugin's, with DefaultTTL or with NotifyOnFailure.
+	AgentsWithOverdue(all bool, now time.Time) ([]string, error)
+	// NextToEvict finds the oldest live queued delivery of the lowest priority.
+	NextToEvict(agentID string, now time.Time) (*Ref, error)
 	Ref(deliveryID string) (*Ref, error)
-	Delivery(deliveryID string) (*Delivery, error)
-	// Copies lists a message's deliveries, oldest first.
-	Copies(messageID string) ([]Copy, error)
+	Get(deliveryID string) (*Delivery, error)
+	// OfMessage lists a message's deliveries, oldest first.
+	OfMessage(messageID string) ([]Copy, error)
 	// Since visits up to limit deliveries after a position, oldest first. A
 	// negative position counts back from the end.
 	Since(position int64, limit int, visit func(*Delivery) bool) error
-
+	// Lost lists deliveries sent since a time that are dropped or expired
+	// and never became dead letters.
+	Lost(agentID string, since time.Time) ([]Ref, error)
+	// NextRetry is the first time after now at which a held delivery is due, or zero.
+	NextRetry(agentID string, now time.Time) (time.Time, error)
 	// Insert stores a delivery under the recipient's next sequence number.
 	Insert(*Delivery)
 	// SetState moves a pending delivery on.
 	SetState(ref Ref, state string)
-	// Extend gives a pending delivery whose sender chose no TTL a longer one.
-	Extend(ref Ref, ttlSeconds int64)
+	// ExtendTTL gives a pending delivery whose sender chose no TTL a longer one.
+	ExtendTTL(ref Ref, ttlSeconds int64)
 	// RecordAck notes when a level was first reached. It may not be seen before the commit.
 	RecordAck(deliveryID, level string, now time.Time)
-
-	// Receipt returns what an earlier send under this key answered, while it is live.
-	Receipt(senderID, key string, now time.Time) (json.RawMessage, error)
-	PutReceipt(senderID, key string, result json.RawMessage, until time.Time)
-}
-
-// Hosting holds what the host keeps for the agents that it runs.
-type Hosting interface {
-	Hosted(agentID string) (*Hosted, error)
-	PutHosted(Hosted)
-	// DeleteHosted frees the id and removes the agent's timers. Its state stays.
-	DeleteHosted(agentID string)
-
-	Holder(agentID string) (*Holder, error)
-	PutHolder(Holder)
-
-	// Guards lists them by entry.
-	Guards() ([]Guard, error)
-	PutGuard(Guard)
-	DeleteGuard(entryID string)
-
-	// WithLapsedMail lists the agents that have a pending delivery which is no longer live. Unless all are
-	// asked for, only those count that the host has to act on: a plugin's, with DefaultTTL or with NotifyOnFailure.
-	WithLapsedMail(all bool, now time.Time) ([]string, error)
-
 	// PutRetry holds a delivery back. Finishing the delivery clears it.
 	PutRetry(ref Ref, attempts int, notBefore time.Time)
-	// NextRetry is the first time after now at which a held delivery is due, or zero.
-	NextRetry(agentID string, now time.Time) (time.Time, error)
+}
 
-	PutDeadLetter(DeadLetter)
-	// DeadLetters lists up to q.Limit open dead letters, oldest first.
-	DeadLetters(q DeadLetterQuery) ([]DeadLetter, error)
-	// CountDeadLetters counts the open ones by agent.
-	CountDeadLetters() (map[string]int, error)
-	CloseDeadLetter(deliveryID string, now time.Time)
-	// Lost lists deliveries sent since a time that are dropped or expired
-	// and never became dead letters.
-	Lost(agentID string, since time.Time) ([]Ref, error)
+// Receipts holds the results of sends that had an idempotency key.
+type Receipts interface {
+	// Get returns what an earlier send under this key answered, while it is live.
+	Get(senderID, key string, now time.Time) (json.RawMessage, error)
+	Put(senderID, key string, result json.RawMessage, until time.Time)
+}
 
-	Timer(agentID, name string) (*Timer, error)
-	// Timers lists up to limit of them, the first due first.
-	Timers(agentID string, limit int) ([]Timer, error)
-	PutTimer(Timer)
-	DeleteTimer(agentID, name string)
+// DeadLetters holds the deliveries that were given up on.
+type DeadLetters interface {
+	Put(DeadLetter)
+	// List lists up to q.Limit open dead letters, oldest first.
+	List(q DeadLetterQuery) ([]DeadLetter, error)
+	// CountByAgent counts the open ones by agent.
+	CountByAgent() (map[string]int, error)
+	Close(deliveryID string, now time.Time)
+}
 
-	// Tick is the last of a schedule that was dealt with, or zero.
-	Tick(name string) (time.Time, error)
-	PutTick(name string, tick time.Time)
+// Reservations holds the agent ids that are reserved for plugins.
+type Reservations interface {
+	Get(agentID string) (*Reservation, error)
+	Put(Reservation)
+	// Delete frees the id and removes the agent's timers. Its state stays.
+	Delete(agentID string)
+}
+
+// Owners holds which plugin each agent's mail and state belong to.
+type Owners interface {
+	Get(agentID string) (*Owner, error)
+	Put(Owner)
+}
+
+// Guards holds the plugins whose hooks must see a request first.
+type Guards interface {
+	// List lists them by entry.
+	List() ([]Guard, error)
+	Put(Guard)
+	Delete(entryID string)
+}
+
+// Timers holds the timers of plugins' agents.
+type Timers interface {
+	Get(agentID, name string) (*Timer, error)
+	// List lists up to limit of them, the first due first.
+	List(agentID string, limit int) ([]Timer, error)
+	Put(Timer)
+	Delete(agentID, name string)
+}
+
+// Schedules holds how far each of the operator's schedules has fired.
+type Schedules interface {
+	// LastTick is the last of a schedule that was dealt with, or zero.
+	LastTick(name string) (time.Time, error)
+	PutLastTick(name string, tick time.Time)
 }
 
 // State holds each agent's private keys and values.
 type State interface {
-	Value(agentID, key string) (json.RawMessage, error)
-	// Values visits up to limit keys that have the prefix and follow after,
+	Get(agentID, key string) (json.RawMessage, error)
+	// Scan visits up to limit keys that have the prefix and follow after,
 	// in byte order, until visit returns false.
-	Values(agentID, prefix, after string, limit int, visit func(key string, value json.RawMessage) bool) error
-	PutValue(agentID, key string, value json.RawMessage)
-	DeleteValue(agentID, key string)
+	Scan(agentID, prefix, after string, limit int, visit func(key string, value json.RawMessage) bool) error
+	Put(agentID, key string, value json.RawMessage)
+	Delete(agentID, key string)
 }

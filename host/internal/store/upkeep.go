@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Upkeep is what lets a store run for months.
-type Upkeep interface {
+// Maintenance is what lets a store run for months.
+type Maintenance interface {
 	// Prune removes what was finished before a time, in transactions so small
 	// that other writes hardly wait. It keeps pending mail, open dead letters,
 	// and the lost mail that is yet to become one. After an error, the result
@@ -21,11 +21,11 @@ type Upkeep interface {
 
 // Pruned counts what was removed.
 type Pruned struct {
-	Deliveries    int64 `json:"deliveries"`
-	AuditRows     int64 `json:"auditRows"`
-	RecordEntries int64 `json:"recordEntries"`
-	Receipts      int64 `json:"receipts"`
-	Runs          int64 `json:"runs"`
+	Deliveries   int64 `json:"deliveries"`
+	AuditRows    int64 `json:"auditRows"`
+	AuditEntries int64 `json:"recordEntries"`
+	Receipts     int64 `json:"receipts"`
+	Runs         int64 `json:"runs"`
 }
 
 // Stats has the store's size, and what this process has committed since it opened it.
@@ -42,14 +42,14 @@ type Stats struct {
 	Audited map[string]int64
 }
 
-// Tally counts what a store has committed.
-type Tally struct {
+// CommitCounter counts what a store has committed.
+type CommitCounter struct {
 	mu    sync.Mutex
 	stats Stats
 }
 
 // Add counts one commit. Audited has the type of each of its rows of the audit log.
-func (y *Tally) Add(writes int, took time.Duration, audited []string) {
+func (y *CommitCounter) Add(writes int, took time.Duration, audited []string) {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	s := &y.stats
@@ -63,7 +63,7 @@ func (y *Tally) Add(writes int, took time.Duration, audited []string) {
 }
 
 // Stats has no sizes.
-func (y *Tally) Stats() Stats {
+func (y *CommitCounter) Stats() Stats {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	stats := y.stats

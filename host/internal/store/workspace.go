@@ -6,26 +6,11 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Workspace holds what agents share beside their mail.
-//
-// Its rows are the ABI's types, with times as the text that is stored. A list
-// is in a JSON field beside them, as stored: another program may have written
-// anything there. A method that visits rows stops when visit returns false;
-// visit must not use the transaction. Ties go to the row that was stored first.
-// In a query, an empty field matches all.
-type Workspace interface {
-	Statuses
-	Claims
-	Memories
-	Profiles
-	Goals
-	Tasks
-	Vault
-	Watches
-
+// Search holds nothing of its own. It reads the text of the workspace's parts.
+type Search interface {
 	// Passages visits the text of each row of a kind that can be searched: goals,
 	// tasks that are done, documents, or the memories on some shelves.
-	Passages(kind string, shelves []Shelf, visit func(Passage) bool) error
+	Passages(kind string, shelves []MemoryScope, visit func(Passage) bool) error
 }
 
 // The kinds of row that can be searched, as query_context names them.
@@ -48,8 +33,8 @@ type Passage struct {
 
 // Statuses holds each agent's label and profile.
 type Statuses interface {
-	Status(agentID string) (*Status, error)
-	PutStatus(Status)
+	Get(agentID string) (*Status, error)
+	Put(Status)
 }
 
 // Status is an agent's label and profile. Empty fields are stored as NULL.
@@ -61,12 +46,12 @@ type Status struct {
 // Claims holds file claims. One is live until it is released, or the whole
 // second in which it expires has begun.
 type Claims interface {
-	// Claims visits them by path, then age.
-	Claims(q ClaimQuery, visit func(abi.Claim) bool) error
-	// CountClaims counts the live ones by agent.
-	CountClaims(now time.Time) (map[string]int64, error)
-	PutClaim(abi.Claim)
-	ReleaseClaim(claimID, path, reason string, now time.Time)
+	// Scan visits them by path, then age.
+	Scan(q ClaimQuery, visit func(abi.Claim) bool) error
+	// CountByAgent counts the live ones by agent.
+	CountByAgent(now time.Time) (map[string]int64, error)
+	Put(abi.Claim)
+	Release(claimID, path, reason string, now time.Time)
 }
 
 // ClaimQuery selects claims that are not released.
@@ -78,20 +63,20 @@ type ClaimQuery struct {
 
 // Memories holds memories. Archived ones are never returned or counted.
 type Memories interface {
-	// Memories visits those on some shelves, by update and then creation, the latest first.
-	Memories(shelves []Shelf, visit func(Memory) bool) error
-	// Slot visits the values of a key in the same order, but ties go to the later row.
-	Slot(shelf Shelf, key string, visit func(Memory) bool) error
-	Memory(memoryID string) (*Memory, error)
-	CountMemories(Shelf) (int64, error)
-	// PutMemory creates one, or changes its labels and its time of update.
-	PutMemory(Memory)
-	// ArchiveSlot returns how many values the key had.
-	ArchiveSlot(shelf Shelf, key, reason string, now time.Time) (int64, error)
+	// Scan visits those on some shelves, by update and then creation, the latest first.
+	Scan(shelves []MemoryScope, visit func(Memory) bool) error
+	// ScanKey visits the values of a key in the same order, but ties go to the later row.
+	ScanKey(shelf MemoryScope, key string, visit func(Memory) bool) error
+	Get(memoryID string) (*Memory, error)
+	Count(MemoryScope) (int64, error)
+	// Put creates one, or changes its labels and its time of update.
+	Put(Memory)
+	// ArchiveKey returns how many values the key had.
+	ArchiveKey(shelf MemoryScope, key, reason string, now time.Time) (int64, error)
 }
 
-// Shelf is the memories of one agent, of one channel, or of everyone.
-type Shelf struct{ Scope, OwnerAgentID, ChannelID string }
+// MemoryScope is the memories of one agent, of one channel, or of everyone.
+type MemoryScope struct{ Scope, OwnerAgentID, ChannelID string }
 
 // Memory is a row of memories.
 type Memory struct {
@@ -101,11 +86,11 @@ type Memory struct {
 
 // Profiles holds profiles.
 type Profiles interface {
-	Profile(slug string) (*Profile, error)
-	// Profiles visits them by slug.
-	Profiles(visit func(Profile) bool) error
-	// PutProfile creates or replaces one. The first author stays.
-	PutProfile(p Profile, authorAgentID string)
+	Get(slug string) (*Profile, error)
+	// Scan visits them by slug.
+	Scan(visit func(Profile) bool) error
+	// Put creates or replaces one. The first author stays.
+	Put(p Profile, authorAgentID string)
 }
 
 // Profile is a row of profiles.
@@ -116,12 +101,12 @@ type Profile struct {
 
 // Goals holds goals. They are read with the counts of their progress, but not its ratio.
 type Goals interface {
-	Goal(goalID string) (*abi.Goal, error)
-	// BareGoal leaves out the progress, whose cost grows with the goal's tasks.
-	BareGoal(goalID string) (*abi.Goal, error)
-	// Goals visits them by age, the oldest first.
-	Goals(q GoalQuery, visit func(abi.Goal) bool) error
-	PutGoal(abi.Goal)
+	Get(goalID string) (*abi.Goal, error)
+	// GetBare leaves out the progress, whose cost grows with the goal's tasks.
+	GetBare(goalID string) (*abi.Goal, error)
+	// Scan visits them by age, the oldest first.
+	Scan(q GoalQuery, visit func(abi.Goal) bool) error
+	Put(abi.Goal)
 }
 
 // GoalQuery selects goals.
@@ -133,15 +118,15 @@ type GoalQuery struct {
 
 // Tasks holds tasks.
 type Tasks interface {
-	Task(taskID string) (*Task, error)
-	// Tasks visits those not archived: the most urgent first, and then the newest.
+	Get(taskID string) (*Task, error)
+	// Scan visits those not archived: the most urgent first, and then the newest.
 	// An unknown priority ranks as the lowest.
-	Tasks(q TaskQuery, visit func(Task) bool) error
-	// Subtasks visits a task's direct ones, the oldest first.
-	Subtasks(taskID string, visit func(Task) bool) error
-	PutTask(Task)
-	// ArchiveTasks returns how many it archived.
-	ArchiveTasks(q TaskQuery, now time.Time) (int64, error)
+	Scan(q TaskQuery, visit func(Task) bool) error
+	// ScanSubtasks visits a task's direct ones, the oldest first.
+	ScanSubtasks(taskID string, visit func(Task) bool) error
+	Put(Task)
+	// Archive returns how many it archived.
+	Archive(q TaskQuery, now time.Time) (int64, error)
 }
 
 // Task is a row of tasks.
@@ -155,11 +140,11 @@ type TaskQuery struct{ Status, ProfileSlug, Priority, GoalID, AssignedAgentID st
 
 // Vault holds the documents of one folder.
 type Vault interface {
-	// Docs visits them by path, without their content.
-	Docs(visit func(Doc) bool) error
-	Doc(path string) (*Doc, error)
-	DocByID(docID string) (*Doc, error)
-	ReplaceVault(rootPath, agentID string, docs []Doc, now time.Time)
+	// Scan visits them by path, without their content.
+	Scan(visit func(Doc) bool) error
+	ByPath(path string) (*Doc, error)
+	ByID(docID string) (*Doc, error)
+	Replace(rootPath, agentID string, docs []Doc, now time.Time)
 }
 
 // Doc is a row of the vault.
@@ -172,15 +157,15 @@ type Doc struct {
 
 // Watches holds what agents have asked to be told of.
 type Watches interface {
-	// WatchesOf lists an agent's, by id.
-	WatchesOf(agentID string) ([]Watch, error)
-	// Watchers lists the watches of a topic whose session is active, by agent and id.
-	Watchers(topic string) ([]Watch, error)
-	// Watched reports whether any watch has a topic that starts so.
-	Watched(topicPrefix string) (bool, error)
-	PutWatch(Watch)
-	DeleteWatch(agentID, watchID string)
-	DeleteWatches(agentID string)
+	// OfAgent lists an agent's, by id.
+	OfAgent(agentID string) ([]Watch, error)
+	// OnTopic lists the watches of a topic whose session is active, by agent and id.
+	OnTopic(topic string) ([]Watch, error)
+	// AnyWithPrefix reports whether any watch has a topic that starts so.
+	AnyWithPrefix(topicPrefix string) (bool, error)
+	Put(Watch)
+	Delete(agentID, watchID string)
+	DeleteAll(agentID string)
 }
 
 // Watch is a row of watches.

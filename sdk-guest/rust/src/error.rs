@@ -14,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// Try again later, and give up after `maxAttempts`.
     Failed(String),
-    /// No retry can mend it: a message goes straight to the dead letters.
+    /// No retry can fix it: a message goes straight to the dead letters.
     Permanent(String),
     /// Call the handler again after this long. It does not count as a failure.
     RetryAfter(Duration),

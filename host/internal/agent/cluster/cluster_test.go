@@ -110,7 +110,7 @@ func (h host) count(state string) int {
 // meet waits until each host knows what the others offer.
 func meet(agentID string, hosts ...host) {
 	for _, h := range hosts {
-		testenv.Until(h, "the hosts have met", func() bool { return h.Cluster.Elsewhere(agentID) })
+		testenv.Until(h, "the hosts have met", func() bool { return h.Cluster.RunsElsewhere(agentID) })
 	}
 }
 

@@ -55,12 +55,12 @@ func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, argume
 
 // runnerOf picks another host that runs an agent of the entry.
 func (v *view) runnerOf(entryID string) string {
-	return v.pick(func(hostID string, e *entry) bool {
+	return v.pick(func(hostID string, e *offeredPlugin) bool {
 		return e.ID == entryID && slices.ContainsFunc(e.Agents, func(id string) bool { return v.leases[id] == hostID })
 	})
 }
 
-func (v *view) pick(fits func(hostID string, e *entry) bool) string {
+func (v *view) pick(fits func(hostID string, e *offeredPlugin) bool) string {
 	var hosts []string
 	for hostID, e := range v.entries {
 		if fits(hostID, e) {
@@ -99,7 +99,7 @@ func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
 		return ""
 	}
 	among := func(ready bool) string {
-		return m.look().pick(func(hostID string, e *entry) bool {
+		return m.look().pick(func(hostID string, e *offeredPlugin) bool {
 			_, has := e.hook(hook)
 			return has && e.ID == entryID && (len(e.Agents) > 0) == ready && !slices.Contains(passedOver, hostID)
 		})

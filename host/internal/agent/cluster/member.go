@@ -61,7 +61,7 @@ type Member struct {
 	stopping bool
 	view     *view
 	places   map[string]*place
-	entries  map[string]entry
+	entries  map[string]offeredPlugin
 	trials   map[runtime.Module]*trial
 	// expected counts, by agent, the reloads that are about to add it again.
 	expected map[string]int
@@ -92,7 +92,7 @@ func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Sc
 	m := &Member{
 		Scheduler: local, store: s, bus: b, log: log, grace: grace, view: &view{}, lastBeat: time.Now(),
 		beatNow: make(poke, 1), placeNow: make(poke, 1), callsNow: make(poke, 1), observations: make(chan postgres.Call, maxObservations),
-		places: map[string]*place{}, entries: map[string]entry{}, trials: map[runtime.Module]*trial{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
+		places: map[string]*place{}, entries: map[string]offeredPlugin{}, trials: map[runtime.Module]*trial{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
 	}
 	if err := m.beat(ctx); err != nil {
 		return nil, err
@@ -138,7 +138,7 @@ func (m *Member) Stop(grace time.Duration) {
 	m.stopping = true
 	places := slices.Collect(maps.Values(m.places))
 	m.mu.Unlock()
-	if m.Others() {
+	if m.HasOtherHosts() {
 		m.handOver(places, grace)
 	}
 	m.Scheduler.Stop(grace)

@@ -14,14 +14,14 @@ import (
 
 // offer is what a host could run. Hosts of different releases read it, so a key keeps its meaning.
 type offer struct {
-	Entries []*entry `json:"entries"`
+	Entries []*offeredPlugin `json:"entries"`
 
 	revision int64
 	agents   map[string]bool
 }
 
-// entry is a plugin, with what other hosts need to call it. It has no setting and no secret.
-type entry struct {
+// offeredPlugin is a plugin, with what other hosts need to call it. It has no setting and no secret.
+type offeredPlugin struct {
 	ID string `json:"id"`
 	// Agents has those that the host is ready to run. With none, it is there for its hooks, which act as FirstAgent.
 	Agents     []string      `json:"agents"`
@@ -50,18 +50,18 @@ func (o *offer) index() *offer {
 	return o
 }
 
-func (e *entry) hook(name string) (h ops.Hook, has bool) {
+func (e *offeredPlugin) hook(name string) (h ops.Hook, has bool) {
 	i := slices.IndexFunc(e.Hooks, func(h abi.Hook) bool { return h.Name == name })
 	if i < 0 {
 		return h, false
 	}
-	spec := scheduler.Spec{Plugin: bus.Plugin{AgentID: e.FirstAgent, Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}}
+	spec := scheduler.Spec{HostedAgent: bus.HostedAgent{AgentID: e.FirstAgent, Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}}
 	return ops.Hook{Plugin: e.ID, Priority: e.Hooks[i].Priority, Caller: spec.Caller()}, true
 }
 
 // Offer is the scheduler's, and tells the other hosts.
 func (m *Member) Offer(spec scheduler.Spec, agentIDs []string) {
-	e := entry{ID: spec.EntryID, Agents: agentIDs, FirstAgent: spec.AgentID, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
+	e := offeredPlugin{ID: spec.EntryID, Agents: agentIDs, FirstAgent: spec.AgentID, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
 	for _, t := range spec.Tools {
 		e.Tools = append(e.Tools, t.Listing())
 	}

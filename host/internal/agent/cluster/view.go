@@ -45,7 +45,7 @@ func (v *view) next(roll postgres.Roll, self string, asked time.Time, dropLapsed
 			_ = json.Unmarshal(h.Offer, o) // what this release cannot read, it does not use
 			next.others[h.ID] = o.index()
 		}
-		next.hooked = next.hooked || slices.ContainsFunc(next.others[h.ID].Entries, func(e *entry) bool { return len(e.Hooks) > 0 })
+		next.hooked = next.hooked || slices.ContainsFunc(next.others[h.ID].Entries, func(e *offeredPlugin) bool { return len(e.Hooks) > 0 })
 	}
 	maps.DeleteFunc(next.leases, func(_, hostID string) bool { return !listed[hostID] })
 	return next
@@ -81,7 +81,7 @@ func (v *view) offers(agentID string) bool {
 }
 
 // entries yields the other hosts', apart from those whose agents have all deregistered, in the order of the hosts' ids.
-func (v *view) entries(yield func(hostID string, e *entry) bool) {
+func (v *view) entries(yield func(hostID string, e *offeredPlugin) bool) {
 	for _, hostID := range slices.Sorted(maps.Keys(v.others)) {
 		for _, e := range v.others[hostID].Entries {
 			live := !v.stopped[e.FirstAgent] || slices.ContainsFunc(e.Agents, func(id string) bool { return !v.stopped[id] })
@@ -98,8 +98,8 @@ func (m *Member) look() *view {
 	return m.view
 }
 
-// Others reports whether any other host is serving. Like those below, it is false or empty with no cluster.
-func (m *Member) Others() bool { return m != nil && len(m.look().others) > 0 }
+// HasOtherHosts reports whether any other host is serving. Like those below, it is false or empty with no cluster.
+func (m *Member) HasOtherHosts() bool { return m != nil && len(m.look().others) > 0 }
 
 // Hosts lists those that are serving, this one too.
 func (m *Member) Hosts() []string {
@@ -116,8 +116,8 @@ func (m *Member) Hosts() []string {
 	return hosts
 }
 
-// Elsewhere reports whether another host has loaded the plugin of an agent.
-func (m *Member) Elsewhere(agentID string) bool { return m != nil && m.look().offers(agentID) }
+// RunsElsewhere reports whether another host has loaded the plugin of an agent.
+func (m *Member) RunsElsewhere(agentID string) bool { return m != nil && m.look().offers(agentID) }
 
 // GuardsElsewhere reports whether another host runs a version of an entry whose hooks can change or refuse.
 func (m *Member) GuardsElsewhere(entryID string) bool {

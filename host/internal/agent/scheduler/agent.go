@@ -156,7 +156,7 @@ func (a *agent) work(call func()) {
 // first, the next load does it.
 func (a *agent) retire() {
 	a.guest.drop()
-	if a.commit(a.spec.Caller(), []step{{run: func(t *bus.Tx, _ *streak) (bool, error) { return false, t.Retire(a.spec.AgentID) }}}) == nil {
+	if a.commit(a.spec.Caller(), []step{{run: func(t *bus.Tx, _ *streak) (bool, error) { return false, t.EndPluginSession(a.spec.AgentID) }}}) == nil {
 		a.log.Info("the plugin deregistered and is stopped")
 	}
 	a.status.Store(&Status{State: Stopped})

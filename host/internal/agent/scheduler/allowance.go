@@ -35,7 +35,7 @@ func newAllowance(limits abi.Limits, d ops.Dispatcher) *allowance {
 
 // note records that the agent has met a limit.
 func (a *allowance) note(c bus.Caller, format string, args ...any) {
-	a.record.Add(c, audit.Deed{Kind: audit.Limit, Outcome: fmt.Sprintf(format, args...)})
+	a.record.Add(c, audit.Entry{Kind: audit.Limit, Outcome: fmt.Sprintf(format, args...)})
 }
 
 func (a *allowance) tooManyRequests() string {
@@ -68,13 +68,13 @@ func (g gate) Admit(ctx context.Context, line string) (finish func(outcome strin
 	}
 	err = g.bus.Write(ctx, func(t *bus.Tx) error {
 		day := Day(t.Now)
-		count, err := t.Requests(g.caller.AgentID, day)
+		count, err := t.Usage().Requests(g.caller.AgentID, day)
 		if count >= g.limits.HTTPPerDay {
 			g.nextDay.Store((day + 1) * secondsPerDay)
 			return refusal
 		}
-		t.PutRequests(g.caller.AgentID, day, count+1)
-		finish = g.record.Begin(t, g.caller, audit.Deed{Kind: audit.HTTP, Op: "http_start", Subject: line, Outcome: "started"})
+		t.Usage().PutRequests(g.caller.AgentID, day, count+1)
+		finish = g.record.Begin(t, g.caller, audit.Entry{Kind: audit.HTTP, Op: "http_start", Subject: line, Outcome: "started"})
 		return err
 	})
 	return finish, err

@@ -51,7 +51,7 @@ func (a *agent) commit(c bus.Caller, steps []step) error {
 		)
 		err = a.bus.Write(a.ctx, func(t *bus.Tx) error {
 			streak, moved, over, a.unspent = a.streak, nil, 0, 0
-			if err := t.Fence(&a.spec.Plugin); err != nil {
+			if err := t.CheckLease(&a.spec.HostedAgent); err != nil {
 				return err
 			}
 			for done = 0; done < paid; done++ {

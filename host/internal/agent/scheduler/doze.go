@@ -39,7 +39,7 @@ func (a *agent) rouse() {
 }
 
 func (a *agent) notice(e store.Event) {
-	if e.Kind == store.Outside {
+	if e.Kind == store.ExternalChange {
 		a.touched.Store(true)
 	}
 	if e.Kind != store.Drained {

@@ -82,7 +82,7 @@ func (g *guest) run(ctx context.Context, c bus.Caller, export string, in, out an
 	d.Requests.End()
 	g.lastUsed = time.Now()
 	if dropped := g.log.Dropped(); dropped > 0 {
-		d.Record.Add(c, audit.Deed{Kind: audit.Limit, Outcome: fmt.Sprintf("log lines were dropped, above %d a second", runtime.LinesPerSecond), Count: dropped})
+		d.Record.Add(c, audit.Entry{Kind: audit.Limit, Outcome: fmt.Sprintf("log lines were dropped, above %d a second", runtime.LinesPerSecond), Count: dropped})
 	}
 	switch {
 	case err == nil:
@@ -91,7 +91,7 @@ func (g *guest) run(ctx context.Context, c bus.Caller, export string, in, out an
 	case errors.Is(err, runtime.ErrNoMemory):
 		g.allowance.note(c, "it waits, since %v", runtime.ErrNoMemory)
 	case ctx.Err() == nil:
-		d.Record.Add(c, audit.Deed{Kind: audit.Failure, Outcome: err.Error()})
+		d.Record.Add(c, audit.Entry{Kind: audit.Failure, Outcome: err.Error()})
 	}
 	g.drop()
 	return err

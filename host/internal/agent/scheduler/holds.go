@@ -38,11 +38,11 @@ func (a *agent) lookAhead(t *bus.Tx, effects []effect) error {
 	if sends == 0 {
 		return nil
 	}
-	to, err := t.Session(a.heldBy)
+	to, err := t.Sessions().Get(a.heldBy)
 	if !to.Hosted() || !to.Active {
 		return err
 	}
-	queue, err := t.Queue(to.AgentID, t.Now)
+	queue, err := t.Deliveries().Queue(to.AgentID, t.Now)
 	if err == nil && queue.Live+sends-a.timing.Overflow > to.MaxPending && !a.givesUpOn(to) {
 		return &bus.Backpressure{AgentID: to.AgentID}
 	}

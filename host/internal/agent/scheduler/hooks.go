@@ -97,7 +97,7 @@ func (s *Scheduler) TryHook(parent context.Context, entryID string, in abi.HookI
 		return out, true, cmp.Or(parent.Err(), err)
 	case ctx.Err() != nil:
 		err = fmt.Errorf("it did not answer in %v", s.timing.Hook)
-		s.dispatcher.Record.Add(o.spec.Caller(), audit.Deed{Kind: audit.Failure, Op: in.Name, Outcome: err.Error()})
+		s.dispatcher.Record.Add(o.spec.Caller(), audit.Entry{Kind: audit.Failure, Op: in.Name, Outcome: err.Error()})
 	}
 	o.warnings.Do(func() { s.log.Warn("a hook failed", "plugin", entryID, "hook", in.Name, "error", err) })
 	return out, true, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: %s", in.Name, entryID, brief(err.Error())).With("hook", entryID)

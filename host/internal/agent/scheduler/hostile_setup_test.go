@@ -104,7 +104,7 @@ func (r *rig) tryLoad(id string, m Module, entry config.Entry) error {
 
 func (r *rig) loadBytes(id string, wasm []byte, entry config.Entry) error {
 	entry.Limits.MaxAttempts = cmp.Or(entry.Limits.MaxAttempts, 1)
-	plugin := catalog.Plugin{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Wasm: wasm}
+	plugin := catalog.Package{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Wasm: wasm}
 	return r.Load(r.Context(), app.Candidate{ID: id, Plugin: plugin, Entry: entry, Approved: true})
 }
 
@@ -118,7 +118,7 @@ func (r *rig) provoke(id string, m Module, entry config.Entry) string {
 
 func (r *rig) entries(id string) []app.AuditEntry {
 	r.Helper()
-	entries, err := r.Audit(r.Context(), store.EntryQuery{AgentID: id, Limit: 10_000})
+	entries, err := r.Audit(r.Context(), store.AuditQuery{AgentID: id, Limit: 10_000})
 	require.NoError(r, err)
 	return entries
 }

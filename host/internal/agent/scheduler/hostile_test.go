@@ -169,7 +169,7 @@ func TestS9_EachInstanceHasTheTimeAndRandomnessOfItsOwn(t *testing.T) {
 	r := newRig(t)
 	a, b := r.puppet("a"), r.puppet("b")
 	assert.NotEqual(t, a.Instance, b.Instance)
-	assert.InDelta(t, time.Now().UnixMilli(), b.UnixMs, float64(testenv.Patience.Milliseconds()))
+	assert.InDelta(t, time.Now().UnixMilli(), b.UnixMs, float64(testenv.Timeout.Milliseconds()))
 }
 
 func TestS11_GuestHasNoFilesSocketsOrVariables(t *testing.T) {

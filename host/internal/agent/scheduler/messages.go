@@ -35,7 +35,7 @@ func (a *agent) deliver(c bus.Caller, batch []abi.Delivery) {
 		} else {
 			a.guest.drop()
 			err = errNoOutcome
-			a.scheduler.dispatcher.Record.Add(c, audit.Deed{Kind: audit.Failure, Outcome: err.Error()})
+			a.scheduler.dispatcher.Record.Add(c, audit.Entry{Kind: audit.Failure, Outcome: err.Error()})
 		}
 	}
 	if err != nil && a.ctx.Err() == nil && !a.guest.storeFailed {
@@ -70,7 +70,7 @@ func (a *agent) plan(c bus.Caller, batch []abi.Delivery, outcomes []abi.Outcome)
 	var strays int64
 	defer func() {
 		if strays > 0 {
-			a.scheduler.dispatcher.Record.Add(c, audit.Deed{Kind: audit.Failure, Outcome: "an outcome was ignored: its delivery was not in the call, or had one already", Count: strays})
+			a.scheduler.dispatcher.Record.Add(c, audit.Entry{Kind: audit.Failure, Outcome: "an outcome was ignored: its delivery was not in the call, or had one already", Count: strays})
 		}
 	}()
 	for _, o := range outcomes {
@@ -95,19 +95,19 @@ func (a *agent) settle(c bus.Caller, o abi.Outcome, attempt int) step {
 	return step{effects: toCommit, postpones: o.RetryAfterMs != nil, run: func(t *bus.Tx, streak *streak) (discardRest bool, err error) {
 		// Later outcomes may rest on effects that are now not going to happen.
 		discardRest = len(effects) > 0
-		ref, err := t.Ref(o.DeliveryID)
+		ref, err := t.Deliveries().Ref(o.DeliveryID)
 		switch {
 		case ref == nil || !ref.Pending():
 			return discardRest, err
 		case o.Error != nil && a.guest.excused(t.Now):
 			return discardRest, nil
 		case o.Error != nil && o.Permanent:
-			return discardRest, t.GiveUp(*ref, *o.Error, attempt)
+			return discardRest, t.DeadLetter(*ref, *o.Error, attempt)
 		case o.Error != nil:
 			defer streak.add(o.DeliveryID, *o.Error)
 			return discardRest, a.charge(t, *ref, attempt, *o.Error, streak)
 		case o.RetryAfterMs != nil:
-			t.PutRetry(*ref, attempt-1, t.Now.Add(a.timing.postponement(*o.RetryAfterMs)))
+			t.Deliveries().PutRetry(*ref, attempt-1, t.Now.Add(a.timing.postponement(*o.RetryAfterMs)))
 			return discardRest, nil
 		}
 		refusal, err := a.applyEffects(t, c, effects, func() error {
@@ -130,10 +130,10 @@ func (a *agent) charge(t *bus.Tx, ref store.Ref, attempt int, cause string, stre
 	case streak.paused():
 		return nil
 	case attempt >= a.spec.Limits.MaxAttempts:
-		return t.GiveUp(ref, cause, attempt)
+		return t.DeadLetter(ref, cause, attempt)
 	}
 	wait := a.timing.backoff(attempt)
-	t.PutRetry(ref, attempt, t.Now.Add(wait))
+	t.Deliveries().PutRetry(ref, attempt, t.Now.Add(wait))
 	t.After(func() {
 		a.log.Warn("a delivery failed", "delivery", ref.DeliveryID, "attempt", attempt, "retryIn", wait, "error", brief(cause))
 	})

@@ -17,7 +17,7 @@ func (a *agent) chooseWithRuns(t *bus.Tx, c bus.Caller) (turn, error) {
 	if !a.spec.Grant.Runs || !a.guest.allowance.outOfRequests(t.Now).IsZero() {
 		return a.choose(t, c)
 	}
-	seat, err := t.NextSeat(c.AgentID)
+	seat, err := t.Seats().NextDue(c.AgentID)
 	due := seat != nil && !seat.Due.After(t.Now)
 	if err != nil || due && a.runsFirst {
 		return turn{seat: seat}, err
@@ -80,11 +80,11 @@ func (a *agent) settleSeat(c bus.Caller, seat store.Seat, call *abi.RunCall, who
 		if refusal == nil {
 			return false, err
 		}
-		if !runs.Late(refusal) {
+		if !runs.IsLate(refusal) {
 			return false, a.chargeSeat(t, seat, refusal, false)
 		}
 		// To be late is no fault. If the run has moved on during the call, that is made again with the news.
-		if run, err := t.Run(seat.RunID); err != nil || whole && len(call.Events) > 0 && run.LastSeq > call.Events[len(call.Events)-1].Seq {
+		if run, err := t.Runs().Get(seat.RunID); err != nil || whole && len(call.Events) > 0 && run.LastSeq > call.Events[len(call.Events)-1].Seq {
 			return false, err
 		}
 		t.After(func() {

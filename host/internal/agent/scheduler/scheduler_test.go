@@ -72,9 +72,9 @@ func openBus(t *testing.T) (*bus.Bus, *counting) {
 func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
 	s := New(ops.Dispatcher{Bus: b}, slog.New(slog.DiscardHandler), Timing{})
 	t.Cleanup(func() { s.Stop(0) })
-	spec := Spec{Plugin: bus.Plugin{AgentID: "p"}, Tools: tools, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
+	spec := Spec{HostedAgent: bus.HostedAgent{AgentID: "p"}, Tools: tools, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
 	require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {
-		_, err := t.Host(&spec.Plugin)
+		_, err := t.RegisterPlugin(&spec.HostedAgent)
 		return err
 	}))
 	require.NoError(t, s.Add(t.Context(), spec))
@@ -106,8 +106,8 @@ func putOffMail(t *bus.Tx) error {
 	if _, err := t.Notify("p", abi.Draft{Content: "later"}, false); err != nil {
 		return err
 	}
-	return t.Pending(store.PendingQuery{AgentID: "p", Now: t.Now, Limit: 1}, func(d *store.Delivery) bool {
-		t.PutRetry(d.Ref, 1, t.Now.Add(10*time.Minute))
+	return t.Deliveries().Pending(store.PendingQuery{AgentID: "p", Now: t.Now, Limit: 1}, func(d *store.Delivery) bool {
+		t.Deliveries().PutRetry(d.Ref, 1, t.Now.Add(10*time.Minute))
 		return false
 	})
 }

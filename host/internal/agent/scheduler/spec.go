@@ -48,7 +48,7 @@ func (t Timing) postponement(ms int64) time.Duration {
 
 // Spec is an agent to run.
 type Spec struct {
-	bus.Plugin
+	bus.HostedAgent
 	Module  runtime.Module
 	Network *egress.Client
 	// Limits has every field set.
@@ -71,5 +71,5 @@ func (s *Spec) hasHook(name string) bool {
 
 // Caller is the agent, in a new call.
 func (s *Spec) Caller() bus.Caller {
-	return bus.Caller{Kind: bus.PluginCaller, AgentID: s.AgentID, Grant: &s.Grant, DefaultChannel: s.DefaultChannel, Call: &bus.Call{Plugin: &s.Plugin}}
+	return bus.Caller{Kind: bus.PluginCaller, AgentID: s.AgentID, Grant: &s.Grant, DefaultChannel: s.DefaultChannel, Call: &bus.Call{Agent: &s.HostedAgent}}
 }

@@ -41,7 +41,7 @@ func (a *agent) fire(c bus.Caller, timer store.Timer) {
 
 // ifUnchanged leaves a timer alone if the call itself has set or removed it.
 func ifUnchanged(t *bus.Tx, timer store.Timer, change func(*bus.Tx, store.Timer)) error {
-	current, err := t.Timer(timer.AgentID, timer.Name)
+	current, err := t.Timers().Get(timer.AgentID, timer.Name)
 	if current != nil && current.Token == timer.Token {
 		change(t, timer)
 	}
@@ -52,12 +52,12 @@ func ifUnchanged(t *bus.Tx, timer store.Timer, change func(*bus.Tx, store.Timer)
 // were missed are not made up for.
 func spend(t *bus.Tx, timer store.Timer) {
 	if timer.Every == 0 {
-		t.DeleteTimer(timer.AgentID, timer.Name)
+		t.Timers().Delete(timer.AgentID, timer.Name)
 		return
 	}
 	missed := max(0, t.Now.Sub(timer.Due)/timer.Every)
 	timer.Due, timer.Attempts = timer.Due.Add((missed+1)*timer.Every), 0 //nolint:durationcheck // missed is a count
-	t.PutTimer(timer)
+	t.Timers().Put(timer)
 }
 
 // chargeTimer retries a failed firing as a delivery is retried.
@@ -69,7 +69,7 @@ func (a *agent) chargeTimer(t *bus.Tx, timer store.Timer, cause error) error {
 		}
 		if timer.Attempts < a.spec.Limits.MaxAttempts {
 			timer.Due = t.Now.Add(wait)
-			t.PutTimer(timer)
+			t.Timers().Put(timer)
 			t.After(func() { a.log.Warn("a timer failed", "timer", timer.Name, "retryIn", wait, "error", cause) })
 			return
 		}

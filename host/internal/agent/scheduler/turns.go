@@ -115,7 +115,7 @@ func (a *agent) look(t *bus.Tx, c bus.Caller, touched bool) (turn, error) {
 		c, err = t.EnsureSession(c)
 	}
 	if err == nil && touched {
-		err = t.Repair(&a.spec.Plugin)
+		err = t.Repair(&a.spec.HostedAgent)
 	}
 	if err != nil {
 		return turn{}, err
@@ -124,7 +124,7 @@ func (a *agent) look(t *bus.Tx, c bus.Caller, touched bool) (turn, error) {
 }
 
 func (a *agent) choose(t *bus.Tx, c bus.Caller) (next turn, err error) {
-	timers, err := t.Timers(c.AgentID, 1)
+	timers, err := t.Timers().List(c.AgentID, 1)
 	if err != nil {
 		return next, err
 	}
@@ -168,8 +168,8 @@ func (a *agent) choose(t *bus.Tx, c bus.Caller) (next turn, err error) {
 		}
 		return next, err
 	}
-	retry, err := t.NextRetry(c.AgentID, t.Now)
-	next.restUntil = earliest(next.restUntil, earliest(retry, queue.NextLapse))
+	retry, err := t.Deliveries().NextRetry(c.AgentID, t.Now)
+	next.restUntil = earliest(next.restUntil, earliest(retry, queue.NextExpiry))
 	return next, err
 }
 

@@ -12,12 +12,12 @@ import (
 // DefaultLease is how long a session outlives its process.
 const DefaultLease = 90 * time.Second
 
-// Door takes a request to a Desk.
-type Door func(context.Context, Request) Answer
+// Transport takes a request to a Desk.
+type Transport func(context.Context, Request) Answer
 
 // Assistant is the side of the process: who it is, and what it has yet to be told.
 type Assistant struct {
-	door Door
+	door Transport
 
 	mu       sync.Mutex
 	identity Identity
@@ -29,7 +29,9 @@ type Assistant struct {
 }
 
 // New returns one that has not joined.
-func New(door Door, identity Identity) *Assistant { return &Assistant{door: door, identity: identity} }
+func New(door Transport, identity Identity) *Assistant {
+	return &Assistant{door: door, identity: identity}
+}
 
 // Identity has the ids that it was last given.
 func (a *Assistant) Identity() Identity {

@@ -69,16 +69,16 @@ type Host interface {
 	Serves(agentID string) bool
 }
 
-// Desk answers assistants.
-type Desk struct {
+// Service answers assistants.
+type Service struct {
 	Dispatcher ops.Dispatcher
 	Host       Host
 }
 
 // Do answers a request. Of the caller it takes only the grant and the token.
-func (d Desk) Do(ctx context.Context, c bus.Caller, r Request) Answer {
+func (d Service) Do(ctx context.Context, c bus.Caller, r Request) Answer {
 	c.AgentID, c.SessionID, c.DefaultChannel = r.AgentID, "", r.Channel
-	v := &visit{Desk: d, Request: r, given: c}
+	v := &visit{Service: d, Request: r, given: c}
 	if err := v.run(ctx); err != nil {
 		v.answer.Error = Refusal(err)
 	}
@@ -95,7 +95,7 @@ func Refusal(err error) *abi.Error {
 
 // visit is one request at the desk.
 type visit struct {
-	Desk
+	Service
 	Request
 	// caller is given with the lease's agent and session.
 	given, caller bus.Caller
@@ -135,7 +135,7 @@ func (v *visit) operate(ctx context.Context) (any, error) {
 	if scope, channel := request.MemoryChannel(); channel != nil && strings.TrimSpace(*channel) == "" {
 		// An agent that has left the default channel can still ask for its other memories.
 		err = v.Dispatcher.Bus.Read(ctx, func(t *bus.Tx) error {
-			channels, err := t.ChannelsOf(v.caller.AgentID)
+			channels, err := t.Channels().OfAgent(v.caller.AgentID)
 			if scope == abi.ScopeChannel || slices.Contains(channels, v.Channel) {
 				*channel = v.Channel
 			}

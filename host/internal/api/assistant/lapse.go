@@ -18,10 +18,10 @@ const (
 )
 
 // Sweep ends the sessions whose lease has run out. Those with no lease are other programs'.
-func (d Desk) Sweep(ctx context.Context) error {
+func (d Service) Sweep(ctx context.Context) error {
 	var over []store.Lease
 	err := d.Dispatcher.Bus.Read(ctx, func(t *bus.Tx) (err error) {
-		over, err = t.LeasesOver(t.Now)
+		over, err = t.Leases().Expired(t.Now)
 		return err
 	})
 	if len(over) == 0 {
@@ -31,7 +31,7 @@ func (d Desk) Sweep(ctx context.Context) error {
 }
 
 func sweep(t *bus.Tx) error {
-	over, err := t.LeasesOver(t.Now)
+	over, err := t.Leases().Expired(t.Now)
 	for _, lease := range over {
 		var had *store.Lapse
 		if lease.Lapse == nil {
@@ -47,16 +47,16 @@ func sweep(t *bus.Tx) error {
 // remember keeps a lease for its process to come back to, if its session had anything.
 func remember(t *bus.Tx, lease store.Lease, had *store.Lapse) {
 	if had == nil {
-		t.DeleteLease(lease.ID)
+		t.Leases().Delete(lease.ID)
 		return
 	}
 	lease.Lapse, lease.Until = had, t.Now.Add(remembered)
-	t.PutLease(lease)
+	t.Leases().Put(lease)
 }
 
 // end deactivates a lease's agent, unless it has another session by now, and returns its holdings.
 func end(t *bus.Tx, lease store.Lease, reason string) (had *store.Lapse, err error) {
-	s, err := t.Session(lease.AgentID)
+	s, err := t.Sessions().Get(lease.AgentID)
 	if s == nil || s.ID != lease.SessionID {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func end(t *bus.Tx, lease store.Lease, reason string) (had *store.Lapse, err err
 
 // holdings is nil unless the lease's session is active.
 func holdings(t *bus.Tx, lease store.Lease) (had *store.Lapse, err error) {
-	s, err := t.Session(lease.AgentID)
+	s, err := t.Sessions().Get(lease.AgentID)
 	if s == nil || !s.Active || s.ID != lease.SessionID {
 		return nil, err
 	}
@@ -83,17 +83,17 @@ func holdings(t *bus.Tx, lease store.Lease) (had *store.Lapse, err error) {
 	had = &store.Lapse{Settings: abi.RegisterInput{
 		Name: s.Name, Role: s.Role, InterestTags: s.InterestTags, MaxPendingMessages: s.MaxPending, MaxContextBytes: s.MaxContextBytes, ProfileSlug: status.ProfileSlug,
 	}}
-	if had.Channels, err = t.ChannelsOf(s.AgentID); err != nil {
+	if had.Channels, err = t.Channels().OfAgent(s.AgentID); err != nil {
 		return nil, err
 	}
-	watches, err := t.WatchesOf(s.AgentID)
+	watches, err := t.Watches().OfAgent(s.AgentID)
 	if err != nil {
 		return nil, err
 	}
 	for _, w := range watches {
 		had.Watches = append(had.Watches, w.WatchInput)
 	}
-	return had, t.Claims(store.ClaimQuery{AgentID: s.AgentID, LiveAt: t.Now}, func(claim abi.Claim) bool {
+	return had, t.Claims().Scan(store.ClaimQuery{AgentID: s.AgentID, LiveAt: t.Now}, func(claim abi.Claim) bool {
 		had.Claims = append(had.Claims, claim.FilePath)
 		return true
 	})

@@ -56,7 +56,7 @@ func (v *visit) peek(t *bus.Tx, result any) error {
 	poll, _ := result.(abi.PollResult)
 	var found []Mail
 	query := store.PendingQuery{AgentID: v.caller.AgentID, Now: t.Now, MinPriority: abi.Steering, OrReplies: true, Limit: maxLookedAt}
-	if err := t.Pending(query, func(d *store.Delivery) bool {
+	if err := t.Deliveries().Pending(query, func(d *store.Delivery) bool {
 		if !slices.ContainsFunc(poll.Deliveries, func(given abi.Delivery) bool { return given.DeliveryID == d.DeliveryID }) {
 			found = append(found, preview(d))
 		}
@@ -86,7 +86,7 @@ func (v *visit) peek(t *bus.Tx, result any) error {
 }
 
 func preview(row *store.Delivery) Mail {
-	d, _ := bus.Open(row)
+	d, _ := bus.Decode(row)
 	m := Mail{
 		DeliveryID: d.DeliveryID, MessageID: d.MessageID, From: d.From.AgentID, ChannelID: row.ChannelID, Priority: d.Priority.String(),
 		Type: d.Type, ReplyTo: d.ReplyTo, Content: fmt.Sprintf("%.500s", d.Content), Polled: d.State == store.Surfaced,
@@ -106,7 +106,7 @@ func (v *visit) noteAbsent(t *bus.Tx, result any, refusal error) error {
 	sent, _ := result.(abi.SendResult)
 	var absent []string
 	for _, id := range sent.RecipientAgentIDs {
-		if s, err := t.Session(id); err != nil {
+		if s, err := t.Sessions().Get(id); err != nil {
 			return err
 		} else if s.Hosted() && !v.Host.Serves(id) {
 			absent = append(absent, id)

@@ -37,13 +37,13 @@ func (v *visit) attend(ctx context.Context) error {
 // plan settles who is calling, and returns what has to be written first, if anything.
 func (v *visit) plan(t *bus.Tx) (step func() error, err error) {
 	v.caller = v.given
-	lease, err := t.Lease(v.LeaseID)
+	lease, err := t.Leases().Get(v.LeaseID)
 	if err != nil {
 		return nil, err
 	} else if lease != nil {
 		v.caller.AgentID = lease.AgentID
 	}
-	s, err := t.Session(v.caller.AgentID)
+	s, err := t.Sessions().Get(v.caller.AgentID)
 	if err == nil && v.Stem == "" {
 		_, err = t.Identify(v.caller)
 	}
@@ -79,7 +79,7 @@ func (v *visit) renewal(t *bus.Tx, lease store.Lease) func() error {
 	}
 	return func() error {
 		lease.Until = t.Now.Add(v.term())
-		if t.PutLease(lease); left < 0 {
+		if t.Leases().Put(lease); left < 0 {
 			return nil // if the machine slept, the others are as late as this one
 		}
 		return sweep(t)
@@ -100,7 +100,7 @@ func (v *visit) open(t *bus.Tx, settings *abi.RegisterInput) error {
 	if err := t.OpenSession(v.caller, settings); err != nil {
 		return err
 	}
-	t.PutLease(store.Lease{ID: v.LeaseID, AgentID: v.caller.AgentID, SessionID: v.caller.SessionID, Until: t.Now.Add(v.term())})
+	t.Leases().Put(store.Lease{ID: v.LeaseID, AgentID: v.caller.AgentID, SessionID: v.caller.SessionID, Until: t.Now.Add(v.term())})
 	if former != "" && former != v.caller.AgentID {
 		v.note(t, "Another agent has the id %q now, with its mail and memories. Yours is %q.", former, v.caller.AgentID)
 	}
@@ -109,7 +109,7 @@ func (v *visit) open(t *bus.Tx, settings *abi.RegisterInput) error {
 
 // displace has the process that holds the id lapse, so that it comes back when this one has left.
 func (v *visit) displace(t *bus.Tx) error {
-	leases, err := t.LeasesOf(v.caller.AgentID)
+	leases, err := t.Leases().OfAgent(v.caller.AgentID)
 	for _, lease := range leases {
 		if lease.ID == v.LeaseID || lease.Lapse != nil {
 			continue
@@ -127,8 +127,8 @@ func (v *visit) displace(t *bus.Tx) error {
 
 // taken reports whether a numbered id is another's, or is being kept for one that may wake.
 func (v *visit) taken(t *bus.Tx, agentID string, tokens []store.Token) (bool, error) {
-	s, _ := t.Session(agentID) // an error sticks
-	leases, err := t.LeasesOf(agentID)
+	s, _ := t.Sessions().Get(agentID) // an error sticks
+	leases, err := t.Leases().OfAgent(agentID)
 	return s != nil && (s.Active || s.Hosted()) ||
 		slices.ContainsFunc(tokens, func(k store.Token) bool { return k.AgentID == agentID }) ||
 		slices.ContainsFunc(leases, func(l store.Lease) bool {
@@ -139,7 +139,7 @@ func (v *visit) taken(t *bus.Tx, agentID string, tokens []store.Token) (bool, er
 func (v *visit) chooseIDs(t *bus.Tx) error {
 	c := &v.caller
 	if v.Stem != "" {
-		tokens, err := t.Tokens()
+		tokens, err := t.Tokens().List()
 		for n := 1; err == nil; n++ {
 			var taken bool
 			if taken, err = v.taken(t, c.AgentID, tokens); c.AgentID != "" && !taken {
@@ -152,7 +152,7 @@ func (v *visit) chooseIDs(t *bus.Tx) error {
 		}
 	}
 	c.SessionID = cmp.Or(v.SessionID, bus.NewID())
-	owner, err := t.SessionOwner(c.SessionID)
+	owner, err := t.Sessions().Owner(c.SessionID)
 	switch {
 	case owner == "" || owner == c.AgentID:
 	case v.Stem != "":
@@ -198,11 +198,11 @@ func (v *visit) revive(t *bus.Tx, had *store.Lapse) error {
 }
 
 func (v *visit) leave(t *bus.Tx) error {
-	lease, err := t.Lease(v.LeaseID)
+	lease, err := t.Leases().Get(v.LeaseID)
 	if lease == nil {
 		return err
 	}
-	if t.DeleteLease(lease.ID); lease.Lapse == nil {
+	if t.Leases().Delete(lease.ID); lease.Lapse == nil {
 		_, err = end(t, *lease, "signed off")
 	}
 	return err

@@ -38,18 +38,18 @@ func (c *Console) Summary(ctx context.Context) (Summary, error) {
 		}
 	}
 	err = c.read(ctx, func(t *bus.Tx) (err error) {
-		dead, _ := t.CountDeadLetters() // an error sticks
+		dead, _ := t.DeadLetters().CountByAgent() // an error sticks
 		for _, n := range dead {
 			s.DeadLetters += n
 		}
-		s.Position, err = t.PositionUpTo(math.MaxInt64)
+		s.Position, err = t.Overview().PositionUpTo(math.MaxInt64)
 		return err
 	})
 	return s, err
 }
 
-// Plugin is the terms of a plugin's agent, and its use of them.
-type Plugin struct {
+// PluginDetail is the terms of a plugin's agent, and its use of them.
+type PluginDetail struct {
 	May      []string `json:"may"`
 	Calls    int64    `json:"calls"`
 	Failures int64    `json:"failures"`
@@ -64,20 +64,20 @@ type Gauge struct {
 }
 
 // Plugin describes one that is loaded.
-func (c *Console) Plugin(ctx context.Context, agentID string) (p Plugin, err error) {
+func (c *Console) Plugin(ctx context.Context, agentID string) (p PluginDetail, err error) {
 	grant, limits, err := c.core.Terms(agentID)
 	if err != nil {
 		return p, err
 	}
 	u := c.core.Usage(agentID)
-	p = Plugin{May: catalog.Describe(grant), Calls: u.Calls, Failures: u.Failures}
+	p = PluginDetail{May: catalog.Describe(grant), Calls: u.Calls, Failures: u.Failures}
 	if limits.WritesPerSecond == nil || limits.SendMBPerHour == nil {
 		return p, nil // its terms were never settled
 	}
 	err = c.read(ctx, func(t *bus.Tx) error {
 		const mb = 1 << 20
-		stored, _ := t.StoredBytes(agentID) // an error sticks
-		requests, err := t.Requests(agentID, scheduler.Day(t.Now))
+		stored, _ := t.Usage().StoredBytes(agentID) // an error sticks
+		requests, err := t.Usage().Requests(agentID, scheduler.Day(t.Now))
 		p.Gauges = []Gauge{
 			{"memoryMB", float64(u.MemoryBytes) / mb, limits.MemoryMB},
 			{"cpuMs", u.PeakCPU.Seconds() * 1000, limits.CPUMs},
@@ -111,13 +111,13 @@ func (c *Console) Workspace(ctx context.Context, part, status string) (rows []an
 	err = c.read(ctx, func(t *bus.Tx) error {
 		switch part {
 		case "tasks":
-			return t.Tasks(store.TaskQuery{Status: status}, func(k store.Task) bool { return add(&k.Task, &k.Description, k.Result, k.Reason) })
+			return t.Tasks().Scan(store.TaskQuery{Status: status}, func(k store.Task) bool { return add(&k.Task, &k.Description, k.Result, k.Reason) })
 		case "goals":
-			return t.Goals(store.GoalQuery{Status: status}, func(g abi.Goal) bool { return add(&g, &g.Description) })
+			return t.Goals().Scan(store.GoalQuery{Status: status}, func(g abi.Goal) bool { return add(&g, &g.Description) })
 		case "claims":
-			return t.Claims(store.ClaimQuery{LiveAt: t.Now}, func(claim abi.Claim) bool { return add(claim) })
+			return t.Claims().Scan(store.ClaimQuery{LiveAt: t.Now}, func(claim abi.Claim) bool { return add(claim) })
 		case "memory":
-			return t.LatestMemories(func(m store.Memory) bool { return add(&m.Memory, &m.Value) })
+			return t.Overview().LatestMemories(func(m store.Memory) bool { return add(&m.Memory, &m.Value) })
 		}
 		return abi.Errorf(abi.ErrNotFound, "the workspace has no part %.40q", part)
 	})

@@ -36,7 +36,7 @@ type Row struct {
 	Preview    string       `json:"preview"`
 }
 
-func rowOf(g store.Glance) Row {
+func rowOf(g store.DeliverySummary) Row {
 	return Row{g.DeliveryID, store.FormatTime(g.SentAt), g.From, g.AgentID, g.ChannelID, g.Priority, g.Type, g.State, g.Text}
 }
 
@@ -58,7 +58,7 @@ type Filter struct {
 	Text string
 }
 
-func (f Filter) takes(g store.Glance) bool {
+func (f Filter) takes(g store.DeliverySummary) bool {
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
 	return g.Priority >= f.MinPriority && slices.Contains([]string{"", g.From, g.AgentID}, f.AgentID) &&
 		cmp.Or(f.ChannelID, g.ChannelID) == g.ChannelID && cmp.Or(f.State, g.State) == g.State && (f.Text == "" || has(g.Type) || has(g.Text))
@@ -70,7 +70,7 @@ func (c *Console) Messages(ctx context.Context, f Filter) (page Page, err error)
 		var found []store.Ref
 		var reached int64
 		deadline := time.Now().Add(skimTime)
-		_ = t.Skim(cmp.Or(f.Through, math.MaxInt64), f.Text != "", func(g store.Glance) bool { // an error sticks
+		_ = t.Overview().ScanBackward(cmp.Or(f.Through, math.MaxInt64), f.Text != "", func(g store.DeliverySummary) bool { // an error sticks
 			if reached = g.Position; f.takes(g) {
 				found = append(found, g.Ref)
 			}
@@ -81,11 +81,11 @@ func (c *Console) Messages(ctx context.Context, f Filter) (page Page, err error)
 			if len(page.Rows) > 0 && time.Now().After(deadline) {
 				reached = ref.Position + 1
 				break
-			} else if g, _ := t.Glance(ref.DeliveryID); g != nil {
+			} else if g, _ := t.Overview().Summary(ref.DeliveryID); g != nil {
 				page.Rows = append(page.Rows, rowOf(*g))
 			}
 		}
-		page.Older, err = t.PositionUpTo(reached - 1)
+		page.Older, err = t.Overview().PositionUpTo(reached - 1)
 		return cmp.Or(err, ctx.Err())
 	})
 	return page, err
@@ -111,25 +111,25 @@ type Step struct {
 // Delivery returns one, with the start of its content.
 func (c *Console) Delivery(ctx context.Context, deliveryID string) (detail Detail, err error) {
 	err = c.read(ctx, func(t *bus.Tx) error {
-		row, err := t.Delivery(deliveryID)
+		row, err := t.Deliveries().Get(deliveryID)
 		if row == nil && err == nil {
 			return abi.Errorf(abi.ErrNotFound, "there is no delivery %.80q; retention may have removed it", deliveryID)
 		} else if err != nil {
 			return err
 		}
-		detail.Delivery, _ = bus.Open(row)
+		detail.Delivery, _ = bus.Decode(row)
 		detail.Delivery.Content = fmt.Sprintf("%.*s", shownLength, detail.Delivery.Content)
 		// An error sticks, and comes back from the last.
-		steps, _ := t.History(deliveryID)
+		steps, _ := t.Overview().History(deliveryID)
 		slices.SortStableFunc(steps, func(a, b store.Step) int { return a.At.Compare(b.At) })
 		for _, s := range steps {
 			detail.History = append(detail.History, Step{store.FormatTime(s.At), s.What, s.Detail})
 		}
-		copies, _ := t.Copies(row.MessageID)
+		copies, _ := t.Deliveries().OfMessage(row.MessageID)
 		for _, other := range copies[:min(len(copies), pageRows)] {
 			detail.Copies = append(detail.Copies, Row{DeliveryID: other.DeliveryID, To: other.AgentID, State: other.State})
 		}
-		open, err := t.DeadLetters(store.DeadLetterQuery{DeliveryID: deliveryID, Limit: 1})
+		open, err := t.DeadLetters().List(store.DeadLetterQuery{DeliveryID: deliveryID, Limit: 1})
 		detail.CopyCount, detail.DeadLetter = len(copies), len(open) > 0
 		return err
 	})
@@ -147,10 +147,10 @@ type DeadLetter struct {
 // DeadLetters lists the oldest: of one agent, or with "" of all.
 func (c *Console) DeadLetters(ctx context.Context, agentID string) (letters []DeadLetter, err error) {
 	err = c.read(ctx, func(t *bus.Tx) error {
-		found, err := t.DeadLetters(store.DeadLetterQuery{AgentID: agentID, Limit: pageRows})
+		found, err := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: pageRows})
 		for _, d := range found {
 			letter := DeadLetter{Row{DeliveryID: d.DeliveryID, To: d.AgentID}, d.Reason, d.Error, d.Attempts}
-			if g, err := t.Glance(d.DeliveryID); err != nil {
+			if g, err := t.Overview().Summary(d.DeliveryID); err != nil {
 				return err
 			} else if g != nil {
 				letter.Row = rowOf(*g)
@@ -175,7 +175,7 @@ type Flow struct {
 func (c *Console) Traffic(ctx context.Context) (flows []Flow, err error) {
 	err = c.read(ctx, func(t *bus.Tx) error {
 		index, seen, deadline := map[Flow]int{}, 0, time.Now().Add(skimTime)
-		return t.Skim(math.MaxInt64, false, func(g store.Glance) bool {
+		return t.Overview().ScanBackward(math.MaxInt64, false, func(g store.DeliverySummary) bool {
 			flow := Flow{From: g.From, To: g.AgentID, ChannelID: g.ChannelID}
 			if _, known := index[flow]; !known {
 				index[flow], flows = len(flows), append(flows, flow)

@@ -50,18 +50,18 @@ func (c *Console) Runs(ctx context.Context, status, chosenID string) (list Runs,
 					return r
 				}
 			}
-			if r.Status, r.Error, r.LastSeq = run.Status, run.Error, run.LastSeq; run.Over() {
+			if r.Status, r.Error, r.LastSeq = run.Status, run.Error, run.LastSeq; run.Ended() {
 				r.EndedAt = store.FormatTime(run.UpdatedAt)
 			}
 			c.runBriefs[run.ID] = r
 			return r
 		}
 		// The store's errors stick, and come back from Read.
-		page, total, _ := t.FindRuns(store.RunQuery{Status: status, Limit: runRows})
+		page, total, _ := t.Runs().Find(store.RunQuery{Status: status, Limit: runRows})
 		for _, run := range page {
 			list.Rows = append(list.Rows, brief(&run))
 		}
-		if chosen, _ := t.Run(chosenID); chosen != nil {
+		if chosen, _ := t.Runs().Get(chosenID); chosen != nil {
 			list.Chosen = new(brief(chosen))
 		}
 		list.Total = total

@@ -22,7 +22,7 @@ const agentHeader = "Macp-Agent"
 // API serves a host.
 type API struct {
 	Core     *app.Core
-	Fleet    *reconcile.Fleet
+	Fleet    *reconcile.Reconciler
 	Webhooks map[string]triggers.Receiver
 	// These four are nil for a host that is not serving.
 	Launcher *launch.Launcher

@@ -26,8 +26,8 @@ func (a API) desk(r *http.Request) (any, error) {
 	return a.Core.Desk().Do(r.Context(), bus.Operator(""), request), nil
 }
 
-// Desk takes an assistant's request to the host.
-func (c *Client) Desk(ctx context.Context, r assistant.Request) (answer assistant.Answer, err error) {
+// Assistant takes an assistant's request to the host.
+func (c *Client) Assistant(ctx context.Context, r assistant.Request) (answer assistant.Answer, err error) {
 	err = c.Do(ctx, http.MethodPost, deskPath, shape.Encode(r), &answer)
 	return answer, err
 }

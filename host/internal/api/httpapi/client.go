@@ -34,7 +34,7 @@ func Remote(url, token, agentID string) *Client {
 }
 
 // Local returns a client of a host in this process.
-func Local(c *app.Core, f *reconcile.Fleet, agentID string) *Client {
+func Local(c *app.Core, f *reconcile.Reconciler, agentID string) *Client {
 	token := rand.Text()
 	return &Client{agentID: agentID, url: "http://local", token: token, transport: inProcess{API{Core: c, Fleet: f, Token: token}.Handler()}}
 }

@@ -91,7 +91,7 @@ func (a API) audit(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := a.Core.Audit(r.Context(), store.EntryQuery{AgentID: r.PathValue("id"), Kind: r.URL.Query().Get("kind"), Limit: int(limit)})
+	entries, err := a.Core.Audit(r.Context(), store.AuditQuery{AgentID: r.PathValue("id"), Kind: r.URL.Query().Get("kind"), Limit: int(limit)})
 	return Audit{entries}, err
 }
 

@@ -30,7 +30,7 @@ func (a API) plugins(*http.Request) (any, error) {
 }
 
 func (a API) catalog(r *http.Request) (any, error) {
-	return a.Fleet.Survey(r.Context(), r.URL.Query().Get("thorough") == "true")
+	return a.Fleet.Inventory(r.Context(), r.URL.Query().Get("thorough") == "true")
 }
 
 func (a API) enablePlugin(r *http.Request) (any, error) {

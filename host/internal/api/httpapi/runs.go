@@ -44,7 +44,7 @@ func (v visit) stillWelcome(t *bus.Tx) error {
 	if v.seat == nil {
 		return nil
 	}
-	seat, err := t.SeatByKey(v.seat.KeyHash)
+	seat, err := t.Seats().ByKey(v.seat.KeyHash)
 	if seat == nil && err == nil {
 		return runs.Errorf(runs.Unauthenticated, "the seat has a newer key")
 	}

@@ -98,7 +98,7 @@ func (a API) runStream(v visit) (any, error) {
 			frame("canonical_event", fmt.Sprintf("id: %d\n", e.Seq), e)
 			after = e.Seq
 		}
-		if over = run.Over() && !page.More; len(page.Events) > 0 {
+		if over = run.Ended() && !page.More; len(page.Events) > 0 {
 			err = snapshot()
 		}
 		if now := time.Now(); !now.Before(beat) {

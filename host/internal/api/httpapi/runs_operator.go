@@ -108,7 +108,7 @@ func (a API) listRuns(v visit) (any, error) {
 	q.Tags = jstext.Clean(strings.Split(v.URL.Query().Get("tags"), ","), strings.TrimSpace)
 	list := &RunList{Limit: q.Limit, Offset: q.Offset}
 	return list, a.read(v, func(t *bus.Tx) error {
-		page, total, err := t.FindRuns(q)
+		page, total, err := t.Runs().Find(q)
 		list.Data, list.Total = make([]runs.Record, len(page)), total
 		for i := 0; i < len(page) && err == nil; i++ {
 			list.Data[i], err = runs.Describe(t, &page[i])

@@ -80,7 +80,7 @@ func TestSlowClientsAreDropped(t *testing.T) {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
-		require.NoError(t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
+		require.NoError(t, conn.SetDeadline(time.Now().Add(testenv.Timeout)))
 		fmt.Fprint(conn, text)
 		return conn
 	}

@@ -30,7 +30,7 @@ const (
 // HTTP serves MCP's streamable HTTP transport to callers that the API has identified.
 type HTTP struct {
 	options Options
-	desk    assistant.Desk
+	desk    assistant.Service
 
 	mu        sync.Mutex
 	endpoints []*endpoint
@@ -52,7 +52,9 @@ type endpoint struct {
 type endpointKey struct{ agentID, tokenID, sets string }
 
 // NewHTTP returns one that serves until the desk's host shuts down.
-func NewHTTP(options Options, desk assistant.Desk) *HTTP { return &HTTP{options: options, desk: desk} }
+func NewHTTP(options Options, desk assistant.Service) *HTTP {
+	return &HTTP{options: options, desk: desk}
+}
 
 // Serve answers one request. If it returns an error, it has written nothing.
 func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error {

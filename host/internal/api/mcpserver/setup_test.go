@@ -120,7 +120,7 @@ func (c *client) await(answer <-chan response) (r response) {
 		if len(answer) > 0 {
 			r = <-answer
 		}
-	case <-time.After(testenv.Patience):
+	case <-time.After(testenv.Timeout):
 		c.Error("the server has not answered")
 	}
 	return r

@@ -92,7 +92,7 @@ func (s *scrape) store(ctx context.Context) error {
 		s.counter("deliveries", "What this host has done with deliveries.", float64(stats.Audited["message."+event]), "event", event)
 	}
 	for kind, n := range map[string]int64{
-		"deliveries": pruned.Deliveries, "audit": pruned.AuditRows, "record": pruned.RecordEntries, "receipts": pruned.Receipts, "runs": pruned.Runs,
+		"deliveries": pruned.Deliveries, "audit": pruned.AuditRows, "record": pruned.AuditEntries, "receipts": pruned.Receipts, "runs": pruned.Runs,
 	} {
 		s.counter("pruned", "What retention has removed.", float64(n), "kind", kind)
 	}
@@ -123,7 +123,7 @@ func (s *scrape) agents(ctx context.Context) error {
 
 func (s *scrape) runs(ctx context.Context) error {
 	return s.Dispatcher.Bus.Read(ctx, func(t *bus.Tx) error {
-		_, open, err := t.FindRuns(store.RunQuery{Status: abi.RunRunning})
+		_, open, err := t.Runs().Find(store.RunQuery{Status: abi.RunRunning})
 		s.gauge("open_runs", "Runs that have not ended.", float64(open))
 		return err
 	})

@@ -69,9 +69,9 @@ const longestPause = time.Minute
 // lastTick is now for a new schedule, which has missed nothing.
 func lastTick(ctx context.Context, name string, d ops.Dispatcher) (last time.Time, err error) {
 	err = d.Bus.Write(ctx, func(t *bus.Tx) (err error) {
-		if last, err = t.Tick(name); err == nil && last.IsZero() {
+		if last, err = t.Schedules().LastTick(name); err == nil && last.IsZero() {
 			last = t.Now
-			t.PutTick(name, last)
+			t.Schedules().PutLastTick(name, last)
 		}
 		return err
 	})
@@ -86,9 +86,9 @@ func mayPassLater(err error) bool {
 // fire notes the tick in the transaction of its message, or by itself if that is refused for good.
 func fire(ctx context.Context, name string, s config.Schedule, tick time.Time, d ops.Dispatcher) error {
 	take := func(t *bus.Tx) (fresh bool, err error) {
-		last, err := t.Tick(name)
+		last, err := t.Schedules().LastTick(name)
 		if fresh = tick.After(last); fresh {
-			t.PutTick(name, tick)
+			t.Schedules().PutLastTick(name, tick)
 		}
 		return fresh, err
 	}

@@ -142,9 +142,9 @@ func (r Receiver) send(ctx context.Context, d ops.Dispatcher, e event) (Receipt,
 		if e.id == "" {
 			return true, nil
 		}
-		earlier, err := t.Receipt(bus.HostPrefix+sender, e.id, t.Now)
+		earlier, err := t.Receipts().Get(bus.HostPrefix+sender, e.id, t.Now)
 		if earlier == nil {
-			t.PutReceipt(bus.HostPrefix+sender, e.id, []byte("{}"), t.Now.Add(remembered))
+			t.Receipts().Put(bus.HostPrefix+sender, e.id, []byte("{}"), t.Now.Add(remembered))
 		}
 		return earlier == nil, err
 	})

@@ -54,7 +54,7 @@ func channelOf(t *bus.Tx, c bus.Caller, channelID string) (string, error) {
 	if channelID = jstext.Trim(channelID); channelID == "" {
 		return "", nil
 	}
-	member, err := t.IsMember(channelID, c.AgentID, c.SessionID)
+	member, err := t.Channels().IsMember(channelID, c.AgentID, c.SessionID)
 	if !member && err == nil {
 		err = bus.NotMember(c, channelID)
 	}

@@ -11,11 +11,11 @@ import (
 
 // ListAgents implements list_agents.
 func ListAgents(t *bus.Tx, _ bus.Caller, _ *abi.Empty) (result abi.ListAgentsResult, err error) {
-	sessions, err := t.AllSessions()
+	sessions, err := t.Sessions().List()
 	if err != nil {
 		return result, err
 	}
-	claims, err := t.CountClaims(t.Now)
+	claims, err := t.Claims().CountByAgent(t.Now)
 	if err != nil {
 		return result, err
 	}
@@ -31,7 +31,7 @@ func ListAgents(t *bus.Tx, _ bus.Caller, _ *abi.Empty) (result abi.ListAgentsRes
 		if peer.Presence, err = presence(t, &s); err != nil {
 			return result, err
 		}
-		queue, err := t.Queue(s.AgentID, t.Now)
+		queue, err := t.Deliveries().Queue(s.AgentID, t.Now)
 		if peer.PendingDeliveries = queue.Live; err != nil || !add(r, &result.Agents, peer, 0) {
 			return result, err
 		}
@@ -47,7 +47,7 @@ func presence(t *bus.Tx, s *store.Session) (abi.Presence, error) {
 	status, err := t.StatusOf(s.AgentID)
 	if err == nil {
 		p.Status, p.ProfileSlug = status.Status, orNil(status.ProfileSlug)
-		p.Channels, err = t.ChannelsOf(s.AgentID)
+		p.Channels, err = t.Channels().OfAgent(s.AgentID)
 	}
 	return p, err
 }
@@ -71,7 +71,7 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 		result.Memories, err = countMemories(t, shelves)
 	}
 	if err == nil && mayRead(c, abi.GrantFiles) {
-		err = t.Claims(store.ClaimQuery{LiveAt: t.Now}, func(claim abi.Claim) bool {
+		err = t.Claims().Scan(store.ClaimQuery{LiveAt: t.Now}, func(claim abi.Claim) bool {
 			if claim.AgentID == c.AgentID {
 				return add(r, &result.Claims.Own, claim, 0)
 			}
@@ -82,14 +82,14 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 }
 
 func pendingMail(t *bus.Tx, agentID string, r *reply, limit int) (abi.PendingMail, error) {
-	queue, err := t.Queue(agentID, t.Now)
+	queue, err := t.Deliveries().Queue(agentID, t.Now)
 	n := queue.ByPriority
 	mail := abi.PendingMail{Total: queue.Live, Interrupt: n[abi.Interrupt], Steering: n[abi.Steering], Advisory: n[abi.Advisory], Info: n[abi.Info]}
 	if err != nil {
 		return mail, err
 	}
-	err = t.Pending(store.PendingQuery{AgentID: agentID, Now: t.Now, Limit: limit}, func(row *store.Delivery) bool {
-		d, _ := bus.Open(row)
+	err = t.Deliveries().Pending(store.PendingQuery{AgentID: agentID, Now: t.Now, Limit: limit}, func(row *store.Delivery) bool {
+		d, _ := bus.Decode(row)
 		return add(r, &mail.Deliveries, abi.MailPreview{
 			DeliveryID: d.DeliveryID, MessageID: d.MessageID, ChannelID: d.ChannelID, FromAgentID: d.From.AgentID, FromName: d.From.Name,
 			Priority: d.Priority, PriorityLabel: d.Priority.String(), Type: d.Type, ContentPreview: shorten(d.Content),
@@ -119,7 +119,7 @@ func DeleteAgent(t *bus.Tx, c bus.Caller, in *abi.DeleteAgentInput) (abi.Lifecyc
 func label(t *bus.Tx, c bus.Caller, label, reason string) (abi.LifecycleResult, error) {
 	status, err := t.StatusOf(c.AgentID)
 	status.Status, status.Reason, status.ChangedAt = label, reason, t.Now
-	t.PutStatus(status)
+	t.Statuses().Put(status)
 	return abi.LifecycleResult{AgentID: c.AgentID, Status: label}, err
 }
 

@@ -20,14 +20,14 @@ const (
 func fallBehind(t *bus.Tx, watches []store.Watch) {
 	for _, w := range watches {
 		w.Behind = missedNotice
-		t.PutWatch(w)
+		t.Watches().Put(w)
 	}
 }
 
 // CatchUp sends the backlog again for each of an agent's watches that is behind.
 // It is for when the agent's queue is empty.
 func CatchUp(t *bus.Tx, agentID string) error {
-	watches, err := t.WatchesOf(agentID)
+	watches, err := t.Watches().OfAgent(agentID)
 	for _, w := range watches {
 		if w.Behind != "" && err == nil {
 			err = sendBacklog(t, w)
@@ -56,7 +56,7 @@ func sendBacklog(t *bus.Tx, w store.Watch) error {
 	if room && len(notices) < maxBacklog {
 		w.Behind = ""
 	}
-	t.PutWatch(w)
+	t.Watches().Put(w)
 	return err
 }
 
@@ -72,7 +72,7 @@ func backlog(t *bus.Tx, w store.Watch) (notices []abi.Notice, err error) {
 		return len(notices) < maxBacklog
 	}
 	if w.TaskID != "" {
-		task, err := t.Task(w.TaskID)
+		task, err := t.Tasks().Get(w.TaskID)
 		if task != nil {
 			consider(*task)
 		}
@@ -82,6 +82,6 @@ func backlog(t *bus.Tx, w store.Watch) (notices []abi.Notice, err error) {
 	if w.OwnProfile {
 		q.ProfileSlug = cmp.Or(q.ProfileSlug, slug)
 	}
-	err = t.Tasks(q, consider)
+	err = t.Tasks().Scan(q, consider)
 	return notices, err
 }

@@ -33,7 +33,7 @@ func ClaimFiles(t *bus.Tx, c bus.Caller, in *abi.ClaimFilesInput) (result abi.Cl
 	}
 	r, wanted := newReply(&result.Truncation), glob.NewPaths(files, glob.NewBudget())
 	var held *abi.Claim
-	if err := t.Claims(store.ClaimQuery{LiveAt: t.Now}, func(other abi.Claim) bool {
+	if err := t.Claims().Scan(store.ClaimQuery{LiveAt: t.Now}, func(other abi.Claim) bool {
 		switch {
 		case other.AgentID == c.AgentID || !wanted.Overlaps(other.FilePath):
 			return true
@@ -56,7 +56,7 @@ func ClaimFiles(t *bus.Tx, c bus.Caller, in *abi.ClaimFilesInput) (result abi.Cl
 		if _, err := release(t, c, claim.FilePath, "superseded", t.Now); err != nil {
 			return result, err
 		}
-		t.PutClaim(claim)
+		t.Claims().Put(claim)
 		made = append(made, claim)
 		add(r, &result.Claims, claim, 0)
 	}
@@ -85,12 +85,12 @@ func ReleaseFiles(t *bus.Tx, c bus.Caller, in *abi.ReleaseFilesInput) (result ab
 // release releases the caller's claims on a path, or with none all of them.
 // They are all of its present session, since claims follow a new one.
 func release(t *bus.Tx, c bus.Caller, path, reason string, liveAt time.Time) (released []abi.Claim, err error) {
-	err = t.Claims(store.ClaimQuery{AgentID: c.AgentID, Path: path, LiveAt: liveAt}, func(claim abi.Claim) bool {
+	err = t.Claims().Scan(store.ClaimQuery{AgentID: c.AgentID, Path: path, LiveAt: liveAt}, func(claim abi.Claim) bool {
 		released = append(released, claim)
 		return true
 	})
 	for _, claim := range released {
-		t.ReleaseClaim(claim.ClaimID, claim.FilePath, reason, t.Now)
+		t.Claims().Release(claim.ClaimID, claim.FilePath, reason, t.Now)
 	}
 	return released, err
 }
@@ -109,15 +109,15 @@ func ListLocks(t *bus.Tx, _ bus.Caller, in *abi.ListLocksInput) (result abi.List
 	list := func(claim abi.Claim) bool { return add(r, &result.Claims, claim, 0) }
 	switch {
 	case in.Files == nil:
-		err = t.Claims(q, list)
+		err = t.Claims().Scan(q, list)
 	case in.Overlapping:
 		wanted := glob.NewPaths(files, glob.NewBudget())
-		err = t.Claims(q, func(claim abi.Claim) bool { return !wanted.Overlaps(claim.FilePath) || list(claim) })
+		err = t.Claims().Scan(q, func(claim abi.Claim) bool { return !wanted.Overlaps(claim.FilePath) || list(claim) })
 	default:
 		slices.Sort(files)
 		for i := 0; i < len(files) && err == nil; i++ {
 			q.Path = files[i]
-			err = t.Claims(q, list)
+			err = t.Claims().Scan(q, list)
 		}
 	}
 	return result, err

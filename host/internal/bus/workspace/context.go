@@ -48,26 +48,26 @@ type description struct {
 func describe(t *bus.Tx, kind, id string) (*description, error) {
 	switch kind {
 	case store.KindGoal:
-		g, err := t.BareGoal(id)
+		g, err := t.Goals().GetBare(id)
 		if g == nil {
 			return nil, err
 		}
 		return &description{g.Title, g.Description, map[string]any{"type": g.Type, "status": g.Status, "parentGoalId": g.ParentGoalID}}, nil
 	case store.KindMemory:
-		m, err := t.Memory(id)
+		m, err := t.Memories().Get(id)
 		if m == nil {
 			return nil, err
 		}
 		return &description{m.Key, m.Value, map[string]any{"scope": m.Scope, "channelId": m.ChannelID, "tags": memoryOf(t, *m).Tags}}, nil
 	case store.KindTask:
-		k, err := t.Task(id)
+		k, err := t.Tasks().Get(id)
 		if k == nil {
 			return nil, err
 		}
 		source := k.Description + "\n" + orEmpty(k.Result)
 		return &description{k.Title, source, map[string]any{"status": k.Status, "goalId": k.GoalID, "profileSlug": k.ProfileSlug}}, nil
 	}
-	d, err := t.DocByID(id)
+	d, err := t.Vault().ByID(id)
 	if d == nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 // RegisterVault implements register_vault, once the folder has been read.
 func RegisterVault(t *bus.Tx, c bus.Caller, folder *vault.Folder) (abi.RegisterVaultResult, error) {
-	t.ReplaceVault(folder.Path, c.AgentID, folder.Docs, t.Now)
+	t.Vault().Replace(folder.Path, c.AgentID, folder.Docs, t.Now)
 	return abi.RegisterVaultResult{
 		RootPath: folder.Path, IndexedDocs: len(folder.Docs), SupportedExtensions: slices.Clone(vault.Extensions), Skipped: folder.Skipped,
 	}, nil
@@ -25,7 +25,7 @@ func docOf(t *bus.Tx, row store.Doc) abi.FullDoc {
 
 // GetVaultDoc implements get_vault_doc.
 func GetVaultDoc(t *bus.Tx, _ bus.Caller, in *abi.GetVaultDocInput) (result abi.GetVaultDocResult, err error) {
-	row, err := lookUp(t.Doc, "document", "path", jstext.Trim(in.Path))
+	row, err := lookUp(t.Vault().ByPath, "document", "path", jstext.Trim(in.Path))
 	if err == nil {
 		result.Doc = docOf(t, *row)
 	}
@@ -40,7 +40,7 @@ func ListVaultDocs(t *bus.Tx, _ bus.Caller, in *abi.ListVaultDocsInput) (result 
 }
 
 func taggedDocs(t *bus.Tx, tags []string, visit func(abi.Doc) bool) error {
-	return t.Docs(func(row store.Doc) bool {
+	return t.Vault().Scan(func(row store.Doc) bool {
 		doc := docOf(t, row).Doc
 		lacks := func(tag string) bool {
 			return !slices.Contains(doc.Tags, tag) && !slices.Contains(doc.Tags, jstext.Lower(tag))
@@ -67,7 +67,7 @@ func SearchVault(t *bus.Tx, _ bus.Caller, in *abi.SearchVaultInput) (result abi.
 	}
 	r := newReply(&result.Truncation)
 	for _, match := range ranking.best() {
-		row, err := t.DocByID(match.id)
+		row, err := t.Vault().ByID(match.id)
 		if err != nil || row != nil && !add(r, &result.Docs, docOf(t, *row).Doc, 0) {
 			return result, err
 		}

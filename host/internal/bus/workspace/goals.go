@@ -21,7 +21,7 @@ func withRatio(g abi.Goal) abi.Goal {
 }
 
 func goalByID(t *bus.Tx, goalID string) (abi.Goal, error) {
-	g, err := lookUpID(t.Goal, "goal", "goalId", goalID)
+	g, err := lookUpID(t.Goals().Get, "goal", "goalId", goalID)
 	if err != nil {
 		return abi.Goal{}, err
 	}
@@ -30,12 +30,12 @@ func goalByID(t *bus.Tx, goalID string) (abi.Goal, error) {
 
 // CreateGoal implements create_goal.
 func CreateGoal(t *bus.Tx, c bus.Caller, in *abi.CreateGoalInput) (result abi.GoalResult, err error) {
-	id, err := freshID(t.Goal, "goalId", in.GoalID)
+	id, err := freshID(t.Goals().Get, "goalId", in.GoalID)
 	if err == nil && in.ParentGoalID != "" {
-		_, err = lookUpID(t.BareGoal, "goal", "parentGoalId", in.ParentGoalID)
+		_, err = lookUpID(t.Goals().GetBare, "goal", "parentGoalId", in.ParentGoalID)
 	}
 	if err == nil && in.OwnerAgentID != "" {
-		_, err = lookUp(t.Session, "agent", "ownerAgentId", in.OwnerAgentID)
+		_, err = lookUp(t.Sessions().Get, "agent", "ownerAgentId", in.OwnerAgentID)
 	}
 	if err != nil {
 		return result, err
@@ -45,7 +45,7 @@ func CreateGoal(t *bus.Tx, c bus.Caller, in *abi.CreateGoalInput) (result abi.Go
 		ParentGoalID: orNil(in.ParentGoalID), OwnerAgentID: orNil(in.OwnerAgentID),
 		CreatedByAgentID: c.AgentID, CreatedAt: now(t), UpdatedAt: now(t),
 	}
-	t.PutGoal(result.Goal)
+	t.Goals().Put(result.Goal)
 	return result, nil
 }
 
@@ -57,7 +57,7 @@ func UpdateGoal(t *bus.Tx, _ bus.Caller, in *abi.UpdateGoalInput) (result abi.Go
 	}
 	g.Title, g.Description = cmp.Or(in.Title, g.Title), *cmp.Or(in.Description, &g.Description)
 	g.Status, g.UpdatedAt = cmp.Or(in.Status, g.Status), now(t)
-	t.PutGoal(g)
+	t.Goals().Put(g)
 	return abi.GoalResult{Goal: g}, nil
 }
 
@@ -68,7 +68,7 @@ func ListGoals(t *bus.Tx, _ bus.Caller, in *abi.ListGoalsInput) (result abi.List
 }
 
 func listGoals(t *bus.Tx, r *reply, q store.GoalQuery, limit int) (goals []abi.Goal, err error) {
-	err = t.Goals(q, func(g abi.Goal) bool { return add(r, &goals, withRatio(g), limit) })
+	err = t.Goals().Scan(q, func(g abi.Goal) bool { return add(r, &goals, withRatio(g), limit) })
 	return goals, err
 }
 
@@ -89,7 +89,7 @@ func GetGoal(t *bus.Tx, _ bus.Caller, in *abi.GetGoalInput) (result abi.GetGoalR
 func lineage(t *bus.Tx, r *reply, goalID *string, seen map[string]bool) (chain []abi.Goal, err error) {
 	for goalID != nil && !seen[*goalID] {
 		seen[*goalID] = true
-		g, err := t.Goal(*goalID)
+		g, err := t.Goals().Get(*goalID)
 		if err != nil {
 			return nil, err
 		}

@@ -14,12 +14,12 @@ import (
 
 // slot is a key on a shelf. It can hold several values at once.
 type slot struct {
-	store.Shelf
+	store.MemoryScope
 	key string
 }
 
 func openSlot(t *bus.Tx, c bus.Caller, in abi.MemorySlot) (s slot, err error) {
-	s = slot{store.Shelf{Scope: in.Scope}, jstext.Trim(in.Key)}
+	s = slot{store.MemoryScope{Scope: in.Scope}, jstext.Trim(in.Key)}
 	switch in.Scope {
 	case abi.ScopeAgent:
 		s.OwnerAgentID = c.AgentID
@@ -32,10 +32,10 @@ func openSlot(t *bus.Tx, c bus.Caller, in abi.MemorySlot) (s slot, err error) {
 }
 
 // visibleShelves lists what the caller can see, of one scope or of all.
-func visibleShelves(t *bus.Tx, c bus.Caller, scope, channelID string) ([]store.Shelf, error) {
+func visibleShelves(t *bus.Tx, c bus.Caller, scope, channelID string) ([]store.MemoryScope, error) {
 	channelID, err := channelOf(t, c, channelID)
-	all := []store.Shelf{{Scope: abi.ScopeAgent, OwnerAgentID: c.AgentID}, {Scope: abi.ScopeChannel, ChannelID: channelID}, {Scope: abi.ScopeWorkspace}}
-	return slices.DeleteFunc(all, func(s store.Shelf) bool {
+	all := []store.MemoryScope{{Scope: abi.ScopeAgent, OwnerAgentID: c.AgentID}, {Scope: abi.ScopeChannel, ChannelID: channelID}, {Scope: abi.ScopeWorkspace}}
+	return slices.DeleteFunc(all, func(s store.MemoryScope) bool {
 		return scope != "" && s.Scope != scope || s.Scope == abi.ScopeChannel && channelID == ""
 	}), err
 }
@@ -54,7 +54,7 @@ func (s slot) newMemory(t *bus.Tx, c bus.Caller, value string) abi.Memory {
 
 func putMemory(t *bus.Tx, m abi.Memory, labels abi.MemoryLabels) abi.Memory {
 	m.Tags, m.Confidence, m.Layer, m.UpdatedAt = jstext.Clean(labels.Tags, jstext.Trim), labels.Confidence, labels.Layer, now(t)
-	t.PutMemory(store.Memory{Memory: m, TagsJSON: encodeList(m.Tags)})
+	t.Memories().Put(store.Memory{Memory: m, TagsJSON: encodeList(m.Tags)})
 	return m
 }
 
@@ -65,7 +65,7 @@ func SetMemory(t *bus.Tx, c bus.Caller, in *abi.SetMemoryInput) (result abi.SetM
 		return result, err
 	}
 	entry, known := s.newMemory(t, c, jstext.Trim(in.Value)), false
-	if err := t.Slot(s.Shelf, s.key, func(row store.Memory) bool {
+	if err := t.Memories().ScanKey(s.MemoryScope, s.key, func(row store.Memory) bool {
 		if result.Conflicts++; !known && row.Value == entry.Value {
 			entry, known = row.Memory, true
 		}
@@ -86,7 +86,7 @@ func DeleteMemory(t *bus.Tx, c bus.Caller, in *abi.DeleteMemoryInput) (result ab
 	if err != nil {
 		return result, err
 	}
-	if result.ArchivedCount, err = t.ArchiveSlot(s.Shelf, s.key, "deleted", t.Now); result.ArchivedCount == 0 {
+	if result.ArchivedCount, err = t.Memories().ArchiveKey(s.MemoryScope, s.key, "deleted", t.Now); result.ArchivedCount == 0 {
 		return result, err
 	}
 	return result, memoryChanged(t, c, "delete_memory", s, nil)
@@ -98,7 +98,7 @@ func ResolveMemory(t *bus.Tx, c bus.Caller, in *abi.ResolveMemoryInput) (result 
 	if err != nil {
 		return result, err
 	}
-	if result.ArchivedCount, err = t.ArchiveSlot(s.Shelf, s.key, "resolved", t.Now); err != nil {
+	if result.ArchivedCount, err = t.Memories().ArchiveKey(s.MemoryScope, s.key, "resolved", t.Now); err != nil {
 		return result, err
 	}
 	result.Entry = putMemory(t, s.newMemory(t, c, jstext.Trim(in.ChosenValue)), in.MemoryLabels)
@@ -117,7 +117,7 @@ func GetMemory(t *bus.Tx, c bus.Caller, in *abi.GetMemoryInput) (result abi.GetM
 	for _, scope := range scopes {
 		s, err := openSlot(t, c, abi.MemorySlot{Scope: scope, Key: in.Key, ChannelID: in.ChannelID})
 		if err == nil {
-			err = t.Slot(s.Shelf, s.key, func(row store.Memory) bool { return add(r, &result.Entries, memoryOf(t, row), 0) })
+			err = t.Memories().ScanKey(s.MemoryScope, s.key, func(row store.Memory) bool { return add(r, &result.Entries, memoryOf(t, row), 0) })
 		}
 		if err != nil || len(result.Entries) > 0 || in.Scope != "" {
 			result.ResolvedScope, result.Conflicts = &scope, len(result.Entries) > 1
@@ -150,7 +150,7 @@ func findMemories(t *bus.Tx, c bus.Caller, filter abi.MemoryFilter, limit int, k
 		return result, err
 	}
 	r, tags := newReply(&result.Truncation), jstext.Clean(filter.Tags, jstext.Trim)
-	err = t.Memories(shelves, func(row store.Memory) bool {
+	err = t.Memories().Scan(shelves, func(row store.Memory) bool {
 		if !keep(row) {
 			return true
 		}
@@ -160,10 +160,10 @@ func findMemories(t *bus.Tx, c bus.Caller, filter abi.MemoryFilter, limit int, k
 	return result, err
 }
 
-func countMemories(t *bus.Tx, shelves []store.Shelf) (_ abi.MemoryCounts, err error) {
+func countMemories(t *bus.Tx, shelves []store.MemoryScope) (_ abi.MemoryCounts, err error) {
 	n := map[string]int64{}
 	for i := 0; i < len(shelves) && err == nil; i++ {
-		n[shelves[i].Scope], err = t.CountMemories(shelves[i])
+		n[shelves[i].Scope], err = t.Memories().Count(shelves[i])
 	}
 	return abi.MemoryCounts{Agent: n[abi.ScopeAgent], Channel: n[abi.ScopeChannel], Workspace: n[abi.ScopeWorkspace]}, err
 }

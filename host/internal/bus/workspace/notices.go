@@ -53,7 +53,7 @@ func (a *audience) watches(values ...string) (all []store.Watch) {
 	for _, value := range slices.Compact(append([]string{""}, values...)) {
 		watches, known := a.topics[value]
 		if !known && a.err == nil {
-			watches, a.err = a.t.Watchers(topic(a.kind, value))
+			watches, a.err = a.t.Watches().OnTopic(topic(a.kind, value))
 			watches = slices.DeleteFunc(watches, func(w store.Watch) bool { return w.OthersOnly && w.AgentID == a.change.AgentID })
 			a.topics[value] = watches
 		}
@@ -161,11 +161,11 @@ func taskChanged(t *bus.Tx, c bus.Caller, op string, task abi.Task) error {
 // archivingTasks sends one notice for all the tasks. A watch for a status hears
 // only of tasks that reach it, and so not of this.
 func archivingTasks(t *bus.Tx, c bus.Caller, q store.TaskQuery) error {
-	if watched, err := t.Watched(topic(abi.WatchTasks, "")); !watched {
+	if watched, err := t.Watches().AnyWithPrefix(topic(abi.WatchTasks, "")); !watched {
 		return err
 	}
 	var tasks []abi.Task
-	if err := t.Tasks(q, func(task store.Task) bool {
+	if err := t.Tasks().Scan(q, func(task store.Task) bool {
 		task.Title, task.Description, task.Result, task.Reason = "", "", nil, nil
 		tasks = append(tasks, task.Task)
 		return true
@@ -198,7 +198,7 @@ func memoryChanged(t *bus.Tx, c bus.Caller, op string, s slot, entry *abi.Memory
 		}
 		visible := passes(s.OwnerAgentID, w.AgentID)
 		if s.ChannelID != "" && a.err == nil {
-			visible, a.err = t.IsMember(s.ChannelID, w.AgentID, w.SessionID)
+			visible, a.err = t.Channels().IsMember(s.ChannelID, w.AgentID, w.SessionID)
 		}
 		if visible {
 			a.include(w)

@@ -12,16 +12,16 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// Equip gives a plugin that has its session the profile and the watches of its
+// SetUpPlugin gives a plugin that has its session the profile and the watches of its
 // terms. Its own watches stay, unless its grant no longer covers them: other
 // processes send notices too, and know nothing of grants.
-func Equip(t *bus.Tx, p *bus.Plugin) error {
-	s, err := t.Session(p.AgentID)
+func SetUpPlugin(t *bus.Tx, p *bus.HostedAgent) error {
+	s, err := t.Sessions().Get(p.AgentID)
 	if err != nil {
 		return err
 	}
 	c := bus.Caller{Kind: bus.OperatorCaller, AgentID: p.AgentID, SessionID: s.ID}
-	changed, err := assignProfile(t, c, p.Agent)
+	changed, err := assignProfile(t, c, p.Settings)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func Equip(t *bus.Tx, p *bus.Plugin) error {
 		return err
 	}
 	for i, in := range p.Watches {
-		if in.OwnProfile && p.Agent.ProfileSlug == "" {
+		if in.OwnProfile && p.Settings.ProfileSlug == "" {
 			return invalid("ownProfile", "in watches[%d] needs agent.profileSlug", i)
 		}
 		if _, err := setWatch(t, c, in, true); err != nil {
@@ -46,7 +46,7 @@ func Equip(t *bus.Tx, p *bus.Plugin) error {
 // plugins start does not matter.
 func assignProfile(t *bus.Tx, c bus.Caller, agent abi.AgentSettings) (changed bool, err error) {
 	slug := jstext.Fold(agent.ProfileSlug)
-	if profile, err := t.Profile(slug); err != nil {
+	if profile, err := t.Profiles().Get(slug); err != nil {
 		return false, err
 	} else if profile == nil && slug != "" {
 		_, _ = RegisterProfile(t, c, &abi.RegisterProfileInput{Slug: slug, Name: slug, Role: cmp.Or(agent.Role, bus.DefaultRole)})
@@ -54,12 +54,12 @@ func assignProfile(t *bus.Tx, c bus.Caller, agent abi.AgentSettings) (changed bo
 	status, err := t.StatusOf(c.AgentID)
 	if changed = status.ProfileSlug != slug; changed {
 		status.ProfileSlug, status.ChangedAt = slug, t.Now
-		t.PutStatus(status)
+		t.Statuses().Put(status)
 	}
 	return changed, err
 }
 
-func dropWatches(t *bus.Tx, p *bus.Plugin, profileChanged bool) error {
+func dropWatches(t *bus.Tx, p *bus.HostedAgent, profileChanged bool) error {
 	stillDeclared := func(w store.Watch) bool {
 		// One that is set anew brings the new profile's backlog.
 		return (!profileChanged || !w.OwnProfile) && slices.ContainsFunc(p.Watches, func(in abi.WatchInput) bool {
@@ -67,20 +67,20 @@ func dropWatches(t *bus.Tx, p *bus.Plugin, profileChanged bool) error {
 			return in.WatchID == w.WatchID
 		})
 	}
-	own, err := t.WatchesOf(p.AgentID)
+	own, err := t.Watches().OfAgent(p.AgentID)
 	for _, w := range own {
 		if !Allows(&p.Grant, Watched[w.Kind], Read) || w.Declared && !stillDeclared(w) {
-			t.DeleteWatch(p.AgentID, w.WatchID)
+			t.Watches().Delete(p.AgentID, w.WatchID)
 		}
 	}
 	return err
 }
 
-// Confine ends an agent's watches that a grant does not cover, and takes away any other profile than this.
-func Confine(t *bus.Tx, agentID string, grant *abi.Permissions, profileSlug string) error {
-	if status, _ := t.Status(agentID); status != nil && status.ProfileSlug != "" && jstext.Fold(status.ProfileSlug) != profileSlug {
+// RestrictToGrant ends an agent's watches that a grant does not cover, and takes away any other profile than this.
+func RestrictToGrant(t *bus.Tx, agentID string, grant *abi.Permissions, profileSlug string) error {
+	if status, _ := t.Statuses().Get(agentID); status != nil && status.ProfileSlug != "" && jstext.Fold(status.ProfileSlug) != profileSlug {
 		status.ProfileSlug, status.ChangedAt = "", t.Now
-		t.PutStatus(*status)
+		t.Statuses().Put(*status)
 	}
-	return dropWatches(t, &bus.Plugin{AgentID: agentID, Grant: *grant}, false)
+	return dropWatches(t, &bus.HostedAgent{AgentID: agentID, Grant: *grant}, false)
 }

@@ -21,7 +21,7 @@ func RegisterProfile(t *bus.Tx, c bus.Caller, in *abi.RegisterProfileInput) (abi
 			p.Skills = append(p.Skills, skill)
 		}
 	}
-	t.PutProfile(store.Profile{
+	t.Profiles().Put(store.Profile{
 		Profile: p, SkillsJSON: encodeList(p.Skills), MemoryKeysJSON: encodeList(p.MemoryKeys), VaultPathsJSON: encodeList(p.VaultPaths),
 	}, c.AgentID)
 	return abi.ProfileResult{Profile: p}, nil
@@ -39,7 +39,7 @@ func profileOf(t *bus.Tx, row store.Profile) abi.Profile {
 
 // GetProfile implements get_profile.
 func GetProfile(t *bus.Tx, _ bus.Caller, in *abi.GetProfileInput) (result abi.ProfileResult, err error) {
-	row, err := lookUp(t.Profile, "profile", "slug", jstext.Fold(in.Slug))
+	row, err := lookUp(t.Profiles().Get, "profile", "slug", jstext.Fold(in.Slug))
 	if err == nil {
 		result.Profile = profileOf(t, *row)
 	}
@@ -61,7 +61,7 @@ func FindProfiles(t *bus.Tx, _ bus.Caller, in *abi.FindProfilesInput) (abi.Profi
 
 func findProfiles(t *bus.Tx, keep func(abi.Profile) bool) (result abi.ProfilesResult, err error) {
 	r := newReply(&result.Truncation)
-	err = t.Profiles(func(row store.Profile) bool {
+	err = t.Profiles().Scan(func(row store.Profile) bool {
 		p := profileOf(t, row)
 		return !keep(p) || add(r, &result.Profiles, p, 0)
 	})

@@ -47,11 +47,11 @@ func newRanking(query string, limit int) (*ranking, error) {
 	return r, nil
 }
 
-func (r *ranking) read(t *bus.Tx, kind string, shelves []store.Shelf) error {
+func (r *ranking) read(t *bus.Tx, kind string, shelves []store.MemoryScope) error {
 	if len(r.words) == 0 {
 		return nil
 	}
-	return t.Passages(kind, shelves, func(p store.Passage) bool {
+	return t.Search().Passages(kind, shelves, func(p store.Passage) bool {
 		if r.only != nil && !r.only[p.ID] {
 			return true
 		}

@@ -9,16 +9,16 @@ import (
 
 // DispatchTask implements dispatch_task.
 func DispatchTask(t *bus.Tx, c bus.Caller, in *abi.DispatchTaskInput) (result abi.TaskResult, err error) {
-	id, err := freshID(t.Task, "taskId", in.TaskID)
+	id, err := freshID(t.Tasks().Get, "taskId", in.TaskID)
 	slug := jstext.Fold(in.ProfileSlug)
 	if err == nil && slug != "" {
-		_, err = lookUp(t.Profile, "profile", "profileSlug", slug)
+		_, err = lookUp(t.Profiles().Get, "profile", "profileSlug", slug)
 	}
 	if err == nil && in.GoalID != "" {
-		_, err = lookUpID(t.BareGoal, "goal", "goalId", in.GoalID)
+		_, err = lookUpID(t.Goals().GetBare, "goal", "goalId", in.GoalID)
 	}
 	if err == nil && in.ParentTaskID != "" {
-		_, err = lookUpID(t.Task, "task", "parentTaskId", in.ParentTaskID)
+		_, err = lookUpID(t.Tasks().Get, "task", "parentTaskId", in.ParentTaskID)
 	}
 	if err != nil {
 		return result, err
@@ -28,13 +28,13 @@ func DispatchTask(t *bus.Tx, c bus.Caller, in *abi.DispatchTaskInput) (result ab
 		Status: abi.TaskPending, GoalID: orNil(in.GoalID), ParentTaskID: orNil(in.ParentTaskID),
 		DispatcherAgentID: c.AgentID, CreatedAt: now(t), UpdatedAt: now(t),
 	}
-	t.PutTask(store.Task{Task: result.Task})
+	t.Tasks().Put(store.Task{Task: result.Task})
 	return result, taskChanged(t, c, "dispatch_task", result.Task)
 }
 
 // GetTask implements get_task.
 func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskResult, err error) {
-	task, err := lookUpID(t.Task, "task", "taskId", in.TaskID)
+	task, err := lookUpID(t.Tasks().Get, "task", "taskId", in.TaskID)
 	if err != nil {
 		return result, err
 	}
@@ -44,7 +44,7 @@ func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskR
 		result.GoalChain, err = lineage(t, r, task.GoalID, map[string]bool{})
 	}
 	if err == nil && in.IncludeSubtasks {
-		err = t.Subtasks(in.TaskID, func(sub store.Task) bool { return add(r, &result.Subtasks, sub.Task, 0) })
+		err = t.Tasks().ScanSubtasks(in.TaskID, func(sub store.Task) bool { return add(r, &result.Subtasks, sub.Task, 0) })
 	}
 	return result, err
 }
@@ -52,7 +52,7 @@ func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskR
 // ListTasks implements list_tasks.
 func ListTasks(t *bus.Tx, _ bus.Caller, in *abi.ListTasksInput) (result abi.ListTasksResult, err error) {
 	r := newReply(&result.Truncation)
-	err = t.Tasks(store.TaskQuery{
+	err = t.Tasks().Scan(store.TaskQuery{
 		Status: in.Status, ProfileSlug: jstext.Fold(in.ProfileSlug), Priority: in.Priority, GoalID: in.GoalID, AssignedAgentID: in.AssignedAgentID,
 	}, func(task store.Task) bool { return add(r, &result.Tasks, task.Task, in.Limit) })
 	return result, err
@@ -62,7 +62,7 @@ func ListTasks(t *bus.Tx, _ bus.Caller, in *abi.ListTasksInput) (result abi.List
 func ArchiveTasks(t *bus.Tx, c bus.Caller, in *abi.ArchiveTasksInput) (result abi.ArchiveResult, err error) {
 	q := store.TaskQuery{Status: in.Status, GoalID: in.GoalID}
 	if err = archivingTasks(t, c, q); err == nil {
-		result.ArchivedCount, err = t.ArchiveTasks(q, t.Now)
+		result.ArchivedCount, err = t.Tasks().Archive(q, t.Now)
 	}
 	return result, err
 }

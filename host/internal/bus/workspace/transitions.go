@@ -16,7 +16,7 @@ func ClaimTask(t *bus.Tx, c bus.Caller, in *abi.ClaimTaskInput) (abi.TaskResult,
 		if !in.TakeOver {
 			return take(t, c, task, abi.TaskPending)
 		}
-		holder, err := t.Session(orEmpty(task.AssignedAgentID))
+		holder, err := t.Sessions().Get(orEmpty(task.AssignedAgentID))
 		if err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func CancelTask(t *bus.Tx, c bus.Caller, in *abi.CancelTaskInput) (abi.TaskResul
 
 // move gives a task a new status, if rule allows it. Rule may change other fields.
 func move(t *bus.Tx, c bus.Caller, op, taskID, to string, rule func(*store.Task) error) (result abi.TaskResult, err error) {
-	task, err := lookUpID(t.Task, "task", "taskId", taskID)
+	task, err := lookUpID(t.Tasks().Get, "task", "taskId", taskID)
 	if err == nil {
 		err = rule(task)
 	}
@@ -78,7 +78,7 @@ func move(t *bus.Tx, c bus.Caller, op, taskID, to string, rule func(*store.Task)
 		return result, err
 	}
 	task.Status, task.UpdatedAt = to, now(t)
-	t.PutTask(*task)
+	t.Tasks().Put(*task)
 	return abi.TaskResult{Task: task.Task}, taskChanged(t, c, op, task.Task)
 }
 

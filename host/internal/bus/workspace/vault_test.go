@@ -126,7 +126,7 @@ func TestSearchEndsWithItsCaller(t *testing.T) {
 	defer cancel()
 	visited := 0
 	err := w.door.Bus.Read(ctx, func(t *bus.Tx) error {
-		return t.Passages(store.KindDoc, nil, func(store.Passage) bool {
+		return t.Search().Passages(store.KindDoc, nil, func(store.Passage) bool {
 			visited++
 			cancel()
 			return true

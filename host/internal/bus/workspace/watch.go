@@ -30,7 +30,7 @@ func setWatch(t *bus.Tx, c bus.Caller, in abi.WatchInput, declared bool) (watchI
 	if _, err := channelOf(t, c, in.ChannelID); err != nil {
 		return "", err
 	}
-	own, err := t.WatchesOf(c.AgentID)
+	own, err := t.Watches().OfAgent(c.AgentID)
 	if err != nil {
 		return "", err
 	}
@@ -45,7 +45,7 @@ func setWatch(t *bus.Tx, c bus.Caller, in abi.WatchInput, declared bool) (watchI
 	case in.Backlog:
 		return in.WatchID, sendBacklog(t, w)
 	}
-	t.PutWatch(w)
+	t.Watches().Put(w)
 	return in.WatchID, nil
 }
 
@@ -102,9 +102,9 @@ func topic(kind, value string) string { return kind + ":" + value }
 
 // Unwatch implements unwatch.
 func Unwatch(t *bus.Tx, c bus.Caller, in *abi.UnwatchInput) (result abi.UnwatchResult, err error) {
-	own, err := t.WatchesOf(c.AgentID)
+	own, err := t.Watches().OfAgent(c.AgentID)
 	if result.Removed = slices.ContainsFunc(own, func(w store.Watch) bool { return w.WatchID == in.WatchID }); result.Removed {
-		t.DeleteWatch(c.AgentID, in.WatchID)
+		t.Watches().Delete(c.AgentID, in.WatchID)
 	}
 	return result, err
 }

@@ -54,7 +54,7 @@ type Recorder struct {
 	flushing sync.Mutex
 
 	mu      sync.Mutex
-	pending []store.Entry
+	pending []store.AuditEntry
 	index   map[[16]byte]int
 	timer   *time.Timer
 	// misdeeds holds each agent's keys in the window that began at since.
@@ -68,21 +68,21 @@ func New(b *bus.Bus, log *slog.Logger) *Recorder {
 	return &Recorder{bus: b, log: log, index: map[[16]byte]int{}, counts: map[string]int64{}}
 }
 
-// Deed is what an entry says.
-type Deed struct {
+// Entry is what an entry says.
+type Entry struct {
 	Kind, Op, Subject, Outcome string
 	// Count is 1 if it is left out.
 	Count int64
 }
 
-func newEntry(c bus.Caller, d Deed) store.Entry {
+func newEntry(c bus.Caller, d Entry) store.AuditEntry {
 	now := time.Now()
-	e := store.Entry{
+	e := store.AuditEntry{
 		AgentID: c.AgentID, Turn: c.Turn, Kind: d.Kind, Op: clip(d.Op), Subject: clip(d.Subject), Outcome: clip(d.Outcome),
 		Count: max(d.Count, 1), FirstAt: now, LastAt: now,
 	}
 	if c.Call != nil {
-		e.Digest = c.Call.Plugin.Digest
+		e.Digest = c.Call.Agent.Digest
 	}
 	return e
 }
@@ -95,13 +95,13 @@ func clip(s string) string {
 	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
-func keyOf(e store.Entry, occasion store.TurnID) [16]byte {
+func keyOf(e store.AuditEntry, occasion store.TurnID) [16]byte {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{e.AgentID, e.Digest, occasion.DeliveryID, occasion.Timer, occasion.Tool + occasion.RunID, e.Kind, e.Op, e.Subject, e.Outcome}))
 	return [16]byte(sum[:])
 }
 
 // Add records a deed, unless the caller is the operator. It must not be called in a transaction.
-func (r *Recorder) Add(c bus.Caller, d Deed) {
+func (r *Recorder) Add(c bus.Caller, d Entry) {
 	if r == nil || !c.HasGrant() {
 		return
 	}
@@ -115,7 +115,7 @@ func (r *Recorder) Add(c bus.Caller, d Deed) {
 }
 
 // misdeed gives an entry a key that is the same whatever was in hand, and logs its first time.
-func (r *Recorder) misdeed(e store.Entry) store.Entry {
+func (r *Recorder) misdeed(e store.AuditEntry) store.AuditEntry {
 	e.Key = keyOf(e, store.TurnID{})
 	r.mu.Lock()
 	if e.LastAt.Sub(r.since) > window {
@@ -143,10 +143,10 @@ func (r *Recorder) misdeed(e store.Entry) store.Entry {
 
 // Begin records a deed in a transaction, so that it is durable before it is
 // done. Finish gives it its outcome.
-func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, d Deed) (finish func(outcome string)) {
+func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, d Entry) (finish func(outcome string)) {
 	e := newEntry(c, d)
 	_, _ = rand.Read(e.Key[:])
-	t.AddEntry(e)
+	t.AuditEntries().Add(e)
 	return func(outcome string) {
 		r.mu.Lock()
 		r.counts[e.Kind]++
@@ -156,7 +156,7 @@ func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, d Deed) (finish func(outcome s
 	}
 }
 
-func (r *Recorder) add(e store.Entry) {
+func (r *Recorder) add(e store.AuditEntry) {
 	r.mu.Lock()
 	r.counts[e.Kind] += e.Count
 	if i, repeat := r.index[e.Key]; repeat {
@@ -199,7 +199,7 @@ func (r *Recorder) Flush() {
 	}
 	if err := r.bus.Write(context.Background(), func(t *bus.Tx) error {
 		for _, e := range entries {
-			t.AddEntry(e)
+			t.AuditEntries().Add(e)
 		}
 		return nil
 	}); err != nil {

@@ -31,7 +31,7 @@ func Plugin(ctx context.Context, dir, output string, progress io.Writer) (string
 	if err != nil {
 		return "", err
 	}
-	if wasm, err = catalog.Seal(wasm, text); err != nil {
+	if wasm, err = catalog.EmbedManifest(wasm, text); err != nil {
 		return "", fmt.Errorf("the compiler's output: %w", err)
 	}
 	return output, textfile.Replace(output, wasm)

@@ -26,8 +26,8 @@ type Bundle struct {
 	Module string
 }
 
-// ReadyMade is the plugins that an entry can turn on.
-var ReadyMade = Bundle{Source: sources.Plugins, Module: Module + "/plugins"}
+// Bundled is the plugins that an entry can turn on.
+var Bundled = Bundle{Source: sources.Plugins, Module: Module + "/plugins"}
 
 // prebuilt has every bundle's modules in a release, and none in a checkout.
 //

@@ -7,8 +7,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 )
 
-// Asks is the part of a manifest that needs approval.
-type Asks struct {
+// Requested is the part of a manifest that needs approval.
+type Requested struct {
 	Channels    []string        `json:"channels,omitzero"`
 	ProfileSlug string          `json:"profileSlug,omitzero"`
 	Permissions abi.Permissions `json:"permissions,omitzero"`
@@ -19,9 +19,9 @@ type Asks struct {
 	Tools   []string `json:"tools,omitzero"`
 }
 
-// AsksOf takes them from a manifest.
-func AsksOf(m abi.Manifest) Asks {
-	a := Asks{Channels: m.Agent.Channels, ProfileSlug: m.Agent.ProfileSlug, Permissions: m.Permissions, Secrets: m.Secrets, Limits: m.Limits}
+// RequestedBy takes them from a manifest.
+func RequestedBy(m abi.Manifest) Requested {
+	a := Requested{Channels: m.Agent.Channels, ProfileSlug: m.Agent.ProfileSlug, Permissions: m.Permissions, Secrets: m.Secrets, Limits: m.Limits}
 	for _, w := range m.Watches {
 		a.Watches = append(a.Watches, w.Kind)
 	}
@@ -32,7 +32,7 @@ func AsksOf(m abi.Manifest) Asks {
 }
 
 // Beyond returns those of the requests that the asks would not make under the same entry.
-func (a Asks) Beyond(requests []string, e config.Entry, project string) []string {
+func (a Requested) Beyond(requests []string, e config.Entry, project string) []string {
 	m := abi.Manifest{Agent: abi.AgentSettings{Channels: a.Channels, ProfileSlug: a.ProfileSlug}, Permissions: a.Permissions, Secrets: a.Secrets, Limits: a.Limits}
 	for _, kind := range a.Watches {
 		m.Watches = append(m.Watches, abi.WatchInput{Kind: kind})
@@ -40,6 +40,6 @@ func (a Asks) Beyond(requests []string, e config.Entry, project string) []string
 	for _, name := range a.Tools {
 		m.Tools = append(m.Tools, abi.Tool{Name: name})
 	}
-	approved, _ := Settle(m, e, project)
+	approved, _ := Resolve(m, e, project)
 	return slices.DeleteFunc(slices.Clone(requests), func(request string) bool { return slices.Contains(approved.Requests, request) })
 }

@@ -35,7 +35,7 @@ func TestAllThatAManifestAsksIsSpelledOut(t *testing.T) {
 	require.NoError(t, os.Symlink("..", filepath.Join(project, "link")))
 	m, err := ParseManifest([]byte(greedy))
 	require.NoError(t, err)
-	terms, err := Settle(m, config.Entry{}, project)
+	terms, err := Resolve(m, config.Entry{}, project)
 	require.NoError(t, err)
 	secret := `have the secret in your variable "KEY" sent to "https://API.example.org:443"`
 	assert.Subset(t, terms.Requests, []string{
@@ -46,14 +46,14 @@ func TestAllThatAManifestAsksIsSpelledOut(t *testing.T) {
 	assert.Equal(t, "link", m.Permissions.Read["docs"].Path, "the manifest is left as it was")
 
 	m.Agent, m.Watches, m.Limits = abi.AgentSettings{}, nil, abi.Limits{}
-	_, err = Settle(m, config.Entry{Permissions: &abi.Permissions{}}, project)
+	_, err = Resolve(m, config.Entry{Permissions: &abi.Permissions{}}, project)
 	require.ErrorContains(t, err, "secret KEY is for https://api.example.org, which permissions.http does not grant")
-	terms, err = Settle(m, config.Entry{Permissions: &abi.Permissions{HTTP: []string{"https://api.example.org"}}}, project)
+	terms, err = Resolve(m, config.Entry{Permissions: &abi.Permissions{HTTP: []string{"https://api.example.org"}}}, project)
 	require.NoError(t, err)
 	assert.Equal(t, []string{secret}, terms.Requests, "to grant an origin is not to hand it a secret")
 
 	for value, want := range map[string]string{" ": "KEY is not set", "a\nb": "line break"} {
-		_, _, err = terms.Unlock(nil, func(string) string { return value })
+		_, _, err = terms.ReadSecrets(nil, func(string) string { return value })
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -87,14 +87,14 @@ func FuzzManifest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// As a whole module, and as the text of the section.
 		for _, wasm := range [][]byte{data, section(string(data))} {
-			p := Plugin{Wasm: wasm, Manifest: abi.Manifest{ID: "bare"}}
+			p := Package{Wasm: wasm, Manifest: abi.Manifest{ID: "bare"}}
 			if p.readSection() != nil {
 				continue
 			}
 			m := p.Manifest
 			require.NoError(t, shape.CheckSlug("id", m.ID))
 			require.True(t, filepath.IsLocal(m.Entry))
-			terms, err := Settle(m, config.Entry{}, ".")
+			terms, err := Resolve(m, config.Entry{}, ".")
 			require.NoError(t, err)
 			require.False(t, strings.ContainsFunc(strings.Join(terms.Requests, ""), unicode.IsControl), "a request could forge the prompt")
 			if len(terms.Requests) == 0 {

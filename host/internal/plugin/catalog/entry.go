@@ -12,8 +12,8 @@ import (
 	"github.com/macp-host/macp-host/internal/glob"
 )
 
-// Terms is what a plugin runs under.
-type Terms struct {
+// Resolved is what a plugin runs under.
+type Resolved struct {
 	Agent abi.AgentSettings
 	// Grant has absolute paths, and Origins is its http.
 	Grant   abi.Permissions
@@ -27,10 +27,10 @@ type Terms struct {
 	Requests []string
 }
 
-// Settle combines what a manifest asks for with what the operator has said.
+// Resolve combines what a manifest asks for with what the operator has said.
 // Relative paths are from the project's folder.
-func Settle(m abi.Manifest, e config.Entry, project string) (Terms, error) {
-	terms := Terms{Secrets: override(e.Secrets, m.Secrets), Agent: abi.AgentSettings{
+func Resolve(m abi.Manifest, e config.Entry, project string) (Resolved, error) {
+	terms := Resolved{Secrets: override(e.Secrets, m.Secrets), Agent: abi.AgentSettings{
 		Name:               cmp.Or(e.Agent.Name, m.Agent.Name),
 		Role:               cmp.Or(e.Agent.Role, m.Agent.Role),
 		Channels:           override(e.Agent.Channels, m.Agent.Channels),

@@ -35,7 +35,7 @@ func checkExtensions(m abi.Manifest) error {
 }
 
 // settleTools takes the tools that the operator has chosen, or asks for all.
-func (t *Terms) settleTools(offered []abi.Tool, chosen []string) error {
+func (t *Resolved) settleTools(offered []abi.Tool, chosen []string) error {
 	var names []string
 	for _, tool := range offered {
 		if names = append(names, tool.Name); chosen == nil || slices.Contains(chosen, tool.Name) {

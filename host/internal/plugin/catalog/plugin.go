@@ -28,8 +28,8 @@ const (
 	maxManifestBytes = 1 << 20
 )
 
-// Plugin is a module and its manifest.
-type Plugin struct {
+// Package is a module and its manifest.
+type Package struct {
 	Path     string
 	Manifest abi.Manifest
 	// Wasm has the manifest inside, so that its digest covers both.
@@ -40,8 +40,8 @@ type Plugin struct {
 
 // Read reads a .wasm file or a plugin's folder. Even with an error, the plugin
 // has its path and the best guess at its id.
-func Read(path string) (Plugin, error) {
-	p := Plugin{Path: path, Manifest: abi.Manifest{ID: NameOf(path)}}
+func Read(path string) (Package, error) {
+	p := Package{Path: path, Manifest: abi.Manifest{ID: NameOf(path)}}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -58,7 +58,7 @@ func Read(path string) (Plugin, error) {
 }
 
 // Digest names the module's bytes.
-func (p *Plugin) Digest() string {
+func (p *Package) Digest() string {
 	if p.digest != "" {
 		return p.digest
 	}
@@ -73,7 +73,7 @@ func NameOf(path string) string {
 	return strings.TrimSuffix(filepath.Base(path), ".wasm")
 }
 
-func (p *Plugin) readFolder() error {
+func (p *Package) readFolder() error {
 	manifest, text, err := ReadManifest(p.Path)
 	if manifest.ID != "" {
 		p.Manifest = manifest
@@ -88,18 +88,18 @@ func (p *Plugin) readFolder() error {
 	}
 	defer root.Close()
 	if _, err := root.Stat(manifest.Entry); errors.Is(err, fs.ErrNotExist) {
-		return Mend(fmt.Errorf("%s is not built yet", manifest.Entry), "run: macp-host plugins build %s", plain.ShellWord(p.Path))
+		return WithFix(fmt.Errorf("%s is not built yet", manifest.Entry), "run: macp-host plugins build %s", plain.ShellWord(p.Path))
 	} else if err != nil {
 		return fmt.Errorf("%s: entry: %w", abi.ManifestFile, err)
 	}
 	if p.Wasm, err = textfile.ReadBytes(filepath.Join(p.Path, manifest.Entry), MaxModuleBytes); err == nil {
-		p.Wasm, err = Seal(p.Wasm, text)
+		p.Wasm, err = EmbedManifest(p.Wasm, text)
 	}
 	return err
 }
 
-// Seal puts a manifest into a module. How the text was laid out or saved makes no difference.
-func Seal(wasm, manifest []byte) ([]byte, error) {
+// EmbedManifest puts a manifest into a module. How the text was laid out or saved makes no difference.
+func EmbedManifest(wasm, manifest []byte) ([]byte, error) {
 	module, err := wasmedit.Parse(wasm)
 	var compact bytes.Buffer
 	if err := cmp.Or(err, json.Compact(&compact, manifest)); err != nil {
@@ -110,20 +110,20 @@ func Seal(wasm, manifest []byte) ([]byte, error) {
 }
 
 // Parse reads a module that is not in a file. Name is its id if it has no manifest.
-func Parse(name string, wasm []byte) (Plugin, error) {
-	p := Plugin{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Wasm: wasm}
+func Parse(name string, wasm []byte) (Package, error) {
+	p := Package{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Wasm: wasm}
 	err := p.readSection()
 	return p, err
 }
 
-func (p *Plugin) readModule() (err error) {
+func (p *Package) readModule() (err error) {
 	if p.Wasm, err = textfile.ReadBytes(p.Path, MaxModuleBytes); err != nil {
 		return err
 	}
 	return p.readSection()
 }
 
-func (p *Plugin) readSection() error {
+func (p *Package) readSection() error {
 	module, err := wasmedit.Parse(p.Wasm)
 	if err != nil {
 		return err
@@ -172,13 +172,13 @@ func ParseManifest(text []byte) (m abi.Manifest, err error) {
 		return m, err
 	}
 	if head.ABI > abi.Version {
-		err = Mend(fmt.Errorf("it is written for ABI %d and this host has ABI %d", head.ABI, abi.Version), "upgrade macp-host")
+		err = WithFix(fmt.Errorf("it is written for ABI %d and this host has ABI %d", head.ABI, abi.Version), "upgrade macp-host")
 	} else if err = shape.Decode(text, &m); err == nil && !filepath.IsLocal(m.Entry) {
 		err = fmt.Errorf("entry %q must stay inside the plugin's folder", m.Entry)
 	}
 	if err == nil {
 		// Now, so that the author hears of it at the build.
-		_, err = Settle(m, config.Entry{}, ".")
+		_, err = Resolve(m, config.Entry{}, ".")
 		err = cmp.Or(err, checkExtensions(m))
 	}
 	m.ID = head.ID

@@ -16,8 +16,8 @@ func (p problem) Error() string { return p.error.Error() + "; " + p.fix }
 
 func (p problem) Unwrap() error { return p.error }
 
-// Mend adds to an error what to do about it, unless it says so already. It leaves nil alone.
-func Mend(err error, format string, args ...any) error {
+// WithFix adds to an error what to do about it, unless it says so already. It leaves nil alone.
+func WithFix(err error, format string, args ...any) error {
 	if err == nil || errors.As(err, new(problem)) {
 		return err
 	}

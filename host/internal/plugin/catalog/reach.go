@@ -14,7 +14,7 @@ import (
 )
 
 // settleFolders makes the paths of the read grant absolute, so that the operator approves what is meant.
-func (t *Terms) settleFolders(project string) (err error) {
+func (t *Resolved) settleFolders(project string) (err error) {
 	t.Grant.Read = maps.Clone(t.Grant.Read)
 	for name, folder := range t.Grant.Read {
 		if err := shape.CheckSlug("a name under permissions.read", name); err != nil {
@@ -47,7 +47,7 @@ func (t *Terms) settleFolders(project string) (err error) {
 
 // settleNetwork checks the origins and the secrets. Unless the grant is the
 // operator's, to name a secret's origin is to ask for it.
-func (t *Terms) settleNetwork(e config.Entry) (err error) {
+func (t *Resolved) settleNetwork(e config.Entry) (err error) {
 	operatorsGrant, operatorsSecrets := e.Permissions != nil, e.Secrets != nil
 	if t.Origins, err = egress.ParseOrigins(t.Grant.HTTP, operatorsGrant); err != nil {
 		return fmt.Errorf("permissions.http: %w", err)
@@ -73,7 +73,7 @@ func (t *Terms) settleNetwork(e config.Entry) (err error) {
 			t.Grant.HTTP = append(slices.Clip(t.Grant.HTTP), origin.String())
 		}
 		if operatorsSecrets {
-			t.Origins.Vouch(origin)
+			t.Origins.AllowsPrivate(origin)
 		}
 	}
 	return nil
@@ -84,8 +84,8 @@ func isHostsOwn(variable string) bool {
 	return strings.HasPrefix(variable, "MACP_") || slices.Contains([]string{"PGPASSWORD", "PGSSLPASSWORD", "HTTPS_PROXY", "HTTP_PROXY"}, variable)
 }
 
-// Unlock looks up the values of approved secrets. Env is the guest's, with a placeholder for each.
-func (t *Terms) Unlock(operators map[string]string, getenv func(string) string) (secrets []egress.Secret, env map[string]string, err error) {
+// ReadSecrets looks up the values of approved secrets. Env is the guest's, with a placeholder for each.
+func (t *Resolved) ReadSecrets(operators map[string]string, getenv func(string) string) (secrets []egress.Secret, env map[string]string, err error) {
 	env = map[string]string{}
 	maps.Copy(env, operators)
 	for _, s := range t.Secrets {
@@ -98,7 +98,7 @@ func (t *Terms) Unlock(operators map[string]string, getenv func(string) string) 
 		case !egress.ValidHeader(s.Header, value):
 			return nil, nil, fmt.Errorf("its secret %s holds a line break or a control character", s.Env)
 		case short && s.IfShort == "":
-			return nil, nil, Mend(
+			return nil, nil, WithFix(
 				fmt.Errorf("its secret %s is shorter than %d bytes, so blanking it could change ordinary text in responses", s.Env, egress.MinSecretBytes),
 				"use a longer key, or list the secret under secrets in the plugin's entry in macp.yaml, with ifShort: show if the plugin may see it, or else ifShort: blank")
 		}

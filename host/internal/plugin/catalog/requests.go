@@ -81,7 +81,7 @@ func quoteAll(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-func (t *Terms) settleLimits(asked, set abi.Limits) {
+func (t *Resolved) settleLimits(asked, set abi.Limits) {
 	settle := func(key string, asked, set, standard int) int {
 		if set == 0 && asked > standard {
 			t.Requests = append(t.Requests, fmt.Sprintf("raise limits.%s from %d to %d", key, standard, asked))

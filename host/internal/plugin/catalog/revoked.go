@@ -10,7 +10,7 @@ import (
 )
 
 // Beyond names one thing that the terms allow and the others do not. It is empty if there is none.
-func (t *Terms) Beyond(others *Terms) string {
+func (t *Resolved) Beyond(others *Resolved) string {
 	if right := t.GrantBeyond(others); right != "" {
 		return right
 	}
@@ -39,7 +39,7 @@ func (t *Terms) Beyond(others *Terms) string {
 }
 
 // GrantBeyond is Beyond, without the limits and the tools on offer.
-func (t *Terms) GrantBeyond(others *Terms) string {
+func (t *Resolved) GrantBeyond(others *Resolved) string {
 	allowed := others.rights()
 	for _, right := range t.rights() {
 		if !slices.Contains(allowed, right) {
@@ -53,7 +53,7 @@ func (t *Terms) GrantBeyond(others *Terms) string {
 func slower(a, b *int) bool { return *a != 0 && (*b == 0 || *a < *b) }
 
 // rights describes the grant, the secrets and the profile, one right at a time.
-func (t *Terms) rights() (rights []string) {
+func (t *Resolved) rights() (rights []string) {
 	add := func(p abi.Permissions) { rights = append(rights, Describe(p)...) }
 	each := func(items []string, alone func(one []string) abi.Permissions) {
 		for _, item := range items {

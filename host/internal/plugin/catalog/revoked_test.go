@@ -12,10 +12,10 @@ import (
 )
 
 func TestBeyondFindsEachKindOfRevocation(t *testing.T) {
-	settle := func(text string) *Terms {
+	settle := func(text string) *Resolved {
 		var entry config.Entry
 		require.NoError(t, shape.Decode([]byte(text), &entry))
-		terms, err := Settle(abi.Manifest{Tools: []abi.Tool{{Name: "a"}, {Name: "b"}}}, entry, ".")
+		terms, err := Resolve(abi.Manifest{Tools: []abi.Tool{{Name: "a"}, {Name: "b"}}}, entry, ".")
 		require.NoError(t, err)
 		return &terms
 	}

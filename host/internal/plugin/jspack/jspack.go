@@ -31,7 +31,7 @@ var buildLimits = runtime.Limits{MemoryMB: 1024, CPU: time.Minute, Timeout: 3 * 
 
 // Pack builds the plugin in dir, whose dependencies are installed. What its
 // packages print goes to log.
-func Pack(ctx context.Context, dir string, intl IntlOptions, box *wasm.Sandbox, log *runtime.Log) ([]byte, error) {
+func Pack(ctx context.Context, dir string, intl IntlOptions, box *wasm.Runtime, log *runtime.Log) ([]byte, error) {
 	script, enginePath, err := bundle(dir, intl)
 	if err != nil {
 		return nil, err

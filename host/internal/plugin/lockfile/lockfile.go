@@ -46,8 +46,8 @@ type Installed struct {
 
 // Approval is for one module, and for what it asked.
 type Approval struct {
-	Digest string       `json:"digest" check:"required"`
-	Asks   catalog.Asks `json:"asks"`
+	Digest string            `json:"digest" check:"required"`
+	Asks   catalog.Requested `json:"asks"`
 }
 
 // Read returns an empty lock if there is no file.
@@ -80,7 +80,7 @@ func (l *Lock) decode(text []byte) error {
 		return fmt.Errorf("a newer macp-host wrote it (format %d; this one reads up to %d); upgrade macp-host", head.Format, format)
 	}
 	if err := shape.Decode(text, l); err != nil {
-		return fmt.Errorf("%w; mend it, or take it from version control", err)
+		return fmt.Errorf("%w; fix it, or take it from version control", err)
 	}
 	for id := range l.Installed {
 		// An id becomes a file's name.

@@ -13,7 +13,7 @@ import (
 // Adopt makes sure that the plugin at a path runs, as if it were named on the
 // command line. It gets what it asks for if its digest is among those approved.
 // If not, the error's metadata has the plugin, its digest and its requests.
-func (f *Fleet) Adopt(ctx context.Context, path string, approved []string) (entryID, digest string, err error) {
+func (f *Reconciler) Adopt(ctx context.Context, path string, approved []string) (entryID, digest string, err error) {
 	f.adopting.Lock()
 	defer f.adopting.Unlock()
 	for _, a := range f.core.Plugins() {
@@ -41,7 +41,7 @@ func (f *Fleet) Adopt(ctx context.Context, path string, approved []string) (entr
 }
 
 // slotAt never lets the plugin take the place of another with its id.
-func (f *Fleet) slotAt(path string) (*slot, *plan, error) {
+func (f *Reconciler) slotAt(path string) (*slot, *plan, error) {
 	plugin, err := catalog.Read(path)
 	if err != nil {
 		return nil, nil, err
@@ -64,7 +64,7 @@ func (f *Fleet) slotAt(path string) (*slot, *plan, error) {
 }
 
 // args lists the plugins of the command line, and those that were adopted.
-func (f *Fleet) args() []string {
+func (f *Reconciler) args() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Concat(f.options.Args, f.adopted)

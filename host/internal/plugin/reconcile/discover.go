@@ -28,7 +28,7 @@ const (
 
 // found is a plugin, or with err what stands in its place.
 type found struct {
-	catalog.Plugin
+	catalog.Package
 	origin string
 	err    error
 	// missing reports that it is installed, and its file is not there.
@@ -66,7 +66,7 @@ func loadPaths(cfg *config.Config) (paths []string) {
 	return paths
 }
 
-func (f *Fleet) discover(cfg *config.Config, lock *lockfile.Lock, args []string) map[string]*found {
+func (f *Reconciler) discover(cfg *config.Config, lock *lockfile.Lock, args []string) map[string]*found {
 	all := map[string]*found{}
 	var nameless []*found
 	add := func(plugin *found) {
@@ -82,8 +82,8 @@ func (f *Fleet) discover(cfg *config.Config, lock *lockfile.Lock, args []string)
 		if i < len(args) {
 			plugin.origin = FromArgument
 		}
-		plugin.Plugin, plugin.err = catalog.Read(path)
-		plugin.err = catalog.Mend(plugin.err, "mend or remove %s", path)
+		plugin.Package, plugin.err = catalog.Read(path)
+		plugin.err = catalog.WithFix(plugin.err, "fix or remove %s", path)
 		if f.identify(plugin) {
 			add(plugin)
 		} else {
@@ -109,7 +109,7 @@ func (f *Fleet) discover(cfg *config.Config, lock *lockfile.Lock, args []string)
 
 // identify reports whether a plugin's id is more than a guess from its file's
 // name. A broken build keeps the id that its path had, or it would count as gone.
-func (f *Fleet) identify(plugin *found) bool {
+func (f *Reconciler) identify(plugin *found) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	id, known := f.idAt[plugin.Path]
@@ -129,12 +129,12 @@ func samePath(a, b string) bool {
 
 func readInstalled(project, id string) *found {
 	f := &found{origin: FromInstalled}
-	f.Plugin, f.err = catalog.Read(lockfile.ModulePath(project, id))
+	f.Package, f.err = catalog.Read(lockfile.ModulePath(project, id))
 	if _, err := os.Stat(f.Path); errors.Is(err, fs.ErrNotExist) {
 		f.missing, f.err = true, errors.New("it is in macp.lock, and its file is not on this machine")
 	} else if f.err == nil && f.Manifest.ID != id {
 		f.err = fmt.Errorf("its file now holds the plugin %q", f.Manifest.ID)
 	}
-	f.Manifest.ID, f.err = id, catalog.Mend(f.err, "run: macp-host plugins install")
+	f.Manifest.ID, f.err = id, catalog.WithFix(f.err, "run: macp-host plugins install")
 	return f
 }

@@ -34,8 +34,8 @@ type Options struct {
 	Progress io.Writer
 }
 
-// Fleet is safe for concurrent use.
-type Fleet struct {
+// Reconciler is safe for concurrent use.
+type Reconciler struct {
 	core    *app.Core
 	options Options
 
@@ -45,7 +45,7 @@ type Fleet struct {
 	// adopted lists the paths of the plugins that runs have asked for.
 	adopted []string
 	// granted holds the approvals for this run, by plugin.
-	granted map[string]catalog.Asks
+	granted map[string]catalog.Requested
 	entries map[string]*progress
 	// idAt holds the id that each path had when it was last readable.
 	idAt map[string]string
@@ -61,11 +61,11 @@ type progress struct {
 }
 
 // New returns a fleet on a host.
-func New(c *app.Core, options Options) *Fleet {
-	return &Fleet{core: c, options: options, granted: map[string]catalog.Asks{}, entries: map[string]*progress{}, idAt: map[string]string{}}
+func New(c *app.Core, options Options) *Reconciler {
+	return &Reconciler{core: c, options: options, granted: map[string]catalog.Requested{}, entries: map[string]*progress{}, idAt: map[string]string{}}
 }
 
-func (f *Fleet) progressOf(id string) *progress {
+func (f *Reconciler) progressOf(id string) *progress {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.entries[id] == nil {
@@ -74,7 +74,7 @@ func (f *Fleet) progressOf(id string) *progress {
 	return f.entries[id]
 }
 
-func (f *Fleet) note(s *slot, kept error) {
+func (f *Reconciler) note(s *slot, kept error) {
 	p, fingerprint := f.progressOf(s.ID), s.fingerprint()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -84,7 +84,7 @@ func (f *Fleet) note(s *slot, kept error) {
 }
 
 // Admit is app.Admit, for every plugin that there is.
-func (f *Fleet) Admit(ctx context.Context) (finish func() error, err error) {
+func (f *Reconciler) Admit(ctx context.Context) (finish func() error, err error) {
 	p, err := f.plan()
 	if err != nil {
 		return nil, err
@@ -110,24 +110,24 @@ func (f *Fleet) Admit(ctx context.Context) (finish func() error, err error) {
 	return f.core.Admit(ctx, candidates...)
 }
 
-func (f *Fleet) offerApproval(p *plan, s *slot) {
+func (f *Reconciler) offerApproval(p *plan, s *slot) {
 	if s.origin == FromArgument && len(s.pending) > 0 && s.Off == nil && s.Entry.IsEnabled() && f.options.Approve(s.ID, s.pending) {
 		f.grant(p, s)
 	}
 }
 
-func (f *Fleet) grant(p *plan, s *slot) {
+func (f *Reconciler) grant(p *plan, s *slot) {
 	f.mu.Lock()
-	f.granted[s.Manifest.ID] = catalog.AsksOf(s.Manifest)
+	f.granted[s.Manifest.ID] = catalog.RequestedBy(s.Manifest)
 	f.mu.Unlock()
 	f.judge(p, s)
 }
 
 // candidate builds a bundled plugin, if it is going to run.
-func (f *Fleet) candidate(ctx context.Context, p *plan, s *slot) app.Candidate {
+func (f *Reconciler) candidate(ctx context.Context, p *plan, s *slot) app.Candidate {
 	c := s.Candidate
 	if off, err := f.core.Check(ctx, c, false); s.origin == FromBundle && off == nil && err == nil {
-		modules, err := build.ReadyMade.Build(ctx, cmp.Or(p.config.CacheDir, config.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
+		modules, err := build.Bundled.Build(ctx, cmp.Or(p.config.CacheDir, config.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
 		if c.Err = err; err == nil {
 			c.Plugin.Wasm = modules[0]
 		}

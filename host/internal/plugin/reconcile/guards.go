@@ -34,7 +34,7 @@ func (p *plan) guardOf(s *slot) *store.Guard {
 }
 
 // requireGuard is for a slot that is not going to start. Package core sees to the others, once their hooks can be waited for.
-func (f *Fleet) requireGuard(ctx context.Context, p *plan, s *slot) error {
+func (f *Reconciler) requireGuard(ctx context.Context, p *plan, s *slot) error {
 	if s.Err == nil && s.Approved {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (f *Fleet) requireGuard(ctx context.Context, p *plan, s *slot) error {
 }
 
 // liftUnwantedGuards lifts those of entries that the project's files turn off, or no longer have.
-func (f *Fleet) liftUnwantedGuards(ctx context.Context, p *plan) error {
+func (f *Reconciler) liftUnwantedGuards(ctx context.Context, p *plan) error {
 	// Another host of a cluster may have other plugins, and an unreadable module may be any.
 	complete := f.core.Cluster == nil && !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.err != nil && !s.missing && !s.turnedOff() })
 	guards, err := f.core.Guards(ctx)
@@ -61,7 +61,7 @@ func (f *Fleet) liftUnwantedGuards(ctx context.Context, p *plan) error {
 }
 
 // GuardFromFiles has a process that is no host go by the project's files too, which may have changed since a host last ran.
-func (f *Fleet) GuardFromFiles() {
+func (f *Reconciler) GuardFromFiles() {
 	f.core.AdjustGuards(func(guards []store.Guard) ([]store.Guard, error) {
 		p, err := f.plan()
 		if err != nil {
@@ -79,7 +79,7 @@ func (f *Fleet) GuardFromFiles() {
 }
 
 // liftLeftoverGuard is how an entry is disabled that only the bus remembers, such as one from an earlier command line.
-func (f *Fleet) liftLeftoverGuard(ctx context.Context, p *plan, entryID string) error {
+func (f *Reconciler) liftLeftoverGuard(ctx context.Context, p *plan, entryID string) error {
 	guards, err := f.core.Guards(ctx)
 	if err != nil {
 		return err

@@ -109,7 +109,7 @@ func (l *Logs) after(names []string, cursor int64) (lines []Line, grown <-chan s
 }
 
 // Logs returns the lines of an entry, an agent or else a plugin's entries after a cursor, and waits a while if there are none.
-func (f *Fleet) Logs(ctx context.Context, name string, cursor int64, patience time.Duration) ([]Line, error) {
+func (f *Reconciler) Logs(ctx context.Context, name string, cursor int64, patience time.Duration) ([]Line, error) {
 	if !f.options.Serving {
 		return nil, abi.Errorf(abi.ErrWrongState, `only a serving host has logs, and none is; "macp-host audit %s" shows its failures and refusals`, name)
 	}

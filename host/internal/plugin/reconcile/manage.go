@@ -15,7 +15,7 @@ import (
 
 // SetEnabled turns an entry, or a plugin's entries, on or off for good. To turn
 // one on also starts its agents that have deregistered or were ended; the name may be one of those.
-func (f *Fleet) SetEnabled(ctx context.Context, name string, enabled bool) error {
+func (f *Reconciler) SetEnabled(ctx context.Context, name string, enabled bool) error {
 	p, err := f.plan()
 	if err != nil {
 		return invalid(err)
@@ -63,13 +63,13 @@ func (f *Fleet) SetEnabled(ctx context.Context, name string, enabled bool) error
 	return refusal(errors.Join(err, f.apply(ctx, p, changing)))
 }
 
-func (f *Fleet) runsWhole(s *slot) bool {
+func (f *Reconciler) runsWhole(s *slot) bool {
 	agents := f.agentsByEntry()[s.ID]
 	return len(agents) > 0 && !slices.ContainsFunc(agents, func(a app.PluginInfo) bool { return !working(a.State) })
 }
 
 // Uninstall stops an installed plugin, frees its agents' ids, and removes its file. Their mail and state stay.
-func (f *Fleet) Uninstall(ctx context.Context, id string) error {
+func (f *Reconciler) Uninstall(ctx context.Context, id string) error {
 	p, err := f.plan()
 	if err != nil {
 		return invalid(err)

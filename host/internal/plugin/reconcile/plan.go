@@ -42,7 +42,7 @@ type plan struct {
 }
 
 // plan reads the configuration, the lock and the plugins as they are now.
-func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
+func (f *Reconciler) plan(moreArgs ...string) (*plan, error) {
 	cfg, err := f.options.Config()
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
 	for id := range cfg.Plugins.Entries {
 		entry, err := cfg.Entry(id)
 		pluginID := cmp.Or(entry.Plugin, id)
-		s := &slot{Candidate: app.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.Mend(err, "mend that in macp.yaml")}, found: plugins[pluginID]}
+		s := &slot{Candidate: app.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.WithFix(err, "fix that in macp.yaml")}, found: plugins[pluginID]}
 		if used[pluginID] = true; s.found == nil {
 			s.found = &found{missing: true, err: notFound(id, pluginID, plugins)}
 			s.Manifest.ID = pluginID
@@ -70,17 +70,17 @@ func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
 			s := &slot{Candidate: app.Candidate{ID: id}, found: plugin}
 			_, chosen := lock.Enabled[id]
 			if s.idle = plugin.origin == FromBundle && !chosen; s.idle {
-				s.Off = catalog.Mend(errors.New("it is bundled, and off until it is asked for"), "give it an entry in macp.yaml, or run: macp-host plugins enable %s", id)
+				s.Off = catalog.WithFix(errors.New("it is bundled, and off until it is asked for"), "give it an entry in macp.yaml, or run: macp-host plugins enable %s", id)
 			}
 			p.slots = append(p.slots, s)
 		}
 	}
 	slices.SortFunc(p.slots, func(a, b *slot) int { return cmp.Compare(a.ID, b.ID) })
 	for _, s := range p.slots {
-		s.Candidate.Plugin, s.Err, s.idle = s.found.Plugin, cmp.Or(s.Err, s.err), s.idle || s.missing
+		s.Candidate.Plugin, s.Err, s.idle = s.found.Package, cmp.Or(s.Err, s.err), s.idle || s.missing
 		s.Off = cmp.Or(p.forbids(s), s.Off)
 		if enabled, chosen := lock.Enabled[s.ID]; chosen && !enabled && s.Entry.IsEnabled() {
-			s.Off = cmp.Or(s.Off, catalog.Mend(errors.New("the operator disabled it"), "run: macp-host plugins enable %s", s.ID))
+			s.Off = cmp.Or(s.Off, catalog.WithFix(errors.New("the operator disabled it"), "run: macp-host plugins enable %s", s.ID))
 		}
 		f.judge(p, s)
 	}
@@ -88,7 +88,7 @@ func (f *Fleet) plan(moreArgs ...string) (*plan, error) {
 }
 
 func notFound(id, pluginID string, plugins map[string]*found) error {
-	return catalog.Mend(fmt.Errorf("no plugin %q was found; the nearest is %q", pluginID, shape.Nearest(pluginID, slices.Sorted(maps.Keys(plugins)))),
+	return catalog.WithFix(fmt.Errorf("no plugin %q was found; the nearest is %q", pluginID, shape.Nearest(pluginID, slices.Sorted(maps.Keys(plugins)))),
 		"install it, put it under plugins.load.paths, or remove plugins.entries.%s", id)
 }
 
@@ -97,20 +97,20 @@ func (p *plan) forbids(s *slot) error {
 	lists := func(ids []string) bool { return slices.Contains(ids, s.ID) || slices.Contains(ids, s.Manifest.ID) }
 	switch settings := p.config.Plugins; {
 	case lists(settings.Deny):
-		return catalog.Mend(errors.New("it is in plugins.deny"), "take it out in macp.yaml, and run: macp-host plugins reload")
+		return catalog.WithFix(errors.New("it is in plugins.deny"), "take it out in macp.yaml, and run: macp-host plugins reload")
 	case len(settings.Allow) > 0 && !lists(settings.Allow):
-		return catalog.Mend(errors.New("it is not in plugins.allow"), "add it in macp.yaml, and run: macp-host plugins reload")
+		return catalog.WithFix(errors.New("it is not in plugins.allow"), "add it in macp.yaml, and run: macp-host plugins reload")
 	}
 	return nil
 }
 
 // judge finds what of a slot's requests has been approved.
-func (f *Fleet) judge(p *plan, s *slot) {
+func (f *Reconciler) judge(p *plan, s *slot) {
 	if s.origin == FromInstalled {
 		s.source, s.Managed, s.OnTrial = p.lock.Installed[s.Manifest.ID].Source, true, lockfile.Upgrading(p.config.Project)
 	}
 	s.Source = SourceOf(p.config.Project, s.origin, s.source, s.Path)
-	terms, err := catalog.Settle(s.Manifest, s.Entry, p.config.Project)
+	terms, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project)
 	if s.err != nil || err != nil {
 		return
 	}
@@ -120,7 +120,7 @@ func (f *Fleet) judge(p *plan, s *slot) {
 		return
 	}
 	s.requests, s.pending, s.changed = terms.Requests, terms.Requests, s.origin == FromInstalled
-	approve := func(asks catalog.Asks) { s.pending = asks.Beyond(s.pending, s.Entry, p.config.Project) }
+	approve := func(asks catalog.Requested) { s.pending = asks.Beyond(s.pending, s.Entry, p.config.Project) }
 	installed, approved := p.lock.Installed[s.Manifest.ID].Approval, p.lock.Approved[s.Manifest.ID]
 	// Under --watch the operator is changing the code, so only what it asks for is held to the approval.
 	if f.options.Watch && approved.Digest != "" && approved.Digest != FromBundle && (s.origin == FromArgument || s.origin == FromLoadPath) {
@@ -143,7 +143,7 @@ func (f *Fleet) judge(p *plan, s *slot) {
 		f.mu.Unlock()
 	}
 	if s.Approved = len(s.pending) == 0; s.changed {
-		s.Err = cmp.Or(s.Err, catalog.Mend(errors.New("its file has changed since it was installed"),
+		s.Err = cmp.Or(s.Err, catalog.WithFix(errors.New("its file has changed since it was installed"),
 			"to put the file back, run: macp-host plugins install; to trust it, run: macp-host plugins approve %s", s.ID))
 	}
 }

@@ -16,7 +16,7 @@ import (
 // Reload restarts the entry of that name, or else that plugin's entries, from the files as they are
 // now. With no name it takes those that have changed or failed, and stops those
 // that are gone.
-func (f *Fleet) Reload(ctx context.Context, name string) error {
+func (f *Reconciler) Reload(ctx context.Context, name string) error {
 	p, err := f.plan()
 	if err != nil {
 		return invalid(err)
@@ -31,7 +31,7 @@ func (f *Fleet) Reload(ctx context.Context, name string) error {
 	return f.apply(ctx, p, slots)
 }
 
-func (f *Fleet) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
+func (f *Reconciler) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
 	failed := map[string]bool{}
 	for _, a := range f.core.Plugins() {
 		failed[a.Entry] = failed[a.Entry] || a.State == app.StateFailed
@@ -60,7 +60,7 @@ func refusal(err error) error {
 }
 
 // apply changes entries side by side, since each may wait for a long call.
-func (f *Fleet) apply(ctx context.Context, p *plan, slots []*slot) error {
+func (f *Reconciler) apply(ctx context.Context, p *plan, slots []*slot) error {
 	failures := make([]error, len(slots))
 	var all sync.WaitGroup
 	for i, s := range slots {
@@ -78,11 +78,11 @@ func oneLine(err error) error {
 	return errors.New(plain.Line(err.Error()))
 }
 
-func (f *Fleet) runsAny(s *slot) bool {
+func (f *Reconciler) runsAny(s *slot) bool {
 	return slices.ContainsFunc(f.core.Plugins(), func(a app.PluginInfo) bool { return a.Entry == s.ID && working(a.State) })
 }
 
-func (f *Fleet) applyOne(ctx context.Context, p *plan, s *slot) error {
+func (f *Reconciler) applyOne(ctx context.Context, p *plan, s *slot) error {
 	done := f.progressOf(s.ID)
 	done.busy.Lock()
 	defer done.busy.Unlock()

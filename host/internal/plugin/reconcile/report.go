@@ -28,8 +28,8 @@ const (
 	StateMissing   = "missing"
 )
 
-// Survey is every entry, by name.
-type Survey struct {
+// Inventory is every entry, by name.
+type Inventory struct {
 	// Project is the folder of macp.lock.
 	Project string   `json:"project"`
 	Serving bool     `json:"serving"`
@@ -79,7 +79,7 @@ func working(state string) bool {
 	return state == string(scheduler.Running) || state == string(scheduler.Paused) || state == string(scheduler.Standby)
 }
 
-func (f *Fleet) agentsByEntry() map[string][]app.PluginInfo {
+func (f *Reconciler) agentsByEntry() map[string][]app.PluginInfo {
 	agents := map[string][]app.PluginInfo{}
 	for _, a := range f.core.Plugins() {
 		agents[a.Entry] = append(agents[a.Entry], a)
@@ -87,13 +87,13 @@ func (f *Fleet) agentsByEntry() map[string][]app.PluginInfo {
 	return agents
 }
 
-// Survey reports on every entry. If thorough, it compiles those that are not loaded, and looks for their secrets.
-func (f *Fleet) Survey(ctx context.Context, thorough bool) (Survey, error) {
+// Inventory reports on every entry. If thorough, it compiles those that are not loaded, and looks for their secrets.
+func (f *Reconciler) Inventory(ctx context.Context, thorough bool) (Inventory, error) {
 	p, err := f.plan()
 	if err != nil {
-		return Survey{}, invalid(err)
+		return Inventory{}, invalid(err)
 	}
-	survey, agents := Survey{Project: p.config.Project, Serving: f.options.Serving}, f.agentsByEntry()
+	survey, agents := Inventory{Project: p.config.Project, Serving: f.options.Serving}, f.agentsByEntry()
 	for _, s := range p.slots {
 		r := describe(p, s)
 		if loaded := agents[s.ID]; loaded != nil {
@@ -121,7 +121,7 @@ func describe(p *plan, s *slot) Report {
 		Warnings: warningsOf(s), Agents: s.Entry.AgentIDs(s.ID), Manifest: s.Manifest, Given: catalog.GrantedBy(s.Entry),
 		Requests: s.requests, Unapproved: s.pending, NeedsApproval: s.changed || len(s.pending) > 0,
 	}
-	if terms, err := catalog.Settle(s.Manifest, s.Entry, p.config.Project); s.err == nil {
+	if terms, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project); s.err == nil {
 		if r.Digest = s.digest(); err == nil {
 			r.May, r.Limits = catalog.Describe(terms.Grant), terms.Limits
 		}
@@ -152,7 +152,7 @@ func worst(agents []app.PluginInfo) app.PluginInfo {
 	return slices.MinFunc(agents, func(a, b app.PluginInfo) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-func (f *Fleet) describeLoaded(r *Report, s *slot, agents []app.PluginInfo) {
+func (f *Reconciler) describeLoaded(r *Report, s *slot, agents []app.PluginInfo) {
 	a := worst(agents)
 	if r.State, r.Reason, r.Fix, r.Version = a.State, a.Reason, a.Fix, a.Version; a.Reason != "" && a.AgentID != s.ID {
 		r.Reason = a.AgentID + ": " + a.Reason
@@ -178,7 +178,7 @@ func (f *Fleet) describeLoaded(r *Report, s *slot, agents []app.PluginInfo) {
 	}
 }
 
-func (f *Fleet) describeUnloaded(ctx context.Context, r *Report, p *plan, s *slot, thorough bool) {
+func (f *Reconciler) describeUnloaded(ctx context.Context, r *Report, p *plan, s *slot, thorough bool) {
 	c := s.Candidate
 	if thorough {
 		c = f.candidate(ctx, p, s)
@@ -194,7 +194,7 @@ func (f *Fleet) describeUnloaded(ctx context.Context, r *Report, p *plan, s *slo
 	case err != nil:
 		r.State = app.StateFailed
 	case f.options.Serving:
-		r.State, err = StateReady, catalog.Mend(errors.New("it was found after the host started"), "run: macp-host plugins reload %s", s.ID)
+		r.State, err = StateReady, catalog.WithFix(errors.New("it was found after the host started"), "run: macp-host plugins reload %s", s.ID)
 	default:
 		if r.State, err = StateReady, f.lastStart(ctx, r); err != nil {
 			r.State = app.StateFailed
@@ -206,14 +206,14 @@ func (f *Fleet) describeUnloaded(ctx context.Context, r *Report, p *plan, s *slo
 }
 
 // lastStart is why this very module did not start under the last host, which only running it could show.
-func (f *Fleet) lastStart(ctx context.Context, r *Report) error {
-	entries, _ := f.core.Audit(ctx, store.EntryQuery{AgentID: r.Agents[0], Kind: audit.Failure, Limit: 1})
+func (f *Reconciler) lastStart(ctx context.Context, r *Report) error {
+	entries, _ := f.core.Audit(ctx, store.AuditQuery{AgentID: r.Agents[0], Kind: audit.Failure, Limit: 1})
 	agents, _ := f.core.Agents(ctx)
 	if len(entries) == 0 || entries[0].Digest != r.Digest || slices.ContainsFunc(agents, func(a app.AgentInfo) bool { return a.AgentID == r.Agents[0] && a.Active }) {
 		return nil
 	}
 	if cause := entries[0].Outcome; strings.HasPrefix(cause, abi.ExportStart+":") || strings.HasPrefix(cause, "starting:") {
-		return catalog.Mend(errors.New("the last time, it did not start: "+cause), "mend the plugin or its entry, and serve it again")
+		return catalog.WithFix(errors.New("the last time, it did not start: "+cause), "fix the plugin or its entry, and serve it again")
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func SourceOf(project, origin, installedFrom, path string) string {
 }
 
 // Fetch reads a plugin from a source as macp.lock has it. It runs none of its code, and builds nothing.
-func Fetch(ctx context.Context, project, source string, progress io.Writer) (catalog.Plugin, error) {
+func Fetch(ctx context.Context, project, source string, progress io.Writer) (catalog.Package, error) {
 	if !IsURL(source) {
 		if !filepath.IsAbs(source) {
 			source = filepath.Join(project, source)
@@ -62,12 +62,12 @@ func Fetch(ctx context.Context, project, source string, progress io.Writer) (cat
 	u, err := url.Parse(source)
 	switch {
 	case err != nil || u.Scheme != "https":
-		return catalog.Plugin{}, errors.New("a plugin's URL must start with https://")
+		return catalog.Package{}, errors.New("a plugin's URL must start with https://")
 	case u.User != nil || keyInQuery.MatchString(u.RawQuery):
-		return catalog.Plugin{}, errors.New("the URL holds a password or a key, which would be written to macp.lock; download the file, and install that")
+		return catalog.Package{}, errors.New("the URL holds a password or a key, which would be written to macp.lock; download the file, and install that")
 	}
 	fmt.Fprintf(progress, "Downloading %s…\n", u)
-	var plugin catalog.Plugin
+	var plugin catalog.Package
 	wasm, err := download(ctx, source)
 	if err == nil {
 		plugin, err = catalog.Parse(path.Base(u.Path), wasm)

@@ -21,13 +21,13 @@ const lookEvery = 250 * time.Millisecond
 // Watcher builds the plugins on the command line and under load.paths when
 // their source changes, and reloads whichever have changed.
 type Watcher struct {
-	fleet *Fleet
+	fleet *Reconciler
 	// seen and handled hold stamps by folder, and under "" that of all modules and settings.
 	seen, handled map[string]string
 }
 
 // Watcher builds what is stale, so it comes before Admit.
-func (f *Fleet) Watcher(ctx context.Context) *Watcher {
+func (f *Reconciler) Watcher(ctx context.Context) *Watcher {
 	w := &Watcher{fleet: f, seen: map[string]string{}, handled: map[string]string{}}
 	paths, _ := w.look()
 	for _, path := range paths {

@@ -33,7 +33,7 @@ import (
 type Launcher struct {
 	core     *app.Core
 	bus      *bus.Bus
-	fleet    *reconcile.Fleet
+	fleet    *reconcile.Reconciler
 	settings config.Runs
 	log      *slog.Logger
 	pool     workers.Pool
@@ -56,7 +56,7 @@ type Launcher struct {
 }
 
 // New returns a launcher whose launches wait for Begin.
-func New(c *app.Core, f *reconcile.Fleet, settings config.Runs, log *slog.Logger) *Launcher {
+func New(c *app.Core, f *reconcile.Reconciler, settings config.Runs, log *slog.Logger) *Launcher {
 	settings.MaxWorkers = cmp.Or(settings.MaxWorkers, 256)
 	l := &Launcher{
 		core: c, bus: c.Dispatcher.Bus, fleet: f, settings: settings, log: log, pool: workers.Pool{PassEnv: settings.PassEnv, Log: log},
@@ -100,7 +100,7 @@ func (l *Launcher) Compile(ctx context.Context, o Order) (*packs.Compiled, error
 	r.Execution.IdempotencyKey = cmp.Or(r.Execution.IdempotencyKey, o.Key)
 	return c, l.bus.Read(ctx, func(t *bus.Tx) error {
 		id := cmp.Or(r.Session.PolicyVersion, modes.DefaultPolicy)
-		definition, err := t.Policy(id)
+		definition, err := t.Policies().Get(id)
 		if definition == nil && id != modes.DefaultPolicy {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("the run has no rules, since the policy %q is not defined", id))
 		}
@@ -115,7 +115,7 @@ func (l *Launcher) Launch(ctx context.Context, o Order, compiled *packs.Compiled
 	}
 	if o.Key == "" { // a command shows them itself
 		for _, warning := range compiled.Warnings {
-			l.log.Warn("a scenario may have a slip", "warning", warning)
+			l.log.Warn("a scenario may have a mistake", "warning", warning)
 		}
 	}
 	launch := runs.Launch{Request: compiled.ExecutionRequest, FromPack: true, Bindings: map[string]runs.Binding{}}
@@ -158,7 +158,7 @@ func (l *Launcher) bind(ctx context.Context, o Order, manifests *packs.Manifests
 	if b.AgentID, err = l.pluginFor(name); !errors.Is(err, abi.ErrNotFound) {
 		return b, err
 	}
-	b.Plugin = &runs.Plugin{Path: m.Resolve(o.WorkDir, name)}
+	b.Plugin = &runs.PluginRef{Path: m.Resolve(o.WorkDir, name)}
 	if _, err := os.Stat(b.Plugin.Path); err != nil && shape.CheckSlug("", name) == nil {
 		return b, runs.Errorf(runs.AgentNotFound, "%s: entrypoint.value: there is no loaded plugin %q, and no such file or folder", m.Path, name)
 	}
@@ -207,7 +207,7 @@ func (l *Launcher) start(ctx context.Context, launch runs.Launch) (run *store.Ru
 		run, fresh, err = runs.Start(t, launch)
 		return err
 	})
-	if err == nil && !run.Over() {
+	if err == nil && !run.Ended() {
 		l.track(run.ID, !fresh)
 	}
 	return run, fresh, err

@@ -56,7 +56,7 @@ func leaseOf(runID string) string { return bus.HostPrefix + "workers:" + runID }
 func (l *Launcher) takeUp() error {
 	var open []store.Run
 	err := l.bus.Read(l.ctx, func(t *bus.Tx) (err error) {
-		open, err = t.OpenRuns(math.MaxInt32)
+		open, err = t.Runs().ListOpen(math.MaxInt32)
 		return err
 	})
 	for _, run := range open {
@@ -114,7 +114,7 @@ func (l supervisor) awaitEnd() (status string) {
 			return err
 		}) {
 			return ""
-		} else if run.Over() {
+		} else if run.Ended() {
 			return run.Status
 		}
 		select {
@@ -174,7 +174,7 @@ func (l supervisor) staff(open, alive context.Context, hires []hire) {
 func (l supervisor) vacancies(ctx context.Context, resumed bool) (hires []hire) {
 	var seats []store.Seat
 	l.persist(ctx, l.bus.Read, func(t *bus.Tx) (err error) {
-		seats, err = t.Seats(l.runID)
+		seats, err = t.Seats().OfRun(l.runID)
 		return err
 	})
 	for _, seat := range seats {

@@ -22,7 +22,7 @@ type commitment struct {
 }
 
 // MayCommit reports whether the policy lets that sender end the session.
-func (t *Terms) MayCommit(sender string) bool {
+func (t *Parameters) MayCommit(sender string) bool {
 	switch rules := t.Rules.Commitment; rules.Authority {
 	case anyParticipant:
 		return sender == t.Initiator || slices.Contains(t.Participants, sender)
@@ -32,14 +32,14 @@ func (t *Terms) MayCommit(sender string) bool {
 	return sender == t.Initiator
 }
 
-func authority(t *Terms, m Message) error {
+func authority(t *Parameters, m Message) error {
 	if !t.MayCommit(m.Sender) {
 		return forbidden("%q may not send a Commitment; the authority is %s", m.Sender, cmp.Or(t.Rules.Commitment.Authority, "initiator_only"))
 	}
 	return nil
 }
 
-func (s *Session) commit(t *Terms, m Message, c *commitment) error {
+func (s *Machine) commit(t *Parameters, m Message, c *commitment) error {
 	for _, version := range [][3]string{
 		{"mode_version", c.ModeVersion, t.ModeVersion},
 		{"configuration_version", c.ConfigurationVersion, t.ConfigurationVersion},

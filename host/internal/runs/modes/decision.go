@@ -63,14 +63,14 @@ func (d *decision) rules() map[string]rule {
 }
 
 // proposer lets the host open a decision for an initiator that takes no part in it.
-func proposer(t *Terms, m Message) error {
+func proposer(t *Parameters, m Message) error {
 	if m.Kickoff {
 		return participantOrInitiator(t, m)
 	}
 	return participant(t, m)
 }
 
-func (d *decision) propose(_ *Terms, m Message, p *option) error {
+func (d *decision) propose(_ *Parameters, m Message, p *option) error {
 	switch {
 	case d.Phase == phaseVoting:
 		return late(InvalidEnvelope, "voting has begun, so it is too late for a Proposal")
@@ -81,7 +81,7 @@ func (d *decision) propose(_ *Terms, m Message, p *option) error {
 	return nil
 }
 
-func (d *decision) evaluate(_ *Terms, m Message, e *evaluation) error {
+func (d *decision) evaluate(_ *Parameters, m Message, e *evaluation) error {
 	e.Sender, e.Recommendation = m.Sender, strings.ToUpper(e.Recommendation)
 	err := cmp.Or(d.known(e.ProposalID), d.evaluating(m), oneOf("recommendation", e.Recommendation, approve, "REVIEW", "BLOCK", reject))
 	if err == nil {
@@ -90,7 +90,7 @@ func (d *decision) evaluate(_ *Terms, m Message, e *evaluation) error {
 	return err
 }
 
-func (d *decision) object(_ *Terms, m Message, o *objection) error {
+func (d *decision) object(_ *Parameters, m Message, o *objection) error {
 	o.Sender, o.Severity = m.Sender, strings.ToLower(cmp.Or(o.Severity, "medium"))
 	err := cmp.Or(d.known(o.ProposalID), d.evaluating(m), oneOf("severity", o.Severity, "low", "medium", "high", "critical"))
 	if err == nil {
@@ -99,7 +99,7 @@ func (d *decision) object(_ *Terms, m Message, o *objection) error {
 	return err
 }
 
-func (d *decision) vote(_ *Terms, m Message, v *vote) error {
+func (d *decision) vote(_ *Parameters, m Message, v *vote) error {
 	v.Vote = strings.ToUpper(v.Vote)
 	if err := cmp.Or(d.known(v.ProposalID), oneOf("vote", v.Vote, approve, reject, abstain)); err != nil {
 		return err
@@ -114,7 +114,7 @@ func (d *decision) vote(_ *Terms, m Message, v *vote) error {
 	return nil
 }
 
-func (d *decision) commit(t *Terms, positive bool, _ time.Time) error {
+func (d *decision) commit(t *Parameters, positive bool, _ time.Time) error {
 	if len(d.Proposals) == 0 {
 		return invalid("a Commitment needs a Proposal")
 	}

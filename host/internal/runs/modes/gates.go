@@ -8,7 +8,7 @@ import (
 )
 
 // gates lists what the policy has against a decision's Commitment.
-func (d *decision) gates(t *Terms, positive bool) (reasons []string) {
+func (d *decision) gates(t *Parameters, positive bool) (reasons []string) {
 	rules, count := &t.Rules, d.tally(t)
 	refuse := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 
@@ -54,7 +54,7 @@ type tally struct {
 	voters map[string]bool
 }
 
-func (d *decision) tally(t *Terms) tally {
+func (d *decision) tally(t *Parameters) tally {
 	count := tally{voters: map[string]bool{}}
 	// In order, since a sum of floats depends on it.
 	for _, proposalID := range slices.Sorted(maps.Keys(d.Votes)) {
@@ -77,7 +77,7 @@ func (d *decision) tally(t *Terms) tally {
 }
 
 // passes is false with no votes, whose share is not a number.
-func (c tally) passes(t *Terms) bool {
+func (c tally) passes(t *Parameters) bool {
 	share, threshold := c.yes/(c.yes+c.no), *cmp.Or(t.Rules.Voting.Threshold, new(0.5))
 	switch t.Rules.Voting.Algorithm {
 	case "majority":

@@ -44,7 +44,7 @@ func (h *handoff) rules() map[string]rule {
 	}
 }
 
-func (h *handoff) offer(t *Terms, m Message, p *handoffPayload) error {
+func (h *handoff) offer(t *Parameters, m Message, p *handoffPayload) error {
 	switch {
 	case h.Offers[p.HandoffID] != nil:
 		return invalid("there is already an offer %q", p.HandoffID)
@@ -58,14 +58,14 @@ func (h *handoff) offer(t *Terms, m Message, p *handoffPayload) error {
 	return nil
 }
 
-func (h *handoff) known(_ *Terms, _ Message, p *handoffPayload) error {
+func (h *handoff) known(_ *Parameters, _ Message, p *handoffPayload) error {
 	if h.Offers[p.HandoffID] == nil {
 		return invalid("there is no offer %q", p.HandoffID)
 	}
 	return nil
 }
 
-func (h *handoff) answer(t *Terms, m Message, p *handoffPayload) error {
+func (h *handoff) answer(t *Parameters, m Message, p *handoffPayload) error {
 	o := h.Offers[p.HandoffID]
 	switch named := cmp.Or(ownName("accepted_by", p.AcceptedBy, m), ownName("declined_by", p.DeclinedBy, m)); {
 	case o == nil:
@@ -84,7 +84,7 @@ func (h *handoff) answer(t *Terms, m Message, p *handoffPayload) error {
 	return nil
 }
 
-func (h *handoff) commit(t *Terms, _ bool, at time.Time) error {
+func (h *handoff) commit(t *Parameters, _ bool, at time.Time) error {
 	patience := t.Rules.Acceptance.ImplicitAcceptTimeoutMs
 	if h.latest != nil && h.latest.Disposition == offered && patience > 0 && at.Sub(h.latest.at).Milliseconds() >= patience {
 		h.latest.Disposition = accepted

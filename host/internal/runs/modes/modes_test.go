@@ -24,7 +24,7 @@ var start = time.UnixMilli(1_000_000)
 //	+DURATION                           time passes
 //
 // A refusal must leave the state as it was. A Commitment has its other fields filled in.
-func play(t *testing.T, terms Terms, rules, script string) *Session {
+func play(t *testing.T, terms Parameters, rules, script string) *Machine {
 	t.Helper()
 	var err error
 	terms.Rules, err = ReadRules([]byte(rules))
@@ -81,12 +81,12 @@ type scene struct{ name, rules, script string }
 
 func playAll(t *testing.T, mode string, scenes []scene) {
 	for _, s := range scenes {
-		t.Run(s.name, func(t *testing.T) { play(t, Terms{Mode: mode}, s.rules, s.script) })
+		t.Run(s.name, func(t *testing.T) { play(t, Parameters{Mode: mode}, s.rules, s.script) })
 	}
 }
 
 func TestNewRefusesTermsThatCannotWork(t *testing.T) {
-	for code, all := range map[string][]Terms{
+	for code, all := range map[string][]Parameters{
 		InvalidEnvelope: {
 			{Mode: Decision}, {Mode: Decision, Participants: []string{"a", "a"}}, {Mode: Decision, Participants: []string{"a", ""}},
 			{Mode: Task, Initiator: "a", Participants: []string{"a"}}, {Mode: Handoff, Initiator: "x", Participants: []string{"a", "b"}},
@@ -124,12 +124,12 @@ func TestOutcomeFollowsTheAction(t *testing.T) {
 	for action, positive := range map[string]bool{
 		"x.rejected": false, "x.failed": false, "x.declined": false, "x.selected": true, "x.accepted": true, "x.completed": true, "x.approved": true,
 	} {
-		play(t, Terms{Mode: Decision}, "", fmt.Sprintf(`a Proposal; boss Commitment action=%s outcome_positive=%t ! invalid
+		play(t, Parameters{Mode: Decision}, "", fmt.Sprintf(`a Proposal; boss Commitment action=%s outcome_positive=%t ! invalid
 			boss Commitment action=%[1]s; ? "outcome_positive":%[3]t`, action, !positive, positive))
 	}
 	for action, positive := range map[string]bool{"approve": true, "step_up": true, "decline": false, "reject": false, "deny": false} {
-		play(t, Terms{Mode: Decision}, "", fmt.Sprintf(`a Proposal; boss Commitment action=%s; ? "outcome_positive":%t`, action, positive))
-		play(t, Terms{Mode: Decision}, "", fmt.Sprintf(`a Proposal; boss Commitment action=%s outcome_positive=%t; ? "outcome_positive":%[2]t`, action, !positive))
+		play(t, Parameters{Mode: Decision}, "", fmt.Sprintf(`a Proposal; boss Commitment action=%s; ? "outcome_positive":%t`, action, positive))
+		play(t, Parameters{Mode: Decision}, "", fmt.Sprintf(`a Proposal; boss Commitment action=%s outcome_positive=%t; ? "outcome_positive":%[2]t`, action, !positive))
 	}
 }
 
@@ -149,7 +149,7 @@ func TestDecision(t *testing.T) {
 		{"votes do not matter with no policy", "", `a Proposal; a Vote vote=REJECT; boss Commitment`},
 	})
 	t.Run("an unlisted initiator proposes only by kickoff", func(t *testing.T) {
-		play(t, Terms{Mode: Decision, Participants: []string{"a"}}, "", `boss Proposal ! forbidden; x* Proposal ! forbidden; boss* Proposal; boss Vote vote=APPROVE ! forbidden; boss Commitment`)
+		play(t, Parameters{Mode: Decision, Participants: []string{"a"}}, "", `boss Proposal ! forbidden; x* Proposal ! forbidden; boss* Proposal; boss Vote vote=APPROVE ! forbidden; boss Commitment`)
 	})
 }
 
@@ -278,7 +278,7 @@ func TestQuorum(t *testing.T) {
 		{"weighted is a count", `{"threshold":{"type":"weighted","value":3}}`, three},
 		{"abstention adds nothing", `{"abstention":{"counts_toward_quorum":true,"interpretation":"implicit_approve"}}`, ask + `1; a Abstain; boss Commitment ! invalid`},
 	})
-	play(t, Terms{Mode: Quorum, Participants: []string{"a"}}, "", ask+`1; boss Approve ! forbidden; a Approve; boss Commitment`)
+	play(t, Parameters{Mode: Quorum, Participants: []string{"a"}}, "", ask+`1; boss Approve ! forbidden; a Approve; boss Commitment`)
 	assert.Equal(t, 7, headcount(percentage, 0.07, 100))
 }
 
@@ -288,7 +288,7 @@ func TestMultiRound(t *testing.T) {
 		{"a silent initiator", "", `a Contribute value=x; b Contribute value=x; boss Commitment ! invalid; c Contribute value=x; a Contribute value=y ! invalid; boss Commitment`},
 		{"an initiator that has spoken", "", `boss Contribute value=y; a Contribute value=x; b Contribute value=x; c Contribute value=x; boss Commitment ! invalid; boss Contribute value=x; boss Commitment`},
 	})
-	play(t, Terms{Mode: MultiRound, Participants: []string{"boss"}}, "", `boss Commitment ! invalid; boss Contribute value=x; boss Commitment`)
+	play(t, Parameters{Mode: MultiRound, Participants: []string{"boss"}}, "", `boss Commitment ! invalid; boss Contribute value=x; boss Commitment`)
 }
 
 func TestPolicyDefinitions(t *testing.T) {
@@ -339,7 +339,7 @@ func TestPayloadHasOneFormForRulesAndEvents(t *testing.T) {
 }
 
 func TestEventsShowOnlyFieldsThatWereChecked(t *testing.T) {
-	s := play(t, Terms{Mode: Decision}, "", "")
+	s := play(t, Parameters{Mode: Decision}, "", "")
 	const extras = `"recommendation":"APPROVE","Reason":5,"proposalid":"q","sender":"boss"`
 	for messageType, want := range map[string]string{"Objection": "", TypeSignal: "," + extras} {
 		m := Message{Type: messageType, Payload: ReadPayload(messageType, []byte(`{"proposal_id":"p","severity":"LOW",`+extras+`}`))}

@@ -55,7 +55,7 @@ func (n *negotiation) rules() map[string]rule {
 	}
 }
 
-func (n *negotiation) propose(_ *Terms, m Message, p *bidPayload) error {
+func (n *negotiation) propose(_ *Parameters, m Message, p *bidPayload) error {
 	if n.Proposals[p.ProposalID] != nil {
 		return invalid("there is already a proposal %q", p.ProposalID)
 	}
@@ -63,7 +63,7 @@ func (n *negotiation) propose(_ *Terms, m Message, p *bidPayload) error {
 	return nil
 }
 
-func (n *negotiation) counter(t *Terms, m Message, p *bidPayload) error {
+func (n *negotiation) counter(t *Parameters, m Message, p *bidPayload) error {
 	switch most := t.Rules.CounterProposal.MaxRounds; {
 	case n.Proposals[p.Supersedes] == nil:
 		return invalid("supersedes_proposal_id must name a proposal; there is no %.80q", p.Supersedes)
@@ -77,7 +77,7 @@ func (n *negotiation) counter(t *Terms, m Message, p *bidPayload) error {
 	return err
 }
 
-func (n *negotiation) answer(t *Terms, m Message, p *answerPayload) error {
+func (n *negotiation) answer(t *Parameters, m Message, p *answerPayload) error {
 	switch b := n.Proposals[p.ProposalID]; {
 	case b == nil:
 		return invalid("there is no proposal %.80q", p.ProposalID)
@@ -98,7 +98,7 @@ func (n *negotiation) answer(t *Terms, m Message, p *answerPayload) error {
 	return nil
 }
 
-func (n *negotiation) phase(t *Terms) string {
+func (n *negotiation) phase(t *Parameters) string {
 	if len(n.vetoed) > 0 {
 		return "TerminalRejected"
 	}
@@ -114,7 +114,7 @@ func (n *negotiation) phase(t *Terms) string {
 	return phaseNegotiating
 }
 
-func (n *negotiation) commit(*Terms, bool, time.Time) error {
+func (n *negotiation) commit(*Parameters, bool, time.Time) error {
 	if n.Phase == phaseNegotiating {
 		return invalid("a Commitment needs an accepted proposal or a terminal Reject")
 	}

@@ -30,7 +30,7 @@ func (q *quorum) rules() map[string]rule {
 	return map[string]rule{"ApprovalRequest": on(q.request).sentBy(initiator), "Approve": on(q.cast), "Reject": on(q.cast), "Abstain": on(q.cast)}
 }
 
-func (q *quorum) request(t *Terms, _ Message, p *approvalRequest) error {
+func (q *quorum) request(t *Parameters, _ Message, p *approvalRequest) error {
 	switch {
 	case q.Request != nil:
 		return invalid("the session already has its request, %q", q.Request.RequestID)
@@ -41,7 +41,7 @@ func (q *quorum) request(t *Terms, _ Message, p *approvalRequest) error {
 	return nil
 }
 
-func (q *quorum) cast(_ *Terms, m Message, p *ballot) error {
+func (q *quorum) cast(_ *Parameters, m Message, p *ballot) error {
 	switch {
 	case q.Request == nil || p.RequestID != q.Request.RequestID:
 		return invalid("there is no request %.80q", p.RequestID)
@@ -52,7 +52,7 @@ func (q *quorum) cast(_ *Terms, m Message, p *ballot) error {
 	return nil
 }
 
-func (q *quorum) commit(t *Terms, positive bool, _ time.Time) error {
+func (q *quorum) commit(t *Parameters, positive bool, _ time.Time) error {
 	if q.Request == nil {
 		return invalid("a Commitment needs an ApprovalRequest")
 	}

@@ -21,7 +21,7 @@ func newRounds() mode { return &rounds{Contributions: map[string]string{}} }
 
 func (r *rounds) rules() map[string]rule { return map[string]rule{"Contribute": on(r.contribute)} }
 
-func (r *rounds) contribute(t *Terms, m Message, p *contribution) error {
+func (r *rounds) contribute(t *Parameters, m Message, p *contribution) error {
 	if r.Converged {
 		return invalid("the session has converged")
 	}
@@ -37,7 +37,7 @@ func (r *rounds) contribute(t *Terms, m Message, p *contribution) error {
 	return nil
 }
 
-func (r *rounds) commit(*Terms, bool, time.Time) error {
+func (r *rounds) commit(*Parameters, bool, time.Time) error {
 	if !r.Converged {
 		return invalid("a Commitment needs everyone to have contributed the same value")
 	}

@@ -46,8 +46,8 @@ const (
 	TypeProgress   = "Progress"
 )
 
-// Terms is what a session binds at its start.
-type Terms struct {
+// Parameters is what a session binds at its start.
+type Parameters struct {
 	Mode         string
 	Initiator    string
 	Participants []string
@@ -72,21 +72,21 @@ type mode interface {
 	// rules is by message type.
 	rules() map[string]rule
 	// commit changes the state only if it accepts.
-	commit(t *Terms, positive bool, at time.Time) error
+	commit(t *Parameters, positive bool, at time.Time) error
 }
 
 // rule is how a mode takes one type of message. Neither function changes anything if it refuses.
 type rule struct {
 	// from is nil if any participant may send it.
-	from  func(*Terms, Message) error
-	apply func(*Terms, Message) error
+	from  func(*Parameters, Message) error
+	apply func(*Parameters, Message) error
 	// schema is nil for a payload that may have any field.
 	schema reflect.Type
 }
 
 // on gives apply the payload as a P, held to its tags.
-func on[P any](apply func(*Terms, Message, *P) error) rule {
-	return rule{schema: reflect.TypeFor[P](), apply: func(t *Terms, m Message) error {
+func on[P any](apply func(*Parameters, Message, *P) error) rule {
+	return rule{schema: reflect.TypeFor[P](), apply: func(t *Parameters, m Message) error {
 		var p P
 		if err := m.Payload.into(&p); err != nil {
 			return err
@@ -95,26 +95,26 @@ func on[P any](apply func(*Terms, Message, *P) error) rule {
 	}}
 }
 
-func (r rule) sentBy(from func(*Terms, Message) error) rule {
+func (r rule) sentBy(from func(*Parameters, Message) error) rule {
 	r.from = from
 	return r
 }
 
-func participant(t *Terms, m Message) error {
+func participant(t *Parameters, m Message) error {
 	if !slices.Contains(t.Participants, m.Sender) {
 		return forbidden("%q is not a participant", m.Sender)
 	}
 	return nil
 }
 
-func initiator(t *Terms, m Message) error {
+func initiator(t *Parameters, m Message) error {
 	if m.Sender != t.Initiator {
 		return forbidden("only the initiator, %q, may send a %s", t.Initiator, m.Type)
 	}
 	return nil
 }
 
-func participantOrInitiator(t *Terms, m Message) error {
+func participantOrInitiator(t *Parameters, m Message) error {
 	if m.Sender == t.Initiator {
 		return nil
 	}
@@ -129,16 +129,16 @@ func ownName(field, value string, m Message) error {
 	return nil
 }
 
-// Session is not safe for concurrent use.
-type Session struct {
-	terms      Terms
+// Machine is not safe for concurrent use.
+type Machine struct {
+	terms      Parameters
 	mode       mode
 	state      string
 	resolution *commitment
 }
 
 // New opens a session.
-func New(t Terms) (*Session, error) {
+func New(t Parameters) (*Machine, error) {
 	t.PolicyVersion = cmp.Or(t.PolicyVersion, DefaultPolicy)
 	distinct := slices.Compact(slices.Sorted(slices.Values(t.Participants)))
 	switch {
@@ -149,14 +149,14 @@ func New(t Terms) (*Session, error) {
 	case (t.Mode == Task || t.Mode == Handoff) && (len(distinct) < 2 || !slices.Contains(distinct, t.Initiator)):
 		return nil, invalid("%s needs at least two participants, one of them the initiator", t.Mode)
 	}
-	return &Session{terms: t, mode: modes[t.Mode](), state: Open}, nil
+	return &Machine{terms: t, mode: modes[t.Mode](), state: Open}, nil
 }
 
 // ErrNotOpen refuses a message to a session that has ended.
 var ErrNotOpen = late(SessionNotOpen, "the session is no longer open")
 
 // Apply accepts a message, or returns a *Refusal and changes nothing.
-func (s *Session) Apply(m Message) error {
+func (s *Machine) Apply(m Message) error {
 	if s.state != Open || m.At.After(s.terms.Deadline) {
 		return ErrNotOpen
 	}
@@ -170,22 +170,22 @@ func (s *Session) Apply(m Message) error {
 	return r.apply(&s.terms, m)
 }
 
-func (s *Session) ruleFor(messageType string) rule {
+func (s *Machine) ruleFor(messageType string) rule {
 	rules := s.mode.rules()
 	rules[TypeCommitment] = on(s.commit).sentBy(authority)
-	rules[TypeSignal] = rule{from: participantOrInitiator, apply: func(_ *Terms, m Message) error { return m.Payload.into(new(signal)) }}
-	rules[TypeProgress] = rule{from: participantOrInitiator, apply: func(_ *Terms, m Message) error { return m.Payload.into(new(struct{})) }}
+	rules[TypeSignal] = rule{from: participantOrInitiator, apply: func(_ *Parameters, m Message) error { return m.Payload.into(new(signal)) }}
+	rules[TypeProgress] = rule{from: participantOrInitiator, apply: func(_ *Parameters, m Message) error { return m.Payload.into(new(struct{})) }}
 	if r, known := rules[messageType]; known {
 		return r
 	}
-	return rule{apply: func(t *Terms, _ Message) error {
+	return rule{apply: func(t *Parameters, _ Message) error {
 		return invalid("%s has no message type %q; the nearest is %q", t.Mode, messageType, shape.Nearest(messageType, slices.Sorted(maps.Keys(rules))))
 	}}
 }
 
 // Shown is an accepted message's payload as events show it. It has only the
 // fields that were checked, so that no other can be mistaken for one of them.
-func (s *Session) Shown(m Message) json.RawMessage {
+func (s *Machine) Shown(m Message) json.RawMessage {
 	schema := s.ruleFor(m.Type).schema
 	return m.Payload.camelCase(func(key string) bool {
 		return schema == nil || slices.Contains(binary[m.Type], key) ||
@@ -200,13 +200,13 @@ type signal struct {
 }
 
 // State is Open or Resolved. It is for the session's keeper to expire or cancel it.
-func (s *Session) State() string { return s.state }
+func (s *Machine) State() string { return s.state }
 
 // ModeState is JSON.
-func (s *Session) ModeState() []byte { return shape.Encode(s.mode) }
+func (s *Machine) ModeState() []byte { return shape.Encode(s.mode) }
 
 // Resolution is the Commitment as JSON, or nil.
-func (s *Session) Resolution() []byte {
+func (s *Machine) Resolution() []byte {
 	if s.resolution == nil {
 		return nil
 	}

@@ -50,7 +50,7 @@ func (k *task) rules() map[string]rule {
 	}
 }
 
-func (k *task) candidate(t *Terms, m Message) error {
+func (k *task) candidate(t *Parameters, m Message) error {
 	switch {
 	case k.Request == nil:
 	case k.Request.RequestedAssignee == "" && m.Sender == t.Initiator:
@@ -61,14 +61,14 @@ func (k *task) candidate(t *Terms, m Message) error {
 	return participant(t, m)
 }
 
-func (k *task) assignee(_ *Terms, m Message) error {
+func (k *task) assignee(_ *Parameters, m Message) error {
 	if k.ActiveAssignee == "" || m.Sender != k.ActiveAssignee || k.Report != "" {
 		return forbidden("only the active assignee may send a %s, and only until it has reported", m.Type)
 	}
 	return nil
 }
 
-func (k *task) request(t *Terms, _ Message, p *taskRequest) error {
+func (k *task) request(t *Parameters, _ Message, p *taskRequest) error {
 	switch {
 	case k.Request != nil:
 		return invalid("the session already has its task, %q", k.Request.TaskID)
@@ -86,7 +86,7 @@ func (k *task) concerns(m Message, p *taskNews) error {
 	return ownName("assignee", p.Assignee, m)
 }
 
-func (k *task) accept(t *Terms, m Message, p *taskNews) error {
+func (k *task) accept(t *Parameters, m Message, p *taskNews) error {
 	switch err := k.concerns(m, p); {
 	case err != nil:
 		return err
@@ -99,7 +99,7 @@ func (k *task) accept(t *Terms, m Message, p *taskNews) error {
 	return nil
 }
 
-func (k *task) reject(t *Terms, m Message, p *taskNews) error {
+func (k *task) reject(t *Parameters, m Message, p *taskNews) error {
 	switch err := k.concerns(m, p); {
 	case err != nil:
 		return err
@@ -114,7 +114,7 @@ func (k *task) reject(t *Terms, m Message, p *taskNews) error {
 	return nil
 }
 
-func (k *task) report(_ *Terms, m Message, p *taskNews) error {
+func (k *task) report(_ *Parameters, m Message, p *taskNews) error {
 	err := k.concerns(m, p)
 	if err == nil && m.Type != "TaskUpdate" {
 		k.Report, k.hasOutput = m.Type, m.Type == "TaskComplete" && p.Output != ""
@@ -122,7 +122,7 @@ func (k *task) report(_ *Terms, m Message, p *taskNews) error {
 	return err
 }
 
-func (k *task) commit(t *Terms, _ bool, _ time.Time) error {
+func (k *task) commit(t *Parameters, _ bool, _ time.Time) error {
 	switch {
 	case k.Report == "":
 		return invalid("a Commitment needs a TaskComplete or a TaskFail")

@@ -34,7 +34,7 @@ type Compiled struct {
 		ExpectedDecisionKinds []string `json:"expectedDecisionKinds"`
 	} `json:"display"`
 	ParticipantBindings []Casting `json:"participantBindings"`
-	// Warnings lists what is allowed, and likely a slip.
+	// Warnings lists what is allowed, and likely a mistake.
 	Warnings []string `json:"warnings,omitzero"`
 }
 
@@ -77,7 +77,7 @@ func Compile(folders []string, choice Choice) (*Compiled, error) {
 	c.Display.ExpectedDecisionKinds = spec.Outputs.ExpectedDecisionKinds
 	r := runs.Request{
 		Mode: cmp.Or(choice.Mode, "sandbox"), Runtime: *cmp.Or(spec.Runtime, &runs.Runtime{Kind: "rust", Version: "v1"}),
-		Session: runs.Terms{Versions: spec.Launch.Versions}, Execution: spec.Execution,
+		Session: runs.SessionRequest{Versions: spec.Launch.Versions}, Execution: spec.Execution,
 	}
 	r.Execution.Tags = withoutRepeats(slices.Concat([]string{"example", ref[1], ref[2]}, spec.Execution.Tags, s.content.Metadata.Tags))
 	for _, p := range spec.Launch.Participants {

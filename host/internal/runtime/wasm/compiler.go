@@ -116,7 +116,7 @@ func tooSlow(o config.Sandbox) error {
 }
 
 // compileApart meters and compiles a module in a child process.
-func (s *Sandbox) compileApart(ctx context.Context, wasm []byte, folder string) (metered []byte, err error) {
+func (s *Runtime) compileApart(ctx context.Context, wasm []byte, folder string) (metered []byte, err error) {
 	program, err := self.Program()
 	if err != nil {
 		return nil, fmt.Errorf("starting the compiler: %w", err)

@@ -25,7 +25,7 @@ var errTooDeep = fmt.Errorf("its calls are nested too deeply for a stack of %d M
 // Instance is a running module with memory of its own. It takes one call at a
 // time, and after any error it must be closed.
 type Instance struct {
-	sandbox  *Sandbox
+	sandbox  *Runtime
 	plugin   *extism.Plugin
 	shortcut shortcut
 	limits   runtime.Limits

@@ -18,7 +18,7 @@ import (
 
 // Module is compiled code, from which any number of instances can be made.
 type Module struct {
-	sandbox *Sandbox
+	sandbox *Runtime
 	plugin  *extism.CompiledPlugin
 	// code is the module's own, so that closing it frees the machine code.
 	code      wazero.CompilationCache
@@ -29,7 +29,7 @@ type Module struct {
 }
 
 // Compile checks, meters and compiles a module. It runs none of its code. Name is for the log.
-func (s *Sandbox) Compile(ctx context.Context, name string, wasm []byte, limits runtime.Limits) (*Module, error) {
+func (s *Runtime) Compile(ctx context.Context, name string, wasm []byte, limits runtime.Limits) (*Module, error) {
 	if limits.MemoryMB > s.options.MemoryMB {
 		return nil, fmt.Errorf("its limits.memoryMB of %d is above the %d that all plugins share (sandbox.memoryMB)", limits.MemoryMB, s.options.MemoryMB)
 	}
@@ -45,7 +45,7 @@ func (s *Sandbox) Compile(ctx context.Context, name string, wasm []byte, limits 
 }
 
 // Check is Compile, under no limits of a plugin's own, and keeps the code only in the cache.
-func (s *Sandbox) Check(ctx context.Context, name string, wasm []byte) error {
+func (s *Runtime) Check(ctx context.Context, name string, wasm []byte) error {
 	m := &Module{sandbox: s}
 	if err := m.compile(ctx, name, wasm); err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/runtime"
 )
 
-// Sandbox compiles modules, and shares out memory and cores among their instances.
-type Sandbox struct {
+// Runtime compiles modules, and shares out memory and cores among their instances.
+type Runtime struct {
 	options config.Sandbox
 	cache   cache
 	log     *slog.Logger
@@ -29,19 +29,19 @@ type Sandbox struct {
 }
 
 // New keeps compiled code in cacheDir, unless that is empty.
-func New(options config.Sandbox, cacheDir string, log *slog.Logger) *Sandbox {
+func New(options config.Sandbox, cacheDir string, log *slog.Logger) *Runtime {
 	options = config.Sandbox{
 		MemoryMB: cmp.Or(options.MemoryMB, 2048), CompileMs: cmp.Or(options.CompileMs, 120_000), CompileMB: cmp.Or(options.CompileMB, 2048),
 	}
 	cores := goruntime.GOMAXPROCS(0)
-	return &Sandbox{
+	return &Runtime{
 		options: options, cache: cache{dir: cacheDir, log: log}, log: log, budget: budget{limit: int64(options.MemoryMB) << 20},
 		compilers: make(chan struct{}, cores), cores: make(chan struct{}, max(1, cores-1)),
 	}
 }
 
 // Load implements runtime.Runtime.
-func (s *Sandbox) Load(ctx context.Context, name string, code []byte, limits runtime.Limits) (runtime.Module, error) {
+func (s *Runtime) Load(ctx context.Context, name string, code []byte, limits runtime.Limits) (runtime.Module, error) {
 	module, err := s.Compile(ctx, name, code, limits)
 	if err != nil {
 		return nil, err

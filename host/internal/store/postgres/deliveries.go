@@ -39,7 +39,7 @@ func (t *tx) Pending(query store.PendingQuery, visit func(*store.Delivery) bool)
 }
 
 // needRows reads ahead, since the visitor will likely want more than the first.
-func (t *tx) needRows(m *mailbox, entries []*queue.Entry) {
+func (t *tx) needRows(m *mailbox, entries []*queue.Item) {
 	const maxBytes, rest = 1 << 20, 1024
 	var bytes int64
 	for _, e := range entries {

@@ -30,7 +30,7 @@ type fetched struct {
 type wanted struct {
 	locks               []lock
 	sessions, mailboxes []string
-	rows                []*queue.Entry
+	rows                []*queue.Item
 }
 
 // running is about the job in hand.
@@ -89,7 +89,7 @@ func (t *tx) fetch() {
 			t.adopt(agentID, found)
 		}
 	}
-	if slices.ContainsFunc(w.rows, func(e *queue.Entry) bool { return e.Row == nil }) {
+	if slices.ContainsFunc(w.rows, func(e *queue.Item) bool { return e.Row == nil }) {
 		t.err = errors.New("a pending delivery was deleted by something other than a host")
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"time"
+
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 const (
@@ -81,7 +83,7 @@ func (t *tx) round(jobs []*job, impatient bool, o *outcome) (again []*job) {
 		if j.err = j.ctx.Err(); j.err == nil {
 			j.err = t.Atomic(func() error {
 				defer t.contain()
-				return j.fn(t)
+				return j.fn(store.Split(t))
 			})
 		}
 		switch j.locks = t.running.locks; {

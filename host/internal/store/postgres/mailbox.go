@@ -12,7 +12,7 @@ import (
 // read again whenever another host has given it a new revision.
 type mailbox struct {
 	queue *queue.Queue
-	byID  map[string]*queue.Entry
+	byID  map[string]*queue.Item
 	// next is the agent's next sequence number.
 	next, revision int64
 	changed        bool
@@ -20,20 +20,20 @@ type mailbox struct {
 	rowBytes int64
 }
 
-func newMailbox(entries []queue.Entry) *mailbox {
-	m := &mailbox{queue: queue.Of(entries), byID: make(map[string]*queue.Entry, len(entries))}
+func newMailbox(entries []queue.Item) *mailbox {
+	m := &mailbox{queue: queue.Of(entries), byID: make(map[string]*queue.Item, len(entries))}
 	for e := range m.queue.All() {
 		m.byID[e.DeliveryID] = e
 	}
 	return m
 }
 
-func (m *mailbox) add(e *queue.Entry) {
+func (m *mailbox) add(e *queue.Item) {
 	m.queue.Add(e)
 	m.byID[e.DeliveryID] = e
 }
 
-func (m *mailbox) remove(e *queue.Entry) {
+func (m *mailbox) remove(e *queue.Item) {
 	m.queue.Remove(e)
 	delete(m.byID, e.DeliveryID)
 }
@@ -68,7 +68,7 @@ func (t *tx) queue(agentID string) (*queue.Queue, error) {
 // sighting is what the database has of a mailbox. The entries are left out if the revision is the cached one.
 type sighting struct {
 	cached, revision, next int64
-	entries                []queue.Entry
+	entries                []queue.Item
 }
 
 const notCached = -1
@@ -92,7 +92,7 @@ func (t *tx) selectMailboxes(b *batch, agentIDs []string) map[string]*sighting {
 			found[agentID].next, found[agentID].revision = next, revision
 			return true
 		})
-	var e queue.Entry
+	var e queue.Item
 	b.scan(`SELECT `+refColumns+`, m.sequence_number, `+liveThrough+`, m.ttl_seconds, `+tables.ExtrasColumns+`, coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
 		FROM unnest(?::text[], ?::bigint[]) w (id, cached), LATERAL (SELECT * FROM messages WHERE pending AND destination_agent_id = w.id OFFSET 0) m`+withExtras+`
 		WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)`,
@@ -117,12 +117,12 @@ func (t *tx) adopt(agentID string, s *sighting) {
 	m.next, m.revision, t.mailboxes[agentID] = s.next, s.revision, m
 }
 
-func (b *batch) selectRows(entries []*queue.Entry) {
+func (b *batch) selectRows(entries []*queue.Item) {
 	if len(entries) == 0 {
 		return
 	}
-	byID := make(map[string]*queue.Entry, len(entries))
-	ids := column(entries, func(e *queue.Entry) string {
+	byID := make(map[string]*queue.Item, len(entries))
+	ids := column(entries, func(e *queue.Item) string {
 		byID[e.DeliveryID] = e
 		return e.DeliveryID
 	})

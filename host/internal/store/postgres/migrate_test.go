@@ -27,13 +27,13 @@ func opensFormat1(r *rig) {
 
 	require.NoError(r, r.open().Read(r.Context(), func(t store.Tx) error {
 		for id, want := range map[string]bool{"held": true, "chosen": false, "fresh": true, "stale": false} {
-			d, err := t.Delivery(id)
+			d, err := t.Deliveries().Get(id)
 			require.NoError(r, err)
 			assert.Equal(r, id, d.Content)
 			assert.Equal(r, want, d.DefaultTTL, id)
 			assert.Equal(r, id == "stale", d.NotifyOnFailure && d.ReplyTo == "earlier", id)
 		}
-		token, err := t.Token([]byte("hash"))
+		token, err := t.Tokens().ByHash([]byte("hash"))
 		assert.True(r, token.Live(time.Now()) && token.Grant.Evict && !token.MetricsOnly)
 		return err
 	}))

@@ -34,7 +34,7 @@ func member(object, name string) string {
 	return text
 }
 
-func (t *tx) glances(text, condition string, args ...any) ([]store.Glance, error) {
+func (t *tx) glances(text, condition string, args ...any) ([]store.DeliverySummary, error) {
 	glances, err := tables.Collect(t, `SELECT `+refColumns+`, m.from_json, m.type, `+text+`, `+millisOf("m.timestamp")+` FROM messages m WHERE `+condition, args, tables.GlanceDest)
 	for i := range glances {
 		glances[i].From = cmp.Or(member(glances[i].From, "agent_id"), "unknown")
@@ -42,7 +42,7 @@ func (t *tx) glances(text, condition string, args ...any) ([]store.Glance, error
 	return glances, err
 }
 
-func (t *tx) Skim(through int64, withText bool, visit func(store.Glance) bool) error {
+func (t *tx) Skim(through int64, withText bool, visit func(store.DeliverySummary) bool) error {
 	for {
 		page, err := t.glances(`CASE WHEN ? THEN m.content ELSE '' END`, `m.rowid <= ? ORDER BY m.rowid DESC LIMIT 100`, withText, through)
 		if len(page) == 0 || err != nil {
@@ -56,8 +56,8 @@ func (t *tx) Skim(through int64, withText bool, visit func(store.Glance) bool) e
 	}
 }
 
-func (t *tx) Glance(deliveryID string) (*store.Glance, error) {
-	found, err := t.glances(`left(m.content, ?)`, `m.delivery_id = ?`, store.GlanceLength, deliveryID)
+func (t *tx) Glance(deliveryID string) (*store.DeliverySummary, error) {
+	found, err := t.glances(`left(m.content, ?)`, `m.delivery_id = ?`, store.SummaryLength, deliveryID)
 	if len(found) == 0 {
 		return nil, err
 	}

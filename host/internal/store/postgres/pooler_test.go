@@ -29,7 +29,7 @@ func TestPgBouncerInSessionMode(t *testing.T) {
 			receiver.Listen(func(events []store.Event) { notified <- events })
 			mail := store.Event{Kind: store.Mail, AgentID: "bob"}
 			r.write(sender, func(tx store.Tx) {
-				tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+				tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 				tx.Announce(mail)
 			})
 			assert.Contains(t, <-notified, mail)
@@ -54,7 +54,7 @@ func TestPgBouncerThatSharesSessionsIsRefused(t *testing.T) {
 	} {
 		url := server.Pooler(t, settings...)
 		for range 3 { // with a cold pool and a warm one
-			ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), testenv.Timeout)
 			_, err := Open(ctx, url, Options{})
 			cancel()
 			require.ErrorContains(t, err, "pool_mode = session", settings)
@@ -74,7 +74,7 @@ func TestBusThatLandedInPublicIsNotHiddenByAnEmptyOne(t *testing.T) {
 	server := testpg.New(t)
 	r := &rig{T: t, Server: server}
 	r.write(r.openAt(server.URL()+"&search_path=public", time.Hour), func(tx store.Tx) {
-		tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+		tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 	})
 	r.openAt(server.URL()+"&search_path=second", time.Hour) // a new schema is a new bus
 

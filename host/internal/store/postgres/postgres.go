@@ -46,7 +46,7 @@ type Store struct {
 	main, waiting lane
 	mailboxes     mailboxCache
 	news          news
-	tally         store.Tally
+	tally         store.CommitCounter
 	traffic
 
 	// answering ends, and is replaced, when the listener finds the server silent.
@@ -145,7 +145,7 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) error {
 	}
 	t := newTx(ctx, s, conn, true)
 	defer t.rollback()
-	if err := fn(t); t.err == nil {
+	if err := fn(store.Split(t)); t.err == nil {
 		return err
 	}
 	return cmp.Or(ctx.Err(), explain(t.err))

@@ -93,13 +93,13 @@ func mail(t store.Tx, to, id, content string) store.Ref {
 		Ref:     store.Ref{DeliveryID: id, MessageID: "m-" + id, AgentID: to, State: store.Queued},
 		Content: content, SentAt: noon, TTLSeconds: 60, FromJSON: `{"agent_id":"ann","name":"\u0000"}`, DestinationType: "agent", To: to, ReplyTo: "earlier",
 	}
-	t.Insert(d)
+	t.Deliveries().Insert(d)
 	t.Announce(store.Event{Kind: store.Mail, AgentID: to})
 	return d.Ref
 }
 
 func pending(t store.Tx, agentID string) (lines []string, err error) {
-	err = t.Pending(store.PendingQuery{AgentID: agentID, Now: noon}, func(d *store.Delivery) bool {
+	err = t.Deliveries().Pending(store.PendingQuery{AgentID: agentID, Now: noon}, func(d *store.Delivery) bool {
 		lines = append(lines, fmt.Sprint(d.Sequence, " ", d.Content))
 		return true
 	})
@@ -161,20 +161,20 @@ func anyBytesComeBack(r *rig) {
 	r.write(r.open(), func(t store.Tx) {
 		mail(t, "bob", "1", odd)
 		for i := range keys {
-			t.PutValue("bob", keys[len(keys)-1-i], []byte(`"\u0000"`))
+			t.State().Put("bob", keys[len(keys)-1-i], []byte(`"\u0000"`))
 		}
-		t.PutValue("bob", "l", []byte("1"))
-		t.PutProfile(profile, "bob")
+		t.State().Put("bob", "l", []byte("1"))
+		t.Profiles().Put(profile, "bob")
 	})
 	other := r.open()
 	r.holds(other, "bob", "1 "+odd)
 	require.NoError(r, other.Read(r.Context(), func(t store.Tx) error {
-		profile, _ := t.Profile("p")
+		profile, _ := t.Profiles().Get("p")
 		assert.Equal(r, odd, profile.ContextPack)
-		ref, _ := t.Ref("1")
+		ref, _ := t.Deliveries().Ref("1")
 		assert.Equal(r, int64(len(odd)), ref.Bytes)
 		var found []string
-		err := t.Values("bob", "k", "k", 100, func(key string, value json.RawMessage) bool {
+		err := t.State().Scan("bob", "k", "k", 100, func(key string, value json.RawMessage) bool {
 			found = append(found, key)
 			return string(value) == `"\u0000"`
 		})
@@ -185,15 +185,15 @@ func anyBytesComeBack(r *rig) {
 
 func undoesWhatWasSentAlready(r *rig) {
 	s, no := r.open(), errors.New("no")
-	send := func(t store.Tx) { _, _ = t.Copies("any") }
+	send := func(t store.Tx) { _, _ = t.Deliveries().OfMessage("any") }
 	r.write(s, func(t store.Tx) {
 		first := mail(t, "bob", "1", "kept")
 		_ = t.Atomic(func() error {
 			mail(t, "bob", "2", "undone")
-			t.PutSession(store.Session{AgentID: "bob", ID: "s"})
-			_, _ = t.Session("bob")
+			t.Sessions().Put(store.Session{AgentID: "bob", ID: "s"})
+			_, _ = t.Sessions().Get("bob")
 			_ = t.Atomic(func() error {
-				t.SetState(first, store.Acknowledged)
+				t.Deliveries().SetState(first, store.Acknowledged)
 				send(t)
 				return nil
 			})
@@ -202,15 +202,15 @@ func undoesWhatWasSentAlready(r *rig) {
 		_ = t.Atomic(func() error {
 			mail(t, "bob", "3", "kept too")
 			_ = t.Atomic(func() error {
-				t.PutValue("bob", "k", []byte("1"))
-				t.PutRetry(first, 1, noon)
+				t.State().Put("bob", "k", []byte("1"))
+				t.Deliveries().PutRetry(first, 1, noon)
 				send(t)
 				t.Audit(store.AuditEvent{Type: "undone"})
 				return no
 			})
 			return nil
 		})
-		session, _ := t.Session("bob")
+		session, _ := t.Sessions().Get("bob")
 		assert.Nil(r, session)
 	})
 	r.holds(s, "bob", "1 kept", "2 kept too")
@@ -263,9 +263,9 @@ func locksInAnyOrderLoseNoUpdate(r *rig) {
 				err = stores[w%len(stores)].Write(r.Context(), func(t store.Tx) error {
 					for j := range agents {
 						agentID := agents[(w+j)%len(agents)]
-						value, _ := t.Value(agentID, "n")
+						value, _ := t.State().Get(agentID, "n")
 						n, _ := strconv.Atoi(string(value))
-						t.PutValue(agentID, "n", fmt.Append(nil, n+1))
+						t.State().Put(agentID, "n", fmt.Append(nil, n+1))
 						mail(t, agentID, fmt.Sprint(w, "-", i, "-", j), fmt.Sprint(n+1))
 					}
 					return nil
@@ -366,7 +366,7 @@ func otherHostsWakeThisOne(r *rig) {
 	polled := r.awaitMail(r.openAt(r.URL(), 20*time.Millisecond), "cy")
 	r.write(a, func(t store.Tx) {
 		mail(t, "cy", "2", "by the poll")
-		t.(*tx).events = nil
+		store.Unsplit(t).(*tx).events = nil
 	})
 	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`, encodeEvents([]store.Event{{Kind: store.Mail, AgentID: "cy"}}))
 	polled()
@@ -379,9 +379,9 @@ func manyRecipientsShareTheirRoundTrips(r *rig) {
 	}
 	before := s.roundTrips.Load()
 	r.write(s, func(t store.Tx) {
-		t.Preload(agents)
+		t.Deliveries().Preload(agents)
 		for _, id := range agents {
-			_, _ = t.Session(id)
+			_, _ = t.Sessions().Get(id)
 			mail(t, id, id, "x")
 		}
 	})
@@ -395,7 +395,7 @@ func feedWaitsAtAGap(r *rig) {
 	r.write(s, func(t store.Tx) { mail(t, "bob", "3", "x") })
 	since := func(position int64) (ids string) {
 		require.NoError(r, s.Read(r.Context(), func(t store.Tx) error {
-			return t.Since(position, 10, func(d *store.Delivery) bool { ids += d.DeliveryID; return true })
+			return t.Deliveries().Since(position, 10, func(d *store.Delivery) bool { ids += d.DeliveryID; return true })
 		}))
 		return ids
 	}
@@ -429,20 +429,20 @@ func workDoesNotGrowWithFinishedMail(r *rig) {
 	exchange := func(id string) (rows int) {
 		count := func(t store.Tx, sign int) {
 			var n int
-			_, _ = tables.One(t.(*tx), `SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_fetched(oid))::bigint
+			_, _ = tables.One(store.Unsplit(t).(*tx), `SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_fetched(oid))::bigint
 				FROM pg_class WHERE relnamespace = current_schema::regnamespace`, nil, &n)
 			rows += sign * n
 		}
 		r.write(a, func(t store.Tx) { mail(t, "bob", id, "x") })
 		r.write(b, func(t store.Tx) {
 			count(t, -1)
-			_, _ = t.Session("bob")
+			_, _ = t.Sessions().Get("bob")
 			_, _ = pending(t, "bob")
-			ref, _ := t.Ref(id)
-			t.SetState(*ref, store.Acknowledged)
-			_, _ = t.Copies(ref.MessageID)
-			_, _ = t.Delivery(id)
-			_, _ = t.Lost("bob", noon)
+			ref, _ := t.Deliveries().Ref(id)
+			t.Deliveries().SetState(*ref, store.Acknowledged)
+			_, _ = t.Deliveries().OfMessage(ref.MessageID)
+			_, _ = t.Deliveries().Get(id)
+			_, _ = t.Deliveries().Lost("bob", noon)
 			count(t, 1)
 		})
 		return rows
@@ -450,8 +450,8 @@ func workDoesNotGrowWithFinishedMail(r *rig) {
 	exchange("first")
 	r.write(a, func(t store.Tx) {
 		for i := range 2000 {
-			t.SetState(mail(t, "bob", strconv.Itoa(i), "x"), store.Acknowledged)
-			t.RecordAck(strconv.Itoa(i), "queued", noon)
+			t.Deliveries().SetState(mail(t, "bob", strconv.Itoa(i), "x"), store.Acknowledged)
+			t.Deliveries().RecordAck(strconv.Itoa(i), "queued", noon)
 		}
 	})
 	rows := exchange("last")
@@ -466,46 +466,46 @@ func overviewAndRetentionAreThoseOfAFile(r *rig) {
 	later := noon.Add(time.Hour)
 	story := func(s store.Store) (lines []string) {
 		r.write(s, func(t store.Tx) {
-			t.PutSession(store.Session{AgentID: "bob", ID: "b"})
-			t.PutSession(store.Session{AgentID: "plugin", ID: "s"})
-			t.PutHosted(store.Hosted{AgentID: "plugin", SessionID: "s", Since: noon})
+			t.Sessions().Put(store.Session{AgentID: "bob", ID: "b"})
+			t.Sessions().Put(store.Session{AgentID: "plugin", ID: "s"})
+			t.Reservations().Put(store.Reservation{AgentID: "plugin", SessionID: "s", Since: noon})
 			for i := range 450 {
 				id := fmt.Sprint("old", i)
-				t.SetState(mail(t, "bob", id, "x"), store.Acknowledged)
-				t.RecordAck(id, "processed", noon)
+				t.Deliveries().SetState(mail(t, "bob", id, "x"), store.Acknowledged)
+				t.Deliveries().RecordAck(id, "processed", noon)
 				t.Audit(store.AuditEvent{Type: "message.ack", DeliveryID: id, At: noon})
 			}
-			t.SetState(mail(t, "bob", "late", "x"), store.Acknowledged)
-			t.RecordAck("late", "processed", later)
-			t.SetState(mail(t, "plugin", "unburied", "x"), store.Expired)
+			t.Deliveries().SetState(mail(t, "bob", "late", "x"), store.Acknowledged)
+			t.Deliveries().RecordAck("late", "processed", later)
+			t.Deliveries().SetState(mail(t, "plugin", "unburied", "x"), store.Expired)
 			for _, id := range []string{"open", "closed"} {
-				t.SetState(mail(t, "plugin", id, "x"), store.Dropped)
-				t.PutDeadLetter(store.DeadLetter{DeliveryID: id, AgentID: "plugin", Error: "why", At: noon})
+				t.Deliveries().SetState(mail(t, "plugin", id, "x"), store.Dropped)
+				t.DeadLetters().Put(store.DeadLetter{DeliveryID: id, AgentID: "plugin", Error: "why", At: noon})
 				t.Audit(store.AuditEvent{Type: "message.drop", DeliveryID: id, At: noon, Metadata: map[string]string{"reason": "a\x00b"}})
 			}
-			t.CloseDeadLetter("closed", noon)
-			t.PutRetry(mail(t, "plugin", "pending", strings.Repeat("é", 400)), 2, later)
-			t.PutReceipt("ann", "key", []byte("1"), noon)
-			t.AddEntry(store.Entry{AgentID: "plugin", FirstAt: noon, LastAt: noon})
+			t.DeadLetters().Close("closed", noon)
+			t.Deliveries().PutRetry(mail(t, "plugin", "pending", strings.Repeat("é", 400)), 2, later)
+			t.Receipts().Put("ann", "key", []byte("1"), noon)
+			t.AuditEntries().Add(store.AuditEntry{AgentID: "plugin", FirstAt: noon, LastAt: noon})
 		})
 		note := func(values ...any) { lines = append(lines, fmt.Sprint(values...)) }
 		look := func(t store.Tx) error {
-			note(t.Backlogs(noon))
-			note(t.PositionUpTo(math.MaxInt64))
-			note(t.WithLapsedMail(true, later))
-			note(t.WithLapsedMail(false, later))
-			note(t.Glance("pending"))
+			note(t.Overview().Backlogs(noon))
+			note(t.Overview().PositionUpTo(math.MaxInt64))
+			note(t.Deliveries().AgentsWithOverdue(true, later))
+			note(t.Deliveries().AgentsWithOverdue(false, later))
+			note(t.Overview().Summary("pending"))
 			for _, id := range []string{"late", "open", "closed", "pending", "old7"} {
-				steps, _ := t.History(id)
+				steps, _ := t.Overview().History(id)
 				note(slices.Sorted(slices.Values(column(steps, func(s store.Step) string { return fmt.Sprint(s) }))))
 			}
-			_ = t.Since(-3, 2, func(d *store.Delivery) bool { note(*d); return true })
-			return t.Skim(math.MaxInt64, true, func(g store.Glance) bool { note(g); return true })
+			_ = t.Deliveries().Since(-3, 2, func(d *store.Delivery) bool { note(*d); return true })
+			return t.Overview().ScanBackward(math.MaxInt64, true, func(g store.DeliverySummary) bool { note(g); return true })
 		}
 		require.NoError(r, s.Read(r.Context(), look))
 		pruned, err := s.Prune(r.Context(), noon.Add(time.Minute))
 		require.NoError(r, err)
-		assert.Equal(r, store.Pruned{Deliveries: 451, AuditRows: 452, RecordEntries: 1, Receipts: 1}, pruned)
+		assert.Equal(r, store.Pruned{Deliveries: 451, AuditRows: 452, AuditEntries: 1, Receipts: 1}, pruned)
 		require.NoError(r, s.Read(r.Context(), look))
 		return lines
 	}

@@ -31,7 +31,7 @@ func (s *Store) pruneDeliveries(ctx context.Context, before time.Time, count *in
 		err := s.Read(ctx, func(t store.Tx) error {
 			var bytes, total int64
 			var old, remove bool
-			return t.(*tx).Scan(`SELECT m.rowid, m.content_bytes, m.timestamp < ?1, `+removable+` FROM messages m WHERE m.rowid > ?2 ORDER BY m.rowid LIMIT ?3`,
+			return store.Unsplit(t).(*tx).Scan(`SELECT m.rowid, m.content_bytes, m.timestamp < ?1, `+removable+` FROM messages m WHERE m.rowid > ?2 ORDER BY m.rowid LIMIT ?3`,
 				[]any{before, from, tables.PruneRows}, []any{&from, &bytes, &old, &remove}, func() bool {
 					if sawOld = sawOld || old; remove {
 						positions, total = append(positions, from), total+bytes

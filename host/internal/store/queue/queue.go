@@ -15,7 +15,7 @@ import (
 // Queue is not safe for concurrent use.
 type Queue struct {
 	// levels holds each priority in order of sequence.
-	levels [abi.Interrupt + 1][]*Entry
+	levels [abi.Interrupt + 1][]*Item
 	length int64
 	// These are bounds, which get loose as entries leave.
 	maxBytes    int64
@@ -23,8 +23,8 @@ type Queue struct {
 	maxHeldMs   int64
 }
 
-// Entry is a pending delivery.
-type Entry struct {
+// Item is a pending delivery.
+type Item struct {
 	store.Ref
 	Sequence int64
 	// LiveThrough is the last whole second in which it is live.
@@ -42,22 +42,22 @@ type Entry struct {
 }
 
 // NewEntry is for a delivery that is being stored.
-func NewEntry(row *store.Delivery) *Entry {
-	return &Entry{
+func NewEntry(row *store.Delivery) *Item {
+	return &Item{
 		Ref: row.Ref, Sequence: row.Sequence, LiveThrough: row.SentAt.Unix() + row.TTLSeconds, TTLSeconds: row.TTLSeconds,
 		ReplyTo: row.ReplyTo, NotifyOnFailure: row.NotifyOnFailure, DefaultTTL: row.DefaultTTL, Overflowed: row.Overflowed, Row: row,
 	}
 }
 
 // Delivery returns a copy of the entry's row, brought up to date.
-func (e *Entry) Delivery(row *store.Delivery) *store.Delivery {
+func (e *Item) Delivery(row *store.Delivery) *store.Delivery {
 	d := new(*row)
 	d.State, d.Attempts, d.TTLSeconds = e.State, e.Attempts, e.TTLSeconds
 	return d
 }
 
 // RowBytes is about the memory that Row takes.
-func (e *Entry) RowBytes() int64 {
+func (e *Item) RowBytes() int64 {
 	if e.Row == nil {
 		return 0
 	}
@@ -65,14 +65,14 @@ func (e *Entry) RowBytes() int64 {
 	return e.Bytes + int64(len(e.Row.ContextJSON)) + rest
 }
 
-func bySequence(a, b *Entry) int {
+func bySequence(a, b *Item) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Position, b.Position))
 }
 
 // Of makes a queue of entries in any order.
-func Of(entries []Entry) *Queue {
+func Of(entries []Item) *Queue {
 	q := &Queue{liveThrough: math.MaxInt64}
-	slices.SortFunc(entries, func(a, b Entry) int { return bySequence(&a, &b) })
+	slices.SortFunc(entries, func(a, b Item) int { return bySequence(&a, &b) })
 	for _, e := range entries {
 		q.Add(&e)
 	}
@@ -80,7 +80,7 @@ func Of(entries []Entry) *Queue {
 }
 
 // Add puts an entry in its place.
-func (q *Queue) Add(e *Entry) {
+func (q *Queue) Add(e *Item) {
 	level := q.levels[e.Priority]
 	i, _ := slices.BinarySearchFunc(level, e, bySequence)
 	q.levels[e.Priority] = slices.Insert(level, i, e)
@@ -89,7 +89,7 @@ func (q *Queue) Add(e *Entry) {
 }
 
 // Remove takes out an entry that is in the queue.
-func (q *Queue) Remove(e *Entry) {
+func (q *Queue) Remove(e *Item) {
 	level := q.levels[e.Priority]
 	if i := slices.Index(level, e); i == 0 {
 		level[0], q.levels[e.Priority] = nil, level[1:]
@@ -102,20 +102,20 @@ func (q *Queue) Remove(e *Entry) {
 }
 
 // Hold sets an entry's retry.
-func (q *Queue) Hold(e *Entry, attempts int, untilMs int64) {
+func (q *Queue) Hold(e *Item, attempts int, untilMs int64) {
 	e.Attempts, e.HeldMs, q.maxHeldMs = attempts, untilMs, max(q.maxHeldMs, untilMs)
 }
 
 // SetTTL changes how long an entry lives.
-func (q *Queue) SetTTL(e *Entry, ttlSeconds int64) {
+func (q *Queue) SetTTL(e *Item, ttlSeconds int64) {
 	e.LiveThrough += ttlSeconds - e.TTLSeconds
 	e.TTLSeconds = ttlSeconds
 	q.liveThrough = min(q.liveThrough, e.LiveThrough)
 }
 
 // All yields entries by priority, then sequence.
-func (q *Queue) All() iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
+func (q *Queue) All() iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
 		for _, level := range slices.Backward(q.levels[:]) {
 			for _, e := range level {
 				if !yield(e) {
@@ -127,11 +127,11 @@ func (q *Queue) All() iter.Seq[*Entry] {
 }
 
 // Select yields what store.Deliveries.Pending is to visit.
-func (q *Queue) Select(query store.PendingQuery) iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
+func (q *Queue) Select(query store.PendingQuery) iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
 		entries, left := q.All(), query.Limit
 		if query.NewestFirst {
-			entries = slices.Values(slices.SortedFunc(entries, func(a, b *Entry) int { return bySequence(b, a) }))
+			entries = slices.Values(slices.SortedFunc(entries, func(a, b *Item) int { return bySequence(b, a) }))
 		}
 		for e := range entries {
 			if !e.matches(&query) || e.larger(&query) {
@@ -145,11 +145,11 @@ func (q *Queue) Select(query store.PendingQuery) iter.Seq[*Entry] {
 }
 
 // matches leaves the size to the caller.
-func (e *Entry) matches(query *store.PendingQuery) bool {
+func (e *Item) matches(query *store.PendingQuery) bool {
 	return e.LiveThrough >= query.Now.Unix() && (e.Priority >= query.MinPriority || query.OrReplies && e.ReplyTo != "") &&
 		(query.ReplyTo == "" || e.ReplyTo == query.ReplyTo) && (!query.Due || e.HeldMs <= query.Now.UnixMilli())
 }
 
-func (e *Entry) larger(query *store.PendingQuery) bool {
+func (e *Item) larger(query *store.PendingQuery) bool {
 	return query.MaxBytes > 0 && e.Bytes > query.MaxBytes && e.Priority < abi.Interrupt
 }

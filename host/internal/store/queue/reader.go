@@ -21,7 +21,7 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 		next, q.liveThrough = math.MaxInt64, math.MaxInt64
 		for e := range q.All() {
 			if q.liveThrough = min(q.liveThrough, e.LiveThrough); e.LiveThrough < now.Unix() {
-				summary.Live, summary.Lapsed = summary.Live-1, true
+				summary.Live, summary.HasOverdue = summary.Live-1, true
 				summary.ByPriority[e.Priority]--
 			} else {
 				next = min(next, e.LiveThrough)
@@ -29,7 +29,7 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 		}
 	}
 	if summary.Live > 0 {
-		summary.NextLapse = time.Unix(next+1, 0)
+		summary.NextExpiry = time.Unix(next+1, 0)
 	}
 	return summary, err
 }
@@ -44,12 +44,12 @@ func (load Reader) Larger(query store.PendingQuery) (refs []store.Ref, err error
 	return refs, err
 }
 
-func (load Reader) Lapsed(agentID string, now time.Time) (lapsed []store.Lapsed, err error) {
+func (load Reader) Lapsed(agentID string, now time.Time) (lapsed []store.Overdue, err error) {
 	q, err := load(agentID)
 	for e := range q.All() {
 		if e.LiveThrough < now.Unix() {
 			sentAt := time.Unix(e.LiveThrough-e.TTLSeconds, 0)
-			lapsed = append(lapsed, store.Lapsed{Ref: e.Ref, SentAt: sentAt, DefaultTTL: e.DefaultTTL, NotifyOnFailure: e.NotifyOnFailure, Overflowed: e.Overflowed})
+			lapsed = append(lapsed, store.Overdue{Ref: e.Ref, SentAt: sentAt, DefaultTTL: e.DefaultTTL, NotifyOnFailure: e.NotifyOnFailure, Overflowed: e.Overflowed})
 		}
 	}
 	return lapsed, err

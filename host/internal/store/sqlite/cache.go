@@ -19,7 +19,7 @@ type cache struct {
 	sessions map[string]*store.Session
 	queues   map[string]*queue.Queue
 	// pending finds the entries of all queues by delivery id.
-	pending map[string]*queue.Entry
+	pending map[string]*queue.Item
 	bytes   int64
 	// sequences holds each recipient's next sequence number.
 	sequences map[string]int64
@@ -31,7 +31,7 @@ type cache struct {
 func newCache() *cache {
 	return &cache{
 		sessions: map[string]*store.Session{}, queues: map[string]*queue.Queue{},
-		pending: map[string]*queue.Entry{}, sequences: map[string]int64{}, timerless: map[string]bool{},
+		pending: map[string]*queue.Item{}, sequences: map[string]int64{}, timerless: map[string]bool{},
 	}
 }
 
@@ -44,7 +44,7 @@ func (c *cache) trim() {
 	}
 }
 
-func (c *cache) push(q *queue.Queue, e *queue.Entry) {
+func (c *cache) push(q *queue.Queue, e *queue.Item) {
 	if c.bytes+e.RowBytes() > maxCachedBytes {
 		e.Row = nil
 	}
@@ -53,7 +53,7 @@ func (c *cache) push(q *queue.Queue, e *queue.Entry) {
 	c.bytes += e.RowBytes()
 }
 
-func (c *cache) remove(e *queue.Entry) {
+func (c *cache) remove(e *queue.Item) {
 	c.queues[e.AgentID].Remove(e)
 	delete(c.pending, e.DeliveryID)
 	c.bytes -= e.RowBytes()

@@ -85,7 +85,7 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // probeRoom writes as much as the largest message would, and leaves nothing behind.
 func probeRoom(rows store.Tx) error {
-	t := rows.(*tx)
+	t := store.Unsplit(rows).(*tx)
 	t.Write(`INSERT INTO macp_host_migrations (version, applied_at) VALUES (-1, zeroblob(?))`, neededRoom)
 	t.Write(`DELETE FROM macp_host_migrations WHERE version = -1`)
 	return t.err

@@ -28,7 +28,7 @@ func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
 		synctest.Wait()
 
 		err = s.Write(t.Context(), func(tx store.Tx) error {
-			tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+			tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 			return os.Remove(path)
 		})
 		for _, err := range []error{err, <-waiting, s.Read(t.Context(), func(store.Tx) error { return nil }), s.Ping(t.Context()), s.Close()} {
@@ -45,7 +45,7 @@ func TestPlainCopyOverTheFileIsNoticed(t *testing.T) {
 		s, err := Open(t.Context(), path, Options{Relaxed: true})
 		require.NoError(t, err)
 		require.NoError(t, s.Write(t.Context(), func(tx store.Tx) error {
-			tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+			tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 			return sends(content)(tx)
 		}))
 		require.NoError(t, s.Close())
@@ -100,7 +100,9 @@ func TestPingFailsUntilThereIsRoomAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, file := open(t, Options{Relaxed: true})
 		limitPages := func(n int) {
-			require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return rows.(*tx).conn.script(fmt.Sprint("PRAGMA max_page_count = ", n)) }))
+			require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error {
+				return store.Unsplit(rows).(*tx).conn.script(fmt.Sprint("PRAGMA max_page_count = ", n))
+			}))
 		}
 		formats := file.Rows(`SELECT version FROM macp_host_migrations`)
 		limitPages(300)

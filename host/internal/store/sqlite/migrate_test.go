@@ -39,13 +39,13 @@ func TestOpensFormat7(t *testing.T) {
 	defer func() { require.NoError(t, s.Close()) }()
 	require.NoError(t, s.Read(t.Context(), func(tx store.Tx) error {
 		for id, want := range map[string]bool{"held": true, "chosen": false, "fresh": true, "stale": false} {
-			d, err := tx.Delivery(id)
+			d, err := tx.Deliveries().Get(id)
 			require.NoError(t, err)
 			assert.Equal(t, id, d.Content)
 			assert.Equal(t, want, d.DefaultTTL, id)
 			assert.Equal(t, id == "stale", d.NotifyOnFailure && d.ReplyTo == "earlier", id)
 		}
-		token, err := tx.Token([]byte("hash"))
+		token, err := tx.Tokens().ByHash([]byte("hash"))
 		assert.True(t, token.Live(time.Now()) && token.Grant.Evict && !token.MetricsOnly)
 		return err
 	}))

@@ -64,7 +64,7 @@ func (o *outside) check(t *tx) (events []store.Event, changed bool) {
 			case "message.ack", "message.expire":
 				events = append(events, store.Event{Kind: store.Drained, AgentID: agentID})
 			}
-			events = append(events, store.Event{Kind: store.Outside, AgentID: agentID})
+			events = append(events, store.Event{Kind: store.ExternalChange, AgentID: agentID})
 			return true
 		})
 	if err != nil {

@@ -30,12 +30,12 @@ func selectGlances(text string) string {
 	return `SELECT ` + refColumns + `, ` + sender + `, m.type, ` + text + `, ` + sentAt + ` FROM messages m WHERE `
 }
 
-func (t *tx) Skim(through int64, withText bool, visit func(store.Glance) bool) error {
+func (t *tx) Skim(through int64, withText bool, visit func(store.DeliverySummary) bool) error {
 	return tables.Each(t, selectGlances(`iif(?, m.content, '')`)+`m.rowid <= ? ORDER BY m.rowid DESC`, []any{withText, through}, tables.GlanceDest, visit)
 }
 
-func (t *tx) Glance(deliveryID string) (*store.Glance, error) {
-	return tables.First(t, selectGlances(`substr(m.content, 1, ?)`)+`m.delivery_id = ?`, []any{store.GlanceLength, deliveryID}, tables.GlanceDest)
+func (t *tx) Glance(deliveryID string) (*store.DeliverySummary, error) {
+	return tables.First(t, selectGlances(`substr(m.content, 1, ?)`)+`m.delivery_id = ?`, []any{store.SummaryLength, deliveryID}, tables.GlanceDest)
 }
 
 func (t *tx) History(deliveryID string) ([]store.Step, error) {

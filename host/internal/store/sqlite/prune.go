@@ -35,7 +35,7 @@ func (s *Store) pruneDeliveries(ctx context.Context, before time.Time, count *in
 		var positions []int64
 		if err := s.Read(ctx, func(t store.Tx) error {
 			var position, bytes, total int64
-			return t.(*tx).Scan(`SELECT m.rowid, m.timestamp, octet_length(m.content) FROM messages m INDEXED BY idx_messages_ttl
+			return store.Unsplit(t).(*tx).Scan(`SELECT m.rowid, m.timestamp, octet_length(m.content) FROM messages m INDEXED BY idx_messages_ttl
 				WHERE m.timestamp >= ?2 AND m.timestamp < ?3 AND `+removable+` ORDER BY m.timestamp`,
 				[]any{before.UnixMilli(), from, store.FormatTime(before)}, []any{&position, &from, &bytes}, func() bool {
 					positions, total = append(positions, position), total+bytes

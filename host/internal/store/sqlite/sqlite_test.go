@@ -35,18 +35,18 @@ func open(t *testing.T, opts Options) (*Store, testenv.SQL) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	require.NoError(t, s.Write(t.Context(), func(tx store.Tx) error {
-		tx.PutSession(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
+		tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 		return nil
 	}))
 	return s, testenv.OpenSQL(t, path)
 }
 
 func deliver(tx store.Tx, content string) {
-	tx.Insert(&store.Delivery{
+	tx.Deliveries().Insert(&store.Delivery{
 		Ref:     store.Ref{DeliveryID: content, MessageID: content, AgentID: "bob", State: store.Queued},
 		Content: content, SentAt: time.Now(), TTLSeconds: 60,
 	})
-	tx.RecordAck(content, "queued", time.Now())
+	tx.Deliveries().RecordAck(content, "queued", time.Now())
 	tx.Audit(store.AuditEvent{Type: "message.send", DeliveryID: content, AgentID: "bob"})
 	tx.Announce(store.Event{Kind: store.Mail, AgentID: "bob"})
 }
@@ -92,26 +92,26 @@ func TestFailureDoesNotTouchItsNeighbours(t *testing.T) {
 	for name, fails := range map[string]func(store.Tx) error{
 		"AfterAWrite": func(tx store.Tx) error {
 			deliver(tx, "undone")
-			tx.PutValue("bob", "undone", []byte("1"))
+			tx.State().Put("bob", "undone", []byte("1"))
 			return refusal
 		},
 		"AfterItsRowWasSaved": func(tx store.Tx) error {
 			deliver(tx, "undone")
-			_, err := tx.Copies("undone")
+			_, err := tx.Deliveries().OfMessage("undone")
 			return errors.Join(err, refusal)
 		},
 		"AfterChangingANeighboursRow": func(tx store.Tx) error {
-			ref, _ := tx.Ref("a")
-			tx.SetState(*ref, store.Acknowledged)
+			ref, _ := tx.Deliveries().Ref("a")
+			tx.Deliveries().SetState(*ref, store.Acknowledged)
 			return refusal
 		},
 		"InAStatement": func(tx store.Tx) error {
 			deliver(tx, "undone")
-			tx.Join("ops", "no such agent", "s", time.Now())
+			tx.Channels().Join("ops", "no such agent", "s", time.Now())
 			return nil
 		},
 		"InARowThatWasHeldBack": func(tx store.Tx) error {
-			tx.RecordAck("no such delivery", "queued", time.Now())
+			tx.Deliveries().RecordAck("no such delivery", "queued", time.Now())
 			return nil
 		},
 		"ByPanic": func(tx store.Tx) error {
@@ -132,7 +132,7 @@ func TestFailureDoesNotTouchItsNeighbours(t *testing.T) {
 					UNION ALL SELECT count(*) FROM macp_host_state UNION ALL SELECT next_sequence FROM sequence_counters`))
 				assert.Len(t, events, 2)
 				require.NoError(t, s.Write(t.Context(), func(tx store.Tx) error {
-					queue, err := tx.Queue("bob", time.Now())
+					queue, err := tx.Deliveries().Queue("bob", time.Now())
 					assert.EqualValues(t, 2, queue.Live, "the cache was undone too")
 					return err
 				}))
@@ -162,9 +162,9 @@ func TestAwait(t *testing.T) {
 			result := make(chan error, 1)
 			go func() {
 				result <- s.Await(ctx, "bob", func(tx store.Tx) (bool, error) {
-					queue, err := tx.Queue("bob", time.Now())
+					queue, err := tx.Deliveries().Queue("bob", time.Now())
 					if queue.Live >= want {
-						tx.PutValue("bob", fmt.Sprint("saw ", want), []byte("1"))
+						tx.State().Put("bob", fmt.Sprint("saw ", want), []byte("1"))
 					}
 					return queue.Live >= want, err
 				})
@@ -199,7 +199,7 @@ func TestOthersCommitsAreSeenWithin25ms(t *testing.T) {
 		<-seen
 		committed := time.Now()
 		file.Run(`INSERT INTO audit_log (event_type, agent_id, timestamp) VALUES ('message.ack', 'ann', '')`)
-		assert.Equal(t, []store.Event{{Kind: store.Drained, AgentID: "ann"}, {Kind: store.Outside, AgentID: "ann"}}, <-seen)
+		assert.Equal(t, []store.Event{{Kind: store.Drained, AgentID: "ann"}, {Kind: store.ExternalChange, AgentID: "ann"}}, <-seen)
 		assert.LessOrEqual(t, time.Since(committed), 25*time.Millisecond)
 	})
 }
@@ -218,14 +218,14 @@ func TestStatesAreWrittenInTheOrderOfTheirChanges(t *testing.T) {
 	each(deliver)
 	each(func(tx store.Tx, id string) {
 		move := func(state string) {
-			ref, _ := tx.Ref(id)
-			tx.SetState(*ref, state)
+			ref, _ := tx.Deliveries().Ref(id)
+			tx.Deliveries().SetState(*ref, state)
 		}
 		if move(store.Surfaced); len(id) == 2 {
 			move(store.Acknowledged)
 		}
 		if id == "42" {
-			copies, _ := tx.Copies(id)
+			copies, _ := tx.Deliveries().OfMessage(id)
 			assert.Equal(t, store.Acknowledged, copies[0].State, "a read sees what is held")
 		}
 	})
@@ -247,7 +247,7 @@ func TestLockedFileIsAnErrorAndThenPasses(t *testing.T) {
 func TestFullDiskIsAnErrorAndThenPasses(t *testing.T) {
 	s, file := open(t, Options{})
 	pragma := func(statement string) {
-		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return rows.(*tx).conn.script(statement) }))
+		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return store.Unsplit(rows).(*tx).conn.script(statement) }))
 	}
 	pragma("PRAGMA max_page_count = 100")
 	confirmed := 0
@@ -268,7 +268,7 @@ func TestDurabilitySetsTheSync(t *testing.T) {
 	for relaxed, want := range map[bool]string{false: "wal 2 1", true: "wal 1 1"} {
 		s, _ := open(t, Options{Relaxed: relaxed})
 		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error {
-			got, err := tables.Strings(rows.(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
+			got, err := tables.Strings(store.Unsplit(rows).(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
 			assert.Equal(t, []string{want}, got)
 			return err
 		}))

@@ -10,7 +10,7 @@ import (
 func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	stats = s.writer.tally.Stats()
 	stats.LogBytes = s.writer.log.size()
-	err = s.Read(ctx, func(t store.Tx) error { return t.(*tx).sizes(&stats.Bytes, &stats.FreeBytes) })
+	err = s.Read(ctx, func(t store.Tx) error { return store.Unsplit(t).(*tx).sizes(&stats.Bytes, &stats.FreeBytes) })
 	return stats, err
 }
 

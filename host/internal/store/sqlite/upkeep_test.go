@@ -34,16 +34,16 @@ func write(t *testing.T, s *Store, fn func(store.Tx)) {
 
 func put(tx store.Tx, id, to, state string, at time.Time) {
 	message, _, _ := strings.Cut(id, "/")
-	tx.Insert(&store.Delivery{Ref: store.Ref{DeliveryID: id, MessageID: message, AgentID: to, State: state}, SentAt: at, TTLSeconds: 60, ReplyTo: "x"})
-	tx.RecordAck(id, "queued", at)
+	tx.Deliveries().Insert(&store.Delivery{Ref: store.Ref{DeliveryID: id, MessageID: message, AgentID: to, State: state}, SentAt: at, TTLSeconds: 60, ReplyTo: "x"})
+	tx.Deliveries().RecordAck(id, "queued", at)
 	tx.Audit(store.AuditEvent{Type: "message.send", DeliveryID: id, At: at})
 }
 
 func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 	s, db := open(t, Options{Relaxed: true})
 	write(t, s, func(tx store.Tx) {
-		tx.PutSession(store.Session{AgentID: "plugin", ID: "p", Name: "plugin"})
-		tx.PutHosted(store.Hosted{AgentID: "plugin", SessionID: "p", Since: longAgo})
+		tx.Sessions().Put(store.Session{AgentID: "plugin", ID: "p", Name: "plugin"})
+		tx.Reservations().Put(store.Reservation{AgentID: "plugin", SessionID: "p", Since: longAgo})
 		for i := range 2*tables.PruneRows + 1 {
 			put(tx, fmt.Sprint("old", i), "bob", []string{store.Acknowledged, store.Expired, store.Dropped}[i%3], longAgo)
 		}
@@ -51,32 +51,32 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 		put(tx, "both/queued", "bob", store.Queued, longAgo)
 		put(tx, "surfaced", "bob", store.Surfaced, longAgo)
 		put(tx, "acked-lately", "bob", store.Acknowledged, longAgo)
-		tx.RecordAck("acked-lately", "processed", lately)
+		tx.Deliveries().RecordAck("acked-lately", "processed", lately)
 		put(tx, "expired-lately", "bob", store.Expired, longAgo)
 		tx.Audit(store.AuditEvent{Type: "message.expire", DeliveryID: "expired-lately", At: lately})
 		put(tx, "lost", "plugin", store.Expired, longAgo)
 		for id, closed := range map[string]time.Time{"dead": {}, "closed": longAgo, "closed-lately": lately} {
 			put(tx, id, "plugin", store.Dropped, longAgo)
-			if tx.PutDeadLetter(store.DeadLetter{DeliveryID: id, AgentID: "plugin", At: longAgo}); !closed.IsZero() {
-				tx.CloseDeadLetter(id, closed)
+			if tx.DeadLetters().Put(store.DeadLetter{DeliveryID: id, AgentID: "plugin", At: longAgo}); !closed.IsZero() {
+				tx.DeadLetters().Close(id, closed)
 			}
 		}
 		put(tx, "recent", "bob", store.Acknowledged, lately)
 		put(tx, "other-form", "bob", store.Dropped, longAgo)
 		put(tx, "newest", "bob", store.Acknowledged, longAgo)
 		for i, at := range []time.Time{longAgo, lately} {
-			tx.PutReceipt("bob", fmt.Sprint(i), []byte("{}"), at)
-			tx.AddEntry(store.Entry{Key: [16]byte{byte(i)}, AgentID: "plugin", FirstAt: longAgo, LastAt: at})
+			tx.Receipts().Put("bob", fmt.Sprint(i), []byte("{}"), at)
+			tx.AuditEntries().Add(store.AuditEntry{Key: [16]byte{byte(i)}, AgentID: "plugin", FirstAt: longAgo, LastAt: at})
 		}
 		for id, run := range map[string]store.Run{
 			"ended": {Status: abi.RunFailed, UpdatedAt: longAgo}, "unread": {Status: abi.RunFailed, UpdatedAt: longAgo},
 			"open": {Status: abi.RunRunning, UpdatedAt: longAgo}, "ended-lately": {Status: abi.RunCompleted, UpdatedAt: lately},
 		} {
 			run.ID, run.CreatedAt = id, longAgo
-			tx.PutRun(&run)
-			tx.PutRunDocument(id, "request", []byte("{}"))
-			tx.AppendRunEvent(abi.RunEvent{RunID: id, Seq: 1, Data: []byte("{}")}, "")
-			tx.PutSeat(&store.Seat{RunID: id, Binding: []byte("{}"), Due: map[string]time.Time{"unread": longAgo}[id]})
+			tx.Runs().Put(&run)
+			tx.Runs().PutDocument(id, "request", []byte("{}"))
+			tx.Runs().AppendEvent(abi.RunEvent{RunID: id, Seq: 1, Data: []byte("{}")}, "")
+			tx.Seats().Put(&store.Seat{RunID: id, Binding: []byte("{}"), Due: map[string]time.Time{"unread": longAgo}[id]})
 		}
 	})
 	// As text, this sorts before the cut-off.
@@ -85,7 +85,7 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 
 	pruned, err := s.Prune(t.Context(), cutOff)
 	require.NoError(t, err)
-	assert.Equal(t, store.Pruned{Deliveries: 2*tables.PruneRows + 3, AuditRows: 2*tables.PruneRows + 11, RecordEntries: 1, Receipts: 1, Runs: 1}, pruned)
+	assert.Equal(t, store.Pruned{Deliveries: 2*tables.PruneRows + 3, AuditRows: 2*tables.PruneRows + 11, AuditEntries: 1, Receipts: 1, Runs: 1}, pruned)
 	const kept = "acked-lately both/queued closed-lately dead expired-lately lost newest other-form recent surfaced"
 	assert.Equal(t, kept, db.Value(`SELECT delivery_id FROM messages ORDER BY 1`))
 	assert.Equal(t, kept, db.Value(`SELECT DISTINCT delivery_id FROM ack_states ORDER BY 1`))
@@ -114,7 +114,7 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 		readers.Go(func() {
 			for reading := true; reading; {
 				assert.NoError(t, s.Read(t.Context(), func(tx store.Tx) error {
-					_, err := tx.Session("bob")
+					_, err := tx.Sessions().Get("bob")
 					select {
 					case <-done:
 						reading = false
@@ -129,7 +129,7 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 	value, shrunk := []byte(strings.Repeat("x", 64<<10)), 0
 	for i, last := 0, int64(0); shrunk < 3; i++ {
 		value[i%len(value)]++
-		write(t, s, func(tx store.Tx) { tx.PutValue("bob", fmt.Sprint(i%8), value[i%2:]) })
+		write(t, s, func(tx store.Tx) { tx.State().Put("bob", fmt.Sprint(i%8), value[i%2:]) })
 		size := s.writer.log.size()
 		if size < last {
 			shrunk++
@@ -143,10 +143,10 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 func TestWaitForTheLogsReadersCountsAsHoldingTheLock(t *testing.T) {
 	s, _ := open(t, Options{Relaxed: true, LogBytes: 1 << 20})
 	require.NoError(t, s.Read(t.Context(), func(tx store.Tx) error {
-		_, err := tx.Session("bob")
+		_, err := tx.Sessions().Get("bob")
 		write(t, s, func(tx store.Tx) {
 			s.writer.log.nextLook = time.Time{}
-			tx.PutValue("bob", "large", []byte(strings.Repeat("1", 2<<20)))
+			tx.State().Put("bob", "large", []byte(strings.Repeat("1", 2<<20)))
 		})
 		write(t, s, func(store.Tx) { assert.GreaterOrEqual(t, s.writer.sharing.lead, logPatience) })
 		return err

@@ -25,7 +25,7 @@ type writer struct {
 	lookout  *lookout
 	sharing  sharing
 	log      writeAheadLog
-	tally    store.Tally
+	tally    store.CommitCounter
 	listener atomic.Pointer[func([]store.Event)]
 	// careful counts the transactions that are still to use savepoints.
 	careful int

@@ -33,7 +33,7 @@ func DeliveryDest(d *store.Delivery) []any {
 		&d.ReplyTo, &d.NotifyOnFailure, &d.Overflowed, &d.DefaultTTL, &d.Attempts)
 }
 
-func EntryDest(e *queue.Entry) []any {
+func EntryDest(e *queue.Item) []any {
 	return append(RefDest(&e.Ref), &e.Sequence, &e.LiveThrough, &e.TTLSeconds, &e.ReplyTo, &e.NotifyOnFailure, &e.Overflowed, &e.DefaultTTL, &e.Attempts, &e.HeldMs)
 }
 
@@ -41,7 +41,7 @@ func CopyDest(c *store.Copy) []any {
 	return append(RefDest(&c.Ref), &c.FromJSON, &c.TTLSeconds, Millis(&c.QueuedAt), Millis(&c.ReceivedAt), Millis(&c.ProcessedAt))
 }
 
-func GlanceDest(g *store.Glance) []any {
+func GlanceDest(g *store.DeliverySummary) []any {
 	return append(RefDest(&g.Ref), &g.From, &g.Type, &g.Text, Millis(&g.SentAt))
 }
 

@@ -21,7 +21,7 @@ func memoryDest(m *store.Memory) []any {
 	}
 }
 
-func onShelf(s store.Shelf) where {
+func onShelf(s store.MemoryScope) where {
 	w := where{sql: ` WHERE archived_at IS NULL`}
 	w.and("scope = ?", s.Scope)
 	for _, filter := range [][2]string{{"owner_agent_id", s.OwnerAgentID}, {"channel_id", s.ChannelID}} {
@@ -32,13 +32,13 @@ func onShelf(s store.Shelf) where {
 	return w
 }
 
-func inSlot(s store.Shelf, key string) where {
+func inSlot(s store.MemoryScope, key string) where {
 	w := onShelf(s)
 	return where{w.sql + ` AND memory_key = ?`, append(w.args, key)}
 }
 
 // forEachShelf makes a union, which is merged in order without sorting.
-func forEachShelf(query string, shelves []store.Shelf) (union string, args []any) {
+func forEachShelf(query string, shelves []store.MemoryScope) (union string, args []any) {
 	var parts []string
 	for _, s := range shelves {
 		w := onShelf(s)
@@ -47,7 +47,7 @@ func forEachShelf(query string, shelves []store.Shelf) (union string, args []any
 	return strings.Join(parts, " UNION ALL "), args
 }
 
-func (t Tx) Memories(shelves []store.Shelf, visit func(store.Memory) bool) error {
+func (t Tx) Memories(shelves []store.MemoryScope, visit func(store.Memory) bool) error {
 	if len(shelves) == 0 {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (t Tx) Memories(shelves []store.Shelf, visit func(store.Memory) bool) error
 	return Each(t.shared(allMemories), union+` ORDER BY updated_at DESC, created_at DESC, position`, args, memoryDest, visit)
 }
 
-func (t Tx) Slot(shelf store.Shelf, key string, visit func(store.Memory) bool) error {
+func (t Tx) Slot(shelf store.MemoryScope, key string, visit func(store.Memory) bool) error {
 	w := inSlot(shelf, key)
 	return Each(t.shared(allMemories), selectMemories+byKey+w.sql+` ORDER BY updated_at DESC, created_at DESC, position DESC`, w.args, memoryDest, visit)
 }
@@ -64,7 +64,7 @@ func (t Tx) Memory(memoryID string) (*store.Memory, error) {
 	return First(t.shared(allMemories), selectMemories+` WHERE memory_id = ? AND archived_at IS NULL`, []any{memoryID}, memoryDest)
 }
 
-func (t Tx) CountMemories(shelf store.Shelf) (n int64, err error) {
+func (t Tx) CountMemories(shelf store.MemoryScope) (n int64, err error) {
 	w := onShelf(shelf)
 	_, err = One(t.shared(allMemories), `SELECT count(*) FROM macp_ext_memories`+byShelf+w.sql, w.args, &n)
 	return n, err
@@ -80,7 +80,7 @@ func (t Tx) PutMemory(m store.Memory) {
 		m.Confidence, m.Layer, m.AuthorAgentID, m.CreatedAt, m.UpdatedAt)
 }
 
-func (t Tx) ArchiveSlot(shelf store.Shelf, key, reason string, now time.Time) (int64, error) {
+func (t Tx) ArchiveSlot(shelf store.MemoryScope, key, reason string, now time.Time) (int64, error) {
 	w := inSlot(shelf, key)
 	return t.locked(allMemories).Change(`UPDATE macp_ext_memories`+byKey+` SET archived_at = ?, archived_reason = ?`+w.sql,
 		append([]any{store.FormatTime(now), reason}, w.args...)...)

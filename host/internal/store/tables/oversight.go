@@ -29,7 +29,7 @@ func (t Tx) PutRequests(agentID string, day int64, count int) {
 		ON CONFLICT (agent_id) DO UPDATE SET http_day = ?2, http_count = ?3`, agentID, day, count)
 }
 
-func (t Tx) AddEntry(e store.Entry) {
+func (t Tx) AddEntry(e store.AuditEntry) {
 	t.locked(Scope{ofRecord, e.AgentID}).Write(`INSERT INTO macp_host_record VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
 		ON CONFLICT (repeat_key) DO UPDATE SET delivery_id = ?4, batch = ?5, timer = ?6, outcome = ?10,
 			count = macp_host_record.count + ?11, last_ms = ?13, tool = ?14, run_id = ?15`,
@@ -37,10 +37,10 @@ func (t Tx) AddEntry(e store.Entry) {
 		e.FirstAt.UnixMilli(), e.LastAt.UnixMilli(), e.Turn.Tool, e.Turn.RunID)
 }
 
-func (t Tx) Entries(q store.EntryQuery) ([]store.Entry, error) {
+func (t Tx) Entries(q store.AuditQuery) ([]store.AuditEntry, error) {
 	return Collect(t.conn, `SELECT agent_id, digest, delivery_id, batch, timer, kind, op, subject, outcome, count, first_ms, last_ms, tool, run_id
 		FROM macp_host_record WHERE agent_id = ?1 AND ?2 IN ('', kind) ORDER BY last_ms DESC, rowid DESC LIMIT ?3`,
-		[]any{q.AgentID, q.Kind, q.Limit}, func(e *store.Entry) []any {
+		[]any{q.AgentID, q.Kind, q.Limit}, func(e *store.AuditEntry) []any {
 			return []any{
 				&e.AgentID, &e.Digest, &e.Turn.DeliveryID, &e.Turn.Batch, &e.Turn.Timer, &e.Kind, &e.Op, &e.Subject, &e.Outcome, &e.Count,
 				Millis(&e.FirstAt), Millis(&e.LastAt), &e.Turn.Tool, &e.Turn.RunID,

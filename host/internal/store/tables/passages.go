@@ -13,7 +13,7 @@ var selectPassages = map[string]string{
 		FROM macp_ext_tasks NOT INDEXED WHERE status = 'done'`,
 }
 
-func (t Tx) Passages(kind string, shelves []store.Shelf, visit func(store.Passage) bool) error {
+func (t Tx) Passages(kind string, shelves []store.MemoryScope, visit func(store.Passage) bool) error {
 	query, args := selectPassages[kind], []any(nil)
 	if kind == store.KindMemory {
 		query, args = forEachShelf(query, shelves)

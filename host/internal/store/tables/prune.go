@@ -27,7 +27,7 @@ func Prune(ctx context.Context, s store.Store, before time.Time, deliveries func
 		bound     any
 	}{
 		{&p.AuditRows, audit, store.FormatTime(before)},
-		{&p.RecordEntries, `DELETE FROM macp_host_record WHERE last_ms + 0 < ?1 AND repeat_key IN (
+		{&p.AuditEntries, `DELETE FROM macp_host_record WHERE last_ms + 0 < ?1 AND repeat_key IN (
 			SELECT repeat_key FROM macp_host_record WHERE last_ms < ?1 LIMIT ?2)`, before.UnixMilli()},
 		{&p.Receipts, `DELETE FROM macp_host_receipts WHERE until_s + 0 < ?1 AND (sender_id, idempotency_key) IN (
 			SELECT sender_id, idempotency_key FROM macp_host_receipts WHERE until_s < ?1 LIMIT ?2)`, before.Unix()},
@@ -46,8 +46,8 @@ func Prune(ctx context.Context, s store.Store, before time.Time, deliveries func
 // Remove runs one batch, and adds it to a count if it commits.
 func Remove(ctx context.Context, s store.Store, count *int64, batch func(Conn) (int64, error)) (n int64, err error) {
 	err = s.Write(ctx, func(t store.Tx) (err error) {
-		t.(Conn).Lock(allFinished)
-		n, err = batch(t.(Conn))
+		store.Unsplit(t).(Conn).Lock(allFinished)
+		n, err = batch(store.Unsplit(t).(Conn))
 		return err
 	})
 	if err == nil {
@@ -61,7 +61,7 @@ func pruneRuns(ctx context.Context, s store.Store, before time.Time, count *int6
 	for from := int64(0); ; {
 		var runID string
 		if err := s.Read(ctx, func(t store.Tx) error {
-			_, err := One(t.(Conn), `SELECT run_id, created_ms FROM macp_host_runs r WHERE created_ms >= ?2 AND created_ms < ?1 AND updated_ms < ?1 AND status <> 'running'
+			_, err := One(store.Unsplit(t).(Conn), `SELECT run_id, created_ms FROM macp_host_runs r WHERE created_ms >= ?2 AND created_ms < ?1 AND updated_ms < ?1 AND status <> 'running'
 				AND NOT EXISTS (SELECT 1 FROM macp_host_run_seats WHERE run_id = r.run_id AND due_ms IS NOT NULL) ORDER BY created_ms LIMIT 1`,
 				[]any{before.UnixMilli(), from}, &runID, &from)
 			return err

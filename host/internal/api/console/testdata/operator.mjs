@@ -172,7 +172,7 @@ async function isInert() {
   assert.equal(await page.evaluate(() => globalThis.planted), undefined);
 }
 
-await fill("claude-1", "Mend the links in the guide");
+await fill("claude-1", "Fix the links in the guide");
 await shoot("runs");
 expectedDialog = true;
 await press("Cancel the run");

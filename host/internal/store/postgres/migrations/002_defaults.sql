@@ -24,10 +24,11 @@ CREATE TABLE macp_host_guards (
 );
 
 -- The plugin to which an agent's mail and state belong.
-CREATE TABLE macp_host_holders (
+CREATE TABLE macp_host_owners (
     agent_id   text COLLATE "C" PRIMARY KEY,
     session_id text NOT NULL,
     source     text NOT NULL,
     digest     text NOT NULL,
-    managed    boolean NOT NULL
+    managed    boolean NOT NULL,
+    start_error text NOT NULL
 );

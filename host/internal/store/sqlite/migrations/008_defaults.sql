@@ -28,10 +28,11 @@ CREATE TABLE macp_host_guards (
 ) WITHOUT ROWID;
 
 -- The plugin to which an agent's mail and state belong.
-CREATE TABLE macp_host_holders (
+CREATE TABLE macp_host_owners (
     agent_id   TEXT PRIMARY KEY,
     session_id TEXT NOT NULL,
     source     TEXT NOT NULL,
     digest     TEXT NOT NULL,
-    managed    INTEGER NOT NULL
+    managed    INTEGER NOT NULL,
+    start_error TEXT NOT NULL
 ) WITHOUT ROWID;

@@ -39,7 +39,7 @@ async function detail(p) {
   return panel(p.agentId,
     facts([
       ["State", [badge(p.state), " ", p.reason]],
-      ["To mend it", p.fix],
+      ["To fix it", p.fix],
       ["Calls", terms && `${number(terms.calls)} since it was loaded, ${count(terms.failures, "failure")}`],
       ["File", h("code", { title: p.digest }, p.path)],
       ["Mail", agentLink(p.agentId)],
