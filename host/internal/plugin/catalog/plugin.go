@@ -28,10 +28,15 @@ const (
 	maxManifestBytes = 1 << 20
 )
 
-// Package is a module and its manifest.
+// RuntimeWasm names the runtime that runs WebAssembly modules.
+const RuntimeWasm = "wasm"
+
+// Package is a plugin's code and its manifest.
 type Package struct {
 	Path     string
 	Manifest abi.Manifest
+	// Runtime names the runtime that can run the code.
+	Runtime string
 	// Wasm has the manifest inside, so that its digest covers both.
 	Wasm []byte
 	// digest is of Wasm as it was read. Loading asks for it many times, and a module can be large.
@@ -41,7 +46,7 @@ type Package struct {
 // Read reads a .wasm file or a plugin's folder. Even with an error, the plugin
 // has its path and the best guess at its id.
 func Read(path string) (Package, error) {
-	p := Package{Path: path, Manifest: abi.Manifest{ID: NameOf(path)}}
+	p := Package{Path: path, Manifest: abi.Manifest{ID: NameOf(path)}, Runtime: RuntimeWasm}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -111,7 +116,7 @@ func EmbedManifest(wasm, manifest []byte) ([]byte, error) {
 
 // Parse reads a module that is not in a file. Name is its id if it has no manifest.
 func Parse(name string, wasm []byte) (Package, error) {
-	p := Package{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Wasm: wasm}
+	p := Package{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Runtime: RuntimeWasm, Wasm: wasm}
 	err := p.readSection()
 	return p, err
 }
