@@ -6,7 +6,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// The protocol's values for settings that a session leaves out.
+// The protocol's defaults for settings that a session leaves out.
 const (
 	DefaultMaxPending   = 200
 	DefaultContextBytes = 16384
@@ -24,17 +24,23 @@ type Settings struct {
 
 // Columns encodes the settings in the protocol's form.
 func (s Settings) Columns() (capabilities, interestTags, queuePreferences string) {
-	return string(shape.Encode(struct {
-			Role            string   `json:"role"`
-			InjectionTiers  []string `json:"injection_tiers"`
-			AckLevels       []string `json:"ack_levels"`
-			MaxContextBytes int64    `json:"max_context_bytes"`
-		}{s.Role, []string{"tier1_polling"}, []string{"received", "queued", "processed"}, s.MaxContextBytes})),
-		string(shape.Encode(s.InterestTags)),
-		string(shape.Encode(map[string]int64{"max_pending_messages": s.MaxPending}))
+	capabilities = string(shape.Encode(struct {
+		Role            string   `json:"role"`
+		InjectionTiers  []string `json:"injection_tiers"`
+		AckLevels       []string `json:"ack_levels"`
+		MaxContextBytes int64    `json:"max_context_bytes"`
+	}{
+		Role:            s.Role,
+		InjectionTiers:  []string{"tier1_polling"},
+		AckLevels:       []string{"received", "queued", "processed"},
+		MaxContextBytes: s.MaxContextBytes,
+	}))
+	interestTags = string(shape.Encode(s.InterestTags))
+	queuePreferences = string(shape.Encode(map[string]int64{"max_pending_messages": s.MaxPending}))
+	return capabilities, interestTags, queuePreferences
 }
 
-// ParseSettings reads the columns as any program may have written them. What
+// ParseSettings decodes the columns, which any program may have written. A setting that
 // is missing or malformed takes its default.
 func ParseSettings(capabilities, interestTags, queuePreferences string) Settings {
 	var fields struct {
@@ -47,14 +53,17 @@ func ParseSettings(capabilities, interestTags, queuePreferences string) Settings
 	_ = json.Unmarshal([]byte(queuePreferences), &fields)
 	_ = json.Unmarshal([]byte(interestTags), &s.InterestTags)
 	s.Role = fields.Role
-	s.MaxPending = wholeOr(fields.MaxPending, DefaultMaxPending)
-	if s.MaxContextBytes = wholeOr(fields.MaxContextBytes, 0); s.MaxContextBytes <= 0 {
-		s.MaxContextBytes, s.NoBudget = DefaultContextBytes, true
+	s.MaxPending = wholeNumberOr(fields.MaxPending, DefaultMaxPending)
+	s.MaxContextBytes = wholeNumberOr(fields.MaxContextBytes, 0)
+	if s.MaxContextBytes <= 0 {
+		s.MaxContextBytes = DefaultContextBytes
+		s.NoBudget = true
 	}
 	return s
 }
 
-func wholeOr(n json.Number, fallback int64) int64 {
+// wholeNumberOr truncates n and clamps it to the range 0 to 2^53. It returns fallback if n is not a number.
+func wholeNumberOr(n json.Number, fallback int64) int64 {
 	f, err := n.Float64()
 	if err != nil {
 		return fallback

@@ -28,7 +28,7 @@ func ReplyTo(callID string) store.Event {
 func (s *Store) PostCalls(ctx context.Context, calls ...Call) error {
 	return s.Write(ctx, func(t store.Tx) error {
 		for _, c := range calls {
-			store.Unsplit(t).(*tx).Write(`INSERT INTO macp_cluster_calls (call_id, host_id, request_json) VALUES (?, ?, ?)`, c.ID, c.HostID, string(c.Request))
+			t.(*tx).Write(`INSERT INTO macp_cluster_calls (call_id, host_id, request_json) VALUES (?, ?, ?)`, c.ID, c.HostID, string(c.Request))
 			t.Announce(CallsFor(c.HostID))
 		}
 		return nil
@@ -41,7 +41,7 @@ const MaxCalls = 64
 // TakeCalls hands out some of a host's calls, each once, the oldest first.
 func (s *Store) TakeCalls(ctx context.Context, hostID string) (calls []Call, err error) {
 	err = s.Write(ctx, func(rows store.Tx) (err error) {
-		t := store.Unsplit(rows).(*tx)
+		t := rows.(*tx)
 		calls, err = tables.Collect(t, `SELECT call_id, request_json FROM macp_cluster_calls WHERE host_id = ? AND NOT taken ORDER BY call_id LIMIT ? FOR UPDATE SKIP LOCKED`,
 			[]any{hostID, MaxCalls}, func(c *Call) []any { return []any{&c.ID, &c.Request} })
 		if calls != nil {
@@ -55,7 +55,7 @@ func (s *Store) TakeCalls(ctx context.Context, hostID string) (calls []Call, err
 // PutReply does nothing if the caller has given up.
 func (s *Store) PutReply(ctx context.Context, callID string, reply []byte) error {
 	return s.Write(ctx, func(t store.Tx) error {
-		store.Unsplit(t).(*tx).Write(`UPDATE macp_cluster_calls SET reply_json = ? WHERE call_id = ?`, string(reply), callID)
+		t.(*tx).Write(`UPDATE macp_cluster_calls SET reply_json = ? WHERE call_id = ?`, string(reply), callID)
 		t.Announce(ReplyTo(callID))
 		return nil
 	})
@@ -72,7 +72,7 @@ func (s *Store) Reply(ctx context.Context, callID string) (reply []byte, err err
 // DeleteCalls reports whether any of them had been taken.
 func (s *Store) DeleteCalls(ctx context.Context, callIDs ...string) (taken bool, err error) {
 	err = s.Write(ctx, func(rows store.Tx) error {
-		t := store.Unsplit(rows).(*tx)
+		t := rows.(*tx)
 		if t.err == nil {
 			b := t.flush(true)
 			b.one(`WITH gone AS (DELETE FROM macp_cluster_calls WHERE call_id = ANY (?) RETURNING taken) SELECT coalesce(bool_or(taken), false) FROM gone`, []any{callIDs}, &taken)

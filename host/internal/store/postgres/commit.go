@@ -28,7 +28,7 @@ func (t *tx) commit() (inDoubt int64) {
 	b.insertAcks(t.acks)
 	b.insertAudit(t.audit)
 	b.saveCounters(t.mailboxes)
-	token := nonZero()
+	token := randomID()
 	t.store.record(b, token, t.events)
 	var committed bool
 	b.add(`COMMIT`).Exec(func(tag pgconn.CommandTag) error {
@@ -58,7 +58,7 @@ func (s *Store) notify(b *batch) {
 	b.add(`SELECT pg_notify(?, ?)`, s.channel(), strconv.FormatInt(s.origin, 10))
 }
 
-func nonZero() int64 { return 1 + rand.Int64N(1<<62) } //nolint:gosec // unique, and no secret
+func randomID() int64 { return 1 + rand.Int64N(1<<62) } //nolint:gosec // unique, and no secret
 
 // rollback ends the transaction, unless it has committed, and gives up its connection.
 func (t *tx) rollback() {

@@ -8,8 +8,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"time"
-
-	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 const (
@@ -59,7 +57,7 @@ func (s *Store) attempt(group *[]*job, waitForLocks, alone bool) (o outcome, err
 	if t.err != nil {
 		return outcome{lost: isLost(t.err), culpable: token == 0 && !hasState(t.err, "53")}, t.err
 	}
-	s.mailboxes.keep(t.mailboxes)
+	s.mailboxes.put(t.mailboxes)
 	s.tally.Add(len(o.ran), time.Since(began), column(t.audit, auditType))
 	s.publish(t.events)
 	return o, nil
@@ -73,21 +71,21 @@ func (t *tx) run(jobs []*job, o *outcome) {
 }
 
 // round runs each job once, and returns those that lacked something.
-func (t *tx) round(jobs []*job, impatient bool, o *outcome) (again []*job) {
+func (t *tx) round(jobs []*job, fetchNow bool, o *outcome) (again []*job) {
 	for _, j := range jobs {
 		if t.savepoints >= maxSavepoints {
 			o.left = append(o.left, j)
 			continue
 		}
-		t.running = running{impatient: impatient, locks: j.locks[:0]}
+		t.running = running{fetchNow: fetchNow, locks: j.locks[:0]}
 		if j.err = j.ctx.Err(); j.err == nil {
 			j.err = t.Atomic(func() error {
 				defer t.contain()
-				return j.fn(store.Split(t))
+				return j.fn(t)
 			})
 		}
 		switch j.locks = t.running.locks; {
-		case errors.Is(t.err, errMissing):
+		case errors.Is(t.err, errPostponed):
 			again, t.err = append(again, j), nil
 		case errors.Is(t.err, errBlocked):
 			o.blocked, t.err = append(o.blocked, j), nil

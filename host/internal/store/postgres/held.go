@@ -22,10 +22,6 @@ type ack struct {
 
 func (t *tx) Audit(e store.AuditEvent) { t.audit = append(t.audit, e) }
 
-func (t *tx) RecordAck(deliveryID, level string, now time.Time) {
-	t.acks = append(t.acks, ack{deliveryID, level, now})
-}
-
 // addWrites keeps the statements in order. None of them reads a new delivery or a state, so those follow, many to a statement.
 func (b *batch) addWrites(log []write) {
 	var rows []*store.Delivery
@@ -92,14 +88,14 @@ func (b *batch) insertMessages(rows []*store.Delivery, states map[string]string)
 	}
 }
 
-// stamp is a time as the protocol keeps it.
-func stamp(t time.Time) time.Time { return time.UnixMilli(t.UnixMilli()) }
+// toMillis is a time as the protocol keeps it.
+func toMillis(t time.Time) time.Time { return time.UnixMilli(t.UnixMilli()) }
 
 func (b *batch) insertAcks(acks []ack) {
 	if len(acks) > 0 {
 		b.add(`INSERT INTO ack_states SELECT * FROM unnest(?::text[], ?::text[], ?::timestamptz[]) ON CONFLICT DO NOTHING`,
 			column(acks, func(a ack) string { return a.deliveryID }), column(acks, func(a ack) string { return a.level }),
-			column(acks, func(a ack) time.Time { return stamp(a.at) }))
+			column(acks, func(a ack) time.Time { return toMillis(a.at) }))
 	}
 }
 
@@ -120,5 +116,5 @@ func (b *batch) insertAudit(events []store.AuditEvent) {
 		column(events, auditType), column(events, func(e event) string { return e.MessageID }),
 		column(events, func(e event) string { return e.DeliveryID }), column(events, func(e event) string { return e.AgentID }),
 		column(events, func(e event) string { return e.ChannelID }), codes,
-		column(events, func(e event) time.Time { return stamp(e.At) }), metadata)
+		column(events, func(e event) time.Time { return toMillis(e.At) }), metadata)
 }

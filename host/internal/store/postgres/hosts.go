@@ -54,7 +54,7 @@ func (s *Store) Beat(ctx context.Context, beat Beat) (Roll, error) {
 		b.add(`UPDATE macp_cluster_hosts SET until = now() + ?::interval WHERE host_id = ?`, beat.Term, beat.HostID)
 	}
 	if beat.Offer != nil {
-		b.add(`UPDATE macp_cluster_hosts SET offer_json = ?, revision = ? WHERE host_id = ?`, string(beat.Offer), nonZero(), beat.HostID)
+		b.add(`UPDATE macp_cluster_hosts SET offer_json = ?, revision = ? WHERE host_id = ?`, string(beat.Offer), randomID(), beat.HostID)
 		s.announceRoll(&b)
 	}
 	roll := Roll{Leases: map[string]string{}, Stopped: map[string]bool{}}
@@ -80,7 +80,7 @@ func (s *Store) Beat(ctx context.Context, beat Beat) (Roll, error) {
 const lapsed = `(until < now() AND pg_postmaster_start_time() + ?2::interval < now())`
 
 func (s *Store) announceRoll(b *batch) {
-	s.record(b, nonZero(), []store.Event{RollChanged})
+	s.record(b, randomID(), []store.Event{RollChanged})
 	s.notify(b)
 }
 
@@ -117,7 +117,7 @@ func leaseScope(name string) tables.Scope { return tables.Scope{Kind: tables.OfS
 // TakeLease reports whether the host has the lease afterwards. A plugin that has deregistered is not to be had.
 func (s *Store) TakeLease(ctx context.Context, name, hostID string) (taken bool, err error) {
 	err = s.Write(ctx, func(rows store.Tx) error {
-		t := store.Unsplit(rows).(*tx)
+		t := rows.(*tx)
 		t.Lock(leaseScope(name))
 		t.ForgetSession(name)
 		n, err := t.Change(`INSERT INTO macp_cluster_leases AS l SELECT ?1, host_id FROM macp_cluster_hosts
@@ -132,7 +132,7 @@ func (s *Store) TakeLease(ctx context.Context, name, hostID string) (taken bool,
 // ReleaseLease does nothing to another host's.
 func (s *Store) ReleaseLease(ctx context.Context, name, hostID string, announce ...store.Event) error {
 	return s.Write(ctx, func(rows store.Tx) error {
-		t := store.Unsplit(rows).(*tx)
+		t := rows.(*tx)
 		t.Lock(leaseScope(name))
 		t.ForgetSession(name)
 		t.Write(`DELETE FROM macp_cluster_leases WHERE name = ? AND host_id = ?`, name, hostID)
@@ -143,7 +143,7 @@ func (s *Store) ReleaseLease(ctx context.Context, name, hostID string, announce 
 
 // HasLease keeps a true answer true until the transaction, which must be this store's, has ended.
 func HasLease(rows store.Tx, name, hostID string) (bool, error) {
-	t := store.Unsplit(rows).(*tx)
+	t := rows.(*tx)
 	t.Share(leaseScope(name))
 	return tables.One(t, `SELECT 1 FROM macp_cluster_leases WHERE name = ? AND host_id = ?`, []any{name, hostID}, new(int))
 }

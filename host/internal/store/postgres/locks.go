@@ -25,6 +25,14 @@ type lock struct {
 	mode mode
 }
 
+func sessionScope(agentID string) tables.Scope {
+	return tables.Scope{Kind: tables.OfSession, ID: agentID}
+}
+
+func queueScope(agentID string) tables.Scope {
+	return tables.Scope{Kind: tables.OfQueue, ID: agentID}
+}
+
 func keyOf(s tables.Scope) int32 {
 	if s.ID == "" {
 		return stripes + int32(s.Kind)
@@ -35,10 +43,18 @@ func keyOf(s tables.Scope) int32 {
 var errBlocked = errors.New("another transaction has a lock that the job needs")
 
 // Share implements tables.Conn.
-func (t *tx) Share(s tables.Scope) { t.need(t.wantLock(s, shared)) }
+func (t *tx) Share(s tables.Scope) {
+	if t.wantLock(s, shared) {
+		t.fetchOrPostpone()
+	}
+}
 
 // Lock implements tables.Conn.
-func (t *tx) Lock(s tables.Scope) { t.need(t.wantLock(s, exclusive)) }
+func (t *tx) Lock(s tables.Scope) {
+	if t.wantLock(s, exclusive) {
+		t.fetchOrPostpone()
+	}
+}
 
 // wantLock reports whether the lock has to be fetched.
 func (t *tx) wantLock(s tables.Scope, m mode) bool {

@@ -1,49 +1,48 @@
 package postgres
 
 import (
-	"sync"
-
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/queue"
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// mailbox is an agent's pending mail. It is kept between transactions, and
+// mailbox is an agent's pending mail. It is cached between transactions, and
 // read again whenever another host has given it a new revision.
 type mailbox struct {
-	queue *queue.Queue
-	byID  map[string]*queue.Item
-	// next is the agent's next sequence number.
-	next, revision int64
-	changed        bool
-	// rowBytes is at least what the entries' rows take.
+	queue        *queue.Queue
+	byID         map[string]*queue.Item
+	nextSequence int64
+	revision     int64
+	// changed reports that the commit has to store a new revision.
+	changed bool
+	// rowBytes is at least the memory that the items' rows take.
 	rowBytes int64
 }
 
-func newMailbox(entries []queue.Item) *mailbox {
-	m := &mailbox{queue: queue.Of(entries), byID: make(map[string]*queue.Item, len(entries))}
-	for e := range m.queue.All() {
-		m.byID[e.DeliveryID] = e
+func newMailbox(items []queue.Item) *mailbox {
+	m := &mailbox{queue: queue.Of(items), byID: make(map[string]*queue.Item, len(items))}
+	for item := range m.queue.All() {
+		m.byID[item.DeliveryID] = item
 	}
 	return m
 }
 
-func (m *mailbox) add(e *queue.Item) {
-	m.queue.Add(e)
-	m.byID[e.DeliveryID] = e
+func (m *mailbox) add(item *queue.Item) {
+	m.queue.Add(item)
+	m.byID[item.DeliveryID] = item
 }
 
-func (m *mailbox) remove(e *queue.Item) {
-	m.queue.Remove(e)
-	delete(m.byID, e.DeliveryID)
+func (m *mailbox) remove(item *queue.Item) {
+	m.queue.Remove(item)
+	delete(m.byID, item.DeliveryID)
 }
 
-// mailbox locks an agent's. After an error it is an empty one.
+// mailbox locks and returns an agent's mailbox. After an error it returns an empty mailbox.
 func (t *tx) mailbox(agentID string) *mailbox {
-	t.wantLock(tables.Scope{Kind: tables.OfQueue, ID: agentID}, exclusive)
+	t.wantLock(queueScope(agentID), exclusive)
 	for t.mailboxes[agentID] == nil && t.err == nil {
 		t.wanted.mailboxes = append(t.wanted.mailboxes, agentID)
-		t.need(true)
+		t.fetchOrPostpone()
 	}
 	if t.err != nil {
 		return newMailbox(nil)
@@ -51,158 +50,128 @@ func (t *tx) mailbox(agentID string) *mailbox {
 	return t.mailboxes[agentID]
 }
 
-// changing is mailbox, for a write.
-func (t *tx) changing(agentID string) *mailbox {
+// mailboxForWrite locks and returns an agent's mailbox, and marks it as changed.
+func (t *tx) mailboxForWrite(agentID string) *mailbox {
 	m := t.mailbox(agentID)
 	if !m.changed {
-		m.changed, t.undo = true, append(t.undo, func() { m.changed = false })
+		m.changed = true
+		t.undo = append(t.undo, func() { m.changed = false })
 	}
 	return m
 }
 
-func (t *tx) queue(agentID string) (*queue.Queue, error) {
+// loadQueue is the transaction's queue.Reader.
+func (t *tx) loadQueue(agentID string) (*queue.Queue, error) {
 	m := t.mailbox(agentID)
 	return m.queue, t.err
 }
 
-// sighting is what the database has of a mailbox. The entries are left out if the revision is the cached one.
-type sighting struct {
-	cached, revision, next int64
-	entries                []queue.Item
+// storedMailbox is a mailbox as the database has it. The items are not read if revision equals cachedRevision.
+type storedMailbox struct {
+	cachedRevision int64
+	revision       int64
+	nextSequence   int64
+	items          []queue.Item
 }
 
-const notCached = -1
+const (
+	selectCounters = `SELECT destination_key, next_sequence, revision FROM sequence_counters WHERE destination_key = ANY (?)`
 
-func (t *tx) selectMailboxes(b *batch, agentIDs []string) map[string]*sighting {
+	// selectChangedItems takes agent ids and their cached revisions. It reads the mailboxes whose revision differs.
+	selectChangedItems = `
+		SELECT ` + refColumns + `, m.sequence_number, ` + liveThrough + `, m.ttl_seconds, ` + tables.ExtrasColumns + `,
+			coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
+		FROM unnest(?::text[], ?::bigint[]) w (id, cached),
+			LATERAL (SELECT * FROM messages WHERE pending AND destination_agent_id = w.id OFFSET 0) m` + withExtras + `
+		WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)`
+)
+
+// selectMailboxes queues the queries for mailboxes, and returns the map that they fill when the batch is sent.
+func (t *tx) selectMailboxes(b *batch, agentIDs []string) map[string]*storedMailbox {
 	if len(agentIDs) == 0 {
 		return nil
 	}
-	found := make(map[string]*sighting, len(agentIDs))
-	cached := column(agentIDs, func(id string) int64 {
-		found[id] = &sighting{cached: notCached, next: 1}
+	stored := make(map[string]*storedMailbox, len(agentIDs))
+	cachedRevisions := make([]int64, len(agentIDs))
+	for i, id := range agentIDs {
+		cachedRevisions[i] = notCached
 		if !t.readOnly {
-			found[id].cached = t.store.mailboxes.revision(id)
+			cachedRevisions[i] = t.store.mailboxes.revision(id)
 		}
-		return found[id].cached
-	})
+		stored[id] = &storedMailbox{cachedRevision: cachedRevisions[i], nextSequence: 1}
+	}
 	var agentID string
-	var next, revision int64
-	b.scan(`SELECT destination_key, next_sequence, revision FROM sequence_counters WHERE destination_key = ANY (?)`,
-		[]any{agentIDs}, []any{&agentID, &next, &revision}, func() bool {
-			found[agentID].next, found[agentID].revision = next, revision
-			return true
-		})
-	var e queue.Item
-	b.scan(`SELECT `+refColumns+`, m.sequence_number, `+liveThrough+`, m.ttl_seconds, `+tables.ExtrasColumns+`, coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
-		FROM unnest(?::text[], ?::bigint[]) w (id, cached), LATERAL (SELECT * FROM messages WHERE pending AND destination_agent_id = w.id OFFSET 0) m`+withExtras+`
-		WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)`,
-		[]any{agentIDs, cached}, tables.EntryDest(&e), func() bool {
-			found[e.AgentID].entries = append(found[e.AgentID].entries, e)
-			return true
-		})
-	return found
+	var nextSequence, revision int64
+	b.scan(selectCounters, []any{agentIDs}, []any{&agentID, &nextSequence, &revision}, func() bool {
+		stored[agentID].nextSequence = nextSequence
+		stored[agentID].revision = revision
+		return true
+	})
+	var item queue.Item
+	b.scan(selectChangedItems, []any{agentIDs, cachedRevisions}, tables.ItemDest(&item), func() bool {
+		stored[item.AgentID].items = append(stored[item.AgentID].items, item)
+		return true
+	})
+	return stored
 }
 
-// adopt does nothing if the cached mailbox has gone meanwhile, and the next fetch reads it.
-func (t *tx) adopt(agentID string, s *sighting) {
+// adoptMailbox gives the transaction a mailbox, built from the stored items or taken from the cache.
+// It does nothing if the cached mailbox has gone in the meantime. The next fetch then reads the items.
+func (t *tx) adoptMailbox(agentID string, stored *storedMailbox) {
 	if t.mailboxes[agentID] != nil {
-		return // it has been changed since, perhaps
+		return // the transaction may have changed its own copy
 	}
 	var m *mailbox
-	if s.cached != s.revision {
-		m = newMailbox(s.entries)
-	} else if m = t.store.mailboxes.take(agentID); m == nil || m.revision != s.revision {
-		return
+	if stored.cachedRevision == stored.revision {
+		m = t.store.mailboxes.take(agentID)
+		if m == nil || m.revision != stored.revision {
+			return
+		}
+	} else {
+		m = newMailbox(stored.items)
 	}
-	m.next, m.revision, t.mailboxes[agentID] = s.next, s.revision, m
+	m.nextSequence = stored.nextSequence
+	m.revision = stored.revision
+	t.mailboxes[agentID] = m
 }
 
-func (b *batch) selectRows(entries []*queue.Item) {
-	if len(entries) == 0 {
+// selectRows queues a query that sets each item's Row.
+func (b *batch) selectRows(items []*queue.Item) {
+	if len(items) == 0 {
 		return
 	}
-	byID := make(map[string]*queue.Item, len(entries))
-	ids := column(entries, func(e *queue.Item) string {
-		byID[e.DeliveryID] = e
-		return e.DeliveryID
-	})
+	byID := make(map[string]*queue.Item, len(items))
+	ids := make([]string, len(items))
+	for i, item := range items {
+		byID[item.DeliveryID] = item
+		ids[i] = item.DeliveryID
+	}
 	var d store.Delivery
-	b.scan(selectDeliveries+`m.delivery_id = ANY (?)`, []any{ids}, tables.DeliveryDest(&d), func() bool {
+	b.scan(selectDeliveries+` WHERE m.delivery_id = ANY (?)`, []any{ids}, tables.DeliveryDest(&d), func() bool {
 		byID[d.DeliveryID].Row = new(d)
 		return true
 	})
 }
 
+// saveCounters gives each changed mailbox a new revision, and queues the write of its counters.
 func (b *batch) saveCounters(mailboxes map[string]*mailbox) {
 	var ids []string
-	var next, revisions []int64
+	var sequences, revisions []int64
 	for id, m := range mailboxes {
-		if m.changed {
-			m.revision, m.changed = nonZero(), false
-			ids, next, revisions = append(ids, id), append(next, m.next), append(revisions, m.revision)
+		if !m.changed {
+			continue
 		}
+		m.revision = randomID()
+		m.changed = false
+		ids = append(ids, id)
+		sequences = append(sequences, m.nextSequence)
+		revisions = append(revisions, m.revision)
 	}
-	if ids != nil {
-		b.add(`INSERT INTO sequence_counters SELECT * FROM unnest(?::text[], ?::bigint[], ?::bigint[])
-			ON CONFLICT (destination_key) DO UPDATE SET next_sequence = excluded.next_sequence, revision = excluded.revision`, ids, next, revisions)
+	if len(ids) == 0 {
+		return
 	}
-}
-
-const (
-	maxMailboxRowBytes = 256 << 10
-	maxCachedBytes     = 64 << 20
-)
-
-// mailboxCache holds those that no transaction has. One that fails does not give its own back.
-type mailboxCache struct {
-	mu      sync.Mutex
-	byAgent map[string]*mailbox
-	bytes   int64
-}
-
-func (m *mailbox) bytes() int64 {
-	const each = 300
-	return each*int64(1+len(m.byID)) + m.rowBytes
-}
-
-func (c *mailboxCache) revision(agentID string) int64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if m := c.byAgent[agentID]; m != nil {
-		return m.revision
-	}
-	return notCached
-}
-
-func (c *mailboxCache) take(agentID string) *mailbox {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.remove(agentID)
-}
-
-func (c *mailboxCache) remove(agentID string) *mailbox {
-	m := c.byAgent[agentID]
-	if m != nil {
-		delete(c.byAgent, agentID)
-		c.bytes -= m.bytes()
-	}
-	return m
-}
-
-func (c *mailboxCache) keep(mailboxes map[string]*mailbox) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byAgent == nil || c.bytes > maxCachedBytes {
-		c.byAgent, c.bytes = map[string]*mailbox{}, 0
-	}
-	for agentID, m := range mailboxes {
-		if m.rowBytes > maxMailboxRowBytes || len(m.byID) == 0 {
-			for e := range m.queue.All() {
-				e.Row = nil
-			}
-			m.rowBytes = 0
-		}
-		c.remove(agentID)
-		c.byAgent[agentID], c.bytes = m, c.bytes+m.bytes()
-	}
+	b.add(`
+		INSERT INTO sequence_counters SELECT * FROM unnest(?::text[], ?::bigint[], ?::bigint[])
+		ON CONFLICT (destination_key) DO UPDATE SET next_sequence = excluded.next_sequence, revision = excluded.revision`,
+		ids, sequences, revisions)
 }

@@ -145,7 +145,7 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) error {
 	}
 	t := newTx(ctx, s, conn, true)
 	defer t.rollback()
-	if err := fn(store.Split(t)); t.err == nil {
+	if err := fn(t); t.err == nil {
 		return err
 	}
 	return cmp.Or(ctx.Err(), explain(t.err))
@@ -159,14 +159,14 @@ func (s *Store) exec(ctx context.Context, b *batch) error {
 	return explain(s.send(ctx, s.writers, b))
 }
 
-// Ping implements store.Upkeep. A standby, which takes no writes, fails it.
+// Ping implements store.Maintenance. A standby, which takes no writes, fails it.
 func (s *Store) Ping(ctx context.Context) error {
 	var b batch
 	b.add(`UPDATE macp_host_migrations SET version = version WHERE false`)
 	return s.exec(ctx, &b)
 }
 
-// Stats implements store.Upkeep.
+// Stats implements store.Maintenance.
 func (s *Store) Stats(ctx context.Context) (store.Stats, error) {
 	stats := s.tally.Stats()
 	stats.Statements, stats.RoundTrips = s.statements.Load(), s.roundTrips.Load()

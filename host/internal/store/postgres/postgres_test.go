@@ -366,7 +366,7 @@ func otherHostsWakeThisOne(r *rig) {
 	polled := r.awaitMail(r.openAt(r.URL(), 20*time.Millisecond), "cy")
 	r.write(a, func(t store.Tx) {
 		mail(t, "cy", "2", "by the poll")
-		store.Unsplit(t).(*tx).events = nil
+		t.(*tx).events = nil
 	})
 	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`, encodeEvents([]store.Event{{Kind: store.Mail, AgentID: "cy"}}))
 	polled()
@@ -429,7 +429,7 @@ func workDoesNotGrowWithFinishedMail(r *rig) {
 	exchange := func(id string) (rows int) {
 		count := func(t store.Tx, sign int) {
 			var n int
-			_, _ = tables.One(store.Unsplit(t).(*tx), `SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_fetched(oid))::bigint
+			_, _ = tables.One(t.(*tx), `SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_fetched(oid))::bigint
 				FROM pg_class WHERE relnamespace = current_schema::regnamespace`, nil, &n)
 			rows += sign * n
 		}

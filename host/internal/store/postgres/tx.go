@@ -12,14 +12,14 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/host/internal/store/queue"
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 // tx is a store.Tx on one connection. Its writes are held back until a query or the commit needs them.
 type tx struct {
 	tables.Tx
-	queue.Reader
+	deliveries deliveries
+
 	ctx      context.Context
 	end      func()
 	store    *Store
@@ -65,8 +65,9 @@ func millisOf(column string) string {
 func newTx(ctx context.Context, s *Store, conn *pgxpool.Conn, readOnly bool) *tx {
 	ctx, cancel := context.WithCancelCause(ctx)
 	unlink := context.AfterFunc(s.answering.Load(), func() { cancel(errSilent) })
-	t := &tx{ctx: ctx, end: func() { unlink(); cancel(nil) }, store: s, conn: conn, readOnly: readOnly, fetched: newFetched(), running: running{impatient: readOnly}}
-	t.Tx, t.Reader = tables.On(t, &dialect), t.queue
+	t := &tx{ctx: ctx, end: func() { unlink(); cancel(nil) }, store: s, conn: conn, readOnly: readOnly, fetched: newFetched(), running: running{fetchNow: readOnly}}
+	t.Tx = tables.NewTx(t, &dialect)
+	t.deliveries = deliveries{t, t.loadQueue}
 	return t
 }
 
@@ -123,7 +124,7 @@ func (t *tx) flush(writing bool) *batch {
 	b.addWrites(t.log[from:])
 	t.wrote, t.log = t.wrote || writing || len(t.log) > 0, nil
 	// To put the job off now would be to repeat this round trip.
-	t.running.impatient = true
+	t.running.fetchNow = true
 	return b
 }
 

@@ -1,4 +1,4 @@
-// Package queue is an agent's pending deliveries in memory, where a store can
+// Package queue holds an agent's pending deliveries in memory, where a store can
 // count and order them without a query.
 package queue
 
@@ -7,27 +7,29 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Queue is not safe for concurrent use.
+// Queue is one agent's pending deliveries. It is not safe for concurrent use.
 type Queue struct {
-	// levels holds each priority in order of sequence.
+	// levels holds the items of each priority, in order of sequence number.
 	levels [abi.Interrupt + 1][]*Item
 	length int64
-	// These are bounds, which get loose as entries leave.
-	maxBytes    int64
-	liveThrough int64
-	maxHeldMs   int64
+
+	// These are bounds over all items. They are not tightened when an item leaves.
+	maxBytes       int64
+	minLiveThrough int64
+	maxRetryAtMs   int64
 }
 
 // Item is a pending delivery.
 type Item struct {
 	store.Ref
 	Sequence int64
-	// LiveThrough is the last whole second in which it is live.
+	// LiveThrough is the last whole second, in Unix time, in which the delivery is live.
 	LiveThrough     int64
 	TTLSeconds      int64
 	ReplyTo         string
@@ -35,90 +37,126 @@ type Item struct {
 	DefaultTTL      bool
 	Overflowed      bool
 	Attempts        int
-	// HeldMs is when its retry is due, or 0 if it has no row in macp_host_retries.
-	HeldMs int64
-	// Row is the whole delivery, if the store has it at hand.
+	// RetryAtMs is when the delivery's retry is due, or 0 if it has no row in macp_host_retries.
+	RetryAtMs int64
+	// Row is the whole delivery, if the store has it in memory.
 	Row *store.Delivery
 }
 
-// NewEntry is for a delivery that is being stored.
-func NewEntry(row *store.Delivery) *Item {
+// NewItem returns the item for a delivery that is being inserted.
+func NewItem(row *store.Delivery) *Item {
 	return &Item{
-		Ref: row.Ref, Sequence: row.Sequence, LiveThrough: row.SentAt.Unix() + row.TTLSeconds, TTLSeconds: row.TTLSeconds,
-		ReplyTo: row.ReplyTo, NotifyOnFailure: row.NotifyOnFailure, DefaultTTL: row.DefaultTTL, Overflowed: row.Overflowed, Row: row,
+		Ref:             row.Ref,
+		Sequence:        row.Sequence,
+		LiveThrough:     row.SentAt.Unix() + row.TTLSeconds,
+		TTLSeconds:      row.TTLSeconds,
+		ReplyTo:         row.ReplyTo,
+		NotifyOnFailure: row.NotifyOnFailure,
+		DefaultTTL:      row.DefaultTTL,
+		Overflowed:      row.Overflowed,
+		Row:             row,
 	}
 }
 
-// Delivery returns a copy of the entry's row, brought up to date.
-func (e *Item) Delivery(row *store.Delivery) *store.Delivery {
+// Delivery returns a copy of the item's row, with the item's current state, attempts and TTL.
+func (item *Item) Delivery(row *store.Delivery) *store.Delivery {
 	d := new(*row)
-	d.State, d.Attempts, d.TTLSeconds = e.State, e.Attempts, e.TTLSeconds
+	d.State = item.State
+	d.Attempts = item.Attempts
+	d.TTLSeconds = item.TTLSeconds
 	return d
 }
 
-// RowBytes is about the memory that Row takes.
-func (e *Item) RowBytes() int64 {
-	if e.Row == nil {
+// RowBytes estimates the memory that Row takes.
+func (item *Item) RowBytes() int64 {
+	if item.Row == nil {
 		return 0
 	}
-	const rest = 512
-	return e.Bytes + int64(len(e.Row.ContextJSON)) + rest
+	const overhead = 512
+	return item.Bytes + int64(len(item.Row.ContextJSON)) + overhead
+}
+
+func (item *Item) isLive(now time.Time) bool { return item.LiveThrough >= now.Unix() }
+
+// matches reports whether the item passes every filter of the query except MaxBytes.
+func (item *Item) matches(query *store.PendingQuery) bool {
+	switch {
+	case !item.isLive(query.Now):
+		return false
+	case query.ReplyTo != "" && item.ReplyTo != query.ReplyTo:
+		return false
+	case query.Due && item.RetryAtMs > query.Now.UnixMilli():
+		return false
+	}
+	return item.Priority >= query.MinPriority || (query.OrReplies && item.ReplyTo != "")
+}
+
+// isOversized reports whether the query's MaxBytes leaves the item out.
+func (item *Item) isOversized(query *store.PendingQuery) bool {
+	return query.MaxBytes > 0 && item.Bytes > query.MaxBytes && item.Priority < abi.Interrupt
 }
 
 func bySequence(a, b *Item) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Position, b.Position))
 }
 
-// Of makes a queue of entries in any order.
-func Of(entries []Item) *Queue {
-	q := &Queue{liveThrough: math.MaxInt64}
-	slices.SortFunc(entries, func(a, b Item) int { return bySequence(&a, &b) })
-	for _, e := range entries {
-		q.Add(&e)
+// Of returns a queue of the items, which may be in any order.
+func Of(items []Item) *Queue {
+	q := &Queue{minLiveThrough: math.MaxInt64}
+	slices.SortFunc(items, func(a, b Item) int { return bySequence(&a, &b) })
+	for _, item := range items {
+		q.Add(&item)
 	}
 	return q
 }
 
-// Add puts an entry in its place.
-func (q *Queue) Add(e *Item) {
-	level := q.levels[e.Priority]
-	i, _ := slices.BinarySearchFunc(level, e, bySequence)
-	q.levels[e.Priority] = slices.Insert(level, i, e)
+// Add inserts an item at its place in the order.
+func (q *Queue) Add(item *Item) {
+	level := q.levels[item.Priority]
+	i, _ := slices.BinarySearchFunc(level, item, bySequence)
+	q.levels[item.Priority] = slices.Insert(level, i, item)
 	q.length++
-	q.maxBytes, q.liveThrough, q.maxHeldMs = max(q.maxBytes, e.Bytes), min(q.liveThrough, e.LiveThrough), max(q.maxHeldMs, e.HeldMs)
+	q.maxBytes = max(q.maxBytes, item.Bytes)
+	q.minLiveThrough = min(q.minLiveThrough, item.LiveThrough)
+	q.maxRetryAtMs = max(q.maxRetryAtMs, item.RetryAtMs)
 }
 
-// Remove takes out an entry that is in the queue.
-func (q *Queue) Remove(e *Item) {
-	level := q.levels[e.Priority]
-	if i := slices.Index(level, e); i == 0 {
-		level[0], q.levels[e.Priority] = nil, level[1:]
+// Remove removes an item, which must be in the queue.
+func (q *Queue) Remove(item *Item) {
+	level := q.levels[item.Priority]
+	if i := slices.Index(level, item); i == 0 {
+		// This is the usual case, and it need not move the other items.
+		level[0] = nil
+		q.levels[item.Priority] = level[1:]
 	} else {
-		q.levels[e.Priority] = slices.Delete(level, i, i+1)
+		q.levels[item.Priority] = slices.Delete(level, i, i+1)
 	}
-	if q.length--; q.length == 0 {
-		*q = Queue{liveThrough: math.MaxInt64}
+	q.length--
+	if q.length == 0 {
+		*q = Queue{minLiveThrough: math.MaxInt64}
 	}
 }
 
-// Hold sets an entry's retry.
-func (q *Queue) Hold(e *Item, attempts int, untilMs int64) {
-	e.Attempts, e.HeldMs, q.maxHeldMs = attempts, untilMs, max(q.maxHeldMs, untilMs)
+// SetRetry sets an item's count of failures, and the time at which its retry is due.
+func (q *Queue) SetRetry(item *Item, attempts int, retryAtMs int64) {
+	item.Attempts = attempts
+	item.RetryAtMs = retryAtMs
+	q.maxRetryAtMs = max(q.maxRetryAtMs, retryAtMs)
 }
 
-// SetTTL changes how long an entry lives.
-func (q *Queue) SetTTL(e *Item, ttlSeconds int64) {
-	e.LiveThrough += ttlSeconds - e.TTLSeconds
-	e.TTLSeconds = ttlSeconds
-	q.liveThrough = min(q.liveThrough, e.LiveThrough)
+// SetTTL changes how long an item lives.
+func (q *Queue) SetTTL(item *Item, ttlSeconds int64) {
+	item.LiveThrough += ttlSeconds - item.TTLSeconds
+	item.TTLSeconds = ttlSeconds
+	q.minLiveThrough = min(q.minLiveThrough, item.LiveThrough)
 }
 
-// All yields entries by priority, then sequence.
+// All yields the items by priority, the highest first, and then by sequence number.
 func (q *Queue) All() iter.Seq[*Item] {
 	return func(yield func(*Item) bool) {
 		for _, level := range slices.Backward(q.levels[:]) {
-			for _, e := range level {
-				if !yield(e) {
+			for _, item := range level {
+				if !yield(item) {
 					return
 				}
 			}
@@ -126,30 +164,22 @@ func (q *Queue) All() iter.Seq[*Item] {
 	}
 }
 
-// Select yields what store.Deliveries.Pending is to visit.
+// Select yields the items that store.Deliveries.Pending visits for a query.
 func (q *Queue) Select(query store.PendingQuery) iter.Seq[*Item] {
 	return func(yield func(*Item) bool) {
-		entries, left := q.All(), query.Limit
+		items := q.All()
 		if query.NewestFirst {
-			entries = slices.Values(slices.SortedFunc(entries, func(a, b *Item) int { return bySequence(b, a) }))
+			items = slices.Values(slices.SortedFunc(items, func(a, b *Item) int { return bySequence(b, a) }))
 		}
-		for e := range entries {
-			if !e.matches(&query) || e.larger(&query) {
+		count := 0
+		for item := range items {
+			if !item.matches(&query) || item.isOversized(&query) {
 				continue
 			}
-			if left--; !yield(e) || left == 0 {
+			count++
+			if !yield(item) || count == query.Limit {
 				return
 			}
 		}
 	}
-}
-
-// matches leaves the size to the caller.
-func (e *Item) matches(query *store.PendingQuery) bool {
-	return e.LiveThrough >= query.Now.Unix() && (e.Priority >= query.MinPriority || query.OrReplies && e.ReplyTo != "") &&
-		(query.ReplyTo == "" || e.ReplyTo == query.ReplyTo) && (!query.Due || e.HeldMs <= query.Now.UnixMilli())
-}
-
-func (e *Item) larger(query *store.PendingQuery) bool {
-	return query.MaxBytes > 0 && e.Bytes > query.MaxBytes && e.Priority < abi.Interrupt
 }

@@ -7,76 +7,99 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Reader loads an agent's queue, or an empty one with an error. Its methods
-// are those of a store.Tx that need nothing else.
+// Reader is a store's function that loads an agent's queue. It implements the methods of
+// store.Deliveries that need nothing but the queue.
 type Reader func(agentID string) (*Queue, error)
 
 func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 	q, err := load(agentID)
-	summary, next := store.Queue{Live: q.length, MaxBytes: q.maxBytes}, q.liveThrough
+	if err != nil {
+		return store.Queue{}, err
+	}
+	summary := store.Queue{Live: q.length, MaxBytes: q.maxBytes}
 	for priority, level := range q.levels {
 		summary.ByPriority[priority] = int64(len(level))
 	}
-	if next < now.Unix() {
-		next, q.liveThrough = math.MaxInt64, math.MaxInt64
-		for e := range q.All() {
-			if q.liveThrough = min(q.liveThrough, e.LiveThrough); e.LiveThrough < now.Unix() {
-				summary.Live, summary.HasOverdue = summary.Live-1, true
-				summary.ByPriority[e.Priority]--
-			} else {
-				next = min(next, e.LiveThrough)
+	firstToExpire := q.minLiveThrough
+	if firstToExpire < now.Unix() {
+		// Some items may be overdue. Count them, and tighten the queue's bound on the way.
+		firstToExpire = math.MaxInt64
+		q.minLiveThrough = math.MaxInt64
+		for item := range q.All() {
+			q.minLiveThrough = min(q.minLiveThrough, item.LiveThrough)
+			if item.isLive(now) {
+				firstToExpire = min(firstToExpire, item.LiveThrough)
+				continue
 			}
+			summary.HasOverdue = true
+			summary.Live--
+			summary.ByPriority[item.Priority]--
 		}
 	}
 	if summary.Live > 0 {
-		summary.NextExpiry = time.Unix(next+1, 0)
+		summary.NextExpiry = time.Unix(firstToExpire+1, 0)
 	}
-	return summary, err
+	return summary, nil
 }
 
-func (load Reader) Larger(query store.PendingQuery) (refs []store.Ref, err error) {
+func (load Reader) Oversized(query store.PendingQuery) (refs []store.Ref, err error) {
 	q, err := load(query.AgentID)
-	for e := range q.All() {
-		if e.larger(&query) && e.matches(&query) {
-			refs = append(refs, e.Ref)
+	if err != nil {
+		return nil, err
+	}
+	for item := range q.All() {
+		if item.isOversized(&query) && item.matches(&query) {
+			refs = append(refs, item.Ref)
 		}
 	}
-	return refs, err
+	return refs, nil
 }
 
-func (load Reader) Lapsed(agentID string, now time.Time) (lapsed []store.Overdue, err error) {
+func (load Reader) Overdue(agentID string, now time.Time) (overdue []store.Overdue, err error) {
 	q, err := load(agentID)
-	for e := range q.All() {
-		if e.LiveThrough < now.Unix() {
-			sentAt := time.Unix(e.LiveThrough-e.TTLSeconds, 0)
-			lapsed = append(lapsed, store.Overdue{Ref: e.Ref, SentAt: sentAt, DefaultTTL: e.DefaultTTL, NotifyOnFailure: e.NotifyOnFailure, Overflowed: e.Overflowed})
-		}
+	if err != nil {
+		return nil, err
 	}
-	return lapsed, err
+	for item := range q.All() {
+		if item.isLive(now) {
+			continue
+		}
+		overdue = append(overdue, store.Overdue{
+			Ref:             item.Ref,
+			SentAt:          time.Unix(item.LiveThrough-item.TTLSeconds, 0),
+			DefaultTTL:      item.DefaultTTL,
+			NotifyOnFailure: item.NotifyOnFailure,
+			Overflowed:      item.Overflowed,
+		})
+	}
+	return overdue, nil
 }
 
-func (load Reader) Weakest(agentID string, now time.Time) (*store.Ref, error) {
+func (load Reader) NextToEvict(agentID string, now time.Time) (*store.Ref, error) {
 	q, err := load(agentID)
+	if err != nil {
+		return nil, err
+	}
 	for _, level := range q.levels {
-		for _, e := range level {
-			if e.State == store.Queued && e.LiveThrough >= now.Unix() {
-				return new(e.Ref), err
+		for _, item := range level {
+			if item.State == store.Queued && item.isLive(now) {
+				return new(item.Ref), nil
 			}
 		}
 	}
-	return nil, err
+	return nil, nil
 }
 
-func (load Reader) NextRetry(agentID string, now time.Time) (next time.Time, err error) {
+func (load Reader) NextRetry(agentID string, now time.Time) (time.Time, error) {
 	q, err := load(agentID)
-	if q.maxHeldMs <= now.UnixMilli() {
-		return next, err
+	if err != nil || q.maxRetryAtMs <= now.UnixMilli() {
+		return time.Time{}, err
 	}
-	soonest := q.maxHeldMs
-	for e := range q.All() {
-		if e.HeldMs > now.UnixMilli() {
-			soonest = min(soonest, e.HeldMs)
+	soonest := q.maxRetryAtMs
+	for item := range q.All() {
+		if item.RetryAtMs > now.UnixMilli() {
+			soonest = min(soonest, item.RetryAtMs)
 		}
 	}
-	return time.UnixMilli(soonest), err
+	return time.UnixMilli(soonest), nil
 }

@@ -23,7 +23,7 @@ type cache struct {
 	bytes   int64
 	// sequences holds each recipient's next sequence number.
 	sequences map[string]int64
-	timerless map[string]bool
+	noTimers  map[string]bool
 	// position is the last rowid of messages, or 0 if it has not been read.
 	position int64
 }
@@ -31,7 +31,7 @@ type cache struct {
 func newCache() *cache {
 	return &cache{
 		sessions: map[string]*store.Session{}, queues: map[string]*queue.Queue{},
-		pending: map[string]*queue.Item{}, sequences: map[string]int64{}, timerless: map[string]bool{},
+		pending: map[string]*queue.Item{}, sequences: map[string]int64{}, noTimers: map[string]bool{},
 	}
 }
 

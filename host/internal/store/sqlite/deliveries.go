@@ -9,17 +9,27 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// Another program may have stored anything in a row of messages, and one such
-// row must not fail a query. So numbers are cast and bounded, and an unreadable
-// timestamp falls back on the time at which the row was made.
+// deliveries implements store.Deliveries.
+type deliveries struct {
+	*tx
+	queue.Reader
+}
+
+func (t *tx) Deliveries() store.Deliveries { return &t.deliveries }
+
+// These fragments read a row m of messages. Another program may have stored anything there,
+// and one such row must not fail a query. So numbers are cast and bounded, and an unreadable
+// timestamp falls back on the time at which the row was created.
 const (
 	ttl         = `max(0, min(CAST(m.ttl_seconds AS INTEGER), 1000000000000))`
+	priority    = `max(0, min(CAST(m.priority AS INTEGER), 3))`
 	liveThrough = `(coalesce(unixepoch(m.timestamp), unixepoch(m.created_at), 0) + ` + ttl + `)`
 	sequence    = `CAST(m.sequence_number AS INTEGER)`
 
 	refColumns = `m.rowid, ifnull(m.delivery_id, ''), m.message_id, m.destination_agent_id, ifnull(m.channel_id, ''),
-		max(0, min(CAST(m.priority AS INTEGER), 3)), m.state, octet_length(m.content)`
-	// allPending is for queries that must not read contents. They may use the columns of the index, and those before the content.
+		` + priority + `, m.state, octet_length(m.content)`
+	// allPending is for queries that must not read contents. They may use only the columns of
+	// the index, and the columns that are stored before the content.
 	allPending = `messages m INDEXED BY macp_host_pending LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
 		WHERE m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text'`
 	withExtras = `
@@ -28,126 +38,204 @@ const (
 )
 
 var (
-	sentAt           = `coalesce(` + millisOf("m.timestamp") + `, ` + millisOf("m.created_at") + `, 0)`
-	selectDeliveries = `SELECT ` + refColumns + `, m.destination_type, m."to", m.content_type, m.type, m.content,
-		m.from_json, m.context_json, m.ack_json, ` + sequence + `, ` + sentAt + `, ` + ttl + `,
-		` + tables.ExtrasColumns + `, ifnull(r.attempts, 0)
-		FROM messages m` + withExtras + ` WHERE `
+	sentAt = `coalesce(` + millisOf("m.timestamp") + `, ` + millisOf("m.created_at") + `, 0)`
+
+	selectDeliveries = `
+		SELECT ` + refColumns + `, m.destination_type, m."to", m.content_type, m.type, m.content,
+			m.from_json, m.context_json, m.ack_json, ` + sequence + `, ` + sentAt + `, ` + ttl + `,
+			` + tables.ExtrasColumns + `, ifnull(r.attempts, 0)
+		FROM messages m` + withExtras
+
+	selectCopies = `
+		SELECT ` + refColumns + `, m.from_json, ` + ttl + `,
+			` + ackTime("queued") + `, ` + ackTime("received") + `, ` + ackTime("processed") + `
+		FROM messages m WHERE m.message_id = ? ORDER BY m.rowid`
 )
 
-func (t *tx) deliveryWhere(condition string, arg any) (*store.Delivery, error) {
-	t.saveMessages()
-	return tables.First(t, selectDeliveries+condition, []any{arg}, tables.DeliveryDest)
+// ackTime returns the expression for the time at which the delivery m reached an acknowledgement level.
+func ackTime(level string) string {
+	return `(SELECT ` + millisOf("timestamp") + ` FROM ack_states
+		WHERE delivery_id = m.delivery_id AND ack_level = '` + level + `')`
 }
 
-func (t *tx) Delivery(deliveryID string) (*store.Delivery, error) {
-	return t.deliveryWhere(`m.delivery_id = ?`, deliveryID)
-}
-
-func (t *tx) Ref(deliveryID string) (*store.Ref, error) {
-	if e := t.cache.pending[deliveryID]; e != nil {
-		return new(e.Ref), t.err
+// loadQueue returns an agent's pending deliveries, from the cache if it can. The protocol's indexes
+// cannot count or order them without reading them all, and one more index would slow every write.
+// After an error, the queue is incomplete but not nil.
+func (t *tx) loadQueue(agentID string) (*queue.Queue, error) {
+	if q := t.cache.queues[agentID]; q != nil {
+		return q, t.err
 	}
+	const query = `
+		SELECT ` + refColumns + `, ` + sequence + `, ` + liveThrough + `, ` + ttl + `, ` + tables.ExtrasColumns + `,
+			ifnull(r.attempts, 0), ifnull(r.not_before_ms, 0)
+		FROM messages m` + withExtras + `
+		WHERE m.destination_agent_id = ? AND m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text'`
 	t.saveMessages()
-	return tables.First(t, `SELECT `+refColumns+` FROM messages m WHERE m.delivery_id = ?`, []any{deliveryID}, tables.RefDest)
+	items, err := tables.Collect(t, query, []any{agentID}, tables.ItemDest)
+	q := queue.Of(items)
+	t.cache.queues[agentID] = q
+	for item := range q.All() {
+		t.cache.pending[item.DeliveryID] = item
+	}
+	return q, err
 }
 
-var selectCopies = func() string {
-	reached := func(level string) string {
-		return `(SELECT ` + millisOf("timestamp") + ` FROM ack_states WHERE delivery_id = m.delivery_id AND ack_level = '` + level + `')`
-	}
-	return `SELECT ` + refColumns + `, m.from_json, ` + ttl + `, ` + reached("queued") + `, ` + reached("received") + `, ` + reached("processed") + `
-		FROM messages m WHERE m.message_id = ? ORDER BY m.rowid`
-}()
+// Preload does nothing, because a query costs no round trip here.
+func (*deliveries) Preload([]string) {}
 
-func (t *tx) Copies(messageID string) ([]store.Copy, error) {
-	// Mostly this is a send that checks its new id, and what is held can stay so.
+func (t *deliveries) Pending(query store.PendingQuery, visit func(*store.Delivery) bool) error {
+	q, err := t.loadQueue(query.AgentID)
+	if err != nil {
+		return err
+	}
+	for item := range q.Select(query) {
+		row := item.Row
+		if row == nil {
+			row, err = t.getWhere(`m.rowid = ?`, item.Position)
+		}
+		if row == nil || !visit(item.Delivery(row)) {
+			break
+		}
+	}
+	return err
+}
+
+func (t *deliveries) getWhere(condition string, arg any) (*store.Delivery, error) {
+	t.saveMessages()
+	return tables.First(t.tx, selectDeliveries+` WHERE `+condition, []any{arg}, tables.DeliveryDest)
+}
+
+func (t *deliveries) Get(deliveryID string) (*store.Delivery, error) {
+	return t.getWhere(`m.delivery_id = ?`, deliveryID)
+}
+
+func (t *deliveries) Ref(deliveryID string) (*store.Ref, error) {
+	if item := t.cache.pending[deliveryID]; item != nil {
+		return new(item.Ref), t.err
+	}
+	const query = `SELECT ` + refColumns + ` FROM messages m WHERE m.delivery_id = ?`
+	t.saveMessages()
+	return tables.First(t.tx, query, []any{deliveryID}, tables.RefDest)
+}
+
+func (t *deliveries) OfMessage(messageID string) ([]store.Copy, error) {
+	// The caller is usually a send that checks its new id, and then the buffer need not be written.
 	if t.holdsAnyOf(messageID) {
 		t.saveMessages()
 	}
-	return tables.Collect(t, selectCopies, []any{messageID}, tables.CopyDest)
+	return tables.Collect(t.tx, selectCopies, []any{messageID}, tables.CopyDest)
 }
 
-func (t *tx) Since(position int64, limit int, visit func(*store.Delivery) bool) error {
+func (t *deliveries) Since(position int64, limit int, visit func(*store.Delivery) bool) error {
 	t.saveMessages()
 	if position < 0 {
-		back := -position
+		offset := -position
 		position = 0
-		if _, err := t.one(`SELECT rowid FROM messages ORDER BY rowid DESC LIMIT 1 OFFSET ?`, []any{back}, &position); err != nil {
+		_, err := t.one(`SELECT rowid FROM messages ORDER BY rowid DESC LIMIT 1 OFFSET ?`, []any{offset}, &position)
+		if err != nil {
 			return err
 		}
 	}
 	var d store.Delivery
-	return t.Scan(selectDeliveries+`m.rowid > ? ORDER BY m.rowid`, []any{position}, tables.DeliveryDest(&d), func() bool {
+	return t.Scan(selectDeliveries+` WHERE m.rowid > ? ORDER BY m.rowid`, []any{position}, tables.DeliveryDest(&d), func() bool {
 		limit--
 		return visit(new(d)) && limit > 0
 	})
 }
 
-func (t *tx) Insert(d *store.Delivery) {
-	q, _ := t.queue(d.AgentID)
-	c := t.cache
-	if c.position == 0 {
-		c.position, _ = t.PositionUpTo(math.MaxInt64)
-	}
-	if d.Sequence = c.sequences[d.AgentID]; d.Sequence == 0 {
-		d.Sequence = 1
-		_, _ = t.one(`SELECT CAST(next_sequence AS INTEGER) FROM sequence_counters WHERE destination_key = ?`, []any{d.AgentID}, &d.Sequence)
-	}
-	c.position++
-	c.sequences[d.AgentID] = d.Sequence + 1
-	// The time as it will read back.
-	d.Position, d.Bytes, d.SentAt, d.Attempts = c.position, int64(len(d.Content)), time.UnixMilli(d.SentAt.UnixMilli()), 0
+func (t *deliveries) Insert(d *store.Delivery) {
+	q, _ := t.loadQueue(d.AgentID) // errors are sticky
+	d.Position = t.nextPosition()
+	d.Sequence = t.nextSequence(d.AgentID)
+	d.Bytes = int64(len(d.Content))
+	d.SentAt = time.UnixMilli(d.SentAt.UnixMilli()) // as it will be read back
+	d.Attempts = 0
 	row := new(*d)
 	t.holdMessage(row)
 	if d.HasExtras() {
-		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?)`, d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed)
+		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?)`,
+			d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed)
 	}
 	if d.Pending() {
-		c.push(q, queue.NewEntry(row))
+		t.cache.push(q, queue.NewItem(row))
 	}
 }
 
-func (t *tx) SetState(ref store.Ref, state string) {
+// nextPosition allocates the rowid of a new delivery.
+func (t *deliveries) nextPosition() int64 {
+	if t.cache.position == 0 {
+		t.cache.position, _ = tables.PositionUpTo(t.tx, math.MaxInt64) // errors are sticky
+	}
+	t.cache.position++
+	return t.cache.position
+}
+
+// nextSequence allocates the sequence number of an agent's new delivery.
+func (t *deliveries) nextSequence(agentID string) int64 {
+	next := t.cache.sequences[agentID]
+	if next == 0 {
+		const query = `SELECT CAST(next_sequence AS INTEGER) FROM sequence_counters WHERE destination_key = ?`
+		stored := int64(1)
+		_, _ = t.one(query, []any{agentID}, &stored) // errors are sticky
+		next = stored
+	}
+	t.cache.sequences[agentID] = next + 1
+	return next
+}
+
+func (t *deliveries) SetState(ref store.Ref, state string) {
 	t.holdState(ref, state)
-	e := t.cache.pending[ref.DeliveryID]
-	if state != store.Surfaced && (e == nil || e.HeldMs != 0) {
+	item := t.cache.pending[ref.DeliveryID]
+	mayHaveRetry := item == nil || item.RetryAtMs != 0
+	if state != store.Surfaced && mayHaveRetry {
 		t.Write(`DELETE FROM macp_host_retries WHERE agent_id = ? AND delivery_id = ?`, ref.AgentID, ref.DeliveryID)
 	}
-	if e != nil {
-		if e.State = state; !e.Pending() {
-			t.cache.remove(e)
-		}
+	if item == nil {
+		return
+	}
+	item.State = state
+	if !item.Pending() {
+		t.cache.remove(item)
 	}
 }
 
-func (t *tx) Extend(ref store.Ref, ttlSeconds int64) {
+func (t *deliveries) ExtendTTL(ref store.Ref, ttlSeconds int64) {
 	t.saveMessages()
 	t.Write(`UPDATE messages SET ttl_seconds = ? WHERE rowid = ?`, ttlSeconds, ref.Position)
 	t.Write(tables.KeepDefaultTTL, ref.MessageID)
-	if e := t.cache.pending[ref.DeliveryID]; e != nil {
-		t.cache.queues[ref.AgentID].SetTTL(e, ttlSeconds)
+	if item := t.cache.pending[ref.DeliveryID]; item != nil {
+		t.cache.queues[ref.AgentID].SetTTL(item, ttlSeconds)
 	}
 }
 
-func (t *tx) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
-	t.Write(`INSERT OR REPLACE INTO macp_host_retries VALUES (?, ?, ?, ?)`, ref.AgentID, ref.DeliveryID, attempts, notBefore.UnixMilli())
-	if e := t.cache.pending[ref.DeliveryID]; e != nil {
-		t.cache.queues[ref.AgentID].Hold(e, attempts, notBefore.UnixMilli())
+func (t *deliveries) RecordAck(deliveryID, level string, now time.Time) {
+	t.acks = append(t.acks, ack{deliveryID, level, now})
+}
+
+func (t *deliveries) PutRetry(ref store.Ref, attempts int, notBefore time.Time) {
+	t.Write(`INSERT OR REPLACE INTO macp_host_retries VALUES (?, ?, ?, ?)`,
+		ref.AgentID, ref.DeliveryID, attempts, notBefore.UnixMilli())
+	if item := t.cache.pending[ref.DeliveryID]; item != nil {
+		t.cache.queues[ref.AgentID].SetRetry(item, attempts, notBefore.UnixMilli())
 	}
 }
 
-func (t *tx) WithLapsedMail(all bool, now time.Time) ([]string, error) {
+func (t *deliveries) AgentsWithOverdue(all bool, now time.Time) ([]string, error) {
+	const query = `
+		SELECT DISTINCT m.destination_agent_id FROM ` + allPending + ` AND ` + liveThrough + ` < ?
+			AND (? OR ` + tables.IsHosted + ` OR x.notify_on_failure OR ` + tables.DefaultTTL + `)`
 	t.saveMessages()
-	return tables.Strings(t, `SELECT DISTINCT m.destination_agent_id FROM `+allPending+` AND `+liveThrough+` < ?
-		AND (? OR `+tables.IsHosted+` OR x.notify_on_failure OR `+tables.DefaultTTL+`)`, now.Unix(), all)
+	return tables.Strings(t.tx, query, now.Unix(), all)
 }
 
-func (t *tx) Lost(agentID string, since time.Time) ([]store.Ref, error) {
+func (t *deliveries) Lost(agentID string, since time.Time) ([]store.Ref, error) {
+	// The query compares whole seconds, because other programs may not write fractions.
+	query := `
+		SELECT ` + refColumns + ` FROM messages m
+		WHERE m.destination_agent_id = ? AND m.state IN ('dropped', 'expired') AND m.delivery_id NOT NULL
+			AND ` + sentAt + ` / 1000 >= ?
+			AND NOT EXISTS (SELECT 1 FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id)
+		ORDER BY m.sequence_number`
 	t.saveMessages()
-	// Whole seconds, because other programs may not write fractions.
-	return tables.Collect(t, `SELECT `+refColumns+` FROM messages m
-		WHERE m.destination_agent_id = ? AND m.state IN ('dropped', 'expired') AND m.delivery_id NOT NULL AND `+sentAt+` / 1000 >= ?
-		  AND NOT EXISTS (SELECT 1 FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id)
-		ORDER BY m.sequence_number`, []any{agentID, since.Unix()}, tables.RefDest)
+	return tables.Collect(t.tx, query, []any{agentID, since.Unix()}, tables.RefDest)
 }

@@ -115,7 +115,7 @@ func (w *writer) attempt(t *tx, g *group, skip map[*job]bool) (stoppedAt *job, e
 		}
 		j.err = t.Atomic(func() (err error) {
 			defer t.contain()
-			j.done, err = j.fn(store.Split(t))
+			j.done, err = j.fn(t)
 			return err
 		})
 		if t.savepoints {

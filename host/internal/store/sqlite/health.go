@@ -62,7 +62,7 @@ func (h *health) pass(log *slog.Logger) {
 	log.Info("the database can be written again")
 }
 
-// Ping implements store.Upkeep.
+// Ping implements store.Maintenance.
 func (s *Store) Ping(ctx context.Context) error {
 	w := s.writer
 	if err := w.checkFilesForRead(); err != nil {
@@ -85,7 +85,7 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // probeRoom writes as much as the largest message would, and leaves nothing behind.
 func probeRoom(rows store.Tx) error {
-	t := store.Unsplit(rows).(*tx)
+	t := rows.(*tx)
 	t.Write(`INSERT INTO macp_host_migrations (version, applied_at) VALUES (-1, zeroblob(?))`, neededRoom)
 	t.Write(`DELETE FROM macp_host_migrations WHERE version = -1`)
 	return t.err

@@ -57,10 +57,6 @@ func (t *tx) Audit(e store.AuditEvent) {
 	t.audited, t.audit = append(t.audited, e.Type), append(t.audit, e)
 }
 
-func (t *tx) RecordAck(deliveryID, level string, now time.Time) {
-	t.acks = append(t.acks, ack{deliveryID, level, now})
-}
-
 func (t *tx) holdMessage(d *store.Delivery) {
 	t.writes++
 	t.messages = append(t.messages, d)

@@ -101,7 +101,7 @@ func TestPingFailsUntilThereIsRoomAgain(t *testing.T) {
 		s, file := open(t, Options{Relaxed: true})
 		limitPages := func(n int) {
 			require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error {
-				return store.Unsplit(rows).(*tx).conn.script(fmt.Sprint("PRAGMA max_page_count = ", n))
+				return rows.(*tx).conn.script(fmt.Sprint("PRAGMA max_page_count = ", n))
 			}))
 		}
 		formats := file.Rows(`SELECT version FROM macp_host_migrations`)

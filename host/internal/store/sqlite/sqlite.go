@@ -214,7 +214,7 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) (err error) {
 		return t.err
 	}
 	defer c.rollback()
-	if err := fn(store.Split(t)); t.err == nil {
+	if err := fn(t); t.err == nil {
 		return err
 	}
 	return t.err

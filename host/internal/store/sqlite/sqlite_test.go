@@ -247,7 +247,7 @@ func TestLockedFileIsAnErrorAndThenPasses(t *testing.T) {
 func TestFullDiskIsAnErrorAndThenPasses(t *testing.T) {
 	s, file := open(t, Options{})
 	pragma := func(statement string) {
-		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return store.Unsplit(rows).(*tx).conn.script(statement) }))
+		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return rows.(*tx).conn.script(statement) }))
 	}
 	pragma("PRAGMA max_page_count = 100")
 	confirmed := 0
@@ -268,7 +268,7 @@ func TestDurabilitySetsTheSync(t *testing.T) {
 	for relaxed, want := range map[bool]string{false: "wal 2 1", true: "wal 1 1"} {
 		s, _ := open(t, Options{Relaxed: relaxed})
 		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error {
-			got, err := tables.Strings(store.Unsplit(rows).(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
+			got, err := tables.Strings(rows.(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
 			assert.Equal(t, []string{want}, got)
 			return err
 		}))

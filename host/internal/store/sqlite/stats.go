@@ -6,11 +6,11 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Stats implements store.Upkeep.
+// Stats implements store.Maintenance.
 func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	stats = s.writer.tally.Stats()
 	stats.LogBytes = s.writer.log.size()
-	err = s.Read(ctx, func(t store.Tx) error { return store.Unsplit(t).(*tx).sizes(&stats.Bytes, &stats.FreeBytes) })
+	err = s.Read(ctx, func(t store.Tx) error { return t.(*tx).sizes(&stats.Bytes, &stats.FreeBytes) })
 	return stats, err
 }
 

@@ -2,19 +2,27 @@ package sqlite
 
 import "github.com/macp-host/macp-host/host/internal/store"
 
-// Timers remembers who has none, since a plugin asks before each batch.
-func (t *tx) Timers(agentID string, limit int) ([]store.Timer, error) {
-	if t.cache.timerless[agentID] {
-		return nil, t.err
-	}
-	timers, err := t.Tx.Timers(agentID, limit)
-	if err == nil && len(timers) == 0 {
-		t.cache.timerless[agentID] = true
-	}
-	return timers, err
+// timers implements store.Timers. It remembers which agents have no timers, because
+// the scheduler asks before each of a plugin's batches.
+type timers struct {
+	store.Timers
+	tx *tx
 }
 
-func (t *tx) PutTimer(timer store.Timer) {
-	delete(t.cache.timerless, timer.AgentID)
-	t.Tx.PutTimer(timer)
+func (t *tx) Timers() store.Timers { return &t.timers }
+
+func (t *timers) List(agentID string, limit int) ([]store.Timer, error) {
+	if t.tx.cache.noTimers[agentID] {
+		return nil, t.tx.err
+	}
+	list, err := t.Timers.List(agentID, limit)
+	if err == nil && len(list) == 0 {
+		t.tx.cache.noTimers[agentID] = true
+	}
+	return list, err
+}
+
+func (t *timers) Put(timer store.Timer) {
+	delete(t.tx.cache.noTimers, timer.AgentID)
+	t.Timers.Put(timer)
 }

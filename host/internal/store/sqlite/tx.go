@@ -7,14 +7,16 @@ import (
 	"errors"
 
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/host/internal/store/queue"
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 // tx is a store.Tx on one connection.
 type tx struct {
 	tables.Tx
-	queue.Reader
+	deliveries deliveries
+	sessions   sessions
+	timers     timers
+
 	conn  *conn
 	cache *cache
 	// reading is the context of a read, which may be given up between rows.
@@ -51,7 +53,10 @@ func millisOf(column string) string {
 
 func newTx(c *conn, cache *cache) *tx {
 	t := &tx{conn: c, cache: cache, held: c.spareHeld}
-	t.Tx, t.Reader = tables.On(t, &dialect), t.queue
+	t.Tx = tables.NewTx(t, &dialect)
+	t.deliveries = deliveries{t, t.loadQueue}
+	t.sessions = sessions{t.Tx.Sessions(), t}
+	t.timers = timers{t.Tx.Timers(), t}
 	return t
 }
 

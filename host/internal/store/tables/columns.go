@@ -5,7 +5,28 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/macp-host/macp-host/internal/shape"
 )
+
+// OrNull returns the argument that stores empty text as NULL.
+func OrNull(s string) any {
+	if s == "" {
+		return nil
+	}
+	return s
+}
+
+// millisOrNull returns the argument that stores a time as Unix milliseconds, and the zero time as NULL.
+func millisOrNull(t time.Time) any {
+	if t.IsZero() {
+		return nil
+	}
+	return t.UnixMilli()
+}
+
+// jsonText encodes a value for a JSON column.
+func jsonText(v any) string { return string(shape.Encode(v)) }
 
 // Millis scans Unix milliseconds into a time, and NULL into the zero time.
 func Millis(into *time.Time) sql.Scanner { return millis{into} }
@@ -24,7 +45,7 @@ func (m millis) Scan(src any) error {
 	return nil
 }
 
-// duration scans milliseconds.
+// duration scans milliseconds into a time.Duration.
 type duration struct{ into *time.Duration }
 
 func (d duration) Scan(src any) error {
@@ -36,16 +57,17 @@ func (d duration) Scan(src any) error {
 	return nil
 }
 
-// Raw scans JSON text as it is.
+// Raw scans JSON text without decoding it.
 func Raw(into *json.RawMessage) any { return (*[]byte)(into) }
 
-// parsed scans JSON text of the host's own into a fresh T.
+// parsed decodes JSON text that the host itself wrote. It zeroes the target first.
 func parsed[T any](into *T) sql.Scanner { return jsonColumn[T]{into} }
 
 type jsonColumn[T any] struct{ into *T }
 
 func (j jsonColumn[T]) Scan(src any) error {
 	text, _ := src.(string)
-	*j.into = *new(T)
+	var zero T
+	*j.into = zero
 	return json.Unmarshal([]byte(text), j.into)
 }

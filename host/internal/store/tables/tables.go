@@ -1,95 +1,66 @@
-// Package tables holds the statements that both stores run: all but those for
-// mail and state. They are in the SQL that SQLite and PostgreSQL share, with
-// SQLite's placeholders and index hints, which the other store translates.
+// Package tables holds the statements that both stores run, which is all of them except those
+// for deliveries, state and the overview. They are written in the SQL that SQLite and PostgreSQL
+// share, with SQLite's placeholders and index hints, which the PostgreSQL store translates.
+//
+// Each subject of store.Tx has a small type here. Package store documents its methods.
 package tables
 
 import "github.com/macp-host/macp-host/host/internal/store"
 
-// Conn is a store's side of a transaction. Its first failure sticks.
+// Conn is what a store's transaction provides to this package. Its errors are sticky.
 type Conn interface {
-	// Scan reads each row into dest and calls next, until that returns false.
+	// Scan reads each row into dest and calls next, until next returns false.
 	Scan(query string, args, dest []any, next func() bool) error
-	// Visit is Scan, for a query in a total order of which few rows may be wanted.
+	// Visit does the same as Scan, for a query of which few rows may be wanted. A store may
+	// read it in pages, so the query must have a total order and no LIMIT.
 	Visit(query string, args, dest []any, next func() bool) error
+	// Write runs a statement, now or before the next read.
 	Write(query string, args ...any)
-	// Change is Write, and returns how many rows it changed.
+	// Change runs a statement now, and returns how many rows it changed.
 	Change(query string, args ...any) (int64, error)
 
-	// Share keeps other writers from changing a scope until the transaction
-	// ends, and Lock from reading it too. A store with one writer does nothing.
+	// Share keeps other writers from changing a scope until the transaction ends.
+	// Lock keeps them from reading it too. In a store with one writer, both do nothing.
 	Share(Scope)
 	Lock(Scope)
 
+	// Session implements store.Sessions.Get, through the store's cache.
 	Session(agentID string) (*store.Session, error)
-	// ForgetSession comes before a change to what Session returns.
+	// ForgetSession drops a session from that cache. It must be called before any change to what Session returns.
 	ForgetSession(agentID string)
 }
 
 // Dialect is the SQL that the stores do not share.
 type Dialect struct {
-	// Millis reads a column that has a time as text, as Unix milliseconds.
+	// Millis returns an expression that reads one of the protocol's time columns as Unix milliseconds.
 	Millis func(column string) string
-	// HasTags is true if the list tags_json has all of the list in its one parameter.
+	// HasTags is a condition that holds if the list in tags_json contains every tag of the list in its one parameter.
 	HasTags string
-	// Lease is store.Session's, for the session s.
+	// Lease is an expression for store.Session.Lease, given a row s of sessions.
 	Lease string
 }
 
-// Tx is the part of a store.Tx that is the same in both stores.
-type Tx struct {
+// Tx implements the accessors of store.Tx that are the same in both stores. A store's transaction embeds it.
+type Tx struct{ base base }
+
+// NewTx returns the accessors for the transaction conn.
+func NewTx(conn Conn, dialect *Dialect) Tx { return Tx{base{conn, dialect}} }
+
+// base is what every subject needs. A subject is a struct of one pointer to it,
+// which fits in an interface value without an allocation.
+type base struct {
 	conn    Conn
 	dialect *Dialect
 }
 
-// On returns the methods for one transaction.
-func On(conn Conn, dialect *Dialect) Tx { return Tx{conn, dialect} }
-
-// Scope is a set of rows that are locked as one.
-type Scope struct {
-	Kind Kind
-	ID   string
-}
-
-// Kind is what a scope covers. Hosts of different releases must agree on the values.
-type Kind byte
-
-// These have an id.
-const (
-	OfSession    Kind = 's' // an agent's session, status, lease and list of channels
-	OfQueue      Kind = 'q' // an agent's pending mail
-	OfStorage    Kind = 'o' // an agent's state, timers and usage
-	OfMessage    Kind = 'm'
-	ofRecord     Kind = 'e'
-	ofSessionID  Kind = 'i'
-	ofChannel    Kind = 'c'
-	ofReceipt    Kind = 'k'
-	ofDeadLetter Kind = 'd'
-	ofTick       Kind = 't'
-	ofRun        Kind = 'r'
-	ofRunKey     Kind = 'y'
-	ofPolicy     Kind = 'p'
-)
-
-// These are read by filters, which only a lock on all their rows can cover. No send takes one alone.
-var (
-	allAssistants = Scope{Kind: 'A'}
-	allClaims     = Scope{Kind: 'C'}
-	allGuards     = Scope{Kind: 'G'}
-	allMemories   = Scope{Kind: 'M'}
-	allProfiles   = Scope{Kind: 'P'}
-	allTasks      = Scope{Kind: 'T'} // and goals
-	allTokens     = Scope{Kind: 'K'}
-	allDocs       = Scope{Kind: 'V'}
-	allWatches    = Scope{Kind: 'W'}
-	allFinished   = Scope{Kind: 'F'} // what retention removes
-)
-
-func (t Tx) shared(s Scope) Conn {
+// shared takes a shared lock on a scope, and returns the connection.
+func (t *base) shared(s Scope) Conn {
 	t.conn.Share(s)
 	return t.conn
 }
 
-func (t Tx) locked(s Scope) Conn {
+// locked takes an exclusive lock on a scope, and returns the connection.
+func (t *base) locked(s Scope) Conn {
 	t.conn.Lock(s)
 	return t.conn
 }

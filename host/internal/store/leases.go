@@ -6,10 +6,10 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Leases holds the leases of assistants' sessions, which end when their process falls silent.
+// Leases holds the leases of assistants' sessions. Such a session ends when its process stops renewing the lease.
 type Leases interface {
 	Get(leaseID string) (*Lease, error)
-	// Expired lists those whose time has passed, the oldest first.
+	// Expired returns the leases whose Until has passed, the oldest first.
 	Expired(now time.Time) ([]Lease, error)
 	OfAgent(agentID string) ([]Lease, error)
 	Put(Lease)
@@ -19,13 +19,13 @@ type Leases interface {
 // Lease ties a session to one process.
 type Lease struct {
 	ID, AgentID, SessionID string
-	// Until is when it lapses, and after that when it is forgotten.
+	// Until is when the lease lapses. Once it has lapsed, Until is when the row is deleted.
 	Until time.Time
-	// Lapse is nil until then.
+	// Lapse is nil until the lease has lapsed.
 	Lapse *Lapse
 }
 
-// Lapse is what a session had when its lease ran out, or another process took it over.
+// Lapse is what a session had when its lease ran out, or when another process took the session over.
 type Lapse struct {
 	Settings abi.RegisterInput `json:"settings"`
 	Channels []string          `json:"channels"`

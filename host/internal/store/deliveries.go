@@ -1,0 +1,171 @@
+package store
+
+import (
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+)
+
+// Deliveries holds mail. A delivery is pending while it is queued or surfaced. It is
+// live until the whole second in which its TTL ends has passed, and overdue after that.
+type Deliveries interface {
+	// Preload tells the store that these agents' sessions and queues are about to be read.
+	Preload(agentIDs []string)
+	// Queue summarizes an agent's pending deliveries.
+	Queue(agentID string, now time.Time) (Queue, error)
+	// Pending visits live pending deliveries by priority, then by sequence number.
+	// Visit must not use the transaction.
+	Pending(q PendingQuery, visit func(*Delivery) bool) error
+	// Oversized returns the live pending deliveries below interrupt priority whose
+	// content is over q.MaxBytes. It ignores q.Limit.
+	Oversized(q PendingQuery) ([]Ref, error)
+	// Overdue returns an agent's pending deliveries that are no longer live.
+	Overdue(agentID string, now time.Time) ([]Overdue, error)
+	// AgentsWithOverdue returns the agents that have an overdue delivery. Unless all is set, it counts
+	// only the deliveries that the host has to act on: a plugin's, and those with DefaultTTL or NotifyOnFailure.
+	AgentsWithOverdue(all bool, now time.Time) ([]string, error)
+	// NextToEvict returns the oldest live queued delivery of the lowest priority.
+	NextToEvict(agentID string, now time.Time) (*Ref, error)
+	// NextRetry returns the first time after now at which a retry is due, or the zero time.
+	NextRetry(agentID string, now time.Time) (time.Time, error)
+
+	// Ref looks up a delivery without reading its content.
+	Ref(deliveryID string) (*Ref, error)
+	Get(deliveryID string) (*Delivery, error)
+	// OfMessage returns a message's deliveries, oldest first.
+	OfMessage(messageID string) ([]Copy, error)
+	// Since visits up to limit deliveries after a position, oldest first. A
+	// negative position counts back from the end.
+	Since(position int64, limit int, visit func(*Delivery) bool) error
+	// Lost returns the deliveries sent since a time that were dropped or expired
+	// and never became dead letters.
+	Lost(agentID string, since time.Time) ([]Ref, error)
+
+	// Insert stores a delivery under the recipient's next sequence number.
+	Insert(*Delivery)
+	// SetState changes the state of a pending delivery.
+	SetState(ref Ref, state string)
+	// ExtendTTL lengthens the TTL of a pending delivery whose sender chose none.
+	ExtendTTL(ref Ref, ttlSeconds int64)
+	// RecordAck records when an acknowledgement level was first reached. Reads may not see it before the commit.
+	RecordAck(deliveryID, level string, now time.Time)
+	// PutRetry holds a delivery back until its retry is due. Finishing the delivery clears the retry.
+	PutRetry(ref Ref, attempts int, notBefore time.Time)
+}
+
+// The states of a delivery.
+const (
+	Queued       = "queued"
+	Surfaced     = "surfaced"
+	Acknowledged = "acknowledged"
+	Expired      = "expired"
+	Dropped      = "dropped"
+)
+
+// DefaultTTLSeconds is the protocol's TTL for a message whose sender chose none.
+const DefaultTTLSeconds = 3600
+
+// Ref is the part of a delivery that is needed to change its state.
+type Ref struct {
+	// Position grows with each delivery stored.
+	Position   int64
+	DeliveryID string
+	MessageID  string
+	// AgentID is the recipient.
+	AgentID string
+	// ChannelID is empty for a direct message.
+	ChannelID string
+	Priority  abi.Priority
+	State     string
+	// Bytes is the measured length of the content.
+	Bytes int64
+}
+
+// Pending reports whether the delivery can still be acknowledged.
+func (r *Ref) Pending() bool { return r.State == Queued || r.State == Surfaced }
+
+// Delivery is one recipient's copy of a message. The JSON columns are as
+// stored, and another program may have written anything there.
+type Delivery struct {
+	Ref
+	DestinationType string
+	To              string
+	ContentType     string
+	Type            string
+	Content         string
+	FromJSON        string
+	ContextJSON     string
+	AckJSON         string
+	Sequence        int64
+	SentAt          time.Time
+	TTLSeconds      int64
+
+	// The protocol's table has no columns for the fields below.
+
+	ReplyTo         string
+	NotifyOnFailure bool
+	// DefaultTTL reports that the sender chose no TTL, so the host may extend it.
+	DefaultTTL bool
+	// Overflowed reports that the delivery was let into a queue that was full.
+	Overflowed bool
+	// Attempts counts the delivery's failures so far. Insert does not write it.
+	Attempts int
+}
+
+// HasExtras reports whether the message has values that the protocol's table cannot hold.
+func (d *Delivery) HasExtras() bool {
+	// With no extras stored, a TTL of the default length is read as DefaultTTL.
+	impliedDefaultTTL := d.TTLSeconds == DefaultTTLSeconds
+	return d.ReplyTo != "" || d.NotifyOnFailure || d.Overflowed || d.DefaultTTL != impliedDefaultTTL
+}
+
+// Overdue is a pending delivery whose TTL has run out.
+type Overdue struct {
+	Ref
+	// SentAt is truncated to whole seconds.
+	SentAt          time.Time
+	DefaultTTL      bool
+	NotifyOnFailure bool
+	Overflowed      bool
+}
+
+// Copy is the progress of one recipient's copy of a message.
+type Copy struct {
+	Ref
+	FromJSON   string
+	TTLSeconds int64
+	// A time is zero if its acknowledgement level has not been reached.
+	QueuedAt, ReceivedAt, ProcessedAt time.Time
+}
+
+// Queue summarizes an agent's pending deliveries.
+type Queue struct {
+	// Live counts the deliveries whose TTL has not run out.
+	Live int64
+	// ByPriority splits Live by priority.
+	ByPriority [abi.Interrupt + 1]int64
+	// HasOverdue reports that some deliveries have run out and are not yet marked expired.
+	HasOverdue bool
+	// MaxBytes is at least the size of the largest content.
+	MaxBytes int64
+	// NextExpiry is no later than the time at which the next delivery runs out. It is zero if none is live.
+	NextExpiry time.Time
+}
+
+// PendingQuery selects from an agent's live pending deliveries.
+type PendingQuery struct {
+	AgentID     string
+	Now         time.Time
+	MinPriority abi.Priority
+	// OrReplies also keeps the replies below MinPriority.
+	OrReplies bool
+	// ReplyTo, if set, keeps only replies to that message.
+	ReplyTo string
+	// MaxBytes, if set, leaves out larger deliveries below interrupt priority.
+	MaxBytes int64
+	// Due leaves out deliveries that are held back for a retry.
+	Due bool
+	// NewestFirst orders by sequence number alone, descending.
+	NewestFirst bool
+	Limit       int
+}

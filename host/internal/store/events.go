@@ -1,0 +1,26 @@
+package store
+
+// Event says that a commit concerned an agent.
+type Event struct {
+	Kind    EventKind
+	AgentID string
+}
+
+// EventKind says what happened to the agent.
+type EventKind uint8
+
+// The kinds of event. Hosts of different releases must agree on the values of all but the last.
+const (
+	// Mail means that the agent has a new delivery.
+	Mail EventKind = iota
+	// Drained means that the agent finished a delivery, so its queue is moving.
+	Drained
+	// ExternalChange means that another program changed the agent's session or mail.
+	ExternalChange
+	// Logged means that a run which the agent follows has new events.
+	Logged
+	// Called is a notification from one host to another. Its AgentID names a topic, and no agent.
+	Called
+	// Missed means that events were lost, so any of the above may have happened to any agent. It has no AgentID.
+	Missed
+)

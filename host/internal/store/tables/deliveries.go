@@ -1,0 +1,57 @@
+package tables
+
+import (
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/queue"
+)
+
+// Each store has its own queries for deliveries. This file has the SQL fragments that those
+// queries share, and says where their columns go. In the fragments, m is a row of messages,
+// and x is its row of macp_host_messages, if it has one.
+
+const (
+	// DefaultTTL is the expression for store.Delivery.DefaultTTL.
+	DefaultTTL = `coalesce(x.default_ttl, m.ttl_seconds = 3600)`
+
+	// ExtrasColumns selects the fields that a delivery and a queue item take from macp_host_messages.
+	ExtrasColumns = `coalesce(x.reply_to, ''), coalesce(x.notify_on_failure, false), coalesce(x.overflowed, false), ` + DefaultTTL
+
+	// IsHosted is the condition that the recipient is a plugin.
+	IsHosted = `m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)`
+
+	// KeepDefaultTTL records, for a message whose TTL is being extended, that its sender chose no TTL.
+	KeepDefaultTTL = `
+		INSERT INTO macp_host_messages VALUES (?, '', false, true, false)
+		ON CONFLICT (message_id) DO UPDATE SET default_ttl = true`
+)
+
+// RefDest returns where the columns of a Ref go. Every row about a delivery starts with these columns.
+func RefDest(r *store.Ref) []any {
+	return []any{&r.Position, &r.DeliveryID, &r.MessageID, &r.AgentID, &r.ChannelID, (*int)(&r.Priority), &r.State, &r.Bytes}
+}
+
+func DeliveryDest(d *store.Delivery) []any {
+	return append(RefDest(&d.Ref), &d.DestinationType, &d.To, &d.ContentType, &d.Type, &d.Content,
+		&d.FromJSON, &d.ContextJSON, &d.AckJSON, &d.Sequence, Millis(&d.SentAt), &d.TTLSeconds,
+		&d.ReplyTo, &d.NotifyOnFailure, &d.Overflowed, &d.DefaultTTL, &d.Attempts)
+}
+
+// ItemDest returns where the columns of a queue item go.
+func ItemDest(item *queue.Item) []any {
+	return append(RefDest(&item.Ref), &item.Sequence, &item.LiveThrough, &item.TTLSeconds,
+		&item.ReplyTo, &item.NotifyOnFailure, &item.Overflowed, &item.DefaultTTL, &item.Attempts, &item.RetryAtMs)
+}
+
+// CopyDest returns where the columns of a Copy go.
+func CopyDest(c *store.Copy) []any {
+	return append(RefDest(&c.Ref), &c.FromJSON, &c.TTLSeconds,
+		Millis(&c.QueuedAt), Millis(&c.ReceivedAt), Millis(&c.ProcessedAt))
+}
+
+// SummaryDest returns where the columns of a DeliverySummary go.
+func SummaryDest(s *store.DeliverySummary) []any {
+	return append(RefDest(&s.Ref), &s.From, &s.Type, &s.Text, Millis(&s.SentAt))
+}
+
+// StepDest returns where the columns of a Step go.
+func StepDest(s *store.Step) []any { return []any{Millis(&s.At), &s.What, &s.Detail} }
