@@ -6,12 +6,14 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
 func TestGrants(t *testing.T) {
 	w := newWorld(t)
 	ann, bob := w.register("ann").join("ops/eu").join("hr"), w.register("bob", object{"maxPendingMessages": 1})
 	guest := w.register("guest").join("hr")
+	guest.Kind = bus.TokenCaller
 	guest.Grant = &abi.Permissions{}
 	lacks := func(grant, op string, input object) {
 		t.Helper()

@@ -173,6 +173,7 @@ func TestEveryExtensionChecksTheSessionAndTheGrant(t *testing.T) {
 		}
 
 		const w = workspace.Write
+		a.Kind = bus.TokenCaller
 		a.Grant = &abi.Permissions{Workspace: abi.WorkspaceAccess{Awareness: w, Files: w, Memory: w, Profiles: w, Goals: w, Tasks: w, Vault: w}}
 		level := workspace.Level(&a.Grant.Workspace, op.Grant)
 		if level == nil {
@@ -202,6 +203,7 @@ func TestResultsHoldOnlyReadableKinds(t *testing.T) {
 	assert.Equal(t, []string{"goal", "memory", "task"}, kinds())
 	assert.Len(t, do[abi.GetTaskResult](ann, "get_task", `{"taskId":%q}`, task).GoalChain, 1)
 
+	ann.Kind = bus.TokenCaller
 	ann.Grant = &abi.Permissions{Workspace: abi.WorkspaceAccess{Awareness: "read", Tasks: "read"}}
 	assert.Equal(t, []string{"task"}, kinds())
 	assert.Empty(t, do[abi.GetTaskResult](ann, "get_task", `{"taskId":%q}`, task).GoalChain)

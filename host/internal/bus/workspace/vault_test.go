@@ -73,6 +73,7 @@ func TestD14_VaultStaysInsideItsRootsAndLimits(t *testing.T) {
 	refused(abi.ErrInvalid, w.root)
 	ann.do("register_vault", `{"path":%q}`, w.root+"/.private")
 
+	ann.Kind = bus.TokenCaller
 	ann.Grant = &abi.Permissions{Workspace: abi.WorkspaceAccess{Vault: "write"}}
 	for _, path := range []string{w.root + "/.private", outside + "/missing", w.root + "/out/missing"} {
 		refused(abi.ErrForbidden, path)
