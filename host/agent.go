@@ -19,7 +19,7 @@ type Agent struct {
 // Register starts a new session for the agent. An earlier session of that id
 // ends, and its pending mail passes to this one.
 func (h *Host) Register(ctx context.Context, agentID string, settings abi.RegisterInput) (*Agent, error) {
-	a := &Agent{h.core.Dispatcher, h.core.Caller(agentID)}
+	a := &Agent{h.app.Ops, h.app.Ops.Operator(agentID)}
 	a.caller.NewSession = true
 	session, err := a.Register(ctx, settings)
 	if err != nil {

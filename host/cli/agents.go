@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
@@ -20,7 +20,7 @@ func agentsCommand() *cobra.Command {
 		if err := in.request(http.MethodGet, "/v1/agents", &result); err != nil {
 			return err
 		}
-		result.Agents = slices.DeleteFunc(result.Agents, func(a app.AgentInfo) bool { return !a.Active && !all })
+		result.Agents = slices.DeleteFunc(result.Agents, func(a admin.AgentInfo) bool { return !a.Active && !all })
 		in.show(result, func() {
 			var rows [][]any
 			for _, a := range result.Agents {

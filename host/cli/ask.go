@@ -90,7 +90,7 @@ func (in *invocation) explainSilence(client *httpapi.Client, agentID string, err
 	if err == nil {
 		return nil
 	}
-	if p := in.plugin(client, agentID); p.describe() != p.State {
+	if p := in.plugin(client, agentID); p.describe() != string(p.State) {
 		return fmt.Errorf("%w\nThe plugin's state is %s", err, plain.Line(p.describe()))
 	}
 	if errors.Is(err, abi.ErrDestinationUnknown) && in.holder == nil && !in.othersServe() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/internal/plain"
 )
@@ -72,7 +73,7 @@ func rootCommand() *cobra.Command {
 		demoCommand(), serveCommand(), askCommand(), sendCommand(), callCommand(), tailCommand(), initCommand(), mcpCommand(),
 		runsCommand(), statusCommand(), agentsCommand(), deadLettersCommand(), auditCommand(), tokensCommand(), pluginsCommand(),
 		consoleCommand(), dbCommand(), versionCommand())
-	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version(), true, true
 	flags := root.PersistentFlags()
 	flags.String("db", "", "the bus's SQLite `file`, or a postgres:// URL (default .macp/PROJECT.macp.db)")
 	flags.String("config", "", "the configuration `file` (default macp.yaml, here or above)")

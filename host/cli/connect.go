@@ -8,41 +8,19 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/app"
-	"github.com/macp-host/macp-host/host/internal/app/hostlock"
+	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
 func (in *invocation) open() (err error) {
-	in.store.Relaxed = in.config.Durability == "normal"
 	// Not cut short by a signal, since what is then to be undone needs the file too.
-	in.opened, err = app.Open(context.WithoutCancel(in.ctx), app.Options{
-		DB: in.config.DBPath, URL: in.config.DBURL, Store: in.store,
-		DefaultChannel: in.config.DefaultChannel, CacheDir: in.config.CacheDir, Vault: in.config.Vault,
-		Sandbox: in.config.Sandbox, Project: in.config.Project, Private: in.config.Private,
-		Grace: time.Duration(in.config.ShutdownGrace), Retention: time.Duration(in.config.Retention), Log: in.log,
-	})
-	if err != nil {
-		return err
-	}
-	if err := in.config.KeepProjectID(); err != nil {
-		in.log.Debug("cannot write down the project's id", "error", err) // as in a read-only folder
-	}
-	if in.config.DBURL == "" {
-		in.ignoreOwnFiles()
-	}
-	return nil
-}
-
-func (in *invocation) ignoreOwnFiles() {
-	if err := keepOutOfGit(in.config.DBPath); err != nil {
-		in.log.Warn("cannot have git ignore the bus and its token", "error", err)
-	}
+	in.opened, err = app.OpenProject(context.WithoutCancel(in.ctx), in.config, in.store, in.log)
+	return err
 }
 
 func (in *invocation) fileIsMissing() bool {
@@ -77,15 +55,15 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 	if err := in.open(); err != nil {
 		return nil, err
 	}
-	if err := in.opened.Desk().Sweep(in.ctx); err != nil {
+	if err := in.opened.Assistants.Sweep(in.ctx); err != nil {
 		in.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
 	}
-	return httpapi.Local(in.opened, in.fleetWithoutHost(), in.flag("as")), nil
+	return httpapi.Local(in.opened.Services, in.fleetWithoutHost(), in.flag("as")), nil
 }
 
 // fleetWithoutHost is for a command that has opened the file by itself. What the project's hooks cover is refused there.
 func (in *invocation) fleetWithoutHost() *reconcile.Reconciler {
-	plugins := reconcile.New(in.opened, reconcile.Options{Config: in.readConfig, Log: in.log, Progress: in.progress})
+	plugins := in.opened.Reconciler(reconcile.Options{Config: in.readConfig, Progress: in.progress})
 	plugins.GuardFromFiles()
 	return plugins
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/macp-host/macp-host/host/internal/app/hostlock"
+	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"

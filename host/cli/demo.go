@@ -50,13 +50,13 @@ func runDemo(in *invocation) (err error) {
 		in.config.AllowInsecure, in.config.AllowedHosts = own.AllowInsecure, own.AllowedHosts
 	}
 	in.log = slog.New(slog.DiscardHandler)
-	s, err := in.host(in.ctx, true, reconcile.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})
+	s, err := in.startServing(in.ctx, true, reconcile.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})
 	if err != nil {
 		return err
 	}
-	defer s.stop()
+	defer s.Stop()
 	select {
-	case <-s.loaded:
+	case <-s.Loaded():
 	case <-in.ctx.Done():
 		return in.ctx.Err()
 	}
@@ -64,6 +64,6 @@ func runDemo(in *invocation) (err error) {
 		return err
 	}
 	fmt.Fprintf(in.progress, "\nConsole: %s\nFor another link: macp-host console --db %s\nThe team keeps running until Ctrl-C.\n",
-		s.console.Link(), plain.ShellWord(in.config.DBPath))
-	return s.wait(in)
+		s.Console.Link(), plain.ShellWord(in.config.DBPath))
+	return in.serveUntilStopped(s)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -71,7 +72,7 @@ func (m *manager) printReport(r reconcile.Report) {
 	row("Name:", r.Manifest.Name)
 	row("Says:", r.Manifest.Description)
 	row("Agents:", plain.Short(strings.Join(r.Agents, ", "), 200))
-	row("State:", r.State, r.Reason)
+	row("State:", string(r.State), r.Reason)
 	row("To do:", r.Fix)
 	row("Warning:", r.Warnings...)
 	row("From:", cmp.Or(r.Source, r.Path))
@@ -98,7 +99,7 @@ func (m *manager) doctor() error {
 	well := 0
 	m.show(m.Inventory, func() {
 		for _, r := range m.Plugins {
-			if r.State == reconcile.StateAvailable {
+			if r.State == lifecycle.Available {
 				continue
 			} else if r.Reason == "" && len(r.Warnings) == 0 {
 				well++

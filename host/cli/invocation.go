@@ -12,8 +12,8 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/app"
-	"github.com/macp-host/macp-host/host/internal/app/hostlock"
 	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 )
 
@@ -27,7 +27,7 @@ type invocation struct {
 	// These are set by configure, open and connect.
 	config *config.Config
 	log    *slog.Logger
-	opened *app.Core
+	opened *app.Host
 	holder *hostlock.Info
 	// logLevel, if set, is the command's default in place of info.
 	logLevel string

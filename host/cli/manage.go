@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/lockfile"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/internal/plain"
@@ -108,7 +108,7 @@ func (m *manager) done(deed, name string) error {
 	for _, r := range m.entries(name) {
 		if r.Broken() || r.Reason != "" && deed != "Disabled" {
 			fmt.Fprintf(m.progress, "%s is %s: %s\n", plain.Line(r.ID), r.State, plain.Line(strings.TrimSuffix(r.Reason+"; "+r.Fix, "; ")))
-		} else if r.State == reconcile.StateReady {
+		} else if r.State == lifecycle.Ready {
 			fmt.Fprintf(m.progress, "%s runs with the next \"macp-host serve\".\n", plain.Line(r.ID))
 		}
 	}
@@ -169,7 +169,7 @@ func manageCommands() []*cobra.Command {
 		var err error
 		// What macp.yaml keeps off is refused below, and needs no approval first.
 		if !slices.ContainsFunc(m.entries(m.args[0]), func(r reconcile.Report) bool {
-			return r.State == app.StateDisabled && strings.Contains(r.Fix, "macp.yaml")
+			return r.State == lifecycle.Disabled && strings.Contains(r.Fix, "macp.yaml")
 		}) {
 			_, err = m.approveEntries(m.args[0])
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/api/assistant"
 	"github.com/macp-host/macp-host/host/internal/api/mcpserver"
+	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 	"github.com/macp-host/macp-host/internal/jstext"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -84,7 +85,7 @@ func serveMCP(in *invocation) error {
 		err = a.Join(context.WithoutCancel(ctx))
 	}
 	if err == nil {
-		options := in.mcpOptions()
+		options := app.MCPOptions(in.config, in.log)
 		if dir, _ := os.Getwd(); within(options.Dir, dir) {
 			options.Dir = dir
 		}
@@ -98,16 +99,8 @@ func within(root, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-func (in *invocation) mcpOptions() mcpserver.Options {
-	return mcpserver.Options{Version: version(), Dir: in.config.Project, Lease: in.assistantLease(), Log: in.log}
-}
-
-func (in *invocation) assistantLease() time.Duration {
-	return max(time.Second, cmp.Or(time.Duration(in.config.AssistantLease), assistant.DefaultLease))
-}
-
 func (in *invocation) mcpIdentity() (id assistant.Identity, sets []string, err error) {
-	id = assistant.Identity{LeaseID: rand.Text(), LeaseMs: in.assistantLease().Milliseconds(), Channel: in.config.DefaultChannel}
+	id = assistant.Identity{LeaseID: rand.Text(), LeaseMs: app.MCPOptions(in.config, in.log).Lease.Milliseconds(), Channel: in.config.DefaultChannel}
 	sets = mcpserver.Sets
 	name := func(into *string) func(string) error {
 		return func(value string) error {

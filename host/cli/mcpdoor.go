@@ -11,9 +11,9 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/api/assistant"
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
-	"github.com/macp-host/macp-host/host/internal/app/hostlock"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 )
 
 // hostPatience keeps a host that hangs, as after Ctrl-Z, from costing an assistant its session.
@@ -128,7 +128,7 @@ func (d *deskDoor) file() (desk assistant.Service, err error) {
 		}
 		d.in.fleetWithoutHost()
 	}
-	return d.in.opened.Desk(), nil
+	return d.in.opened.Assistants, nil
 }
 
 // close keeps a call that is still on its way from opening the file.

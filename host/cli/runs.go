@@ -39,7 +39,7 @@ func (in *invocation) connectForRuns(ifMissing func() (*httpapi.Client, error)) 
 	in.ifMissing = ifMissing
 	client, err := in.connect()
 	if err == nil && in.opened != nil {
-		_, err = runs.Expire(in.ctx, in.opened.Dispatcher.Bus)
+		_, err = runs.Expire(in.ctx, in.opened.Ops.Bus)
 	}
 	return client, err
 }

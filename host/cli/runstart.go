@@ -18,7 +18,8 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
-	"github.com/macp-host/macp-host/host/internal/app/hostlock"
+	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/runs/launch"
@@ -152,7 +153,7 @@ func (in *invocation) findOrBeHost() (client *httpapi.Client, leave func(), err 
 		if client, leave, err = in.beHost(); err == nil {
 			in.holder = nil
 			return client, leave, nil
-		} else if errors.As(err, new(heldError)) && time.Now().Before(giveUp) {
+		} else if errors.As(err, new(app.HeldError)) && time.Now().Before(giveUp) {
 			err = nil
 		}
 	}
@@ -164,16 +165,16 @@ func (in *invocation) beHost() (client *httpapi.Client, leave func(), err error)
 	cfg := in.config
 	cfg.Listen, cfg.TLS, cfg.Schedules, cfg.Webhooks = "127.0.0.1:0", nil, nil, nil
 	// It outlasts an interrupt, so that the run can be cancelled.
-	s, err := in.host(context.WithoutCancel(in.ctx), true, reconcile.Options{Approve: in.approveForThisRun})
+	s, err := in.startServing(context.WithoutCancel(in.ctx), true, reconcile.Options{Approve: in.approveForThisRun})
 	if err != nil {
 		return nil, nil, err
 	}
 	select {
-	case <-s.loaded:
+	case <-s.Loaded():
 	case <-in.ctx.Done():
 	}
-	return httpapi.Remote(s.server.LocalURL, s.token, ""), func() {
-		s.launcher.Wait(in.ctx) // also for the runs of commands that found this host
-		s.stop()
+	return httpapi.Remote(s.HTTP.LocalURL, s.LocalToken, ""), func() {
+		s.Launcher.Wait(in.ctx) // also for the runs of commands that found this host
+		s.Stop()
 	}, nil
 }

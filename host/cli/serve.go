@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 )
 
@@ -37,29 +39,52 @@ func serve(in *invocation) error {
 	if len(folders.Manifests) > 0 {
 		in.config.Runs.Manifests = folders.Manifests
 	}
-	s, err := in.host(in.ctx, false, reconcile.Options{Args: in.args, Approve: in.approveForThisRun, Yes: in.flag("yes") == "true", Watch: in.flag("watch") == "true"})
+	s, err := in.startServing(in.ctx, false, reconcile.Options{Args: in.args, Approve: in.approveForThisRun, Yes: in.flag("yes") == "true", Watch: in.flag("watch") == "true"})
 	if err != nil {
 		return err
 	}
-	defer s.stop()
+	defer s.Stop()
 	// Output that is not a terminal often goes to a log, whose readers must not become the operator.
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		fmt.Fprintln(in.out, "Console:", s.console.Link())
+		fmt.Fprintln(in.out, "Console:", s.Console.Link())
 	} else {
-		fmt.Fprintf(in.out, "Console: %s (for a link that signs you in, run: macp-host console)\n", s.console.Address())
+		fmt.Fprintf(in.out, "Console: %s (for a link that signs you in, run: macp-host console)\n", s.Console.Address())
 	}
-	return s.wait(in)
+	return in.serveUntilStopped(s)
 }
 
-// wait ends with a signal, if the server fails, or if another host has taken this one's lock. A host that has lost
-// its database stays up and says so: a supervisor that restarted it would hide the loss behind an empty bus.
-func (s *serving) wait(in *invocation) (err error) {
+// startServing serves in.config until the server is stopped. A temporary host is there only for its command.
+func (in *invocation) startServing(ctx context.Context, temporary bool, project reconcile.Options) (*app.Server, error) {
+	if in.opened == nil {
+		if err := in.open(); err != nil {
+			return nil, err
+		}
+	}
+	project.Config = in.readConfig
+	project.Progress = in.progress
+	return in.opened.Serve(ctx, app.ServeOptions{Config: in.config, Project: &project, Temporary: temporary})
+}
+
+// serveUntilStopped ends with a signal, if the server fails, or if another host has taken this one's lock. A host that has
+// lost its database stays up and says so: a supervisor that restarted it would hide the loss behind an empty bus.
+func (in *invocation) serveUntilStopped(server *app.Server) (err error) {
 	select {
 	case <-in.ctx.Done():
-	case err = <-s.server.Failed:
+	case err = <-server.HTTP.Failed:
 	case <-in.opened.Draining():
 		err = errors.New("another host has taken over the bus")
 	}
 	in.log.Info("stopping")
 	return err
+}
+
+func (in *invocation) approveForThisRun(id string, requests []string) bool {
+	if in.flag("yes") != "true" && !atTerminal() || in.ctx.Err() != nil {
+		return false
+	}
+	in.showRequests("Plugin "+id, requests)
+	if in.flag("yes") == "true" {
+		fmt.Fprintln(in.progress, "Granted for this run by --yes.")
+	}
+	return in.confirm("Grant this for this run?") == nil
 }

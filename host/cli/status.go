@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
@@ -29,7 +30,7 @@ type status struct {
 }
 
 type pluginStatus struct {
-	app.PluginInfo
+	lifecycle.AgentStatus
 	Pending int64 `json:"pendingDeliveries"`
 }
 
@@ -37,7 +38,7 @@ type pluginStatus struct {
 const stateAbsent = "absent"
 
 // survey lists the agents, and among them the plugins, whether they are loaded or not, and the hosts of a cluster.
-func (in *invocation) survey(client *httpapi.Client) ([]app.AgentInfo, []pluginStatus, []string, error) {
+func (in *invocation) survey(client *httpapi.Client) ([]admin.AgentInfo, []pluginStatus, []string, error) {
 	var agents httpapi.Agents
 	var loaded httpapi.Plugins
 	err := cmp.Or(
@@ -46,7 +47,7 @@ func (in *invocation) survey(client *httpapi.Client) ([]app.AgentInfo, []pluginS
 	)
 	plugins := map[string]pluginStatus{}
 	for _, p := range loaded.Plugins {
-		plugins[p.AgentID] = pluginStatus{PluginInfo: p}
+		plugins[p.AgentID] = pluginStatus{AgentStatus: p}
 	}
 	for _, a := range agents.Agents {
 		p, known := plugins[a.AgentID]
@@ -68,13 +69,13 @@ func (in *invocation) survey(client *httpapi.Client) ([]app.AgentInfo, []pluginS
 func (p pluginStatus) describe() string {
 	switch {
 	case p.Fix != "":
-		return p.State + ": " + p.Reason + "; " + p.Fix
+		return string(p.State) + ": " + p.Reason + "; " + p.Fix
 	case p.Reason != "":
-		return p.State + ": " + p.Reason
+		return string(p.State) + ": " + p.Reason
 	case p.BusyMs >= 1000:
 		return fmt.Sprintf("%s: in a call for %v", p.State, time.Duration(p.BusyMs/1000)*time.Second)
 	}
-	return p.State
+	return string(p.State)
 }
 
 func statusCommand() *cobra.Command {

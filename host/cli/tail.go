@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
@@ -27,7 +27,7 @@ func tailCommand() *cobra.Command {
 		// With no lines wanted, one is still fetched, to learn where the end is.
 		cursor, skip, waitMs := -int64(max(last, 1)), last == 0, 0
 		for err == nil {
-			var feed app.Feed
+			var feed admin.Feed
 			err = client.Do(in.ctx, http.MethodGet, fmt.Sprintf("/v1/deliveries?cursor=%d&waitMs=%d", cursor, waitMs), nil, &feed)
 			if errors.Is(err, abi.ErrUnavailable) && in.opened == nil {
 				// The host has stopped. The file is still there, and shows the next one's work too.

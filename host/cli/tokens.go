@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/plain"
@@ -42,7 +42,7 @@ func tokensCommand() *cobra.Command {
 	return group("tokens", "Let agents in over HTTP, each under a grant", createTokenCommand(), list, revoke)
 }
 
-func grantInWords(k app.TokenInfo) string {
+func grantInWords(k admin.TokenInfo) string {
 	if k.Metrics {
 		return "read /metrics, and nothing else"
 	}
@@ -87,14 +87,14 @@ func createTokenCommand() *cobra.Command {
 			}
 		}
 		body := shape.Encode(request)
-		if err := shape.Decode(body, new(app.TokenRequest)); err != nil {
+		if err := shape.Decode(body, new(admin.TokenRequest)); err != nil {
 			return usageError{err}
 		}
 		client, err := in.connect()
 		if err != nil {
 			return err
 		}
-		var k app.TokenInfo
+		var k admin.TokenInfo
 		if err := client.Do(in.ctx, http.MethodPost, "/v1/tokens", body, &k); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/testenv"
 	"github.com/macp-host/macp-host/internal/testwasm"
@@ -23,7 +24,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func open(t *testing.T, options app.Options) (*app.Core, *testenv.Log) {
+func open(t *testing.T, options app.Options) (*app.Host, *testenv.Log) {
 	log := testenv.NewLog(t)
 	options.DB, options.Log = filepath.Join(t.TempDir(), "bus.db"), log.Logger()
 	c, err := app.Open(t.Context(), options)
@@ -32,13 +33,13 @@ func open(t *testing.T, options app.Options) (*app.Core, *testenv.Log) {
 	return c, log
 }
 
-func candidate(path string, entry config.Entry) app.Candidate {
+func candidate(path string, entry config.Entry) lifecycle.Candidate {
 	plugin, err := catalog.Read(path)
-	return app.Candidate{ID: plugin.Manifest.ID, Plugin: plugin, Err: err, Entry: entry, Approved: true}
+	return lifecycle.Candidate{ID: plugin.Manifest.ID, Plugin: plugin, Err: err, Entry: entry, Approved: true}
 }
 
-func send(t *testing.T, c *app.Core, to string) error {
-	_, err := ops.Typed[abi.SendResult](t.Context(), c.Dispatcher, c.Caller("ann"), "send_direct",
+func send(t *testing.T, c *app.Host, to string) error {
+	_, err := ops.Typed[abi.SendResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "send_direct",
 		abi.SendDirectInput{DestinationAgentID: to, Draft: abi.Draft{Content: "hi"}})
 	return err
 }
@@ -86,12 +87,12 @@ func TestBrokenPluginsAreDisabledWithTheReasonAndOthersRun(t *testing.T) {
 		"unapproved": `not approved to read and write the channels "ops", and lift limits.writesPerSecond`,
 		"counter":    "", "bare": "", "folder": "",
 	}
-	candidates := []app.Candidate{candidate(filepath.Join(dir, "missing.wasm"), config.Entry{})}
+	candidates := []lifecycle.Candidate{candidate(filepath.Join(dir, "missing.wasm"), config.Entry{})}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		candidates = append(candidates, candidate(filepath.Join(dir, entry.Name()), config.Entry{Limits: abi.Limits{TimeoutMs: 500}}))
 	}
-	for id, c := range map[string]app.Candidate{
+	for id, c := range map[string]lifecycle.Candidate{
 		"trap":       candidate(testguest.Wasm(t, "puppet"), config.Entry{Config: []byte(`{"Do":"trap"}`)}),
 		"small":      candidate(counter, config.Entry{Limits: abi.Limits{MemoryMB: 2}}),
 		"nosy":       candidate(counter, config.Entry{Permissions: &abi.Permissions{}}),
@@ -104,23 +105,23 @@ func TestBrokenPluginsAreDisabledWithTheReasonAndOthersRun(t *testing.T) {
 
 	c, log := open(t, app.Options{})
 	c.Start()
-	require.Error(t, c.Load(t.Context(), candidates...))
-	plugins := c.Plugins()
+	require.Error(t, c.Plugins.Load(t.Context(), candidates...))
+	plugins := c.Plugins.Agents()
 	assert.Len(t, plugins, len(want))
 	for _, p := range plugins {
 		if want[p.AgentID] == "" {
-			assert.Equal(t, "running", p.State, "%s: %s", p.AgentID, p.Reason)
+			assert.Equal(t, lifecycle.Running, p.State, "%s: %s", p.AgentID, p.Reason)
 			continue
 		}
-		assert.Equal(t, "failed", p.State, p.AgentID)
+		assert.Equal(t, lifecycle.Failed, p.State, p.AgentID)
 		assert.Contains(t, p.Reason+"; "+p.Fix, want[p.AgentID])
 		assert.ErrorIs(t, send(t, c, p.AgentID), abi.ErrDestinationUnknown)
 	}
 	assert.Equal(t, len(want)-3, log.Count("plugin disabled"))
 
-	require.ErrorContains(t, c.Load(t.Context(), candidate(counter, config.Entry{})), "already loaded")
+	require.ErrorContains(t, c.Plugins.Load(t.Context(), candidate(counter, config.Entry{})), "already loaded")
 	require.NoError(t, send(t, c, "counter"))
-	mail, err := ops.Typed[abi.PollResult](t.Context(), c.Dispatcher, c.Caller("ann"), "poll", abi.PollInput{WaitMs: 60_000})
+	mail, err := ops.Typed[abi.PollResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "poll", abi.PollInput{WaitMs: 60_000})
 	require.NoError(t, err)
 	assert.Equal(t, "1 hi", mail.Deliveries[0].Content)
 }
@@ -129,7 +130,9 @@ func TestShutdownDuringALoadKeepsTheSession(t *testing.T) {
 	c, _ := open(t, app.Options{})
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"spins.wasm": string(spinning)})
 	loaded := make(chan error)
-	go func() { loaded <- c.Load(t.Context(), candidate(filepath.Join(dir, "spins.wasm"), config.Entry{})) }()
+	go func() {
+		loaded <- c.Plugins.Load(t.Context(), candidate(filepath.Join(dir, "spins.wasm"), config.Entry{}))
+	}()
 	testenv.Until(t, "mail queues for the starting plugin", func() bool { return send(t, c, "spins") == nil })
 	c.Drain()
 	require.ErrorIs(t, <-loaded, context.Canceled)
@@ -141,7 +144,7 @@ func TestCompiledCodeIsCachedAndDamageIsHarmless(t *testing.T) {
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"p.wasm": string(importing())})
 	compiles := func(cache string) bool {
 		c, log := open(t, app.Options{CacheDir: cache})
-		require.NoError(t, c.Load(t.Context(), candidate(filepath.Join(dir, "p.wasm"), config.Entry{})))
+		require.NoError(t, c.Plugins.Load(t.Context(), candidate(filepath.Join(dir, "p.wasm"), config.Entry{})))
 		return log.Count("compiling") > 0
 	}
 	assert.Equal(t, []bool{true, false}, []bool{compiles(cache), compiles(cache)})
@@ -190,24 +193,24 @@ func TestSettle(t *testing.T) {
 func TestPluginCannotTakeAnotherAgentsID(t *testing.T) {
 	c, _ := open(t, app.Options{})
 	require.NoError(t, send(t, c, "ann"))
-	as := func(id string) app.Candidate {
+	as := func(id string) lifecycle.Candidate {
 		plugin := candidate(testguest.Wasm(t, "counter"), config.Entry{})
 		plugin.ID = id
 		return plugin
 	}
-	require.ErrorContains(t, c.Load(t.Context(), as("operator")), "belongs to the command line")
-	require.ErrorContains(t, c.Load(t.Context(), as("ann")), "macp-host agents end ann")
-	agents, err := c.Agents(t.Context())
+	require.ErrorContains(t, c.Plugins.Load(t.Context(), as("operator")), "belongs to the command line")
+	require.ErrorContains(t, c.Plugins.Load(t.Context(), as("ann")), "macp-host agents end ann")
+	agents, err := c.Reports.Agents(t.Context())
 	require.NoError(t, err)
 	require.Len(t, agents, 1)
 	assert.True(t, agents[0].Active && !agents[0].Plugin && agents[0].Pending == 1, agents)
 
-	require.NoError(t, c.EndAgent(t.Context(), "ann"))
-	require.ErrorContains(t, c.Load(t.Context(), as("ann")), `an earlier agent "ann" has left data under that id (pending messages: 1)`)
+	require.NoError(t, c.Plugins.EndAgent(t.Context(), "ann"))
+	require.ErrorContains(t, c.Plugins.Load(t.Context(), as("ann")), `an earlier agent "ann" has left data under that id (pending messages: 1)`)
 	chosen := as("ann")
 	chosen.NamedByOperator = true
-	require.NoError(t, c.Load(t.Context(), chosen))
+	require.NoError(t, c.Plugins.Load(t.Context(), chosen))
 
-	require.NoError(t, c.EndAgent(t.Context(), "ann"))
-	require.NoError(t, c.Load(t.Context(), as("ann")), "a plugin gets back what was its own")
+	require.NoError(t, c.Plugins.EndAgent(t.Context(), "ann"))
+	require.NoError(t, c.Plugins.Load(t.Context(), as("ann")), "a plugin gets back what was its own")
 }

@@ -22,7 +22,7 @@ func TestListingAgentsReadsNoContent(t *testing.T) {
 	options := app.Options{DB: filepath.Join(t.TempDir(), "bus.db")}
 	c, err := app.Open(t.Context(), options)
 	require.NoError(t, err)
-	sent, err := ops.Typed[abi.SendResult](t.Context(), c.Dispatcher, c.Caller("ann"), "send_direct",
+	sent, err := ops.Typed[abi.SendResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "send_direct",
 		abi.SendDirectInput{DestinationAgentID: "ann", Draft: abi.Draft{Content: strings.Repeat("x", 100_000)}})
 	require.NoError(t, err)
 	require.NoError(t, c.Close())
@@ -40,11 +40,11 @@ func TestListingAgentsReadsNoContent(t *testing.T) {
 	c, err = app.Open(t.Context(), options)
 	require.NoError(t, err)
 	defer c.Close()
-	agents, err := c.Agents(t.Context())
+	agents, err := c.Reports.Agents(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, int64(1), agents[0].Pending)
-	_, err = c.Prune(t.Context(), time.Hour)
+	_, err = c.Maintenance.Prune(t.Context(), time.Hour)
 	require.NoError(t, err, "nor does looking for mail that has run out")
-	_, err = ops.Typed[abi.MessageStatusResult](t.Context(), c.Dispatcher, c.Caller("ann"), "message_status", abi.MessageStatusInput{MessageID: sent.MessageID})
+	_, err = ops.Typed[abi.MessageStatusResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "message_status", abi.MessageStatusInput{MessageID: sent.MessageID})
 	require.Error(t, err, "a query that does read past the content fails")
 }

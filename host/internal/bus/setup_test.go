@@ -48,7 +48,7 @@ func openWorld(t *testing.T, path string) *world {
 	start, _ := time.Parse(time.RFC3339, epoch)
 	w.clock.Store(start.UnixNano())
 	s := teststore.Open(t, path)
-	w.door = ops.Dispatcher{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })}
+	w.door = ops.New(ops.Options{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })})
 	w.sql = testenv.OpenSQL(t, path)
 	w.close = func() { require.NoError(t, errors.Join(s.Close(), w.sql.Close())) }
 	t.Cleanup(w.close)

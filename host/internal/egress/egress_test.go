@@ -2,7 +2,6 @@ package egress
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"flag"
 	"html"
@@ -21,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
 func TestMain(m *testing.M) {
@@ -52,7 +52,7 @@ func TestWhichURLsAGrantCovers(t *testing.T) {
 		"http://192.0.2.1": abi.ErrForbidden, "https://*.cdn.example:8443": abi.ErrInvalid, "https://\u212a.cdn.example:8443": abi.ErrInvalid,
 		"file:///etc/hosts": abi.ErrInvalid, "api.example.com": abi.ErrInvalid, "https://api.example.com:99999": abi.ErrInvalid, "%": abi.ErrInvalid,
 	} {
-		assert.ErrorIs(t, c.Permit(url), want, url)
+		assert.ErrorIs(t, admit(t, c, url), want, url)
 	}
 	for _, origin := range []string{"", "*", "https://*", "example.com", "https://example.com/v1", "https://a.*.example", "https://u@example.com", "https://example.com?", "ws://example.com"} {
 		_, err := ParseOrigin(origin)
@@ -72,19 +72,14 @@ func TestWhichAddressesArePublic(t *testing.T) {
 	}
 }
 
-type openGate struct{}
-
-func (openGate) Admit(context.Context, string) (func(string), error) { return func(string) {}, nil }
-func (openGate) Pace(context.Context) error                          { return nil }
-
 // get returns the size of the body.
 func get(t *testing.T, c *Client, url string) (size int, err error) {
-	rs := c.Begin(openGate{})
+	rs := c.Begin()
 	defer rs.End()
-	started, err := rs.Start(t.Context(), &abi.HTTPStartInput{Method: "GET", URL: url})
+	started, err := rs.Start(t.Context(), bus.Caller{}, &abi.HTTPStartInput{Method: "GET", URL: url})
 	for result := (abi.HTTPReadResult{}); err == nil && !result.Done; size += len(result.Body) {
 		if ready, _ := rs.Ready([]string{started.RequestID}); len(ready) == 0 {
-			<-rs.News()
+			<-rs.Updated()
 		}
 		result, err = rs.Read(started.RequestID)
 		require.Less(t, len(result.Body), 2*maxUnreadBytes)

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/macp-host/macp-host/abi"
 )
 
 // Origin is a scheme, a host and a port, each in one spelling. In a grant, the host may start with "*.".
@@ -108,4 +111,25 @@ func (granted Origins) mayBePrivate(o Origin) bool {
 	return slices.ContainsFunc(granted, func(g Granted) bool {
 		return g.Origin == o && (g.ByOperator || o.host == "localhost" || isAddress(o.host))
 	})
+}
+
+// originStep refuses a request whose origin is not granted.
+type originStep struct{ granted Origins }
+
+func (s originStep) Admit(r *Request) error {
+	if s.granted.Cover(r.Origin) {
+		return nil
+	}
+	refusal := abi.Errorf(abi.ErrForbidden, "origin %.200q is not granted; it needs permissions.http", r.Origin)
+	return refuseURL(r.HTTP, refusal.With("grant", "http"))
+}
+
+func (originStep) Send(r *Request, next Sender) (*http.Response, error) { return next(r) }
+
+// refuseURL says so if the refused URL came from a redirect, and not from the guest.
+func refuseURL(r *http.Request, refusal *abi.Error) error {
+	if r.Response == nil {
+		return refusal
+	}
+	return abi.Errorf(abi.ErrForbidden, "a redirect was not followed: %s", refusal.Message).With("grant", "http")
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
 // fetch makes a request and returns its last result, with the whole body.
 func fetch(t *testing.T, c *Client, in abi.HTTPStartInput) (result abi.HTTPReadResult, err error) {
-	rs := c.Begin(openGate{})
+	rs := c.Begin()
 	defer rs.End()
-	started, err := rs.Start(t.Context(), &in)
+	started, err := rs.Start(t.Context(), bus.Caller{}, &in)
 	var body []byte
 	for err == nil && !result.Done {
 		if ready, _ := rs.Ready([]string{started.RequestID}); len(ready) == 0 {
-			<-rs.News()
+			<-rs.Updated()
 		}
 		result, err = rs.Read(started.RequestID)
 		body = append(body, result.Body...)

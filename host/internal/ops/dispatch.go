@@ -1,11 +1,9 @@
-// Package ops is the one way from any door to an operation. It validates
-// the input, settles who is calling, checks the grant and runs the handler in
-// a transaction.
 package ops
 
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -13,6 +11,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/host/internal/ops/limits"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -20,7 +19,7 @@ import (
 var errNoSession = abi.Errorf(abi.ErrSessionUnknown, "the caller has no session")
 
 // Apply runs a request inside a transaction that the caller holds.
-func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
+func (d Dispatcher) Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	if channel := channelOf(r.input); channel != nil && *channel == "" {
 		if *channel = c.DefaultChannel; *channel == "" {
 			return nil, abi.Errorf(abi.ErrInvalid, "channelId is required: this host has no default channel").With("field", "channelId")
@@ -28,14 +27,14 @@ func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	}
 	c, err := t.Identify(c)
 	if err == nil {
-		err = authorize(scene{tx: t}, c, r)
+		err = authorize(t, c, r)
 	}
 	if _, registering := r.input.(*abi.RegisterInput); err == nil && r.op.Writes && (!registering || c.Call != nil) {
 		c, err = t.EnsureSession(c)
 	}
 	if err == nil && r.op.Extension && !r.op.sessionless {
 		if c.SessionID == "" {
-			return nil, withoutSession(t, c, r)
+			return nil, d.withoutSession(t, c, r)
 		}
 		_, err = t.ActiveSession(c, abi.ErrSessionUnknown)
 	}
@@ -43,14 +42,14 @@ func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 		return nil, err
 	}
 	if r.op.Writes && c.StorageBytes() > 0 {
-		return runWithinStorage(t, c, r)
+		return d.runWithinStorage(t, c, r)
 	}
-	return r.op.run(t, c, r.input)
+	return r.op.run(d.Runs, t, c, r.input)
 }
 
 // withoutSession tries the read all the same, so that bad input registers nobody.
-func withoutSession(t *bus.Tx, c bus.Caller, r Request) error {
-	if _, err := r.op.run(t, c, r.input); errors.Is(err, abi.ErrInvalid) || errors.Is(err, abi.ErrTooLarge) {
+func (d Dispatcher) withoutSession(t *bus.Tx, c bus.Caller, r Request) error {
+	if _, err := r.op.run(d.Runs, t, c, r.input); errors.Is(err, abi.ErrInvalid) || errors.Is(err, abi.ErrTooLarge) {
 		return err
 	}
 	return errNoSession
@@ -69,30 +68,73 @@ func channelOf(input any) *string {
 	return nil
 }
 
-// Dispatcher runs requests, each in a transaction of its own.
-type Dispatcher struct {
+// Options holds what operations need. Only Bus is required.
+type Options struct {
 	Bus *bus.Bus
-	// Closing, if set, ends the polls that are waiting.
+	// Closing ends the polls that are waiting, when the host starts to shut down.
 	Closing context.Context
-	Vault   config.Vault
+	// DefaultChannel is given to the callers that Operator returns.
+	DefaultChannel string
+	Vault          config.Vault
 	// Private lists the host's own files, which no read grant shows.
 	Private []string
-	Record  *audit.Recorder
-	// Extensions is nil where no plugin can run.
+	Audit   *audit.Recorder
+	Runs    Runs
+	// Extensions and Guards are both nil where no plugin can run.
 	Extensions Extensions
-	// Guards is set along with Extensions.
 	Guards     *Guards
-	TokenRates *TokenRates
-	// Requests and Rates are set, in a copy, for one call into a plugin.
-	Requests *egress.Requests
-	Rates    *Rates
 }
+
+// Dispatcher runs requests, each in a transaction of its own. It is safe for concurrent use.
+type Dispatcher struct {
+	Options
+	// tokenLimiters maps the id of each token that was used on this host to its *limits.Limiter.
+	tokenLimiters *sync.Map
+
+	// These are set by ForCall.
+	limiter  *limits.Limiter
+	requests *egress.Requests
+}
+
+// New returns a dispatcher.
+func New(options Options) Dispatcher {
+	return Dispatcher{Options: options, tokenLimiters: new(sync.Map)}
+}
+
+// ForCall returns a dispatcher for one call into a plugin, with the agent's limiter and the call's HTTP requests.
+// A shutdown does not end its polls, since the call gets the grace period to finish.
+func (d Dispatcher) ForCall(limiter *limits.Limiter, requests *egress.Requests) Dispatcher {
+	d.Closing = nil
+	d.limiter = limiter
+	d.requests = requests
+	return d
+}
+
+// Operator returns the operator, acting as an agent in whichever session is active.
+func (d Dispatcher) Operator(agentID string) bus.Caller {
+	c := bus.Operator(agentID)
+	c.DefaultChannel = d.DefaultChannel
+	return c
+}
+
+// Apply is a temporary shim.
+func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) { return Dispatcher{}.Apply(t, c, r) }
 
 // Do runs a request, and records it if it belongs in the record. The error is an *abi.Error or ctx's.
 func (d Dispatcher) Do(ctx context.Context, c bus.Caller, r Request) (any, error) {
 	result, err := d.doWithinRates(ctx, c, r)
 	d.Note(c, r, result, err)
 	return result, err
+}
+
+// DoJSON parses an operation's input and runs it. Input that does not parse is audited like any other refusal.
+func (d Dispatcher) DoJSON(ctx context.Context, c bus.Caller, op string, input []byte) (any, error) {
+	request, err := Parse(op, input)
+	if err != nil {
+		d.Note(c, request, nil, err)
+		return nil, err
+	}
+	return d.Do(ctx, c, request)
 }
 
 func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error) {
@@ -103,7 +145,7 @@ func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error
 		return d.await(ctx, c, r, time.Duration(poll.WaitMs)*time.Millisecond)
 	}
 	if r.op.prepare != nil {
-		if err := authorize(scene{requests: d.Requests}, c, r); err != nil {
+		if err := authorize(nil, c, r); err != nil {
 			return nil, err
 		}
 		ready, err := r.op.prepare(ctx, d, c, r.input)
@@ -132,7 +174,7 @@ func Typed[Out, In any](ctx context.Context, d Dispatcher, c bus.Caller, name st
 
 func (d Dispatcher) once(ctx context.Context, c bus.Caller, r Request) (result any, err error) {
 	apply := func(t *bus.Tx) (err error) {
-		if result, err = Apply(t, c, r); err == nil {
+		if result, err = d.Apply(t, c, r); err == nil {
 			d.Sent(t, c, r, result)
 		}
 		return err
@@ -194,7 +236,7 @@ func (d Dispatcher) await(ctx context.Context, c bus.Caller, r Request, patience
 	for !found() {
 		polled := false
 		err := d.Bus.Await(waiting, c.AgentID, func(t *bus.Tx) (bool, error) {
-			out, err := Apply(t, c, r)
+			out, err := d.Apply(t, c, r)
 			result, polled = out.(abi.PollResult)
 			return found() || len(result.ExpiredDeliveryIDs) > 0, err
 		})

@@ -6,19 +6,12 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/bus/workspace"
-	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/internal/glob"
 )
 
-// scene is what a check may look at: the transaction, or for an operation with none, the call's requests.
-type scene struct {
-	tx       *bus.Tx
-	requests *egress.Requests
-}
-
 // authorize holds a request to the caller's grant. An operation whose grant it
-// does not know is refused.
-func authorize(s scene, c bus.Caller, r Request) error {
+// does not know is refused. Only a direct send needs t.
+func authorize(t *bus.Tx, c bus.Caller, r Request) error {
 	if r.op.PluginOnly && c.Call == nil {
 		return abi.Errorf(abi.ErrForbidden, "only a plugin can call %s", r.op.Name)
 	}
@@ -43,15 +36,12 @@ func authorize(s scene, c bus.Caller, r Request) error {
 		}
 		return nil
 	case abi.GrantDirect:
-		return authorizeDirect(s.tx, c, r.input.(*abi.SendDirectInput))
+		return authorizeDirect(t, c, r.input.(*abi.SendDirectInput))
 	case abi.GrantHTTP:
 		if len(c.Grant.HTTP) == 0 {
 			return missing("http", "%s is not granted", r.op.Name)
 		}
-		if start, ok := r.input.(*abi.HTTPStartInput); ok {
-			return s.requests.Permit(start.URL)
-		}
-		return nil
+		return nil // package egress checks the origin
 	case abi.GrantTools:
 		// Which tool is meant is known only once it is looked up, among those granted.
 		if len(c.Grant.Tools) == 0 {

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -12,22 +13,23 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// A guard is an enabled plugin whose hooks can change or refuse a request. The bus keeps a list
-// of them, so that what a guard covers is refused while the guard is not there to decide.
-
-// ErrNoHook is what Extensions.Decide returns if no running plugin has the hook.
-var ErrNoHook = errors.New("no running plugin has the hook")
-
 // guardsMaxAge bounds how long another process's change to the guards goes unseen.
 const guardsMaxAge = 250 * time.Millisecond
 
-// Guards caches the list, since every send needs it.
+// Guards is the stored list of guards. A guard is an enabled plugin whose hooks can change or refuse a request.
+// The list outlives a failure, a crash or a shutdown of the plugin, so that what a guard covers is
+// refused while the guard is not there to decide.
 type Guards struct {
-	Load func(context.Context) ([]store.Guard, error)
-
+	bus *bus.Bus
+	// overlay is set by SetOverlay.
+	overlay atomic.Pointer[GuardOverlay]
+	// changes counts those that this process has made, which invalidate the cache at once.
 	changes atomic.Int64
 	cached  atomic.Pointer[cachedGuards]
 }
+
+// GuardOverlay returns the guards that apply in place of the stored ones.
+type GuardOverlay func(stored []store.Guard) ([]store.Guard, error)
 
 type cachedGuards struct {
 	list    []store.Guard
@@ -35,17 +37,77 @@ type cachedGuards struct {
 	readAt  time.Time
 }
 
-// Changed must follow each change that this process makes.
-func (g *Guards) Changed() { g.changes.Add(1) }
+// NewGuards returns the guards of a bus.
+func NewGuards(b *bus.Bus) *Guards { return &Guards{bus: b} }
 
-// List returns a slice that must not be changed.
-func (g *Guards) List(ctx context.Context) ([]store.Guard, error) {
+// SetOverlay has a function adjust the stored guards before requests are checked against them.
+func (g *Guards) SetOverlay(overlay GuardOverlay) {
+	g.overlay.Store(&overlay)
+	g.changes.Add(1)
+}
+
+// Stored reads the guards from the bus.
+func (g *Guards) Stored(ctx context.Context) (guards []store.Guard, err error) {
+	err = g.bus.Read(ctx, func(t *bus.Tx) (err error) {
+		guards, err = t.Guards().List()
+		return err
+	})
+	return guards, err
+}
+
+// Has reports whether the bus stores a guard for an entry.
+func (g *Guards) Has(ctx context.Context, entryID string) (bool, error) {
+	guards, err := g.Stored(ctx)
+	return findGuard(guards, entryID) != nil, err
+}
+
+// Widen adds to what an entry guards. It does nothing with nil.
+func (g *Guards) Widen(ctx context.Context, guard *store.Guard) error {
+	if guard == nil {
+		return nil
+	}
+	return g.change(ctx, func(t *bus.Tx, stored []store.Guard) {
+		t.Guards().Put(union(*guard, findGuard(stored, guard.EntryID)))
+	})
+}
+
+// Set has an entry guard exactly this.
+func (g *Guards) Set(ctx context.Context, guard store.Guard) error {
+	return g.change(ctx, func(t *bus.Tx, stored []store.Guard) {
+		if !reflect.DeepEqual(findGuard(stored, guard.EntryID), &guard) {
+			t.Guards().Put(guard)
+		}
+	})
+}
+
+// Delete lets pass what an entry guarded.
+func (g *Guards) Delete(ctx context.Context, entryID string) error {
+	return g.change(ctx, func(t *bus.Tx, _ []store.Guard) { t.Guards().Delete(entryID) })
+}
+
+func (g *Guards) change(ctx context.Context, change func(t *bus.Tx, stored []store.Guard)) error {
+	defer g.changes.Add(1)
+	return g.bus.Write(ctx, func(t *bus.Tx) error {
+		stored, err := t.Guards().List()
+		if err != nil {
+			return err
+		}
+		change(t, stored)
+		return nil
+	})
+}
+
+// current returns the guards that apply, from a cache, since every send needs them. The slice must not be changed.
+func (g *Guards) current(ctx context.Context) ([]store.Guard, error) {
 	changes := g.changes.Load()
 	if cached := g.cached.Load(); cached != nil && cached.changes == changes && time.Since(cached.readAt) < guardsMaxAge {
 		return cached.list, nil
 	}
 	readAt := time.Now()
-	list, err := g.Load(ctx)
+	list, err := g.Stored(ctx)
+	if overlay := g.overlay.Load(); err == nil && overlay != nil {
+		list, err = (*overlay)(list)
+	}
 	switch {
 	case err == nil:
 		g.cached.Store(&cachedGuards{list, changes, readAt})
@@ -55,58 +117,34 @@ func (g *Guards) List(ctx context.Context) ([]store.Guard, error) {
 	return list, err
 }
 
-// decidingHooks lists the hooks of a name in the order in which they run, after stand-ins for what no running guard covers.
-func (d Dispatcher) decidingHooks(ctx context.Context, name string) ([]Hook, error) {
-	if d.Guards == nil {
-		return d.hooks(name), nil
-	}
-	guards, err := d.Guards.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	hooks := d.hooks(name)
-	for _, g := range guards {
-		if !slices.Contains(g.Hooks, name) {
-			continue
-		}
-		uncovered := g.Intercept
-		if i := slices.IndexFunc(hooks, func(h Hook) bool { return h.Plugin == g.EntryID }); i >= 0 {
-			running := hooks[i].Caller.Grant.Intercept
-			uncovered = abi.Intercept{
-				Channels: notCovered(g.Intercept.Channels, running.Channels),
-				Agents:   notCovered(g.Intercept.Agents, running.Agents),
-				Tools:    notCovered(g.Intercept.Tools, running.Tools),
-			}
-		}
-		if len(uncovered.Channels)+len(uncovered.Agents)+len(uncovered.Tools) > 0 {
-			absent := Hook{Plugin: g.EntryID, Caller: bus.Caller{Grant: &abi.Permissions{Intercept: uncovered}}, absent: true}
-			hooks = slices.Insert(hooks, 0, absent)
-		}
-	}
-	return hooks, nil
+// WithGuard returns the guards with one more. If its entry is among them, it covers what either of the two did.
+func WithGuard(guards []store.Guard, guard store.Guard) []store.Guard {
+	return append(WithoutGuard(guards, guard.EntryID), union(guard, findGuard(guards, guard.EntryID)))
 }
 
-// notCovered lists the required globs that the running ones lack, as after a reload that was to add them has failed.
-func notCovered(required, running []string) (globs []string) {
-	for _, g := range required {
-		if !slices.Contains(running, g) && !slices.Contains(running, "*") {
-			globs = append(globs, g)
-		}
-	}
-	return globs
+// WithoutGuard returns the guards of all other entries.
+func WithoutGuard(guards []store.Guard, entryID string) []store.Guard {
+	return slices.DeleteFunc(slices.Clone(guards), func(g store.Guard) bool { return g.EntryID == entryID })
 }
 
-// decide runs a hook. If the hook is not there, the request passes only if its plugin is no longer a guard.
-func (d Dispatcher) decide(ctx context.Context, h Hook, in abi.HookInput) (out abi.HookOutput, err error) {
-	if !h.absent {
-		if out, err = d.Extensions.Decide(ctx, h.Plugin, in); !errors.Is(err, ErrNoHook) {
-			return out, err
-		}
+func findGuard(guards []store.Guard, entryID string) *store.Guard {
+	if i := slices.IndexFunc(guards, func(g store.Guard) bool { return g.EntryID == entryID }); i >= 0 {
+		return &guards[i]
 	}
-	guards, err := d.Guards.List(ctx)
-	if slices.ContainsFunc(guards, func(g store.Guard) bool { return g.EntryID == h.Plugin && slices.Contains(g.Hooks, in.Name) }) {
-		err = abi.Errorf(abi.ErrUnavailable, `the hooks of plugin %s must see this first, and are not running; `+
-			`start the plugin on a host ("macp-host plugins doctor" says how), or go without it: macp-host plugins disable %[1]s`, h.Plugin).With("hook", h.Plugin)
+	return nil
+}
+
+// union returns a guard that also covers what other does, which may be nil.
+func union(guard store.Guard, other *store.Guard) store.Guard {
+	if other == nil {
+		return guard
 	}
-	return abi.HookOutput{}, err
+	merge := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	guard.Hooks = merge(guard.Hooks, other.Hooks)
+	guard.Intercept = abi.Intercept{
+		Channels: merge(guard.Intercept.Channels, other.Intercept.Channels),
+		Agents:   merge(guard.Intercept.Agents, other.Intercept.Agents),
+		Tools:    merge(guard.Intercept.Tools, other.Intercept.Tools),
+	}
+	return guard
 }

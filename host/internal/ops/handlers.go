@@ -9,7 +9,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/bus/vault"
 	"github.com/macp-host/macp-host/host/internal/bus/workspace"
-	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
@@ -42,9 +41,9 @@ var operations = bind(map[string]handler{
 	"list_tools":  unstored(listTools),
 	"call_tool":   unstored(callTool),
 
-	"run_send":   handle(runs.RunSend),
+	"run_send":   onRuns(Runs.Send),
 	"run_events": unstored(runEvents),
-	"run_state":  handle(runs.RunState),
+	"run_state":  onRuns(Runs.State),
 
 	"list_agents":         sessionless(handle(workspace.ListAgents)),
 	"get_session_context": handle(workspace.GetSessionContext),
@@ -99,7 +98,7 @@ type handler struct {
 	// prepare, if set, turns the input into what run takes, outside the transaction.
 	prepare func(context.Context, Dispatcher, bus.Caller, any) (any, error)
 	// run is nil if prepare does it all.
-	run func(*bus.Tx, bus.Caller, any) (any, error)
+	run func(Runs, *bus.Tx, bus.Caller, any) (any, error)
 	// sessionless marks an extension that works for a caller with no active session.
 	sessionless bool
 }
@@ -110,7 +109,7 @@ type operation struct {
 }
 
 func handle[In, Out any](fn func(*bus.Tx, bus.Caller, *In) (Out, error)) handler {
-	return handler{input: reflect.TypeFor[In](), result: reflect.TypeFor[Out](), run: func(t *bus.Tx, c bus.Caller, in any) (any, error) {
+	return handler{input: reflect.TypeFor[In](), result: reflect.TypeFor[Out](), run: func(_ Runs, t *bus.Tx, c bus.Caller, in any) (any, error) {
 		return fn(t, c, in.(*In))
 	}}
 }
@@ -141,15 +140,6 @@ func unstored[In, Out any](fn func(context.Context, Dispatcher, bus.Caller, *In)
 
 func readVault(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.RegisterVaultInput) (*vault.Folder, error) {
 	return vault.Read(ctx, jstext.Trim(in.Path), d.Vault, c.IsOperator())
-}
-
-func runEvents(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.RunEventsInput) (abi.RunEventsResult, error) {
-	if in.WaitMs > 0 {
-		var cancel func()
-		ctx, cancel = d.UntilClosing(ctx)
-		defer cancel()
-	}
-	return runs.RunEvents(ctx, d.Bus, c, in)
 }
 
 // bind panics at start-up if the table and the handlers disagree.

@@ -90,7 +90,7 @@ func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 		case out.Cancel:
 			return d.refusedBy(h, abi.HookMessageSending, subject, "cancelled the message", out.Reason)
 		case out.Content != nil:
-			d.Record.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: abi.HookMessageSending, Subject: subject, Outcome: "changed the content"})
+			d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: abi.HookMessageSending, Subject: subject, Outcome: "changed the content"})
 			e.Input.Content = *out.Content
 			if refusal, bad := errors.AsType[*abi.Error](Invalid(shape.Check(&e.Input))); bad {
 				refusal.Message = "as plugin " + h.Plugin + " changed it, " + refusal.Message
@@ -103,7 +103,7 @@ func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 }
 
 func (d Dispatcher) refusedBy(h Hook, hook, subject, deed, reason string) error {
-	d.Record.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: hook, Subject: subject, Outcome: deed})
+	d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: hook, Subject: subject, Outcome: deed})
 	return abi.Errorf(abi.ErrForbidden, "plugin %s %s: %.1000s", h.Plugin, deed, cmp.Or(reason, "it gave no reason")).With("hook", h.Plugin)
 }
 

@@ -28,7 +28,7 @@ func (d Dispatcher) Post(ctx context.Context, trigger string, m abi.Outgoing, fr
 	if err := d.Bus.Write(ctx, func(t *bus.Tx) error {
 		send, err := fresh(t)
 		if result = nil; send && err == nil {
-			if result, err = r.op.run(t, c, r.input); err == nil {
+			if result, err = r.op.run(d.Runs, t, c, r.input); err == nil {
 				d.Sent(t, c, r, result)
 			}
 		}

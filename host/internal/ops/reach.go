@@ -11,16 +11,16 @@ import (
 
 // These operations reach beyond the store. They run in no transaction, and only for a plugin.
 
-func httpStart(ctx context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPStartInput) (abi.HTTPStartResult, error) {
-	return d.Requests.Start(ctx, in)
+func httpStart(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.HTTPStartInput) (abi.HTTPStartResult, error) {
+	return d.requests.Start(ctx, c, in)
 }
 
 func httpRead(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPRequestInput) (abi.HTTPReadResult, error) {
-	return d.Requests.Read(in.RequestID)
+	return d.requests.Read(in.RequestID)
 }
 
 func httpCancel(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPRequestInput) (abi.Empty, error) {
-	d.Requests.Cancel(in.RequestID)
+	d.requests.Cancel(in.RequestID)
 	return abi.Empty{}, nil
 }
 
@@ -33,7 +33,7 @@ func wait(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.WaitInput) (r
 	}
 	timeout := time.After(time.Duration(in.TimeoutMs) * time.Millisecond)
 	for look := mail != nil; ; {
-		if result.ReadyRequestIDs, err = d.Requests.Ready(in.RequestIDs); err == nil && look {
+		if result.ReadyRequestIDs, err = d.requests.Ready(in.RequestIDs); err == nil && look {
 			err = d.Bus.Read(ctx, func(t *bus.Tx) (err error) {
 				result.Mail, err = t.HasNewMail(c, *in.MinPriority)
 				return err
@@ -43,7 +43,7 @@ func wait(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.WaitInput) (r
 			return result, err
 		}
 		select {
-		case <-d.Requests.News():
+		case <-d.requests.Updated():
 		case <-mail:
 			look = true
 		case <-timeout:

@@ -43,7 +43,7 @@ func (d Dispatcher) Note(c bus.Caller, r Request, result any, err error) {
 		in := r.input.(*abi.ReadFileInput)
 		deed.Subject = in.Root + " " + path.Clean(in.Path) // the file, and not the way that the guest chose to it
 	}
-	d.Record.Add(c, deed)
+	d.Audit.Add(c, deed)
 }
 
 // ordinary codes are answers in the normal course, as to the loser of a race.

@@ -12,7 +12,7 @@ import (
 // values and timers itself. The workspace never removes a row, so an agent is
 // charged for each that it adds, and for the longest text that it has put in
 // each place that can be rewritten.
-func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
+func (d Dispatcher) runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	var size int64
 	var replaced func() (int64, error)
 	item, inWorkspace := "", false
@@ -32,7 +32,7 @@ func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 		}
 	default:
 		if item, size = chargeFor(r); size == 0 {
-			return r.op.run(t, c, r.input)
+			return r.op.run(d.Runs, t, c, r.input)
 		}
 		inWorkspace, replaced = true, func() (int64, error) {
 			if item == "" {
@@ -52,7 +52,7 @@ func runWithinStorage(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 			return nil, abi.Errorf(abi.ErrTooLarge, "the agent would be storing over %d MB (limits.stateMB)", limit>>20).With("limit", "stateMB")
 		}
 	}
-	result, err := r.op.run(t, c, r.input)
+	result, err := r.op.run(d.Runs, t, c, r.input)
 	if err != nil || !inWorkspace {
 		return result, err
 	}

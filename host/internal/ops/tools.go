@@ -114,7 +114,7 @@ func (d Dispatcher) screenCall(ctx context.Context, tool Tool, e *abi.ToolEvent)
 		case out.Block:
 			err = d.refusedBy(h, abi.HookBeforeToolCall, subject, "blocked the call", out.Reason)
 		case out.Params != nil && string(out.Params) != "null":
-			d.Record.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: abi.HookBeforeToolCall, Subject: subject, Outcome: "changed the arguments"})
+			d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: abi.HookBeforeToolCall, Subject: subject, Outcome: "changed the arguments"})
 			e.Params = out.Params
 			err = check("as plugin " + h.Plugin + " changed them, arguments")
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -134,7 +135,8 @@ func (m *Member) answer(callID string, req request) {
 	if req.Hook == nil {
 		r.Result, r.Begun, err = m.TryTool(ctx, bus.Caller{AgentID: req.Caller}, req.Tool, req.Arguments)
 	} else {
-		r.Decision, r.Begun, err = m.TryHook(ctx, req.Plugin, *req.Hook)
+		r.Decision, err = m.Scheduler.Decide(ctx, req.Plugin, *req.Hook)
+		r.Begun = !errors.Is(err, ops.ErrNoHook)
 	}
 	var known bool
 	if r.Error, known = errors.AsType[*abi.Error](err); err != nil && !known {

@@ -17,6 +17,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
@@ -53,34 +54,34 @@ func TestCluster(t *testing.T) {
 
 type host struct {
 	bus
-	*app.Core
+	*app.Host
 	log *testenv.Log
 }
 
 func (b bus) host() host {
 	h := host{bus: b, log: testenv.NewLog(b)}
 	var err error
-	h.Core, err = app.Open(b.Context(), app.Options{URL: b.url, Log: h.log.Logger(), Timing: scheduler.Timing{Retry: 10 * time.Millisecond}})
+	h.Host, err = app.Open(b.Context(), app.Options{URL: b.url, Log: h.log.Logger(), Timing: scheduler.Timing{Retry: 10 * time.Millisecond}})
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, h.Close()) })
 	h.Start()
 	return h
 }
 
-func (h host) candidate(guest string, entry config.Entry) app.Candidate {
+func (h host) candidate(guest string, entry config.Entry) lifecycle.Candidate {
 	plugin, err := catalog.Read(testguest.Wasm(h, guest))
-	return app.Candidate{ID: guest, Plugin: plugin, Err: err, Entry: entry, Approved: true}
+	return lifecycle.Candidate{ID: guest, Plugin: plugin, Err: err, Entry: entry, Approved: true}
 }
 
 func (h host) with(guest string, entry config.Entry) host {
-	require.NoError(h, h.Load(h.Context(), h.candidate(guest, entry)))
+	require.NoError(h, h.Plugins.Load(h.Context(), h.candidate(guest, entry)))
 	return h
 }
 
 func (h host) try(as, op string, input object) (any, error) {
 	request, err := ops.Parse(op, shape.Encode(input))
 	require.NoError(h, err)
-	return h.Dispatcher.Do(h.Context(), h.Caller(as), request)
+	return h.Ops.Do(h.Context(), h.Ops.Operator(as), request)
 }
 
 func (h host) do(as, op string, input object) any {
@@ -103,8 +104,8 @@ func (h host) ask(to, content string) string {
 	return h.next("ann")
 }
 
-func (h host) count(state string) int {
-	return len(slices.DeleteFunc(h.Plugins(), func(p app.PluginInfo) bool { return p.State != state }))
+func (h host) count(state lifecycle.State) int {
+	return len(slices.DeleteFunc(h.Plugins.Agents(), func(p lifecycle.AgentStatus) bool { return p.State != state }))
 }
 
 // meet waits until each host knows what the others offer.
@@ -208,7 +209,7 @@ func hookHoldsWhileAnyHostHasIt(b bus) {
 		return err
 	}
 	steady := b.host()
-	finish, err := steady.Admit(b.Context(), steady.candidate("extender", config.Entry{}))
+	finish, err := steady.Plugins.Admit(b.Context(), steady.candidate("extender", config.Entry{}))
 	require.NoError(b, err)
 	testenv.Until(b, "it knows of the hook that is loading", func() bool { return plain.Cluster.Hooks(abi.HookMessageSending) != nil })
 	waited := make(chan error)
@@ -220,7 +221,7 @@ func hookHoldsWhileAnyHostHasIt(b bus) {
 	for range 3 {
 		fickle.with("extender", config.Entry{})
 		meet("extender", steady)
-		require.NoError(b, fickle.Remove(b.Context(), "extender", nil, false))
+		require.NoError(b, fickle.Plugins.Remove(b.Context(), "extender", nil, false))
 		for range 4 {
 			require.ErrorIs(b, forbidden(plain), abi.ErrForbidden)
 			require.ErrorIs(b, forbidden(fickle), abi.ErrForbidden)
@@ -232,14 +233,14 @@ func versionThatCannotStartIsLeftToOthers(b bus) {
 	well, ill := b.host().with("extender", config.Entry{}), b.host()
 	meet("extender", ill)
 	crashing := ill.candidate("extender", config.Entry{Config: []byte(`{"crash":true}`)})
-	require.ErrorContains(b, ill.Load(b.Context(), crashing), "told to crash", "its hooks would run on the standby")
+	require.ErrorContains(b, ill.Plugins.Load(b.Context(), crashing), "told to crash", "its hooks would run on the standby")
 
 	crashing.Plugin.Manifest.Hooks = nil
-	require.NoError(b, ill.Load(b.Context(), crashing))
+	require.NoError(b, ill.Plugins.Load(b.Context(), crashing))
 	require.NoError(b, well.Close())
 	ill.do("ann", "send_direct", object{"destinationAgentId": "extender", "content": "x"})
 	ill.log.Await(b, "is left to other hosts")
-	testenv.Until(b, "it says so", func() bool { return strings.Contains(ill.Plugins()[0].Reason, "did not start on this host") })
+	testenv.Until(b, "it says so", func() bool { return strings.Contains(ill.Plugins.Agents()[0].Reason, "did not start on this host") })
 	b.host().with("extender", config.Entry{})
 	assert.Equal(b, "1 x +", ill.next("ann"))
 	assert.NotContains(b, ill.log.String(), "a delivery failed")
@@ -255,8 +256,8 @@ func busyAgentHoldsUpNoOtherAtAStop(b bus) {
 		leaving, staying = staying, leaving
 	}
 	leaving.do("ann", "register", nil)
-	plugins := leaving.Plugins()
-	busy := plugins[slices.IndexFunc(plugins, func(p app.PluginInfo) bool { return p.State == "running" })].AgentID
+	plugins := leaving.Plugins.Agents()
+	busy := plugins[slices.IndexFunc(plugins, func(p lifecycle.AgentStatus) bool { return p.State == "running" })].AgentID
 	staying.do("ann", "send_direct", object{"destinationAgentId": busy, "content": "gate"})
 	testenv.Until(b, "it is at the gate", func() bool { return leaving.log.Count("at the gate")+staying.log.Count("at the gate") > 0 })
 	closed := make(chan error)
@@ -273,14 +274,14 @@ func oneHostsTroubleEndsNoSession(b bus) {
 	meet("counter", other)
 	broken := other.candidate("counter", config.Entry{})
 	broken.Plugin.Wasm = []byte("no module")
-	require.Error(b, other.Load(b.Context(), broken))
+	require.Error(b, other.Plugins.Load(b.Context(), broken))
 	assert.Equal(b, "1 x", other.ask("counter", "x"))
 
-	require.NoError(b, other.Remove(b.Context(), "counter", nil, true))
-	require.ErrorContains(b, other.EndAgent(b.Context(), "counter"), "another host has loaded")
+	require.NoError(b, other.Plugins.Remove(b.Context(), "counter", nil, true))
+	require.ErrorContains(b, other.Plugins.EndAgent(b.Context(), "counter"), "another host has loaded")
 	assert.Equal(b, "2 x", other.ask("counter", "x"))
 
-	require.NoError(b, well.EndAgent(b.Context(), "counter"))
+	require.NoError(b, well.Plugins.EndAgent(b.Context(), "counter"))
 	_, err := other.try("ann", "send_direct", object{"destinationAgentId": "counter", "content": "x"})
 	require.ErrorIs(b, err, abi.ErrDestinationUnknown)
 }
@@ -293,7 +294,7 @@ func agentThatDeregistersIsStoppedOnEveryHost(b bus) {
 		testenv.Until(b, "it is stopped on both", func() bool {
 			return hosts[0].count("stopped")+hosts[1].count("stopped") == 2 && b.sql.Rows(`SELECT name FROM macp_cluster_leases`) == nil
 		})
-		require.NoError(b, h.EnablePlugin(b.Context(), "counter"))
+		require.NoError(b, h.Plugins.EnableAgent(b.Context(), "counter"))
 		assert.Equal(b, fmt.Sprint(2*i+2, " x"), h.ask("counter", "x"))
 	}
 }
@@ -306,6 +307,6 @@ func TestOutageIsChargedToNoMail(t *testing.T) {
 	server.Crash()
 	h.log.Await(t, "holding the outcome") // which is the error of its state_get
 	require.NoError(t, server.Start())
-	testenv.Until(t, "it has connected again", func() bool { return h.Ping(t.Context()) == nil })
+	testenv.Until(t, "it has connected again", func() bool { return h.Maintenance.Ping(t.Context()) == nil })
 	assert.Equal(t, "1 1s", h.next("ann"))
 }

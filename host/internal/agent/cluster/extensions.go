@@ -119,7 +119,7 @@ func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput
 		}
 		passedOver = append(passedOver, hostID)
 		if hostID == "" {
-			if out, found, err := m.TryHook(parent, entryID, in); found {
+			if out, err := m.Scheduler.Decide(parent, entryID, in); !errors.Is(err, ops.ErrNoHook) {
 				return out, err
 			}
 			continue

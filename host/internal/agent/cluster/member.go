@@ -15,12 +15,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/macp-host/macp-host/host/internal/runtime"
-
 	"golang.org/x/time/rate"
 
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
 
@@ -97,7 +96,6 @@ func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Sc
 	if err := m.beat(ctx); err != nil {
 		return nil, err
 	}
-	local.Extend(m)
 	m.open, m.shut = context.WithCancel(context.Background())
 	m.serving, m.stopServing = context.WithCancel(m.open)
 	m.routines.Go(m.keepBeating)

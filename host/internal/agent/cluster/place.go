@@ -39,7 +39,7 @@ func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
 	m.mu.Lock()
 	if m.life == nil || m.stopping || m.places[spec.AgentID] != nil {
 		m.mu.Unlock()
-		return errors.New("the host is shutting down, or already runs that agent")
+		return scheduler.ErrCannotAdd
 	}
 	id, v := m.life.id, m.view
 	p.trial = cmp.Or(m.trials[spec.Module], new(trial))
@@ -52,7 +52,7 @@ func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
 		err = m.take(ctx, p, id, false)
 	}
 	if err == nil && p.lease == "" && !p.trial.hooksTried.Swap(true) {
-		err = m.StartsForHooks(ctx, spec)
+		err = m.CheckHooks(ctx, spec)
 	}
 	if p.added.Store(err == nil); err != nil {
 		m.forget(p)
@@ -124,24 +124,25 @@ func (m *Member) giveUp(p *place, grace time.Duration) {
 	}
 }
 
-// Status reports on an agent that this host could run.
-func (m *Member) Status(agentID string) (scheduler.Status, bool) {
-	if status, here := m.Scheduler.Status(agentID); here {
-		return status, true
+// Activity reports on an agent that this host could run.
+func (m *Member) Activity(agentID string) (activity scheduler.Activity, found bool) {
+	if activity, here := m.Scheduler.Activity(agentID); here {
+		return activity, true
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := m.places[agentID]
 	if p == nil || m.stopping {
-		return scheduler.Status{}, false
+		return scheduler.Activity{}, false
 	}
-	status := scheduler.Status{State: scheduler.Standby, Host: m.view.leases[agentID]}
 	if m.view.stopped[agentID] {
-		status = scheduler.Status{State: scheduler.Stopped}
-	} else if f := p.trial.failure.Load(); f != nil {
-		status.State, status.Reason = scheduler.Paused, fmt.Sprintf("it did not start on this host: %.1000v", f.cause)
+		return scheduler.Activity{Deregistered: true}, true
 	}
-	return status, true
+	activity = scheduler.Activity{Standby: true, Host: m.view.leases[agentID]}
+	if f := p.trial.failure.Load(); f != nil {
+		activity.PausedBecause = fmt.Sprintf("it did not start on this host: %.1000v", f.cause)
+	}
+	return activity, true
 }
 
 func (m *Member) keepPlacing() {

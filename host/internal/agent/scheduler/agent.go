@@ -10,8 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// agent is the loop of one hosted agent. Fields that are not channels or
-// atomics belong to the goroutine that runs it.
+// agent is the loop of one hosted agent. Fields that are not channels or atomics belong to the goroutine that runs it.
 type agent struct {
 	scheduler *Scheduler
 	spec      Spec
@@ -19,116 +18,145 @@ type agent struct {
 	log       *slog.Logger
 	timing    Timing
 	guest     *guest
-	status    atomic.Pointer[Status]
-	// busySince is set from the start of a call until its outcomes have committed.
-	busySince atomic.Pointer[time.Time]
+
+	// These are for Activity. busySince is set from the start of a call until its outcomes have committed.
+	busySince     atomic.Pointer[time.Time]
+	pausedBecause atomic.Pointer[string]
+	deregistered  atomic.Bool
 
 	// ctx ends when work in flight is to be abandoned.
 	ctx     context.Context
 	abandon context.CancelFunc
-	// quit is closed when no new work is to be taken.
-	quit chan struct{}
-	done chan struct{}
-	wake chan struct{}
-	// alarm rouses it from a doze.
-	alarm       *time.Timer
-	dozing      atomic.Bool
+	// quit is closed when no new work is to be taken, and done when the loop has ended.
+	quit, done  chan struct{}
 	unsubscribe func()
-	// calls is nil for a plugin with no tools. Called is one that was taken during a rest.
-	calls  chan *toolCall
-	called *toolCall
-	// touched reports that another program may have changed the agent's rows.
-	touched atomic.Bool
 
-	// suspects were in a batch that failed, and get a call each.
-	suspects map[string]bool
-	streak   streak
-	probing  probing
-	// heldBy is the plugin whose full queue last held an outcome.
-	heldBy string
-	// unspent is the bytes that the transaction in progress sends.
-	unspent int64
+	// woken receives a value when there may be new work.
+	woken chan struct{}
+	// asleep reports that the agent has no goroutine, and alarm wakes it when work falls due.
+	asleep atomic.Bool
+	alarm  *time.Timer
+	// changedExternally reports that another program may have changed the agent's rows.
+	changedExternally atomic.Bool
+
+	// toolCalls is nil for a plugin with no tools. toolCall was taken from it, and is not answered yet.
+	toolCalls chan *toolCall
+	toolCall  *toolCall
 	// These alternate, so that timers, mail and runs cannot starve each other.
 	mailFirst, runsFirst bool
+
+	// suspects holds the deliveries of a batch that failed. Each gets a call of its own.
+	suspects map[string]bool
+	breaker  breaker
+	probes   probes
+	// blockedBy is the plugin whose full queue last held an outcome.
+	blockedBy string
 }
 
 func newAgent(s *Scheduler, spec Spec) *agent {
 	a := &agent{
-		scheduler: s, spec: spec, bus: s.dispatcher.Bus, log: s.log.With("agent", spec.AgentID), timing: s.timing,
-		quit: make(chan struct{}), done: make(chan struct{}), wake: make(chan struct{}, 1),
-		suspects: map[string]bool{},
+		scheduler: s,
+		spec:      spec,
+		bus:       s.options.Bus,
+		log:       s.options.Log.With("agent", spec.AgentID),
+		timing:    s.options.Timing,
+		quit:      make(chan struct{}),
+		done:      make(chan struct{}),
+		woken:     make(chan struct{}, 1),
+		suspects:  map[string]bool{},
 	}
 	a.ctx, a.abandon = context.WithCancel(context.Background())
-	a.alarm = time.AfterFunc(math.MaxInt64, a.rouse)
+	a.alarm = time.AfterFunc(math.MaxInt64, a.wake)
 	a.alarm.Stop()
-	a.guest = newGuest(&a.spec, s.dispatcher, a.log)
-	a.status.Store(&Status{State: Running})
-	a.touched.Store(true)
+	a.guest = newGuest(&a.spec, a.log)
+	a.changedExternally.Store(true)
 	if len(spec.Tools) > 0 {
-		a.calls = s.portOf(spec.EntryID).calls
+		a.toolCalls = s.inboxOf(spec.EntryID).toolCalls
 	}
 	return a
 }
 
-// begin runs the agent once the scheduler has started.
-func (a *agent) begin(stopped bool) {
-	a.unsubscribe = a.bus.Subscribe(a.spec.AgentID, a.notice)
+// begin runs the agent once the scheduler has started. Its guest may have deregistered in on_start already.
+func (a *agent) begin(deregistered bool) {
+	a.unsubscribe = a.bus.Subscribe(a.spec.AgentID, a.onEvent)
 	select {
 	case <-a.scheduler.started:
 	case <-a.quit:
 	}
-	a.run(stopped)
+	if deregistered {
+		a.deregister()
+		return
+	}
+	a.run()
 }
 
-// run has the agent until it dozes or ends.
-func (a *agent) run(stopped bool) {
+// run handles the agent's work until the agent goes to sleep or ends.
+func (a *agent) run() {
 	a.alarm.Stop()
-	// Tools and the rest take turns.
-	for toolsTurn := true; !stopped; {
-		if a.called == nil && a.quitting() {
-			a.end()
-			return
+	toolsFirst := true // tool calls alternate with stored work
+	for a.toolCall != nil || !a.quitting() {
+		if toolsFirst {
+			a.takeToolCall()
 		}
+		toolsFirst = a.toolCall == nil
 		caller := a.spec.Caller()
-		if toolsTurn && a.called == nil {
-			select {
-			case a.called = <-a.calls:
-			default:
-			}
-		}
-		if call := a.called; call != nil {
-			a.work(func() { a.serve(caller, call) })
-			a.called, toolsTurn, stopped = nil, false, caller.Call.Stopped
-			continue
-		}
-		switch turn, err := a.nextTurn(caller); {
-		case a.ctx.Err() != nil && err != nil:
-			a.end()
+		if a.toolCall != nil {
+			a.handleToolCall(caller, a.toolCall)
+			a.toolCall = nil
+		} else if asleep := a.handleStoredWork(caller); asleep {
 			return
-		case err != nil:
-			a.scheduler.troubles.Do(func() { a.log.Warn("cannot read the agent's mail; trying again", "error", err) })
-			a.restUntil(time.Now().Add(a.timing.Retry))
-		case turn.seat != nil:
-			a.work(func() { a.attend(caller, *turn.seat) })
-		case turn.timer != nil:
-			a.work(func() { a.fire(caller, *turn.timer) })
-		case len(turn.batch) > 0:
-			a.work(func() { a.deliver(caller, turn.batch) })
-		case turn.idle && a.mayDoze():
-			a.doze(turn.restUntil)
-			return
-		case turn.idle:
-			a.restUntil(turn.restUntil)
 		}
-		toolsTurn, stopped = true, caller.Call.Stopped
+		if a.guest.storeFailed {
+			a.guest.storeFailed = false
+			a.pause(a.timing.Retry, a.quit) // no failure was counted, so nothing else holds the next call back
+		}
+		if caller.Call.Stopped {
+			a.deregister()
+			return
+		}
 	}
-	a.retire()
+	a.end()
+}
+
+// handleStoredWork handles the next batch, timer or run events, or else waits for some.
+// If it has put the agent to sleep, another goroutine may own the agent already.
+func (a *agent) handleStoredWork(caller bus.Caller) (asleep bool) {
+	next, err := a.awaitWork(caller)
+	switch {
+	case err != nil && a.ctx.Err() != nil: // the agent is quitting
+	case err != nil:
+		a.scheduler.storeWarnings.Do(func() { a.log.Warn("cannot read the agent's mail; trying again", "error", err) })
+		a.idleUntil(time.Now().Add(a.timing.Retry))
+	case next.seat != nil:
+		a.handleRunEvents(caller, *next.seat)
+	case next.timer != nil:
+		a.handleTimer(caller, *next.timer)
+	case len(next.batch) > 0:
+		a.handleDeliveries(caller, next.batch)
+	case next.idle && a.maySleep():
+		a.sleepUntil(next.dueAt)
+		return true
+	case next.idle:
+		a.idleUntil(next.dueAt)
+	}
+	return false
+}
+
+// deregister ends the session of a plugin that has called deregister, and then the loop.
+// If the host stops before that commits, the next load ends the session.
+func (a *agent) deregister() {
+	a.guest.closeInstance()
+	err := a.writeUntilStored(func(t *bus.Tx) error { return t.EndPluginSession(a.spec.AgentID) })
+	if err == nil {
+		a.log.Info("the plugin deregistered and is stopped")
+	}
+	a.deregistered.Store(true)
 	a.end()
 }
 
 func (a *agent) end() {
 	a.unsubscribe()
-	a.guest.drop()
+	a.guest.closeInstance()
 	a.abandon()
 	close(a.done)
 }
@@ -142,22 +170,17 @@ func (a *agent) quitting() bool {
 	}
 }
 
-func (a *agent) work(call func()) {
-	a.busySince.Store(new(time.Now()))
-	defer a.busySince.Store(nil)
-	if call(); a.ctx.Err() != nil {
-		a.log.Warn("a call was abandoned; what it had not committed comes again at the next start")
-	} else if a.guest.storeFailed {
-		a.sleep(a.quit, a.timing.Retry) // its failure was not charged, so nothing else holds the next call back
+// pause waits for a while, or less if until is closed or the work is abandoned.
+func (a *agent) pause(atMost time.Duration, until <-chan struct{}) {
+	select {
+	case <-time.After(atMost):
+	case <-until:
+	case <-a.ctx.Done():
 	}
 }
 
-// retire ends the session of a plugin that has deregistered. If the host stops
-// first, the next load does it.
-func (a *agent) retire() {
-	a.guest.drop()
-	if a.commit(a.spec.Caller(), []step{{run: func(t *bus.Tx, _ *streak) (bool, error) { return false, t.EndPluginSession(a.spec.AgentID) }}}) == nil {
-		a.log.Info("the plugin deregistered and is stopped")
-	}
-	a.status.Store(&Status{State: Stopped})
+// showPaused has Activity give a reason until the returned function is called.
+func (a *agent) showPaused(reason string) (restore func()) {
+	before := a.pausedBecause.Swap(&reason)
+	return func() { a.pausedBecause.Store(before) }
 }

@@ -6,127 +6,187 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops/limits"
 )
 
-// step is one outcome of a call, ready to commit.
-type step struct {
-	// effects are what it costs under the rate limit, and what hooks decide on.
-	effects []effect
-	// postpones marks a "not now", which costs one write since it can repeat without end.
-	postpones bool
-	// run may be called more than once. If it returns a *bus.Backpressure or
-	// an overSent, it must have written nothing.
-	run func(*bus.Tx, *streak) (discardRest bool, err error)
+// commitTx is a transaction that commits outcomes, with what it changes in the agent if it succeeds.
+type commitTx struct {
+	*bus.Tx
+	breaker breaker
+	// sentBytes is what it has taken from the limiter.
+	sentBytes int64
+
+	// settled counts the turns that are done with, from the first.
+	settled int
+	// At most one of these says why the next turn has to wait.
+	queueMoved <-chan struct{}
+	overLimit  *limits.ExceededError
 }
 
-func (s *step) writes() int {
-	if s.postpones {
-		return 1
-	}
-	return len(s.effects)
-}
-
-// overSent is how long an outcome has to wait for limits.sendMBPerHour.
-type overSent time.Duration
-
-func (overSent) Error() string { return "too much was sent" }
-
-// commit commits steps in order, in as few transactions as it can. It holds
-// them, without calling the guest again, through a full queue, the rate limits,
-// a hook that fails and a store that is unavailable.
-func (a *agent) commit(c bus.Caller, steps []step) error {
-	for paid := 0; len(steps) > 0; {
-		screened, err := a.screen(c, steps)
-		if err == nil {
-			paid, err = a.pay(c, steps[:screened], paid)
-		}
+// commit stores the outcomes of turns in order, in as few transactions as it can. It holds them, without
+// calling the guest again, through a hook that fails, the rate limits, a full queue and a store that is unavailable.
+func (a *agent) commit(c bus.Caller, turns []*turn) error {
+	paid := 0 // how many of the first turns are charged to the write limit
+	for len(turns) > 0 {
+		screened, err := a.screen(c, turns)
 		if err != nil {
 			return err
 		}
-		var (
-			done   int
-			streak streak
-			moved  <-chan struct{}
-			over   overSent
-		)
-		err = a.bus.Write(a.ctx, func(t *bus.Tx) error {
-			streak, moved, over, a.unspent = a.streak, nil, 0, 0
-			if err := t.CheckLease(&a.spec.HostedAgent); err != nil {
-				return err
-			}
-			for done = 0; done < paid; done++ {
-				discardRest, err := steps[done].run(t, &streak)
-				if full, ok := errors.AsType[*bus.Backpressure](err); ok {
-					a.heldBy, moved = full.AgentID, a.scheduler.stalls.moved(full.AgentID)
-					return nil
-				}
-				if errors.As(err, &over) {
-					return nil
-				}
-				if err != nil || discardRest {
-					done = len(steps)
-					return err
-				}
-			}
-			return nil
-		})
-		switch {
-		case errors.Is(err, abi.ErrUnavailable):
-			a.scheduler.troubles.Do(func() { a.log.Warn("cannot commit; holding the outcome", "error", err) })
-			a.sleep(nil, a.timing.Retry)
-			continue
-		case err != nil:
-			// If it is in doubt, the next turn finds out from the rows what is still to do.
-			a.guest.storeFailed = a.guest.storeFailed || bus.StoreFailed(err)
+		paid, err = a.payForWrites(c, turns[:screened], paid)
+		if err != nil {
 			return err
 		}
-		a.streak, steps, paid = streak, steps[done:], paid-done
-		a.guest.allowance.Sends.Spend(a.unspent)
-		if over > 0 {
-			a.waitOut(c, "an outcome waits: "+a.guest.allowance.TooMuchSent(), time.Duration(over))
+		tx, err := a.writeOutcomes(c, turns, paid)
+		if err != nil {
+			return err
 		}
-		if moved != nil {
-			a.waitForRoom(c, moved)
+		a.breaker = tx.breaker
+		turns = turns[tx.settled:]
+		paid -= tx.settled
+		switch {
+		case tx.overLimit != nil:
+			a.holdOutcome(turns[0].caller(c), tx.overLimit, tx.overLimit.Wait)
+		case tx.queueMoved != nil:
+			a.waitForRoom(turns[0].caller(c), tx.queueMoved)
 		}
 	}
 	return nil
 }
 
-func (a *agent) waitOut(c bus.Caller, reason string, wait time.Duration) {
-	a.guest.allowance.note(c, "%s", reason)
+// writeOutcomes settles up to count turns in one transaction.
+func (a *agent) writeOutcomes(c bus.Caller, turns []*turn, count int) (*commitTx, error) {
+	tx := new(commitTx)
+	err := a.writeUntilStored(func(t *bus.Tx) error {
+		a.guest.limiter.RefundBytes(tx.sentBytes) // those of an earlier run of this function
+		*tx = commitTx{Tx: t, breaker: a.breaker}
+		return a.settleAll(tx, c, turns, count)
+	})
+	if err != nil {
+		a.guest.limiter.RefundBytes(tx.sentBytes)
+	}
+	return tx, err
+}
+
+// writeUntilStored runs a transaction under the agent's lease, again and again while the store is unavailable.
+func (a *agent) writeUntilStored(write func(*bus.Tx) error) error {
+	for {
+		err := a.bus.Write(a.ctx, func(t *bus.Tx) error {
+			if err := t.CheckLease(&a.spec.HostedAgent); err != nil {
+				return err
+			}
+			return write(t)
+		})
+		if !errors.Is(err, abi.ErrUnavailable) {
+			// If the commit is in doubt, the rows will tell the next turn what is still to do.
+			a.guest.storeFailed = a.guest.storeFailed || bus.StoreFailed(err)
+			return err
+		}
+		a.scheduler.storeWarnings.Do(func() { a.log.Warn("cannot commit; holding the outcome", "error", err) })
+		a.pause(a.timing.Retry, nil)
+	}
+}
+
+// settleAll stops early, with no error, at a turn that has to wait.
+func (a *agent) settleAll(t *commitTx, c bus.Caller, turns []*turn, count int) error {
+	for _, turn := range turns[:count] {
+		applied, err := a.settle(t, turn.caller(c), turn)
+		if full, ok := errors.AsType[*bus.Backpressure](err); ok {
+			a.blockedBy = full.AgentID
+			t.queueMoved = a.scheduler.stalls.moved(full.AgentID)
+			return nil
+		}
+		if exceeded, ok := errors.AsType[*limits.ExceededError](err); ok {
+			t.overLimit = exceeded
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if !applied && len(turn.outcome.effects) > 0 {
+			// Later outcomes may rest on effects that are now not going to happen. Their work comes again.
+			t.settled = len(turns)
+			return nil
+		}
+		t.settled++
+	}
+	return nil
+}
+
+// settle stores one turn's outcome, and reports whether its effects were applied.
+// If it returns a *bus.Backpressure or a *limits.ExceededError, it has written nothing.
+func (a *agent) settle(t *commitTx, c bus.Caller, turn *turn) (applied bool, err error) {
+	pending, err := turn.work.pending(t.Tx)
+	if err != nil || !pending {
+		return false, err
+	}
+	o := &turn.outcome
+	switch {
+	case o.err != nil:
+		return false, a.settleFailure(t, turn)
+	case o.retryAfterMs != nil:
+		return false, turn.work.postpone(t.Tx, turn.attempt-1, t.Now.Add(a.timing.postponement(*o.retryAfterMs)))
+	}
+	refusal, err := a.applyEffects(t, c, turn)
+	if err != nil {
+		return false, err
+	}
+	if refusal == nil {
+		if turn.kind == deliveryTurn {
+			t.breaker.reset()
+		}
+		return true, nil
+	}
+	if events, ok := turn.work.(*runEvents); ok && events.runs.IsLate(refusal) {
+		return false, events.dropLateEffects(t.Tx, refusal)
+	}
+	return false, a.retry(t, turn, refusal)
+}
+
+func (a *agent) settleFailure(t *commitTx, turn *turn) error {
+	cause := turn.outcome.err
+	if a.guest.excused(t.Now) {
+		return nil
+	}
+	if turn.outcome.permanent {
+		return turn.work.giveUp(t.Tx, turn.attempt, cause)
+	}
+	err := a.retry(t, turn, cause)
+	if turn.kind == deliveryTurn {
+		t.breaker.addFailure(turn.id.DeliveryID, cause)
+	}
+	return err
+}
+
+// payForWrites charges turns to the write limit, from the first unpaid one, and
+// returns how many are then paid for. It waits only if none would be.
+func (a *agent) payForWrites(c bus.Caller, turns []*turn, paid int) (int, error) {
+	limiter := a.guest.limiter
+	for ; paid < len(turns); paid++ {
+		writes := turns[paid].outcome.writes()
+		exceeded := limiter.TakeWrites(writes)
+		if exceeded == nil {
+			continue
+		}
+		if paid > 0 {
+			break
+		}
+		limiter.Record(turns[0].caller(c), "an outcome waits: %v", exceeded)
+		return 1, limiter.WaitForWrites(a.ctx, writes)
+	}
+	return paid, nil
+}
+
+// holdOutcome waits for a limit or a hook, and shows the operator why.
+func (a *agent) holdOutcome(c bus.Caller, cause error, wait time.Duration) {
+	reason := "an outcome waits: " + cause.Error()
+	a.guest.limiter.Record(c, "%s", reason)
 	if wait >= time.Second {
-		defer a.status.Store(a.status.Swap(&Status{State: Paused, Reason: reason}))
+		restore := a.showPaused(reason)
+		defer restore()
 	}
 	select {
 	case <-time.After(wait):
 	case <-a.quit:
-		a.abandon() // the grace period is for work, and the delivery comes again
-	}
-}
-
-// pay charges steps to the rate limit, from the first unpaid one, and returns
-// how many are then paid for. It waits only if none would be.
-func (a *agent) pay(c bus.Caller, steps []step, paid int) (int, error) {
-	limiter := a.guest.allowance.Writes
-	for paid < len(steps) && limiter.AllowN(time.Now(), steps[paid].writes()) {
-		paid++
-	}
-	if paid > 0 {
-		return paid, nil
-	}
-	a.guest.allowance.note(c, "an outcome waits: %s", a.guest.allowance.TooManyWrites())
-	for owed := steps[0].writes(); owed > 0; owed -= limiter.Burst() {
-		if err := limiter.WaitN(a.ctx, min(owed, limiter.Burst())); err != nil {
-			return 0, err
-		}
-	}
-	return 1, nil
-}
-
-func (a *agent) sleep(until <-chan struct{}, atMost time.Duration) {
-	select {
-	case <-until:
-	case <-time.After(atMost):
-	case <-a.ctx.Done():
+		a.abandon() // the grace period is for work, and the turn comes again at the next start
 	}
 }

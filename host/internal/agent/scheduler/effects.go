@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,20 +9,31 @@ import (
 	"github.com/macp-host/macp-host/host/internal/ops"
 )
 
-// effect is validated before the transaction, which others are waiting for.
+// effect is an operation that a guest returned, to commit with its outcome.
+// It is parsed and shown to hooks before the transaction, which others are waiting for.
 type effect struct {
 	abi.Effect
 	request ops.Request
-	// invalid is why it is refused, or dropped if a hook has cancelled it.
-	invalid  error
+	// refusal is set if the effect is invalid, or a hook has cancelled it.
+	refusal  error
 	screened bool
 }
 
-// screen has hooks decide on the steps' sends, and returns how many steps are
-// ready. It waits only if none would be.
-func (a *agent) screen(c bus.Caller, steps []step) (ready int, err error) {
-	for ready < len(steps) {
-		switch err = a.screenEffects(c, steps[ready].effects); {
+func parseEffects(raw []abi.Effect) []effect {
+	effects := make([]effect, len(raw))
+	for i, e := range raw {
+		effects[i].Effect = e
+		effects[i].request, effects[i].refusal = ops.ParseEffect(e)
+	}
+	return effects
+}
+
+// screen has hooks decide on the turns' sends, and returns how many turns are ready. It waits only if none would be.
+func (a *agent) screen(c bus.Caller, turns []*turn) (ready int, err error) {
+	for ready < len(turns) {
+		caller := turns[ready].caller(c)
+		err := a.screenEffects(caller, turns[ready].outcome.effectsToCommit())
+		switch {
 		case err == nil:
 			ready++
 		case a.ctx.Err() != nil:
@@ -31,108 +41,132 @@ func (a *agent) screen(c bus.Caller, steps []step) (ready int, err error) {
 		case ready > 0:
 			return ready, nil
 		default:
-			a.waitOut(c, "an outcome waits: "+err.Error(), a.timing.Retry)
+			a.holdOutcome(caller, err, a.timing.Retry)
 		}
 	}
 	return ready, nil
 }
 
+// screenEffects returns an error only if a hook could not decide.
 func (a *agent) screenEffects(c bus.Caller, effects []effect) error {
 	for i := range effects {
 		e := &effects[i]
-		if e.screened || e.invalid != nil {
+		if e.screened || e.refusal != nil {
 			continue
 		}
-		err := a.scheduler.dispatcher.Screen(a.ctx, c, e.request)
-		if errors.Is(err, abi.ErrUnavailable) || a.ctx.Err() != nil {
-			return cmp.Or(a.ctx.Err(), err)
+		err := a.spec.Ops.Screen(a.ctx, c, e.request)
+		if a.ctx.Err() != nil {
+			return a.ctx.Err()
 		}
-		e.screened, e.invalid, e.Optional = true, err, e.Optional || errors.Is(err, abi.ErrForbidden)
+		if errors.Is(err, abi.ErrUnavailable) {
+			return err
+		}
+		e.screened = true
+		e.refusal = err
+		if errors.Is(err, abi.ErrForbidden) {
+			e.Optional = true // a send that a hook cancels is dropped, and the turn still succeeds
+		}
 	}
 	return nil
 }
 
-// sentBytes is what the effects are to send. It is an overSent if they cannot yet.
-func (a *agent) sentBytes(t *bus.Tx, c bus.Caller, effects []effect) (total int64, err error) {
-	sends := &a.guest.allowance.Sends
-	for i := 0; i < len(effects) && err == nil && !sends.Unlimited(); i++ {
-		if e := effects[i]; e.invalid == nil {
-			var bytes int64
-			bytes, err = e.request.SentBytes(t, c)
-			total += bytes
-		}
-	}
-	if wait := sends.Wait(a.unspent, total); wait > 0 && err == nil {
-		err = overSent(wait)
-	}
-	return total, err
-}
-
-func parseEffects(raw []abi.Effect) []effect {
-	effects := make([]effect, len(raw))
-	for i, e := range raw {
-		effects[i].Effect = e
-		effects[i].request, effects[i].invalid = ops.ParseEffect(e)
-	}
-	return effects
-}
-
-// applyEffects runs first and then the effects: all of them, or nothing. A
-// refusal is the plugin's doing, and err is not.
-func (a *agent) applyEffects(t *bus.Tx, c bus.Caller, effects []effect, first func() error) (refusal, err error) {
-	bytes, err := a.sentBytes(t, c, effects)
-	if err == nil {
-		err = a.lookAhead(t, effects)
-	}
+// applyEffects completes a turn's work and applies its effects: all of that, or nothing.
+// A refusal is the plugin's doing, and err is not.
+func (a *agent) applyEffects(t *commitTx, c bus.Caller, turn *turn) (refusal, err error) {
+	effects := turn.outcome.effects
+	bytes, err := a.takeSentBytes(t.Tx, c, effects)
 	if err != nil {
 		return nil, err
 	}
-	note := func(e effect, err error) { t.After(func() { a.scheduler.dispatcher.Note(c, e.request, nil, err) }) }
-	var noteRefusal func()
 	c.Effect = &bus.Effect{Overflow: a.timing.Overflow, GivesUp: a.givesUpOn}
-	err = t.Atomic(func() error {
-		if err := first(); err != nil {
-			return err
-		}
-		for i, e := range effects {
-			result, err := applyEffect(t, c, e)
-			if err == nil {
-				a.scheduler.dispatcher.Sent(t, c, e.request, result)
-			}
-			switch _, refused := errors.AsType[*abi.Error](err); {
-			case refused && !e.Optional:
-				refusal, noteRefusal = fmt.Errorf("effect %d (%.80s) was refused: %w", i+1, e.Op, err), func() { note(e, err) }
-				return refusal
-			case err != nil && !refused:
-				return err
-			case refused || a.spec.AuditAll:
-				note(e, err)
-			}
-		}
-		return nil
-	})
-	if refusal != nil {
-		noteRefusal() // out here, or it would be undone with the rest
-		return refusal, nil
+	err = a.checkRoom(t.Tx, effects)
+	if err == nil {
+		err = t.Atomic(func() error { return a.applyAll(t.Tx, c, turn) })
 	}
 	if err == nil {
-		a.unspent += bytes
+		t.sentBytes += bytes
+		return nil, nil
+	}
+	a.guest.limiter.RefundBytes(bytes)
+	if refused, ok := errors.AsType[*refusedEffect](err); ok {
+		a.auditEffect(t.Tx, c, effects[refused.index].request, refused.cause) // out here, or it would be undone with the rest
+		return refused, nil
 	}
 	return nil, err
 }
 
-func applyEffect(t *bus.Tx, c bus.Caller, e effect) (result any, err error) {
-	apply := func() (err error) {
-		result, err = ops.Apply(t, c, e.request)
+// refusedEffect is the refusal of an effect that is not optional.
+type refusedEffect struct {
+	index int
+	op    string
+	cause error
+}
+
+func (r *refusedEffect) Error() string {
+	return fmt.Sprintf("effect %d (%.80s) was refused: %v", r.index+1, r.op, r.cause)
+}
+
+func (r *refusedEffect) Unwrap() error { return r.cause }
+
+func (a *agent) applyAll(t *bus.Tx, c bus.Caller, turn *turn) error {
+	// First, so that an effect can set the timer that has just fired again.
+	if err := turn.work.complete(t); err != nil {
+		return err
+	}
+	for i := range turn.outcome.effects {
+		e := &turn.outcome.effects[i]
+		err := a.applyEffect(t, c, e)
+		_, refused := errors.AsType[*abi.Error](err)
+		switch {
+		case err != nil && !refused:
+			return err
+		case refused && !e.Optional:
+			return &refusedEffect{index: i, op: e.Op, cause: err}
+		case refused || a.spec.AuditAll:
+			a.auditEffect(t, c, e.request, err)
+		}
+	}
+	return nil
+}
+
+func (a *agent) applyEffect(t *bus.Tx, c bus.Caller, e *effect) error {
+	apply := func() error {
+		result, err := a.spec.Ops.Apply(t, c, e.request)
+		if err == nil {
+			a.spec.Ops.Sent(t, c, e.request, result)
+		}
 		return err
 	}
 	switch {
-	case e.invalid != nil:
-		err = e.invalid
+	case e.refusal != nil:
+		return e.refusal
 	case e.Optional:
-		err = t.Atomic(apply)
-	default:
-		err = apply()
+		return t.Atomic(apply)
 	}
-	return result, err
+	return apply()
+}
+
+func (a *agent) auditEffect(t *bus.Tx, c bus.Caller, r ops.Request, err error) {
+	t.After(func() { a.spec.Ops.Note(c, r, nil, err) })
+}
+
+// takeSentBytes charges what the effects are to send to the limiter. The error is a *limits.ExceededError if there is no room yet.
+func (a *agent) takeSentBytes(t *bus.Tx, c bus.Caller, effects []effect) (total int64, err error) {
+	if !a.guest.limiter.LimitsBytes() {
+		return 0, nil
+	}
+	for i := range effects {
+		if effects[i].refusal != nil {
+			continue
+		}
+		bytes, err := effects[i].request.SentBytes(t, c)
+		if err != nil {
+			return 0, err
+		}
+		total += bytes
+	}
+	if exceeded := a.guest.limiter.TakeBytes(total); exceeded != nil {
+		return 0, exceeded
+	}
+	return total, nil
 }

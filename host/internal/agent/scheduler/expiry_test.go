@@ -10,9 +10,10 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/testenv"
@@ -30,7 +31,7 @@ func (r *rig) sweepOften() {
 	r.restart()
 }
 
-func (r *rig) awaitDeadLetters(n int) []app.DeadLetter {
+func (r *rig) awaitDeadLetters(n int) []admin.DeadLetter {
 	r.Helper()
 	testenv.Until(r, "there are dead letters", func() bool { return len(r.deadLetters()) >= n })
 	return r.deadLetters()
@@ -40,16 +41,16 @@ func TestDeliveryDoesNotExpireInACallThatAReloadWaitsFor(t *testing.T) {
 	r := newRig(t)
 	r.sweepOften()
 	r.load("unloaded", testguest.Wasm(t, "counter"), config.Entry{})
-	require.NoError(t, r.Unload(t.Context(), "unloaded"))
+	require.NoError(t, r.Plugins.Unload(t.Context(), "unloaded"))
 	r.extenders(tagged("old"), "p")
 	r.say("p", "gate", object{"ttlSeconds": 2})
 	r.log.Await(t, "at the gate")
 	reloaded := make(chan error)
 	go func() {
-		_, err := r.Reload(t.Context(), r.extender("p", tagged("new")))
+		_, err := r.Plugins.Reload(t.Context(), r.extender("p", tagged("new")))
 		reloaded <- err
 	}()
-	r.awaitState("p", app.StateStopping)
+	r.awaitState("p", lifecycle.Stopping)
 	// Once this has expired, a sweep has passed over the delivery in the call too.
 	r.say("unloaded", "x", object{"ttlSeconds": 3})
 	assert.Equal(t, "unloaded", r.awaitDeadLetters(1)[0].AgentID)
@@ -69,7 +70,7 @@ func TestMailWithNoChosenTTLOutlivesAnOutage(t *testing.T) {
 		r.say(to, "no choice")
 	}
 	r.downFor(30 * time.Hour)
-	agents, err := r.Agents(t.Context())
+	agents, err := r.Reports.Agents(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, "counter 1", fmt.Sprint(agents[2].AgentID, " ", agents[2].Pending))
 
@@ -168,7 +169,7 @@ func TestPruningWithNoHostLeavesMailWithNoChosenTTL(t *testing.T) {
 	r.do("bob", "register", nil)
 	r.say("bob", "waits")
 	r.downFor(2 * time.Hour)
-	_, err := r.Prune(t.Context(), time.Millisecond)
+	_, err := r.Maintenance.Prune(t.Context(), time.Millisecond)
 	require.NoError(t, err)
 	r.Start()
 	r.hears("bob", "waits")
@@ -186,7 +187,7 @@ func TestRetentionRemovesTheDeadLettersOfAnAgentThatFellBehindAndNoOthers(t *tes
 	r.Start()
 	r.awaitDeadLetters(3)
 	r.say("ann", "the newest delivery is never removed")
-	_, err := r.Prune(t.Context(), -time.Minute)
+	_, err := r.Maintenance.Prune(t.Context(), -time.Minute)
 	require.NoError(t, err)
 	assert.Equal(t, "counter|evicted gone|recipient_left", r.sql.Value(`SELECT agent_id, reason FROM macp_host_dead_letters ORDER BY 1`))
 }

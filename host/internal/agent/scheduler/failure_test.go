@@ -12,6 +12,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -73,11 +74,11 @@ func TestRetriesBackOffAndEndInADeadLetter(t *testing.T) {
 	assert.Equal(t, sent.DeliveryIDs[0], r.sql.Value(`SELECT delivery_id FROM audit_log WHERE event_type = 'message.drop'`))
 	assert.Empty(t, r.sql.Rows(`SELECT * FROM macp_host_retries`))
 
-	again, err := r.RetryDeadLetter(t.Context(), want.DeliveryID)
+	again, err := r.DeadLetters.Retry(t.Context(), want.DeliveryID)
 	require.NoError(t, err)
 	r.calls("a#1")
 	assert.Equal(t, sent.MessageID+"|77|1", r.sql.Value(`SELECT message_id, ttl_seconds, timestamp > ? FROM messages WHERE delivery_id = ?`, letter.Delivery.Timestamp, again))
-	_, err = r.RetryDeadLetter(t.Context(), want.DeliveryID)
+	_, err = r.DeadLetters.Retry(t.Context(), want.DeliveryID)
 	assert.ErrorIs(t, err, abi.ErrNotFound)
 }
 
@@ -86,7 +87,7 @@ func TestPermanentErrorGoesStraightToDeadLetters(t *testing.T) {
 	r.puppet("p")
 	r.Start()
 	r.tell("p", Script{Outcome: Outcome{Error: "malformed", Permanent: true}}, notify)
-	require.NoError(t, r.DropDeadLetter(t.Context(), r.failure().DeliveryID))
+	require.NoError(t, r.DeadLetters.Drop(t.Context(), r.failure().DeliveryID))
 	assert.Empty(t, r.deadLetters())
 
 	r.restart()
@@ -168,7 +169,7 @@ func TestOutagePausesThePluginAndSparesItsMail(t *testing.T) {
 	for i, least := range []int64{19, 39, 79, 159, 159} {
 		assert.GreaterOrEqual(t, calls[i+1].UnixMs-calls[i].UnixMs, least)
 	}
-	assert.Equal(t, "paused", r.plugin("p").State)
+	assert.Equal(t, lifecycle.Paused, r.plugin("p").State)
 	assert.Contains(t, r.plugin("p").Reason, "provider is down")
 	assert.Equal(t, "10|1", r.sql.Value(`SELECT count(*), max(attempts) FROM macp_host_retries`))
 

@@ -52,7 +52,7 @@ func TestBytesSentAreCountedForEachRecipient(t *testing.T) {
 	r.puppet("direct", entry)
 	assert.Contains(t, r.replies("direct", times(10, broadcast))[0], "limits.sendMBPerHour")
 	assert.Equal(t, "3", r.pending("bob"))
-	require.NoError(t, r.EndAgent(t.Context(), "direct"))
+	require.NoError(t, r.Plugins.EndAgent(t.Context(), "direct"))
 
 	r.puppet("effects", entry)
 	for range 6 {
@@ -75,7 +75,7 @@ func TestTwoPluginsAnsweringEachOtherForEverAreSlowed(t *testing.T) {
 			r.do(pair+"-b", "send_direct", message(pair+"-a", "rally"))
 		}
 		testenv.Until(t, "it has answered", func() bool { return r.pending(pair+"-b") == "32" })
-		require.NoError(t, r.EndAgent(t.Context(), pair+"-b"))
+		require.NoError(t, r.Plugins.EndAgent(t.Context(), pair+"-b"))
 		r.load(pair+"-b", testguest.Wasm(t, "counter"), limits(l))
 	}
 	r.recorded("writes-a", audit.Limit, "limits.writesPerSecond")

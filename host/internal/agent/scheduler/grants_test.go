@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -67,9 +67,9 @@ func TestNoGrantIsRefusedEveryOperationThatNeedsOne(t *testing.T) {
 	assert.Equal(t, len(guarded), r.log.Count(`agent=importer text="{\"error\":{\"reasonCode\":\"MACP_ERR_FORBIDDEN\"`))
 
 	r.load("effector", testguest.Wasm(t, "puppet"), limits(abi.Limits{MaxAttempts: 1}))
-	token, err := r.CreateToken(t.Context(), app.TokenRequest{AgentID: "remote"})
+	token, err := r.Tokens.Create(t.Context(), admin.TokenRequest{AgentID: "remote"})
 	require.NoError(t, err)
-	remote, err := r.TokenCaller(t.Context(), token.Token)
+	remote, err := r.Tokens.Authenticate(t.Context(), token.Token)
 	require.NoError(t, err)
 	for _, op := range guarded {
 		needs := "it needs permissions." + string(op.Grant)
@@ -84,7 +84,7 @@ func TestNoGrantIsRefusedEveryOperationThatNeedsOne(t *testing.T) {
 
 		request, err := ops.Parse(op.Name, shape.Encode(validInput(op.Input)))
 		require.NoError(t, err)
-		_, err = r.Dispatcher.Do(t.Context(), *remote, request)
+		_, err = r.Ops.Do(t.Context(), *remote, request)
 		require.ErrorIs(t, err, abi.ErrForbidden, op.Name)
 	}
 	assert.Len(t, r.entries("remote"), len(guarded))
@@ -156,19 +156,19 @@ func TestRecordedReadsAreSlowedAndLeaveTheWritesAlone(t *testing.T) {
 
 func TestRevokedTokensWaitingPollGetsNoMail(t *testing.T) {
 	r := newRig(t)
-	first, err := r.CreateToken(t.Context(), app.TokenRequest{AgentID: "bob"})
+	first, err := r.Tokens.Create(t.Context(), admin.TokenRequest{AgentID: "bob"})
 	require.NoError(t, err)
-	bob, err := r.TokenCaller(t.Context(), first.Token)
+	bob, err := r.Tokens.Authenticate(t.Context(), first.Token)
 	require.NoError(t, err)
-	_, err = r.CreateToken(t.Context(), app.TokenRequest{AgentID: "bob"})
+	_, err = r.Tokens.Create(t.Context(), admin.TokenRequest{AgentID: "bob"})
 	require.NoError(t, err)
 	polled := make(chan error)
 	go func() {
-		_, err := ops.Typed[abi.PollResult](t.Context(), r.Dispatcher, *bob, "poll", abi.PollInput{WaitMs: 60_000})
+		_, err := ops.Typed[abi.PollResult](t.Context(), r.Ops, *bob, "poll", abi.PollInput{WaitMs: 60_000})
 		polled <- err
 	}()
 	testenv.Until(t, "the poll has registered", func() bool { return r.sql.Value(`SELECT state FROM sessions WHERE agent_id = 'bob'`) == "active" })
-	require.NoError(t, r.RevokeToken(t.Context(), first.Token))
+	require.NoError(t, r.Tokens.Revoke(t.Context(), first.Token))
 	r.say("bob", "for the new token")
 	require.ErrorIs(t, <-polled, abi.ErrForbidden)
 }

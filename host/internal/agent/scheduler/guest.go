@@ -9,44 +9,75 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/macp-host/macp-host/host/internal/runtime"
-
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/host/internal/ops/limits"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// guest is an agent's instance, which is made when needed and dropped when it
-// fails, stands idle or its memory is wanted.
+// guest holds an agent's instance. It starts one when needed, and closes it after any failure.
 type guest struct {
-	spec       *Spec
-	dispatcher ops.Dispatcher
-	log        *runtime.Log
-	allowance  *allowance
-	meter      meter
-	forHooks   bool
+	spec     *Spec
+	log      *runtime.Log
+	limiter  *limits.Limiter
+	meter    meter
+	forHooks bool
 
-	// instance is atomic for Status and Usage alone.
+	// instance is atomic only for Activity and Usage.
 	instance atomic.Pointer[runtime.Instance]
-	// storeFailed reports that the database was away for an operation of the last call.
-	storeFailed bool
-	lastUsed    time.Time
-	// unhandled lists the exports that the last instance lacked or disowned.
+	lastUsed time.Time
+	// unhandled lists the exports for which the last instance had no handler.
 	unhandled []string
+	// storeFailed reports that the database was out of reach during the last call or its commit.
+	storeFailed bool
 }
 
-func newGuest(spec *Spec, d ops.Dispatcher, log *slog.Logger) *guest {
-	return &guest{spec: spec, dispatcher: d, log: runtime.NewLog(log), allowance: newAllowance(spec.Limits, d)}
+var handlerExports = []string{abi.ExportMessages, abi.ExportTimer, abi.ExportRunEvents, abi.ExportTool, abi.ExportHook}
+
+func newGuest(spec *Spec, log *slog.Logger) *guest {
+	return &guest{spec: spec, log: runtime.NewLog(log), limiter: limits.New(spec.Limits, spec.Ops.Bus, spec.Ops.Audit)}
 }
 
 // handles is true of every export until an instance has shown otherwise.
 func (g *guest) handles(export string) bool { return !slices.Contains(g.unhandled, export) }
 
-// keepsItsWord holds a guest that has started to its manifest.
-func (g *guest) keepsItsWord() error {
+// currentInstance returns nil if there is none.
+func (g *guest) currentInstance() runtime.Instance {
+	if instance := g.instance.Load(); instance != nil {
+		return *instance
+	}
+	return nil
+}
+
+func (g *guest) resident() bool {
+	instance := g.currentInstance()
+	return instance != nil && instance.Resident()
+}
+
+func (g *guest) closeInstance() {
+	if instance := g.instance.Swap(nil); instance != nil {
+		(*instance).Close()
+	}
+}
+
+// excused reports that a failure of the last call is the fault of a limit or of the database, and not of its work.
+func (g *guest) excused(now time.Time) bool {
+	return g.storeFailed || g.limiter.QuotaExceeded(now) != nil
+}
+
+// startNow starts an instance, and checks that it has the handlers that its manifest promises.
+// With no memory or no requests left, it returns nil, and the guest starts with its first work.
+func (g *guest) startNow(ctx context.Context, c bus.Caller) error {
+	err := g.start(ctx, c)
 	switch {
+	case errors.Is(err, runtime.ErrNoMemory), g.limiter.QuotaExceeded(time.Now()) != nil:
+		return nil
+	case err != nil:
+		return err
 	case len(g.spec.Tools) > 0 && !g.handles(abi.ExportTool):
 		return errors.New("its manifest lists tools, and it has no handler for them")
 	case len(g.spec.Hooks) > 0 && !g.handles(abi.ExportHook):
@@ -55,49 +86,56 @@ func (g *guest) keepsItsWord() error {
 	return nil
 }
 
-func (g *guest) resident() bool {
-	instance := g.instance.Load()
-	return instance != nil && (*instance).Resident()
+// start starts an instance if there is none.
+func (g *guest) start(ctx context.Context, c bus.Caller) error {
+	return g.withInstance(ctx, c, func(runtime.Host) error { return nil })
 }
 
-// run starts an instance if there is none, and calls an export if it has it.
-// With no export it only starts. Any failure discards the instance.
-func (g *guest) run(ctx context.Context, c bus.Caller, export string, in, out any) (err error) {
-	d := g.dispatcher
-	d.Rates = g.allowance.Rates
-	d.Requests = g.spec.Network.Begin(gate{g.allowance, c})
-	host := func(ctx context.Context, op string, input []byte) (any, error) {
-		result, err := operate(ctx, d, c, op, input)
+// call runs an export, and leaves out as it is if the guest has no handler for that.
+func (g *guest) call(ctx context.Context, c bus.Caller, export string, in, out any) error {
+	return g.withInstance(ctx, c, func(host runtime.Host) error {
+		if !g.handles(export) {
+			return nil
+		}
+		return g.invoke(ctx, host, export, in, out)
+	})
+}
+
+// withInstance runs use with an instance that has started. The guest's operations are done as c.
+func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func(runtime.Host) error) error {
+	g.storeFailed = false
+	requests := g.spec.Network.Begin(g.limiter)
+	host := g.host(c, requests)
+	err := g.acquireInstance(ctx, host)
+	if err == nil {
+		err = use(host)
+	}
+	requests.End()
+	g.lastUsed = time.Now()
+	g.auditCall(ctx, c, err)
+	if err != nil {
+		g.closeInstance()
+		return err
+	}
+	g.currentInstance().Release()
+	return nil
+}
+
+// host returns the function that answers the guest's direct calls.
+func (g *guest) host(c bus.Caller, requests *egress.Requests) runtime.Host {
+	dispatcher := g.spec.Ops.ForCall(g.limiter, requests)
+	return func(ctx context.Context, op string, input []byte) (any, error) {
+		result, err := dispatcher.DoJSON(ctx, c, op, input)
 		g.storeFailed = g.storeFailed || bus.StoreFailed(err)
 		return result, err
 	}
-	g.storeFailed = false
-	if instance := g.instance.Load(); instance == nil || !(*instance).Acquire() {
-		g.drop()
-		err = g.start(ctx, host)
-	}
-	if err == nil && export != "" && g.handles(export) {
-		err = g.call(ctx, host, export, in, out)
-	}
-	d.Requests.End()
-	g.lastUsed = time.Now()
-	if dropped := g.log.Dropped(); dropped > 0 {
-		d.Record.Add(c, audit.Entry{Kind: audit.Limit, Outcome: fmt.Sprintf("log lines were dropped, above %d a second", runtime.LinesPerSecond), Count: dropped})
-	}
-	switch {
-	case err == nil:
-		(*g.instance.Load()).Release()
-		return nil
-	case errors.Is(err, runtime.ErrNoMemory):
-		g.allowance.note(c, "it waits, since %v", runtime.ErrNoMemory)
-	case ctx.Err() == nil:
-		d.Record.Add(c, audit.Entry{Kind: audit.Failure, Outcome: err.Error()})
-	}
-	g.drop()
-	return err
 }
 
-func (g *guest) start(ctx context.Context, host runtime.Host) error {
+func (g *guest) acquireInstance(ctx context.Context, host runtime.Host) error {
+	if instance := g.currentInstance(); instance != nil && instance.Acquire() {
+		return nil
+	}
+	g.closeInstance()
 	instance, err := g.spec.Module.Instantiate(ctx, g.log, host)
 	if err != nil {
 		return fmt.Errorf("starting: %w", err)
@@ -105,19 +143,26 @@ func (g *guest) start(ctx context.Context, host runtime.Host) error {
 	g.instance.Store(&instance)
 	var out abi.StartOutput
 	if instance.Exports(abi.ExportStart) {
-		in := abi.StartInput{AgentID: g.spec.AgentID, Config: g.spec.Config, Env: g.spec.Env, Granted: ops.Granted(&g.spec.Grant), ForHooks: g.forHooks}
-		if err := g.call(ctx, host, abi.ExportStart, in, &out); err != nil {
+		in := abi.StartInput{
+			AgentID:  g.spec.AgentID,
+			Config:   g.spec.Config,
+			Env:      g.spec.Env,
+			Granted:  ops.Granted(&g.spec.Grant),
+			ForHooks: g.forHooks,
+		}
+		if err := g.invoke(ctx, host, abi.ExportStart, in, &out); err != nil {
 			return err
 		}
 	}
-	g.unhandled = slices.DeleteFunc([]string{abi.ExportMessages, abi.ExportTimer, abi.ExportRunEvents, abi.ExportTool, abi.ExportHook}, func(export string) bool {
+	g.unhandled = slices.DeleteFunc(slices.Clone(handlerExports), func(export string) bool {
 		return instance.Exports(export) && !slices.Contains(out.Unhandled, export)
 	})
 	return nil
 }
 
-func (g *guest) call(ctx context.Context, host runtime.Host, export string, in, out any) error {
-	instance, began := *g.instance.Load(), time.Now()
+func (g *guest) invoke(ctx context.Context, host runtime.Host, export string, in, out any) error {
+	instance := g.currentInstance()
+	began := time.Now()
 	output, err := instance.Call(ctx, export, shape.Encode(in), host)
 	g.meter.add(instance.LastCPU(), time.Since(began), err != nil && ctx.Err() == nil)
 	if err != nil {
@@ -129,23 +174,15 @@ func (g *guest) call(ctx context.Context, host runtime.Host, export string, in, 
 	return nil
 }
 
-// excused reports that a failure of the last call is to be blamed on a limit or on the database, and not on its work.
-func (g *guest) excused(now time.Time) bool {
-	return g.storeFailed || !g.allowance.outOfRequests(now).IsZero()
-}
-
-// operate answers a direct call.
-func operate(ctx context.Context, d ops.Dispatcher, c bus.Caller, op string, input []byte) (any, error) {
-	request, err := ops.Parse(op, input)
-	if err != nil {
-		d.Note(c, request, nil, err)
-		return nil, err
+func (g *guest) auditCall(ctx context.Context, c bus.Caller, err error) {
+	if dropped := g.log.Dropped(); dropped > 0 {
+		text := fmt.Sprintf("log lines were dropped, above %d a second", runtime.LinesPerSecond)
+		g.spec.Ops.Audit.Add(c, audit.Entry{Kind: audit.Limit, Outcome: text, Count: dropped})
 	}
-	return d.Do(ctx, c, request)
-}
-
-func (g *guest) drop() {
-	if instance := g.instance.Swap(nil); instance != nil {
-		(*instance).Close()
+	switch {
+	case errors.Is(err, runtime.ErrNoMemory):
+		g.limiter.Record(c, "it waits, since %v", runtime.ErrNoMemory)
+	case err != nil && ctx.Err() == nil:
+		g.spec.Ops.Audit.Add(c, audit.Entry{Kind: audit.Failure, Outcome: err.Error()})
 	}
 }

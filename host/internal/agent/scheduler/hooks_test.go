@@ -26,7 +26,7 @@ func TestHooksRunByPriorityOnWhatTheyIntercept(t *testing.T) {
 	for id, priority := range map[string]int{"a": 0, "b": 0, "z": 5} {
 		c := r.extender(id, tagged(id))
 		c.Plugin.Manifest.Hooks[0].Priority = priority
-		require.NoError(t, r.Load(t.Context(), c))
+		require.NoError(t, r.Plugins.Load(t.Context(), c))
 	}
 	ungranted := tagged("!")
 	ungranted.Permissions = &abi.Permissions{}
@@ -53,7 +53,7 @@ func TestHooksRunByPriorityOnWhatTheyIntercept(t *testing.T) {
 	r.log.Await(t, "agent=z text=\"saw watched send_direct true")
 	assert.NotRegexp(t, "saw .*(private|cancel)|agent=ungranted", r.log.String())
 
-	require.NoError(t, r.EndAgent(t.Context(), "z"))
+	require.NoError(t, r.Plugins.EndAgent(t.Context(), "z"))
 	r.do("watched", "send_direct", message("bob", "now "))
 	r.hears("bob", "now ab")
 }
@@ -114,7 +114,7 @@ func TestHookRunsWhileItsAgentIsInACall(t *testing.T) {
 func TestSendWaitsForAHookThatIsStillLoading(t *testing.T) {
 	r := newRig(t, scheduler.Timing{Hook: never})
 	r.do("watched", "register", nil)
-	finish, err := r.Admit(t.Context(), r.extender("p", config.Entry{}))
+	finish, err := r.Plugins.Admit(t.Context(), r.extender("p", config.Entry{}))
 	require.NoError(t, err)
 	sent := make(chan error)
 	go func() { sent <- r.refusal("watched", "early") }()

@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/testenv"
@@ -105,7 +106,7 @@ func (r *rig) tryLoad(id string, m Module, entry config.Entry) error {
 func (r *rig) loadBytes(id string, wasm []byte, entry config.Entry) error {
 	entry.Limits.MaxAttempts = cmp.Or(entry.Limits.MaxAttempts, 1)
 	plugin := catalog.Package{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Wasm: wasm}
-	return r.Load(r.Context(), app.Candidate{ID: id, Plugin: plugin, Entry: entry, Approved: true})
+	return r.Plugins.Load(r.Context(), lifecycle.Candidate{ID: id, Plugin: plugin, Entry: entry, Approved: true})
 }
 
 // provoke loads a guest, sends it a message, and returns why that failed.
@@ -116,18 +117,18 @@ func (r *rig) provoke(id string, m Module, entry config.Entry) string {
 	return r.failure().Error
 }
 
-func (r *rig) entries(id string) []app.AuditEntry {
+func (r *rig) entries(id string) []admin.AuditEntry {
 	r.Helper()
-	entries, err := r.Audit(r.Context(), store.AuditQuery{AgentID: id, Limit: 10_000})
+	entries, err := r.Reports.Audit(r.Context(), store.AuditQuery{AgentID: id, Limit: 10_000})
 	require.NoError(r, err)
 	return entries
 }
 
 // recorded waits for an entry whose kind, operation, subject and outcome hold the text.
-func (r *rig) recorded(id, kind, text string) (found app.AuditEntry) {
+func (r *rig) recorded(id, kind, text string) (found admin.AuditEntry) {
 	r.Helper()
 	testenv.Until(r, id+"'s record has the "+kind+" "+text, func() bool {
-		return slices.ContainsFunc(r.entries(id), func(e app.AuditEntry) bool {
+		return slices.ContainsFunc(r.entries(id), func(e admin.AuditEntry) bool {
 			found = e
 			return e.Kind == kind && strings.Contains(e.Op+" "+e.Subject+": "+e.Outcome, text)
 		})

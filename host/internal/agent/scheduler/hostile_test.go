@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -61,7 +61,7 @@ func TestGuestThatNeverReturnsIsStoppedAndFreezesNothing(t *testing.T) {
 		runtime.GC()
 		r.neighbourAnswers()
 		require.Positive(t, r.plugin(id+"-endless").BusyMs)
-		require.NoError(t, r.Unload(t.Context(), id+"-endless"))
+		require.NoError(t, r.Plugins.Unload(t.Context(), id+"-endless"))
 	}
 }
 
@@ -240,7 +240,7 @@ func TestS14_InstancesKeepTheirMemoryOffTheHeap(t *testing.T) {
 		r.say(fmt.Sprint("p-", i+1), "wake")
 	}
 	testenv.Until(t, "all are resident", func() bool {
-		return !slices.ContainsFunc(r.Plugins(), func(p app.PluginInfo) bool { return !p.Resident })
+		return !slices.ContainsFunc(r.Plugins.Agents(), func(p lifecycle.AgentStatus) bool { return !p.Resident })
 	})
 	assert.Less(t, liveHeap()-before, int64(replicas<<20/4), "each has 2 MiB")
 	r.neighbourAnswers()
@@ -253,7 +253,7 @@ func TestS15_InstanceIsUnmappedOnlyAfterItsCall(t *testing.T) {
 		require.NoError(t, r.tryLoad("p", writer, config.Entry{}))
 		r.say("p", "go")
 		testenv.Until(t, "it is in its call", func() bool { return r.plugin("p").BusyMs > 0 })
-		require.NoError(t, r.Unload(t.Context(), "p"))
+		require.NoError(t, r.Plugins.Unload(t.Context(), "p"))
 	}
 	assert.Equal(t, "20", r.pending("p"), "no abandoned call was charged")
 	r.neighbourAnswers()
@@ -278,7 +278,7 @@ func TestMemoryBudgetDropsIdleInstancesAndChargesNobody(t *testing.T) {
 	r.say("b", "go", notify)
 	testenv.Until(t, "b has tried again and again", func() bool { return r.recorded("b", audit.Limit, "sandbox.memoryMB").Count > 3 })
 	assert.Empty(t, r.deadLetters())
-	require.NoError(t, r.Unload(t.Context(), "a"))
+	require.NoError(t, r.Plugins.Unload(t.Context(), "a"))
 	testenv.Until(t, "b has its turn", func() bool { return r.plugin("b").Resident })
 	require.ErrorContains(t, r.tryLoad("c", m, config.Entry{}), "above the 40 that all plugins share")
 }
@@ -394,7 +394,7 @@ func TestLoadCallAndUnloadLeaveNothingBehind(t *testing.T) {
 	rounds := func(n int) usage {
 		for range n {
 			require.Contains(t, r.provoke("p", m, entry), `"size":4`)
-			require.NoError(t, r.Unload(t.Context(), "p"))
+			require.NoError(t, r.Plugins.Unload(t.Context(), "p"))
 		}
 		r.entries("p")
 		heap := int(liveHeap()) - len(r.log.String())

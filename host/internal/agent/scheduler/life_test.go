@@ -12,6 +12,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -102,7 +103,7 @@ func TestDisablingEndsTheSession(t *testing.T) {
 	r.say("counter", "waits")
 	r.restart()
 	r.load("counter", counter, config.Entry{Enabled: new(false)})
-	assert.Equal(t, "disabled", r.plugin("counter").State)
+	assert.Equal(t, lifecycle.Disabled, r.plugin("counter").State)
 	_, err := r.try("ann", "send_direct", message("counter", "x"))
 	require.ErrorIs(t, err, abi.ErrDestinationUnknown)
 
@@ -152,8 +153,8 @@ func TestDeregisterStopsThePluginAfterTheCallUntilEnabled(t *testing.T) {
 	r.restart()
 	r.load("p", testguest.Wasm(t, "puppet"), config.Entry{Permissions: &abi.Permissions{Direct: []string{"*"}}})
 	r.Start()
-	assert.Equal(t, "stopped 1", r.plugin("p").State+" "+r.pending("p"))
-	require.NoError(t, r.EnablePlugin(t.Context(), "p"))
+	assert.Equal(t, "stopped 1", string(r.plugin("p").State)+" "+r.pending("p"))
+	require.NoError(t, r.Plugins.EnableAgent(t.Context(), "p"))
 	r.hears("ann", "waited")
 }
 
@@ -161,13 +162,13 @@ func TestOperatorEndsAPlugin(t *testing.T) {
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
 	r.Start()
-	require.NoError(t, r.EndAgent(t.Context(), "counter"))
+	require.NoError(t, r.Plugins.EndAgent(t.Context(), "counter"))
 	_, err := r.try("ann", "send_direct", message("counter", "x"))
 	require.ErrorIs(t, err, abi.ErrDestinationUnknown)
 	r.do("counter", "register", nil) // the id is free
 	r.do("counter", "deregister", nil)
 
-	require.NoError(t, r.EnablePlugin(t.Context(), "counter"))
+	require.NoError(t, r.Plugins.EnableAgent(t.Context(), "counter"))
 	r.say("counter", "back")
 	r.hears("ann", "1 back")
 }

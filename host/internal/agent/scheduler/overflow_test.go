@@ -20,11 +20,11 @@ import (
 // fullPlugin is a plugin that is not running. Its queue has the size 1 and holds 2, which fills an overflow of 1.
 func (r *rig) fullPlugin(id string) {
 	r.load(id, testguest.Wasm(r, "counter"), config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 2}})
-	require.NoError(r, r.Unload(r.Context(), id))
+	require.NoError(r, r.Plugins.Unload(r.Context(), id))
 	r.say(id, "first")
 	r.say(id, "second")
 	r.load(id, testguest.Wasm(r, "counter"), config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})
-	require.NoError(r, r.Unload(r.Context(), id))
+	require.NoError(r, r.Plugins.Unload(r.Context(), id))
 }
 
 func TestRepliesPastTheOverflowBecomeDeadLettersAndHoldNothing(t *testing.T) {
@@ -45,7 +45,7 @@ func TestRepliesPastTheOverflowBecomeDeadLettersAndHoldNothing(t *testing.T) {
 	require.Equal(t, []string{"stuck queue_full news 2", "stuck queue_full news 3", "full queue_full reply"}, letters)
 
 	retry := func() error {
-		_, err := r.RetryDeadLetter(t.Context(), r.deadLetters()[0].DeliveryID)
+		_, err := r.DeadLetters.Retry(t.Context(), r.deadLetters()[0].DeliveryID)
 		return err
 	}
 	require.ErrorIs(t, retry(), abi.ErrQueueFullRejectIncoming)

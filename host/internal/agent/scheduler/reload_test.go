@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 )
 
 func TestReloadLetsTheOldCallFinishAndLosesNoMailOrToolCall(t *testing.T) {
@@ -22,10 +22,10 @@ func TestReloadLetsTheOldCallFinishAndLosesNoMailOrToolCall(t *testing.T) {
 	r.say("p", "queued")
 	reloaded, called := make(chan error), make(chan string)
 	go func() {
-		_, err := r.Reload(t.Context(), r.extender("p", tagged("new")))
+		_, err := r.Plugins.Reload(t.Context(), r.extender("p", tagged("new")))
 		reloaded <- err
 	}()
-	r.awaitState("p", app.StateStopping)
+	r.awaitState("p", lifecycle.Stopping)
 	go func() { called <- r.tool("p.relay", nil) }()
 	r.do("watched", "send_direct", message("ann", "hooked by "))
 	r.hears("ann", "hooked by old")
@@ -46,25 +46,25 @@ func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 	next.Permissions = old.Permissions
 	first := r.extender("p", old)
 	first.Plugin.Manifest.Timers = []abi.Interval{{Name: "daily", EveryMs: 86_400_000}}
-	require.NoError(t, r.Load(t.Context(), first))
+	require.NoError(t, r.Plugins.Load(t.Context(), first))
 	r.Start()
 	const untouched = `SELECT token, (SELECT count(*) FROM audit_log WHERE event_type = 'channel.leave') FROM macp_host_timers`
 	before := r.sql.Value(untouched)
 	rebuilt, err := catalog.Parse("p", append(r.extender("p", old).Plugin.Wasm, "\x00\x02\x01x"...))
 	require.NoError(t, err)
-	for want, change := range map[string]func(*app.Candidate){
-		"cut short":      func(c *app.Candidate) { c.Plugin.Wasm = c.Plugin.Wasm[:1000] },
-		"config.tag":     func(c *app.Candidate) { c.Entry.Config = []byte(`{"tag":1}`) },
-		"not approved":   func(c *app.Candidate) { c.Approved, c.Plugin = false, rebuilt },
-		"told to crash":  func(c *app.Candidate) { c.Entry.Config = []byte(`{"crash":true}`) },
-		"on_start: told": func(c *app.Candidate) { c.Entry.Config, c.Entry.Replicas = []byte(`{"crash":true}`), 2 },
-		"needs agent.profileSlug": func(c *app.Candidate) {
+	for want, change := range map[string]func(*lifecycle.Candidate){
+		"cut short":      func(c *lifecycle.Candidate) { c.Plugin.Wasm = c.Plugin.Wasm[:1000] },
+		"config.tag":     func(c *lifecycle.Candidate) { c.Entry.Config = []byte(`{"tag":1}`) },
+		"not approved":   func(c *lifecycle.Candidate) { c.Approved, c.Plugin = false, rebuilt },
+		"told to crash":  func(c *lifecycle.Candidate) { c.Entry.Config = []byte(`{"crash":true}`) },
+		"on_start: told": func(c *lifecycle.Candidate) { c.Entry.Config, c.Entry.Replicas = []byte(`{"crash":true}`), 2 },
+		"needs agent.profileSlug": func(c *lifecycle.Candidate) {
 			c.Plugin.Manifest.Watches = []abi.WatchInput{{Kind: "tasks", OwnProfile: true}}
 		},
 	} {
 		c := r.extender("p", next)
 		change(&c)
-		kept, err := r.Reload(t.Context(), c)
+		kept, err := r.Plugins.Reload(t.Context(), c)
 		require.ErrorContains(t, err, want)
 		assert.True(t, kept, want)
 		assert.Equal(t, before, r.sql.Value(untouched))
@@ -73,7 +73,7 @@ func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 		assert.Equal(t, "p|ops", r.sql.Value(`SELECT agent_id, channel_id FROM channel_members`))
 		assert.Equal(t, "p", r.sql.Value(`SELECT agent_id FROM sessions JOIN macp_host_agents USING (agent_id) WHERE state = 'active'`))
 	}
-	_, err = r.Reload(t.Context(), r.extender("p", tagged("new")))
+	_, err = r.Plugins.Reload(t.Context(), r.extender("p", tagged("new")))
 	require.NoError(t, err)
 	assert.Empty(t, r.sql.Rows(`SELECT 1 FROM channel_members UNION SELECT 1 FROM macp_host_timers`))
 }
@@ -85,10 +85,10 @@ func TestToolCallThatWaitsThroughAReloadIsCheckedAgain(t *testing.T) {
 	r.log.Await(t, "at the gate")
 	reloaded, called := make(chan error), make(chan string)
 	go func() {
-		_, err := r.Reload(t.Context(), r.extender("p", config.Entry{Tools: []string{"relay"}}))
+		_, err := r.Plugins.Reload(t.Context(), r.extender("p", config.Entry{Tools: []string{"relay"}}))
 		reloaded <- err
 	}()
-	r.awaitState("p", app.StateStopping)
+	r.awaitState("p", lifecycle.Stopping)
 	go func() { called <- r.tool("p.add", object{"n": 99}) }()
 	r.recorded("p", audit.Hook, "changed the arguments")
 	r.openGate("p")
@@ -100,10 +100,10 @@ func TestReloadFollowsTheNumberOfReplicas(t *testing.T) {
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	for _, want := range []string{"p-1 p-2 p-3", "p-1 p-2", "p"} {
-		_, err := r.Reload(t.Context(), r.extender("p", config.Entry{Replicas: len(strings.Fields(want))}))
+		_, err := r.Plugins.Reload(t.Context(), r.extender("p", config.Entry{Replicas: len(strings.Fields(want))}))
 		require.NoError(t, err)
 		assert.Equal(t, want, r.sql.Value(`SELECT agent_id FROM sessions JOIN macp_host_agents USING (agent_id) WHERE state = 'active' ORDER BY 1`))
-		assert.Len(t, r.Plugins(), len(strings.Fields(want)))
+		assert.Len(t, r.Plugins.Agents(), len(strings.Fields(want)))
 	}
 }
 
@@ -114,10 +114,10 @@ func TestShutdownDoesNotWaitOutAReload(t *testing.T) {
 	r.log.Await(t, "at the gate")
 	reloaded := make(chan error)
 	go func() {
-		_, err := r.Reload(t.Context(), r.extender("p", config.Entry{}))
+		_, err := r.Plugins.Reload(t.Context(), r.extender("p", config.Entry{}))
 		reloaded <- err
 	}()
-	r.awaitState("p", app.StateStopping)
+	r.awaitState("p", lifecycle.Stopping)
 	r.Drain()
 	require.Error(t, <-reloaded)
 	assert.Equal(t, "1 active", r.pending("p")+" "+r.sql.Value(`SELECT state FROM sessions WHERE agent_id = 'p'`))

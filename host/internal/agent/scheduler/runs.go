@@ -2,109 +2,104 @@ package scheduler
 
 import (
 	"errors"
+	"log/slog"
 	"time"
-
-	"github.com/macp-host/macp-host/host/internal/runtime"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// chooseWithRuns has runs take turns with the agent's mail and timers.
-func (a *agent) chooseWithRuns(t *bus.Tx, c bus.Caller) (turn, error) {
-	if !a.spec.Grant.Runs || !a.guest.allowance.outOfRequests(t.Now).IsZero() {
-		return a.choose(t, c)
-	}
-	seat, err := t.Seats().NextDue(c.AgentID)
-	due := seat != nil && !seat.Due.After(t.Now)
-	if err != nil || due && a.runsFirst {
-		return turn{seat: seat}, err
-	}
-	next, err := a.choose(t, c)
-	if next.timer == nil && len(next.batch) == 0 && due {
-		next.seat = seat
-	} else if seat != nil {
-		next.restUntil = earliest(next.restUntil, seat.Due)
-	}
-	return next, err
+// Runs is what the scheduler needs from coordination runs. Package runs, which is above this area, implements it.
+type Runs interface {
+	// Input returns the input of on_run_events for a seat, and whether it reaches the end of the run's log.
+	Input(t *bus.Tx, seat *store.Seat) (input abi.RunCall, complete bool, err error)
+	// Advance moves a seat past the events of an input.
+	Advance(t *bus.Tx, seat store.Seat, input *abi.RunCall) error
+	// Leave takes a seat out of its run.
+	Leave(t *bus.Tx, seat store.Seat, reason string) error
+	// IsLate reports whether a message was refused only because the run had moved on.
+	IsLate(refusal error) bool
 }
 
-// attend calls on_run_events, and commits its effects together with the plugin's position in the run.
-func (a *agent) attend(c bus.Caller, seat store.Seat) {
-	var call abi.RunCall
-	var whole bool
-	var out abi.RunOutput
-	c.Turn.RunID = seat.RunID
+var errNoRunHandler = errors.New("it has no handler for runs")
+
+// handleRunEvents calls on_run_events with the events that a seat has not seen.
+func (a *agent) handleRunEvents(c bus.Caller, seat store.Seat) {
+	events := &runEvents{runs: a.scheduler.options.Runs, seat: seat, log: a.log}
 	err := a.bus.Read(a.ctx, func(t *bus.Tx) (err error) {
-		call, whole, err = runs.Feed(t, &seat)
+		events.input, events.reachesEnd, err = events.runs.Input(t, &events.seat)
 		return err
 	})
 	if err != nil {
 		a.log.Warn("cannot read a run; trying again", "run", seat.RunID, "error", err)
-		a.sleep(a.quit, a.timing.Retry)
+		a.pause(a.timing.Retry, a.quit)
 		return
 	}
-	switch err = a.guest.run(a.ctx, c, abi.ExportRunEvents, call, &out); {
-	case errors.Is(err, runtime.ErrNoMemory):
-		a.sleep(a.quit, a.timing.Retry)
-		return
-	case err == nil && !a.guest.handles(abi.ExportRunEvents):
-		err, out.Permanent = errors.New("it has no handler for runs"), true
-	case err == nil && out.Error != nil:
-		err = errors.New(*out.Error)
-	}
-	if a.ctx.Err() != nil || err != nil && a.guest.excused(time.Now()) {
-		return
-	}
-	next := step{run: func(t *bus.Tx, _ *streak) (bool, error) { return false, a.chargeSeat(t, seat, err, out.Permanent) }}
-	if err == nil {
-		next = a.settleSeat(c, seat, &call, whole, &out)
-	}
-	if a.commit(c, []step{next}) != nil {
-		a.sleep(nil, a.timing.Retry)
-	}
-}
-
-func (a *agent) settleSeat(c bus.Caller, seat store.Seat, call *abi.RunCall, whole bool, out *abi.RunOutput) step {
-	if out.RetryAfterMs != nil {
-		return step{postpones: true, run: func(t *bus.Tx, _ *streak) (bool, error) {
-			runs.Postpone(t, seat, a.timing.postponement(*out.RetryAfterMs))
-			return false, nil
-		}}
-	}
-	effects := parseEffects(out.Effects)
-	return step{effects: effects, run: func(t *bus.Tx, _ *streak) (bool, error) {
-		refusal, err := a.applyEffects(t, c, effects, func() error { return runs.Advance(t, seat, call) })
-		if refusal == nil {
-			return false, err
-		}
-		if !runs.IsLate(refusal) {
-			return false, a.chargeSeat(t, seat, refusal, false)
-		}
-		// To be late is no fault. If the run has moved on during the call, that is made again with the news.
-		if run, err := t.Runs().Get(seat.RunID); err != nil || whole && len(call.Events) > 0 && run.LastSeq > call.Events[len(call.Events)-1].Seq {
-			return false, err
-		}
-		t.After(func() {
-			a.log.Info("a call's effects are dropped, since they come too late", "run", seat.RunID, "error", refusal)
-		})
-		return false, runs.Advance(t, seat, call)
-	}}
-}
-
-// chargeSeat retries a failed call as a delivery is retried. After the last attempt the plugin leaves the run.
-func (a *agent) chargeSeat(t *bus.Tx, seat store.Seat, cause error, permanent bool) error {
-	reason := brief(cause.Error())
-	if seat.Attempts++; permanent || seat.Attempts >= a.spec.Limits.MaxAttempts {
-		t.After(func() { a.log.Error("the plugin has left a run", "run", seat.RunID, "error", reason) })
-		return runs.Leave(t, seat.RunID, seat.ParticipantID, reason)
-	}
-	wait := a.timing.backoff(seat.Attempts)
-	t.After(func() {
-		a.log.Warn("a run's events failed", "run", seat.RunID, "attempt", seat.Attempts, "retryIn", wait, "error", reason)
+	turns := []*turn{{id: store.TurnID{RunID: seat.RunID}, kind: runTurn, work: events, attempt: seat.Attempts + 1}}
+	var out abi.RunOutput
+	_ = a.execute(c, call{
+		export: abi.ExportRunEvents,
+		turns:  turns,
+		input:  events.input,
+		output: &out,
+		answered: func() ([]*turn, error) {
+			turns[0].outcome = outcome{
+				effects:      parseEffects(out.Effects),
+				err:          failure(out.Error),
+				permanent:    out.Permanent,
+				retryAfterMs: out.RetryAfterMs,
+			}
+			if !a.guest.handles(abi.ExportRunEvents) {
+				turns[0].outcome = outcome{err: errNoRunHandler, permanent: true}
+			}
+			return turns, nil
+		},
 	})
-	runs.Postpone(t, seat, wait)
+}
+
+// runEvents is the work of a turn that handles the new events of a run.
+type runEvents struct {
+	runs  Runs
+	seat  store.Seat
+	log   *slog.Logger
+	input abi.RunCall
+	// reachesEnd reports that input had the run's latest event when it was read.
+	reachesEnd bool
+}
+
+func (*runEvents) pending(*bus.Tx) (bool, error) { return true, nil }
+
+func (e *runEvents) complete(t *bus.Tx) error { return e.runs.Advance(t, e.seat, &e.input) }
+
+// postpone has the plugin get the same events again, with any that come meanwhile.
+func (e *runEvents) postpone(t *bus.Tx, failures int, until time.Time) error {
+	seat := e.seat
+	seat.Attempts = failures
+	seat.Due = until
+	t.Seats().Put(&seat)
 	return nil
+}
+
+func (e *runEvents) giveUp(t *bus.Tx, _ int, cause error) error {
+	reason := brief(cause)
+	t.After(func() { e.log.Error("the plugin has left a run", "run", e.seat.RunID, "error", reason) })
+	return e.runs.Leave(t, e.seat, reason)
+}
+
+// dropLateEffects deals with effects that came too late, which is no fault. If the run has moved on
+// during the call, the call is made again with the new events. Otherwise the seat goes on without the effects.
+func (e *runEvents) dropLateEffects(t *bus.Tx, refusal error) error {
+	run, err := t.Runs().Get(e.seat.RunID)
+	if err != nil {
+		return err
+	}
+	seen := e.input.Events
+	if e.reachesEnd && len(seen) > 0 && run.LastSeq > seen[len(seen)-1].Seq {
+		return nil
+	}
+	t.After(func() {
+		e.log.Info("a call's effects are dropped, since they come too late", "run", e.seat.RunID, "error", refusal)
+	})
+	return e.complete(t)
 }

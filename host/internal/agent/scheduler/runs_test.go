@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/host/internal/runs"
@@ -37,7 +37,7 @@ func (r *rig) startRun(plugin string, s Script, seats ...string) (runID string) 
 		"kickoff": []object{{"from": "ann", "to": []string{"ann"}, "kind": "context", "messageType": "Signal", "payload": object{"script": text(s)}}},
 	}))
 	require.NoError(r, err)
-	require.NoError(r, r.Dispatcher.Bus.Write(r.Context(), func(t *bus.Tx) error {
+	require.NoError(r, r.Ops.Bus.Write(r.Context(), func(t *bus.Tx) error {
 		run, _, err := runs.Start(t, runs.Launch{Request: request, Bindings: bindings})
 		runID = run.ID
 		return err
@@ -107,7 +107,7 @@ func TestEffectsDoNotCommitWithoutTheirMessageWhenTheRunEndsMeanwhile(t *testing
 	late := does("", set("paid", true), propose("late"))
 	runID := r.startRun("p", then(Script{Name: "slow", Gate: true, Outcome: late.Outcome}, late), "seat")
 	r.calls("on_run_events slow running")
-	require.NoError(t, r.Dispatcher.Bus.Write(t.Context(), func(t *bus.Tx) error {
+	require.NoError(t, r.Ops.Bus.Write(t.Context(), func(t *bus.Tx) error {
 		_, err := runs.Cancel(t, runID, "", "")
 		return err
 	}))
@@ -156,12 +156,12 @@ func TestAgentActsOnlyInItsOwnSeats(t *testing.T) {
 	}
 
 	for id, allowed := range map[string]bool{"ann": true, "one": false, "stranger": false} {
-		token, err := r.CreateToken(t.Context(), app.TokenRequest{AgentID: id, Permissions: abi.Permissions{Runs: true}})
+		token, err := r.Tokens.Create(t.Context(), admin.TokenRequest{AgentID: id, Permissions: abi.Permissions{Runs: true}})
 		require.NoError(t, err)
-		remote, _ := r.TokenCaller(t.Context(), token.Token)
+		remote, _ := r.Tokens.Authenticate(t.Context(), token.Token)
 		for op, more := range map[string]string{"run_send": `,"messageType":"Signal"`, "run_events": "", "run_state": ""} {
 			request, _ := ops.Parse(op, fmt.Appendf(nil, `{"runId":%q%s}`, mine, more))
-			_, err = r.Dispatcher.Do(t.Context(), *remote, request)
+			_, err = r.Ops.Do(t.Context(), *remote, request)
 			assert.Equal(t, allowed, err == nil, "%s %s: %v", id, op, err)
 		}
 	}

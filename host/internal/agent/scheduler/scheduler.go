@@ -1,210 +1,214 @@
-// Package scheduler runs hosted agents: it hands each its mail and timers, one
-// call at a time, and commits what the call returns.
+// Package scheduler runs hosted agents. Each agent has a loop that picks its next work (agent.go, next.go), calls the
+// guest with it (turn.go) and commits what the guest returns (commit.go, retry.go).
+//
+// The scheduler knows guests only through package runtime, and has no say in which plugins run: that is
+// package lifecycle's decision.
 package scheduler
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/macp-host/macp-host/host/internal/runtime"
-
 	"golang.org/x/time/rate"
 
-	"github.com/macp-host/macp-host/host/internal/ops"
-	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// State is what an agent is doing.
-type State string
-
-// The states of an agent that the scheduler has.
-const (
-	Running State = "running"
-	// Paused: it kept failing and gets only probes, or it waits out a limit.
-	Paused State = "paused"
-	// Stopped: it deregistered.
-	Stopped State = "stopped"
-	// Standby: this host could run it, and leaves it to another of its cluster.
-	Standby State = "standby"
-)
-
-// Status is a view of one agent.
-type Status struct {
-	State State
-	// Reason explains a state other than Running.
-	Reason string
-	// Resident reports that it holds an instance.
-	Resident bool
-	// Busy is how long it has been at its present work, or zero.
-	Busy time.Duration
-	// Host has the lease of one that is on standby.
-	Host string
+// Options holds what a scheduler needs.
+type Options struct {
+	Bus       *bus.Bus
+	Log       *slog.Logger
+	Timing    Timing
+	Runs      Runs
+	Workspace Workspace
 }
 
-// Scheduler runs each busy agent on a goroutine of its own, so that none waits for another.
+// Workspace is what the scheduler needs from the workspace.
+type Workspace interface {
+	// CatchUp sends an agent whose queue is empty the next part of its watches' backlog.
+	CatchUp(t *bus.Tx, agentID string) error
+}
+
+// Scheduler runs each busy agent on a goroutine of its own, so that no agent waits for another.
 type Scheduler struct {
-	dispatcher ops.Dispatcher
-	log        *slog.Logger
-	timing     Timing
-	stalls     *stalls
-	// troubles keeps an outage of the database from being logged by every agent, every second.
-	troubles rate.Sometimes
+	options Options
+	stalls  *stalls
+	// storeWarnings keeps an outage of the database from being logged by every agent, every second.
+	storeWarnings rate.Sometimes
+
 	// started is closed once agents may take work.
-	started         chan struct{}
-	start, stopping sync.Once
-	// patience ends with the grace period of Stop, and cuts short any longer wait of Remove.
-	patience context.Context
-	giveUp   func()
+	started   chan struct{}
+	startOnce sync.Once
+	// grace ends with the grace period of Stop, and cuts short any longer wait of Remove.
+	grace    context.Context
+	endGrace func()
+	stopOnce sync.Once
 
 	mu sync.Mutex
 	// agents is nil after Stop.
 	agents map[string]*agent
-	// leaving counts, by id, the agents that Remove has taken and that may still be in a call.
-	leaving map[string]int
-	// offers and ports are by entry, and waiting by the plugin's agent that calls.
-	offers  map[string]*offer
-	ports   map[string]*port
-	waiting map[string]*toolCall
+	// removing counts, by id, the agents that Remove has taken and that may still be in a call.
+	removing map[string]int
+	// standby holds the agents that this host could run, and another host does.
 	standby map[string]bool
-	// hooked spares sends the mutex while no plugin has a hook.
-	hooked atomic.Bool
+	// offers and inboxes are by entry.
+	offers  map[string]*offer
+	inboxes map[string]*inbox
+	// waiting holds the tool call that each plugin's agent is waiting for.
+	waiting map[string]*toolCall
+	// hasHooks spares sends the mutex while no plugin has a hook.
+	hasHooks atomic.Bool
 }
 
+// ErrCannotAdd is the error of Add for an agent that is there already, or that comes after Stop.
+var ErrCannotAdd = errors.New("the host is shutting down, or already runs that agent")
+
 // New returns a scheduler whose agents wait for Start.
-func New(d ops.Dispatcher, log *slog.Logger, timing Timing) *Scheduler {
-	timing = timing.withDefaults()
+func New(options Options) *Scheduler {
+	options.Timing = options.Timing.withDefaults()
 	s := &Scheduler{
-		dispatcher: d, log: log, timing: timing, troubles: rate.Sometimes{First: 10, Interval: time.Second}, stalls: watchStalls(d.Bus, timing.Stall),
-		started: make(chan struct{}), agents: map[string]*agent{}, leaving: map[string]int{},
-		offers: map[string]*offer{}, ports: map[string]*port{}, waiting: map[string]*toolCall{}, standby: map[string]bool{},
+		options:       options,
+		stalls:        watchStalls(options.Bus, options.Timing.Stall),
+		storeWarnings: rate.Sometimes{First: 10, Interval: time.Second},
+		started:       make(chan struct{}),
+		agents:        map[string]*agent{},
+		removing:      map[string]int{},
+		standby:       map[string]bool{},
+		offers:        map[string]*offer{},
+		inboxes:       map[string]*inbox{},
+		waiting:       map[string]*toolCall{},
 	}
-	s.dispatcher.Extensions = s
-	s.patience, s.giveUp = context.WithCancel(context.Background())
+	s.grace, s.endGrace = context.WithCancel(context.Background())
 	return s
 }
 
-// Extend gives plugins other tools and hooks than the scheduler's own. It must come before any is added.
-func (s *Scheduler) Extend(with ops.Extensions) { s.dispatcher.Extensions = with }
+// Start lets agents take work, including those that are added later.
+func (s *Scheduler) Start() { s.startOnce.Do(func() { close(s.started) }) }
 
-// Start lets agents take work, those added later too.
-func (s *Scheduler) Start() { s.start.Do(func() { close(s.started) }) }
-
-// Expect keeps an agent's queue from counting as stuck until done is called: it
-// is the host that has yet to start its reader.
+// Expect says that an agent is about to be added. Until done is called, its
+// full queue does not count as stalled, and calls of its tools wait for it.
 func (s *Scheduler) Expect(agentID string) (done func()) {
 	s.stalls.countStarting(agentID, 1)
 	return func() { s.stalls.countStarting(agentID, -1) }
 }
 
-// Add runs an agent that the bus already hosts and the scheduler does not
-// have. Unless it is lazy, an error at its start is returned.
+// Add runs an agent that is registered on the bus. Unless the agent is lazy, Add starts its guest and returns any failure.
 func (s *Scheduler) Add(ctx context.Context, spec Spec) error {
 	a := newAgent(s, spec)
-	first := a.spec.Caller()
+	caller := a.spec.Caller()
+	var err error
 	if !spec.Lazy {
-		// With no room or no requests left now, it starts with its first work.
-		err := a.guest.run(ctx, first, "", nil, nil)
-		if err == nil {
-			err = a.guest.keepsItsWord()
-		}
-		if err != nil && !errors.Is(err, runtime.ErrNoMemory) && a.guest.allowance.outOfRequests(time.Now()).IsZero() {
-			a.abandon()
-			a.guest.drop()
-			return err
-		}
+		err = a.guest.startNow(ctx, caller)
 	}
+	if err == nil {
+		err = s.launch(a, caller.Call.Stopped)
+	}
+	if err != nil {
+		a.abandon()
+		a.guest.closeInstance()
+	}
+	return err
+}
+
+func (s *Scheduler) launch(a *agent, deregistered bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.agents == nil || s.agents[spec.AgentID] != nil {
-		a.abandon()
-		a.guest.drop()
-		return errors.New("the host is shutting down, or already runs that agent")
+	if s.agents == nil || s.agents[a.spec.AgentID] != nil {
+		return ErrCannotAdd
 	}
-	s.agents[spec.AgentID] = a
-	go a.begin(first.Call.Stopped)
+	s.agents[a.spec.AgentID] = a
+	go a.begin(deregistered)
 	return nil
 }
 
-// Status reports on an agent, if the scheduler has it.
-func (s *Scheduler) Status(agentID string) (Status, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	a := s.agents[agentID]
-	if a == nil {
-		return Status{}, false
-	}
-	status := *a.status.Load()
-	if until := a.guest.allowance.outOfRequests(time.Now()); !until.IsZero() && status.State != Stopped {
-		status = Status{State: Paused, Reason: fmt.Sprintf("it wanted %s; its mail waits until %s", a.guest.allowance.tooManyRequests(), store.FormatTime(until))}
-	}
-	status.Resident = a.guest.resident()
-	if since := a.busySince.Load(); since != nil {
-		status.Busy = time.Since(*since)
-	}
-	return status, true
-}
-
-// Remove stops those of the agents that the scheduler has, as Stop does.
+// Remove stops the named agents in the way that Stop does. It ignores agents that the scheduler does not have.
 func (s *Scheduler) Remove(grace time.Duration, agentIDs ...string) {
-	leaving := map[string]*agent{}
+	removed := map[string]*agent{}
 	s.mu.Lock()
 	for _, id := range agentIDs {
 		if a := s.agents[id]; a != nil {
-			leaving[id] = a
+			removed[id] = a
 			delete(s.agents, id)
-			s.leaving[id]++
+			s.removing[id]++
 		}
 	}
 	s.mu.Unlock()
-	s.stop(leaving, grace)
+	s.stop(removed, grace)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id := range leaving {
-		if s.leaving[id]--; s.leaving[id] == 0 {
-			delete(s.leaving, id)
+	for id := range removed {
+		s.removing[id]--
+		if s.removing[id] == 0 {
+			delete(s.removing, id)
 		}
 	}
 }
 
-// MayHoldMail reports whether a call could be working on the agent's mail: it runs, starts, or finishes its last call.
-func (s *Scheduler) MayHoldMail(agentID string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.agents == nil || s.runs(agentID) || s.leaving[agentID] > 0
-}
-
 // Stop lets the calls in flight finish and commit, and abandons those that
-// outlast the grace period. Their mail stays pending and is not charged.
+// outlast the grace period. Their work stays pending, and no attempt is counted.
 func (s *Scheduler) Stop(grace time.Duration) {
 	s.mu.Lock()
 	agents := s.agents
 	s.agents = nil
 	s.mu.Unlock()
-	s.stopping.Do(func() { time.AfterFunc(grace, s.giveUp) })
+	s.stopOnce.Do(func() { time.AfterFunc(grace, s.endGrace) })
 	s.stop(agents, grace)
 }
 
 func (s *Scheduler) stop(agents map[string]*agent, grace time.Duration) {
 	for _, a := range agents {
 		close(a.quit)
-		if a.rouse(); a.busySince.Load() != nil {
+		a.wake()
+		if a.busySince.Load() != nil {
 			a.log.Info("waiting for a call to finish", "atMost", grace)
 		}
 	}
-	deadline, cancel := context.WithTimeout(s.patience, grace)
+	deadline, cancel := context.WithTimeout(s.grace, grace)
 	defer cancel()
-	defer context.AfterFunc(deadline, func() {
+	cancelAbandon := context.AfterFunc(deadline, func() {
 		for _, a := range agents {
 			a.abandon()
 		}
-	})()
+	})
+	defer cancelAbandon()
 	for _, a := range agents {
 		<-a.done
+	}
+}
+
+// MayHoldMail reports whether a call could be working on the agent's mail: the agent runs, starts, or is finishing its last call.
+func (s *Scheduler) MayHoldMail(agentID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.agents == nil || s.runsHere(agentID) || s.removing[agentID] > 0
+}
+
+// runsHere reports whether an agent takes work on this host, or soon will. The caller holds mu.
+func (s *Scheduler) runsHere(agentID string) bool {
+	if a := s.agents[agentID]; a != nil && !a.deregistered.Load() {
+		return true
+	}
+	return s.stalls.isStarting(agentID)
+}
+
+// runsAnywhere reports whether an agent runs here or on another host. The caller holds mu.
+func (s *Scheduler) runsAnywhere(agentID string) bool {
+	onAnotherHost := s.standby[agentID] && s.agents != nil && s.agents[agentID] == nil
+	return onAnotherHost || s.runsHere(agentID)
+}
+
+// Standby keeps an agent's tools listed and its hooks working while the agent runs on another host.
+func (s *Scheduler) Standby(agentID string, on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if on {
+		s.standby[agentID] = true
+	} else {
+		delete(s.standby, agentID)
 	}
 }

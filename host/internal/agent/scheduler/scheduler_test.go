@@ -70,9 +70,9 @@ func openBus(t *testing.T) (*bus.Bus, *counting) {
 
 // hostLazily adds the agent p. It has no module, so it must get no work.
 func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
-	s := New(ops.Dispatcher{Bus: b}, slog.New(slog.DiscardHandler), Timing{})
+	s := New(Options{Bus: b, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(func() { s.Stop(0) })
-	spec := Spec{HostedAgent: bus.HostedAgent{AgentID: "p"}, Tools: tools, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
+	spec := Spec{HostedAgent: bus.HostedAgent{AgentID: "p"}, Ops: new(ops.New(ops.Options{Bus: b})), Tools: tools, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
 	require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {
 		_, err := t.RegisterPlugin(&spec.HostedAgent)
 		return err
@@ -81,7 +81,7 @@ func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
 	return s
 }
 
-// An agent with a tool never dozes, like one with an instance.
+// An agent with a tool never sleeps, like one with an instance.
 var someTool = ops.Tool{Name: "some"}
 
 func TestIdleAgentCausesNoQuery(t *testing.T) {
@@ -118,12 +118,12 @@ func TestCallTakenDuringALookIsAnswered(t *testing.T) {
 			b, counter := openBus(t)
 			s := hostLazily(t, b, someTool)
 			a, outcome := s.agents["p"], make(chan error)
-			a.touched.Store(false)
+			a.changedExternally.Store(false)
 			counter.commit = func() error { return <-outcome }
 			s.Start()
 			synctest.Wait()
 			call := &toolCall{done: make(chan struct{})}
-			a.calls <- call
+			a.toolCalls <- call
 			if abandoned {
 				go s.Remove(0, "p")
 				synctest.Wait()

@@ -16,7 +16,9 @@ import (
 	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest/script"
 	"github.com/macp-host/macp-host/host/internal/store/teststore"
@@ -43,7 +45,7 @@ const never = time.Hour
 // until Start, so what is sent before makes one batch.
 type rig struct {
 	*testing.T
-	*app.Core
+	*app.Host
 	options app.Options
 	log     *testenv.Log
 	sql     testenv.SQL
@@ -71,18 +73,18 @@ func newRig(t *testing.T, timing ...scheduler.Timing) *rig {
 // restart leaves a host with no plugins.
 func (r *rig) restart() {
 	r.Helper()
-	if r.Core != nil {
+	if r.Host != nil {
 		require.NoError(r, r.Close())
 	}
 	var err error
-	r.Core, err = app.Open(r.Context(), r.options)
+	r.Host, err = app.Open(r.Context(), r.options)
 	require.NoError(r, err)
 }
 
 func (r *rig) load(id, path string, entry config.Entry) {
 	r.Helper()
 	plugin, err := catalog.Read(path)
-	require.NoError(r, r.Load(r.Context(), app.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}))
+	require.NoError(r, r.Plugins.Load(r.Context(), lifecycle.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}))
 }
 
 // puppet loads one that may write anywhere, and returns its report of on_start.
@@ -103,7 +105,7 @@ func (r *rig) try(as, op string, input object) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.Dispatcher.Do(r.Context(), r.Caller(as), request)
+	return r.Ops.Do(r.Context(), r.Ops.Operator(as), request)
 }
 
 func (r *rig) do(as, op string, input object) any {
@@ -207,9 +209,9 @@ func (r *rig) failure() (failure abi.Failure) {
 
 var notify = object{"notifyOnFailure": true}
 
-func (r *rig) deadLetters() []app.DeadLetter {
+func (r *rig) deadLetters() []admin.DeadLetter {
 	r.Helper()
-	letters, err := r.DeadLetters(r.Context(), "", 1000)
+	letters, err := r.DeadLetters.List(r.Context(), "", 1000)
 	require.NoError(r, err)
 	return letters
 }
@@ -228,16 +230,16 @@ func (r *rig) state() string {
 	return r.sql.Value(`SELECT key, value_json FROM macp_host_state WHERE key NOT LIKE 'seen/%' ORDER BY key`)
 }
 
-func (r *rig) plugin(id string) app.PluginInfo {
-	for _, p := range r.Plugins() {
+func (r *rig) plugin(id string) lifecycle.AgentStatus {
+	for _, p := range r.Plugins.Agents() {
 		if p.AgentID == id {
 			return p
 		}
 	}
-	return app.PluginInfo{}
+	return lifecycle.AgentStatus{}
 }
 
-func (r *rig) awaitState(id, state string) {
+func (r *rig) awaitState(id string, state lifecycle.State) {
 	r.Helper()
-	testenv.Until(r, id+" is "+state, func() bool { return r.plugin(id).State == state })
+	testenv.Until(r, id+" is "+string(state), func() bool { return r.plugin(id).State == state })
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// stalls times the full queues that effects are waiting for. The clock belongs
-// to the queue, so that a thousand replies to a dead reader wait once in all.
+// stalls times the full queues that effects are waiting for. The clock belongs to the
+// queue, so that a thousand sends to a reader that is stuck wait once in all.
 type stalls struct {
-	patience time.Duration
-	mu       sync.Mutex
-	queues   map[string]*stall
-	// starting counts, by agent, the loads that are yet to run it.
+	timeout time.Duration
+
+	mu     sync.Mutex
+	queues map[string]*stall
+	// starting counts, by agent, the loads that are about to add it.
 	starting map[string]int
 }
 
@@ -24,8 +25,8 @@ type stall struct {
 	moved chan struct{}
 }
 
-func watchStalls(b *bus.Bus, patience time.Duration) *stalls {
-	s := &stalls{patience: patience, queues: map[string]*stall{}, starting: map[string]int{}}
+func watchStalls(b *bus.Bus, timeout time.Duration) *stalls {
+	s := &stalls{timeout: timeout, queues: map[string]*stall{}, starting: map[string]int{}}
 	b.Subscribe(bus.Everyone, func(e store.Event) {
 		if e.Kind != store.Drained {
 			return
@@ -40,20 +41,22 @@ func watchStalls(b *bus.Bus, patience time.Duration) *stalls {
 	return s
 }
 
-// stalled notes that the queue is full, and reports whether it has stood still too long.
+// stalled notes that an agent's queue is full, and reports whether it has stood still for too long.
 func (s *stalls) stalled(agentID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	queue, now := s.queue(agentID), time.Now()
-	// What happened while nobody was looking is unknown, so the clock starts again. A look itself may take a while.
-	if now.Sub(queue.lastSeenFull) > max(s.patience, time.Second) || s.starting[agentID] > 0 {
+	queue := s.queue(agentID)
+	now := time.Now()
+	// Nothing is known of a time in which nobody checked, so the clock starts again. One check can take a second.
+	unwatched := now.Sub(queue.lastSeenFull) > max(s.timeout, time.Second)
+	if unwatched || s.starting[agentID] > 0 {
 		queue.since = now
 	}
 	queue.lastSeenFull = now
-	return now.Sub(queue.since) >= s.patience
+	return now.Sub(queue.since) >= s.timeout
 }
 
-func (s *stalls) expects(agentID string) bool {
+func (s *stalls) isStarting(agentID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.starting[agentID] > 0
@@ -62,13 +65,14 @@ func (s *stalls) expects(agentID string) bool {
 func (s *stalls) countStarting(agentID string, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.starting[agentID] += change; s.starting[agentID] == 0 {
+	s.starting[agentID] += change
+	if s.starting[agentID] == 0 {
 		delete(s.starting, agentID)
 	}
 }
 
-// moved must be called in the transaction that found the queue full, or the
-// move could come first and be missed.
+// moved returns a channel that is closed when the agent's queue moves. Call it in
+// the transaction that found the queue full, or the move could come first and be missed.
 func (s *stalls) moved(agentID string) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 )
 
@@ -85,7 +85,7 @@ func TestManifestTimersRepeatAndFollowTheManifest(t *testing.T) {
 		plugin, err := catalog.Read(testguest.Wasm(t, "puppet"))
 		plugin.Manifest.Timers = timers
 		entry := config.Entry{Permissions: &abi.Permissions{Direct: []string{"*"}}}
-		require.NoError(t, r.Load(t.Context(), app.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry}))
+		require.NoError(t, r.Plugins.Load(t.Context(), lifecycle.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry}))
 	}
 	daily := abi.Interval{Name: "daily", EveryMs: 86_400_000}
 	load(daily, abi.Interval{Name: "busy", EveryMs: 1})

@@ -11,23 +11,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-func (r *rig) extender(id string, entry config.Entry) app.Candidate {
+func (r *rig) extender(id string, entry config.Entry) lifecycle.Candidate {
 	plugin, err := catalog.Read(testguest.Wasm(r, "extender"))
-	return app.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true}
+	return lifecycle.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true}
 }
 
 func (r *rig) extenders(entry config.Entry, ids ...string) {
 	for _, id := range ids {
-		require.NoError(r, r.Load(r.Context(), r.extender(id, entry)))
+		require.NoError(r, r.Plugins.Load(r.Context(), r.extender(id, entry)))
 	}
 	r.Start()
 }
@@ -66,7 +66,7 @@ func TestToolsEffectsCommitWithItsResultOrNotAtAll(t *testing.T) {
 	assert.Equal(t, "add", r.recorded("p", audit.Failure, "told to").Tool)
 	assert.Contains(t, r.tool("p.subtract", nil), "MACP_ERR_NOT_FOUND")
 
-	require.NoError(t, r.EndAgent(t.Context(), "p"))
+	require.NoError(t, r.Plugins.EndAgent(t.Context(), "p"))
 	assert.Contains(t, r.tool("p.add", object{"n": 1}), "MACP_ERR_NOT_FOUND")
 }
 
@@ -75,9 +75,9 @@ func TestCallerSeesAndCallsOnlyTheToolsGranted(t *testing.T) {
 	r.extenders(config.Entry{}, "a", "b")
 	r.extenders(config.Entry{Tools: []string{"relay"}, Permissions: &abi.Permissions{Tools: []string{"a.*"}}}, "c")
 	names := func(grant *abi.Permissions) (names []string) {
-		caller := r.Caller("bob")
+		caller := r.Ops.Operator("bob")
 		caller.Grant = grant
-		listed, err := ops.Typed[abi.ListToolsResult](t.Context(), r.Dispatcher, caller, "list_tools", abi.Empty{})
+		listed, err := ops.Typed[abi.ListToolsResult](t.Context(), r.Ops, caller, "list_tools", abi.Empty{})
 		require.NoError(t, err)
 		for _, tool := range listed.Tools {
 			names = append(names, tool.Name)
@@ -138,6 +138,6 @@ func TestManifestThatPromisesAHandlerNeedsOne(t *testing.T) {
 	} {
 		plugin, err := catalog.Read(testguest.Wasm(t, "counter"))
 		change(&plugin.Manifest)
-		require.ErrorContains(t, r.Load(t.Context(), app.Candidate{ID: "p", Plugin: plugin, Err: err, Approved: true}), want)
+		require.ErrorContains(t, r.Plugins.Load(t.Context(), lifecycle.Candidate{ID: "p", Plugin: plugin, Err: err, Approved: true}), want)
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -50,7 +50,7 @@ func TestDeactivatingStopsAPluginAfterItsCall(t *testing.T) {
 	r.awaitState("p", "stopped")
 	const status = `SELECT status, release_reason FROM macp_ext_agent_state JOIN macp_ext_file_claims USING (agent_id)`
 	assert.Equal(t, "inactive|deactivated", r.sql.Value(status))
-	require.NoError(t, r.EnablePlugin(t.Context(), "p"))
+	require.NoError(t, r.Plugins.EnableAgent(t.Context(), "p"))
 	assert.Equal(t, "active|deactivated", r.sql.Value(status))
 }
 
@@ -63,7 +63,7 @@ func TestEachLoadFitsWatchesToTheManifestAndTheGrant(t *testing.T) {
 			w.Priority, w.TTLSeconds = new(abi.Info), 60
 			plugin.Manifest.Watches = append(plugin.Manifest.Watches, w)
 		}
-		return r.Load(t.Context(), app.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry, Approved: true})
+		return r.Plugins.Load(t.Context(), lifecycle.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry, Approved: true})
 	}
 	watches := func() string { return r.sql.Value(`SELECT watch_id FROM macp_host_watches ORDER BY 1`) }
 	both := withWorkspace(abi.WorkspaceAccess{Tasks: "read", Memory: "read"})
@@ -92,7 +92,7 @@ func TestPluginCatchesUpOnABacklogLargerThanItsQueue(t *testing.T) {
 	plugin, err := catalog.Read(testguest.Build(t, "examples/guide/writer"))
 	plugin.Manifest.Watches[0].OwnProfile = false
 	entry := config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 3}}
-	require.NoError(t, r.Load(t.Context(), app.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry, Approved: true}))
+	require.NoError(t, r.Plugins.Load(t.Context(), lifecycle.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry, Approved: true}))
 	r.Start()
 	testenv.Until(t, "all are taken", func() bool { return r.sql.Value(`SELECT count(*) FROM macp_ext_tasks WHERE status = 'blocked'`) == "8" })
 }

@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"net/http"
 
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/api"
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
 // Console is that of one serving host.
 type Console struct {
-	core             *app.Core
+	host             api.Services
 	version, project string
 	keys
 	// turn keeps all open pages together to one of the store's readers. Its holder may use runBriefs.
@@ -23,15 +23,15 @@ type Console struct {
 }
 
 // New returns one that nobody has signed in to.
-func New(c *app.Core, version, project string) *Console {
-	return &Console{core: c, version: version, project: project, turn: make(chan struct{}, 1)}
+func New(host api.Services, version, project string) *Console {
+	return &Console{host: host, version: version, project: project, turn: make(chan struct{}, 1)}
 }
 
 func (c *Console) read(ctx context.Context, fn func(*bus.Tx) error) error {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
-		return c.core.Dispatcher.Bus.Read(ctx, fn)
+		return c.host.Ops.Bus.Read(ctx, fn)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

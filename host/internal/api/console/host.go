@@ -6,10 +6,10 @@ import (
 	"math"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops/limits"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
@@ -27,13 +27,13 @@ type Summary struct {
 
 // Summary reads no queue, so that it is cheap on any bus.
 func (c *Console) Summary(ctx context.Context) (Summary, error) {
-	stats, _, err := c.core.Stats(ctx)
+	stats, _, err := c.host.Maintenance.Stats(ctx)
 	s := Summary{Version: c.version, Project: c.project, Bytes: stats.Bytes}
 	if err != nil {
 		return s, err
 	}
-	for _, p := range c.core.Plugins() {
-		if p.State == app.StateFailed || p.State == string(scheduler.Paused) {
+	for _, p := range c.host.Plugins.Agents() {
+		if p.State == lifecycle.Failed || p.State == lifecycle.Paused {
 			s.Troubled++
 		}
 	}
@@ -65,28 +65,28 @@ type Gauge struct {
 
 // Plugin describes one that is loaded.
 func (c *Console) Plugin(ctx context.Context, agentID string) (p PluginDetail, err error) {
-	grant, limits, err := c.core.Terms(agentID)
+	resolved, err := c.host.Plugins.Resolved(agentID)
 	if err != nil {
 		return p, err
 	}
-	u := c.core.Usage(agentID)
-	p = PluginDetail{May: catalog.Describe(grant), Calls: u.Calls, Failures: u.Failures}
-	if limits.WritesPerSecond == nil || limits.SendMBPerHour == nil {
+	u := c.host.Plugins.Usage(agentID)
+	p = PluginDetail{May: catalog.Describe(resolved.Grant), Calls: u.Calls, Failures: u.Failures}
+	if resolved.Limits.WritesPerSecond == nil || resolved.Limits.SendMBPerHour == nil {
 		return p, nil // its terms were never settled
 	}
 	err = c.read(ctx, func(t *bus.Tx) error {
 		const mb = 1 << 20
 		stored, _ := t.Usage().StoredBytes(agentID) // an error sticks
-		requests, err := t.Usage().Requests(agentID, scheduler.Day(t.Now))
+		requests, err := t.Usage().Requests(agentID, limits.Day(t.Now))
 		p.Gauges = []Gauge{
-			{"memoryMB", float64(u.MemoryBytes) / mb, limits.MemoryMB},
-			{"cpuMs", u.PeakCPU.Seconds() * 1000, limits.CPUMs},
-			{"timeoutMs", u.PeakTime.Seconds() * 1000, limits.TimeoutMs},
-			{"stateMB", float64(stored) / mb, limits.StateMB},
-			{"writesPerSecond", float64(u.Writes), *limits.WritesPerSecond},
-			{"sendMBPerHour", float64(u.SentBytes) / mb, *limits.SendMBPerHour},
-			{"httpPerMinute", float64(u.Requests), limits.HTTPPerMinute},
-			{"httpPerDay", float64(requests), limits.HTTPPerDay},
+			{"memoryMB", float64(u.MemoryBytes) / mb, resolved.Limits.MemoryMB},
+			{"cpuMs", u.PeakCPU.Seconds() * 1000, resolved.Limits.CPUMs},
+			{"timeoutMs", u.PeakTime.Seconds() * 1000, resolved.Limits.TimeoutMs},
+			{"stateMB", float64(stored) / mb, resolved.Limits.StateMB},
+			{"writesPerSecond", float64(u.Writes), *resolved.Limits.WritesPerSecond},
+			{"sendMBPerHour", float64(u.SentBytes) / mb, *resolved.Limits.SendMBPerHour},
+			{"httpPerMinute", float64(u.Requests), resolved.Limits.HTTPPerMinute},
+			{"httpPerDay", float64(requests), resolved.Limits.HTTPPerDay},
 		}
 		return err
 	})

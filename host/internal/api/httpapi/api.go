@@ -6,10 +6,10 @@ import (
 	"net/http"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/api"
 	"github.com/macp-host/macp-host/host/internal/api/console"
 	"github.com/macp-host/macp-host/host/internal/api/mcpserver"
 	"github.com/macp-host/macp-host/host/internal/api/triggers"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
@@ -21,9 +21,10 @@ const agentHeader = "Macp-Agent"
 
 // API serves a host.
 type API struct {
-	Core     *app.Core
-	Fleet    *reconcile.Reconciler
-	Webhooks map[string]triggers.Receiver
+	api.Services
+	// Reconciler is nil for a host whose plugins are loaded by the program that embeds it.
+	Reconciler *reconcile.Reconciler
+	Webhooks   map[string]triggers.Receiver
 	// These four are nil for a host that is not serving.
 	Launcher *launch.Launcher
 	MCP      *mcpserver.HTTP
@@ -47,13 +48,13 @@ func (a API) Handler() http.Handler {
 		"DELETE /v1/agents/{id}":           a.endAgent,
 		"GET /v1/agents/{id}/audit":        a.audit,
 		"GET /v1/plugins":                  a.plugins,
-		"POST /v1/plugins/{id}/enable":     a.enablePlugin,
-		"POST /v1/plugins/{id}/disable":    a.disablePlugin,
-		"POST /v1/plugins/{id}/reload":     a.reloadPlugins,
-		"POST /v1/plugins/reload":          a.reloadPlugins,
-		"DELETE /v1/plugins/{id}":          a.uninstallPlugin,
+		"POST /v1/plugins/{id}/enable":     a.withProject(a.enablePlugin),
+		"POST /v1/plugins/{id}/disable":    a.withProject(a.disablePlugin),
+		"POST /v1/plugins/{id}/reload":     a.withProject(a.reloadPlugins),
+		"POST /v1/plugins/reload":          a.withProject(a.reloadPlugins),
+		"DELETE /v1/plugins/{id}":          a.withProject(a.uninstallPlugin),
 		"GET /v1/plugins/{id}/logs":        a.pluginLogs,
-		"GET /v1/catalog":                  a.catalog,
+		"GET /v1/catalog":                  a.withProject(a.catalog),
 		"GET /v1/deliveries":               a.deliveries,
 		"GET /v1/dead-letters":             a.deadLetters,
 		"POST /v1/dead-letters/{id}/retry": a.retryDeadLetter,
@@ -82,7 +83,7 @@ func (a API) Handler() http.Handler {
 		if a.Admitted != nil && !closed(a.Admitted) {
 			select {
 			case <-a.Admitted:
-			case <-a.Core.Draining():
+			case <-a.Draining():
 				refuse(w, ops.Closing())
 				return
 			}
@@ -103,10 +104,10 @@ func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
 	}
 	request, err := ops.Parse(r.PathValue("op"), input)
 	if err != nil {
-		a.Core.Dispatcher.Note(caller, request, nil, err)
+		a.Ops.Note(caller, request, nil, err)
 		return nil, err
 	}
-	return a.Core.Dispatcher.Do(r.Context(), caller, request)
+	return a.Ops.Do(r.Context(), caller, request)
 }
 
 func noRoute(r *http.Request, _ *bus.Caller) (any, error) {

@@ -23,7 +23,7 @@ func (a API) desk(r *http.Request) (any, error) {
 	} else if err := json.Unmarshal(body, &request); err != nil {
 		return nil, abi.Errorf(abi.ErrInvalid, "%v", err)
 	}
-	return a.Core.Desk().Do(r.Context(), bus.Operator(""), request), nil
+	return a.Assistants.Do(r.Context(), bus.Operator(""), request), nil
 }
 
 // Assistant takes an assistant's request to the host.

@@ -62,7 +62,7 @@ func (a API) authenticateAny(w http.ResponseWriter, r *http.Request) (agent *bus
 	if a.isOperators(token) {
 		return nil, true
 	}
-	agent, err := a.Core.TokenCaller(r.Context(), token)
+	agent, err := a.Tokens.Authenticate(r.Context(), token)
 	if err != nil {
 		refuse(w, err)
 	} else if agent == nil {
@@ -78,10 +78,10 @@ func (a API) actor(r *http.Request, agent *bus.Caller) (bus.Caller, error) {
 	case agent == nil && named == "":
 		return bus.Caller{}, abi.Errorf(abi.ErrInvalid, "the header %s must name the agent to act as", agentHeader)
 	case agent == nil:
-		return a.Core.Caller(named), nil
+		return a.Ops.Operator(named), nil
 	case named != "" && named != agent.AgentID:
 		refusal := abi.Errorf(abi.ErrForbidden, "the token is for %q, and cannot act as %.256q", agent.AgentID, named)
-		a.Core.Dispatcher.Note(*agent, ops.Request{}, nil, refusal)
+		a.Ops.Note(*agent, ops.Request{}, nil, refusal)
 		return bus.Caller{}, refusal
 	}
 	return *agent, nil

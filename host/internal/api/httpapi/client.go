@@ -13,7 +13,7 @@ import (
 	"net/url"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/api"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/internal/shape"
@@ -34,9 +34,9 @@ func Remote(url, token, agentID string) *Client {
 }
 
 // Local returns a client of a host in this process.
-func Local(c *app.Core, f *reconcile.Reconciler, agentID string) *Client {
+func Local(services api.Services, reconciler *reconcile.Reconciler, agentID string) *Client {
 	token := rand.Text()
-	return &Client{agentID: agentID, url: "http://local", token: token, transport: inProcess{API{Core: c, Fleet: f, Token: token}.Handler()}}
+	return &Client{agentID: agentID, url: "http://local", token: token, transport: inProcess{API{Services: services, Reconciler: reconciler, Token: token}.Handler()}}
 }
 
 // Empty returns a client to which every list is empty, and all else is not found.

@@ -27,7 +27,7 @@ func (a API) inheritance(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.Core.Inheritance(r.Context(), heir.AgentIDs, heir.Origin)
+	return a.Plugins.Inheritance(r.Context(), heir.AgentIDs, heir.Origin)
 }
 
 func (a API) handOver(r *http.Request) (any, error) {
@@ -35,7 +35,7 @@ func (a API) handOver(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return abi.Empty{}, a.Core.HandOver(r.Context(), heir.AgentIDs, heir.Origin)
+	return abi.Empty{}, a.Plugins.TransferOwnership(r.Context(), heir.AgentIDs, heir.Origin)
 }
 
 // Inheritance lists what a plugin would get of other agents'.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
@@ -17,19 +17,19 @@ import (
 type (
 	// Agents answers GET /v1/agents.
 	Agents struct {
-		Agents []app.AgentInfo `json:"agents"`
+		Agents []admin.AgentInfo `json:"agents"`
 	}
 	// DeadLetters answers GET /v1/dead-letters.
 	DeadLetters struct {
-		DeadLetters []app.DeadLetter `json:"deadLetters"`
+		DeadLetters []admin.DeadLetter `json:"deadLetters"`
 	}
 	// Audit answers GET /v1/agents/{id}/audit.
 	Audit struct {
-		Entries []app.AuditEntry `json:"entries"`
+		Entries []admin.AuditEntry `json:"entries"`
 	}
 	// Tokens answers GET /v1/tokens.
 	Tokens struct {
-		Tokens []app.TokenInfo `json:"tokens"`
+		Tokens []admin.TokenInfo `json:"tokens"`
 	}
 	// PruneRequest is the body of POST /v1/prune.
 	PruneRequest struct {
@@ -48,12 +48,12 @@ const (
 )
 
 func (a API) agents(r *http.Request) (any, error) {
-	agents, err := a.Core.Agents(r.Context())
+	agents, err := a.Reports.Agents(r.Context())
 	return Agents{agents}, err
 }
 
 func (a API) endAgent(r *http.Request) (any, error) {
-	return abi.Empty{}, a.Core.EndAgent(r.Context(), r.PathValue("id"))
+	return abi.Empty{}, a.Plugins.EndAgent(r.Context(), r.PathValue("id"))
 }
 
 func (a API) deliveries(r *http.Request) (any, error) {
@@ -65,7 +65,7 @@ func (a API) deliveries(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.Core.Tail(r.Context(), cursor, time.Duration(waitMs)*time.Millisecond)
+	return a.Reports.Tail(r.Context(), cursor, time.Duration(waitMs)*time.Millisecond)
 }
 
 func (a API) deadLetters(r *http.Request) (any, error) {
@@ -73,17 +73,17 @@ func (a API) deadLetters(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	letters, err := a.Core.DeadLetters(r.Context(), r.URL.Query().Get("agent"), int(limit))
+	letters, err := a.DeadLetters.List(r.Context(), r.URL.Query().Get("agent"), int(limit))
 	return DeadLetters{letters}, err
 }
 
 func (a API) retryDeadLetter(r *http.Request) (any, error) {
-	id, err := a.Core.RetryDeadLetter(r.Context(), r.PathValue("id"))
+	id, err := a.DeadLetters.Retry(r.Context(), r.PathValue("id"))
 	return Retried{id}, err
 }
 
 func (a API) dropDeadLetter(r *http.Request) (any, error) {
-	return abi.Empty{}, a.Core.DropDeadLetter(r.Context(), r.PathValue("id"))
+	return abi.Empty{}, a.DeadLetters.Drop(r.Context(), r.PathValue("id"))
 }
 
 func (a API) audit(r *http.Request) (any, error) {
@@ -91,21 +91,21 @@ func (a API) audit(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := a.Core.Audit(r.Context(), store.AuditQuery{AgentID: r.PathValue("id"), Kind: r.URL.Query().Get("kind"), Limit: int(limit)})
+	entries, err := a.Reports.Audit(r.Context(), store.AuditQuery{AgentID: r.PathValue("id"), Kind: r.URL.Query().Get("kind"), Limit: int(limit)})
 	return Audit{entries}, err
 }
 
 func (a API) tokens(r *http.Request) (any, error) {
-	tokens, err := a.Core.Tokens(r.Context())
+	tokens, err := a.Tokens.List(r.Context())
 	return Tokens{tokens}, err
 }
 
 func (a API) createToken(r *http.Request) (any, error) {
-	request, err := decodeBody[app.TokenRequest](r, abi.MaxPayloadBytes)
+	request, err := decodeBody[admin.TokenRequest](r, abi.MaxPayloadBytes)
 	if err != nil {
 		return nil, err
 	}
-	return a.Core.CreateToken(r.Context(), request)
+	return a.Tokens.Create(r.Context(), request)
 }
 
 func (a API) prune(r *http.Request) (any, error) {
@@ -113,7 +113,7 @@ func (a API) prune(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.Core.Prune(r.Context(), time.Duration(request.OlderThanMs)*time.Millisecond)
+	return a.Maintenance.Prune(r.Context(), time.Duration(request.OlderThanMs)*time.Millisecond)
 }
 
 // metrics is also for an agent that may see who is here.
@@ -128,7 +128,7 @@ func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a API) revokeToken(r *http.Request) (any, error) {
-	return abi.Empty{}, a.Core.RevokeToken(r.Context(), r.PathValue("id"))
+	return abi.Empty{}, a.Tokens.Revoke(r.Context(), r.PathValue("id"))
 }
 
 func number(r *http.Request, key string, fallback, least, most int64) (int64, error) {

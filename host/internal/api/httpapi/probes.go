@@ -18,9 +18,9 @@ func (a API) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
 	switch {
-	case closed(a.Core.Draining()):
+	case closed(a.Draining()):
 		probe(w, false, "stopping")
-	case a.Core.Ping(ctx) != nil:
+	case a.Maintenance.Ping(ctx) != nil:
 		probe(w, false, "no database") // anyone may ask, so the cause is in the log alone
 	case closed(a.Loaded):
 		probe(w, true, "ready")

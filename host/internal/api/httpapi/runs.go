@@ -139,7 +139,7 @@ func noRunRoute(v visit) (any, error) {
 }
 
 func (a API) read(v visit, fn func(*bus.Tx) error) error {
-	return a.Core.Dispatcher.Bus.Read(v.Context(), fn)
+	return a.Ops.Bus.Read(v.Context(), fn)
 }
 
 // inRun reads something of the run in the path.
@@ -155,7 +155,7 @@ func inRun[T any](a API, v visit, fn func(*bus.Tx, *store.Run) (T, error)) (resu
 }
 
 func write[T any](a API, v visit, fn func(*bus.Tx) (T, error)) (result T, err error) {
-	err = a.Core.Dispatcher.Bus.Write(v.Context(), func(t *bus.Tx) (err error) {
+	err = a.Ops.Bus.Write(v.Context(), func(t *bus.Tx) (err error) {
 		result, err = fn(t)
 		return err
 	})

@@ -26,11 +26,11 @@ func (a API) runEvents(v visit) (any, error) {
 	if err := cmp.Or(badAfter, badLimit, badWait); err != nil {
 		return nil, err
 	}
-	ctx, cancel := a.Core.Dispatcher.UntilClosing(v.Context())
+	ctx, cancel := a.Ops.UntilClosing(v.Context())
 	defer cancel()
 	read := func(ctx context.Context) (abi.RunEventsResult, error) {
 		in := abi.RunEventsInput{RunID: v.runID, AfterSeq: after, Limit: int(min(limit, eventsAtOnce)), WaitMs: waitMs}
-		page, _, err := runs.Await(ctx, a.Core.Dispatcher.Bus, in, v.stillWelcome)
+		page, _, err := runs.Await(ctx, a.Ops.Bus, in, v.stillWelcome)
 		return page, err
 	}
 	page, err := read(ctx)
@@ -69,7 +69,7 @@ func (a API) runStream(v visit) (any, error) {
 	if err := cmp.Or(badAfter, badBeat, badFlag, missing); err != nil {
 		return nil, err
 	}
-	ctx, cancel := a.Core.Dispatcher.UntilClosing(v.Context())
+	ctx, cancel := a.Ops.UntilClosing(v.Context())
 	defer cancel()
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	v.w.Header().Set("Cache-Control", "no-cache")
@@ -90,7 +90,7 @@ func (a API) runStream(v visit) (any, error) {
 	err, beat := snapshot(), time.Now().Add(time.Duration(heartbeatMs)*time.Millisecond)
 	for over := false; !over && err == nil && http.NewResponseController(v.w).Flush() == nil; {
 		in := abi.RunEventsInput{RunID: v.runID, AfterSeq: after, Limit: eventsAtOnce, WaitMs: time.Until(beat).Milliseconds() + 1}
-		page, run, unread := runs.Await(ctx, a.Core.Dispatcher.Bus, in, v.stillWelcome)
+		page, run, unread := runs.Await(ctx, a.Ops.Bus, in, v.stillWelcome)
 		if unread != nil {
 			break
 		}

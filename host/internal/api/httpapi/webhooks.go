@@ -24,7 +24,7 @@ func (a API) webhook(w http.ResponseWriter, r *http.Request) {
 	body, err := readBody(r, triggers.MaxBodyBytes(r.Header))
 	var answer any
 	if err == nil {
-		answer, err = receiver.Receive(r.Context(), a.Core.Dispatcher, r.Header, body)
+		answer, err = receiver.Receive(r.Context(), a.Ops, r.Header, body)
 	}
 	if err != nil {
 		logRefusal(r, r.PathValue("name"), err)

@@ -11,17 +11,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/api"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // Handler serves the metrics.
-func Handler(c *app.Core, version string) http.Handler {
+func Handler(host api.Services, version string) http.Handler {
 	runtime, process := collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := &scrape{Core: c, series: map[series]float64{}}
+		s := &scrape{Services: host, series: map[series]float64{}}
 		s.gauge("build_info", "The host's version.", 1, "version", version)
 		s.plugins()
 		for _, read := range []func(context.Context) error{s.store, s.agents, s.runs} {
@@ -39,7 +39,7 @@ func Handler(c *app.Core, version string) http.Handler {
 
 // scrape adds up the values given for each series.
 type scrape struct {
-	*app.Core
+	api.Services
 	series map[series]float64
 }
 
@@ -76,7 +76,7 @@ func (s *scrape) Collect(out chan<- prometheus.Metric) {
 }
 
 func (s *scrape) store(ctx context.Context) error {
-	stats, pruned, err := s.Stats(ctx)
+	stats, pruned, err := s.Maintenance.Stats(ctx)
 	s.gauge("db_bytes", "The size of the database.", float64(stats.Bytes))
 	s.gauge("db_free_bytes", "The part of it that is used again before it grows.", float64(stats.FreeBytes))
 	s.gauge("db_wal_bytes", "The size of the write-ahead log.", float64(stats.LogBytes))
@@ -97,13 +97,13 @@ func (s *scrape) store(ctx context.Context) error {
 		s.counter("pruned", "What retention has removed.", float64(n), "kind", kind)
 	}
 	for _, kind := range audit.Kinds {
-		s.counter("record_entries", "Refusals, limits, failures and other deeds of plugins and tokens.", float64(s.Dispatcher.Record.Count(kind)), "kind", kind)
+		s.counter("record_entries", "Refusals, limits, failures and other deeds of plugins and tokens.", float64(s.Ops.Audit.Count(kind)), "kind", kind)
 	}
 	return err
 }
 
 func (s *scrape) agents(ctx context.Context) error {
-	agents, err := s.Agents(ctx)
+	agents, err := s.Reports.Agents(ctx)
 	var active, pending, dead int64
 	for _, a := range agents {
 		if pending, dead = pending+a.Pending, dead+int64(a.DeadLetters); a.Active {
@@ -122,7 +122,7 @@ func (s *scrape) agents(ctx context.Context) error {
 }
 
 func (s *scrape) runs(ctx context.Context) error {
-	return s.Dispatcher.Bus.Read(ctx, func(t *bus.Tx) error {
+	return s.Ops.Bus.Read(ctx, func(t *bus.Tx) error {
 		_, open, err := t.Runs().Find(store.RunQuery{Status: abi.RunRunning})
 		s.gauge("open_runs", "Runs that have not ended.", float64(open))
 		return err
@@ -131,9 +131,9 @@ func (s *scrape) runs(ctx context.Context) error {
 
 // plugins sums the replicas of an entry.
 func (s *scrape) plugins() {
-	for _, p := range s.Plugins() {
-		u := s.Usage(p.AgentID)
-		s.gauge("plugin_agents", "An entry's agents in each state.", 1, "plugin", p.Entry, "state", p.State)
+	for _, p := range s.Plugins.Agents() {
+		u := s.Plugins.Usage(p.AgentID)
+		s.gauge("plugin_agents", "An entry's agents in each state.", 1, "plugin", p.Entry, "state", string(p.State))
 		s.gauge("plugin_memory_bytes", "The memory of its instances.", float64(u.MemoryBytes), "plugin", p.Entry)
 		s.counter("plugin_calls", "Its calls since it was loaded.", float64(u.Calls), "plugin", p.Entry)
 		s.counter("plugin_call_failures", "Those that crashed or were stopped.", float64(u.Failures), "plugin", p.Entry)

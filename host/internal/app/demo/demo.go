@@ -70,7 +70,7 @@ func Prepare(ctx context.Context, project string, options Options) (d *Demo, err
 }
 
 // Run reviews the folder, on a host that has loaded the team. Findings are no error.
-func (d *Demo) Run(ctx context.Context, host *app.Core) error {
+func (d *Demo) Run(ctx context.Context, host *app.Host) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	fed := make(chan struct{})
 	go func() {
@@ -96,11 +96,11 @@ func (d *Demo) Run(ctx context.Context, host *app.Core) error {
 }
 
 // feed sends the dealer the folder's listing, and then its Markdown files.
-func feed(ctx context.Context, host *app.Core, files *folder) (err error) {
+func feed(ctx context.Context, host *app.Host, files *folder) (err error) {
 	send := func(to, messageType, content string, references ...string) {
 		if err == nil {
 			draft := abi.Draft{Type: messageType, Content: strings.ToValidUTF8(content, "?"), SourceReferences: references, IfFull: "reject"}
-			_, err = ops.Typed[abi.SendResult](ctx, host.Dispatcher, host.Caller(review.Driver), "send_direct",
+			_, err = ops.Typed[abi.SendResult](ctx, host.Ops, host.Ops.Operator(review.Driver), "send_direct",
 				abi.SendDirectInput{DestinationAgentID: to, Draft: draft})
 		}
 	}

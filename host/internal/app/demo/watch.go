@@ -18,7 +18,7 @@ import (
 const linesPerKind = 8
 
 // watch shows the messages on the bus until the report has come, and returns it.
-func watch(ctx context.Context, host *app.Core, progress io.Writer) (string, error) {
+func watch(ctx context.Context, host *app.Host, progress io.Writer) (string, error) {
 	var (
 		report      strings.Builder
 		cursor      int64
@@ -28,7 +28,7 @@ func watch(ctx context.Context, host *app.Core, progress io.Writer) (string, err
 		began       = time.Now()
 	)
 	for {
-		feed, err := host.Tail(ctx, cursor, time.Second)
+		feed, err := host.Reports.Tail(ctx, cursor, time.Second)
 		if err == nil {
 			err = checkTeam(ctx, host)
 		}
@@ -60,14 +60,14 @@ func watch(ctx context.Context, host *app.Core, progress io.Writer) (string, err
 }
 
 // checkTeam ends a review that can no longer be whole.
-func checkTeam(ctx context.Context, host *app.Core) error {
-	letters, err := host.DeadLetters(ctx, "", 2)
+func checkTeam(ctx context.Context, host *app.Host) error {
+	letters, err := host.DeadLetters.List(ctx, "", 2)
 	for _, letter := range letters {
 		if letter.AgentID != review.Rogue {
 			return fmt.Errorf("the plugin %s failed: %s", letter.AgentID, letter.Error)
 		}
 	}
-	for _, plugin := range host.Plugins() {
+	for _, plugin := range host.Plugins.Agents() {
 		if plugin.Reason != "" {
 			return fmt.Errorf("the plugin %s is %s: %s", plugin.AgentID, plugin.State, plugin.Reason)
 		}

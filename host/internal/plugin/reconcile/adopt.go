@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 )
 
 // Adopt makes sure that the plugin at a path runs, as if it were named on the
@@ -16,8 +16,8 @@ import (
 func (f *Reconciler) Adopt(ctx context.Context, path string, approved []string) (entryID, digest string, err error) {
 	f.adopting.Lock()
 	defer f.adopting.Unlock()
-	for _, a := range f.core.Plugins() {
-		if (working(a.State) || a.State == app.StateStarting) && samePath(a.Path, path) {
+	for _, a := range f.plugins.Agents() {
+		if (a.State.Working() || a.State == lifecycle.Starting) && samePath(a.Path, path) {
 			return a.Entry, a.Digest, nil
 		}
 	}

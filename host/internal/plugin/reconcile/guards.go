@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
@@ -33,19 +33,19 @@ func (p *plan) guardOf(s *slot) *store.Guard {
 	return c.Guard()
 }
 
-// requireGuard is for a slot that is not going to start. Package core sees to the others, once their hooks can be waited for.
+// requireGuard is for a slot that is not going to start. Package lifecycle sees to the others, once their hooks can be waited for.
 func (f *Reconciler) requireGuard(ctx context.Context, p *plan, s *slot) error {
 	if s.Err == nil && s.Approved {
 		return nil
 	}
-	return f.core.RequireGuard(ctx, p.guardOf(s))
+	return f.options.Guards.Widen(ctx, p.guardOf(s))
 }
 
 // liftUnwantedGuards lifts those of entries that the project's files turn off, or no longer have.
 func (f *Reconciler) liftUnwantedGuards(ctx context.Context, p *plan) error {
 	// Another host of a cluster may have other plugins, and an unreadable module may be any.
-	complete := f.core.Cluster == nil && !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.err != nil && !s.missing && !s.turnedOff() })
-	guards, err := f.core.Guards(ctx)
+	complete := !f.options.InCluster && !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.err != nil && !s.missing && !s.turnedOff() })
+	guards, err := f.options.Guards.Stored(ctx)
 	for _, guard := range guards {
 		i := slices.IndexFunc(p.slots, func(s *slot) bool { return s.ID == guard.EntryID })
 		switch {
@@ -55,23 +55,26 @@ func (f *Reconciler) liftUnwantedGuards(ctx context.Context, p *plan) error {
 		default:
 			continue
 		}
-		err = errors.Join(err, f.core.LiftGuard(ctx, guard.EntryID))
+		err = errors.Join(err, f.plugins.LiftGuard(ctx, guard.EntryID))
 	}
 	return err
 }
 
 // GuardFromFiles has a process that is no host go by the project's files too, which may have changed since a host last ran.
 func (f *Reconciler) GuardFromFiles() {
-	f.core.AdjustGuards(func(guards []store.Guard) ([]store.Guard, error) {
+	f.options.Guards.SetOverlay(func(guards []store.Guard) ([]store.Guard, error) {
+		if f.options.Ownership.Held() {
+			return guards, nil
+		}
 		p, err := f.plan()
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range p.slots {
 			if guard := p.guardOf(s); guard != nil {
-				guards = app.WithGuard(guards, *guard)
+				guards = ops.WithGuard(guards, *guard)
 			} else if s.turnedOff() {
-				guards = app.WithoutGuard(guards, s.ID)
+				guards = ops.WithoutGuard(guards, s.ID)
 			}
 		}
 		return guards, nil
@@ -80,12 +83,12 @@ func (f *Reconciler) GuardFromFiles() {
 
 // liftLeftoverGuard is how an entry is disabled that only the bus remembers, such as one from an earlier command line.
 func (f *Reconciler) liftLeftoverGuard(ctx context.Context, p *plan, entryID string) error {
-	guards, err := f.core.Guards(ctx)
+	guards, err := f.options.Guards.Stored(ctx)
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(guards, func(g store.Guard) bool { return g.EntryID == entryID }) {
 		return p.unknown(entryID)
 	}
-	return f.core.Remove(ctx, entryID, nil, false)
+	return f.plugins.Remove(ctx, entryID, nil, false)
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/lockfile"
 )
 
@@ -23,7 +23,7 @@ func (f *Reconciler) SetEnabled(ctx context.Context, name string, enabled bool) 
 	slots := p.entryNamed(name)
 	if len(slots) == 0 && enabled {
 		// A replica, or a plugin that serve is given by its path.
-		if err := f.core.EnablePlugin(ctx, name); errors.Is(err, abi.ErrNotFound) {
+		if err := f.plugins.EnableAgent(ctx, name); errors.Is(err, abi.ErrNotFound) {
 			return p.unknown(name)
 		} else if err != nil {
 			return err
@@ -37,7 +37,7 @@ func (f *Reconciler) SetEnabled(ctx context.Context, name string, enabled bool) 
 	}
 	if err := lockfile.Update(p.config.Project, func(l *lockfile.Lock) error {
 		for _, s := range slots {
-			if off, _ := f.core.Check(ctx, app.Candidate{ID: s.ID, Entry: s.Entry, Off: p.forbids(s)}, false); off != nil && enabled {
+			if off, _ := f.plugins.Check(ctx, lifecycle.Candidate{ID: s.ID, Entry: s.Entry, Off: p.forbids(s)}, false); off != nil && enabled {
 				return fmt.Errorf("plugin %s stays off: %w", s.ID, off)
 			}
 			if l.Enabled[s.ID] = enabled; enabled && s.origin != FromBundle {
@@ -54,7 +54,7 @@ func (f *Reconciler) SetEnabled(ctx context.Context, name string, enabled bool) 
 	var changing []*slot
 	for _, s := range p.entryNamed(name) {
 		if enabled {
-			err = errors.Join(err, f.core.Reinstate(ctx, s.Entry.AgentIDs(s.ID)))
+			err = errors.Join(err, f.plugins.Reinstate(ctx, s.Entry.AgentIDs(s.ID)))
 		}
 		if !enabled || !f.runsWhole(s) {
 			changing = append(changing, s)
@@ -64,8 +64,8 @@ func (f *Reconciler) SetEnabled(ctx context.Context, name string, enabled bool) 
 }
 
 func (f *Reconciler) runsWhole(s *slot) bool {
-	agents := f.agentsByEntry()[s.ID]
-	return len(agents) > 0 && !slices.ContainsFunc(agents, func(a app.PluginInfo) bool { return !working(a.State) })
+	agents := f.plugins.Entries()[s.ID].Agents
+	return len(agents) > 0 && !slices.ContainsFunc(agents, func(a lifecycle.AgentStatus) bool { return !a.State.Working() })
 }
 
 // Uninstall stops an installed plugin, frees its agents' ids, and removes its file. Their mail and state stay.
@@ -82,7 +82,7 @@ func (f *Reconciler) Uninstall(ctx context.Context, id string) error {
 	}
 	slots = slices.DeleteFunc(slots, func(s *slot) bool { return s.origin != FromInstalled })
 	for _, s := range slots {
-		if err := f.core.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), true); err != nil {
+		if err := f.plugins.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), true); err != nil {
 			return err
 		}
 	}

@@ -9,16 +9,16 @@ import (
 	"slices"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/lockfile"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // slot is an entry, and what the files say that it should run.
 type slot struct {
-	app.Candidate
+	lifecycle.Candidate
 	*found
 	source string
 	// requests is what it asks for beyond its entry, and pending the part that is not approved.
@@ -58,7 +58,7 @@ func (f *Reconciler) plan(moreArgs ...string) (*plan, error) {
 	for id := range cfg.Plugins.Entries {
 		entry, err := cfg.Entry(id)
 		pluginID := cmp.Or(entry.Plugin, id)
-		s := &slot{Candidate: app.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.WithFix(err, "fix that in macp.yaml")}, found: plugins[pluginID]}
+		s := &slot{Candidate: lifecycle.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.WithFix(err, "fix that in macp.yaml")}, found: plugins[pluginID]}
 		if used[pluginID] = true; s.found == nil {
 			s.found = &found{missing: true, err: notFound(id, pluginID, plugins)}
 			s.Manifest.ID = pluginID
@@ -67,7 +67,7 @@ func (f *Reconciler) plan(moreArgs ...string) (*plan, error) {
 	}
 	for id, plugin := range plugins {
 		if _, taken := cfg.Plugins.Entries[id]; !used[id] && !taken {
-			s := &slot{Candidate: app.Candidate{ID: id}, found: plugin}
+			s := &slot{Candidate: lifecycle.Candidate{ID: id}, found: plugin}
 			_, chosen := lock.Enabled[id]
 			if s.idle = plugin.origin == FromBundle && !chosen; s.idle {
 				s.Off = catalog.WithFix(errors.New("it is bundled, and off until it is asked for"), "give it an entry in macp.yaml, or run: macp-host plugins enable %s", id)

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
@@ -31,24 +31,31 @@ func (f *Reconciler) Reload(ctx context.Context, name string) error {
 	return f.apply(ctx, p, slots)
 }
 
+// reloadChanged stops the entries that are gone, and reloads those that differ from what is loaded.
+// With retry, it also reloads those whose last load or reload failed.
 func (f *Reconciler) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
-	failed := map[string]bool{}
-	for _, a := range f.core.Plugins() {
-		failed[a.Entry] = failed[a.Entry] || a.State == app.StateFailed
-	}
-	for id := range failed {
+	loaded := f.plugins.Entries()
+	for id := range loaded {
 		if !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.ID == id }) {
-			err = errors.Join(err, f.core.Remove(ctx, id, nil, false))
+			err = errors.Join(err, f.plugins.Remove(ctx, id, nil, false))
 		}
 	}
 	err = errors.Join(err, f.liftUnwantedGuards(ctx, p))
-	return refusal(errors.Join(err, f.apply(ctx, p, slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool {
-		done, fingerprint := f.progressOf(s.ID), s.fingerprint()
-		_, loaded := failed[s.ID]
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		return s.idle && !loaded || loaded && (!retry && done.tried == fingerprint || done.loaded == fingerprint && !failed[s.ID] && done.kept == nil)
-	}))))
+	var changed []*slot
+	for _, s := range p.slots {
+		entry, isLoaded := loaded[s.ID]
+		if isLoaded && needsReload(entry, s.fingerprint(), retry) || !isLoaded && !s.idle {
+			changed = append(changed, s)
+		}
+	}
+	return refusal(errors.Join(err, f.apply(ctx, p, changed)))
+}
+
+func needsReload(entry lifecycle.EntryStatus, wanted [32]byte, retry bool) bool {
+	if entry.FailedReload != nil {
+		return retry || entry.FailedReload.Fingerprint != wanted
+	}
+	return entry.Fingerprint != wanted || retry && entry.Any(func(s lifecycle.State) bool { return s == lifecycle.Failed })
 }
 
 // refusal makes one error of the protocol out of any number.
@@ -79,16 +86,15 @@ func oneLine(err error) error {
 }
 
 func (f *Reconciler) runsAny(s *slot) bool {
-	return slices.ContainsFunc(f.core.Plugins(), func(a app.PluginInfo) bool { return a.Entry == s.ID && working(a.State) })
+	return f.plugins.Entries()[s.ID].Any(lifecycle.State.Working)
 }
 
 func (f *Reconciler) applyOne(ctx context.Context, p *plan, s *slot) error {
-	done := f.progressOf(s.ID)
-	done.busy.Lock()
-	defer done.busy.Unlock()
+	unlock := f.lockEntry(s.ID)
+	defer unlock()
 	switch off := s.Off != nil || !s.Entry.IsEnabled(); {
 	case off && (s.idle || !f.options.Serving):
-		return f.core.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
+		return f.plugins.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
 	case s.missing && !f.runsAny(s):
 		return errors.Join(fmt.Errorf("plugin %s: %w", s.ID, s.Err), f.requireGuard(ctx, p, s))
 	case !f.options.Serving:
@@ -101,11 +107,9 @@ func (f *Reconciler) applyOne(ctx context.Context, p *plan, s *slot) error {
 			return err
 		}
 	}
-	kept, err := f.core.Reload(ctx, f.candidate(ctx, p, s))
+	kept, err := f.plugins.Reload(ctx, f.candidate(ctx, p, s))
 	if kept {
-		f.note(s, err)
 		return fmt.Errorf("plugin %s was not reloaded, and runs as it was: %w", s.ID, err)
 	}
-	f.note(s, nil)
 	return err
 }

@@ -7,25 +7,12 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
-	"github.com/macp-host/macp-host/host/internal/app"
-	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/plugin/build"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
-	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/internal/plain"
-)
-
-// The states of an entry that no agent has.
-const (
-	// StateReady: nothing is known against it, and no serving host has loaded it.
-	StateReady = "ready"
-	// StateAvailable: it is bundled, and nobody has asked for it.
-	StateAvailable = "available"
-	StateMissing   = "missing"
 )
 
 // Inventory is every entry, by name.
@@ -49,11 +36,11 @@ type Report struct {
 	Digest string `json:"digest,omitzero"`
 
 	// State is that of its agent that is worst off.
-	State    string   `json:"state"`
-	Reason   string   `json:"reason,omitzero"`
-	Fix      string   `json:"fix,omitzero"`
-	Warnings []string `json:"warnings"`
-	Agents   []string `json:"agents"`
+	State    lifecycle.State `json:"state"`
+	Reason   string          `json:"reason,omitzero"`
+	Fix      string          `json:"fix,omitzero"`
+	Warnings []string        `json:"warnings"`
+	Agents   []string        `json:"agents"`
 	// Outdated reports that what runs is not what the files say.
 	Outdated bool `json:"outdated"`
 
@@ -70,22 +57,10 @@ type Report struct {
 }
 
 // Broken reports that it is meant to run, and does not.
-func (r Report) Broken() bool { return r.State == app.StateFailed || r.State == StateMissing }
+func (r Report) Broken() bool { return r.State == lifecycle.Failed || r.State == lifecycle.Missing }
 
 // Running reports that a serving host has started it.
-func (r Report) Running() bool { return working(r.State) }
-
-func working(state string) bool {
-	return state == string(scheduler.Running) || state == string(scheduler.Paused) || state == string(scheduler.Standby)
-}
-
-func (f *Reconciler) agentsByEntry() map[string][]app.PluginInfo {
-	agents := map[string][]app.PluginInfo{}
-	for _, a := range f.core.Plugins() {
-		agents[a.Entry] = append(agents[a.Entry], a)
-	}
-	return agents
-}
+func (r Report) Running() bool { return r.State.Working() }
 
 // Inventory reports on every entry. If thorough, it compiles those that are not loaded, and looks for their secrets.
 func (f *Reconciler) Inventory(ctx context.Context, thorough bool) (Inventory, error) {
@@ -93,10 +68,10 @@ func (f *Reconciler) Inventory(ctx context.Context, thorough bool) (Inventory, e
 	if err != nil {
 		return Inventory{}, invalid(err)
 	}
-	survey, agents := Inventory{Project: p.config.Project, Serving: f.options.Serving}, f.agentsByEntry()
+	survey, agents := Inventory{Project: p.config.Project, Serving: f.options.Serving}, f.plugins.Entries()
 	for _, s := range p.slots {
 		r := describe(p, s)
-		if loaded := agents[s.ID]; loaded != nil {
+		if loaded, isLoaded := agents[s.ID]; isLoaded {
 			f.describeLoaded(&r, s, loaded)
 		} else {
 			f.describeUnloaded(ctx, &r, p, s, thorough)
@@ -105,7 +80,7 @@ func (f *Reconciler) Inventory(ctx context.Context, thorough bool) (Inventory, e
 		survey.Plugins = append(survey.Plugins, r)
 	}
 	for id, loaded := range agents {
-		a := worst(loaded)
+		a := loaded.Worst()
 		survey.Plugins = append(survey.Plugins, Report{
 			ID: id, Plugin: a.Plugin, Version: a.Version, Path: a.Path, State: a.State, Reason: a.Reason, Fix: a.Fix,
 			Warnings: []string{"its entry or its file is gone; to stop it, run: macp-host plugins reload"},
@@ -145,35 +120,27 @@ func warningsOf(s *slot) (warnings []string) {
 	return warnings
 }
 
-func worst(agents []app.PluginInfo) app.PluginInfo {
-	rank := func(a app.PluginInfo) int {
-		return slices.Index([]scheduler.State{scheduler.Running, scheduler.Standby}, scheduler.State(a.State))
-	}
-	return slices.MinFunc(agents, func(a, b app.PluginInfo) int { return cmp.Compare(rank(a), rank(b)) })
-}
-
-func (f *Reconciler) describeLoaded(r *Report, s *slot, agents []app.PluginInfo) {
-	a := worst(agents)
+func (f *Reconciler) describeLoaded(r *Report, s *slot, entry lifecycle.EntryStatus) {
+	a := entry.Worst()
 	if r.State, r.Reason, r.Fix, r.Version = a.State, a.Reason, a.Fix, a.Version; a.Reason != "" && a.AgentID != s.ID {
 		r.Reason = a.AgentID + ": " + a.Reason
 	}
 	switch a.State {
-	case string(scheduler.Paused):
+	case lifecycle.Paused:
 		r.Fix = "it resumes by itself; see: macp-host plugins logs " + s.ID
-	case app.StateStarting:
+	case lifecycle.Starting:
 		r.Reason, r.Fix = "it is being compiled, or is in on_start", "wait, and see: macp-host plugins logs "+s.ID
-	case app.StateStopping:
+	case lifecycle.Stopping:
 		r.Reason, r.Fix = "it is finishing its call, or its next version is starting", "wait; its limits.timeoutMs bounds that"
 	}
-	done, fingerprint := f.progressOf(s.ID), s.fingerprint()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch r.Outdated = done.loaded != fingerprint; {
-	case done.kept != nil && done.tried == fingerprint:
-		r.Warnings = append(r.Warnings, fmt.Sprintf("it was not reloaded, and runs as it was: %v", done.kept))
-	case done.loaded != fingerprint && s.Err != nil:
+	fingerprint := s.fingerprint()
+	r.Outdated = entry.Fingerprint != fingerprint
+	switch failed := entry.FailedReload; {
+	case failed != nil && failed.Fingerprint == fingerprint:
+		r.Warnings = append(r.Warnings, fmt.Sprintf("it was not reloaded, and runs as it was: %v", failed.Err))
+	case r.Outdated && s.Err != nil:
 		r.Warnings = append(r.Warnings, fmt.Sprintf("as its files are now, it would not load: %v", s.Err))
-	case done.loaded != fingerprint:
+	case r.Outdated:
 		r.Warnings = append(r.Warnings, "its file or its settings have changed; run: macp-host plugins reload "+s.ID)
 	}
 }
@@ -183,21 +150,21 @@ func (f *Reconciler) describeUnloaded(ctx context.Context, r *Report, p *plan, s
 	if thorough {
 		c = f.candidate(ctx, p, s)
 	}
-	off, err := f.core.Check(ctx, c, thorough)
+	off, err := f.plugins.Check(ctx, c, thorough)
 	switch {
 	case off != nil && s.idle && !s.missing:
-		r.State, err = StateAvailable, off
+		r.State, err = lifecycle.Available, off
 	case off != nil:
-		r.State, err = app.StateDisabled, off
+		r.State, err = lifecycle.Disabled, off
 	case s.missing:
-		r.State = StateMissing
+		r.State = lifecycle.Missing
 	case err != nil:
-		r.State = app.StateFailed
+		r.State = lifecycle.Failed
 	case f.options.Serving:
-		r.State, err = StateReady, catalog.WithFix(errors.New("it was found after the host started"), "run: macp-host plugins reload %s", s.ID)
+		r.State, err = lifecycle.Ready, catalog.WithFix(errors.New("it was found after the host started"), "run: macp-host plugins reload %s", s.ID)
 	default:
-		if r.State, err = StateReady, f.lastStart(ctx, r); err != nil {
-			r.State = app.StateFailed
+		if r.State, err = lifecycle.Ready, f.lastStartError(ctx, r); err != nil {
+			r.State = lifecycle.Failed
 		}
 	}
 	if err != nil {
@@ -205,15 +172,11 @@ func (f *Reconciler) describeUnloaded(ctx context.Context, r *Report, p *plan, s
 	}
 }
 
-// lastStart is why this very module did not start under the last host, which only running it could show.
-func (f *Reconciler) lastStart(ctx context.Context, r *Report) error {
-	entries, _ := f.core.Audit(ctx, store.AuditQuery{AgentID: r.Agents[0], Kind: audit.Failure, Limit: 1})
-	agents, _ := f.core.Agents(ctx)
-	if len(entries) == 0 || entries[0].Digest != r.Digest || slices.ContainsFunc(agents, func(a app.AgentInfo) bool { return a.AgentID == r.Agents[0] && a.Active }) {
-		return nil
+// lastStartError returns why this very module did not start under the last host, which only running it could show.
+func (f *Reconciler) lastStartError(ctx context.Context, r *Report) error {
+	cause, err := f.plugins.LastStartError(ctx, r.Agents[0], r.Digest)
+	if err != nil || cause == "" {
+		return err
 	}
-	if cause := entries[0].Outcome; strings.HasPrefix(cause, abi.ExportStart+":") || strings.HasPrefix(cause, "starting:") {
-		return catalog.WithFix(errors.New("the last time, it did not start: "+cause), "fix the plugin or its entry, and serve it again")
-	}
-	return nil
+	return catalog.WithFix(errors.New("the last time, it did not start: "+cause), "fix the plugin or its entry, and serve it again")
 }

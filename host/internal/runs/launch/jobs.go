@@ -25,7 +25,7 @@ func (l *Launcher) track(runID string, resumed bool) {
 	}
 	l.job(func() {
 		// Without the lease, it is left to whichever host takes it up.
-		if lease, _ := l.core.Cluster.Hold(l.ctx, leaseOf(runID)); lease != nil {
+		if lease, _ := l.cluster.Hold(l.ctx, leaseOf(runID)); lease != nil {
 			supervisor{l, lease, runID}.supervise(resumed)
 			lease.Release()
 		}

@@ -16,10 +16,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/agent/cluster"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/host/internal/runs"
 	"github.com/macp-host/macp-host/host/internal/runs/modes"
@@ -31,13 +32,14 @@ import (
 
 // Launcher is safe for concurrent use.
 type Launcher struct {
-	core     *app.Core
-	bus      *bus.Bus
-	fleet    *reconcile.Reconciler
-	settings config.Runs
-	log      *slog.Logger
-	pool     workers.Pool
-	room     *semaphore.Weighted
+	plugins    *lifecycle.Manager
+	cluster    *cluster.Member
+	bus        *bus.Bus
+	reconciler *reconcile.Reconciler
+	settings   config.Runs
+	log        *slog.Logger
+	pool       workers.Pool
+	room       *semaphore.Weighted
 	// turn spreads runs over a plugin's replicas.
 	turn atomic.Uint64
 
@@ -55,12 +57,33 @@ type Launcher struct {
 	active map[string]chan struct{}
 }
 
+// Options holds what a Launcher needs.
+type Options struct {
+	Bus     *bus.Bus
+	Plugins *lifecycle.Manager
+	// Reconciler loads the plugins that manifests name by their path. It is nil for an embedded host.
+	Reconciler *reconcile.Reconciler
+	// Cluster is nil on SQLite.
+	Cluster  *cluster.Member
+	Settings config.Runs
+	Log      *slog.Logger
+}
+
 // New returns a launcher whose launches wait for Begin.
-func New(c *app.Core, f *reconcile.Reconciler, settings config.Runs, log *slog.Logger) *Launcher {
+func New(options Options) *Launcher {
+	settings := options.Settings
 	settings.MaxWorkers = cmp.Or(settings.MaxWorkers, 256)
 	l := &Launcher{
-		core: c, bus: c.Dispatcher.Bus, fleet: f, settings: settings, log: log, pool: workers.Pool{PassEnv: settings.PassEnv, Log: log},
-		room: semaphore.NewWeighted(int64(settings.MaxWorkers)), begun: make(chan struct{}), active: map[string]chan struct{}{},
+		bus:        options.Bus,
+		plugins:    options.Plugins,
+		reconciler: options.Reconciler,
+		cluster:    options.Cluster,
+		settings:   settings,
+		log:        options.Log,
+		pool:       workers.Pool{PassEnv: settings.PassEnv, Log: options.Log},
+		room:       semaphore.NewWeighted(int64(settings.MaxWorkers)),
+		begun:      make(chan struct{}),
+		active:     map[string]chan struct{}{},
 	}
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	return l
@@ -162,7 +185,10 @@ func (l *Launcher) bind(ctx context.Context, o Order, manifests *packs.Manifests
 	if _, err := os.Stat(b.Plugin.Path); err != nil && shape.CheckSlug("", name) == nil {
 		return b, runs.Errorf(runs.AgentNotFound, "%s: entrypoint.value: there is no loaded plugin %q, and no such file or folder", m.Path, name)
 	}
-	if name, b.Plugin.Digest, err = l.fleet.Adopt(ctx, b.Plugin.Path, o.Approved); err != nil {
+	if l.reconciler == nil {
+		return b, runs.Errorf(runs.AgentUnavailable, "%s: entrypoint.value: the program that embeds this host has not loaded a plugin %q", m.Path, name)
+	}
+	if name, b.Plugin.Digest, err = l.reconciler.Adopt(ctx, b.Plugin.Path, o.Approved); err != nil {
 		return b, unavailable(err, m.Path+": entrypoint.value: ")
 	}
 	b.AgentID, err = l.pluginFor(name)
@@ -171,7 +197,7 @@ func (l *Launcher) bind(ctx context.Context, o Order, manifests *packs.Manifests
 
 // pluginFor picks an agent of a loaded plugin.
 func (l *Launcher) pluginFor(name string) (agentID string, err error) {
-	agents, err := l.core.Seatable(name)
+	agents, err := l.plugins.Seatable(name)
 	if err != nil {
 		return "", unavailable(err, "")
 	}

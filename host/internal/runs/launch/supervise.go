@@ -38,7 +38,7 @@ func (l *Launcher) Begin(url string, temporary bool) error {
 		return err
 	}
 	l.job(func() { runs.KeepDeadlines(l.ctx, l.bus, l.log) })
-	if l.core.Cluster != nil && !temporary {
+	if l.cluster != nil && !temporary {
 		l.job(func() {
 			for l.ctx.Err() == nil {
 				sleep.For(l.ctx, time.Second)
@@ -60,7 +60,7 @@ func (l *Launcher) takeUp() error {
 		return err
 	})
 	for _, run := range open {
-		if err == nil && l.core.Cluster.Vacant(leaseOf(run.ID), run.CreatedAt) {
+		if err == nil && l.cluster.Vacant(leaseOf(run.ID), run.CreatedAt) {
 			l.track(run.ID, true)
 		}
 	}
@@ -183,10 +183,10 @@ func (l supervisor) vacancies(ctx context.Context, resumed bool) (hires []hire) 
 		case err != nil || seat.Left:
 		case b.Process != nil:
 			hires = append(hires, hire{seat: seat, binding: b})
-		case resumed && b.Plugin != nil:
-			_, _, err = l.fleet.Adopt(ctx, b.Plugin.Path, []string{b.Plugin.Digest})
+		case resumed && b.Plugin != nil && l.reconciler != nil:
+			_, _, err = l.reconciler.Adopt(ctx, b.Plugin.Path, []string{b.Plugin.Digest})
 		case resumed && b.AgentID != "":
-			_, err = l.core.Seatable(b.AgentID)
+			_, err = l.plugins.Seatable(b.AgentID)
 		}
 		if err != nil && ctx.Err() == nil {
 			l.noteExit(&seat, err)

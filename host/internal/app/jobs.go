@@ -1,0 +1,94 @@
+package app
+
+import (
+	"time"
+
+	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
+	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/internal/sleep"
+)
+
+// sweep expires mail and assistants' sessions that have run out and that nobody else will see to.
+func (h *Host) sweep() {
+	ctx := h.draining
+	tick := time.NewTicker(h.options.Sweep)
+	defer tick.Stop()
+	for {
+		waitingSince := time.Now().Round(0) // by the wall clock, which goes on while the machine sleeps
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := h.Maintenance.ExpireMail(ctx); err == nil {
+			h.Ops.Bus.ConfirmServing()
+		} else if ctx.Err() == nil {
+			h.log.Warn("cannot expire mail that has run out", "error", err)
+		}
+		if time.Since(waitingSince) > 2*h.options.Sweep {
+			continue // assistants slept too, and get a moment to show that they are there
+		}
+		if err := h.Assistants.Sweep(ctx); err != nil && ctx.Err() == nil {
+			h.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
+		}
+	}
+}
+
+// enforceRetention prunes so often that little outstays its time.
+func (h *Host) enforceRetention() {
+	ctx := h.draining
+	age := h.options.Retention
+	if age <= 0 {
+		return
+	}
+	interval := min(max(age/20, time.Second), time.Minute)
+	for ctx.Err() == nil {
+		if pruned, err := h.Maintenance.Prune(ctx, age); err == nil {
+			h.log.Debug("pruned", "deliveries", pruned.Deliveries, "runs", pruned.Runs)
+		} else if ctx.Err() == nil {
+			h.log.Warn("cannot remove what is past its retention", "error", err)
+		}
+		sleep.For(ctx, interval)
+	}
+}
+
+// Lost is closed when the database's files have been deleted, moved or replaced.
+// Every operation then fails with the cause. On PostgreSQL it is never closed.
+func (h *Host) Lost() <-chan struct{} {
+	if file, ok := h.store.(*sqlite.Store); ok {
+		return file.Lost()
+	}
+	return nil
+}
+
+// watchFiles stops the plugins once this host has lost its database, or its lock to another host.
+func (h *Host) watchFiles() {
+	select {
+	case <-h.ownership.Claimed():
+	case <-h.draining.Done():
+		return
+	}
+	lock := h.ownership.Lock()
+	if lock == nil {
+		return
+	}
+	tick := time.NewTicker(hostlock.RenewInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-h.draining.Done():
+			return
+		case <-h.Lost():
+			// No grace, since no outcome can be stored. The host stays up to tell its clients why.
+			h.scheduler.Stop(0)
+			return
+		case <-tick.C:
+		}
+		// In a cluster the lock only lets commands find the host, and leases decide who runs a plugin.
+		if err := lock.Renew(); err != nil && h.Cluster == nil {
+			h.log.Error("this host's lock file was deleted, so it stops", "error", err)
+			go h.Drain() // which waits for this goroutine
+			return
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/macp-host/macp-host/abi"
+)
+
+// download buffers the response to an open request. Its own goroutine fills it, and the guest drains it.
+type download struct {
+	cancel       context.CancelFunc
+	requestBytes int
+	// updated wakes the guest after a change, and drained wakes the goroutine after a read.
+	updated, drained chan struct{}
+	// ended is closed when the goroutine has stopped.
+	ended chan struct{}
+
+	mu     sync.Mutex
+	result abi.HTTPReadResult
+	err    error
+	unread bool
+}
+
+// run sends the exchange's request and buffers the response.
+func (d *download) run(ctx context.Context, x *exchange) {
+	defer close(d.ended)
+	outcome, err := d.fetch(ctx, x)
+	if err == nil {
+		x.current.finish(outcome)
+		d.update(func() { d.result.Done = true })
+		return
+	}
+	refusal := x.explain(err)
+	if outcome != "" {
+		outcome += ", then "
+	}
+	x.current.finish(outcome + refusal.Message)
+	d.update(func() { d.err = refusal })
+}
+
+// fetch describes what arrived in outcome, also if the response then broke off.
+func (d *download) fetch(ctx context.Context, x *exchange) (outcome string, err error) {
+	response, err := x.do()
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	head := headOf(response, x)
+	d.update(func() { d.result = head })
+	size, err := d.copyBody(ctx, response.Body)
+	if err != nil {
+		return statusLine(response), err
+	}
+	return fmt.Sprintf("%s, %d bytes", statusLine(response), size), nil
+}
+
+func headOf(response *http.Response, x *exchange) abi.HTTPReadResult {
+	headers := make(map[string]string, len(response.Header))
+	for name, values := range response.Header {
+		headers[strings.ToLower(name)] = strings.Join(values, ", ")
+	}
+	address := *response.Request.URL
+	address.User = nil
+	address.Fragment = ""
+	return abi.HTTPReadResult{
+		Status:     response.StatusCode,
+		Headers:    headers,
+		URL:        x.blank(address.String()),
+		Redirected: response.Request.Response != nil,
+	}
+}
+
+func (d *download) copyBody(ctx context.Context, body io.Reader) (size int, err error) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := body.Read(buffer)
+		size += n
+		if size > maxResponseBytes {
+			return size, abi.Errorf(abi.ErrTooLarge, "the response is over %d MiB", maxResponseBytes>>20)
+		}
+		if n > 0 {
+			d.update(func() { d.result.Body = append(d.result.Body, buffer[:n]...) })
+		}
+		if errors.Is(err, io.EOF) {
+			return size, nil
+		}
+		if err == nil {
+			err = d.awaitRoom(ctx)
+		}
+		if err != nil {
+			return size, err
+		}
+	}
+}
+
+// awaitRoom waits until the guest has read enough of the buffer.
+func (d *download) awaitRoom(ctx context.Context) error {
+	for {
+		d.mu.Lock()
+		buffered := len(d.result.Body)
+		d.mu.Unlock()
+		if buffered < maxUnreadBytes {
+			return nil
+		}
+		select {
+		case <-d.drained:
+		case <-ctx.Done():
+			return context.Canceled
+		}
+	}
+}
+
+func (d *download) update(change func()) {
+	d.mu.Lock()
+	change()
+	d.unread = true
+	d.mu.Unlock()
+	signal(d.updated)
+}
+
+// take returns what has arrived since the last time. It returns the error only once the body before it was taken.
+func (d *download) take() (result abi.HTTPReadResult, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	result = d.result
+	if len(result.Body) == 0 {
+		err = d.err
+	}
+	d.result.Body = nil
+	d.unread = d.err != nil
+	signal(d.drained)
+	return result, err
+}
+
+func (d *download) hasUnread() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.unread
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

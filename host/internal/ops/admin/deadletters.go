@@ -1,0 +1,57 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+// DeadLetters manages the deliveries that were given up on.
+type DeadLetters struct{ Bus *bus.Bus }
+
+// DeadLetter is a delivery that was given up on.
+type DeadLetter struct {
+	abi.Failure
+	Attempts int    `json:"attempts"`
+	At       string `json:"at"`
+	// Delivery is nil if another program has deleted the message.
+	Delivery *abi.Delivery `json:"delivery"`
+}
+
+// List lists the oldest dead letters: of one agent, or with "" of all.
+func (s DeadLetters) List(ctx context.Context, agentID string, limit int) (letters []DeadLetter, err error) {
+	err = s.Bus.Read(ctx, func(t *bus.Tx) error {
+		found, err := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: limit})
+		for _, d := range found {
+			letter := DeadLetter{
+				Failure:  abi.Failure{AgentID: d.AgentID, DeliveryID: d.DeliveryID, Reason: d.Reason, Error: d.Error},
+				Attempts: d.Attempts, At: store.FormatTime(d.At),
+			}
+			if row, err := t.Deliveries().Get(d.DeliveryID); err != nil {
+				return err
+			} else if row != nil {
+				delivery, _ := bus.Decode(row)
+				letter.Delivery = &delivery
+			}
+			letters = append(letters, letter)
+		}
+		return err
+	})
+	return letters, err
+}
+
+// Retry delivers its message again, and returns the new delivery's id.
+func (s DeadLetters) Retry(ctx context.Context, deliveryID string) (newID string, err error) {
+	err = s.Bus.Write(ctx, func(t *bus.Tx) (err error) {
+		newID, err = t.RetryDeadLetter(deliveryID)
+		return err
+	})
+	return newID, err
+}
+
+// Drop takes it off the list.
+func (s DeadLetters) Drop(ctx context.Context, deliveryID string) error {
+	return s.Bus.Write(ctx, func(t *bus.Tx) error { return t.DropDeadLetter(deliveryID) })
+}
