@@ -11,46 +11,55 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Word of runs goes through the bus's subscriptions, under ids that no agent can have.
-const deadlines = bus.HostPrefix + "deadlines"
+// deadlinesTopic is notified when a run starts. It is subscribed to like an agent's id, but no agent can have this id.
+const deadlinesTopic = bus.HostPrefix + "deadlines"
 
-// Expire fails the runs that are past their deadline, and returns the next one, or zero.
+// expireBatchSize is the most runs that one transaction expires.
+const expireBatchSize = 32
+
+// Expire fails the runs that are past their deadline. It returns when the next run expires, or zero if no run is open.
 func Expire(ctx context.Context, b *bus.Bus) (next time.Time, err error) {
-	const atOnce = 32
-	for due := true; due && err == nil; {
-		err = b.Write(ctx, func(t *bus.Tx) error {
-			next, due = time.Time{}, false
-			for range atOnce {
-				first, err := t.Runs().ListOpen(1)
-				if len(first) == 0 {
-					return err
-				}
-				// Again, under its lock: another host may be ending it.
-				run, err := t.Runs().Get(first[0].ID)
-				if err != nil {
-					return err
-				} else if run == nil || run.Ended() {
-					continue
-				}
-				j := open(t, run)
-				if !j.now.After(j.Deadline) {
-					next = j.Deadline.Add(time.Millisecond)
-					return nil
-				}
-				if err := j.abort(abi.RunFailed, modes.Expired, "runtime session expired"); err != nil {
-					return err
-				}
-			}
-			due = true
-			return nil
+	for {
+		var more bool
+		err = b.Write(ctx, func(t *bus.Tx) (err error) {
+			next, more, err = expireBatch(t)
+			return err
 		})
+		if err != nil || !more {
+			return next, err
+		}
 	}
-	return next, err
+}
+
+// expireBatch expires runs in the order of their deadlines. More reports that it stopped because the batch was full.
+func expireBatch(t *bus.Tx) (next time.Time, more bool, err error) {
+	for range expireBatchSize {
+		first, err := t.Runs().ListOpen(1)
+		if err != nil || len(first) == 0 {
+			return time.Time{}, false, err
+		}
+		// Read the run again, under its lock, since another host may be ending it.
+		run, err := t.Runs().Get(first[0].ID)
+		if err != nil {
+			return time.Time{}, false, err
+		}
+		if run == nil || run.Ended() {
+			continue
+		}
+		log := openLog(t, run)
+		if !log.now.After(run.Deadline) {
+			return run.Deadline.Add(time.Millisecond), false, nil
+		}
+		if err := log.abort(abi.RunFailed, modes.Expired, "runtime session expired"); err != nil {
+			return time.Time{}, false, err
+		}
+	}
+	return time.Time{}, true, nil
 }
 
 // KeepDeadlines expires each run on time, until ctx ends.
 func KeepDeadlines(ctx context.Context, b *bus.Bus, log *slog.Logger) {
-	started, cancel := b.Watch(deadlines, store.Logged)
+	started, cancel := b.Watch(deadlinesTopic, store.Logged)
 	defer cancel()
 	for ctx.Err() == nil {
 		next, err := Expire(ctx, b)
@@ -60,7 +69,8 @@ func KeepDeadlines(ctx context.Context, b *bus.Bus, log *slog.Logger) {
 		}
 		var due <-chan time.Time
 		if !next.IsZero() {
-			due = time.After(min(time.Until(next), time.Minute)) // a timer stands still while the machine sleeps
+			// Wait a minute at most, because a timer stops while the machine sleeps.
+			due = time.After(min(time.Until(next), time.Minute))
 		}
 		select {
 		case <-due:

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/runs/modes"
 )
 
-// The codes of the control plane, beside those of package modes.
+// The error codes of the control plane, which is the HTTP API for runs. Package modes defines more.
 const (
 	ValidationError        = "VALIDATION_ERROR"
 	Unauthenticated        = "UNAUTHENTICATED"
@@ -32,57 +31,81 @@ const (
 	InvalidPackData    = "INVALID_PACK_DATA"
 )
 
-type kind struct {
+// errorClass groups the control plane's codes that share an HTTP status and an operation's reason code.
+type errorClass struct {
 	status int
 	reason abi.Code
-	codes  []string
+	// The first code also stands for any error of the bus that has this reason.
+	codes []string
 }
 
-// kinds gives each code its HTTP status, and the code that an operation is refused with.
-// The first code of a kind also stands for an error of the bus.
-var kinds = []kind{
-	{http.StatusBadRequest, abi.ErrInvalid, []string{ValidationError, modes.InvalidEnvelope, modes.ModeNotSupported, modes.InvalidPolicyDefinition, InvalidScenarioRef, CompilationError}},
+var errorClasses = []errorClass{
+	{http.StatusBadRequest, abi.ErrInvalid, []string{
+		ValidationError, modes.InvalidEnvelope, modes.ModeNotSupported, modes.InvalidPolicyDefinition,
+		InvalidScenarioRef, CompilationError,
+	}},
 	{http.StatusForbidden, abi.ErrForbidden, []string{modes.Forbidden, modes.PolicyDenied}},
 	{http.StatusUnauthorized, abi.ErrForbidden, []string{Unauthenticated}},
-	{http.StatusNotFound, abi.ErrNotFound, []string{"NOT_FOUND", RunNotFound, UnknownPolicyVersion, PackNotFound, ScenarioNotFound, VersionNotFound, TemplateNotFound, AgentNotFound}},
-	{http.StatusConflict, abi.ErrWrongState, []string{InvalidStateTransition, modes.SessionNotOpen, PolicyAlreadyExists, AgentUnavailable}},
+	{http.StatusNotFound, abi.ErrNotFound, []string{
+		"NOT_FOUND", RunNotFound, UnknownPolicyVersion,
+		PackNotFound, ScenarioNotFound, VersionNotFound, TemplateNotFound, AgentNotFound,
+	}},
+	{http.StatusConflict, abi.ErrWrongState, []string{
+		InvalidStateTransition, modes.SessionNotOpen, PolicyAlreadyExists, AgentUnavailable,
+	}},
 	{http.StatusRequestEntityTooLarge, abi.ErrTooLarge, []string{PayloadTooLarge}},
 	{http.StatusServiceUnavailable, abi.ErrUnavailable, []string{"UNAVAILABLE"}},
 	{http.StatusInternalServerError, abi.ErrInternal, []string{"INTERNAL_ERROR", InvalidPackData}},
 }
 
-// Keys in an error's metadata.
+// The keys in an error's metadata.
 const (
-	codeKey = "errorCode"
-	lateKey = "late"
+	codeKey    = "errorCode"
+	lateKey    = "late"
+	reasonsKey = "reasons"
 )
 
-// Errorf returns an *abi.Error with the control plane's code in its metadata.
-func Errorf(code, format string, args ...any) error {
-	for _, kind := range kinds {
-		if slices.Contains(kind.codes, code) {
-			return abi.Errorf(kind.reason, format, args...).With(codeKey, code)
+// Errorf returns an *abi.Error that has the control plane's code in its metadata.
+func Errorf(code, format string, args ...any) error { return newError(code, format, args...) }
+
+func newError(code, format string, args ...any) *abi.Error {
+	for _, class := range errorClasses {
+		if slices.Contains(class.codes, code) {
+			return abi.Errorf(class.reason, format, args...).With(codeKey, code)
 		}
 	}
-	panic("runs: no kind for " + code)
+	panic("runs: no error class for " + code)
 }
 
-// refused passes on any error that is not from package modes.
-func refused(err error) error {
+// fromRefusal converts a *modes.Refusal to an *abi.Error. It returns any other error, or nil, unchanged.
+func fromRefusal(err error) error {
 	refusal, ok := errors.AsType[*modes.Refusal](err)
 	if !ok {
 		return err
 	}
-	e, _ := errors.AsType[*abi.Error](Errorf(refusal.Code, "%s", refusal.Message))
-	if refusal.Late {
-		return e.With(lateKey, "true")
-	} else if len(refusal.Reasons) > 0 {
-		return e.With("reasons", strings.Join(refusal.Reasons, "\n"))
+	converted := newError(refusal.Code, "%s", refusal.Message)
+	switch {
+	case refusal.Late:
+		return converted.With(lateKey, "true")
+	case len(refusal.Reasons) > 0:
+		return converted.With(reasonsKey, strings.Join(refusal.Reasons, "\n"))
 	}
-	return e
+	return converted
 }
 
-// Problem is an error as the control plane's routes answer it.
+// HasCode reports whether err has that code of the control plane.
+func HasCode(err error, code string) bool {
+	e, ok := errors.AsType[*abi.Error](err)
+	return ok && e.Metadata[codeKey] == code
+}
+
+// IsLate reports whether a message was refused because the run has ended or its voting has begun.
+func IsLate(err error) bool {
+	e, ok := errors.AsType[*abi.Error](err)
+	return ok && e.Metadata[lateKey] != ""
+}
+
+// Problem is the body of an error response from the control plane.
 type Problem struct {
 	StatusCode int            `json:"statusCode"`
 	ErrorCode  string         `json:"errorCode"`
@@ -90,49 +113,56 @@ type Problem struct {
 	Metadata   map[string]any `json:"metadata,omitzero"`
 }
 
-// Explain turns any error into a Problem.
-func Explain(err error) Problem {
-	if p, already := errors.AsType[Problem](err); already {
-		return p
-	}
-	e := abi.Errorf(abi.ErrInternal, "%v", err)
-	errors.As(err, &e)
-	p := Problem{StatusCode: http.StatusInternalServerError, ErrorCode: "INTERNAL_ERROR", Message: e.Message}
-	for _, kind := range kinds {
-		if code, has := e.Metadata[codeKey]; slices.Contains(kind.codes, code) || !has && kind.reason == e.ReasonCode {
-			p.StatusCode, p.ErrorCode = kind.status, cmp.Or(code, kind.codes[0])
-			break
-		}
-	}
-	for key, value := range e.Metadata {
-		if key == codeKey {
-			continue
-		}
-		if p.Metadata == nil {
-			p.Metadata = map[string]any{}
-		}
-		if p.Metadata[key] = value; key == "reasons" {
-			p.Metadata[key] = strings.Split(value, "\n")
-		}
-	}
-	return p
-}
-
 func (p Problem) Error() string { return p.Message + " (" + p.ErrorCode + ")" }
 
-// Is matches the code that an operation would be refused with.
+// Is reports whether target is the abi.Code that an operation would fail with for the same problem.
 func (p Problem) Is(target error) bool {
-	return slices.ContainsFunc(kinds, func(k kind) bool { return k.status == p.StatusCode && error(k.reason) == target })
+	return slices.ContainsFunc(errorClasses, func(class errorClass) bool {
+		return class.status == p.StatusCode && error(class.reason) == target
+	})
 }
 
-// HasCode reports whether err is a refusal with that code.
-func HasCode(err error, code string) bool {
+// Explain converts any error to a Problem.
+func Explain(err error) Problem {
+	if problem, ok := errors.AsType[Problem](err); ok {
+		return problem
+	}
 	e, ok := errors.AsType[*abi.Error](err)
-	return ok && e.Metadata[codeKey] == code
+	if !ok {
+		e = abi.Errorf(abi.ErrInternal, "%v", err)
+	}
+	status, code := statusAndCode(e)
+	return Problem{StatusCode: status, ErrorCode: code, Message: e.Message, Metadata: problemMetadata(e)}
 }
 
-// IsLate reports whether a message was refused since the run is over, or its voting has begun.
-func IsLate(err error) bool {
-	e, ok := errors.AsType[*abi.Error](err)
-	return ok && e.Metadata[lateKey] != ""
+// statusAndCode classifies an error by its control plane's code, or by its reason if it has no such code.
+func statusAndCode(e *abi.Error) (int, string) {
+	code, hasCode := e.Metadata[codeKey]
+	for _, class := range errorClasses {
+		if hasCode && slices.Contains(class.codes, code) {
+			return class.status, code
+		}
+		if !hasCode && class.reason == e.ReasonCode {
+			return class.status, class.codes[0]
+		}
+	}
+	return http.StatusInternalServerError, "INTERNAL_ERROR"
+}
+
+// problemMetadata returns an error's metadata without the code, and with the reasons as a list. It is nil if empty.
+func problemMetadata(e *abi.Error) map[string]any {
+	metadata := map[string]any{}
+	for key, value := range e.Metadata {
+		switch key {
+		case codeKey:
+		case reasonsKey:
+			metadata[key] = strings.Split(value, "\n")
+		default:
+			metadata[key] = value
+		}
+	}
+	if len(metadata) == 0 {
+		return nil
+	}
+	return metadata
 }

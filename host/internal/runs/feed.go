@@ -8,24 +8,28 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-const feedEvents = 200
+// maxFeedEvents is the most events that a plugin gets in one call.
+const maxFeedEvents = 200
 
-// Feed is the input of on_run_events for a plugin's seat that is due. Whole reports that it reaches the end of the log.
-func Feed(t *bus.Tx, seat *store.Seat) (call abi.RunCall, whole bool, err error) {
+// Feed returns the input of the next on_run_events call for a plugin's seat.
+// Complete reports whether the events reach the end of the log.
+func Feed(t *bus.Tx, seat *store.Seat) (call abi.RunCall, complete bool, err error) {
 	run, err := Find(t, seat.RunID)
 	if err != nil {
-		return call, false, err
+		return abi.RunCall{}, false, err
 	}
-	page, err := Page(t, run, seat.Position, feedEvents)
+	page, err := readPage(t, run, seat.Position, maxFeedEvents)
 	if err != nil {
-		return call, false, err
+		return abi.RunCall{}, false, err
 	}
-	call.Events, call.Status = page.Events, run.Status
-	call.Bootstrap, err = Bootstrap(t, run, seat)
-	return call, !page.More, err
+	bootstrap, err := bootstrapOf(t, run, seat)
+	if err != nil {
+		return abi.RunCall{}, false, err
+	}
+	return abi.RunCall{Events: page.Events, Status: run.Status, Bootstrap: bootstrap}, !page.More, nil
 }
 
-// Advance moves a plugin's seat past the events of a call.
+// Advance moves a plugin's seat past the events of a call. The seat is due again at once if the log has more events.
 func Advance(t *bus.Tx, seat store.Seat, call *abi.RunCall) error {
 	run, err := Find(t, seat.RunID)
 	if err != nil {
@@ -34,14 +38,16 @@ func Advance(t *bus.Tx, seat store.Seat, call *abi.RunCall) error {
 	if n := len(call.Events); n > 0 {
 		seat.Position = call.Events[n-1].Seq
 	}
-	if seat.Due, seat.Attempts = (time.Time{}), 0; seat.Position < run.LastSeq {
+	seat.Attempts = 0
+	seat.Due = time.Time{}
+	if seat.Position < run.LastSeq {
 		seat.Due = t.Now
 	}
 	t.Seats().Put(&seat)
 	return nil
 }
 
-// Postpone has a plugin get the same events again after a wait, with any that come meanwhile.
+// Postpone makes a plugin's seat due after a wait. The plugin then gets the same events again, and any newer ones.
 func Postpone(t *bus.Tx, seat store.Seat, wait time.Duration) {
 	seat.Due = t.Now.Add(wait)
 	t.Seats().Put(&seat)

@@ -6,7 +6,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Record is a run as GET /runs/{id} answers it. What is unset is null.
+// Record is the response to GET /runs/{id}. Fields that are not set are null.
 type Record struct {
 	ID               string   `json:"id"`
 	Status           string   `json:"status"`
@@ -41,16 +41,32 @@ func orNull(s string) *string {
 
 // Describe returns a run's record.
 func Describe(t *bus.Tx, run *store.Run) (Record, error) {
-	r, err := document[Request](t, run.ID, docRequest)
-	sourceKind, sourceRef := r.source()
-	record := Record{
-		ID: run.ID, Status: run.Status, Mode: r.Mode, RuntimeKind: r.Runtime.Kind, RuntimeVersion: orNull(r.Runtime.Version),
-		RuntimeSessionID: run.SessionID, TraceID: run.TraceID, IdempotencyKey: orNull(run.IdempotencyKey), LastEventSeq: run.LastSeq,
-		SourceKind: orNull(sourceKind), SourceRef: orNull(sourceRef), Tags: run.Tags, ErrorMessage: orNull(run.Error),
-		CreatedAt: store.FormatTime(run.CreatedAt), StartedAt: store.FormatTime(run.CreatedAt), UpdatedAt: store.FormatTime(run.UpdatedAt),
+	request, err := readDocument[Request](t, run.ID, docRequest)
+	if err != nil {
+		return Record{}, err
 	}
-	if record.Metadata.ExecutionRequest = r; r.Execution.Requester != (Execution{}).Requester {
-		record.Metadata.Requester = r.Execution.Requester
+	sourceKind, sourceRef := request.source()
+	record := Record{
+		ID:               run.ID,
+		Status:           run.Status,
+		Mode:             request.Mode,
+		RuntimeKind:      request.Runtime.Kind,
+		RuntimeVersion:   orNull(request.Runtime.Version),
+		RuntimeSessionID: run.SessionID,
+		TraceID:          run.TraceID,
+		IdempotencyKey:   orNull(run.IdempotencyKey),
+		LastEventSeq:     run.LastSeq,
+		SourceKind:       orNull(sourceKind),
+		SourceRef:        orNull(sourceRef),
+		Tags:             run.Tags,
+		ErrorMessage:     orNull(run.Error),
+		CreatedAt:        store.FormatTime(run.CreatedAt),
+		StartedAt:        store.FormatTime(run.CreatedAt),
+		UpdatedAt:        store.FormatTime(run.UpdatedAt),
+	}
+	record.Metadata.ExecutionRequest = request
+	if requester := request.Execution.Requester; requester.ActorID != "" || requester.ActorType != "" {
+		record.Metadata.Requester = requester
 	}
 	if run.Ended() {
 		record.EndedAt = &record.UpdatedAt
@@ -58,10 +74,10 @@ func Describe(t *bus.Tx, run *store.Run) (Record, error) {
 	if run.Status == abi.RunFailed {
 		record.ErrorCode = new("RUN_FAILED")
 	}
-	return record, err
+	return record, nil
 }
 
-// Worker is who holds a seat, as the operator sees it.
+// Worker describes the holder of a seat to the operator.
 type Worker struct {
 	ParticipantID string `json:"participantId"`
 	AgentRef      string `json:"agentRef,omitzero"`
@@ -70,30 +86,50 @@ type Worker struct {
 	Kind string `json:"kind"`
 	// Status is active, done or failed.
 	Status string `json:"status"`
-	// Error ends with the last of what a process wrote to its standard error.
+	// Error says why the worker failed. For a process, it ends with the tail of its standard error.
 	Error string `json:"error,omitzero"`
 }
 
-// Workers lists the seats that the host fills, or has given a key.
-func Workers(t *bus.Tx, run *store.Run) (workers []Worker, err error) {
+// Workers lists the seats that the host fills or has issued a key for.
+func Workers(t *bus.Tx, run *store.Run) ([]Worker, error) {
 	seats, err := t.Seats().OfRun(run.ID)
+	if err != nil {
+		return nil, err
+	}
+	var workers []Worker
 	for _, seat := range seats {
-		bound, err := BindingOf(&seat)
+		binding, err := BindingOf(&seat)
 		if err != nil {
 			return nil, err
 		}
-		w := Worker{ParticipantID: seat.ParticipantID, AgentRef: bound.AgentRef, Framework: bound.Agent.Framework, Kind: "external", Status: "active", Error: seat.Failure}
-		if bound.Process != nil {
-			w.Kind = "process"
-		} else if bound.AgentID != "" {
-			w.Kind = "plugin"
-		}
-		if seat.Failure != "" {
-			w.Status = "failed"
-		} else if seat.Left || run.Ended() {
-			w.Status = "done"
-		}
-		workers = append(workers, w)
+		workers = append(workers, Worker{
+			ParticipantID: seat.ParticipantID,
+			AgentRef:      binding.AgentRef,
+			Framework:     binding.Agent.Framework,
+			Kind:          workerKind(&binding),
+			Status:        workerStatus(run, &seat),
+			Error:         seat.Failure,
+		})
 	}
-	return workers, err
+	return workers, nil
+}
+
+func workerKind(binding *Binding) string {
+	switch {
+	case binding.Process != nil:
+		return "process"
+	case binding.AgentID != "":
+		return "plugin"
+	}
+	return "external"
+}
+
+func workerStatus(run *store.Run, seat *store.Seat) string {
+	switch {
+	case seat.Failure != "":
+		return "failed"
+	case seat.Left || run.Ended():
+		return "done"
+	}
+	return "active"
 }

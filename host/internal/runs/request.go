@@ -13,7 +13,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// MaxBodyBytes bounds a request or a message.
+// MaxBodyBytes is the size limit of a request or a message.
 const MaxBodyBytes = 1 << 20
 
 // Request asks for a run.
@@ -25,13 +25,13 @@ type Request struct {
 	Execution Execution      `json:"execution,omitzero"`
 }
 
-// Runtime is only a label.
+// Runtime labels a run. It has no effect on how the run is executed.
 type Runtime struct {
 	Kind    string `json:"kind" check:"required,name"`
 	Version string `json:"version,omitzero" check:"max=256"`
 }
 
-// Versions is what a session binds, other than its participants.
+// Versions holds the parameters that are fixed at a session's start, other than its participants.
 type Versions struct {
 	ModeName             string `json:"modeName" check:"required,name"`
 	ModeVersion          string `json:"modeVersion" check:"required,name"`
@@ -41,7 +41,7 @@ type Versions struct {
 	Initiator            string `json:"initiatorParticipantId,omitzero" check:"name"`
 }
 
-// SessionRequest is the session that a request asks for.
+// SessionRequest describes the session that a request asks for.
 type SessionRequest struct {
 	Versions
 	Participants []Participant `json:"participants" check:"required,items=1000"`
@@ -54,7 +54,7 @@ type SessionRequest struct {
 	Metadata        json.RawMessage `json:"metadata,omitzero"`
 }
 
-// Participant is a seat that a request asks for.
+// Participant describes one participant of the requested session.
 type Participant struct {
 	ID                string          `json:"id" check:"required,name"`
 	Role              string          `json:"role,omitzero" check:"max=256"`
@@ -62,7 +62,7 @@ type Participant struct {
 	Metadata          json.RawMessage `json:"metadata,omitzero"`
 }
 
-// Kickoff is a message that the host sends at the start.
+// Kickoff is a message that the host sends on a participant's behalf when the run starts.
 type Kickoff struct {
 	From            string          `json:"from" check:"required,name"`
 	To              []string        `json:"to" check:"required,items=1000,name"`
@@ -74,10 +74,17 @@ type Kickoff struct {
 }
 
 func (k *Kickoff) message() abi.RunMessage {
-	return abi.RunMessage{From: k.From, To: k.To, MessageType: k.MessageType, Payload: k.Payload, PayloadEnvelope: k.PayloadEnvelope, Metadata: k.Metadata}
+	return abi.RunMessage{
+		From:            k.From,
+		To:              k.To,
+		MessageType:     k.MessageType,
+		Payload:         k.Payload,
+		PayloadEnvelope: k.PayloadEnvelope,
+		Metadata:        k.Metadata,
+	}
 }
 
-// Execution is about the run, and not its session.
+// Execution holds the settings of the run itself, as opposed to those of its session.
 type Execution struct {
 	IdempotencyKey string   `json:"idempotencyKey,omitzero" check:"name"`
 	Tags           []string `json:"tags,omitzero" check:"items=64,name"`
@@ -87,56 +94,60 @@ type Execution struct {
 	} `json:"requester,omitzero"`
 }
 
-// ReadRequest reads and checks a request, and names its initiator. Unknown fields are dropped.
+// ReadRequest parses and validates a request, and fills in its initiator. It drops unknown fields.
 func ReadRequest(text []byte) (*Request, error) {
-	r := new(Request)
 	if len(text) > MaxBodyBytes {
 		return nil, Errorf(PayloadTooLarge, "the request has %d bytes; the limit is %d", len(text), MaxBodyBytes)
 	}
-	err := shape.DecodeKnown(text, r)
-	if err == nil {
-		err = r.settle()
-	}
-	if err != nil {
+	r := new(Request)
+	if err := shape.DecodeKnown(text, r); err != nil {
 		return nil, Errorf(ValidationError, "%v", err)
 	}
+	if err := r.check(); err != nil {
+		return nil, Errorf(ValidationError, "%v", err)
+	}
+	r.Session.Initiator = cmp.Or(r.Session.Initiator, r.defaultInitiator())
 	return r, nil
 }
 
-func (r *Request) settle() error {
-	s, ids := &r.Session, r.participantIDs()
+// check enforces the rules that the fields' tags cannot express.
+func (r *Request) check() error {
+	ids := r.participantIDs()
 	if len(ids) == 0 {
 		return errors.New("session.participants must not be empty")
 	}
 	for i, id := range ids {
-		if slices.Index(ids, id) < i {
+		if slices.Contains(ids[:i], id) {
 			return fmt.Errorf("session.participants has %q twice", id)
 		}
 	}
-	for i, k := range r.Kickoff {
-		if len(k.To) == 0 || k.MessageType == "" {
+	for i, kickoff := range r.Kickoff {
+		if len(kickoff.To) == 0 || kickoff.MessageType == "" {
 			return fmt.Errorf("kickoff[%d] needs a messageType, and someone in to", i)
 		}
-		s.Initiator = cmp.Or(s.Initiator, k.From)
 	}
-	s.Initiator = cmp.Or(s.Initiator, r.Execution.Requester.ActorID, ids[0])
-	return cmp.Or(mustBeObject("session.context", s.Context), mustBeObject("session.metadata", s.Metadata))
+	if err := checkObject("session.context", r.Session.Context); err != nil {
+		return err
+	}
+	return checkObject("session.metadata", r.Session.Metadata)
 }
 
-func absent(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
-
-func mustBeObject(field string, value json.RawMessage) error {
-	if !absent(value) && value[0] != '{' {
-		return fmt.Errorf("%s must be an object", field)
+// defaultInitiator returns the sender of the first kickoff, or else the requester, or else the first participant.
+func (r *Request) defaultInitiator() string {
+	if len(r.Kickoff) > 0 {
+		return r.Kickoff[0].From
 	}
-	return nil
+	return cmp.Or(r.Execution.Requester.ActorID, r.Session.Participants[0].ID)
 }
 
-func orEmpty(value json.RawMessage) json.RawMessage {
-	if absent(value) {
-		return []byte("{}")
+// roleOf returns a participant's role, or "" if it has none.
+func (r *Request) roleOf(participantID string) string {
+	for _, p := range r.Session.Participants {
+		if p.ID == participantID {
+			return p.Role
+		}
 	}
-	return value
+	return ""
 }
 
 func (r *Request) participantIDs() []string {
@@ -147,7 +158,7 @@ func (r *Request) participantIDs() []string {
 	return ids
 }
 
-// Named lists the participants, and the initiator if it is not one of them.
+// Named returns the ids that can have a seat: the participants, and the initiator if it is not a participant.
 func (r *Request) Named() []string {
 	ids := r.participantIDs()
 	if !slices.Contains(ids, r.Session.Initiator) {
@@ -156,17 +167,23 @@ func (r *Request) Named() []string {
 	return ids
 }
 
-func (r *Request) terms(rules modes.Rules, deadline time.Time) modes.Parameters {
-	s := &r.Session
+func (r *Request) parameters(rules modes.Rules, deadline time.Time) modes.Parameters {
+	session := &r.Session
 	return modes.Parameters{
-		Mode: s.ModeName, Initiator: s.Initiator, Participants: r.participantIDs(), Rules: rules, Deadline: deadline,
-		ModeVersion: s.ModeVersion, ConfigurationVersion: s.ConfigurationVersion, PolicyVersion: cmp.Or(s.PolicyVersion, modes.DefaultPolicy),
+		Mode:                 session.ModeName,
+		Initiator:            session.Initiator,
+		Participants:         r.participantIDs(),
+		ModeVersion:          session.ModeVersion,
+		ConfigurationVersion: session.ConfigurationVersion,
+		PolicyVersion:        cmp.Or(session.PolicyVersion, modes.DefaultPolicy),
+		Rules:                rules,
+		Deadline:             deadline,
 	}
 }
 
-// source is what the session's metadata says of where the request comes from.
+// source returns where the request comes from, according to the session's metadata.
 func (r *Request) source() (kind, ref string) {
-	var named struct{ Source, SourceRef string }
-	_ = json.Unmarshal(r.Session.Metadata, &named) // what is not a string names nothing
-	return named.Source, named.SourceRef
+	var metadata struct{ Source, SourceRef string }
+	_ = json.Unmarshal(r.Session.Metadata, &metadata) // a value that is not a string is ignored
+	return metadata.Source, metadata.SourceRef
 }

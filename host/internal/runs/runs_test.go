@@ -40,7 +40,8 @@ func newRig(t *testing.T) *rig {
 func (r *rig) write(fn func(*bus.Tx) error) { require.NoError(r, r.Write(r.Context(), fn)) }
 
 func (r *rig) start(mode, policy string, ttl time.Duration, bindings map[string]Binding) (run *store.Run) {
-	request, err := ReadRequest(fmt.Appendf(nil, `{"mode":"live","runtime":{"kind":"k"},"session":{"modeName":%q,"modeVersion":"1","configurationVersion":"c",
+	request, err := ReadRequest(fmt.Appendf(nil, `{"mode":"live","runtime":{"kind":"k"},
+		"session":{"modeName":%q,"modeVersion":"1","configurationVersion":"c",
 		"policyVersion":%q,"ttlMs":%d,"participants":[{"id":"a"},{"id":"b"},{"id":"c"}]}}`, mode, policy, ttl.Milliseconds()))
 	require.NoError(r, err)
 	r.write(func(t *bus.Tx) (err error) {
@@ -74,12 +75,16 @@ var typesOf = map[string]string{
 
 func drawMessage(t *rapid.T, mode, policy string) abi.RunMessage {
 	pick := func(name, words string) string { return rapid.SampledFrom(strings.Fields(words)).Draw(t, name) }
-	id, from := pick("id", "p p p q"), pick("from", "a a b b c x")
+	id := pick("id", "p p p q")
+	from := pick("from", "a a b b c x")
 	return abi.RunMessage{
-		From: from, MessageType: pick("type", typesOf[mode]+" Commitment Signal"), MessageID: fmt.Sprint(from, rapid.Uint16().Draw(t, "messageId")),
+		From:        from,
+		MessageType: pick("type", typesOf[mode]+" Commitment Signal"),
+		MessageID:   fmt.Sprint(from, rapid.Uint16().Draw(t, "messageId")),
 		Payload: shape.Encode(object{
-			"proposalId": id, "supersedes_proposal_id": "p", "task_id": id, "handoff_id": id, "request_id": id, "option": "o", "output": "\x00é",
-			"recommendation": "approve", "vote": pick("vote", "approve REJECT"), "severity": pick("severity", "low critical"), "value": id,
+			"proposalId": id, "supersedes_proposal_id": "p", "task_id": id, "handoff_id": id, "request_id": id,
+			"option": "o", "output": "\x00é", "value": id,
+			"recommendation": "approve", "vote": pick("vote", "approve REJECT"), "severity": pick("severity", "low critical"),
 			"terminal": id == "q", "target_participant": pick("target", "b c"), "required_approvals": 2,
 			"commitment_id": "c", "action": pick("action", "go decline"), "authority_scope": "s", "reason": "r",
 			"mode_version": "1", "configuration_version": "c", "policy_version": policy,
@@ -87,33 +92,46 @@ func drawMessage(t *rapid.T, mode, policy string) abi.RunMessage {
 	}
 }
 
-// The model is a session that is given each message directly, and never sees a store.
+// The model is a machine that is given each message directly, and never sees a store.
 func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 	require.NoError(t, errors.Join(flag.Set("rapid.seed", "7"), flag.Set("rapid.checks", "100")))
 	r := newRig(t)
-	const rules = `{"voting":{"algorithm":"majority"},"objection_handling":{"critical_severity_vetoes":true},"counter_proposal":{"max_rounds":1},
-		"assignment":{"allow_reassignment_on_reject":true},"completion":{"require_output":true},"acceptance":{"implicit_accept_timeout_ms":2}}`
+	const rules = `{"voting":{"algorithm":"majority"},"objection_handling":{"critical_severity_vetoes":true},
+		"counter_proposal":{"max_rounds":1},"assignment":{"allow_reassignment_on_reject":true},
+		"completion":{"require_output":true},"acceptance":{"implicit_accept_timeout_ms":2}}`
 	r.write(func(t *bus.Tx) error {
 		_, err := Define(t, []byte(`{"policy_id":"strict","mode":"*","schema_version":1,"rules":`+rules+`}`))
 		return err
 	})
-	resolved, errUndone := map[string]bool{}, abi.Errorf(abi.ErrInternal, "undone")
+	resolved := map[string]bool{}
+	errUndone := abi.Errorf(abi.ErrInternal, "undone")
 	rapid.Check(t, func(t *rapid.T) {
-		mode, policy := rapid.SampledFrom(modes.Names()).Draw(t, "mode"), rapid.SampledFrom([]string{"", "strict"}).Draw(t, "policy")
+		mode := rapid.SampledFrom(modes.Names()).Draw(t, "mode")
+		policy := rapid.SampledFrom([]string{"", "strict"}).Draw(t, "policy")
 		run := r.start(mode, policy, time.Hour, nil)
-		terms := modes.Parameters{Mode: mode, Initiator: "a", Participants: []string{"a", "b", "c"}, ModeVersion: "1", ConfigurationVersion: "c", PolicyVersion: policy, Deadline: run.Deadline}
-		if policy != "" {
-			terms.Rules, _ = modes.ReadRules([]byte(rules))
+		params := modes.Parameters{
+			Mode:                 mode,
+			Initiator:            "a",
+			Participants:         []string{"a", "b", "c"},
+			ModeVersion:          "1",
+			ConfigurationVersion: "c",
+			PolicyVersion:        policy,
+			Deadline:             run.Deadline,
 		}
-		model, _ := newSession(terms)
+		if policy != "" {
+			params.Rules, _ = modes.ReadRules([]byte(rules))
+		}
+		model, _ := newMachine(params)
 		var followed State
 		accepted := map[string]bool{}
 		for range 30 {
 			r.now = r.now.Add(time.Duration(rapid.IntRange(0, 1500).Draw(t, "µs")) * time.Microsecond)
-			m, undo := drawMessage(t, mode, policy), rapid.IntRange(0, 7).Draw(t, "undo") == 7
+			m := drawMessage(t, mode, policy)
+			undo := rapid.IntRange(0, 7).Draw(t, "undo") == 7
 			var result abi.RunSendResult
 			err := r.Write(r.Context(), func(tx *bus.Tx) (err error) {
-				if result, err = Send(tx, run.ID, m); undo {
+				result, err = Send(tx, run.ID, m)
+				if undo {
 					return errUndone
 				}
 				return err
@@ -125,20 +143,26 @@ func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 			case accepted[m.MessageID]:
 				require.True(t, err == nil && result.Ack.Duplicate, err)
 			default:
-				want := model.Apply(modes.Message{Sender: m.From, Type: m.MessageType, Payload: modes.ReadPayload(m.MessageType, m.Payload), At: r.now.Truncate(time.Millisecond)})
-				if accepted[m.MessageID] = want == nil; want == nil {
+				want := model.Apply(modes.Message{
+					Sender:  m.From,
+					Type:    m.MessageType,
+					Payload: modes.ReadPayload(m.MessageType, m.Payload),
+					At:      r.now.Truncate(time.Millisecond),
+				})
+				accepted[m.MessageID] = want == nil
+				if want == nil {
 					require.NoError(t, err)
 					before = followed.Timeline.LatestSeq
 				} else {
-					require.True(t, HasCode(err, Explain(refused(want)).ErrorCode), "%v, and not %v", err, want)
+					require.True(t, HasCode(err, Explain(fromRefusal(want)).ErrorCode), "%v, and not %v", err, want)
 				}
 			}
 			require.True(t, before == 0 || before == followed.Timeline.LatestSeq, "what was not accepted has left events")
 			require.JSONEq(t, string(shape.Encode(model.view())), string(shape.Encode(followed.Session)))
 		}
-		require.Equal(t, string(shape.Encode(&followed)), string(shape.Encode(r.state(run.ID))), "a fold in steps, and in one go")
+		require.Equal(t, string(shape.Encode(&followed)), string(shape.Encode(r.state(run.ID))), "catching up in steps and at once")
 		require.NoError(t, r.Read(r.Context(), func(tx *bus.Tx) error {
-			rebuilt, err := rebuild(tx, run)
+			rebuilt, err := rebuildMachine(tx, run)
 			require.NoError(t, err)
 			require.Equal(t, model.view(), rebuilt.view())
 			brief, err := RunState(tx, bus.Operator(""), &abi.RunStateInput{RunID: run.ID})
@@ -186,9 +210,11 @@ func TestOneParticipantCannotFillARun(t *testing.T) {
 	}
 	assert.True(t, HasCode(r.send(run.ID, "a", "Signal", `{}`), PayloadTooLarge))
 	require.NoError(t, r.send(run.ID, "b", "Proposal", `{"proposal_id":"p","option":"o"}`))
-	require.NoError(t, r.send(run.ID, "a", "Commitment", `{"commitment_id":"c","action":"go","authority_scope":"s","reason":"r","mode_version":"1","configuration_version":"c"}`))
+	const commitment = `{"commitment_id":"c","action":"go","authority_scope":"s","reason":"r",
+		"mode_version":"1","configuration_version":"c"}`
+	require.NoError(t, r.send(run.ID, "a", "Commitment", commitment))
 	r.write(func(tx *bus.Tx) error {
-		page, err := Page(tx, run, 0, 1000)
+		page, err := readPage(tx, run, 0, 1000)
 		assert.Less(t, len(shape.Encode(page)), abi.MaxPayloadBytes/2)
 		return err
 	})
@@ -232,19 +258,23 @@ func TestKeyIsReplacedByTheNextAndOutlastsItsRunByAnHour(t *testing.T) {
 func TestRunIsStrandedWhenTheLastWhoMayCommitHasLeft(t *testing.T) {
 	r := newRig(t)
 	r.write(func(t *bus.Tx) error {
-		_, err := Define(t, []byte(`{"policy_id":"two","mode":"*","schema_version":1,"rules":{"commitment":{"authority":"designated_role","designated_roles":["b","c"]}}}`))
+		_, err := Define(t, []byte(`{"policy_id":"two","mode":"*","schema_version":1,
+			"rules":{"commitment":{"authority":"designated_role","designated_roles":["b","c"]}}}`))
 		return err
 	})
 	run := r.start(modes.Decision, "two", time.Minute, map[string]Binding{"a": {}, "b": {}, "c": {}})
-	var said []string
+	var logged []string
 	r.write(func(tx *bus.Tx) error {
-		said = nil
+		logged = nil
 		return errors.Join(Leave(tx, run.ID, "a", ""), Leave(tx, run.ID, "b", "a secret"), Leave(tx, run.ID, "c", ""),
 			tx.Runs().Events(run.ID, run.LastSeq, "", func(e abi.RunEvent) bool {
-				said = append(said, e.Type+string(e.Data))
+				logged = append(logged, e.Type+string(e.Data))
 				return true
 			}))
 	})
-	assert.Equal(t, []string{`worker.failed{"participantId":"b","stranded":false}`, `worker.failed{"participantId":"c","stranded":true}`}, said)
+	assert.Equal(t, []string{
+		`worker.failed{"participantId":"b","stranded":false}`,
+		`worker.failed{"participantId":"c","stranded":true}`,
+	}, logged)
 	assert.Equal(t, abi.RunRunning, r.state(run.ID).Run.Status)
 }

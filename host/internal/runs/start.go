@@ -17,110 +17,144 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Launch is a request, and who is to take its seats.
+// Launch is a request for a run, and says who takes the run's seats.
 type Launch struct {
 	*Request
-	// Bindings is by participant. A seat with none is for a worker that the host does not run.
+	// Bindings is keyed by participant. A participant with no binding is an external worker, which the host does not run.
 	Bindings map[string]Binding
-	// FromPack lets the policy's version be a label with no definition.
+	// FromPack allows the policy version to be a mere label, with no stored definition.
 	FromPack bool
 }
 
-// Start creates a run, opens its session and sends the kickoffs, all in one
-// transaction, so no run is ever found half started. If the session cannot
-// open, the run has failed. Fresh is false for a repeated idempotency key.
-func Start(t *bus.Tx, l Launch) (run *store.Run, fresh bool, err error) {
-	if key := l.Execution.IdempotencyKey; key != "" {
-		if run, err := t.Runs().ByKey(key); run != nil || err != nil {
-			return run, false, err
+// Start creates a run, opens its session and sends the kickoffs, all in one transaction, so no run is ever seen half
+// started. If the session cannot open, Start returns a run that has failed. For a repeated idempotency key it returns
+// the earlier run, and created is false.
+func Start(t *bus.Tx, launch Launch) (run *store.Run, created bool, err error) {
+	if key := launch.Execution.IdempotencyKey; key != "" {
+		earlier, err := t.Runs().ByKey(key)
+		if err != nil || earlier != nil {
+			return earlier, false, err
 		}
 	}
-	rulesText, rules, err := rulesFor(t, l)
+	rulesText, rules, err := rulesFor(t, launch)
 	if err != nil {
 		return nil, false, err
 	}
-	j := open(t, &store.Run{
-		ID: bus.NewID(), SessionID: uuid.NewString(), TraceID: strings.ReplaceAll(uuid.NewString(), "-", ""), IdempotencyKey: l.Execution.IdempotencyKey,
-		Status: abi.RunRunning, Tags: l.Execution.Tags, Revision: bus.NewID(),
-	})
-	j.CreatedAt, j.Deadline = j.now, j.now.Add(time.Duration(l.Session.TTLMs)*time.Millisecond)
-	if l.Mode == "sandbox" && !slices.Contains(j.Tags, l.Mode) {
-		j.Tags = append(slices.Clip(j.Tags), l.Mode)
-	}
-	t.Runs().PutDocument(j.ID, docRequest, shape.Encode(l.Request))
-	t.Runs().PutDocument(j.ID, docRules, orEmpty(rulesText))
-	j.addOfRun("run.created", object{"status": "queued", "modeName": l.Session.ModeName, "runtimeKind": l.Runtime.Kind, "runtimeVersion": l.Runtime.Version})
-	j.addOfRun("run.started", object{"status": "starting", "modeName": l.Session.ModeName, "runtimeKind": l.Runtime.Kind, "startedAt": store.FormatTime(j.now)})
-
-	if s, err := newSession(l.terms(rules, j.Deadline)); err != nil {
-		j.end(abi.RunFailed, withCode(err), abi.RunSession{State: modes.Cancelled, ModeState: orEmpty(nil)})
-	} else if j.bind(s, l); !j.Ended() {
-		j.seat(l)
-		keepSession(j.Run, s)
-	}
-	t.Announce(store.Event{Kind: store.Logged, AgentID: deadlines})
-	return j.Run, true, j.save()
+	log := createRun(t, launch.Request, rulesText)
+	log.startSession(launch, rules)
+	t.Announce(store.Event{Kind: store.Logged, AgentID: deadlinesTopic})
+	return log.run, true, log.save()
 }
 
-func withCode(err error) string {
+// createRun stores a new run's documents and first events, and returns its log.
+func createRun(t *bus.Tx, request *Request, rulesText json.RawMessage) runLog {
+	run := &store.Run{
+		ID:             bus.NewID(),
+		SessionID:      uuid.NewString(),
+		TraceID:        strings.ReplaceAll(uuid.NewString(), "-", ""),
+		IdempotencyKey: request.Execution.IdempotencyKey,
+		Status:         abi.RunRunning,
+		Tags:           request.Execution.Tags,
+		Revision:       bus.NewID(),
+	}
+	log := openLog(t, run)
+	run.CreatedAt = log.now
+	run.Deadline = log.now.Add(time.Duration(request.Session.TTLMs) * time.Millisecond)
+	if request.Mode == "sandbox" && !slices.Contains(run.Tags, "sandbox") {
+		run.Tags = append(slices.Clip(run.Tags), "sandbox")
+	}
+	t.Runs().PutDocument(run.ID, docRequest, shape.Encode(request))
+	t.Runs().PutDocument(run.ID, docRules, orEmptyObject(rulesText))
+	log.addRunEvent("run.created", object{
+		"status":         "queued",
+		"modeName":       request.Session.ModeName,
+		"runtimeKind":    request.Runtime.Kind,
+		"runtimeVersion": request.Runtime.Version,
+	})
+	log.addRunEvent("run.started", object{
+		"status":      "starting",
+		"modeName":    request.Session.ModeName,
+		"runtimeKind": request.Runtime.Kind,
+		"startedAt":   store.FormatTime(log.now),
+	})
+	return log
+}
+
+// startSession opens the session, sends the kickoffs and fills the seats. A refusal ends the run as failed.
+func (l runLog) startSession(launch Launch, rules modes.Rules) {
+	machine, err := newMachine(launch.parameters(rules, l.run.Deadline))
+	if err != nil {
+		l.end(abi.RunFailed, textWithCode(err), abi.RunSession{State: modes.Cancelled, ModeState: emptyObject()})
+		return
+	}
+	l.addSessionBound(&machine.params, launch.Session.Participants)
+	for i, kickoff := range launch.Kickoff {
+		l.sendKickoff(machine, i, kickoff)
+		if l.run.Ended() { // the kickoff was refused, or was a Commitment
+			return
+		}
+	}
+	l.addStateChange(modes.Open)
+	fillSeats(l.tx, l.run.ID, launch)
+	cache.put(l.run, machine)
+}
+
+// addSessionBound logs the session's parameters and its participants.
+func (l runLog) addSessionBound(params *modes.Parameters, participants []Participant) {
+	l.add("session.bound", "session", l.run.SessionID, object{
+		"sessionId":            l.run.SessionID,
+		"initiator":            params.Initiator,
+		"state":                wireState(modes.Open),
+		"participants":         params.Participants,
+		"modeName":             params.Mode,
+		"modeVersion":          params.ModeVersion,
+		"configurationVersion": params.ConfigurationVersion,
+		"policyVersion":        params.PolicyVersion,
+	})
+	for _, p := range participants {
+		l.add(eventSeen, "participant", p.ID, object{
+			"participantId":     p.ID,
+			"role":              p.Role,
+			"transportIdentity": p.TransportIdentity,
+			"status":            "idle",
+		})
+	}
+}
+
+// sendKickoff ends the run as failed if the session refuses the kickoff.
+func (l runLog) sendKickoff(machine *runMachine, index int, kickoff Kickoff) {
+	_, err := l.accept(machine, kickoff.message(), kickoff.Kind)
+	if err == nil {
+		return
+	}
+	l.add(eventSendFailed, "message", bus.NewID(), object{
+		"sessionId":   l.run.SessionID,
+		"sender":      kickoff.From,
+		"to":          kickoff.To,
+		"messageType": kickoff.MessageType,
+		"error":       textWithCode(err),
+	})
+	reason := fmt.Sprintf("kickoff[%d] was refused: %s", index, textWithCode(err))
+	l.end(abi.RunFailed, reason, abi.RunSession{State: modes.Cancelled, ModeState: machine.ModeState()})
+}
+
+// textWithCode returns an error's text, preceded by its code if the error is a refusal from package modes.
+func textWithCode(err error) string {
 	if refusal, ok := errors.AsType[*modes.Refusal](err); ok {
 		return fmt.Sprintf("[%s] %v", refusal.Code, err)
 	}
 	return err.Error()
 }
 
-func (j journal) bind(s *session, l Launch) {
-	terms := &s.terms
-	j.add("session.bound", "session", j.SessionID, object{
-		"sessionId": j.SessionID, "initiator": terms.Initiator, "state": wireState(modes.Open), "participants": terms.Participants,
-		"modeName": terms.Mode, "modeVersion": terms.ModeVersion, "configurationVersion": terms.ConfigurationVersion, "policyVersion": terms.PolicyVersion,
-	})
-	for _, p := range l.Session.Participants {
-		j.add(eventSeen, "participant", p.ID, object{"participantId": p.ID, "role": p.Role, "transportIdentity": p.TransportIdentity, "status": "idle"})
-	}
-	for i, k := range l.Kickoff {
-		if _, err := j.accept(s, k.message(), k.Kind); err != nil {
-			j.add(eventSendFailed, "message", bus.NewID(), object{"sessionId": j.SessionID, "sender": k.From, "to": k.To, "messageType": k.MessageType, "error": withCode(err)})
-			j.end(abi.RunFailed, fmt.Sprintf("kickoff[%d] was refused: %s", i, withCode(err)), abi.RunSession{State: modes.Cancelled, ModeState: s.ModeState()})
-		}
-		if j.Ended() {
-			return
-		}
-	}
-	j.addState(modes.Open)
-}
-
-func (j journal) seat(l Launch) {
-	for _, id := range l.Named() {
-		if b, bound := l.Bindings[id]; bound {
-			j.t.Seats().Put(&store.Seat{RunID: j.ID, ParticipantID: id, AgentID: b.AgentID, Binding: shape.Encode(b)})
+func fillSeats(t *bus.Tx, runID string, launch Launch) {
+	for _, id := range launch.Named() {
+		if binding, ok := launch.Bindings[id]; ok {
+			t.Seats().Put(&store.Seat{RunID: runID, ParticipantID: id, AgentID: binding.AgentID, Binding: shape.Encode(binding)})
 		}
 	}
 }
 
-// rulesFor returns the rules to copy into the session.
-func rulesFor(t *bus.Tx, l Launch) (text json.RawMessage, rules modes.Rules, err error) {
-	id := l.Session.PolicyVersion
-	if id == "" || id == modes.DefaultPolicy {
-		return nil, rules, nil
-	}
-	definition, err := t.Policies().Get(id)
-	switch {
-	case err != nil:
-		return nil, rules, err
-	case definition == nil && l.FromPack:
-		return nil, rules, nil
-	case definition == nil:
-		return nil, rules, Errorf(UnknownPolicyVersion, "there is no policy %q; define it with POST /policies", id)
-	}
-	policy, rules, err := modes.ReadPolicy(definition)
-	if err == nil {
-		err = policy.Fits(l.Session.ModeName)
-	}
-	return policy.Rules, rules, refused(err)
-}
-
-// Validate lists what would keep a request from running, and stores nothing.
+// Validate lists the problems that would keep a request from running. It stores nothing.
 func Validate(t *bus.Tx, r *Request) (problems []string, err error) {
 	_, rules, err := rulesFor(t, Launch{Request: r})
 	if refusal, ok := errors.AsType[*abi.Error](err); ok {
@@ -128,20 +162,23 @@ func Validate(t *bus.Tx, r *Request) (problems []string, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := r.Rehearse(rules); err != nil {
+	if err := r.DryRun(rules); err != nil {
 		problems = append(problems, err.Error())
 	}
 	return problems, nil
 }
 
-// Rehearse opens the session and sends the kickoffs, and keeps nothing.
-func (r *Request) Rehearse(rules modes.Rules) error {
-	s, err := modes.New(r.terms(rules, time.Time{}))
-	for i := 0; i < len(r.Kickoff) && err == nil; i++ {
-		k := r.Kickoff[i].message()
-		if err := s.Apply(readMessage(k.From, k.MessageType, descriptorOf(k), time.Time{}, true).Message); err != nil {
+// DryRun opens the session and sends the kickoffs in memory only, and returns the first refusal.
+func (r *Request) DryRun(rules modes.Rules) error {
+	machine, err := modes.New(r.parameters(rules, time.Time{}))
+	if err != nil {
+		return err
+	}
+	for i, kickoff := range r.Kickoff {
+		m := parseMessage(kickoff.From, kickoff.MessageType, envelopeOf(kickoff.message()), time.Time{}, true)
+		if err := machine.Apply(m.Message); err != nil {
 			return fmt.Errorf("kickoff[%d]: %w", i, err)
 		}
 	}
-	return err
+	return nil
 }

@@ -10,27 +10,27 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// State is a fold over a run's events. Its zero value has seen none.
+// State is the view of a run that is built up from its events. The zero value has seen no events.
 type State struct {
 	abi.RunStateResult
 	Participants []*participantState `json:"participants"`
 	Graph        struct {
-		Nodes []node `json:"nodes"`
-		Edges []edge `json:"edges"`
+		Nodes []graphNode `json:"nodes"`
+		Edges []graphEdge `json:"edges"`
 	} `json:"graph"`
 	Decision struct {
-		Current *verdict `json:"current,omitzero"`
+		Current *decisionState `json:"current,omitzero"`
 	} `json:"decision"`
 	Signals struct {
-		Signals []signal `json:"signals"`
+		Signals []signalEntry `json:"signals"`
 	} `json:"signals"`
 	Progress struct {
-		Entries []progress `json:"entries"`
+		Entries []progressEntry `json:"entries"`
 	} `json:"progress"`
 	Timeline struct {
-		LatestSeq   int64    `json:"latestSeq"`
-		TotalEvents int      `json:"totalEvents"`
-		Recent      []recent `json:"recent"`
+		LatestSeq   int64         `json:"latestSeq"`
+		TotalEvents int           `json:"totalEvents"`
+		Recent      []recentEvent `json:"recent"`
 	} `json:"timeline"`
 	Trace struct {
 		TraceID         string   `json:"traceId"`
@@ -53,25 +53,25 @@ type (
 		LatestActivityAt string `json:"latestActivityAt,omitzero"`
 		LatestSummary    string `json:"latestSummary,omitzero"`
 	}
-	node struct {
+	graphNode struct {
 		ID     string `json:"id"`
 		Kind   string `json:"kind"`
 		Status string `json:"status"`
 	}
-	edge struct {
+	graphEdge struct {
 		From string `json:"from"`
 		To   string `json:"to"`
 		Kind string `json:"kind"`
 		Ts   string `json:"ts"`
 	}
-	verdict struct {
+	decisionState struct {
 		Action     string   `json:"action"`
 		Confidence *float64 `json:"confidence,omitzero"`
 		Reasons    []string `json:"reasons"`
 		Finalized  bool     `json:"finalized"`
 		ProposalID string   `json:"proposalId"`
 	}
-	signal struct {
+	signalEntry struct {
 		ID         string   `json:"id"`
 		Name       string   `json:"name"`
 		Severity   string   `json:"severity,omitzero"`
@@ -79,13 +79,13 @@ type (
 		Ts         string   `json:"ts"`
 		Confidence *float64 `json:"confidence,omitzero"`
 	}
-	progress struct {
+	progressEntry struct {
 		ParticipantID string   `json:"participantId"`
 		Percentage    *float64 `json:"percentage,omitzero"`
 		Message       string   `json:"message,omitzero"`
 		Ts            string   `json:"ts"`
 	}
-	recent struct {
+	recentEvent struct {
 		ID      string           `json:"id"`
 		Seq     int64            `json:"seq"`
 		Ts      string           `json:"ts"`
@@ -94,106 +94,166 @@ type (
 	}
 )
 
-// CatchUp folds in the events that it has not seen.
+// The lists in a State keep only their latest entries.
+const (
+	maxRecentEvents    = 50
+	maxReasons         = 50
+	maxProgressEntries = 100
+	maxSignals         = 200
+	maxGraphEdges      = 200
+)
+
+// CatchUp applies the events that the state has not seen yet.
 func (s *State) CatchUp(t *bus.Tx, runID string) error {
 	run, err := Find(t, runID)
-	if err == nil {
-		s.Run, err = summarize(t, run)
-	}
-	if err == nil {
-		s.Session, err = viewOf(t, run)
-	}
 	if err != nil {
 		return err
 	}
-	err = t.Runs().Events(runID, s.Timeline.LatestSeq, "", func(e abi.RunEvent) bool {
-		s.fold(e)
+	s.RunStateResult, err = summarize(t, run)
+	if err != nil {
+		return err
+	}
+	err = t.Runs().Events(runID, s.Timeline.LatestSeq, "", func(event abi.RunEvent) bool {
+		s.apply(event)
 		return true
 	})
-	s.Trace.TraceID, s.Graph.Nodes = run.TraceID, nil
-	for _, p := range s.Participants {
-		s.Graph.Nodes = append(s.Graph.Nodes, node{p.ParticipantID, "participant", p.Status})
+	if err != nil {
+		return err
 	}
-	return err
+	s.Trace.TraceID = run.TraceID
+	s.Graph.Nodes = nil
+	for _, p := range s.Participants {
+		s.Graph.Nodes = append(s.Graph.Nodes, graphNode{ID: p.ParticipantID, Kind: "participant", Status: p.Status})
+	}
+	return nil
 }
 
-func summarize(t *bus.Tx, run *store.Run) (abi.RunSummary, error) {
-	r, err := document[Request](t, run.ID, docRequest)
+// summarize returns a run's status and the state of its session.
+func summarize(t *bus.Tx, run *store.Run) (abi.RunStateResult, error) {
+	request, err := readDocument[Request](t, run.ID, docRequest)
+	if err != nil {
+		return abi.RunStateResult{}, err
+	}
+	view, err := viewOf(t, run)
+	if err != nil {
+		return abi.RunStateResult{}, err
+	}
 	summary := abi.RunSummary{
-		RunID: run.ID, Status: run.Status, RuntimeSessionID: run.SessionID, StartedAt: store.FormatTime(run.CreatedAt), TraceID: run.TraceID, ModeName: r.Session.ModeName,
+		RunID:            run.ID,
+		Status:           run.Status,
+		RuntimeSessionID: run.SessionID,
+		StartedAt:        store.FormatTime(run.CreatedAt),
+		TraceID:          run.TraceID,
+		ModeName:         request.Session.ModeName,
 	}
 	if run.Ended() {
 		summary.EndedAt = store.FormatTime(run.UpdatedAt)
 	}
-	return summary, err
+	return abi.RunStateResult{Run: summary, Session: view}, nil
 }
 
-func keepLast[T any](n int, list []T, item T) []T { return append(list[max(0, len(list)+1-n):], item) }
+// appendCapped appends an item to a list, and drops the oldest items beyond the limit.
+func appendCapped[T any](limit int, list []T, item T) []T {
+	if len(list) >= limit {
+		list = list[len(list)-limit+1:]
+	}
+	return append(list, item)
+}
 
-// eventData has what the fold reads, of any event.
+// eventData has the fields that a State reads from the data of any event.
 type eventData struct {
-	ParticipantID, Role, Sender, MessageType string
-	To                                       []string
-	DecodedPayload                           map[string]json.RawMessage
+	ParticipantID  string
+	Role           string
+	Sender         string
+	MessageType    string
+	To             []string
+	DecodedPayload map[string]json.RawMessage
 }
 
-// field is zero if the payload lacks it, or has something else there.
-func field[T any](d *eventData, key string) T {
+// payloadField returns a field of the decoded payload, or the zero value if the field is absent or is not a T.
+func payloadField[T any](d *eventData, key string) T {
 	var value, zero T
-	if json.Unmarshal(d.DecodedPayload[key], &value) != nil {
+	if err := json.Unmarshal(d.DecodedPayload[key], &value); err != nil {
 		return zero
 	}
 	return value
 }
 
-func (s *State) fold(e abi.RunEvent) {
-	s.Timeline.LatestSeq, s.Timeline.TotalEvents = e.Seq, s.Timeline.TotalEvents+1
-	s.Timeline.Recent = keepLast(50, s.Timeline.Recent, recent{e.ID, e.Seq, e.Ts, e.Type, e.Subject})
-	d, out := new(eventData), &s.OutboundMessages
-	_ = json.Unmarshal(e.Data, d) // the host wrote it
+func (d *eventData) text(key string) string { return payloadField[string](d, key) }
+
+func (d *eventData) number(key string) *float64 { return payloadField[*float64](d, key) }
+
+func (s *State) apply(e abi.RunEvent) {
+	s.Timeline.LatestSeq = e.Seq
+	s.Timeline.TotalEvents++
+	recent := recentEvent{ID: e.ID, Seq: e.Seq, Ts: e.Ts, Type: e.Type, Subject: e.Subject}
+	s.Timeline.Recent = appendCapped(maxRecentEvents, s.Timeline.Recent, recent)
+
+	d := new(eventData)
+	_ = json.Unmarshal(e.Data, d) // the host wrote this data, so it is valid
 	switch e.Type {
 	case eventSeen:
 		s.Participants = append(s.Participants, &participantState{ParticipantID: d.ParticipantID, Role: d.Role, Status: "idle"})
 	case eventSendFailed:
-		out.Total, out.Rejected = out.Total+1, out.Rejected+1
+		s.OutboundMessages.Total++
+		s.OutboundMessages.Rejected++
 	case eventMessageSent:
-		out.Total, out.Accepted = out.Total+1, out.Accepted+1
-		s.foldMessage(e, d)
+		s.OutboundMessages.Total++
+		s.OutboundMessages.Accepted++
+		s.applyMessage(e, d)
 	case abi.EventProposalCreated, abi.EventProposalUpdated:
-		s.foldProposal(e, d)
+		s.applyProposal(e, d)
 	case abi.EventDecisionFinalized:
-		s.Decision.Current = &verdict{Action: field[string](d, "action"), Reasons: []string{field[string](d, "reason")}, Finalized: true, ProposalID: e.Subject.ID}
+		s.Decision.Current = &decisionState{
+			Action:     d.text("action"),
+			Reasons:    []string{d.text("reason")},
+			Finalized:  true,
+			ProposalID: e.Subject.ID,
+		}
 	case abi.EventSignalEmitted:
-		s.Signals.Signals = keepLast(200, s.Signals.Signals, signal{
-			e.Subject.ID, cmp.Or(field[string](d, "signalType"), d.MessageType), field[string](d, "severity"), d.Sender, e.Ts, field[*float64](d, "confidence"),
+		s.Signals.Signals = appendCapped(maxSignals, s.Signals.Signals, signalEntry{
+			ID:         e.Subject.ID,
+			Name:       cmp.Or(d.text("signalType"), d.MessageType),
+			Severity:   d.text("severity"),
+			Source:     d.Sender,
+			Ts:         e.Ts,
+			Confidence: d.number("confidence"),
 		})
 	case abi.EventProgressReported:
-		s.Progress.Entries = keepLast(100, s.Progress.Entries, progress{
-			d.Sender, cmp.Or(field[*float64](d, "percentage"), field[*float64](d, "progress")), field[string](d, "message"), e.Ts,
+		s.Progress.Entries = appendCapped(maxProgressEntries, s.Progress.Entries, progressEntry{
+			ParticipantID: d.Sender,
+			Percentage:    cmp.Or(d.number("percentage"), d.number("progress")),
+			Message:       d.text("message"),
+			Ts:            e.Ts,
 		})
 	}
 }
 
-func (s *State) foldMessage(e abi.RunEvent, d *eventData) {
+func (s *State) applyMessage(e abi.RunEvent, d *eventData) {
 	for _, p := range s.Participants {
 		if p.ParticipantID == d.Sender {
-			p.Status, p.LatestActivityAt, p.LatestSummary = "active", e.Ts, d.MessageType
+			p.Status = "active"
+			p.LatestActivityAt = e.Ts
+			p.LatestSummary = d.MessageType
 		} else if slices.Contains(d.To, p.ParticipantID) {
 			p.Status = "waiting"
 		}
 	}
 	for _, to := range d.To {
-		s.Graph.Edges = keepLast(200, s.Graph.Edges, edge{d.Sender, to, d.MessageType, e.Ts})
+		edge := graphEdge{From: d.Sender, To: to, Kind: d.MessageType, Ts: e.Ts}
+		s.Graph.Edges = appendCapped(maxGraphEdges, s.Graph.Edges, edge)
 	}
 }
 
-func (s *State) foldProposal(e abi.RunEvent, d *eventData) {
-	v := s.Decision.Current
-	if v == nil || e.Type == abi.EventProposalCreated {
-		v = &verdict{Action: e.Subject.ID, ProposalID: e.Subject.ID}
+func (s *State) applyProposal(e abi.RunEvent, d *eventData) {
+	if s.Decision.Current == nil || e.Type == abi.EventProposalCreated {
+		s.Decision.Current = &decisionState{Action: e.Subject.ID, ProposalID: e.Subject.ID}
 	}
-	if reason := cmp.Or(field[string](d, "reason"), field[string](d, "rationale"), field[string](d, "summary")); reason != "" {
-		v.Reasons = keepLast(50, v.Reasons, reason)
+	current := s.Decision.Current
+	if reason := cmp.Or(d.text("reason"), d.text("rationale"), d.text("summary")); reason != "" {
+		current.Reasons = appendCapped(maxReasons, current.Reasons, reason)
 	}
-	v.Confidence, s.Decision.Current = cmp.Or(field[*float64](d, "confidence"), v.Confidence), v
+	if confidence := d.number("confidence"); confidence != nil {
+		current.Confidence = confidence
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 )
 
+// commitment is the payload of the message that ends a session.
 type commitment struct {
 	CommitmentID         string `json:"commitment_id" check:"required,nonblank,max=1024"`
 	Action               string `json:"action" check:"required,nonblank,max=1024"`
@@ -21,47 +22,71 @@ type commitment struct {
 	} `json:"supersedes,omitzero"`
 }
 
-// MayCommit reports whether the policy lets that sender end the session.
-func (t *Parameters) MayCommit(sender string) bool {
-	switch rules := t.Rules.Commitment; rules.Authority {
+// MayCommit reports whether the policy lets the sender end the session with a Commitment.
+func (params *Parameters) MayCommit(sender string) bool {
+	switch rules := params.Rules.Commitment; rules.Authority {
 	case anyParticipant:
-		return sender == t.Initiator || slices.Contains(t.Participants, sender)
+		return sender == params.Initiator || slices.Contains(params.Participants, sender)
 	case designatedRole:
 		return slices.Contains(rules.DesignatedRoles, sender)
 	}
-	return sender == t.Initiator
+	return sender == params.Initiator
 }
 
-func authority(t *Parameters, m Message) error {
-	if !t.MayCommit(m.Sender) {
-		return forbidden("%q may not send a Commitment; the authority is %s", m.Sender, cmp.Or(t.Rules.Commitment.Authority, "initiator_only"))
+func onlyCommitAuthority(params *Parameters, m Message) error {
+	if !params.MayCommit(m.Sender) {
+		authority := cmp.Or(params.Rules.Commitment.Authority, "initiator_only")
+		return forbidden("%q may not send a Commitment; the authority is %s", m.Sender, authority)
 	}
 	return nil
 }
 
-func (s *Machine) commit(t *Parameters, m Message, c *commitment) error {
-	for _, version := range [][3]string{
-		{"mode_version", c.ModeVersion, t.ModeVersion},
-		{"configuration_version", c.ConfigurationVersion, t.ConfigurationVersion},
-		{"policy_version", cmp.Or(c.PolicyVersion, DefaultPolicy), t.PolicyVersion},
-	} {
-		if version[1] != version[2] {
-			return invalid("%s must be the session's, %q", version[0], version[2])
-		}
-	}
-	endsIn := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(strings.ToLower(c.Action), word) })
-	}
-	negative := endsIn("rejected", "failed", "declined")
-	switch {
-	case c.OutcomePositive == nil:
-		c.OutcomePositive = new(!negative && !endsIn("decline", "reject", "deny"))
-	case *c.OutcomePositive && negative, !*c.OutcomePositive && endsIn("selected", "accepted", "completed", "approved"):
-		return invalid("outcome_positive cannot be %t for the action %q", *c.OutcomePositive, c.Action)
-	}
-	if err := s.mode.commit(t, *c.OutcomePositive, m.At); err != nil {
+// commit resolves the session, if the Commitment is consistent and the mode accepts its outcome.
+func (s *Machine) commit(params *Parameters, m Message, c *commitment) error {
+	if err := c.checkVersions(params); err != nil {
 		return err
 	}
-	s.state, s.resolution = Resolved, c
+	positive, err := c.outcome()
+	if err != nil {
+		return err
+	}
+	if err := s.mode.commit(params, positive, m.At); err != nil {
+		return err
+	}
+	c.OutcomePositive = &positive
+	s.state = Resolved
+	s.resolution = c
 	return nil
+}
+
+func (c *commitment) checkVersions(params *Parameters) error {
+	for _, version := range []struct{ field, got, want string }{
+		{"mode_version", c.ModeVersion, params.ModeVersion},
+		{"configuration_version", c.ConfigurationVersion, params.ConfigurationVersion},
+		{"policy_version", cmp.Or(c.PolicyVersion, DefaultPolicy), params.PolicyVersion},
+	} {
+		if version.got != version.want {
+			return invalid("%s must be the session's, %q", version.field, version.want)
+		}
+	}
+	return nil
+}
+
+// outcome reports whether the outcome is positive. If the payload does not say, the end of the action's name decides.
+// If the payload does say, it must not contradict an action in the past tense.
+func (c *commitment) outcome() (positive bool, err error) {
+	action := strings.ToLower(c.Action)
+	endsIn := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(action, word) })
+	}
+	mustBeNegative := endsIn("rejected", "failed", "declined")
+	mustBePositive := endsIn("selected", "accepted", "completed", "approved")
+	if c.OutcomePositive == nil {
+		return !mustBeNegative && !endsIn("decline", "reject", "deny"), nil
+	}
+	positive = *c.OutcomePositive
+	if (positive && mustBeNegative) || (!positive && mustBePositive) {
+		return false, invalid("outcome_positive cannot be %t for the action %q", positive, c.Action)
+	}
+	return positive, nil
 }

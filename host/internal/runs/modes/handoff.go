@@ -1,7 +1,6 @@
 package modes
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -12,16 +11,17 @@ const (
 	declined = "Declined"
 )
 
+// handoff is the mode in which the initiator offers its responsibility to one participant at a time.
 type handoff struct {
 	Offers map[string]*offer `json:"offers"`
-	// latest is the only one that can be pending or accepted.
+	// latest is the most recent offer. All earlier offers were declined.
 	latest *offer
 }
 
 type offer struct {
 	Target      string `json:"target_participant"`
 	Disposition string `json:"disposition"`
-	at          time.Time
+	madeAt      time.Time
 }
 
 // handoffPayload has the fields of all four messages.
@@ -37,60 +37,76 @@ type handoffPayload struct {
 
 func newHandoff() mode { return &handoff{Offers: map[string]*offer{}} }
 
-func (h *handoff) rules() map[string]rule {
-	return map[string]rule{
-		"HandoffOffer": on(h.offer).sentBy(initiator), "HandoffContext": on(h.known).sentBy(initiator),
-		"HandoffAccept": on(h.answer), "HandoffDecline": on(h.answer),
+func (h *handoff) handlers() map[string]messageHandler {
+	return map[string]messageHandler{
+		"HandoffOffer":   handle(h.offer).sentBy(onlyInitiator),
+		"HandoffContext": handle(h.checkOfferExists).sentBy(onlyInitiator),
+		"HandoffAccept":  handle(h.answer),
+		"HandoffDecline": handle(h.answer),
 	}
 }
 
-func (h *handoff) offer(t *Parameters, m Message, p *handoffPayload) error {
+func (h *handoff) offer(params *Parameters, m Message, p *handoffPayload) error {
 	switch {
 	case h.Offers[p.HandoffID] != nil:
 		return invalid("there is already an offer %q", p.HandoffID)
-	case p.Target == m.Sender || !slices.Contains(t.Participants, p.Target):
+	case p.Target == m.Sender || !slices.Contains(params.Participants, p.Target):
 		return invalid("target_participant must be another participant")
 	case h.latest != nil && h.latest.Disposition != declined:
 		return invalid("the offer to %q is pending or accepted", h.latest.Target)
 	}
-	h.latest = &offer{Target: p.Target, Disposition: offered, at: m.At}
+	h.latest = &offer{Target: p.Target, Disposition: offered, madeAt: m.At}
 	h.Offers[p.HandoffID] = h.latest
 	return nil
 }
 
-func (h *handoff) known(_ *Parameters, _ Message, p *handoffPayload) error {
+func (h *handoff) checkOfferExists(_ *Parameters, _ Message, p *handoffPayload) error {
 	if h.Offers[p.HandoffID] == nil {
 		return invalid("there is no offer %q", p.HandoffID)
 	}
 	return nil
 }
 
-func (h *handoff) answer(t *Parameters, m Message, p *handoffPayload) error {
+// answer handles HandoffAccept and HandoffDecline.
+func (h *handoff) answer(params *Parameters, m Message, p *handoffPayload) error {
+	if err := h.checkOfferExists(params, m, p); err != nil {
+		return err
+	}
 	o := h.Offers[p.HandoffID]
-	switch named := cmp.Or(ownName("accepted_by", p.AcceptedBy, m), ownName("declined_by", p.DeclinedBy, m)); {
-	case o == nil:
-		return h.known(t, m, p)
-	case m.Sender != o.Target:
+	if m.Sender != o.Target {
 		return forbidden("offer %q was made to %q", p.HandoffID, o.Target)
-	case named != nil:
-		return named
-	case o.Disposition != offered:
+	}
+	if err := checkNamesSender("accepted_by", p.AcceptedBy, m); err != nil {
+		return err
+	}
+	if err := checkNamesSender("declined_by", p.DeclinedBy, m); err != nil {
+		return err
+	}
+	if o.Disposition != offered {
 		return invalid("offer %q has had its answer", p.HandoffID)
-	case m.Type == "HandoffAccept":
+	}
+	if m.Type == "HandoffAccept" {
 		o.Disposition = accepted
-	default:
+	} else {
 		o.Disposition = declined
 	}
 	return nil
 }
 
-func (h *handoff) commit(t *Parameters, _ bool, at time.Time) error {
-	patience := t.Rules.Acceptance.ImplicitAcceptTimeoutMs
-	if h.latest != nil && h.latest.Disposition == offered && patience > 0 && at.Sub(h.latest.at).Milliseconds() >= patience {
+// commit needs at least one answered offer. The policy may let a pending offer count as accepted after a timeout.
+func (h *handoff) commit(params *Parameters, _ bool, at time.Time) error {
+	timeoutMs := params.Rules.Acceptance.ImplicitAcceptTimeoutMs
+	if h.isPending() && timeoutMs > 0 && at.Sub(h.latest.madeAt).Milliseconds() >= timeoutMs {
 		h.latest.Disposition = accepted
 	}
-	if h.latest == nil || len(h.Offers) == 1 && h.latest.Disposition == offered {
+	answered := len(h.Offers)
+	if h.isPending() {
+		answered--
+	}
+	if answered == 0 {
 		return invalid("a Commitment needs an offer that has been answered")
 	}
 	return nil
 }
+
+func (h *handoff) isPending() bool { return h.latest != nil && h.latest.Disposition == offered }

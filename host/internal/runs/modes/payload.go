@@ -11,60 +11,80 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Payload is a message's fields, with keys in snake_case and bytes in base64.
-// Rules and events both read this one form, so that they cannot disagree.
+// Payload holds a message's fields, with keys in snake_case and bytes in base64.
+// The rules and the events both read this one form, so they cannot disagree.
 type Payload struct {
 	fields map[string]json.RawMessage
-	// err waits for the payload's turn among the checks.
+	// err is set if the payload could not be parsed. It is reported only after the session and the sender are checked.
 	err error
 }
 
-// binary lists the fields that hold bytes, by message type.
-var binary = map[string][]string{
-	"Proposal": {"supporting_data", "details"}, "CounterProposal": {"details"}, "ApprovalRequest": {"details"},
-	"TaskRequest": {"input"}, "TaskUpdate": {"partial_output"}, "TaskComplete": {"output"}, "HandoffContext": {"context"}, TypeSignal: {"data"},
+// binaryFields lists the fields that hold bytes, by message type.
+var binaryFields = map[string][]string{
+	"Proposal":        {"supporting_data", "details"},
+	"CounterProposal": {"details"},
+	"ApprovalRequest": {"details"},
+	"TaskRequest":     {"input"},
+	"TaskUpdate":      {"partial_output"},
+	"TaskComplete":    {"output"},
+	"HandoffContext":  {"context"},
+	TypeSignal:        {"data"},
 }
 
-// BadPayload is one that every rule refuses, for that reason.
+// BadPayload returns a payload that every handler refuses, with the given reason.
 func BadPayload(reason string) Payload { return Payload{err: invalid("%s", reason)} }
 
-// ReadPayload takes a JSON object with keys in snake_case or camelCase.
+// ReadPayload parses a JSON object whose keys are in snake_case or camelCase. Machine.Apply reports any error.
 func ReadPayload(messageType string, text []byte) Payload {
-	fields, err := rekey(text, snake)
-	for _, key := range binary[messageType] {
-		if value, given := fields[key]; given && err == nil {
-			fields[key], err = toBase64(key, value)
+	fields, err := readObject(text, toSnakeCase)
+	if err != nil {
+		return Payload{err: err}
+	}
+	for _, key := range binaryFields[messageType] {
+		value, ok := fields[key]
+		if !ok {
+			continue
+		}
+		fields[key], err = toBase64(key, value)
+		if err != nil {
+			return Payload{err: err}
 		}
 	}
-	if nested, given := fields["supersedes"]; given && err == nil && messageType == TypeCommitment {
-		var inner map[string]json.RawMessage
-		inner, err = rekey(nested, snake)
+	if nested, ok := fields["supersedes"]; ok && messageType == TypeCommitment {
+		inner, err := readObject(nested, toSnakeCase)
+		if err != nil {
+			return Payload{err: err}
+		}
 		fields["supersedes"] = shape.Encode(inner)
 	}
-	return Payload{fields, err}
+	return Payload{fields: fields}
 }
 
-// These bound the work on a payload, which is done while other writes wait.
+// These limit the work on a payload, because other writes wait while it is parsed.
 const (
 	maxKeys     = 256
 	maxKeyBytes = 256
 )
 
-func rekey(text []byte, convert func(string) string) (map[string]json.RawMessage, error) {
-	fields, members := map[string]json.RawMessage{}, jsontext.NewDecoder(bytes.NewBuffer(text))
-	if start, _ := members.ReadToken(); start.Kind() != '{' {
+// readObject returns the members of a JSON object under converted keys. It leaves out members that are null.
+func readObject(text []byte, convertKey func(string) string) (map[string]json.RawMessage, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	if start, _ := decoder.ReadToken(); start.Kind() != '{' {
 		return nil, invalid("the payload, and its supersedes, must each be an object")
 	}
-	for n := 1; members.PeekKind() == '"'; n++ {
-		name, _ := members.ReadToken()
+	fields := map[string]json.RawMessage{}
+	for n := 1; decoder.PeekKind() == '"'; n++ {
+		name, _ := decoder.ReadToken() // after an error here, ReadValue fails too
 		key := name.String()
-		value, err := members.ReadValue()
+		value, err := decoder.ReadValue()
 		if err != nil || n > maxKeys || len(key) > maxKeyBytes {
 			return nil, invalid("the payload must be JSON, with at most %d keys of up to %d bytes", maxKeys, maxKeyBytes)
 		}
-		if key = convert(key); value.Kind() == 'n' {
+		if value.Kind() == 'n' {
 			continue
-		} else if fields[key] != nil && !bytes.Equal(value, fields[key]) {
+		}
+		key = convertKey(key)
+		if fields[key] != nil && !bytes.Equal(value, fields[key]) {
 			return nil, invalid("the payload has %s twice, in two spellings", key)
 		}
 		fields[key] = bytes.Clone(value)
@@ -72,15 +92,17 @@ func rekey(text []byte, convert func(string) string) (map[string]json.RawMessage
 	return fields, nil
 }
 
+// toBase64 encodes a binary field. Its value may be an object, which stands for its JSON text, a string or a list of bytes.
 func toBase64(key string, value json.RawMessage) (json.RawMessage, error) {
-	var text string
-	var numbers []uint8
-	switch {
-	case value[0] == '{':
+	if value[0] == '{' {
 		return shape.Encode([]byte(value)), nil
-	case json.Unmarshal(value, &text) == nil:
+	}
+	var text string
+	if err := json.Unmarshal(value, &text); err == nil {
 		return shape.Encode([]byte(text)), nil
-	case json.Unmarshal(value, &numbers) == nil:
+	}
+	var numbers []uint8
+	if err := json.Unmarshal(value, &numbers); err == nil {
 		return shape.Encode(numbers), nil
 	}
 	return nil, invalid("%s must be a string, an object or a list of bytes", key)
@@ -91,16 +113,17 @@ var (
 	underscore = regexp.MustCompile(`_[a-z]`)
 )
 
-// snake and camel undo each other, so no two keys can become one on the way to an event.
-func snake(key string) string {
+// toSnakeCase and toCamelCase undo each other, so two keys cannot collide when a payload is converted for an event.
+func toSnakeCase(key string) string {
 	return capital.ReplaceAllStringFunc(key, func(s string) string { return "_" + strings.ToLower(s) })
 }
 
-func camel(key string) string {
+func toCamelCase(key string) string {
 	return underscore.ReplaceAllStringFunc(key, func(s string) string { return strings.ToUpper(s[1:]) })
 }
 
-func (p Payload) into(ptr any) error {
+// decode fills a struct from the payload, and checks the struct against its tags.
+func (p Payload) decode(ptr any) error {
 	if p.err != nil {
 		return p.err
 	}
@@ -110,25 +133,26 @@ func (p Payload) into(ptr any) error {
 	return nil
 }
 
-// Text is empty for a field that is no string.
+// Text returns a string field, or "" if the field is absent or is not a string.
 func (p Payload) Text(key string) (text string) {
 	_ = json.Unmarshal(p.fields[key], &text)
 	return text
 }
 
-// Field is nil if it is absent.
+// Field returns a field as JSON, or nil if the field is absent.
 func (p Payload) Field(key string) json.RawMessage { return p.fields[key] }
 
+// camelCase returns the fields that keep selects, as a JSON object with keys in camelCase.
 func (p Payload) camelCase(keep func(key string) bool) json.RawMessage {
 	fields := make(map[string]json.RawMessage, len(p.fields))
 	for key, value := range p.fields {
 		if key == "supersedes" {
-			if inner, err := rekey(value, camel); err == nil {
+			if inner, err := readObject(value, toCamelCase); err == nil {
 				value = shape.Encode(inner)
 			}
 		}
 		if keep(key) {
-			fields[camel(key)] = value
+			fields[toCamelCase(key)] = value
 		}
 	}
 	return shape.Encode(fields)

@@ -7,21 +7,22 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// DefaultPolicy is built in, and has no rules.
+// DefaultPolicy is the id of the built-in policy, which has no rules.
 const DefaultPolicy = "policy.default"
 
 // Policy is a named set of rules.
 type Policy struct {
 	ID string `json:"policy_id" check:"required,name"`
-	// Mode is "*" for any.
+	// Mode names the mode that the policy is for, or is "*" for any mode.
 	Mode          string          `json:"mode" check:"required,name"`
 	Description   string          `json:"description" check:"max=4096"`
 	SchemaVersion int             `json:"schema_version" check:"required,min=1,max=2"`
 	Rules         json.RawMessage `json:"rules,omitzero"`
 }
 
-// Rules is right as its zero value, for a session with no policy.
+// Rules holds a policy's rules. The zero value is the rules of a session with no policy.
 type Rules struct {
+	// Commitment applies to every mode.
 	Commitment struct {
 		Authority                string   `json:"authority" check:"enum=initiator_only|any_participant|designated_role"`
 		DesignatedRoles          []string `json:"designated_roles" check:"items=1000,name"`
@@ -29,6 +30,7 @@ type Rules struct {
 		AllowDeclineOverApproval bool     `json:"allow_decline_over_approval"`
 	} `json:"commitment"`
 
+	// The next three apply to the decision mode.
 	Evaluation struct {
 		RequiredBeforeVoting bool    `json:"required_before_voting"`
 		MinimumConfidence    float64 `json:"minimum_confidence" check:"min=0,max=1"`
@@ -48,6 +50,7 @@ type Rules struct {
 		} `json:"quorum"`
 	} `json:"voting"`
 
+	// The next three apply to the proposal mode, except for ImplicitAcceptTimeoutMs, which applies to the handoff mode.
 	Acceptance struct {
 		Criterion               string `json:"criterion" check:"enum=all_parties|counterparty|initiator"`
 		ImplicitAcceptTimeoutMs int64  `json:"implicit_accept_timeout_ms" check:"min=0"`
@@ -59,6 +62,7 @@ type Rules struct {
 		TerminalOnAnyReject bool `json:"terminal_on_any_reject"`
 	} `json:"rejection"`
 
+	// The next two apply to the task mode.
 	Assignment struct {
 		AllowReassignmentOnReject bool `json:"allow_reassignment_on_reject"`
 	} `json:"assignment"`
@@ -66,11 +70,12 @@ type Rules struct {
 		RequireOutput bool `json:"require_output"`
 	} `json:"completion"`
 
+	// Threshold applies to the quorum mode.
 	Threshold struct {
 		Type  string  `json:"type" check:"enum=n_of_m|percentage|weighted"`
 		Value float64 `json:"value" check:"min=0,max=1000"`
 	} `json:"threshold"`
-	// Abstention changes nothing: to abstain never adds an approval.
+	// Abstention is accepted but has no effect: an abstention never counts as an approval.
 	Abstention map[string]json.RawMessage `json:"abstention"`
 }
 
@@ -80,19 +85,19 @@ const (
 	percentage     = "percentage"
 )
 
-// ReadPolicy reads and checks a definition.
+// ReadPolicy parses and validates a policy's definition.
 func ReadPolicy(text []byte) (p Policy, rules Rules, err error) {
 	if err := shape.DecodeKnown(text, &p); err != nil {
 		return p, rules, refuse(InvalidPolicyDefinition, "%v", err)
 	}
-	if p.Mode != "*" && modes[p.Mode] == nil {
+	if p.Mode != "*" && constructors[p.Mode] == nil {
 		return p, rules, refuse(InvalidPolicyDefinition, "mode must be * or a mode; the nearest is %q", shape.Nearest(p.Mode, Names()))
 	}
 	rules, err = ReadRules(p.Rules)
 	return p, rules, err
 }
 
-// ReadRules refuses a key that it does not know, since a misspelt rule would be no rule.
+// ReadRules parses and validates a policy's rules. It refuses unknown keys, since a misspelt rule would silently not apply.
 func ReadRules(text json.RawMessage) (r Rules, err error) {
 	bad := func(format string, args ...any) (Rules, error) {
 		return r, refuse(InvalidPolicyDefinition, "rules: "+format, args...)
@@ -113,27 +118,29 @@ func ReadRules(text json.RawMessage) (r Rules, err error) {
 		return bad("commitment.designated_roles must not be empty for the authority %s", designatedRole)
 	case r.Voting.Algorithm == "weighted" && len(r.Voting.Weights) == 0:
 		return bad("voting.weights is required for the algorithm weighted")
-	case r.Voting.Quorum.Type == percentage && r.Voting.Quorum.Value > 100, r.Threshold.Type == percentage && r.Threshold.Value > 100:
+	case r.Voting.Quorum.Type == percentage && r.Voting.Quorum.Value > 100,
+		r.Threshold.Type == percentage && r.Threshold.Value > 100:
 		return bad("a percentage must be at most 100")
 	}
 	return r, nil
 }
 
-// Fits refuses a policy for another mode.
-func (p *Policy) Fits(mode string) error {
+// CheckMode returns a refusal if the policy is for another mode.
+func (p *Policy) CheckMode(mode string) error {
 	if p.Mode != "*" && p.Mode != mode {
 		return refuse(InvalidPolicyDefinition, "policy %q is for %s, and the session is in %s", p.ID, p.Mode, mode)
 	}
 	return nil
 }
 
-// headcount turns a count or a percentage into so many of all. A percentage up to 1 is a fraction.
-func headcount(kind string, value float64, all int) int {
+// requiredCount converts a count, or a percentage of total, to a number of participants, rounding up.
+// A percentage up to 1 is read as a fraction.
+func requiredCount(kind string, value float64, total int) int {
 	if kind == percentage {
 		if value > 1 {
 			value /= 100
 		}
-		value = value*float64(all) - 1e-9 // 0.07 × 100 is a little over 7
+		value = value*float64(total) - 1e-9 // in floating point, 0.07 × 100 is a little over 7
 	}
 	return int(math.Ceil(value))
 }

@@ -13,25 +13,25 @@ const (
 	withdrawn = "Withdrawn"
 )
 
-// negotiation is the mode "proposal".
+// negotiation is the proposal mode, in which participants exchange proposals until they agree or one rejects for good.
 type negotiation struct {
-	Phase     string          `json:"phase"`
-	Proposals map[string]*bid `json:"proposals"`
-	// Accepts is by sender.
+	Phase     string               `json:"phase"`
+	Proposals map[string]*proposal `json:"proposals"`
+	// Accepts maps each sender to the proposal that it last accepted.
 	Accepts map[string]string `json:"accepts"`
 	// vetoed holds the proposals that have a terminal Reject.
-	vetoed   map[string]bool
-	counters int
+	vetoed           map[string]bool
+	counterProposals int
 }
 
-type bid struct {
+type proposal struct {
 	ProposalID  string `json:"proposal_id"`
 	Proposer    string `json:"proposer"`
 	Disposition string `json:"disposition"`
 }
 
 type (
-	bidPayload struct {
+	proposalPayload struct {
 		ProposalID string   `json:"proposal_id" check:"required,nonblank,max=1024"`
 		Supersedes string   `json:"supersedes_proposal_id"`
 		Title      string   `json:"title"`
@@ -46,72 +46,99 @@ type (
 )
 
 func newNegotiation() mode {
-	return &negotiation{Phase: phaseNegotiating, Proposals: map[string]*bid{}, Accepts: map[string]string{}, vetoed: map[string]bool{}}
-}
-
-func (n *negotiation) rules() map[string]rule {
-	return map[string]rule{
-		"Proposal": on(n.propose), "CounterProposal": on(n.counter), "Accept": on(n.answer), "Reject": on(n.answer), "Withdraw": on(n.answer),
+	return &negotiation{
+		Phase:     phaseNegotiating,
+		Proposals: map[string]*proposal{},
+		Accepts:   map[string]string{},
+		vetoed:    map[string]bool{},
 	}
 }
 
-func (n *negotiation) propose(_ *Parameters, m Message, p *bidPayload) error {
+func (n *negotiation) handlers() map[string]messageHandler {
+	return map[string]messageHandler{
+		"Proposal":        handle(n.propose),
+		"CounterProposal": handle(n.counter),
+		"Accept":          handle(n.answer),
+		"Reject":          handle(n.answer),
+		"Withdraw":        handle(n.answer),
+	}
+}
+
+func (n *negotiation) propose(_ *Parameters, m Message, p *proposalPayload) error {
 	if n.Proposals[p.ProposalID] != nil {
 		return invalid("there is already a proposal %q", p.ProposalID)
 	}
-	n.Proposals[p.ProposalID] = &bid{ProposalID: p.ProposalID, Proposer: m.Sender, Disposition: live}
+	n.Proposals[p.ProposalID] = &proposal{ProposalID: p.ProposalID, Proposer: m.Sender, Disposition: live}
 	return nil
 }
 
-func (n *negotiation) counter(t *Parameters, m Message, p *bidPayload) error {
-	switch most := t.Rules.CounterProposal.MaxRounds; {
+func (n *negotiation) counter(params *Parameters, m Message, p *proposalPayload) error {
+	maxRounds := params.Rules.CounterProposal.MaxRounds
+	switch {
 	case n.Proposals[p.Supersedes] == nil:
 		return invalid("supersedes_proposal_id must name a proposal; there is no %.80q", p.Supersedes)
-	case most > 0 && n.counters >= most:
-		return invalid("the policy's counter_proposal.max_rounds, %d, is reached", most)
+	case maxRounds > 0 && n.counterProposals >= maxRounds:
+		return invalid("the policy's counter_proposal.max_rounds, %d, is reached", maxRounds)
 	}
-	err := n.propose(t, m, p)
-	if err == nil {
-		n.counters++
+	if err := n.propose(params, m, p); err != nil {
+		return err
 	}
-	return err
-}
-
-func (n *negotiation) answer(t *Parameters, m Message, p *answerPayload) error {
-	switch b := n.Proposals[p.ProposalID]; {
-	case b == nil:
-		return invalid("there is no proposal %.80q", p.ProposalID)
-	case m.Type == "Withdraw" && b.Proposer != m.Sender:
-		return forbidden("only its author, %q, may withdraw %q", b.Proposer, p.ProposalID)
-	case b.Disposition != live:
-		return invalid("proposal %q was withdrawn", p.ProposalID)
-	case m.Type == "Withdraw":
-		b.Disposition = withdrawn
-		delete(n.vetoed, p.ProposalID)
-		maps.DeleteFunc(n.Accepts, func(_, id string) bool { return id == p.ProposalID })
-	case m.Type == "Accept":
-		n.Accepts[m.Sender] = p.ProposalID
-	case p.Terminal || t.Rules.Rejection.TerminalOnAnyReject:
-		n.vetoed[p.ProposalID] = true
-	}
-	n.Phase = n.phase(t)
+	n.counterProposals++
 	return nil
 }
 
-func (n *negotiation) phase(t *Parameters) string {
+// answer handles Accept, Reject and Withdraw.
+func (n *negotiation) answer(params *Parameters, m Message, p *answerPayload) error {
+	target := n.Proposals[p.ProposalID]
+	switch {
+	case target == nil:
+		return invalid("there is no proposal %.80q", p.ProposalID)
+	case m.Type == "Withdraw" && target.Proposer != m.Sender:
+		return forbidden("only its author, %q, may withdraw %q", target.Proposer, p.ProposalID)
+	case target.Disposition != live:
+		return invalid("proposal %q was withdrawn", p.ProposalID)
+	}
+	switch m.Type {
+	case "Withdraw":
+		target.Disposition = withdrawn
+		delete(n.vetoed, p.ProposalID)
+		maps.DeleteFunc(n.Accepts, func(_, id string) bool { return id == p.ProposalID })
+	case "Accept":
+		n.Accepts[m.Sender] = p.ProposalID
+	case "Reject":
+		if p.Terminal || params.Rules.Rejection.TerminalOnAnyReject {
+			n.vetoed[p.ProposalID] = true
+		}
+	}
+	n.Phase = n.currentPhase(params)
+	return nil
+}
+
+func (n *negotiation) currentPhase(params *Parameters) string {
 	if len(n.vetoed) > 0 {
 		return "TerminalRejected"
 	}
-	criterion := t.Rules.Acceptance.Criterion
-	for _, id := range slices.Compact(slices.Sorted(maps.Values(n.Accepts))) {
-		holdsOut := func(party string) bool {
-			return n.Accepts[party] != id && (criterion != "counterparty" || party != n.Proposals[id].Proposer)
-		}
-		if criterion == "initiator" && !holdsOut(t.Initiator) || criterion != "initiator" && !slices.ContainsFunc(t.Participants, holdsOut) {
+	for _, proposalID := range slices.Compact(slices.Sorted(maps.Values(n.Accepts))) {
+		if n.isAgreed(params, proposalID) {
 			return "Converged"
 		}
 	}
 	return phaseNegotiating
+}
+
+// isAgreed reports whether everyone whom the policy's acceptance criterion requires has accepted the proposal.
+func (n *negotiation) isAgreed(params *Parameters, proposalID string) bool {
+	criterion := params.Rules.Acceptance.Criterion
+	if criterion == "initiator" {
+		return n.Accepts[params.Initiator] == proposalID
+	}
+	for _, party := range params.Participants {
+		exempt := criterion == "counterparty" && party == n.Proposals[proposalID].Proposer
+		if !exempt && n.Accepts[party] != proposalID {
+			return false
+		}
+	}
+	return true
 }
 
 func (n *negotiation) commit(*Parameters, bool, time.Time) error {

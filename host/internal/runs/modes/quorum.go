@@ -1,10 +1,10 @@
 package modes
 
 import (
-	"cmp"
 	"time"
 )
 
+// quorum is the mode in which the initiator asks for a number of approvals, and each participant casts one ballot.
 type quorum struct {
 	Request *approvalRequest `json:"request,omitzero"`
 	// Ballots maps a sender to Approve, Reject or Abstain.
@@ -26,16 +26,21 @@ type (
 
 func newQuorum() mode { return &quorum{Ballots: map[string]string{}} }
 
-func (q *quorum) rules() map[string]rule {
-	return map[string]rule{"ApprovalRequest": on(q.request).sentBy(initiator), "Approve": on(q.cast), "Reject": on(q.cast), "Abstain": on(q.cast)}
+func (q *quorum) handlers() map[string]messageHandler {
+	return map[string]messageHandler{
+		"ApprovalRequest": handle(q.request).sentBy(onlyInitiator),
+		"Approve":         handle(q.cast),
+		"Reject":          handle(q.cast),
+		"Abstain":         handle(q.cast),
+	}
 }
 
-func (q *quorum) request(t *Parameters, _ Message, p *approvalRequest) error {
+func (q *quorum) request(params *Parameters, _ Message, p *approvalRequest) error {
 	switch {
 	case q.Request != nil:
 		return invalid("the session already has its request, %q", q.Request.RequestID)
-	case p.RequiredApprovals < 1 || p.RequiredApprovals > len(t.Participants):
-		return invalid("required_approvals must be from 1 to %d", len(t.Participants))
+	case p.RequiredApprovals < 1 || p.RequiredApprovals > len(params.Participants):
+		return invalid("required_approvals must be from 1 to %d", len(params.Participants))
 	}
 	q.Request = p
 	return nil
@@ -52,19 +57,26 @@ func (q *quorum) cast(_ *Parameters, m Message, p *ballot) error {
 	return nil
 }
 
-func (q *quorum) commit(t *Parameters, positive bool, _ time.Time) error {
+// commit waits until the required approvals are reached or are out of reach.
+func (q *quorum) commit(params *Parameters, positive bool, _ time.Time) error {
 	if q.Request == nil {
 		return invalid("a Commitment needs an ApprovalRequest")
 	}
-	required := cmp.Or(headcount(t.Rules.Threshold.Type, t.Rules.Threshold.Value, len(t.Participants)), q.Request.RequiredApprovals)
-	approvals, uncast := 0, len(t.Participants)-len(q.Ballots)
-	for _, cast := range q.Ballots {
-		if cast == "Approve" {
+	threshold := params.Rules.Threshold
+	required := requiredCount(threshold.Type, threshold.Value, len(params.Participants))
+	if required == 0 { // the policy sets no threshold
+		required = q.Request.RequiredApprovals
+	}
+	uncast := len(params.Participants) - len(q.Ballots)
+	approvals := 0
+	for _, choice := range q.Ballots {
+		if choice == "Approve" {
 			approvals++
 		}
 	}
 	switch {
 	case approvals >= required:
+		return nil
 	case approvals+uncast >= required:
 		return invalid("it has %d of %d approvals, and may yet get the rest", approvals, required)
 	case positive:

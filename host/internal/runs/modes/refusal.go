@@ -15,12 +15,13 @@ const (
 	SessionNotOpen          = "SESSION_NOT_OPEN"
 )
 
-// Refusal is a broken rule.
+// Refusal is the error for a message, session or policy that breaks a rule.
 type Refusal struct {
-	Code, Message string
-	// Reasons lists what a policy has against it.
+	Code    string
+	Message string
+	// Reasons lists the policy's objections, for the code PolicyDenied.
 	Reasons []string
-	// Late reports that the session has moved on, as it may at any time through no fault of the sender's.
+	// Late reports that the session had already moved on. That can happen at any time, and is not the sender's fault.
 	Late bool
 }
 
@@ -35,7 +36,7 @@ func forbidden(format string, args ...any) error { return refuse(Forbidden, form
 
 func late(code, message string) error { return &Refusal{Code: code, Message: message, Late: true} }
 
-// denied is nil with no reasons.
+// denied returns a PolicyDenied refusal, or nil if there are no reasons.
 func denied(reasons ...string) error {
 	if len(reasons) == 0 {
 		return nil

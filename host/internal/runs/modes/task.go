@@ -1,17 +1,17 @@
 package modes
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
 
+// task is the mode in which the initiator requests one task, and an assignee accepts it and reports on it.
 type task struct {
 	Request        *taskRequest `json:"task,omitzero"`
 	ActiveAssignee string       `json:"active_assignee,omitzero"`
-	// Rejections lists senders.
+	// Rejections lists those who have rejected the task.
 	Rejections []string `json:"rejections"`
-	// Report is TaskComplete or TaskFail.
+	// Report is the type of the final report, TaskComplete or TaskFail. It is empty until that report arrives.
 	Report    string `json:"report,omitzero"`
 	hasOutput bool
 }
@@ -24,8 +24,8 @@ type (
 		RequestedAssignee string `json:"requested_assignee"`
 		DeadlineUnixMs    int64  `json:"deadline_unix_ms"`
 	}
-	// taskNews has the fields of all that an assignee sends.
-	taskNews struct {
+	// assigneePayload has the fields of all the messages that an assignee sends.
+	assigneePayload struct {
 		TaskID    string  `json:"task_id"`
 		Assignee  string  `json:"assignee"`
 		Reason    string  `json:"reason"`
@@ -41,92 +41,105 @@ type (
 
 func newTask() mode { return new(task) }
 
-func (k *task) rules() map[string]rule {
-	report := on(k.report).sentBy(k.assignee)
-	return map[string]rule{
-		"TaskRequest": on(k.request).sentBy(initiator),
-		"TaskAccept":  on(k.accept).sentBy(k.candidate), "TaskReject": on(k.reject).sentBy(k.candidate),
-		"TaskUpdate": report, "TaskComplete": report, "TaskFail": report,
+func (t *task) handlers() map[string]messageHandler {
+	report := handle(t.report).sentBy(t.onlyAssignee)
+	return map[string]messageHandler{
+		"TaskRequest":  handle(t.request).sentBy(onlyInitiator),
+		"TaskAccept":   handle(t.accept).sentBy(t.onlyCandidates),
+		"TaskReject":   handle(t.reject).sentBy(t.onlyCandidates),
+		"TaskUpdate":   report,
+		"TaskComplete": report,
+		"TaskFail":     report,
 	}
 }
 
-func (k *task) candidate(t *Parameters, m Message) error {
+// onlyCandidates admits the requested assignee or, if the request names none, any participant but the initiator.
+func (t *task) onlyCandidates(params *Parameters, m Message) error {
 	switch {
-	case k.Request == nil:
-	case k.Request.RequestedAssignee == "" && m.Sender == t.Initiator:
+	case t.Request == nil:
+		// The handler refuses the message, since there is no task.
+	case t.Request.RequestedAssignee == "" && m.Sender == params.Initiator:
 		return forbidden("the initiator may not answer its own request")
-	case k.Request.RequestedAssignee != "" && m.Sender != k.Request.RequestedAssignee:
-		return forbidden("the task was requested of %q", k.Request.RequestedAssignee)
+	case t.Request.RequestedAssignee != "" && m.Sender != t.Request.RequestedAssignee:
+		return forbidden("the task was requested of %q", t.Request.RequestedAssignee)
 	}
-	return participant(t, m)
+	return onlyParticipants(params, m)
 }
 
-func (k *task) assignee(_ *Parameters, m Message) error {
-	if k.ActiveAssignee == "" || m.Sender != k.ActiveAssignee || k.Report != "" {
+func (t *task) onlyAssignee(_ *Parameters, m Message) error {
+	if t.ActiveAssignee == "" || m.Sender != t.ActiveAssignee || t.Report != "" {
 		return forbidden("only the active assignee may send a %s, and only until it has reported", m.Type)
 	}
 	return nil
 }
 
-func (k *task) request(t *Parameters, _ Message, p *taskRequest) error {
+func (t *task) request(params *Parameters, _ Message, p *taskRequest) error {
 	switch {
-	case k.Request != nil:
-		return invalid("the session already has its task, %q", k.Request.TaskID)
-	case p.RequestedAssignee != "" && !slices.Contains(t.Participants, p.RequestedAssignee):
+	case t.Request != nil:
+		return invalid("the session already has its task, %q", t.Request.TaskID)
+	case p.RequestedAssignee != "" && !slices.Contains(params.Participants, p.RequestedAssignee):
 		return invalid("requested_assignee must be empty or a participant")
 	}
-	k.Request = p
+	t.Request = p
 	return nil
 }
 
-func (k *task) concerns(m Message, p *taskNews) error {
-	if k.Request == nil || p.TaskID != k.Request.TaskID {
+// checkPayload requires the payload to name the session's task, and no assignee other than the sender.
+func (t *task) checkPayload(m Message, p *assigneePayload) error {
+	if t.Request == nil || p.TaskID != t.Request.TaskID {
 		return invalid("there is no task %.80q", p.TaskID)
 	}
-	return ownName("assignee", p.Assignee, m)
+	return checkNamesSender("assignee", p.Assignee, m)
 }
 
-func (k *task) accept(t *Parameters, m Message, p *taskNews) error {
-	switch err := k.concerns(m, p); {
-	case err != nil:
+func (t *task) accept(params *Parameters, m Message, p *assigneePayload) error {
+	if err := t.checkPayload(m, p); err != nil {
 		return err
-	case k.ActiveAssignee != "":
-		return invalid("%q has already accepted the task", k.ActiveAssignee)
-	case len(k.Rejections) > 0 && !t.Rules.Assignment.AllowReassignmentOnReject:
+	}
+	switch {
+	case t.ActiveAssignee != "":
+		return invalid("%q has already accepted the task", t.ActiveAssignee)
+	case len(t.Rejections) > 0 && !params.Rules.Assignment.AllowReassignmentOnReject:
 		return denied("the task was rejected, and may not be reassigned")
 	}
-	k.ActiveAssignee = m.Sender
+	t.ActiveAssignee = m.Sender
 	return nil
 }
 
-func (k *task) reject(t *Parameters, m Message, p *taskNews) error {
-	switch err := k.concerns(m, p); {
-	case err != nil:
+func (t *task) reject(params *Parameters, m Message, p *assigneePayload) error {
+	if err := t.checkPayload(m, p); err != nil {
 		return err
-	case k.Report != "" || cmp.Or(k.ActiveAssignee, m.Sender) != m.Sender:
-		return invalid("%q has already accepted the task", k.ActiveAssignee)
-	case slices.Contains(k.Rejections, m.Sender):
+	}
+	switch {
+	case t.Report != "" || (t.ActiveAssignee != "" && t.ActiveAssignee != m.Sender):
+		return invalid("%q has already accepted the task", t.ActiveAssignee)
+	case slices.Contains(t.Rejections, m.Sender):
 		return invalid("%q has already rejected the task", m.Sender)
-	case k.ActiveAssignee != "" && !t.Rules.Assignment.AllowReassignmentOnReject:
+	case t.ActiveAssignee != "" && !params.Rules.Assignment.AllowReassignmentOnReject:
 		return denied("the task was accepted, and may not be reassigned")
 	}
-	k.ActiveAssignee, k.Rejections = "", append(k.Rejections, m.Sender)
+	t.ActiveAssignee = ""
+	t.Rejections = append(t.Rejections, m.Sender)
 	return nil
 }
 
-func (k *task) report(_ *Parameters, m Message, p *taskNews) error {
-	err := k.concerns(m, p)
-	if err == nil && m.Type != "TaskUpdate" {
-		k.Report, k.hasOutput = m.Type, m.Type == "TaskComplete" && p.Output != ""
+// report handles TaskUpdate, TaskComplete and TaskFail.
+func (t *task) report(_ *Parameters, m Message, p *assigneePayload) error {
+	if err := t.checkPayload(m, p); err != nil {
+		return err
 	}
-	return err
+	if m.Type != "TaskUpdate" {
+		t.Report = m.Type
+		t.hasOutput = m.Type == "TaskComplete" && p.Output != ""
+	}
+	return nil
 }
 
-func (k *task) commit(t *Parameters, _ bool, _ time.Time) error {
+func (t *task) commit(params *Parameters, _ bool, _ time.Time) error {
 	switch {
-	case k.Report == "":
+	case t.Report == "":
 		return invalid("a Commitment needs a TaskComplete or a TaskFail")
-	case t.Rules.Completion.RequireOutput && !k.hasOutput:
+	case params.Rules.Completion.RequireOutput && !t.hasOutput:
 		return denied("there is no TaskComplete with output")
 	}
 	return nil

@@ -1,3 +1,5 @@
+// Package packs reads scenario packs and agent manifests, and compiles a
+// scenario and its inputs into a request for a run. It starts nothing.
 package packs
 
 import (
@@ -5,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 
@@ -20,11 +21,11 @@ type Choice struct {
 	TemplateID  string          `json:"templateId,omitzero" check:"max=256"`
 	Mode        string          `json:"mode,omitzero" check:"enum=live|sandbox,default=sandbox"`
 	Inputs      json.RawMessage `json:"inputs,omitzero"`
-	// Typed holds inputs from a command line, where only the schema can tell 7 from "7".
+	// Typed holds the inputs that were typed on a command line, where only the schema can tell 7 from "7".
 	Typed map[string]string `json:"-"`
 }
 
-// Compiled is a request, and what a launch needs beside it.
+// Compiled holds the request for a run, and what else a launch needs.
 type Compiled struct {
 	ExecutionRequest *runs.Request `json:"executionRequest"`
 	Display          struct {
@@ -34,11 +35,11 @@ type Compiled struct {
 		ExpectedDecisionKinds []string `json:"expectedDecisionKinds"`
 	} `json:"display"`
 	ParticipantBindings []Casting `json:"participantBindings"`
-	// Warnings lists what is allowed, and likely a mistake.
+	// Warnings lists things that are allowed but are probably mistakes.
 	Warnings []string `json:"warnings,omitzero"`
 }
 
-// Casting is the agent that a scenario wants in a seat.
+// Casting names the agent that a scenario assigns to a participant's seat.
 type Casting struct {
 	ParticipantID string `json:"participantId"`
 	Role          string `json:"role"`
@@ -46,120 +47,132 @@ type Casting struct {
 	DisplayName   string `json:"-"`
 }
 
+// scenarioRef is a parsed PACK/SCENARIO@VERSION.
+type scenarioRef struct{ pack, name, version string }
+
 var refPattern = regexp.MustCompile(`^([^/]+)/(.+)@([^@]+)$`)
 
-// Compile reads the files anew, so that an edit needs no restart.
+func parseRef(text string) (scenarioRef, error) {
+	match := refPattern.FindStringSubmatch(text)
+	if match == nil {
+		return scenarioRef{}, runs.Errorf(runs.InvalidScenarioRef, "a scenario is named as PACK/SCENARIO@VERSION, and not as %.80q", text)
+	}
+	return scenarioRef{pack: match[1], name: match[2], version: match[3]}, nil
+}
+
+// Compile turns a scenario and its inputs into a request for a run.
+// It reads the files on every call, so an edit needs no restart.
 func Compile(folders []string, choice Choice) (*Compiled, error) {
-	ref := refPattern.FindStringSubmatch(choice.ScenarioRef)
-	if ref == nil {
-		return nil, runs.Errorf(runs.InvalidScenarioRef, "a scenario is named as PACK/SCENARIO@VERSION, and not as %.80q", choice.ScenarioRef)
-	}
-	s, err := findScenario(folders, ref[1], ref[2], ref[3])
+	ref, err := parseRef(choice.ScenarioRef)
 	if err != nil {
 		return nil, err
 	}
-	var defaults map[string]json.RawMessage
-	if choice.TemplateID != "" {
-		t, err := findTemplate(s, choice.TemplateID)
-		if err == nil {
-			defaults, err = t.content.Spec.Defaults, override(s, t)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	in, err := settleInputs(s, defaults, choice)
+	s, err := findScenario(folders, ref)
 	if err != nil {
 		return nil, err
 	}
-	c, spec := new(Compiled), &s.content.Spec
-	c.Display.Title, c.Display.ScenarioRef, c.Display.TemplateID = s.content.Metadata.Name, choice.ScenarioRef, choice.TemplateID
-	c.Display.ExpectedDecisionKinds = spec.Outputs.ExpectedDecisionKinds
-	r := runs.Request{
-		Mode: cmp.Or(choice.Mode, "sandbox"), Runtime: *cmp.Or(spec.Runtime, &runs.Runtime{Kind: "rust", Version: "v1"}),
-		Session: runs.SessionRequest{Versions: spec.Launch.Versions}, Execution: spec.Execution,
+	templateDefaults, err := applyTemplate(s, choice.TemplateID)
+	if err != nil {
+		return nil, err
 	}
-	r.Execution.Tags = withoutRepeats(slices.Concat([]string{"example", ref[1], ref[2]}, spec.Execution.Tags, s.content.Metadata.Tags))
-	for _, p := range spec.Launch.Participants {
-		p.TransportIdentity = cmp.Or(p.TransportIdentity, "agent://"+p.AgentRef)
-		r.Session.Participants = append(r.Session.Participants, p.Participant)
-		c.ParticipantBindings = append(c.ParticipantBindings, Casting{p.ID, p.Role, p.AgentRef, p.DisplayName})
+	in, err := resolveInputs(s, templateDefaults, choice)
+	if err != nil {
+		return nil, err
 	}
-	if err := fillTemplates(&r, &s.content, choice, in); err != nil {
+	draft, err := buildRequest(&s.content, ref, choice, in)
+	if err != nil {
 		return nil, runs.Errorf(runs.CompilationError, "%s: spec.launch.%v", s.path, err)
 	}
-	if len(r.Kickoff) == 0 && len(r.Session.Participants) > 0 {
-		r.Session.Initiator = cmp.Or(r.Session.Initiator, r.Session.Participants[0].ID) // and not the requester, as in a request
-	}
-	if c.ExecutionRequest, err = runs.ReadRequest(shape.Encode(r)); err == nil {
-		err = c.ExecutionRequest.Rehearse(modes.Rules{})
-	}
+	request, err := checkRequest(draft)
 	if err != nil {
 		return nil, runs.Errorf(runs.CompilationError, "%s: spec.launch: %s", s.path, runs.Explain(err).Message)
 	}
-	c.Warnings = slips(s, c.ExecutionRequest)
-	return c, nil
+
+	compiled := &Compiled{ExecutionRequest: request, Warnings: likelyMistakes(s, request)}
+	compiled.Display.Title = s.content.Metadata.Name
+	compiled.Display.ScenarioRef = choice.ScenarioRef
+	compiled.Display.TemplateID = choice.TemplateID
+	compiled.Display.ExpectedDecisionKinds = s.content.Spec.Outputs.ExpectedDecisionKinds
+	for _, p := range s.content.Spec.Launch.Participants {
+		binding := Casting{ParticipantID: p.ID, Role: p.Role, AgentRef: p.AgentRef, DisplayName: p.DisplayName}
+		compiled.ParticipantBindings = append(compiled.ParticipantBindings, binding)
+	}
+	return compiled, nil
 }
 
-var braces = regexp.MustCompile(`\{\{[^{}"]*\}\}`)
-
-func slips(s *file[scenario], r *runs.Request) (warnings []string) {
-	warn := func(format string, args ...any) {
-		warnings = append(warnings, s.path+": "+fmt.Sprintf(format, args...))
-	}
-	if len(r.Named()) > len(r.Session.Participants) {
-		warn("the initiator, %q, is no participant, so no agent is started for it", r.Session.Initiator)
-	}
-	launch := s.content.Spec.Launch
-	for _, text := range braces.FindAllString(string(shape.Encode(launch)), -1) {
-		if !placeholder.MatchString(text) {
-			warn("%s stays as it is, since it does not start with inputs", text)
-		}
-	}
-	var known []string
-	for _, f := range shape.Fields(reflect.TypeOf(launch)) {
-		known = append(known, f.Key)
-	}
-	spec, _ := s.values["spec"].(map[string]any)
-	written, _ := spec["launch"].(map[string]any)
-	for _, key := range slices.Sorted(maps.Keys(written)) {
-		if !slices.Contains(known, key) {
-			warn("spec.launch.%s is ignored; the nearest key is %q", key, shape.Nearest(key, known))
-		}
-	}
-	return warnings
-}
-
-func fillTemplates(r *runs.Request, s *scenario, choice Choice, in inputs) (err error) {
+// buildRequest returns the request that a scenario describes. An error starts with a key under spec.launch.
+func buildRequest(s *scenario, ref scenarioRef, choice Choice, in inputs) (*runs.Request, error) {
 	launch := &s.Spec.Launch
-	context, err := in.fillEach("contextTemplate", launch.ContextTemplate)
+	context, err := in.fillFields("contextTemplate", launch.ContextTemplate)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	extra, err := in.fillEach("metadataTemplate", launch.MetadataTemplate)
+	ownMetadata, err := in.fillFields("metadataTemplate", launch.MetadataTemplate)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	metadata := map[string]any{"source": "example-service", "sourceRef": choice.ScenarioRef, "template": cmp.Or(choice.TemplateID, "default")}
-	maps.Copy(metadata, extra)
-	r.Session.Context, r.Session.Metadata = shape.Encode(context), shape.Encode(metadata)
+	metadata := map[string]any{
+		"source":    "example-service",
+		"sourceRef": choice.ScenarioRef,
+		"template":  cmp.Or(choice.TemplateID, "default"),
+	}
+	maps.Copy(metadata, ownMetadata)
 
-	r.Kickoff = make([]runs.Kickoff, len(launch.KickoffTemplate))
-	for i, written := range launch.KickoffTemplate {
-		k := &r.Kickoff[i]
-		filled, err := in.fill(written)
-		if err == nil {
-			err = shape.DecodeKnown(filled, k)
-		}
-		if err != nil {
-			return fmt.Errorf("kickoffTemplate[%d]: %w", i, err)
-		}
-		if k.Kind == "proposal" {
-			k.MessageType = cmp.Or(k.MessageType, "Proposal")
-		}
-		k.MessageType = cmp.Or(k.MessageType, "Signal")
+	r := &runs.Request{
+		Mode:      cmp.Or(choice.Mode, "sandbox"),
+		Runtime:   runs.Runtime{Kind: "rust", Version: "v1"},
+		Session:   runs.SessionRequest{Versions: launch.Versions, Context: shape.Encode(context), Metadata: shape.Encode(metadata)},
+		Kickoff:   make([]runs.Kickoff, len(launch.KickoffTemplate)),
+		Execution: s.Spec.Execution,
 	}
-	return nil
+	if s.Spec.Runtime != nil {
+		r.Runtime = *s.Spec.Runtime
+	}
+	r.Execution.Tags = withoutRepeats(slices.Concat([]string{"example", ref.pack, ref.name}, s.Spec.Execution.Tags, s.Metadata.Tags))
+	for _, p := range launch.Participants {
+		p.TransportIdentity = cmp.Or(p.TransportIdentity, "agent://"+p.AgentRef)
+		r.Session.Participants = append(r.Session.Participants, p.Participant)
+	}
+	for i, template := range launch.KickoffTemplate {
+		r.Kickoff[i], err = buildKickoff(template, in)
+		if err != nil {
+			return nil, fmt.Errorf("kickoffTemplate[%d]: %w", i, err)
+		}
+	}
+	// With no kickoff, a scenario's initiator defaults to its first participant. A plain request would use the requester.
+	if len(r.Kickoff) == 0 && len(r.Session.Participants) > 0 {
+		r.Session.Initiator = cmp.Or(r.Session.Initiator, r.Session.Participants[0].ID)
+	}
+	return r, nil
+}
+
+func buildKickoff(template json.RawMessage, in inputs) (runs.Kickoff, error) {
+	var kickoff runs.Kickoff
+	filled, err := in.fill(template)
+	if err != nil {
+		return kickoff, err
+	}
+	if err := shape.DecodeKnown(filled, &kickoff); err != nil {
+		return kickoff, err
+	}
+	defaultType := modes.TypeSignal
+	if kickoff.Kind == "proposal" {
+		defaultType = "Proposal"
+	}
+	kickoff.MessageType = cmp.Or(kickoff.MessageType, defaultType)
+	return kickoff, nil
+}
+
+// checkRequest validates a request as if it had been posted, and checks that its kickoffs would be accepted.
+func checkRequest(draft *runs.Request) (*runs.Request, error) {
+	request, err := runs.ReadRequest(shape.Encode(draft))
+	if err != nil {
+		return nil, err
+	}
+	if err := request.DryRun(modes.Rules{}); err != nil {
+		return nil, err
+	}
+	return request, nil
 }
 
 func withoutRepeats(all []string) (distinct []string) {

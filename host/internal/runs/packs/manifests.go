@@ -1,13 +1,11 @@
 package packs
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,24 +36,25 @@ type Manifest struct {
 
 	Path string `json:"-"`
 	text []byte
-	err  error
+	// err is set if the file is invalid.
+	err error
 }
 
-// Manifests is those of some folders.
+// Manifests holds the manifests that were read from some folders.
 type Manifests struct {
 	byID map[string]*Manifest
-	// nameless is the fault of a file that is too broken to tell whose it is.
-	nameless error
+	// unidentifiedErr is the error of the first file that is too broken to have an id.
+	unidentifiedErr error
 }
 
-// ReadManifests reads every .json file. A broken one is an error only to whoever asks for it.
+// ReadManifests reads every .json file in the folders. An invalid file is reported only when Find is asked for its agent.
 func ReadManifests(folders []string) (Manifests, error) {
 	all := Manifests{byID: map[string]*Manifest{}}
 	for _, folder := range folders {
 		if _, err := os.ReadDir(folder); err != nil {
 			return all, runs.Errorf(runs.AgentNotFound, "the folder of manifests cannot be read: %v", err)
 		}
-		for _, path := range sorted(entriesOf(folder)) {
+		for _, path := range sortedPaths(folder) {
 			if filepath.Ext(path) == ".json" {
 				all.add(readManifest(path))
 			}
@@ -64,19 +63,30 @@ func ReadManifests(folders []string) (Manifests, error) {
 	return all, nil
 }
 
+// add keeps the first manifest with each id. An earlier folder hides a later one, but a repeat within one folder is an error.
 func (all *Manifests) add(m *Manifest) {
 	if m.ID == "" {
-		m.ID, all.nameless = strings.TrimSuffix(filepath.Base(m.Path), ".json"), cmp.Or(all.nameless, m.err)
+		m.ID = strings.TrimSuffix(filepath.Base(m.Path), ".json")
+		if all.unidentifiedErr == nil {
+			all.unidentifiedErr = m.err
+		}
 	}
-	switch first := all.byID[m.ID]; {
-	case first == nil:
+	first := all.byID[m.ID]
+	if first == nil {
 		all.byID[m.ID] = m
-	case first.Path != m.Path && filepath.Dir(first.Path) == filepath.Dir(m.Path): // of two folders, the first wins
-		first.err = cmp.Or(first.err, m.err, broken(m.Path, fmt.Errorf("id %q is also that of %s", m.ID, first.Path)))
+		return
+	}
+	repeatedInFolder := first.Path != m.Path && filepath.Dir(first.Path) == filepath.Dir(m.Path)
+	if !repeatedInFolder || first.err != nil {
+		return
+	}
+	first.err = m.err
+	if first.err == nil {
+		first.err = invalidFile(m.Path, fmt.Errorf("id %q is also that of %s", m.ID, first.Path))
 	}
 }
 
-// Find is nil for an agent that has none.
+// Find returns an agent's manifest, or nil if it has none. It returns an error if the manifest is invalid.
 func (all *Manifests) Find(agentRef string) (*Manifest, error) {
 	if m := all.byID[agentRef]; m != nil {
 		return m, m.err
@@ -84,11 +94,11 @@ func (all *Manifests) Find(agentRef string) (*Manifest, error) {
 	return nil, nil
 }
 
-// Missing explains an agent that has no manifest, and is no plugin either.
+// Missing returns the error for an agent that has no manifest and is not a loaded plugin.
 func (all *Manifests) Missing(agentRef string) error {
 	hint := "give --manifests, or load the plugin"
-	if all.nameless != nil {
-		hint = "it may be this one: " + runs.Explain(all.nameless).Message
+	if all.unidentifiedErr != nil {
+		hint = "it may be this one: " + runs.Explain(all.unidentifiedErr).Message
 	} else if len(all.byID) > 0 {
 		near := all.byID[shape.Nearest(agentRef, slices.Sorted(maps.Keys(all.byID)))]
 		hint = fmt.Sprintf("the nearest is %q, in %s", near.ID, near.Path)
@@ -98,106 +108,63 @@ func (all *Manifests) Missing(agentRef string) error {
 
 func readManifest(path string) *Manifest {
 	m := &Manifest{Path: path}
-	text, err := textfile.Read(path, runs.MaxBodyBytes)
-	if m.text = text; err == nil {
-		err = shape.DecodeKnown(text, m)
-	}
-	if err == nil {
-		err = m.check()
-	}
-	if err != nil {
-		m.err = broken(path, err)
+	if err := m.load(); err != nil {
+		m.err = invalidFile(path, err)
 	}
 	return m
 }
 
-var factories = map[string]string{"langgraph": "graphFactory", "langchain": "factory", "crewai": "crewFactory"}
-
-func (m *Manifest) check() error {
-	var config map[string]any
-	switch {
-	case m.Entrypoint.Type == "node_file" && m.Framework != "custom":
+func (m *Manifest) load() error {
+	text, err := textfile.Read(m.Path, runs.MaxBodyBytes)
+	if err != nil {
+		return err
+	}
+	m.text = text
+	if err := shape.DecodeKnown(text, m); err != nil {
+		return err
+	}
+	if m.Entrypoint.Type == "node_file" && m.Framework != "custom" {
 		return fmt.Errorf("entrypoint.type node_file needs the framework custom, not %s", m.Framework)
-	case m.FrameworkConfig != nil && json.Unmarshal(m.FrameworkConfig, &config) != nil:
-		return errors.New("frameworkConfig must be an object")
-	case config == nil:
+	}
+	if string(m.FrameworkConfig) == "null" {
 		m.FrameworkConfig = nil
-		return nil
-	case m.Framework == "custom" || m.IsPlugin():
+	}
+	return m.checkFrameworkConfig()
+}
+
+// factoryKeys gives, for each framework, the key in frameworkConfig that names the agent's factory.
+var factoryKeys = map[string]string{"langgraph": "graphFactory", "langchain": "factory", "crewai": "crewFactory"}
+
+func (m *Manifest) checkFrameworkConfig() error {
+	if m.FrameworkConfig == nil {
 		return nil
 	}
-	for _, key := range []string{factories[m.Framework], "inputMapper", "outputMapper"} {
+	var config map[string]any
+	if err := json.Unmarshal(m.FrameworkConfig, &config); err != nil {
+		return errors.New("frameworkConfig must be an object")
+	}
+	if m.Framework == "custom" || m.IsPlugin() {
+		return nil
+	}
+	for _, key := range []string{factoryKeys[m.Framework], "inputMapper", "outputMapper"} {
 		if text, _ := config[key].(string); text == "" {
 			return fmt.Errorf("frameworkConfig.%s must be a string, for %s", key, m.Framework)
 		}
 	}
-	if mode := config["invokeMode"]; m.Framework == "langchain" && mode != nil && mode != "invoke" && mode != "stream" && mode != "batch" {
-		return errors.New("frameworkConfig.invokeMode must be one of invoke, stream, batch")
+	if m.Framework != "langchain" {
+		return nil
 	}
-	return nil
+	switch config["invokeMode"] {
+	case nil, "invoke", "stream", "batch":
+		return nil
+	}
+	return errors.New("frameworkConfig.invokeMode must be one of invoke, stream, batch")
 }
 
-// IsPlugin reports that it names a plugin, and no process.
+// IsPlugin reports whether the manifest names a plugin, as opposed to a process.
 func (m *Manifest) IsPlugin() bool { return m.Entrypoint.Type == "wasm" }
 
-// Agent is its part of a bootstrap.
+// Agent returns the manifest's part of a bootstrap.
 func (m *Manifest) Agent() abi.BootstrapAgent {
 	return abi.BootstrapAgent{Manifest: m.text, Framework: m.Framework, FrameworkConfig: m.FrameworkConfig}
-}
-
-// Resolve makes a path of the manifest absolute. It is from host.cwd, which is from the working folder.
-func (m *Manifest) Resolve(workDir, path string) string {
-	for _, step := range []string{m.Host.Cwd, path} {
-		if filepath.IsAbs(step) {
-			workDir = ""
-		}
-		workDir = filepath.Join(workDir, step)
-	}
-	return workDir
-}
-
-// Process says how to start it, or why it could not start.
-func (m *Manifest) Process(workDir string) (*runs.Process, error) {
-	value, field := m.Entrypoint.Value, "host.python"
-	p := &runs.Process{Dir: m.Resolve(workDir, "."), Env: m.Host.Env, Entrypoint: value, Python: true}
-	exists := func(path string) error {
-		_, err := os.Stat(m.Resolve(workDir, path))
-		return err
-	}
-	switch m.Entrypoint.Type {
-	case "python_file":
-		p.Command = []string{cmp.Or(m.Host.Python, "python3"), value}
-	case "python_module":
-		p.Command, value = []string{cmp.Or(m.Host.Python, "python3"), "-m", value}, "."
-	default:
-		if built := builtPath(value); exists(built) == nil {
-			value = built
-		}
-		p.Command, p.Python, field = []string{cmp.Or(m.Host.Node, "node"), value}, false, "host.node"
-	}
-	if filepath.Base(p.Command[0]) != p.Command[0] {
-		p.Command[0] = m.Resolve(workDir, p.Command[0])
-	}
-	program, err := exec.LookPath(p.Command[0])
-	p.Command = append(append([]string{program}, p.Command[1:]...), m.Host.Args...)
-	for _, fault := range []struct {
-		field string
-		err   error
-	}{{"host.cwd", exists(".")}, {"entrypoint.value", exists(value)}, {field, err}} {
-		if fault.err != nil {
-			return nil, runs.Errorf(runs.AgentUnavailable, "%s cannot start: %s: %s: %v", m.ID, m.Path, fault.field, fault.err)
-		}
-	}
-	return p, nil
-}
-
-// builtPath is where tsc puts a source file.
-func builtPath(source string) string {
-	if rest, ok := strings.CutPrefix(source, "src/"); ok {
-		source = "dist/" + rest
-	}
-	if rest, ok := strings.CutSuffix(source, ".ts"); ok {
-		source = rest + ".js"
-	}
-	return source
 }

@@ -2,6 +2,7 @@ package packs
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -77,11 +78,14 @@ func TestCompileFillsInTheDefaults(t *testing.T) {
 	c, err := compile(t, Choice{})
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"mode":"sandbox","runtime":{"kind":"rust","version":"v1"},
-		"session":{"modeName":"macp.mode.decision.v1","modeVersion":"1.10","configurationVersion":"c","ttlMs":1000,"initiatorParticipantId":"b",
+		"session":{"modeName":"macp.mode.decision.v1","modeVersion":"1.10","configurationVersion":"c",
+			"ttlMs":1000,"initiatorParticipantId":"b",
 			"participants":[{"id":"a","role":"r","transportIdentity":"agent://agent-a"},{"id":"b","transportIdentity":"agent://agent-b"}],
 			"context":{"n":1,"text":"no has 1 of {\"list\":[7]} on 2026-03-29","nested":[{"item":7},null,"{{ other }}"]},
 			"metadata":{"source":"example-service","sourceRef":"p/s@1.10","template":"default","kept":1,"list":[1,2]}},
-		"kickoff":[{"from":"b","to":["a"],"kind":"proposal","messageType":"Proposal","payload":{"proposal_id":"no","option":"0123"}},{"from":"a","to":["b"],"kind":"context","messageType":"Signal"}],
+		"kickoff":[
+			{"from":"b","to":["a"],"kind":"proposal","messageType":"Proposal","payload":{"proposal_id":"no","option":"0123"}},
+			{"from":"a","to":["b"],"kind":"context","messageType":"Signal"}],
 		"execution":{"tags":["example","p","s","two","one"],"requester":{"actorId":"someone"}}}`, string(shape.Encode(c.ExecutionRequest)))
 
 	c, err = compile(t, Choice{}, scenarioFile, "kickoffTemplate", "unused")
@@ -89,9 +93,10 @@ func TestCompileFillsInTheDefaults(t *testing.T) {
 	assert.Equal(t, "a", c.ExecutionRequest.Session.Initiator)
 }
 
-func TestLikelySlipsAreWarnedOf(t *testing.T) {
+func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 	for want, edit := range map[string][2]string{
-		"{{ input.n }} stays as it is": {"{{ other }}", "{{ input.n }}"}, `the initiator, "bos", is no participant`: {"from: b,", "from: bos,"},
+		"{{ input.n }} stays as it is":                                      {"{{ other }}", "{{ input.n }}"},
+		`the initiator, "bos", is no participant`:                           {"from: b,", "from: bos,"},
 		`kickoffTemplates is ignored; the nearest key is "kickoffTemplate"`: {"kickoffTemplate", "kickoffTemplates"},
 	} {
 		c, err := compile(t, Choice{}, scenarioFile, edit[0], edit[1])
@@ -116,7 +121,7 @@ func TestCallerBeatsTemplateAndIsSubstitutedOnce(t *testing.T) {
 	assert.Contains(t, string(c.ExecutionRequest.Session.Context), `"text":"007 has 7 of`)
 }
 
-func TestFaultsNameTheFileAndTheField(t *testing.T) {
+func TestErrorsNameTheFileAndTheField(t *testing.T) {
 	for _, c := range []struct {
 		choice     Choice
 		edit       []string
@@ -132,20 +137,53 @@ func TestFaultsNameTheFileAndTheField(t *testing.T) {
 		{Choice{Inputs: []byte(`{"day":"soon"}`)}, nil, runs.ValidationError, "inputs.day"},
 		{Choice{Inputs: []byte(`[]`)}, nil, runs.ValidationError, "inputs must be an object"},
 		{Choice{Typed: map[string]string{"whom": "x"}}, nil, runs.ValidationError, `the nearest is "who"`},
-		{Choice{}, []string{"my folder/pack.yaml", "slug", "slag"}, runs.InvalidPackData, "pack.yaml: metadata.slug is required"},
+		{
+			Choice{}, []string{"my folder/pack.yaml", "slug", "slag"},
+			runs.InvalidPackData, "pack.yaml: metadata.slug is required",
+		},
 		{Choice{}, []string{scenarioFile, "dev/v1", "dev/v2"}, runs.InvalidPackData, "scenario.yaml: apiVersion must be"},
-		{Choice{}, []string{scenarioFile, "ttlMs: 1000", "ttlMs: soon"}, runs.InvalidPackData, "scenario.yaml: spec.launch.ttlMs must be a whole number"},
-		{Choice{}, []string{scenarioFile, ", agentRef: agent-b", ""}, runs.InvalidPackData, "spec.launch.participants[1].agentRef is required"},
-		{Choice{}, []string{scenarioFile, "type: number", "type: numeral"}, runs.InvalidPackData, "scenario.yaml: spec.inputs.schema"},
-		{Choice{}, []string{scenarioFile, `"{{inputs.n}}"`, "{{inputs.n}}"}, runs.InvalidPackData, "spec.launch.contextTemplate.n starts with {{, and so needs quotes"},
+		{
+			Choice{}, []string{scenarioFile, "ttlMs: 1000", "ttlMs: soon"},
+			runs.InvalidPackData, "scenario.yaml: spec.launch.ttlMs must be a whole number",
+		},
+		{
+			Choice{}, []string{scenarioFile, ", agentRef: agent-b", ""},
+			runs.InvalidPackData, "spec.launch.participants[1].agentRef is required",
+		},
+		{
+			Choice{}, []string{scenarioFile, "type: number", "type: numeral"},
+			runs.InvalidPackData, "scenario.yaml: spec.inputs.schema",
+		},
+		{
+			Choice{}, []string{scenarioFile, `"{{inputs.n}}"`, "{{inputs.n}}"},
+			runs.InvalidPackData, "spec.launch.contextTemplate.n starts with {{, and so needs quotes",
+		},
 		{Choice{}, []string{scenarioFile, "    ttlMs", "\tttlMs"}, runs.InvalidPackData, "the file has a tab"},
-		{Choice{}, []string{scenarioFile, "list.0", "list.1"}, runs.CompilationError, "scenario.yaml: spec.launch.contextTemplate.nested: inputs.deep.list.1 is not defined"},
-		{Choice{}, []string{scenarioFile, "kind: context", "kind: chat"}, runs.CompilationError, "spec.launch.kickoffTemplate[1]: kind must be one of"},
-		{Choice{}, []string{scenarioFile, "decision.v1", "decisoin.v1"}, runs.CompilationError, `scenario.yaml: spec.launch: there is no mode`},
-		{Choice{}, []string{scenarioFile, "proposal_id", "proposalid"}, runs.CompilationError, "scenario.yaml: spec.launch: kickoff[0]: in the payload, proposal_id is required"},
+		{
+			Choice{}, []string{scenarioFile, "list.0", "list.1"},
+			runs.CompilationError, "scenario.yaml: spec.launch.contextTemplate.nested: inputs.deep.list.1 is not defined",
+		},
+		{
+			Choice{}, []string{scenarioFile, "kind: context", "kind: chat"},
+			runs.CompilationError, "spec.launch.kickoffTemplate[1]: kind must be one of",
+		},
+		{
+			Choice{}, []string{scenarioFile, "decision.v1", "decisoin.v1"},
+			runs.CompilationError, `scenario.yaml: spec.launch: there is no mode`,
+		},
+		{
+			Choice{}, []string{scenarioFile, "proposal_id", "proposalid"},
+			runs.CompilationError, "scenario.yaml: spec.launch: kickoff[0]: in the payload, proposal_id is required",
+		},
 		{Choice{}, []string{scenarioFile, "id: b", "id: a"}, runs.CompilationError, `has "a" twice`},
-		{Choice{TemplateID: "default"}, []string{templateFile, "ttlMs: 5", "ttlMs: 0"}, runs.InvalidPackData, "any.yml: spec.overrides.launch.ttlMs must be at least 1"},
-		{Choice{TemplateID: "default"}, []string{templateFile, "launch:", "lunch:"}, runs.InvalidPackData, "any.yml: spec.overrides.lunch"},
+		{
+			Choice{TemplateID: "default"}, []string{templateFile, "ttlMs: 5", "ttlMs: 0"},
+			runs.InvalidPackData, "any.yml: spec.overrides.launch.ttlMs must be at least 1",
+		},
+		{
+			Choice{TemplateID: "default"}, []string{templateFile, "launch:", "lunch:"},
+			runs.InvalidPackData, "any.yml: spec.overrides.lunch",
+		},
 	} {
 		_, err := compile(t, c.choice, c.edit...)
 		require.ErrorContains(t, err, c.want)
@@ -183,10 +221,10 @@ func TestPackAsPeopleSaveIt(t *testing.T) {
 }
 
 func manifest(id, framework, kind, value, more string) string {
-	return `{"id":"` + id + `","name":"N","framework":"` + framework + `","entrypoint":{"type":"` + kind + `","value":"` + value + `"}` + more + `}`
+	return fmt.Sprintf(`{"id":%q,"name":"N","framework":%q,"entrypoint":{"type":%q,"value":%q}%s}`, id, framework, kind, value, more)
 }
 
-func TestManifestFaultsStayWithTheirAgent(t *testing.T) {
+func TestManifestErrorsStayWithTheirAgent(t *testing.T) {
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{
 		"good.json":      "\uFEFF" + manifest("fine", "langgraph", "wasm", "p", `,"frameworkConfig":{}`),
 		"cut.json":       `{`,
@@ -199,8 +237,11 @@ func TestManifestFaultsStayWithTheirAgent(t *testing.T) {
 	all, err := ReadManifests([]string{dir})
 	require.NoError(t, err)
 	for id, want := range map[string]string{
-		"cut": "cut.json: not valid JSON", "node": "node.json: entrypoint.type node_file needs the framework custom", "container": "container.json: entrypoint.type must be one of",
-		"config": "config.json: frameworkConfig.outputMapper must be a string", "twin": `two.json: id "twin" is also that of`,
+		"cut":       "cut.json: not valid JSON",
+		"node":      "node.json: entrypoint.type node_file needs the framework custom",
+		"container": "container.json: entrypoint.type must be one of",
+		"config":    "config.json: frameworkConfig.outputMapper must be a string",
+		"twin":      `two.json: id "twin" is also that of`,
 	} {
 		_, err := all.Find(id)
 		assert.ErrorContains(t, err, want)
@@ -215,19 +256,28 @@ func TestProcessIsFromTheWorkingFolder(t *testing.T) {
 	program, err := os.Executable()
 	require.NoError(t, err)
 	host := func(more string) string {
-		return `,"host":{"python":` + string(shape.Encode(program)) + `,"node":` + string(shape.Encode(program)) + `,"cwd":"app","args":["-x"]` + more + `}`
+		return fmt.Sprintf(`,"host":{"python":%s,"node":%[1]s,"cwd":"app","args":["-x"]%[2]s}`, shape.Encode(program), more)
 	}
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{
 		"app/dist/w.js": "", "app/w.py": "",
-		"m/built.json": manifest("built", "custom", "node_file", "src/w.ts", host("")), "m/file.json": manifest("file", "custom", "python_file", "w.py", host("")),
-		"m/module.json": manifest("module", "crewai", "python_module", "a.b", host("")), "m/lost.json": manifest("lost", "custom", "python_file", "lost.py", host("")),
+		"m/built.json":  manifest("built", "custom", "node_file", "src/w.ts", host("")),
+		"m/file.json":   manifest("file", "custom", "python_file", "w.py", host("")),
+		"m/module.json": manifest("module", "crewai", "python_module", "a.b", host("")),
+		"m/lost.json":   manifest("lost", "custom", "python_file", "lost.py", host("")),
 		"m/python.json": manifest("python", "custom", "python_module", "a", `,"host":{"python":"no-such-python"}`),
 	})
 	all, err := ReadManifests([]string{filepath.Join(dir, "m")})
 	require.NoError(t, err)
-	for id, want := range map[string]string{"built": "dist/w.js -x", "file": "w.py -x", "module": "-m a.b -x", "lost": "lost.json: entrypoint.value", "python": "python.json: host.python"} {
+	for id, want := range map[string]string{
+		"built":  "dist/w.js -x",
+		"file":   "w.py -x",
+		"module": "-m a.b -x",
+		"lost":   "lost.json: entrypoint.value",
+		"python": "python.json: host.python",
+	} {
 		m, _ := all.Find(id)
-		if p, err := m.Process(dir); strings.Contains(want, ".json") {
+		p, err := m.Process(dir)
+		if strings.Contains(want, ".json") {
 			assert.ErrorContains(t, err, want)
 		} else {
 			require.NoError(t, err)

@@ -4,7 +4,7 @@ package workers
 
 import "syscall"
 
-func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func newProcessGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// signalGroup reports whether the group has a process.
+// signalGroup sends a signal to a process group, and reports whether the group still has a process.
 func signalGroup(id int, signal syscall.Signal) bool { return syscall.Kill(-id, signal) == nil }

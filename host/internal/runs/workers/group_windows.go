@@ -6,11 +6,12 @@ import (
 	"syscall"
 )
 
-func ownGroup() *syscall.SysProcAttr {
+func newProcessGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 }
 
-// signalGroup ends the tree at once, since Windows has no signal that asks.
+// signalGroup kills the process tree at once, since Windows has no signal that asks a process to end.
+// It reports that no process is left.
 func signalGroup(id int, _ syscall.Signal) bool {
 	_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(id)).Run()
 	return false

@@ -14,20 +14,22 @@ import (
 const (
 	maxLineBytes = 16 << 10
 	maxTailBytes = 4 << 10
-	// drainTime bounds the wait for the last lines, since a child may hold the pipe open.
-	drainTime = 200 * time.Millisecond
+	// drainTimeout limits the wait for the last lines, since a child of the worker may hold the pipe open.
+	drainTimeout = 200 * time.Millisecond
 )
 
-// output logs what a worker prints, by the line.
+// output logs each line that a worker prints, and keeps the tail of its standard error.
 type output struct {
-	pipes   []*os.File
+	pipes []*os.File
+	// drained is closed when both pipes have been read to their end.
 	drained chan struct{}
 
 	mu   sync.Mutex
 	tail []byte
 }
 
-// startLogged uses pipes of its own, so that cmd.Wait returns when the worker exits and not when its children do.
+// startLogged starts a command and logs its output. It makes its own pipes, so that cmd.Wait returns when the worker
+// exits, and not only when all its children have.
 func startLogged(cmd *exec.Cmd, log *slog.Logger) (*output, error) {
 	o := &output{drained: make(chan struct{})}
 	var readers sync.WaitGroup
@@ -42,8 +44,9 @@ func startLogged(cmd *exec.Cmd, log *slog.Logger) (*output, error) {
 		if err != nil {
 			return nil, err
 		}
-		defer w.Close()
-		if o.pipes = append(o.pipes, r); stream == "stdout" {
+		defer w.Close() // the worker has its own copy
+		o.pipes = append(o.pipes, r)
+		if stream == "stdout" {
 			cmd.Stdout = w
 		} else {
 			cmd.Stderr = w
@@ -55,37 +58,52 @@ func startLogged(cmd *exec.Cmd, log *slog.Logger) (*output, error) {
 
 func (o *output) read(pipe *os.File, stream string, log *slog.Logger) {
 	defer pipe.Close()
-	for lines := bufio.NewReaderSize(pipe, maxLineBytes); ; {
+	lines := bufio.NewReaderSize(pipe, maxLineBytes)
+	for {
 		line, _, err := lines.ReadLine()
 		if err != nil {
 			return
 		}
 		if stream == "stderr" {
-			o.mu.Lock()
-			o.tail = append(append(o.tail, line...), '\n')
-			o.tail = o.tail[max(0, len(o.tail)-maxTailBytes):]
-			o.mu.Unlock()
+			o.appendToTail(line)
 		}
-		var fields map[string]any
-		_ = json.Unmarshal(line, &fields) // what is not JSON is logged as it is
-		if message, ok := fields["message"].(string); ok {
-			delete(fields, "message")
-			delete(fields, "ts")
-			log.Info("worker", "stream", stream, "text", message, "fields", fields)
-		} else {
-			log.Info("worker", "stream", stream, "text", string(line))
-		}
+		logLine(log, stream, line)
 	}
+}
+
+func (o *output) appendToTail(line []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tail = append(o.tail, line...)
+	o.tail = append(o.tail, '\n')
+	if len(o.tail) > maxTailBytes {
+		o.tail = o.tail[len(o.tail)-maxTailBytes:]
+	}
+}
+
+// logLine logs a JSON line that has a message as that message and its fields. It logs any other line as it is.
+func logLine(log *slog.Logger, stream string, line []byte) {
+	var fields map[string]any
+	_ = json.Unmarshal(line, &fields) // fields stays empty if the line is not JSON
+	message, ok := fields["message"].(string)
+	if !ok {
+		log.Info("worker", "stream", stream, "text", string(line))
+		return
+	}
+	delete(fields, "message")
+	delete(fields, "ts")
+	log.Info("worker", "stream", stream, "text", message, "fields", fields)
 }
 
 func (o *output) drain() {
 	select {
 	case <-o.drained:
-	case <-time.After(drainTime):
+	case <-time.After(drainTimeout):
 	}
 }
 
-func (o *output) lastErrors() string {
+// stderrTail returns the last few kilobytes that the worker wrote to its standard error.
+func (o *output) stderrTail() string {
 	o.drain()
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -18,83 +18,92 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Pool is safe for concurrent use.
+// Pool starts and stops worker processes. It is safe for concurrent use.
 type Pool struct {
-	// PassEnv lists globs of the host's variables that workers get, beside the usual ones.
+	// PassEnv lists glob patterns for the host's environment variables that workers get, in addition to the usual ones.
 	PassEnv []string
 	Log     *slog.Logger
 
 	mu     sync.Mutex
-	warden *warden
+	reaper *reaper // started with the first worker
 }
 
-// Run starts a worker, and returns when it, its children and its bootstrap file
-// are gone. When ctx ends they are stopped. Exited is called before that, if the
-// worker exits by itself or cannot start.
+// Run starts a worker, and returns when the worker, its children and its bootstrap file are gone. When ctx ends, Run
+// stops the worker. If the worker cannot start or exits by itself, Run calls exited before it cleans up.
 func (p *Pool) Run(ctx context.Context, process *runs.Process, b *abi.Bootstrap, exited func(error)) {
 	log := p.Log.With("run", b.Run.RunID, "participant", b.Participant.ParticipantID)
-	w, path, err := p.writeBootstrap(b)
-	defer os.Remove(path)
-	cmd := exec.Command(process.Command[0], process.Command[1:]...) //nolint:noctx // its whole group is stopped below
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = process.Dir, p.environment(process, b, path, log), ownGroup()
-	var printed *output
-	if err == nil {
-		printed, err = startLogged(cmd, log)
-	}
+	reaper, bootstrapFile, err := p.writeBootstrap(b)
 	if err != nil {
 		exited(fmt.Errorf("it could not start: %w", err))
 		return
 	}
-	defer printed.close()
-	defer w.guard(cmd.Process.Pid)()
+	defer os.Remove(bootstrapFile)
+
+	cmd := exec.Command(process.Command[0], process.Command[1:]...) //nolint:noctx // its whole group is stopped below
+	cmd.Dir = process.Dir
+	cmd.Env = p.environment(process, b, bootstrapFile, log)
+	cmd.SysProcAttr = newProcessGroup()
+	output, err := startLogged(cmd, log)
+	if err != nil {
+		exited(fmt.Errorf("it could not start: %w", err))
+		return
+	}
+	defer output.close()
+	group := cmd.Process.Pid
+	reaper.track(group)
+	defer reaper.untrack(group)
 
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 	select {
 	case <-ctx.Done():
-		stopGroup(cmd.Process.Pid)
+		stopGroup(group)
 		<-done
 	case err := <-done:
 		if err != nil {
-			err = errors.New(strings.TrimSpace(fmt.Sprintf("%v\n%s", err, printed.lastErrors())))
+			err = errors.New(strings.TrimSpace(err.Error() + "\n" + output.stderrTail()))
 		}
 		exited(err)
-		stopGroup(cmd.Process.Pid)
+		stopGroup(group) // its children may still be running
 	}
 }
 
-// A participant's id may be anything, such as agent://a.
-var unfitForName = regexp.MustCompile(`[^A-Za-z0-9-]`)
+// unsafeInFileName matches what a file's name cannot take from a participant's id, which may be something like agent://a.
+var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9-]`)
 
-func (p *Pool) writeBootstrap(b *abi.Bootstrap) (w *warden, path string, err error) {
+// writeBootstrap writes a bootstrap file into the reaper's folder, and starts the reaper if necessary.
+func (p *Pool) writeBootstrap(b *abi.Bootstrap) (r *reaper, path string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.warden == nil {
-		if p.warden, err = startWarden(); err != nil {
+	if p.reaper == nil {
+		p.reaper, err = startReaper()
+		if err != nil {
 			return nil, "", err
 		}
 	}
-	// A cleaner of temporary files may have taken the folder. Its name is known by now, so it gets another.
-	if _, err := os.Stat(p.warden.folder); err != nil {
-		if err := p.warden.makeFolder(); err != nil {
-			return nil, "", err
-		}
+	if err := p.reaper.ensureFolder(); err != nil {
+		return nil, "", err
 	}
-	name := fmt.Sprintf("%s_%.64s_%d*.json", b.Run.RunID, unfitForName.ReplaceAllString(b.Participant.ParticipantID, "-"), time.Now().UnixMilli())
-	file, err := os.CreateTemp(p.warden.folder, name)
+	participant := unsafeInFileName.ReplaceAllString(b.Participant.ParticipantID, "-")
+	pattern := fmt.Sprintf("%s_%.64s_%d*.json", b.Run.RunID, participant, time.Now().UnixMilli())
+	file, err := os.CreateTemp(p.reaper.folder, pattern)
 	if err != nil {
 		return nil, "", err
 	}
-	_, err = file.Write(shape.Encode(b))
-	return p.warden, file.Name(), errors.Join(err, file.Close())
+	_, writeErr := file.Write(shape.Encode(b))
+	if err := errors.Join(writeErr, file.Close()); err != nil {
+		_ = os.Remove(file.Name())
+		return nil, "", err
+	}
+	return p.reaper, file.Name(), nil
 }
 
-// Close is for after every Run has returned.
+// Close stops the reaper. Call it only after every Run has returned.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.warden != nil {
-		p.warden.dismiss()
-		p.warden = nil
+	if p.reaper != nil {
+		p.reaper.stop()
+		p.reaper = nil
 	}
 }
