@@ -3,51 +3,53 @@ package assistant
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
 )
 
-// DefaultLease is how long a session outlives its process.
+// DefaultLease is how long an assistant's session lasts after the last request from its process.
 const DefaultLease = 90 * time.Second
 
-// Transport takes a request to a Desk.
+// Transport carries a request to a Service, in this process or in a serving host.
 type Transport func(context.Context, Request) Answer
 
-// Assistant is the side of the process: who it is, and what it has yet to be told.
+// Assistant is the client of a Service. It keeps one assistant's identity, and the notes that its model has not seen yet.
+// It is safe for concurrent use.
 type Assistant struct {
-	door Transport
+	transport Transport
 
 	mu       sync.Mutex
 	identity Identity
 	joined   bool
-	// untold comes from heartbeats, which no model sees.
-	untold      Notice
+	// pending collects notes and lost claims until the next Call, since no model sees the answer to a heartbeat.
+	pending     Notice
 	tools       []abi.Tool
 	toolsDigest string
 }
 
-// New returns one that has not joined.
-func New(door Transport, identity Identity) *Assistant {
-	return &Assistant{door: door, identity: identity}
+// New returns an assistant that has not joined the bus yet.
+func New(transport Transport, identity Identity) *Assistant {
+	return &Assistant{transport: transport, identity: identity}
 }
 
-// Identity has the ids that it was last given.
+// Identity returns the assistant's identity, with the ids that the service last assigned.
 func (a *Assistant) Identity() Identity {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.identity
 }
 
-// SetLease takes effect at the next request.
-func (a *Assistant) SetLease(term time.Duration) {
+// SetLease sets the lease's duration, from the next request on.
+func (a *Assistant) SetLease(duration time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.identity.LeaseMs = term.Milliseconds()
+	a.identity.LeaseMs = duration.Milliseconds()
 }
 
-// NameAfter lets one that has no id take it from its client's name.
+// NameAfter derives the assistant's id from its MCP client's name, unless it already has an id or a stem.
 func (a *Assistant) NameAfter(clientName string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -56,7 +58,7 @@ func (a *Assistant) NameAfter(clientName string) {
 	}
 }
 
-// Join starts the session, the first time. Call does so too.
+// Join starts the session, unless the assistant has joined before. Call joins too, if necessary.
 func (a *Assistant) Join(ctx context.Context) error {
 	a.mu.Lock()
 	done := a.joined && !a.identity.Shared
@@ -64,15 +66,15 @@ func (a *Assistant) Join(ctx context.Context) error {
 	if done {
 		return nil
 	}
-	return a.ask(ctx, Request{Join: true}).err()
+	return a.send(ctx, Request{Join: true}).err()
 }
 
-// Beat shows life, and learns the plugins' tools.
-func (a *Assistant) Beat(ctx context.Context) error {
+// Heartbeat renews the lease, and refreshes the list of the plugins' tools.
+func (a *Assistant) Heartbeat(ctx context.Context) error {
 	if id := a.Identity(); id.AgentID == "" {
 		return nil
 	}
-	return a.ask(ctx, Request{}).err()
+	return a.send(ctx, Request{}).err()
 }
 
 // Tools returns the plugins' tools as of the last heartbeat, and a digest of them.
@@ -82,54 +84,72 @@ func (a *Assistant) Tools() (tools []abi.Tool, digest string) {
 	return a.tools, a.toolsDigest
 }
 
-// Call does an operation, or with none only fetches the notice.
+// Call performs an operation and fetches the notice. If op is empty, it only fetches the notice.
 func (a *Assistant) Call(ctx context.Context, op string, input []byte) Answer {
-	answer := a.ask(ctx, Request{Op: op, Input: input, News: true})
+	answer := a.send(ctx, Request{Op: op, Input: input, WantNotice: true})
 	if ctx.Err() != nil {
-		return answer // which nobody will read
+		return answer // nobody will read this answer, so keep the pending notes for the next call
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	answer.Notice.Notes, answer.Notice.LostClaims = a.untold.Notes, a.untold.LostClaims
-	a.untold = Notice{}
+	answer.Notice.Notes = a.pending.Notes
+	answer.Notice.LostClaims = a.pending.LostClaims
+	a.pending = Notice{}
 	return answer
 }
 
-// Leave ends the session and releases its claims, unless the session is another process's by now.
+// Leave ends the session and releases its claims, unless the session now belongs to another process.
 func (a *Assistant) Leave(ctx context.Context) error {
 	if id := a.Identity(); id.AgentID == "" && id.Stem == "" {
 		return nil
 	}
-	return a.ask(ctx, Request{Leave: true}).err()
+	return a.send(ctx, Request{Leave: true}).err()
 }
 
-func (a *Assistant) ask(ctx context.Context, r Request) Answer {
+// send adds the identity to a request, sends it, and records what the answer says about the assistant.
+func (a *Assistant) send(ctx context.Context, r Request) Answer {
 	a.mu.Lock()
-	r.Identity, r.ToolsDigest = a.identity, a.toolsDigest
-	r.Join = r.Join || r.News && (!a.joined || r.Shared)
+	r.Identity = a.identity
+	r.ToolsDigest = a.toolsDigest
+	if r.WantNotice && (!a.joined || r.Shared) {
+		r.Join = true
+	}
 	a.mu.Unlock()
 
-	answer := a.door(ctx, r)
+	answer := a.transport(ctx, r)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if answer.AgentID != "" && !r.Shared {
-		a.identity.AgentID, a.identity.SessionID, a.joined = answer.AgentID, answer.SessionID, true
+		a.identity.AgentID = answer.AgentID
+		a.identity.SessionID = answer.SessionID
+		a.joined = true
 	}
 	if answer.ToolsDigest != "" && answer.ToolsDigest != r.ToolsDigest {
-		a.tools, a.toolsDigest = answer.Tools, answer.ToolsDigest
+		a.tools = answer.Tools
+		a.toolsDigest = answer.ToolsDigest
 	}
-	a.untold.Notes, a.untold.LostClaims = merge(a.untold.Notes, answer.Notice.Notes), merge(a.untold.LostClaims, answer.Notice.LostClaims)
+	a.pending.Notes = appendMissing(a.pending.Notes, answer.Notice.Notes)
+	a.pending.LostClaims = appendMissing(a.pending.LostClaims, answer.Notice.LostClaims)
 	return answer
 }
 
-func merge(old, more []string) []string {
+// appendMissing appends the items of more that old lacks. It may modify more.
+func appendMissing(old, more []string) []string {
 	return append(old, slices.DeleteFunc(more, func(s string) bool { return slices.Contains(old, s) })...)
 }
 
-func (a Answer) err() error {
-	if a.Error == nil {
-		return nil
+// Stem derives the start of an agent id from the name of an MCP client, such as "claude" from "claude-code".
+func Stem(clientName string) string {
+	isSeparator := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	words := strings.FieldsFunc(strings.ToLower(clientName), isSeparator)
+	if strings.HasPrefix(strings.Join(words, " "), "visual studio code") {
+		return "vscode"
 	}
-	return a.Error
+	for _, word := range words {
+		if word != "mcp" && word != "client" {
+			return word[:min(len(word), 32)]
+		}
+	}
+	return "assistant"
 }

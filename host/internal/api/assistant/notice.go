@@ -12,24 +12,26 @@ import (
 
 // A notice comes with every result until its mail is acknowledged, so it is kept small.
 const (
-	maxUrgent   = 5
-	maxLookedAt = 1000
+	maxNoticeMail = 5
+	maxScanned    = 1000
 )
 
 // Notice is what an assistant is told without having asked.
 type Notice struct {
-	// Notes are the host's own words.
+	// Notes are written by the host itself, and never by another agent.
 	Notes      []string `json:"notes,omitempty"`
 	LostClaims []string `json:"lostClaims,omitempty"`
-	// Mail is pending, and either urgent or a reply to the assistant. What no poll has returned is first.
-	Mail     []Mail `json:"mail,omitempty"`
-	MoreMail int    `json:"moreMail,omitzero"`
+	// Mail lists the pending deliveries that are urgent or are replies to the assistant.
+	// Those that no poll has returned come first.
+	Mail []Mail `json:"mail,omitempty"`
+	// MoreMail counts the deliveries that did not fit in Mail.
+	MoreMail int `json:"moreMail,omitzero"`
 }
 
 // Empty reports whether there is nothing to tell.
-func (n Notice) Empty() bool { return len(n.Notes)+len(n.Mail) == 0 }
+func (n Notice) Empty() bool { return len(n.Notes) == 0 && len(n.Mail) == 0 }
 
-// Mail is a look at a delivery, which does not count as receiving it.
+// Mail is a preview of a delivery. Seeing it does not count as receiving the delivery.
 type Mail struct {
 	DeliveryID string `json:"deliveryId"`
 	MessageID  string `json:"messageId"`
@@ -40,89 +42,119 @@ type Mail struct {
 	ReplyTo    string `json:"replyTo,omitzero"`
 	Content    string `json:"content"`
 	Truncated  bool   `json:"truncated,omitzero"`
-	// Polled reports that a poll has returned it.
+	// Polled reports that a poll has already returned the delivery.
 	Polled bool `json:"polled,omitzero"`
 }
 
-func (v *visit) note(t *bus.Tx, format string, args ...any) {
-	t.After(func() { v.answer.Notice.Notes = append(v.answer.Notice.Notes, fmt.Sprintf(format, args...)) })
+// addNote adds a note to the notice, if the transaction succeeds.
+func (h *handler) addNote(t *bus.Tx, format string, args ...any) {
+	t.After(func() { h.answer.Notice.Notes = append(h.answer.Notice.Notes, fmt.Sprintf(format, args...)) })
 }
 
-// peek finds the mail to tell of, apart from what the result holds.
-func (v *visit) peek(t *bus.Tx, result any) error {
-	if _, err := t.ActiveSession(v.caller, abi.ErrSessionUnknown); err != nil {
-		return nil // it has just left, and could acknowledge nothing
+// addMail adds urgent mail and replies to the notice, except for the deliveries that the result already holds.
+func (h *handler) addMail(t *bus.Tx, result any) error {
+	if _, err := t.ActiveSession(h.caller, abi.ErrSessionUnknown); err != nil {
+		return nil // the assistant has just left, and could not acknowledge anything
 	}
 	poll, _ := result.(abi.PollResult)
+	candidates, err := h.pendingMail(t, poll.Deliveries)
+	if err != nil {
+		return err
+	}
+	var unpolled, polled []Mail
+	for _, mail := range candidates {
+		relevant, err := h.isUrgentOrOwnReply(t, mail)
+		switch {
+		case err != nil:
+			return err
+		case !relevant:
+			continue
+		case mail.Polled:
+			polled = append(polled, mail)
+		default:
+			unpolled = append(unpolled, mail)
+		}
+	}
+	all := slices.Concat(unpolled, polled)
+	shown := min(len(all), maxNoticeMail)
+	h.answer.Notice.Mail = all[:shown]
+	h.answer.Notice.MoreMail = len(all) - shown
+	return nil
+}
+
+// pendingMail previews the pending deliveries that are urgent or are replies to anyone, except for the excluded ones.
+func (h *handler) pendingMail(t *bus.Tx, excluded []abi.Delivery) ([]Mail, error) {
 	var found []Mail
-	query := store.PendingQuery{AgentID: v.caller.AgentID, Now: t.Now, MinPriority: abi.Steering, OrReplies: true, Limit: maxLookedAt}
-	if err := t.Deliveries().Pending(query, func(d *store.Delivery) bool {
-		if !slices.ContainsFunc(poll.Deliveries, func(given abi.Delivery) bool { return given.DeliveryID == d.DeliveryID }) {
+	query := store.PendingQuery{AgentID: h.caller.AgentID, Now: t.Now, MinPriority: abi.Steering, OrReplies: true, Limit: maxScanned}
+	err := t.Deliveries().Pending(query, func(d *store.Delivery) bool {
+		if !slices.ContainsFunc(excluded, func(other abi.Delivery) bool { return other.DeliveryID == d.DeliveryID }) {
 			found = append(found, preview(d))
 		}
 		return true
-	}); err != nil {
-		return err
+	})
+	return found, err
+}
+
+// isUrgentOrOwnReply reports whether mail is urgent, or answers a message that the assistant wrote.
+func (h *handler) isUrgentOrOwnReply(t *bus.Tx, mail Mail) (bool, error) {
+	if priority, _ := abi.ParsePriority(mail.Priority); priority >= abi.Steering {
+		return true, nil
 	}
-	var fresh, polled []Mail
-	for _, m := range found {
-		if priority, _ := abi.ParsePriority(m.Priority); priority < abi.Steering {
-			if own, err := t.Authored(v.caller.AgentID, m.ReplyTo); err != nil {
-				return err
-			} else if !own {
-				continue
-			}
-		}
-		if m.Polled {
-			polled = append(polled, m)
-		} else {
-			fresh = append(fresh, m)
-		}
-	}
-	all := slices.Concat(fresh, polled)
-	n := min(len(all), maxUrgent)
-	v.answer.Notice.Mail, v.answer.Notice.MoreMail = all[:n], len(all)-n
-	return nil
+	return t.Authored(h.caller.AgentID, mail.ReplyTo)
 }
 
 func preview(row *store.Delivery) Mail {
 	d, _ := bus.Decode(row)
-	m := Mail{
-		DeliveryID: d.DeliveryID, MessageID: d.MessageID, From: d.From.AgentID, ChannelID: row.ChannelID, Priority: d.Priority.String(),
-		Type: d.Type, ReplyTo: d.ReplyTo, Content: fmt.Sprintf("%.500s", d.Content), Polled: d.State == store.Surfaced,
+	content := fmt.Sprintf("%.500s", d.Content)
+	return Mail{
+		DeliveryID: d.DeliveryID,
+		MessageID:  d.MessageID,
+		From:       d.From.AgentID,
+		ChannelID:  row.ChannelID,
+		Priority:   d.Priority.String(),
+		Type:       d.Type,
+		ReplyTo:    d.ReplyTo,
+		Content:    content,
+		Truncated:  len(content) < len(d.Content),
+		Polled:     d.State == store.Surfaced,
 	}
-	m.Truncated = len(m.Content) < len(d.Content)
-	return m
 }
 
 const howToServe = `"macp-host serve", run in the project, starts one.`
 
-// noteAbsent says so if the assistant has turned to a plugin that cannot answer.
-func (v *visit) noteAbsent(t *bus.Tx, result any, refusal error) error {
-	sought := v.Op == "list_tools" || v.Op == "call_tool" || errors.Is(refusal, abi.ErrDestinationUnknown)
-	if sought && !v.Host.Serving() {
-		v.note(t, "No host is serving this bus, so no plugin is running. %s", howToServe)
+// noteIfNoHost adds a note if the assistant may have been looking for a plugin while no host is serving.
+func (h *handler) noteIfNoHost(t *bus.Tx, opErr error) {
+	op := h.request.Op
+	wantedPlugin := op == "list_tools" || op == "call_tool" || errors.Is(opErr, abi.ErrDestinationUnknown)
+	if wantedPlugin && !h.Host.Serving() {
+		h.addNote(t, "No host is serving this bus, so no plugin is running. %s", howToServe)
 	}
+}
+
+// noteStoppedRecipients adds a note if the operation sent a message to plugins that are not running.
+func (h *handler) noteStoppedRecipients(t *bus.Tx, result any) error {
 	sent, _ := result.(abi.SendResult)
-	var absent []string
+	var stopped []string
 	for _, id := range sent.RecipientAgentIDs {
-		if s, err := t.Sessions().Get(id); err != nil {
+		session, err := t.Sessions().Get(id)
+		if err != nil {
 			return err
-		} else if s.Hosted() && !v.Host.Serves(id) {
-			absent = append(absent, id)
+		}
+		if session.Hosted() && !h.Host.Serves(id) {
+			stopped = append(stopped, id)
 		}
 	}
-	if len(absent) == 0 {
+	if len(stopped) == 0 {
 		return nil
 	}
-	who := fmt.Sprintf("the plugin %q", absent[0])
-	if len(absent) > 1 {
-		who += fmt.Sprintf(" and %d more", len(absent)-1)
+	who := fmt.Sprintf("the plugin %q", stopped[0])
+	if len(stopped) > 1 {
+		who += fmt.Sprintf(" and %d more", len(stopped)-1)
 	}
-	if v.Host.Serving() {
-		v.note(t, `The host is not running %s, so the message waits. "macp-host plugins list" says why.`, who)
+	if h.Host.Serving() {
+		h.addNote(t, `The host is not running %s, so the message waits. "macp-host plugins list" says why.`, who)
 	} else {
-		v.note(t, "No host is serving %s, so the message waits. %s", who, howToServe)
+		h.addNote(t, "No host is serving %s, so the message waits. %s", who, howToServe)
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func TestHostStartsAndStopsUnderAnAssistant(t *testing.T) {
 	p := withAdder(t)
 	ann := as(p, "ann")
 	ann.ok("macp_ext_claim_files", object{"files": []string{"a.go"}})
-	assert.Contains(t, ann.call("macp_send_direct", object{"destinationAgentId": "adder", "content": "early"}).notes(), "No host is serving")
+	early := ann.call("macp_send_direct", object{"destinationAgentId": "adder", "content": "early"})
+	assert.Contains(t, early.notes(), "No host is serving")
 
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		host := p.Serve()

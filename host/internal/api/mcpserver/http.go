@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// quietLease is for a client that holds no stream open, and so shows life only by its calls.
-	quietLease = 30 * time.Minute
-	// Clients that die do not end their MCP sessions, so the oldest make room.
-	maxSessions         = 16
-	maxEndpointsOfAgent = 8
-	endpointLinger      = 24 * time.Hour
+	// streamlessLease is the lease of a client that holds no stream open, and so renews its lease only by its calls.
+	streamlessLease = 30 * time.Minute
+	// Clients that die do not end their MCP sessions, so the oldest sessions and endpoints are evicted.
+	maxSessionsPerEndpoint = 16
+	maxEndpointsPerAgent   = 8
+	endpointIdleTimeout    = 24 * time.Hour
 	// statelessSince is the first revision of MCP that has no sessions.
 	statelessSince = "2026-07-28"
 )
@@ -30,30 +30,31 @@ const (
 // HTTP serves MCP's streamable HTTP transport to callers that the API has identified.
 type HTTP struct {
 	options Options
-	desk    assistant.Service
+	service assistant.Service
 
 	mu        sync.Mutex
 	endpoints []*endpoint
 }
 
-// endpoint serves one credential with one choice of tools. Each has its own MCP
-// sessions, so the id of one is of no use with another's token.
+// endpoint serves one credential with one choice of tools. Each endpoint has its own MCP sessions,
+// so a session's id is of no use with another token.
 type endpoint struct {
 	*server
 	key                 endpointKey
 	stateful, stateless http.Handler
-	// HTTP.mu guards these.
+
+	// HTTP.mu guards the remaining fields.
 	requests, streams int
-	used              time.Time
-	// deserted has the MCP sessions whose stream has ended, with no request since.
-	deserted map[string]bool
+	lastUsed          time.Time
+	// abandoned marks the MCP sessions whose stream has ended, and which have had no request since.
+	abandoned map[string]bool
 }
 
 type endpointKey struct{ agentID, tokenID, sets string }
 
-// NewHTTP returns one that serves until the desk's host shuts down.
-func NewHTTP(options Options, desk assistant.Service) *HTTP {
-	return &HTTP{options: options, desk: desk}
+// NewHTTP returns a handler that serves until the service's host shuts down.
+func NewHTTP(options Options, service assistant.Service) *HTTP {
+	return &HTTP{options: options, service: service}
 }
 
 // Serve answers one request. If it returns an error, it has written nothing.
@@ -62,128 +63,166 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, c bus.Caller) error
 	if err != nil {
 		return abi.Errorf(abi.ErrInvalid, "%v", err).With("field", "tools")
 	}
-	if err := h.desk.Dispatcher.Admits(r.Context(), c); err != nil {
+	if err := h.service.Dispatcher.Admits(r.Context(), c); err != nil {
 		return err
 	}
 	stream := r.Method == http.MethodGet || r.Header.Get("Mcp-Method") == "subscriptions/listen"
-	e := h.enter(c, sets, stream)
-	defer h.count(e, stream, -1)
+	e := h.beginRequest(c, sets, stream)
+	defer h.endRequest(e, stream)
 	if stream {
-		ctx, end := h.desk.Dispatcher.UntilClosing(r.Context())
-		defer end()
+		ctx, cancel := h.service.Dispatcher.UntilClosing(r.Context())
+		defer cancel()
+		// An open stream keeps the session alive. The stream is closed if the caller loses access.
 		go func() {
-			defer end()
-			e.pulse(ctx, func() bool { return h.desk.Dispatcher.Admits(ctx, c) == nil })
+			defer cancel()
+			e.runHeartbeats(ctx, func() bool { return h.service.Dispatcher.Admits(ctx, c) == nil })
 		}()
 		r = r.WithContext(ctx)
 	}
 	if r.Header.Get("Mcp-Protocol-Version") >= statelessSince {
 		e.stateless.ServeHTTP(w, r)
-		return nil
-	}
-	session, before := r.Header.Get("Mcp-Session-Id"), len(e.sessions())
-	h.mark(e, session, false)
-	e.stateful.ServeHTTP(w, r)
-	if stream {
-		h.mark(e, session, true)
-	}
-	after := e.sessions()
-	if len(after) > maxSessions {
-		go after[0].Close() // it waits for the session's calls
-	}
-	if r.Method == http.MethodDelete && len(after) < before && !h.connected(c.AgentID) {
-		_ = e.assistant.Leave(context.WithoutCancel(r.Context())) // or else it lapses
+	} else {
+		h.serveStateful(w, r, e, stream)
 	}
 	return nil
 }
 
-func (e *endpoint) sessions() []*mcp.ServerSession {
+// serveStateful answers a request in a revision of MCP that has sessions.
+func (h *HTTP) serveStateful(w http.ResponseWriter, r *http.Request, e *endpoint, stream bool) {
+	sessionID := r.Header.Get("Mcp-Session-Id")
+	countBefore := len(e.statefulSessions())
+	h.setAbandoned(e, sessionID, false)
+	e.stateful.ServeHTTP(w, r)
+	if stream {
+		h.setAbandoned(e, sessionID, true)
+	}
+	sessions := e.statefulSessions()
+	if len(sessions) > maxSessionsPerEndpoint {
+		go sessions[0].Close() // Close waits for the session's calls
+	}
+	endedSession := r.Method == http.MethodDelete && len(sessions) < countBefore
+	if endedSession && !h.isConnected(e.key.agentID) {
+		_ = e.assistant.Leave(context.WithoutCancel(r.Context())) // if this fails, the assistant's session lapses later
+	}
+}
+
+// statefulSessions returns the endpoint's MCP sessions that have an id, oldest first.
+func (e *endpoint) statefulSessions() []*mcp.ServerSession {
 	return slices.DeleteFunc(slices.Collect(e.mcp.Sessions()), func(s *mcp.ServerSession) bool { return s.ID() == "" })
 }
 
-func (h *HTTP) mark(e *endpoint, session string, deserted bool) {
+// setAbandoned marks or unmarks an MCP session, and drops the marks of the sessions that have ended.
+func (h *HTTP) setAbandoned(e *endpoint, sessionID string, abandoned bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	marks := map[string]bool{}
-	for _, s := range e.sessions() {
-		marks[s.ID()] = e.deserted[s.ID()]
+	for _, s := range e.statefulSessions() {
+		marks[s.ID()] = e.abandoned[s.ID()]
 	}
-	marks[session], e.deserted = deserted, marks
+	marks[sessionID] = abandoned
+	e.abandoned = marks
 }
 
-// connected leaves out the clients that have gone without a word, as most do.
-func (h *HTTP) connected(agentID string) bool {
+// isConnected reports whether an agent has an MCP session that is not abandoned. Most clients leave without ending theirs.
+func (h *HTTP) isConnected(agentID string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.ContainsFunc(h.endpoints, func(e *endpoint) bool {
-		return e.key.agentID == agentID && slices.ContainsFunc(slices.Collect(e.mcp.Sessions()), func(s *mcp.ServerSession) bool { return !e.deserted[s.ID()] })
-	})
+	for _, e := range h.endpoints {
+		if e.key.agentID != agentID {
+			continue
+		}
+		for session := range e.mcp.Sessions() {
+			if !e.abandoned[session.ID()] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-func (h *HTTP) enter(c bus.Caller, sets []string, stream bool) *endpoint {
+// beginRequest returns the caller's endpoint, which it creates if necessary, and counts a request on it.
+func (h *HTTP) beginRequest(c bus.Caller, sets []string, stream bool) *endpoint {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	e := h.endpointForLocked(c, sets)
+	e.lastUsed = time.Now()
+	e.requests++
+	if stream {
+		e.streams++
+	}
+	if e.streams > 0 {
+		e.assistant.SetLease(h.options.Lease)
+	} else {
+		e.assistant.SetLease(max(streamlessLease, h.options.Lease))
+	}
+	return e
+}
+
+// endRequest does not change the lease. After a stream ends the lease stays short, since the client may have died.
+func (h *HTTP) endRequest(e *endpoint, stream bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	e.requests--
+	if stream {
+		e.streams--
+	}
+}
+
+func (h *HTTP) endpointForLocked(c bus.Caller, sets []string) *endpoint {
 	key := endpointKey{agentID: c.AgentID, sets: strings.Join(sets, ",")}
 	if c.Token != nil {
 		key.tokenID = c.Token.ID
 	}
-	h.mu.Lock()
-	i := slices.IndexFunc(h.endpoints, func(e *endpoint) bool { return e.key == key })
-	if i < 0 {
-		h.makeRoom(c.AgentID)
-		i, h.endpoints = len(h.endpoints), append(h.endpoints, h.newEndpoint(key, c, sets))
+	for _, e := range h.endpoints {
+		if e.key == key {
+			return e
+		}
 	}
-	e := h.endpoints[i]
-	e.used = time.Now()
-	h.mu.Unlock()
-	h.count(e, stream, 1)
+	h.evictLocked(c.AgentID)
+	e := h.newEndpoint(key, c, sets)
+	h.endpoints = append(h.endpoints, e)
 	return e
 }
 
-// count notes a request's start or end. The end of a stream leaves the lease short, since its client may have died.
-func (h *HTTP) count(e *endpoint, stream bool, change int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if e.requests += change; stream {
-		e.streams += change
-	}
-	if e.streams > 0 {
-		e.assistant.SetLease(h.options.Lease)
-	} else if change > 0 {
-		e.assistant.SetLease(max(quietLease, h.options.Lease))
-	}
-}
-
-// makeRoom forgets the endpoints that are long idle, and an agent's least used if it has too many.
-func (h *HTTP) makeRoom(agentID string) {
-	slices.SortFunc(h.endpoints, func(a, b *endpoint) int { return b.used.Compare(a.used) })
-	own := 0
+// evictLocked makes room for a new endpoint of an agent. It removes every endpoint that has been idle for long,
+// and the agent's least recently used endpoints if the agent is at its limit.
+func (h *HTTP) evictLocked(agentID string) {
+	slices.SortFunc(h.endpoints, func(a, b *endpoint) int { return b.lastUsed.Compare(a.lastUsed) })
+	ofAgent := 0
 	h.endpoints = slices.DeleteFunc(h.endpoints, func(e *endpoint) bool {
-		crowded := false
+		overLimit := false
 		if e.key.agentID == agentID {
-			own++
-			crowded = own >= maxEndpointsOfAgent
+			ofAgent++
+			overLimit = ofAgent >= maxEndpointsPerAgent
 		}
-		if !crowded && (e.requests > 0 || time.Since(e.used) < endpointLinger) {
+		idle := e.requests == 0 && time.Since(e.lastUsed) >= endpointIdleTimeout
+		if !overLimit && !idle {
 			return false
 		}
 		for session := range e.mcp.Sessions() {
-			go session.Close() // it waits for the session's calls
+			go session.Close() // Close waits for the session's calls
 		}
 		return true
 	})
 }
 
 func (h *HTTP) newEndpoint(key endpointKey, c bus.Caller, sets []string) *endpoint {
-	// The lease's id is the agent's, so that a host that has restarted takes it up.
+	// The lease's id is derived from the agent's, so that a restarted host continues the same lease.
 	identity := assistant.Identity{LeaseID: "http:" + c.AgentID, AgentID: c.AgentID, Shared: true, Channel: c.DefaultChannel}
-	_ = shape.Check(&identity.Settings) // for the defaults
-	a := assistant.New(func(ctx context.Context, r assistant.Request) assistant.Answer { return h.desk.Do(ctx, c, r) }, identity)
+	_ = shape.Check(&identity.Settings) // this fills in the defaults
+	transport := func(ctx context.Context, r assistant.Request) assistant.Answer { return h.service.Do(ctx, c, r) }
+	a := assistant.New(transport, identity)
 	e := &endpoint{server: newServer(context.Background(), h.options, a, sets, c), key: key}
 	handler := func(stateless bool) http.Handler {
 		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return e.mcp }, &mcp.StreamableHTTPOptions{
-			Stateless: stateless, PropagateRequestCancellation: true, MaxRequestBodyBytes: maxMessageBytes,
-			DisableLocalhostProtection: true, // it would refuse a proxy, and a rebound page has no token
+			Stateless:                    stateless,
+			PropagateRequestCancellation: true,
+			MaxRequestBodyBytes:          maxMessageBytes,
+			// The protection would refuse a reverse proxy. It is not needed, since a page that rebinds DNS has no token.
+			DisableLocalhostProtection: true,
 		})
 	}
-	e.stateful, e.stateless = handler(false), handler(true)
+	e.stateful = handler(false)
+	e.stateless = handler(true)
 	return e
 }

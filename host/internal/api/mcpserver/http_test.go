@@ -40,9 +40,9 @@ type remote struct {
 func dial(t *testing.T, url, token string) remote {
 	r := remote{T: t, changed: make(chan struct{}, 10)}
 	options := &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { r.changed <- struct{}{} }}
+	transport := &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}, MaxRetries: -1}
 	var err error
-	r.ClientSession, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, options).
-		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}, MaxRetries: -1}, nil)
+	r.ClientSession, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(t.Context(), transport, nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	return r
@@ -97,7 +97,11 @@ func TestTokenBoundsWhatHTTPOffers(t *testing.T) {
 func post(t *testing.T, url, token, session, body string) *http.Response {
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
 	require.NoError(t, err)
-	r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
+	r.Header = http.Header{
+		"Content-Type":   {"application/json"},
+		"Accept":         {"application/json, text/event-stream"},
+		"Mcp-Session-Id": {session},
+	}
 	response, err := bearer(token).RoundTrip(r)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })

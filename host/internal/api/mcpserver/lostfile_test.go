@@ -26,7 +26,8 @@ func TestAssistantIsToldThatTheBusIsGone(t *testing.T) {
 			ann := as(p, "ann")
 			require.NoError(t, os.Rename(filepath.Dir(p.DB()), filepath.Join(p.Dir, "elsewhere")))
 
-			answer := read(t, ann.request("tools/call", toolCall("macp_ext_set_memory", object{"scope": "workspace", "key": "k", "value": "v"})).Result)
+			call := toolCall("macp_ext_set_memory", object{"scope": "workspace", "key": "k", "value": "v"})
+			answer := read(t, ann.request("tools/call", call).Result)
 			assert.True(t, answer.IsError)
 			assert.Regexp(t, "moved.*start it again", answer.text)
 			assert.NoFileExists(t, p.DB(), "no empty bus takes its place")

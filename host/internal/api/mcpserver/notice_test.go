@@ -30,7 +30,12 @@ func TestUrgentMailAndRepliesFindABusyAssistant(t *testing.T) {
 	bob.send("ann", "8080", object{"replyTo": question, "priority": "info"})
 	bob.send("ann", "use v2", object{"priority": "steering"})
 	stop := bob.send("ann", "stop", object{"priority": "interrupt"})
-	for _, r := range []result{ann.ok("macp_ext_list_locks", nil), ann.ok("macp_get_instructions", nil), ann.call("no_such_tool", nil), ann.call("macp_ack", nil)} {
+	for _, r := range []result{
+		ann.ok("macp_ext_list_locks", nil),
+		ann.ok("macp_get_instructions", nil),
+		ann.call("no_such_tool", nil),
+		ann.call("macp_ack", nil),
+	} {
 		require.Equal(t, []string{"stop", "use v2", "8080"}, contents(r))
 		assert.Equal(t, stop.DeliveryIDs[0], r.notice.Mail[0].DeliveryID)
 		assert.Equal(t, !r.IsError, strings.Contains(string(r.StructuredContent), `"macpNotice"`))

@@ -32,8 +32,8 @@ func suspend(p *testcli.Project, process *os.Process) {
 
 func (c *client) sleep() { suspend(c.Project, c.cmd.Process) }
 
-// told polls until there is a note. One from a heartbeat can miss a call that runs beside it.
-func (c *client) told() (r result) {
+// pollUntilNote polls until there is a note. A note from a heartbeat can miss a call that runs at the same time.
+func (c *client) pollUntilNote() (r result) {
 	c.Helper()
 	testenv.Until(c, "there is a note", func() bool {
 		r = c.ok("macp_poll", nil)
@@ -113,7 +113,7 @@ func TestSleeperComesBackAndIsToldWhatItLost(t *testing.T) {
 
 	require.NoError(t, ann.cmd.Process.Signal(syscall.SIGCONT))
 	awaitActive(p, "ann bob")
-	r := ann.told()
+	r := ann.pollUntilNote()
 	assert.Contains(t, r.text, "before")
 	assert.Contains(t, r.notes(), "lapsed")
 	assert.ElementsMatch(t, []string{"a.go", "b/**"}, r.notice.LostClaims)
@@ -136,7 +136,7 @@ func TestSleepersIDIsKeptForAWhile(t *testing.T) {
 	assert.Contains(t, join(p, "claude-code").ok("macp_register", nil).text, `"agentId":"claude-2"`)
 
 	require.NoError(t, second.cmd.Process.Signal(syscall.SIGCONT))
-	assert.Contains(t, second.told().notes(), `Yours is "claude-3"`)
+	assert.Contains(t, second.pollUntilNote().notes(), `Yours is "claude-3"`)
 	require.NoError(t, first.cmd.Process.Signal(syscall.SIGCONT))
 	assert.Contains(t, first.ok("macp_poll", nil).text, "for the first")
 	first.ok("macp_deregister", nil)
@@ -154,7 +154,7 @@ func TestAssistantComesBackWhenTheBorrowerOfItsIDLeaves(t *testing.T) {
 	borrower.quit()
 	awaitActive(p, "ann")
 	assert.Contains(t, as(p, "bob").ok("macp_join_channel", object{"channelId": "ops"}).text, `["ann"]`)
-	assert.Equal(t, []string{"a.go"}, ann.told().notice.LostClaims)
+	assert.Equal(t, []string{"a.go"}, ann.pollUntilNote().notice.LostClaims)
 }
 
 func TestEndedSessionStaysEndedUntilItRegisters(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package mcpserver is the MCP door: the operations and plugins' tools as MCP
-// tools, over standard input and output or over HTTP.
+// Package mcpserver is the MCP entry point. It offers the operations and the plugins' tools as MCP tools,
+// over standard input and output or over HTTP.
 package mcpserver
 
 import (
@@ -17,12 +17,12 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// Options is what both transports need.
+// Options holds the settings that both transports need.
 type Options struct {
 	Version string
-	// Dir is where a relative path is from.
+	// Dir is the folder against which relative paths are resolved.
 	Dir string
-	// Lease is how long a session outlives its client.
+	// Lease is how long an assistant's session lasts after its client has gone.
 	Lease time.Duration
 	Log   *slog.Logger
 }
@@ -32,30 +32,33 @@ type server struct {
 	Options
 	mcp       *mcp.Server
 	assistant *assistant.Assistant
-	sets      []string
-	// builtins has those of the sets not chosen too.
+	// sets names the tool sets that the user has chosen.
+	sets []string
+	// builtins also holds the tools of the other sets, so that a call to one of them gets a helpful error.
 	builtins []tool
-	// open ends the calls that are waiting.
-	open context.Context
+	// The calls in progress are cancelled when lifetime ends.
+	lifetime context.Context
 
-	mu      sync.Mutex
-	plugins []tool
-	digest  string
+	mu            sync.Mutex
+	plugins       []tool
+	pluginsDigest string
 }
 
-func newServer(open context.Context, options Options, a *assistant.Assistant, sets []string, c bus.Caller) *server {
-	s := &server{Options: options, assistant: a, sets: sets, builtins: builtins(c), open: open}
+func newServer(lifetime context.Context, options Options, a *assistant.Assistant, sets []string, c bus.Caller) *server {
+	s := &server{Options: options, assistant: a, sets: sets, builtins: builtinTools(c), lifetime: lifetime}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "macp-host", Version: options.Version}, &mcp.ServerOptions{
-		Instructions: greeting(sets), Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
+		Instructions: greeting(sets),
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	s.mcp.AddReceivingMiddleware(s.receive)
+	s.mcp.AddReceivingMiddleware(s.intercept)
 	for _, t := range s.builtins {
 		s.offer(t)
 	}
 	return s
 }
 
+// offer adds a tool to the list that the client sees, if its set was chosen.
 func (s *server) offer(t tool) {
 	if !slices.Contains(s.sets, t.set) {
 		return
@@ -67,19 +70,20 @@ func (s *server) offer(t tool) {
 	s.mcp.AddTool(declared, s.call)
 }
 
-func (s *server) receive(next mcp.MethodHandler) mcp.MethodHandler {
+// intercept is middleware that joins the bus on the client's first request, and handles tool calls itself.
+func (s *server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		switch method {
 		case "tools/call":
 			s.assistant.NameAfter(clientName(request))
-			// Not next, which would answer an unknown name with an error that no model sees.
+			// The SDK would answer an unknown tool name with a protocol error, which no model sees.
 			return s.call(ctx, request.(*mcp.CallToolRequest))
 		case "initialize", "tools/list", "subscriptions/listen":
 			s.assistant.NameAfter(clientName(request))
 			if err := s.assistant.Join(ctx); err != nil {
 				s.Log.Warn("cannot join the bus; the next call tries again", "error", err)
 			}
-			s.beat(ctx)
+			s.heartbeat(ctx)
 		case "prompts/list", "prompts/get", "resources/list", "resources/templates/list", "resources/read":
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server has only tools"}
 		}
@@ -89,10 +93,10 @@ func (s *server) receive(next mcp.MethodHandler) mcp.MethodHandler {
 
 func clientName(request mcp.Request) string {
 	var client *mcp.Implementation
-	if first, ok := request.GetParams().(*mcp.InitializeParams); ok {
-		client = first.ClientInfo
-	} else if later, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok {
-		client = later.ClientInfo()
+	if params, ok := request.GetParams().(*mcp.InitializeParams); ok {
+		client = params.ClientInfo
+	} else if withInfo, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok {
+		client = withInfo.ClientInfo()
 	}
 	if client == nil {
 		return ""
@@ -100,30 +104,36 @@ func clientName(request mcp.Request) string {
 	return client.Name
 }
 
-// pulse keeps the session, and the list of tools, up to date until ctx ends or alive says no.
-func (s *server) pulse(ctx context.Context, alive func() bool) {
-	tick := time.NewTicker(min(time.Second, s.Lease/6))
-	defer tick.Stop()
+// runHeartbeats keeps the session alive and the list of tools current, until ctx ends or keepGoing returns false.
+func (s *server) runHeartbeats(ctx context.Context, keepGoing func() bool) {
+	ticker := time.NewTicker(min(time.Second, s.Lease/6))
+	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-ticker.C:
 		}
-		if s.beat(ctx); !alive() {
+		s.heartbeat(ctx)
+		if !keepGoing() {
 			return
 		}
 	}
 }
 
-func (s *server) beat(ctx context.Context) {
-	if err := s.assistant.Beat(ctx); err != nil {
+func (s *server) heartbeat(ctx context.Context) {
+	if err := s.assistant.Heartbeat(ctx); err != nil {
 		s.Log.Debug("a heartbeat failed", "error", err)
 	}
+	s.syncPluginTools()
+}
+
+// syncPluginTools makes the MCP server's list match the plugins' tools as of the last heartbeat.
+func (s *server) syncPluginTools() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	offered, digest := s.assistant.Tools()
-	if digest == s.digest || !slices.Contains(s.sets, setPlugins) {
+	if digest == s.pluginsDigest || !slices.Contains(s.sets, setPlugins) {
 		return
 	}
 	tools := pluginTools(offered)
@@ -137,5 +147,6 @@ func (s *server) beat(ctx context.Context) {
 			s.offer(t)
 		}
 	}
-	s.plugins, s.digest = tools, digest
+	s.plugins = tools
+	s.pluginsDigest = digest
 }

@@ -51,15 +51,23 @@ type client struct {
 
 func launch(p *testcli.Project, args ...string) *client {
 	p.Helper()
-	c := &client{Project: p, cmd: p.Command(testcli.Binary, args...), stderr: testenv.NewLog(p), others: make(chan response, 100), ended: make(chan struct{})}
-	c.cmd.Stdin, c.cmd.Stderr = nil, c.stderr
+	c := &client{
+		Project: p,
+		cmd:     p.Command(testcli.Binary, args...),
+		stderr:  testenv.NewLog(p),
+		others:  make(chan response, 100),
+		ended:   make(chan struct{}),
+	}
+	c.cmd.Stdin = nil
+	c.cmd.Stderr = c.stderr
 	c.in, _ = c.cmd.StdinPipe()
 	out, _ := c.cmd.StdoutPipe()
 	require.NoError(p, c.cmd.Start())
 	go func() {
 		defer close(c.ended)
 		defer c.cmd.Wait() //nolint:errcheck // the exit code is what counts
-		for lines := bufio.NewReader(out); ; {
+		lines := bufio.NewReader(out)
+		for {
 			line, err := lines.ReadBytes('\n')
 			if err != nil {
 				return
@@ -68,7 +76,8 @@ func launch(p *testcli.Project, args ...string) *client {
 			assert.NoError(p, json.Unmarshal(line, &r))
 			assert.Equal(p, "2.0", r.JSONRPC, "stdout has %.200q", line)
 			to := c.others
-			if c.mu.Lock(); r.ID != nil {
+			c.mu.Lock()
+			if r.ID != nil {
 				to = c.waiting[*r.ID]
 			}
 			c.mu.Unlock()
@@ -166,8 +175,10 @@ func (r result) notes() string { return strings.Join(r.notice.Notes, "\n") }
 func read(t testing.TB, raw json.RawMessage) result {
 	t.Helper()
 	r := testcli.Decode[result](t, string(raw))
-	if r.text = r.Content[0].Text; len(r.Content) > 1 {
-		r.notice = testcli.Decode[assistant.Notice](t, strings.TrimSuffix(strings.TrimPrefix(r.Content[1].Text, "<macp-notice>"), "</macp-notice>"))
+	r.text = r.Content[0].Text
+	if len(r.Content) > 1 {
+		notice := strings.TrimSuffix(strings.TrimPrefix(r.Content[1].Text, "<macp-notice>"), "</macp-notice>")
+		r.notice = testcli.Decode[assistant.Notice](t, notice)
 	}
 	return r
 }

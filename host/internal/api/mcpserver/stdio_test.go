@@ -35,8 +35,10 @@ func TestEightStartOnANewFileAndOneIsKilled(t *testing.T) {
 			c.request("initialize", hello("claude-code"))
 			for n := range each {
 				// Every claude-N is sure of one recipient: itself.
-				self := testcli.Decode[abi.RegisterResult](t, read(t, c.request("tools/call", toolCall("macp_register", nil)).Result).text).AgentID
-				answer := c.post("tools/call", toolCall("macp_send_direct", object{"destinationAgentId": self, "content": fmt.Sprint(i, " ", n)}))
+				registered := read(t, c.request("tools/call", toolCall("macp_register", nil)).Result)
+				self := testcli.Decode[abi.RegisterResult](t, registered.text).AgentID
+				arguments := object{"destinationAgentId": self, "content": fmt.Sprint(i, " ", n)}
+				answer := c.post("tools/call", toolCall("macp_send_direct", arguments))
 				killed := i == 0 && n == each/2
 				if killed {
 					assert.NoError(t, c.cmd.Process.Kill())
@@ -68,7 +70,13 @@ func TestEightStartOnANewFileAndOneIsKilled(t *testing.T) {
 func TestBadLinesAreAnsweredAndOutlived(t *testing.T) {
 	t.Parallel()
 	c := as(testcli.New(t), "ann", "--log-level", "debug")
-	for line, code := range map[string]int{"hello": -32700, `{"jsonrpc":`: -32700, `[]`: -32600, `{"a":1}`: -32600, strings.Repeat(" ", 17<<20): -32600} {
+	for line, code := range map[string]int{
+		"hello":                     -32700,
+		`{"jsonrpc":`:               -32700,
+		`[]`:                        -32600,
+		`{"a":1}`:                   -32600,
+		strings.Repeat(" ", 17<<20): -32600,
+	} {
 		c.write(line)
 		assert.Equal(t, code, c.await(c.others).Error.Code, "%.20s", line)
 	}
@@ -111,11 +119,13 @@ func TestEveryEndSignsOff(t *testing.T) {
 
 func TestSettings(t *testing.T) {
 	t.Parallel()
-	const query = `SELECT agent_id, session_id, name, json_extract(capabilities_json, '$.role'), interest_tags_json, queue_preferences_json,
-		json_extract(capabilities_json, '$.max_context_bytes'), channel_id FROM sessions JOIN agents USING (agent_id) JOIN channel_members USING (agent_id, session_id)`
+	const query = `SELECT agent_id, session_id, name, json_extract(capabilities_json, '$.role'),
+		interest_tags_json, queue_preferences_json, json_extract(capabilities_json, '$.max_context_bytes'), channel_id
+		FROM sessions JOIN agents USING (agent_id) JOIN channel_members USING (agent_id, session_id)`
 	p := testcli.New(t)
-	p.Env = append(p.Env, "MACP_AGENT_ID=env", "MACP_SESSION_ID=s-env", "MACP_AGENT_NAME=Env", "MACP_AGENT_ROLE=tester", "MACP_DEFAULT_CHANNEL=Lobby",
-		"MACP_INTEREST_TAGS=a, b", "MACP_MAX_PENDING_MESSAGES=7", "MACP_MAX_CONTEXT_BYTES=800", "MACP_SCHEMA_PATH=nowhere")
+	p.Env = append(p.Env, "MACP_AGENT_ID=env", "MACP_SESSION_ID=s-env", "MACP_AGENT_NAME=Env", "MACP_AGENT_ROLE=tester",
+		"MACP_DEFAULT_CHANNEL=Lobby", "MACP_INTEREST_TAGS=a, b",
+		"MACP_MAX_PENDING_MESSAGES=7", "MACP_MAX_CONTEXT_BYTES=800", "MACP_SCHEMA_PATH=nowhere")
 	c := launch(p, "server", "--agent-name", " ")
 	c.request("initialize", hello("test"))
 	db := testenv.OpenSQL(t, p.DB())
@@ -137,7 +147,10 @@ func TestBadSettingsEndItAtOnce(t *testing.T) {
 	p := testcli.New(t)
 	p.Write("notes.txt", strings.Repeat("no database ", 100))
 	for flag, cause := range map[string]string{
-		"--max-pending-messages=0": "above zero", "--interest-tags=[1]": "JSON array", "--agent-id=macp:host": "macp:", "--db=notes.txt": "notes.txt",
+		"--max-pending-messages=0": "above zero",
+		"--interest-tags=[1]":      "JSON array",
+		"--agent-id=macp:host":     "macp:",
+		"--db=notes.txt":           "notes.txt",
 	} {
 		out := p.Exec("mcp", flag)
 		assert.NotZero(t, out.Code, flag)

@@ -32,7 +32,8 @@ func edges(name string, schema object) (values []any) {
 	}
 	if value, ok := schema["const"]; ok {
 		return []any{value}
-	} else if values, ok := schema["enum"].([]any); ok {
+	}
+	if values, ok := schema["enum"].([]any); ok {
 		return values
 	}
 	switch schema["type"] {
@@ -48,7 +49,8 @@ func edges(name string, schema object) (values []any) {
 		return []any{1, json.Number("2.0"), int64(most)}
 	case "array":
 		items := edges(name, schema["items"].(object))
-		if values = []any{items[:1], items}; schema["minItems"] == nil {
+		values = []any{items[:1], items}
+		if schema["minItems"] == nil {
 			values = append(values, []any{})
 		}
 		return values
@@ -58,7 +60,8 @@ func edges(name string, schema object) (values []any) {
 	if schema["format"] == "uuid" {
 		return []any{"6f1c2a4e-9b3d-4c5e-8f70-123456789abc", "6F1C2A4E-9B3D-4C5E-8F70-123456789ABC"}
 	}
-	if values = []any{"x", "12", `["x"]`, "naïve 名前 <b>"}; schema["minLength"] == nil {
+	values = []any{"x", "12", `["x"]`, "naïve 名前 <b>"}
+	if schema["minLength"] == nil {
 		values = append(values, "")
 	}
 	return values
@@ -196,11 +199,14 @@ func TestArgumentsSentAsText(t *testing.T) {
 	t.Parallel()
 	p := testcli.New(t)
 	ann, bob := as(p, "ann"), as(p, "bob")
-	ann.send("bob", `["stays text"]`, object{"relevanceTags": `["a", "b"]`, "ttlSeconds": " 60", "confidence": "0.5", "priority": "2", "type": "12"})
+	ann.send("bob", `["stays text"]`, object{
+		"relevanceTags": `["a", "b"]`, "ttlSeconds": " 60", "confidence": "0.5", "priority": "2", "type": "12",
+	})
 	mail := bob.poll(object{"maxMessages": "5", "applyBudgetPruning": "false"})
 	require.Len(t, mail, 1)
 	d := mail[0]
-	assert.Equal(t, `["stays text"] [a b] 60 0.5 steering 12`, fmt.Sprint(d.Content, " ", d.Context.RelevanceTags, d.TTLSeconds, d.Context.Confidence, d.Priority, " ", d.Type))
+	assert.Equal(t, `["stays text"] [a b] 60 0.5 steering 12`,
+		fmt.Sprint(d.Content, " ", d.Context.RelevanceTags, d.TTLSeconds, d.Context.Confidence, d.Priority, " ", d.Type))
 	assert.Len(t, testcli.Decode[abi.PollResult](t, bob.ok("macp_poll", `{"maxMessages": 1}`).text).Deliveries, 1)
 }
 

@@ -28,7 +28,8 @@ func TestOfficialTypeScriptClient(t *testing.T) {
 			if transport == "http" {
 				args = append(args, host.URL()+"/mcp")
 				for _, id := range []string{"claude-1", "claude-2"} {
-					args = append(args, token(p, id, "--channels", "team", "--direct", "*", "--tools", "*", "--workspace", "files=write,awareness=read"))
+					key := token(p, id, "--channels", "team", "--direct", "*", "--tools", "*", "--workspace", "files=write,awareness=read")
+					args = append(args, key)
 				}
 			}
 			out, err := p.Command("node", args...).CombinedOutput()
