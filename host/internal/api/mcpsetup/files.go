@@ -19,28 +19,30 @@ const (
 	Created   = "created"
 	Updated   = "updated"
 	Unchanged = "unchanged"
-	// Skipped is for a link out of the project: a repository must not choose what else is written to.
+	// Skipped is for a symbolic link that leads out of the project. A repository must not be able to redirect a write.
 	Skipped = "skipped"
 )
 
-// File is one that Run has seen to.
+// File reports what Run did with one file.
 type File struct {
 	Name, Outcome string
 
-	// path is where its links lead.
-	path          string
-	mode          fs.FileMode
-	existed       bool
-	mark          []byte
+	// path is the absolute path, with symbolic links resolved.
+	path    string
+	mode    fs.FileMode
+	existed bool
+	// bom is the byte-order mark, if the file has one. The texts before and after the edits leave it out.
+	bom           []byte
 	before, after []byte
 }
 
-// Run sets a project up for some assistants. If any file cannot be edited, it names them all and changes none.
-func Run(p Project, assistants []string) (files []*File, err error) {
+// Run sets a project up for some assistants. If any file cannot be edited, Run reports every such file and changes none.
+func Run(p Project, assistants []string) ([]*File, error) {
 	root, err := filepath.EvalSymlinks(p.Root)
 	if err != nil {
 		return nil, err
 	}
+	plan := changePlan{root: root}
 	var problems []error
 	seen := map[string]bool{}
 	for _, e := range p.edits(assistants) {
@@ -48,47 +50,70 @@ func Run(p Project, assistants []string) (files []*File, err error) {
 			continue
 		}
 		seen[e.name] = true
-		f := &File{Name: e.name, path: follow(filepath.Join(root, e.name), 0), mode: 0o644}
-		if rel, err := filepath.Rel(root, f.path); err != nil || !filepath.IsLocal(rel) {
-			f.Outcome, files = Skipped, append(files, f)
-			continue
-		}
-		var err error
-		if i := slices.IndexFunc(files, func(other *File) bool { return other.path == f.path }); i >= 0 {
-			f = files[i] // CLAUDE.md is often a link to AGENTS.md
-		} else {
-			files, err = append(files, f), f.read()
-		}
-		if err == nil {
-			err = f.edit(e)
-		}
-		if err != nil {
+		if err := plan.add(e); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", e.name, err))
 		}
 	}
-	if problems != nil {
+	if len(problems) > 0 {
 		return nil, errors.Join(append(problems, errUntouched)...)
 	}
-	return files, write(slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.Outcome != Created && f.Outcome != Updated }))
+	var changed []*File
+	for _, f := range plan.files {
+		if f.Outcome == Created || f.Outcome == Updated {
+			changed = append(changed, f)
+		}
+	}
+	return plan.files, writeAll(changed)
 }
 
 var errUntouched = errors.New("no file was changed")
 
-// follow resolves links, also to what does not exist yet.
-func follow(path string, hops int) string {
+// changePlan holds the new text of each file, before anything is written.
+type changePlan struct {
+	root  string
+	files []*File
+}
+
+// add applies an edit in memory.
+func (c *changePlan) add(e edit) error {
+	path := resolveLinks(filepath.Join(c.root, e.name), 0)
+	if rel, err := filepath.Rel(c.root, path); err != nil || !filepath.IsLocal(rel) {
+		c.files = append(c.files, &File{Name: e.name, Outcome: Skipped, path: path})
+		return nil
+	}
+	for _, f := range c.files {
+		if f.path == path { // CLAUDE.md is often a link to AGENTS.md
+			return f.edit(e)
+		}
+	}
+	f := &File{Name: e.name, path: path, mode: 0o644}
+	c.files = append(c.files, f)
+	if err := f.read(); err != nil {
+		return err
+	}
+	return f.edit(e)
+}
+
+// maxLinkHops stops resolveLinks in a cycle of links.
+const maxLinkHops = 8
+
+// resolveLinks is like filepath.EvalSymlinks, but also follows links to files that do not exist yet.
+func resolveLinks(path string, hops int) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
 		return resolved
 	}
-	path = filepath.Join(follow(filepath.Dir(path), hops), filepath.Base(path))
+	path = filepath.Join(resolveLinks(filepath.Dir(path), hops), filepath.Base(path))
 	target, err := os.Readlink(path)
-	if err != nil || hops > 8 {
+	if err != nil || hops > maxLinkHops {
 		return path
-	} else if !filepath.IsAbs(target) {
+	}
+	if !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(path), target)
 	}
-	return follow(target, hops+1)
+	return resolveLinks(target, hops+1)
 }
 
+// read loads the file. A missing file is not an error.
 func (f *File) read() error {
 	data, err := textfile.ReadBytes(f.path, maxFileBytes)
 	switch {
@@ -104,27 +129,34 @@ func (f *File) read() error {
 		return err
 	}
 	f.before = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	f.after, f.mark, f.mode, f.existed = f.before, data[:len(data)-len(f.before)], info.Mode().Perm(), true
+	f.after = f.before
+	f.bom = data[:len(data)-len(f.before)]
+	f.mode = info.Mode().Perm()
+	f.existed = true
 	return nil
 }
 
+// edit applies an edit to the text in memory, and sets the outcome.
 func (f *File) edit(e edit) (err error) {
-	switch f.after, err = e.apply(f.after); {
-	case err != nil:
+	f.after, err = e.apply(f.after)
+	if err != nil {
+		return err
+	}
+	switch {
 	case !f.existed:
 		f.Outcome = Created
 	case bytes.Equal(f.before, f.after):
 		f.Outcome = Unchanged
 	case f.mode&0o200 == 0:
-		err = errors.New("it is read-only")
+		return errors.New("it is read-only")
 	default:
 		f.Outcome = Updated
 	}
-	return err
+	return nil
 }
 
-// write has every file ready beside its place before it moves the first.
-func write(files []*File) error {
+// writeAll first writes every file to a temporary file beside it, and only then renames them all into place.
+func writeAll(files []*File) error {
 	var drafts []string
 	defer func() {
 		for _, draft := range drafts {
@@ -132,7 +164,7 @@ func write(files []*File) error {
 		}
 	}()
 	for _, f := range files {
-		draft, err := textfile.Draft(f.path, slices.Concat(f.mark, f.after), f.mode)
+		draft, err := textfile.Draft(f.path, slices.Concat(f.bom, f.after), f.mode)
 		if err != nil {
 			return errors.Join(fmt.Errorf("%s: %w", f.Name, err), errUntouched)
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The markers are the reference's, so that its block is replaced.
+// The reference implementation uses the same markers, so a block that it wrote is replaced.
 const (
 	startMarker = "<!-- MACP-MCP:START -->"
 	endMarker   = "<!-- MACP-MCP:END -->"
@@ -27,23 +27,29 @@ Other agents may be at work in this project. You reach them with the ` + "`macp`
 
 // A marker counts only on a line of its own and outside code, since the user's text may mention one.
 var (
-	fenced = regexp.MustCompile("(?ms)^ {0,3}```.*?^ {0,3}```+|^ {0,3}~~~.*?^ {0,3}~~~+")
-	starts = regexp.MustCompile(`(?m)^[ \t]*(` + startMarker + `)[ \t]*\r?$`)
-	ends   = regexp.MustCompile(`(?m)^[ \t]*(` + endMarker + `)[ \t]*\r?$`)
+	codeBlock       = regexp.MustCompile("(?ms)^ {0,3}```.*?^ {0,3}```+|^ {0,3}~~~.*?^ {0,3}~~~+")
+	startMarkerLine = regexp.MustCompile(`(?m)^[ \t]*(` + startMarker + `)[ \t]*\r?$`)
+	endMarkerLine   = regexp.MustCompile(`(?m)^[ \t]*(` + endMarker + `)[ \t]*\r?$`)
 )
 
+// withNotes adds the block of notes to a Markdown text, or replaces the block that the text has.
 func withNotes(text []byte) ([]byte, error) {
 	eol := lineEnding(text)
 	block := []byte(strings.ReplaceAll(notes, "\n", eol))
-	prose := fenced.ReplaceAllFunc(text, func(code []byte) []byte { return make([]byte, len(code)) })
-	start, end := starts.FindAllSubmatchIndex(prose, -1), ends.FindAllSubmatchIndex(prose, -1)
+	// Blank out the code blocks without changing any offset.
+	prose := codeBlock.ReplaceAllFunc(text, func(code []byte) []byte { return make([]byte, len(code)) })
+	starts := startMarkerLine.FindAllSubmatchIndex(prose, -1)
+	ends := endMarkerLine.FindAllSubmatchIndex(prose, -1)
 	switch {
 	case len(text) == 0:
 		return slices.Concat(block, []byte(eol)), nil
-	case start == nil && end == nil:
+	case len(starts) == 0 && len(ends) == 0:
 		return slices.Concat(endLine(text, eol), []byte(eol), block, []byte(eol)), nil
-	case len(start) != 1 || len(end) != 1 || end[0][0] < start[0][0]:
+	case len(starts) != 1 || len(ends) != 1 || ends[0][0] < starts[0][0]:
 		return nil, fmt.Errorf("it must have the line %s once and then the line %s once, or neither", startMarker, endMarker)
 	}
-	return slices.Concat(text[:start[0][2]], block, text[end[0][3]:]), nil
+	// Indexes 2 and 3 of a match are the bounds of the marker itself.
+	before := text[:starts[0][2]]
+	after := text[ends[0][3]:]
+	return slices.Concat(before, block, after), nil
 }

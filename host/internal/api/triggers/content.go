@@ -19,7 +19,7 @@ const (
 	// maxContentBytes is the limit on a message's content.
 	maxContentBytes = 1 << 20
 	formType        = "application/x-www-form-urlencoded"
-	// eventKey holds the name of a GitHub event, which is otherwise only in a header.
+	// eventKey is the member that holds the name of a GitHub event, which is otherwise only in a header.
 	eventKey = "githubEvent"
 )
 
@@ -28,7 +28,7 @@ func mediaType(header http.Header) string {
 	return name
 }
 
-// MaxBodyBytes is the limit on a request's body. A form may take three bytes for each byte of content.
+// MaxBodyBytes returns the limit on a request's body. A form's percent-encoding may take three bytes for each byte of content.
 func MaxBodyBytes(header http.Header) int64 {
 	if mediaType(header) == formType {
 		return int64(len("payload=") + 3*maxContentBytes)
@@ -36,7 +36,7 @@ func MaxBodyBytes(header http.Header) int64 {
 	return maxContentBytes
 }
 
-// formStart tells a form from the JSON or text that "curl -d" labels as a form.
+// formStart distinguishes a real form from the JSON or text that "curl -d" labels as a form.
 var formStart = regexp.MustCompile(`^[\w.%+-][\w.%+\[\]-]*=`)
 
 // decodeBody turns a form into JSON, and leaves any other body as it is.
@@ -45,9 +45,9 @@ func decodeBody(header http.Header, body []byte) (content []byte, isJSON bool, e
 	if kind != formType || !formStart.Match(body) {
 		return body, kind == "application/json" || strings.HasSuffix(kind, "+json"), nil
 	}
-	form, notAForm := url.ParseQuery(string(body))
-	if notAForm != nil {
-		return body, false, nil
+	form, err := url.ParseQuery(string(body))
+	if err != nil {
+		return body, false, nil // it is text that only starts like a form
 	}
 	// This is how GitHub and Slack put JSON in a form.
 	if payload := form["payload"]; len(form) == 1 && len(payload) == 1 && json.Valid([]byte(payload[0])) {
@@ -66,24 +66,25 @@ func decodeBody(header http.Header, body []byte) (content []byte, isJSON bool, e
 	return shape.Encode(object), true, nil
 }
 
-// members is a JSON object. It is nil for any other text.
-type members map[string]json.RawMessage
+// jsonObject holds the members of a JSON object.
+type jsonObject map[string]json.RawMessage
 
-func membersOf(text []byte) (m members) {
-	_ = json.Unmarshal(text, &m)
-	return m
+// parseObject returns nil if the text is not a JSON object.
+func parseObject(text []byte) (object jsonObject) {
+	_ = json.Unmarshal(text, &object)
+	return object
 }
 
-// text is empty unless the member is a string.
-func (m members) text(key string) (value string) {
-	_ = json.Unmarshal(m[key], &value)
+// text returns a string member, or "" if the member is absent or is not a string.
+func (o jsonObject) text(key string) (value string) {
+	_ = json.Unmarshal(o[key], &value)
 	return value
 }
 
-// withEventName puts the event's name in a JSON object, and keeps the other bytes. The content is
-// all that some agents show their model. The name goes first, since long content is cut at its end.
+// withEventName adds the event's name to a JSON object, and keeps the other bytes as they are. Some agents show their
+// model nothing but the content. The name goes first, because long content is cut off at its end.
 func withEventName(content []byte, name string) []byte {
-	object := membersOf(content)
+	object := parseObject(content)
 	if name == "" || object == nil || object[eventKey] != nil {
 		return content
 	}

@@ -15,89 +15,126 @@ import (
 	"github.com/macp-host/macp-host/internal/sleep"
 )
 
-// staleAfter is how late a tick may be sent.
-func staleAfter(s config.Schedule) time.Duration {
-	return cmp.Or(time.Duration(s.TTLSeconds)*time.Second, time.Hour)
-}
+// maxPause is the longest sleep of a schedule. It is short, in case the machine sleeps or its clock is changed.
+const maxPause = time.Minute
 
-// RunSchedule sends a schedule's messages until ctx ends. Of the ticks that could not be
-// sent, as while no host ran, it sends the last, unless that has gone stale.
-func RunSchedule(ctx context.Context, name string, s config.Schedule, d ops.Dispatcher, log *slog.Logger) {
-	c, _ := crontab.Parse(s.Cron, s.Timezone) // the settings were checked when they were read
-	log = log.With("schedule", name)
-	last, err := lastTick(ctx, name, d)
-	for err != nil && ctx.Err() == nil {
-		log.Warn("a schedule waits", "error", err)
+// RunSchedule sends a schedule's messages until ctx ends. If ticks were missed, for example while no host ran,
+// it sends only the latest of them, and only if that tick is not stale.
+func RunSchedule(ctx context.Context, name string, settings config.Schedule, d ops.Dispatcher, log *slog.Logger) {
+	cron, _ := crontab.Parse(settings.Cron, settings.Timezone) // the settings were checked when they were read
+	s := &schedule{name: name, settings: settings, cron: cron, dispatcher: d, log: log.With("schedule", name)}
+	for {
+		err := s.loadLastTick(ctx)
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+		s.log.Warn("a schedule waits", "error", err)
 		sleep.For(ctx, time.Second)
-		last, err = lastTick(ctx, name, d)
 	}
-	// waiting is the last tick that had to wait, and delay the time until its next try.
-	var waiting time.Time
-	var delay time.Duration
 	for ctx.Err() == nil {
-		if stale := time.Now().Add(-staleAfter(s)); !c.Next(last).After(stale) {
-			log.Warn("a schedule skips the ticks that are too old to be sent", "since", c.Next(last))
-			last = stale
-		}
-		tick := c.Latest(last, time.Now(), staleAfter(s))
-		if tick.IsZero() {
-			sleep.For(ctx, min(time.Until(c.Next(last)), longestPause))
-			continue
-		}
-		err := fire(ctx, name, s, tick, d)
-		switch {
-		case ctx.Err() != nil:
-		case err == nil:
-			last = tick
-		case !mayPassLater(err):
-			log.Warn("a schedule's message was not sent", "tick", tick, "error", err)
-			last = tick
-		default:
-			if !tick.Equal(waiting) {
-				log.Warn("a schedule's message waits", "tick", tick, "error", err)
-				waiting, delay = tick, time.Second
-			}
-			sleep.For(ctx, min(time.Until(c.Next(tick)), delay))
-			delay = min(2*delay, longestPause)
-		}
+		s.step(ctx)
 	}
 }
 
-// longestPause is short, in case the machine sleeps or its clock is set.
-const longestPause = time.Minute
+// schedule is the state of one running schedule.
+type schedule struct {
+	name       string
+	settings   config.Schedule
+	cron       crontab.Schedule
+	dispatcher ops.Dispatcher
+	log        *slog.Logger
 
-// lastTick is now for a new schedule, which has missed nothing.
-func lastTick(ctx context.Context, name string, d ops.Dispatcher) (last time.Time, err error) {
-	err = d.Bus.Write(ctx, func(t *bus.Tx) (err error) {
-		if last, err = t.Schedules().LastTick(name); err == nil && last.IsZero() {
+	// Every tick up to lastTick has been sent or given up.
+	lastTick time.Time
+	// failedTick is the latest tick that could not be sent, and retryDelay is the wait before the next attempt.
+	failedTick time.Time
+	retryDelay time.Duration
+}
+
+// loadLastTick reads the last tick from the store. A new schedule has missed nothing, so its last tick is now.
+func (s *schedule) loadLastTick(ctx context.Context) error {
+	return s.dispatcher.Bus.Write(ctx, func(t *bus.Tx) error {
+		last, err := t.Schedules().LastTick(s.name)
+		if err != nil {
+			return err
+		}
+		if last.IsZero() {
 			last = t.Now
-			t.Schedules().PutLastTick(name, last)
+			t.Schedules().PutLastTick(s.name, last)
 		}
-		return err
+		s.lastTick = last
+		return nil
 	})
-	return last, err
 }
 
-// mayPassLater is false of the refusals of the message itself, such as a hook's.
-func mayPassLater(err error) bool {
-	return !errors.Is(err, abi.ErrForbidden) && !errors.Is(err, abi.ErrInvalid) && !errors.Is(err, abi.ErrTooLarge)
+// staleAfter returns how late a tick may still be sent.
+func (s *schedule) staleAfter() time.Duration {
+	return cmp.Or(time.Duration(s.settings.TTLSeconds)*time.Second, time.Hour)
 }
 
-// fire notes the tick in the transaction of its message, or by itself if that is refused for good.
-func fire(ctx context.Context, name string, s config.Schedule, tick time.Time, d ops.Dispatcher) error {
-	take := func(t *bus.Tx) (fresh bool, err error) {
-		last, err := t.Schedules().LastTick(name)
-		if fresh = tick.After(last); fresh {
-			t.Schedules().PutLastTick(name, tick)
-		}
-		return fresh, err
+// step sends the latest tick that is due, or sleeps if none is.
+func (s *schedule) step(ctx context.Context) {
+	staleUntil := time.Now().Add(-s.staleAfter())
+	if next := s.cron.Next(s.lastTick); !next.After(staleUntil) {
+		s.log.Warn("a schedule skips the ticks that are too old to be sent", "since", next)
+		s.lastTick = staleUntil
 	}
-	_, err := d.Post(ctx, "schedule:"+name, message(s.Target, "schedule", cmp.Or(s.Content, tick.Format(time.RFC3339))), take)
-	if err != nil && !mayPassLater(err) {
-		_ = d.Bus.Write(ctx, func(t *bus.Tx) error {
-			_, err := take(t)
+	tick := s.cron.Latest(s.lastTick, time.Now(), s.staleAfter())
+	if tick.IsZero() {
+		sleep.For(ctx, min(time.Until(s.cron.Next(s.lastTick)), maxPause))
+		return
+	}
+	err := s.send(ctx, tick)
+	switch {
+	case ctx.Err() != nil:
+		return
+	case err == nil:
+		s.lastTick = tick
+	case isPermanent(err):
+		s.log.Warn("a schedule's message was not sent", "tick", tick, "error", err)
+		s.lastTick = tick
+	default:
+		s.backOff(ctx, tick, err)
+	}
+}
+
+// backOff sleeps before another attempt at a tick, for twice as long each time, but not past the next tick.
+func (s *schedule) backOff(ctx context.Context, tick time.Time, err error) {
+	if !tick.Equal(s.failedTick) {
+		s.log.Warn("a schedule's message waits", "tick", tick, "error", err)
+		s.failedTick = tick
+		s.retryDelay = time.Second
+	}
+	sleep.For(ctx, min(time.Until(s.cron.Next(tick)), s.retryDelay))
+	s.retryDelay = min(2*s.retryDelay, maxPause)
+}
+
+// isPermanent reports whether the message itself was refused, for example by a hook, so that a retry cannot help.
+func isPermanent(err error) bool {
+	return errors.Is(err, abi.ErrForbidden) || errors.Is(err, abi.ErrInvalid) || errors.Is(err, abi.ErrTooLarge)
+}
+
+// send records a tick in the same transaction as its message, so that the tick is sent once even with several hosts.
+// If the message is refused permanently, send records the tick alone.
+func (s *schedule) send(ctx context.Context, tick time.Time) error {
+	claim := func(t *bus.Tx) (bool, error) { return s.claimTick(t, tick) }
+	content := cmp.Or(s.settings.Content, tick.Format(time.RFC3339))
+	_, err := s.dispatcher.Post(ctx, "schedule:"+s.name, newMessage(s.settings.Target, "schedule", content), claim)
+	if isPermanent(err) {
+		_ = s.dispatcher.Bus.Write(ctx, func(t *bus.Tx) error {
+			_, err := claim(t)
 			return err
 		})
 	}
 	return err
+}
+
+// claimTick records a tick as the last one. It reports false if that tick or a later one is already recorded.
+func (s *schedule) claimTick(t *bus.Tx, tick time.Time) (bool, error) {
+	last, err := t.Schedules().LastTick(s.name)
+	if err != nil || !tick.After(last) {
+		return false, err
+	}
+	t.Schedules().PutLastTick(s.name, tick)
+	return true, nil
 }

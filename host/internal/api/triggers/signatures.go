@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// The schemes by which senders sign. Each is HMAC-SHA-256 of a prefix and the body.
-// The operator names the scheme: if a request could choose, a signed timestamp could pass as a part of the body.
+// These are the signature schemes. Each signs a prefix and the body with HMAC-SHA-256.
+// The operator chooses the scheme. If a request could choose, a signed timestamp could pass as a part of the body.
 const (
 	gitHub   = "github"
 	standard = "standard"
@@ -25,27 +25,30 @@ const (
 	slack    = "slack"
 )
 
-// signatureHeaders is by scheme.
+// signatureHeaders names the header that holds each scheme's signature.
 var signatureHeaders = map[string]string{
-	gitHub: "X-Hub-Signature-256", standard: "Webhook-Signature", stripe: "Stripe-Signature", slack: "X-Slack-Signature",
+	gitHub:   "X-Hub-Signature-256",
+	standard: "Webhook-Signature",
+	stripe:   "Stripe-Signature",
+	slack:    "X-Slack-Signature",
 }
 
 // clockTolerance is how far a signed timestamp may be from now, as in the senders' own libraries.
 const clockTolerance = 5 * time.Minute
 
-// UnverifiedError is for a request that is not known to come from the key's holder, just now.
+// UnverifiedError reports that a request's signature is missing, wrong or too old.
 type UnverifiedError struct{ error }
 
-// signing is what a request's headers say of how it was signed.
-type signing struct {
+// signatureInfo holds what a request's headers say about its signature.
+type signatureInfo struct {
 	// prefix comes before the body in the signed text.
 	prefix    string
 	timestamp string
-	// signatures has several while the sender is changing its key.
+	// signatures has several entries while the sender is rotating its key.
 	signatures [][]byte
 }
 
-func readSigning(scheme string, header http.Header) (s signing) {
+func parseSignatureInfo(scheme string, header http.Header) (s signatureInfo) {
 	value := signatureHeader(scheme, header)
 	switch scheme {
 	case gitHub:
@@ -78,12 +81,12 @@ func signatureHeader(scheme string, header http.Header) string {
 	return header.Get(signatureHeaders[scheme])
 }
 
-// standardHeader also takes the names that Svix gives the headers of Standard Webhooks.
+// standardHeader returns a header of Standard Webhooks, under its own name or the name that Svix gives it.
 func standardHeader(header http.Header, name string) string {
 	return cmp.Or(header.Get("Webhook-"+name), header.Get("Svix-"+name))
 }
 
-// decodeEach skips the items of other versions.
+// decodeEach decodes the items that start with a version prefix, and skips all others.
 func decodeEach(items []string, version string, decode func(string) ([]byte, error)) (signatures [][]byte) {
 	for _, item := range items {
 		text, ok := strings.CutPrefix(item, version)
@@ -94,7 +97,7 @@ func decodeEach(items []string, version string, decode func(string) ([]byte, err
 	return signatures
 }
 
-// decodeKey turns a secret, as the sender shows it, into the key.
+// decodeKey converts a secret, as the sender displays it, to the key. An error's text continues a sentence about the secret.
 func decodeKey(scheme, secret string) ([]byte, error) {
 	if scheme != standard {
 		return []byte(secret), nil
@@ -111,24 +114,27 @@ func (r Receiver) verify(header http.Header, body []byte, now time.Time) ([]byte
 	if signatureHeader(r.Scheme, header) == "" {
 		return nil, UnverifiedError{missingSignature(r.Scheme, header)}
 	}
-	s := readSigning(r.Scheme, header)
+	s := parseSignatureInfo(r.Scheme, header)
 	mac := hmac.New(sha256.New, r.key)
 	mac.Write([]byte(s.prefix))
 	mac.Write(body)
 	want := mac.Sum(nil)
 	if !slices.ContainsFunc(s.signatures, func(got []byte) bool { return hmac.Equal(got, want) }) {
-		return nil, UnverifiedError{fmt.Errorf("the header %s is not the signature of this request under the webhook's key", signatureHeaders[r.Scheme])}
+		err := fmt.Errorf("the header %s is not the signature of this request under the webhook's key", signatureHeaders[r.Scheme])
+		return nil, UnverifiedError{err}
 	}
 	if r.Scheme == gitHub {
-		return want, nil // it signs no timestamp
+		return want, nil // GitHub signs no timestamp
 	}
 	seconds, err := strconv.ParseInt(s.timestamp, 10, 64)
 	if err != nil || now.Sub(time.Unix(seconds, 0)).Abs() > clockTolerance {
-		return nil, UnverifiedError{fmt.Errorf("the request's timestamp is not within %.0f minutes of the host's clock", clockTolerance.Minutes())}
+		err := fmt.Errorf("the request's timestamp is not within %.0f minutes of the host's clock", clockTolerance.Minutes())
+		return nil, UnverifiedError{err}
 	}
 	return want, nil
 }
 
+// missingSignature returns an error that suggests another scheme, if the request has that scheme's header.
 func missingSignature(scheme string, header http.Header) error {
 	missing := fmt.Errorf("the header %s is missing", signatureHeaders[scheme])
 	for _, other := range slices.Sorted(maps.Keys(signatureHeaders)) {

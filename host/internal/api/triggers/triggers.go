@@ -1,4 +1,4 @@
-// Package triggers makes ordinary messages out of the clock and of webhooks.
+// Package triggers turns the ticks of schedules and the requests to webhooks into ordinary messages on the bus.
 package triggers
 
 import (
@@ -8,8 +8,16 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 )
 
-func message(t config.Target, kind, content string) abi.Outgoing {
-	return abi.Outgoing{DestinationAgentID: t.To, ChannelID: t.Channel, Draft: abi.Draft{
-		Type: cmp.Or(t.Type, kind), Content: content, Priority: t.Priority, TTLSeconds: t.TTLSeconds,
-	}}
+// newMessage returns a message for a trigger's target. It has the type defaultType unless the target sets another.
+func newMessage(target config.Target, defaultType, content string) abi.Outgoing {
+	return abi.Outgoing{
+		DestinationAgentID: target.To,
+		ChannelID:          target.Channel,
+		Draft: abi.Draft{
+			Type:       cmp.Or(target.Type, defaultType),
+			Content:    content,
+			Priority:   target.Priority,
+			TTLSeconds: target.TTLSeconds,
+		},
+	}
 }

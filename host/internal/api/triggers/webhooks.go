@@ -18,17 +18,17 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// remembered is how long a delivery's id is. Stripe can send an event again for as long.
-const remembered = 30 * 24 * time.Hour
+// deliveryIDRetention is how long a delivery's id is kept to detect duplicates. Stripe can resend an event for that long.
+const deliveryIDRetention = 30 * 24 * time.Hour
 
-// Receiver is a webhook with its key.
+// Receiver receives the requests to one webhook.
 type Receiver struct {
 	config.Webhook
 	name string
 	key  []byte
 }
 
-// Receivers looks up the keys.
+// Receivers returns a Receiver for each webhook, by name. It reads their keys from the environment.
 func Receivers(webhooks map[string]config.Webhook, getenv func(string) string) (map[string]Receiver, error) {
 	receivers := map[string]Receiver{}
 	for _, name := range slices.Sorted(maps.Keys(webhooks)) {
@@ -41,12 +41,12 @@ func Receivers(webhooks map[string]config.Webhook, getenv func(string) string) (
 		if err != nil {
 			return nil, fmt.Errorf("webhooks.%s: the variable %s %w", name, w.SecretEnv, err)
 		}
-		receivers[name] = Receiver{w, name, key}
+		receivers[name] = Receiver{Webhook: w, name: name, key: key}
 	}
 	return receivers, nil
 }
 
-// Receipt answers a webhook.
+// Receipt is the response to a webhook's request.
 type Receipt struct {
 	MessageID string `json:"messageId,omitzero"`
 	// Duplicate reports that a delivery with this id came before, and nothing was sent.
@@ -55,18 +55,19 @@ type Receipt struct {
 
 // event is a verified request, decoded.
 type event struct {
-	// Either of id and name may be empty.
+	// id is used to detect duplicates, and name becomes a relevance tag. Either may be empty.
 	id, name string
 	content  []byte
 	isJSON   bool
 }
 
-// HeaderID is a delivery's id, if the sender puts it in a header.
+// HeaderID returns a delivery's id, if the sender puts it in a header.
 func HeaderID(header http.Header) string {
 	return cmp.Or(header.Get("X-GitHub-Delivery"), standardHeader(header, "Id"))
 }
 
-// Receive checks a request, and sends its body. The answer is for the sender, and is nil if it must have no body.
+// Receive verifies a request, and sends its body as a message.
+// It returns the body of the HTTP response, or nil if the response must have no body.
 func (r Receiver) Receive(ctx context.Context, d ops.Dispatcher, header http.Header, body []byte) (answer any, err error) {
 	signature, err := r.verify(header, body, time.Now())
 	if err != nil {
@@ -79,20 +80,24 @@ func (r Receiver) Receive(ctx context.Context, d ops.Dispatcher, header http.Hea
 	if r.Scheme != slack {
 		return r.send(ctx, d, e)
 	}
-	// Slack tests an address with these two. It takes any other answer's body as a message for its user.
-	switch object := membersOf(e.content); {
-	case object.text("type") == "url_verification":
+	// Slack tests an address with url_verification and ssl_check, which are not events.
+	object := parseObject(e.content)
+	if object.text("type") == "url_verification" {
 		return map[string]string{"challenge": object.text("challenge")}, nil
-	case object.text("ssl_check") == "":
-		_, err = r.send(ctx, d, e)
 	}
+	if object.text("ssl_check") != "" {
+		return nil, nil
+	}
+	// Slack would show a response's body to its user, so it gets no receipt.
+	_, err = r.send(ctx, d, e)
 	return nil, err
 }
 
-// decode finds the id and the name where the scheme has them. The signature is the
-// id of a request that has no other, so that it cannot be replayed.
+// decode extracts an event's content, and finds its id and name where the scheme puts them.
+// If the request has no id, its signature serves as one, so that the request cannot be replayed.
 func (r Receiver) decode(header http.Header, body, signature []byte) (e event, err error) {
-	if e.content, e.isJSON, err = decodeBody(header, body); err != nil {
+	e.content, e.isJSON, err = decodeBody(header, body)
+	if err != nil {
 		return e, err
 	}
 	signatureID := hex.EncodeToString(signature)
@@ -105,21 +110,23 @@ func (r Receiver) decode(header http.Header, body, signature []byte) (e event, e
 		e.name = header.Get("X-GitHub-Event")
 	case standard:
 		e.id = cmp.Or(standardHeader(header, "Id"), signatureID)
-		e.name = membersOf(e.content).text("type")
+		e.name = parseObject(e.content).text("type")
 	case stripe:
-		object := membersOf(e.content)
+		object := parseObject(e.content)
 		e.id = cmp.Or(object.text("id"), signatureID)
 		e.name = object.text("type")
 	case slack:
-		object := membersOf(e.content)
+		object := parseObject(e.content)
 		e.id = cmp.Or(object.text("event_id"), signatureID)
-		e.name = cmp.Or(membersOf(object["event"]).text("type"), object.text("type"), object.text("command"))
+		e.name = cmp.Or(parseObject(object["event"]).text("type"), object.text("type"), object.text("command"))
 	}
-	if err := shape.CheckName("the delivery's id", cmp.Or(e.id, "none")); err != nil {
-		return e, ops.Invalid(err)
+	if e.id != "" {
+		if err := shape.CheckName("the delivery's id", e.id); err != nil {
+			return e, ops.Invalid(err)
+		}
 	}
 	if shape.CheckName("", e.name) != nil {
-		e.name = "" // it is only a label, and no reason to lose the event
+		e.name = "" // the name is only a label, so a bad name is no reason to lose the event
 	}
 	if r.Scheme == gitHub {
 		e.content = withEventName(e.content, e.name)
@@ -130,8 +137,10 @@ func (r Receiver) decode(header http.Header, body, signature []byte) (e event, e
 	return e, nil
 }
 
+// send posts an event as a message, unless an event with the same id was sent before.
 func (r Receiver) send(ctx context.Context, d ops.Dispatcher, e event) (Receipt, error) {
-	sender, message := "webhook:"+r.name, message(r.Target, "webhook", string(e.content))
+	sender := "webhook:" + r.name
+	message := newMessage(r.Target, "webhook", string(e.content))
 	if e.name != "" {
 		message.RelevanceTags = []string{e.name}
 	}
@@ -139,14 +148,20 @@ func (r Receiver) send(ctx context.Context, d ops.Dispatcher, e event) (Receipt,
 		message.ContentType = "application/json"
 	}
 	sent, err := d.Post(ctx, sender, message, func(t *bus.Tx) (bool, error) {
-		if e.id == "" {
-			return true, nil
-		}
-		earlier, err := t.Receipts().Get(bus.HostPrefix+sender, e.id, t.Now)
-		if earlier == nil {
-			t.Receipts().Put(bus.HostPrefix+sender, e.id, []byte("{}"), t.Now.Add(remembered))
-		}
-		return earlier == nil, err
+		return claimDeliveryID(t, bus.HostPrefix+sender, e.id)
 	})
 	return Receipt{MessageID: sent.MessageID, Duplicate: sent.MessageID == ""}, err
+}
+
+// claimDeliveryID records a delivery's id, and reports false if it is already recorded. An empty id is always new.
+func claimDeliveryID(t *bus.Tx, owner, id string) (bool, error) {
+	if id == "" {
+		return true, nil
+	}
+	earlier, err := t.Receipts().Get(owner, id, t.Now)
+	if err != nil || earlier != nil {
+		return false, err
+	}
+	t.Receipts().Put(owner, id, []byte("{}"), t.Now.Add(deliveryIDRetention))
+	return true, nil
 }

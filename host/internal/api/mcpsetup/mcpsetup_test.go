@@ -21,7 +21,7 @@ func project(t *testing.T, files map[string]string) Project {
 	return Project{Root: root, Program: "/bin/macp-host", ID: "team", Channel: "ops", DBPath: "/data/team.db", Now: time.Unix(1e9, 0)}
 }
 
-// tree has every file, with ROOT for the project's folder.
+// tree returns every file, with ROOT for the project's folder.
 func tree(t *testing.T, p Project) map[string]string {
 	files := map[string]string{}
 	require.NoError(t, fs.WalkDir(os.DirFS(p.Root), ".", func(name string, d fs.DirEntry, err error) error {
@@ -35,7 +35,7 @@ func tree(t *testing.T, p Project) map[string]string {
 	return files
 }
 
-// twice also wants a rerun, a day later, to change nothing.
+// twice runs the setup, checks that a second run a day later changes nothing, and returns the files.
 func twice(t *testing.T, p Project) map[string]string {
 	t.Helper()
 	_, err := Run(p, Assistants)
@@ -61,7 +61,8 @@ func TestEmptyFolder(t *testing.T) {
 		".vscode/mcp.json":      `{"servers":{"macp":{"type":"stdio",` + entry + `}}}`,
 		"opencode.json": `{"$schema":"https://opencode.ai/config.json","instructions":["AGENTS.md"],
 			"mcp":{"macp":{"type":"local","command":["/bin/macp-host","mcp"],"enabled":true,"environment":{"MACP_PROJECT_ROOT":"ROOT"}}}}`,
-		config.ProjectFile: `{"version":1,"packageName":"macp-mcp","projectRoot":"ROOT","projectId":"team","defaultChannel":"ops","dbPath":"/data/team.db",
+		config.ProjectFile: `{"version":1,"packageName":"macp-mcp","projectRoot":"ROOT","projectId":"team",
+			"defaultChannel":"ops","dbPath":"/data/team.db",
 			"createdAt":"2001-09-09T01:46:40.000Z","updatedAt":"2001-09-09T01:46:40.000Z"}`,
 	} {
 		assert.JSONEq(t, want, files[name], name)
@@ -74,14 +75,17 @@ func TestEmptyFolder(t *testing.T) {
 
 func TestM4_UsersContentIsKept(t *testing.T) {
 	before := map[string]string{
-		".vscode/mcp.json":      "// mine\n{\n\t\"servers\": {\n\t\t\"db\": {\"command\": \"db\"}, // the database\n\t},\n\t/* more */ \"inputs\": [1e3]\n}",
+		".vscode/mcp.json": "// mine\n{\n\t\"servers\": {\n\t\t\"db\": {\"command\": \"db\"}, // the database\n" +
+			"\t},\n\t/* more */ \"inputs\": [1e3]\n}",
 		".gemini/settings.json": `{"context": {"fileName": "RULES.md"}}`,
 		".cursor/mcp.json":      `{"mcpServers": {"macp": {"url": "http://127.0.0.1:3001/mcp"}}}`,
-		".mcp.json":             `{"mcpServers": {"macp": {"command": "npx", "args": ["-y", "macp-mcp", "server", "--role", "critic"], "env": {"A": "b"}}}}`,
-		"opencode.json":         "{\n  \"instructions\": [\n    \"RULES.md\" // ours\n  ],\n  \"mcp\": {\"macp\": {\"enabled\": false}}\n}\n",
-		"AGENTS.md":             "Top\n\n\n\n" + startMarker + "\nold\n" + endMarker + "\n\n\n\nEnd",
-		"CLAUDE.md":             "Notes go after `" + startMarker + "`. Caf\xe9",
-		".macp/.gitignore":      "*.db\nscratch",
+		".mcp.json": `{"mcpServers": {"macp": {"command": "npx", ` +
+			`"args": ["-y", "macp-mcp", "server", "--role", "critic"], "env": {"A": "b"}}}}`,
+		"opencode.json": "{\n  \"instructions\": [\n    \"RULES.md\" // ours\n  ],\n" +
+			"  \"mcp\": {\"macp\": {\"enabled\": false}}\n}\n",
+		"AGENTS.md":        "Top\n\n\n\n" + startMarker + "\nold\n" + endMarker + "\n\n\n\nEnd",
+		"CLAUDE.md":        "Notes go after `" + startMarker + "`. Caf\xe9",
+		".macp/.gitignore": "*.db\nscratch",
 	}
 	files := twice(t, project(t, before))
 	assert.Equal(t, `// mine
@@ -102,7 +106,8 @@ func TestM4_UsersContentIsKept(t *testing.T) {
 `, files[".vscode/mcp.json"])
 	assert.Contains(t, files[".gemini/settings.json"], `"fileName": ["RULES.md", "AGENTS.md"]`)
 	assert.Equal(t, before[".cursor/mcp.json"], files[".cursor/mcp.json"])
-	assert.JSONEq(t, `{"mcpServers":{"macp":{"command":"/bin/macp-host","args":["mcp","--role","critic"],"env":{"A":"b","MACP_PROJECT_ROOT":"ROOT"}}}}`, files[".mcp.json"])
+	assert.JSONEq(t, `{"mcpServers":{"macp":{"command":"/bin/macp-host","args":["mcp","--role","critic"],
+		"env":{"A":"b","MACP_PROJECT_ROOT":"ROOT"}}}}`, files[".mcp.json"])
 	assert.Contains(t, files["opencode.json"], "\"RULES.md\", // ours\n    \"AGENTS.md\"\n  ]")
 	assert.Contains(t, files["opencode.json"], `"enabled": false`)
 	assert.Equal(t, "Top\n\n\n\n"+notes+"\n\n\n\nEnd", files["AGENTS.md"])
@@ -111,7 +116,12 @@ func TestM4_UsersContentIsKept(t *testing.T) {
 }
 
 func TestFilesAsWindowsSavesThem(t *testing.T) {
-	clean := map[string]string{".mcp.json": "{\n  \"a\": 1\n}\n", ".cursor/mcp.json": "// nothing yet\n", "AGENTS.md": "# Rules\n", ".macp/.gitignore": "*.db\n"}
+	clean := map[string]string{
+		".mcp.json":        "{\n  \"a\": 1\n}\n",
+		".cursor/mcp.json": "// nothing yet\n",
+		"AGENTS.md":        "# Rules\n",
+		".macp/.gitignore": "*.db\n",
+	}
 	windows := func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") }
 	saved := map[string]string{}
 	for name, text := range clean {
@@ -125,14 +135,25 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 
 func TestM4_EveryFileIsCheckedFirst(t *testing.T) {
 	p := project(t, map[string]string{
-		".mcp.json": "{\n\"a\": }", ".cursor/mcp.json": "[]", ".vscode/mcp.json": `{"servers": []}`, "opencode.json": `{"instructions": 1}`,
-		".gemini/settings.json": "\xff\xfe{\x00}\x00", "AGENTS.md": startMarker + "\nmine\n", "CLAUDE.md": strings.Repeat("x", maxFileBytes+1),
+		".mcp.json":             "{\n\"a\": }",
+		".cursor/mcp.json":      "[]",
+		".vscode/mcp.json":      `{"servers": []}`,
+		"opencode.json":         `{"instructions": 1}`,
+		".gemini/settings.json": "\xff\xfe{\x00}\x00",
+		"AGENTS.md":             startMarker + "\nmine\n",
+		"CLAUDE.md":             strings.Repeat("x", maxFileBytes+1),
 	})
 	before := tree(t, p)
 	_, err := Run(p, Assistants)
 	for _, cause := range []string{
-		".mcp.json: it is not valid JSON: line 2", ".cursor/mcp.json: it must hold a JSON object", ".vscode/mcp.json: its servers must be an object",
-		"opencode.json: its instructions must be a list", "settings.json: it is UTF-16", "AGENTS.md: it must have the line", "CLAUDE.md: ", "no file was changed",
+		".mcp.json: it is not valid JSON: line 2",
+		".cursor/mcp.json: it must hold a JSON object",
+		".vscode/mcp.json: its servers must be an object",
+		"opencode.json: its instructions must be a list",
+		"settings.json: it is UTF-16",
+		"AGENTS.md: it must have the line",
+		"CLAUDE.md: ",
+		"no file was changed",
 	} {
 		assert.ErrorContains(t, err, cause)
 	}
@@ -148,8 +169,13 @@ func TestOnlyForceReplacesABrokenConfig(t *testing.T) {
 }
 
 func TestLinksAndModes(t *testing.T) {
-	p, outside := project(t, map[string]string{"AGENTS.md": "# Rules\n", ".mcp.json": "{}"}), t.TempDir()
-	for link, target := range map[string]string{"CLAUDE.md": "AGENTS.md", ".cursor": outside, "opencode.json": filepath.Join(outside, "new")} {
+	p := project(t, map[string]string{"AGENTS.md": "# Rules\n", ".mcp.json": "{}"})
+	outside := t.TempDir()
+	for link, target := range map[string]string{
+		"CLAUDE.md":     "AGENTS.md",
+		".cursor":       outside,
+		"opencode.json": filepath.Join(outside, "new"),
+	} {
 		if err := os.Symlink(target, filepath.Join(p.Root, link)); err != nil {
 			t.Skip("no symbolic links here:", err)
 		}
