@@ -25,11 +25,10 @@ var errTooDeep = fmt.Errorf("its calls are nested too deeply for a stack of %d M
 // Instance is a running module with memory of its own. It takes one call at a
 // time, and after any error it must be closed.
 type Instance struct {
-	sandbox  *Runtime
-	plugin   *extism.Plugin
-	shortcut shortcut
-	limits   runtime.Limits
-	log      *runtime.Log
+	sandbox *Runtime
+	plugin  *extism.Plugin
+	limits  runtime.Limits
+	log     *runtime.Log
 
 	memories []*linearMemory
 	reserved int64
@@ -78,7 +77,7 @@ func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime
 		for _, memory := range i.memories {
 			memory.unmap()
 		}
-		i.plugin, i.shortcut, i.memories, i.vars = nil, shortcut{}, nil, vars{}
+		i.plugin, i.memories, i.vars = nil, nil, vars{}
 	})
 	err = runtime.ErrNoMemory
 	if i.reserve(m.footprint.Memory + m.footprint.Fixed) {
@@ -176,7 +175,7 @@ func (i *Instance) run(parent context.Context, export string, input []byte, host
 	if !i.setInput(input) {
 		return nil, i.shortage
 	}
-	code, err := i.shortcut.call(ctx, i.plugin, export)
+	code, _, err := i.plugin.CallWithContext(ctx, export, nil)
 	lastWords := i.log.EndCall()
 	switch {
 	case i.stopped != nil, ctx.Err() != nil:
