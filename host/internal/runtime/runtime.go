@@ -15,13 +15,15 @@ type Runtime interface {
 // Limits bounds each instance of a module.
 type Limits struct {
 	MemoryMB int
-	// CPU is the time that the guest may run in one call, and Timeout the time with its waits.
-	CPU, Timeout time.Duration
+	// CPU is how long the guest may run in one call. Waits for the host do not count.
+	CPU time.Duration
+	// Timeout is how long one call may take, waits included.
+	Timeout time.Duration
 }
 
 // Module is loaded code, from which any number of instances can be made. It is safe for concurrent use.
 type Module interface {
-	// Instantiate starts an instance, which is acquired. What the guest prints goes to log,
+	// Instantiate starts an instance, and returns it already acquired. What the guest prints goes to log,
 	// and the operations that it calls while it starts go to host.
 	Instantiate(ctx context.Context, log *Log, host Host) (Instance, error)
 	// Close frees the code. The module's instances must be closed first.
@@ -34,7 +36,7 @@ type Instance interface {
 	Exports(name string) bool
 	// Call runs an export, with JSON in and out. If ctx ends first, the error is ctx's.
 	Call(ctx context.Context, export string, input []byte, host Host) (output []byte, err error)
-	// LastCPU is what the last Call counted toward Limits.CPU.
+	// LastCPU returns the time that the last Call counted toward Limits.CPU.
 	LastCPU() time.Duration
 
 	// Release lets the runtime evict the instance when other instances need its memory.
@@ -43,7 +45,7 @@ type Instance interface {
 	Acquire() bool
 	// Resident reports that the instance is neither evicted nor closed. Any goroutine may call it.
 	Resident() bool
-	// MemoryBytes is the memory that the instance holds. Any goroutine may call it.
+	// MemoryBytes returns the memory that the instance holds. Any goroutine may call it.
 	MemoryBytes() int64
 
 	// Close frees the instance, which must not be in a call.

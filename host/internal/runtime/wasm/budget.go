@@ -1,114 +1,125 @@
 package wasm
 
 import (
-	"container/list"
+	"math"
 	"runtime/debug"
 	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
+// burstBytes is the peak of memory use after which it is worth returning memory to the system at once.
 const burstBytes = 1 << 30
 
-// budget is the memory of all instances. To keep it, it closes idle ones.
+// budget bounds the memory of all instances together. To stay within its limit, it evicts idle instances.
 type budget struct {
 	limit int64
 
 	mu   sync.Mutex
 	used int64
-	// peak is since memory last went back to the system.
+	// peak is the highest use since memory last went back to the system.
 	peak int64
-	// idle holds the instances that rest, the longest idle first.
-	idle list.List
+	// idle holds the released instances. The one that has been idle longest is evicted first.
+	idle *simplelru.LRU[*Instance, struct{}]
 }
 
-// share is an instance's part of the budget, whose mutex guards it.
-type share struct {
-	bytes   int64
-	resting *list.Element
-	gone    bool
+// account is an instance's part of the budget. The budget's mutex guards it.
+type account struct {
+	bytes int64
+	// closed says that the instance was evicted or closed.
+	closed bool
 }
 
-// take reports whether there was room. A negative n gives bytes back.
-func (b *budget) take(i *Instance, n int64) bool {
+func newBudget(limit int64) *budget {
+	// The budget evicts by bytes, so the list gets a size that it never reaches. Only a size below 1 is an error.
+	idle, _ := simplelru.NewLRU[*Instance, struct{}](math.MaxInt, nil)
+	return &budget{limit: limit, idle: idle}
+}
+
+// reserve adds n bytes to an instance's account, and reports whether there was room. A negative n gives bytes back.
+func (b *budget) reserve(i *Instance, n int64) bool {
 	var evicted []*Instance
 	b.mu.Lock()
-	for b.used+n > b.limit && b.idle.Len() > 0 {
-		oldest := b.idle.Front().Value.(*Instance)
+	for b.used+n > b.limit {
+		oldest, _, found := b.idle.GetOldest()
+		if !found {
+			break
+		}
 		b.remove(oldest)
 		evicted = append(evicted, oldest)
 	}
 	fits := b.used+n <= b.limit
 	if fits {
-		b.used, i.share.bytes = b.used+n, i.share.bytes+n
+		i.account.bytes += n
+		b.used += n
 		b.peak = max(b.peak, b.used)
 	}
 	b.mu.Unlock()
+
 	for _, other := range evicted {
 		other.free()
 	}
 	return fits
 }
 
+// remove closes an instance's account. The caller holds the mutex.
 func (b *budget) remove(i *Instance) {
-	b.wake(i)
-	b.used -= i.share.bytes
-	i.share = share{gone: true}
+	b.idle.Remove(i)
+	b.used -= i.account.bytes
+	i.account = account{closed: true}
 }
 
-func (b *budget) wake(i *Instance) {
-	if i.share.resting != nil {
-		b.idle.Remove(i.share.resting)
-		i.share.resting = nil
-	}
-}
-
-// Release lets the instance be closed to make room for others, until Acquire.
+// Release lets the runtime evict the instance when other instances need its memory.
 func (i *Instance) Release() {
-	i.started()
-	b := &i.sandbox.budget
+	i.releaseStartSlot()
+	b := i.rt.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !i.share.gone && i.share.resting == nil {
-		i.share.resting = b.idle.PushBack(i)
+	if !i.account.closed && !b.idle.Contains(i) {
+		b.idle.Add(i, struct{}{})
 	}
 }
 
-// Acquire reports whether the instance is still there. If so, it stays until Release.
+// Acquire protects the instance from eviction until Release. It returns false if the instance was already evicted.
 func (i *Instance) Acquire() bool {
-	b := &i.sandbox.budget
+	b := i.rt.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.wake(i)
-	return !i.share.gone
+	b.idle.Remove(i)
+	return !i.account.closed
 }
 
-// Resident reports whether the instance holds memory. Any goroutine may ask.
+// Resident reports that the instance is neither evicted nor closed. Any goroutine may call it.
 func (i *Instance) Resident() bool {
-	b := &i.sandbox.budget
+	b := i.rt.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return !i.share.gone
+	return !i.account.closed
 }
 
-// MemoryBytes is the memory that it holds. Any goroutine may ask.
+// MemoryBytes returns the memory that the instance holds. Any goroutine may call it.
 func (i *Instance) MemoryBytes() int64 {
-	b := &i.sandbox.budget
+	b := i.rt.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return i.share.bytes
+	return i.account.bytes
 }
 
-// Close frees the instance. It must not be in a call.
+// Close frees the instance, which must not be in a call.
 func (i *Instance) Close() {
-	b := &i.sandbox.budget
+	b := i.rt.budget
 	b.mu.Lock()
 	b.remove(i)
-	ebbed := b.peak >= burstBytes && b.used < b.peak/8
-	if ebbed {
+	burstEnded := b.peak >= burstBytes && b.used < b.peak/8
+	if burstEnded {
 		b.peak = b.used
 	}
 	b.mu.Unlock()
-	i.started()
-	if i.free(); ebbed {
-		go debug.FreeOSMemory() // an idle program would take minutes to hand back what the instances left on the heap
+
+	i.releaseStartSlot()
+	i.free()
+	if burstEnded {
+		// An idle program would take minutes to return what the instances left on the heap.
+		go debug.FreeOSMemory()
 	}
 }

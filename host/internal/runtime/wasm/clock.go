@@ -5,26 +5,31 @@ import (
 	goruntime "runtime"
 	"time"
 
-	"github.com/macp-host/macp-host/internal/sleep"
+	"github.com/macp-host/macp-host/host/internal/runtime/wasm/wasmedit"
 )
 
 const (
-	// ticksPerCheck is some tens of microseconds of ordinary code.
+	// ticksPerCheck is the fuel that a guest gets between two checks. It lasts for some tens of microseconds.
 	ticksPerCheck = 20_000
-	// A guest lets other goroutines run this often. Go cannot preempt it by itself.
+	// A guest yields to other goroutines after each shortSlice, since Go cannot preempt compiled Wasm.
 	shortSlice = 250 * time.Microsecond
-	// A call that has run for longCall takes turns on the sandbox's cores, a longSlice at a time.
+	// A call that has run for longCall must queue for one of the runtime's cores, and does so again after each longSlice.
 	longCall  = 50 * time.Millisecond
 	longSlice = 10 * time.Millisecond
 )
 
-// clock counts the time that a guest has run in one call.
+var errStackOverflow = fmt.Errorf("its calls are nested too deeply for a stack of %d MB", wasmedit.StackBytes>>20)
+
+// clock counts the time that a guest has run in one call. Waits do not count.
 type clock struct {
 	spent time.Duration
+	// since is when spent was last brought up to date.
 	since moment
-	// yieldAt and turnAt are the values of spent at which it next gives way, and next queues for a core.
-	yieldAt, turnAt time.Duration
-	hasCore         bool
+	// yieldAt is the value of spent at which the guest next yields to other goroutines.
+	yieldAt time.Duration
+	// queueAt is the value of spent at which the guest next queues for a core.
+	queueAt time.Duration
+	hasCore bool
 }
 
 // charge adds the time that the guest has run since the last charge.
@@ -34,65 +39,55 @@ func (c *clock) charge() {
 	c.since = now
 }
 
-// stop ends the call from inside a host function.
-func (i *Instance) stop(reason error) {
-	i.stopped = reason
-	panic(reason) // wazero unwinds the guest, and makes this the call's error
-}
-
-// tick is what the meter in the guest calls.
+// tick serves wasmedit.Tick, which metered code calls when it is out of fuel or stack. It returns new fuel.
 func (i *Instance) tick(stackLeft int32) int32 {
 	if stackLeft < 0 {
-		i.stop(errTooDeep)
+		i.abort(errStackOverflow)
 	}
-	i.check()
+	i.checkTime()
 	return ticksPerCheck
 }
 
-// check holds the guest to its time limits, and lets others run.
-func (i *Instance) check() {
+// checkTime aborts a call that is past a time limit. Otherwise it lets other goroutines and guests run when that is due.
+func (i *Instance) checkTime() {
 	i.charge()
 	switch {
 	case i.ctx.Err() != nil:
-		i.stop(i.ctx.Err())
+		i.abort(i.ctx.Err())
 	case i.spent > i.limits.CPU:
-		i.stop(fmt.Errorf("it ran past its CPU limit of %v (limits.cpuMs)", i.limits.CPU))
-	case i.spent >= max(i.turnAt, longCall):
-		i.offClock(i.awaitCore)
-		i.turnAt = i.spent + longSlice
+		i.abort(fmt.Errorf("it ran past its CPU limit of %v (limits.cpuMs)", i.limits.CPU))
+	case i.spent >= max(i.queueAt, longCall):
+		i.offClock(i.acquireCore)
+		i.queueAt = i.spent + longSlice
 	case i.spent >= i.yieldAt && !i.hasCore:
 		i.offClock(goruntime.Gosched)
 		i.yieldAt = i.spent + shortSlice
 	}
 }
 
-// offClock runs a wait, which is not the guest's running time. The guest gives
-// up its core, and runs the rest of its slice without one: to queue again after
-// each operation would cost it a slice of every spinner's.
+// offClock runs wait without counting its time as the guest's.
+//
+// The guest gives up its core, and afterwards runs the rest of its slice without one. If it queued again
+// after each operation, each operation would cost it a whole slice for every guest that is spinning.
 func (i *Instance) offClock(wait func()) {
 	i.charge()
-	i.leaveCore()
+	i.releaseCore()
 	wait()
 	i.since = currentMoment()
 }
 
-func (i *Instance) awaitCore() {
+func (i *Instance) acquireCore() {
 	goruntime.Gosched()
 	select {
-	case i.sandbox.cores <- struct{}{}:
+	case i.rt.cores <- struct{}{}:
 		i.hasCore = true
 	case <-i.ctx.Done():
 	}
 }
 
-func (i *Instance) leaveCore() {
+func (i *Instance) releaseCore() {
 	if i.hasCore {
-		<-i.sandbox.cores
+		<-i.rt.cores
 		i.hasCore = false
 	}
-}
-
-// sleep ends with the call; the system's would hold it past its deadline.
-func (i *Instance) sleep(ns int64) {
-	i.offClock(func() { sleep.For(i.ctx, time.Duration(ns)) })
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// processCPU is the CPU time that all of the host's threads have used.
+// processCPU returns the CPU time that all of the host's threads have used.
 func processCPU() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for wrong arguments

@@ -6,13 +6,13 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// processCPU is the CPU time that all of the host's threads have used.
+// processCPU returns the CPU time that all of the host's threads have used.
 func processCPU() time.Duration {
 	var created, exited, kernel, user windows.Filetime
 	_ = windows.GetProcessTimes(windows.CurrentProcess(), &created, &exited, &kernel, &user) // it fails only for wrong arguments
-	span := func(t windows.Filetime) time.Duration {
+	duration := func(t windows.Filetime) time.Duration {
 		ticks := int64(t.HighDateTime)<<32 | int64(t.LowDateTime)
 		return time.Duration(ticks) * 100 * time.Nanosecond
 	}
-	return span(kernel) + span(user)
+	return duration(kernel) + duration(user)
 }

@@ -7,26 +7,27 @@ import (
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm/wasmedit"
 )
 
-// image is what a module's memory holds before any of its code has run. An
-// image from after that would give every instance the same random seeds.
+// image is what a module's memory holds before any of its code has run.
+// An image taken later would give every instance the same random seeds.
 type image struct {
 	segments []wasmedit.Segment
-	// file, where the system has such, lets instances share the pages that they do not write.
+	// file lets instances share the pages that they do not write. It is nil on a system with no in-memory files.
 	file *os.File
 	size int64
 }
 
-// maxSharing keeps well below Linux's default of 65,530 mappings in a process, past which Go itself fails.
-const maxSharing = 10_000
+// maxSharedImages keeps well below Linux's default of 65,530 mappings in a process, past which Go itself fails.
+const maxSharedImages = 10_000
 
-var sharing atomic.Int64
+// sharedImages counts the instances in this process that have an image mapped into their memory.
+var sharedImages atomic.Int64
 
-// share is for a module whose memory is known to be within its limit.
+// share writes the image to an in-memory file. The caller has checked that the module's memory is within its limit.
 func (m *image) share() {
 	for _, s := range m.segments {
 		m.size = max(m.size, s.At+int64(len(s.Bytes)))
 	}
-	m.file = sharedFile(m.size, m.copyTo)
+	m.file = newMemoryFile(m.size, m.copyTo)
 }
 
 func (m *image) copyTo(memory []byte) {
@@ -35,15 +36,15 @@ func (m *image) copyTo(memory []byte) {
 	}
 }
 
-// fill is for a memory that is still all zeros.
+// fill puts the image into a memory that is still all zeros. It maps the file if it can, and otherwise copies.
 func (m *image) fill(memory *linearMemory) error {
-	if m.file == nil || memory.mapping == nil || sharing.Load() >= maxSharing {
+	if m.file == nil || memory.mapping == nil || sharedImages.Load() >= maxSharedImages {
 		m.copyTo(memory.content())
 		return nil
 	}
-	sharing.Add(1)
-	memory.shares = true
-	return mapOver(memory.mapping[:m.size], m.file)
+	sharedImages.Add(1)
+	memory.sharesImage = true
+	return mapFileOver(memory.mapping[:m.size], m.file)
 }
 
 func (m *image) close() {

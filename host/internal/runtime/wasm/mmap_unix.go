@@ -4,7 +4,7 @@ package wasm
 
 import "syscall"
 
-// mapMemory returns zeros that take no room until they are touched, or nil.
+// mapMemory returns zeroed memory that takes no room until it is touched. It returns nil if the system refuses.
 func mapMemory(size uint64) []byte {
 	mapping, _ := syscall.Mmap(-1, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
 	return mapping

@@ -7,106 +7,122 @@ import (
 	"fmt"
 	goruntime "runtime"
 
-	"github.com/macp-host/macp-host/host/internal/runtime"
-
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm/wasmedit"
 )
 
 // Module is compiled code, from which any number of instances can be made.
 type Module struct {
-	sandbox *Runtime
-	plugin  *extism.CompiledPlugin
-	// code is the module's own, so that closing it frees the machine code.
-	code      wazero.CompilationCache
-	limits    runtime.Limits
-	footprint wasmedit.Footprint
-	image     image
-	starting  chan struct{}
+	rt     *Runtime
+	plugin *extism.CompiledPlugin
+	// machineCode belongs to this module alone, so that closing the module frees the code.
+	machineCode wazero.CompilationCache
+	limits      runtime.Limits
+	footprint   wasmedit.Footprint
+	image       image
+	// startSlots is a semaphore that bounds how many instances start at once.
+	startSlots chan struct{}
 }
 
-// Compile checks, meters and compiles a module. It runs none of its code. Name is for the log.
-func (s *Runtime) Compile(ctx context.Context, name string, wasm []byte, limits runtime.Limits) (*Module, error) {
-	if limits.MemoryMB > s.options.MemoryMB {
-		return nil, fmt.Errorf("its limits.memoryMB of %d is above the %d that all plugins share (sandbox.memoryMB)", limits.MemoryMB, s.options.MemoryMB)
+// Compile checks, meters and compiles a module, and runs none of its code. name is for the log.
+func (rt *Runtime) Compile(ctx context.Context, name string, wasm []byte, limits runtime.Limits) (*Module, error) {
+	if limits.MemoryMB > rt.options.MemoryMB {
+		return nil, fmt.Errorf("its limits.memoryMB of %d is above the %d that all plugins share (sandbox.memoryMB)",
+			limits.MemoryMB, rt.options.MemoryMB)
 	}
-	m := &Module{sandbox: s, limits: limits, starting: make(chan struct{}, 2*goruntime.GOMAXPROCS(0))}
+	m := &Module{rt: rt, limits: limits, startSlots: make(chan struct{}, 2*goruntime.GOMAXPROCS(0))}
 	if err := m.compile(ctx, name, wasm); err != nil {
 		return nil, err
 	}
-	if m.footprint.Memory+m.footprint.Fixed > int64(limits.MemoryMB)<<20 {
-		return nil, errors.Join(fmt.Errorf("it needs more memory than its %d MB (limits.memoryMB)", limits.MemoryMB), m.Close())
+	if m.initialBytes() > int64(limits.MemoryMB)<<20 {
+		err := fmt.Errorf("it needs more memory than its %d MB (limits.memoryMB)", limits.MemoryMB)
+		return nil, errors.Join(err, m.Close())
 	}
 	m.image.share()
 	return m, nil
 }
 
-// Check is Compile, under no limits of a plugin's own, and keeps the code only in the cache.
-func (s *Runtime) Check(ctx context.Context, name string, wasm []byte) error {
-	m := &Module{sandbox: s}
+// Check returns an error if a module does not compile. It applies none of a plugin's own limits,
+// and keeps the compiled code only in the cache.
+func (rt *Runtime) Check(ctx context.Context, name string, wasm []byte) error {
+	m := &Module{rt: rt}
 	if err := m.compile(ctx, name, wasm); err != nil {
 		return err
 	}
 	return m.Close()
 }
 
+// initialBytes returns the memory that a new instance needs.
+func (m *Module) initialBytes() int64 { return m.footprint.Memory + m.footprint.Fixed }
+
+// compile loads the module from the cache. If the cache lacks it, a child process compiles it first.
 func (m *Module) compile(ctx context.Context, name string, wasm []byte) error {
-	// Without the manifest, so that a change to that alone is not compiled again. The compiler explains what does not parse.
-	if parsed, err := wasmedit.Parse(wasm); err == nil {
-		parsed.SetCustom(abi.ManifestSection, []byte("{}"))
-		wasm = parsed.Bytes()
-	}
-	s := m.sandbox
-	folder, metered := s.cache.open(sha256.Sum256(wasm))
+	wasm = withoutManifest(wasm)
+	folder, metered := m.rt.cache.open(sha256.Sum256(wasm))
 	if metered != nil {
 		if err := m.load(ctx, metered, folder); err == nil || ctx.Err() != nil {
 			return err
 		}
 	}
+
 	select {
-	case s.compilers <- struct{}{}:
-		defer func() { <-s.compilers }()
+	case m.rt.compileSlots <- struct{}{}:
+		defer func() { <-m.rt.compileSlots }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	s.log.Info("compiling a plugin, which is slow only the first time", "plugin", name)
-	metered, err := s.compileApart(ctx, wasm, folder)
+	m.rt.log.Info("compiling a plugin, which is slow only the first time", "plugin", name)
+	metered, err := m.rt.compileInChild(ctx, wasm, folder)
 	if err != nil {
 		return err
 	}
 	if err := m.load(ctx, metered, folder); err != nil {
 		return fmt.Errorf("it does not compile: %w", err)
 	}
-	s.cache.keep(folder, metered)
+	m.rt.cache.store(folder, metered)
 	return nil
 }
 
-// load is for a module that the child has compiled.
+// withoutManifest empties a module's manifest, so that a change to the manifest alone needs no new compilation.
+func withoutManifest(wasm []byte) []byte {
+	parsed, err := wasmedit.Parse(wasm)
+	if err != nil {
+		return wasm // the compiler reports what is wrong
+	}
+	parsed.SetCustom(abi.ManifestSection, []byte("{}"))
+	return parsed.Bytes()
+}
+
+// load hands the Extism SDK a metered module that a child process has already compiled into folder.
 func (m *Module) load(ctx context.Context, metered []byte, folder string) error {
 	parsed, err := wasmedit.Parse(metered)
-	if err == nil {
-		m.footprint, err = parsed.Footprint()
-	}
-	if err == nil {
-		m.image.segments, err = parsed.TakeData()
-	}
 	if err != nil {
 		return err
 	}
-	m.code, err = withCode(ctx, folder, func(config wazero.RuntimeConfig) (err error) {
-		manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: parsed.Bytes()}}}
-		m.plugin, err = extism.NewCompiledPlugin(ctx, manifest, extism.PluginConfig{EnableWasi: true, RuntimeConfig: config}, hostFunctions())
+	m.footprint, err = parsed.Footprint()
+	if err != nil {
+		return err
+	}
+	m.image.segments, err = parsed.TakeData()
+	if err != nil {
+		return err
+	}
+	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: parsed.Bytes()}}}
+	m.machineCode, err = compileCached(ctx, folder, func(config wazero.RuntimeConfig) (err error) {
+		pluginConfig := extism.PluginConfig{EnableWasi: true, RuntimeConfig: config}
+		m.plugin, err = extism.NewCompiledPlugin(ctx, manifest, pluginConfig, hostFunctions())
 		return err
 	})
 	return err
 }
 
-// Close frees the code. Its instances must be closed first.
+// Close frees the code. The module's instances must be closed first.
 func (m *Module) Close() error {
 	m.image.close()
 	ctx := context.Background()
-	return errors.Join(m.plugin.Close(ctx), m.code.Close(ctx))
+	return errors.Join(m.plugin.Close(ctx), m.machineCode.Close(ctx))
 }

@@ -7,27 +7,31 @@ import (
 	"time"
 )
 
-// The clock goes on while the host is stopped, as by Ctrl-Z, or its machine is suspended. That time is not a guest's.
+// The system's clock goes on while the host is stopped, as by Ctrl-Z, or its machine is suspended.
+// This file keeps that time from counting toward a guest's limits.
 
 const (
-	// A guest meets the meter far more often than longGap, unless it is in one long instruction or is not running.
+	// longGap is a suspiciously long time between two checks of the clock. A guest
+	// that takes so long is in one long instruction, or is not running at all.
 	longGap = 50 * time.Millisecond
-	// cpuSampleAge spares most readings of the clock a system call.
+	// cpuSampleAge is how long a sample of the process's CPU time is reused, which saves most system calls.
 	cpuSampleAge = 10 * time.Millisecond
-	// timeoutSteps is how many parts a time limit is waited out in.
+	// timeoutSteps is the number of equal steps into which withRunningTimeout divides its wait.
 	timeoutSteps = 10
 )
 
-// moment is a time, and no more than the CPU time that the process had used by then.
+// moment is a point in time, with a lower bound on the CPU time that the process had used by then.
 type moment struct {
 	at  time.Time
 	cpu time.Duration
 }
 
+// cpuSample is the latest reading of the CPU time.
 var cpuSample atomic.Pointer[moment]
 
 func currentMoment() moment {
-	now, sample := time.Now(), cpuSample.Load()
+	now := time.Now()
+	sample := cpuSample.Load()
 	if sample == nil || now.Sub(sample.at).Abs() > cpuSampleAge {
 		sample = &moment{now, processCPU()}
 		cpuSample.Store(sample)
@@ -35,7 +39,7 @@ func currentMoment() moment {
 	return moment{now, sample.cpu}
 }
 
-// ranSince is how long a guest can have run between two moments: no longer than the whole process did.
+// ranSince returns how long a guest can have run between two moments, which is no longer than the whole process ran.
 func (m moment) ranSince(earlier moment) time.Duration {
 	gap := m.at.Sub(earlier.at)
 	if gap < longGap {
@@ -44,12 +48,14 @@ func (m moment) ranSince(earlier moment) time.Duration {
 	return min(gap, processCPU()-earlier.cpu)
 }
 
-// withRunningTimeout is context.WithTimeout, but waits in steps. A stop of any length then uses up one step at most.
+// withRunningTimeout works like context.WithTimeout, but waits in steps.
+// However long the process is stopped, the stop uses up one step at most.
 func withRunningTimeout(parent context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(parent)
 	var mu sync.Mutex
 	var timer *time.Timer
-	step, left := timeout/timeoutSteps, timeoutSteps
+	step := timeout / timeoutSteps
+	left := timeoutSteps
 	mu.Lock()
 	defer mu.Unlock()
 	timer = time.AfterFunc(step, func() {

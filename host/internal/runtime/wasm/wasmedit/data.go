@@ -2,45 +2,47 @@ package wasmedit
 
 import (
 	"fmt"
-	"slices"
 )
 
-// Segment is bytes that a module's memory starts with.
+// Segment is a run of bytes that a module's memory starts with.
 type Segment struct {
 	At    int64
 	Bytes []byte
 }
 
-// segment reads a data segment. One that is not active waits for memory.init.
+// segment reads a data segment. An active segment is copied to memory at instantiation, and a passive one by memory.init.
 func (r *reader) segment() (s Segment, active bool) {
-	const passive, namesMemory = 1, 2
-	flags := r.index(3, "kind of data segment")
-	if flags == namesMemory {
+	kind := r.index(dataKinds, "kind of data segment")
+	if kind == dataActiveWithMemory {
 		r.index(1, "memory")
 	}
-	if flags != passive {
+	active = kind != dataPassive
+	if active {
 		if opcode := r.byte(); opcode != opI32Const {
 			r.unknown("offset", uint32(opcode))
 		}
-		if s.At = int64(uint32(r.int(32))); r.byte() != opEnd {
+		s.At = int64(uint32(r.int(32)))
+		if r.byte() != opEnd {
 			r.fail(errTruncated)
 		}
 	}
 	s.Bytes = r.vector()
-	return s, flags != passive
+	return s, active
 }
 
-// TakeData leaves a metered module's memory empty, and returns what its host is to put there, in order.
-// Go's linker makes some 50,000 segments, and the engine would evaluate each for every instance.
+// TakeData removes the active data segments from a metered module, and returns them for the host to copy into memory,
+// in order. Go's linker makes some 50,000 segments, and the engine would evaluate each of them for every instance.
 func (m *Module) TakeData() (segments []Segment, _ error) {
 	footprint, err := m.Footprint()
-	find := func(id byte) int { return slices.IndexFunc(m.sections, func(s section) bool { return s.id == id }) }
-	data := find(sectionData)
-	if err != nil || data < 0 {
+	if err != nil {
 		return nil, err
 	}
-	// Only a module that counts its segments can name them, and so needs their numbers kept.
-	numbered := find(sectionDataCount) >= 0
+	data := m.findSection(sectionData)
+	if data < 0 {
+		return nil, nil
+	}
+	// Only a module with a data count can refer to its segments. It keeps them all, as passive ones, so that no index changes.
+	keepIndexes := m.findSection(sectionDataCount) >= 0
 	var kept list
 	r := reader{data: m.sections[data].body}
 	for n := r.uint(); n > 0 && r.err == nil; n-- {
@@ -49,10 +51,11 @@ func (m *Module) TakeData() (segments []Segment, _ error) {
 			if s.At+int64(len(s.Bytes)) > footprint.Memory {
 				return nil, fmt.Errorf("its data at %d lies outside its memory", s.At)
 			}
-			segments, s.Bytes = append(segments, s), nil
+			segments = append(segments, s)
+			s.Bytes = nil
 		}
-		if numbered {
-			kept.add().uint(1).vector(s.Bytes)
+		if keepIndexes {
+			kept.add().uint(dataPassive).vector(s.Bytes)
 		}
 	}
 	m.sections[data].body = kept.encode()

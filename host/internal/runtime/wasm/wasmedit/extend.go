@@ -26,58 +26,62 @@ func (m *Module) Extend(imports []TypedImport, funcs []wasmtext.Func) (*Module, 
 		params, results := wasmtext.Signature(text)
 		return w.addType(signature{params, results})
 	}
-	first, functions := e.firstDefined(w)+w.defined(), w.functionList()
+	functions := w.functionList()
+	firstAdded := e.firstDefined(w) + w.definedCount()
 	names := maps.Clone(e.named)
 	for _, i := range imports {
 		names[i.Name] = w.imports.n
-		w.imports.add().vector([]byte(i.Module)).vector([]byte(i.Name)).op(kindFunction, addType(i.Type))
+		w.addImport(i.Import, addType(i.Type))
 	}
 	for n, f := range funcs {
-		names[f.Name] = first + uint32(n)
+		names[f.Name] = firstAdded + uint32(n)
 	}
 	for _, f := range funcs {
 		functions.add().uint(addType(f.Type))
 		w.exports.add().vector([]byte(f.Name)).op(kindFunction, names[f.Name])
 		w.code.add().vector(f.Body(names))
 	}
-	return w.module(functions), nil
+	return w.assemble(functions), nil
 }
 
-// extension numbers functions so: the imports that stay, the added ones, the
-// module's own, and the added functions.
+// extension is the state of Extend. In the new module, the functions are in this order:
+// the imports that stay, the added imports, the module's own functions, and the added functions.
 type extension struct {
 	added []TypedImport
 	funcs []wasmtext.Func
-	// imports holds what became of each of the module's.
-	imports []fate
-	named   map[string]uint32
+	// imports has an item for each of the original module's imports.
+	imports []importTarget
+	// named maps the name of each export and remaining import to its new index.
+	named map[string]uint32
 }
 
-// fate is an index among the imports, or if replaced among the added functions.
-type fate struct {
+// importTarget says what an original import has become.
+type importTarget struct {
 	replaced bool
-	index    uint32
+	// index counts among the added functions if the import is replaced, and otherwise among the imports.
+	index uint32
 }
 
-func (w *rewriter) metered() bool { return w.extension == nil }
-
+// firstDefined returns the new index of the first of the module's own functions.
 func (e *extension) firstDefined(w *rewriter) uint32 { return w.imports.n + uint32(len(e.added)) }
 
+// keepOrReplace copies an import to the new module, unless an added function takes its place.
 func (e *extension) keepOrReplace(w *rewriter, i Import, typeIndex uint32) {
 	if n := slices.IndexFunc(e.funcs, func(f wasmtext.Func) bool { return f.Name == i.String() }); n >= 0 {
-		e.imports = append(e.imports, fate{true, uint32(n)})
+		e.imports = append(e.imports, importTarget{replaced: true, index: uint32(n)})
 		return
 	}
-	e.imports, e.named[i.Name] = append(e.imports, fate{false, w.imports.n}), w.imports.n
-	w.imports.add().vector([]byte(i.Module)).vector([]byte(i.Name)).op(kindFunction, typeIndex)
+	e.imports = append(e.imports, importTarget{index: w.imports.n})
+	e.named[i.Name] = w.imports.n
+	w.addImport(i, typeIndex)
 }
 
 func (e *extension) renumber(w *rewriter, index uint32) uint32 {
 	switch {
-	case index >= w.imported:
-		return e.firstDefined(w) + index - w.imported
+	case index >= w.importCount:
+		return e.firstDefined(w) + index - w.importCount
 	case e.imports[index].replaced:
-		return e.firstDefined(w) + w.defined() + e.imports[index].index
+		return e.firstDefined(w) + w.definedCount() + e.imports[index].index
 	}
 	return e.imports[index].index
 }

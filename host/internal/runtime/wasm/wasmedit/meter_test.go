@@ -54,7 +54,8 @@ func newEngine(t testing.TB, config wazero.RuntimeConfig) *engine {
 	e := &engine{Runtime: wazero.NewRuntimeWithConfig(t.Context(), config.WithMemoryLimitPages(4))}
 	t.Cleanup(func() { require.NoError(t, e.Close(context.Background())) })
 	_, err := e.NewHostModuleBuilder(Tick.Module).NewFunctionBuilder().WithFunc(func(stack int32) int32 {
-		if e.ticks++; e.ticks > e.refills || stack < 0 {
+		e.ticks++
+		if e.ticks > e.refills || stack < 0 {
 			panic(errStopped)
 		}
 		return 10
@@ -83,7 +84,8 @@ func (e *engine) run(wasm []byte, start ...string) (seen string, stopped bool) {
 	defer m.Close(ctx)
 	if main := m.ExportedFunction("main"); main != nil {
 		results, err := main.Call(ctx, make([]uint64, len(main.Definition().ParamTypes()))...)
-		if stopped = errors.Is(err, errStopped); err != nil {
+		stopped = errors.Is(err, errStopped)
+		if err != nil {
 			seen, _, _ = strings.Cut(err.Error(), "\n")
 		} else if !bytes.Contains(main.Definition().ResultTypes(), []byte{typeFuncref}) {
 			seen = fmt.Sprint(results)
@@ -118,7 +120,8 @@ var everything = testwasm.Module{
 func TestOutputIsThatOfItsVersion(t *testing.T) {
 	metered, err := meter(everything.Bytes())
 	require.NoError(t, err)
-	assert.Equal(t, "2 c83802f89acf1399", fmt.Sprintf("%d %.8x", MeterVersion, sha256.Sum256(metered)), "raise MeterVersion, so that caches are dropped")
+	got := fmt.Sprintf("%d %.8x", MeterVersion, sha256.Sum256(metered))
+	assert.Equal(t, "2 c83802f89acf1399", got, "raise MeterVersion, so that caches are dropped")
 }
 
 // program draws statements over two locals, the global and memory. Its loops end.
@@ -140,9 +143,11 @@ func program(t *rapid.T, depth int, callees []string) string {
 		statement := rapid.SampledFrom(choices[:len(choices)-depth/3*2]).Draw(t, "statement")
 		switch statement {
 		case "if":
-			statement = "local.get 0 i32.const 2 i32.and if " + program(t, depth+1, callees) + " else " + program(t, depth+1, callees) + " end"
+			statement = "local.get 0 i32.const 2 i32.and if " + program(t, depth+1, callees) +
+				" else " + program(t, depth+1, callees) + " end"
 		case "loop":
-			statement = "loop " + program(t, depth+1, callees) + " local.get 1 i32.const 1 i32.add local.tee 1 i32.const 6 i32.lt_s br_if 0 end"
+			statement = "loop " + program(t, depth+1, callees) +
+				" local.get 1 i32.const 1 i32.add local.tee 1 i32.const 6 i32.lt_s br_if 0 end"
 		}
 		code = append(code, statement)
 	}
@@ -163,17 +168,20 @@ func TestMeteredModulesComputeTheSame(t *testing.T) {
 	}
 	assert.Regexp(t, `^\[\d+ \d+\]`, same(t, everything.Bytes()))
 	rapid.Check(t, func(t *rapid.T) {
-		m, callees := testwasm.Module{Imports: envImports, Table: []string{"slow", "fast"}, Data: "seed"}, []string{"$fast", "$slow"}
+		m := testwasm.Module{Imports: envImports, Table: []string{"slow", "fast"}, Data: "seed"}
+		callees := []string{"$fast", "$slow"}
 		for _, name := range []string{"a", "b", "main"} {
 			code := "local.get 0 i32.const 11 i32.add local.set 0 " + program(t, 0, callees) + " local.get 0"
-			m.Funcs, callees = append(m.Funcs, Func{Name: name, Type: "i32 -> i32", Locals: "i32", Code: code}), append(callees, "$"+name)
+			m.Funcs = append(m.Funcs, Func{Name: name, Type: "i32 -> i32", Locals: "i32", Code: code})
+			callees = append(callees, "$"+name)
 		}
 		same(t, m.Bytes())
 	})
 }
 
 func main(code string) []byte {
-	return testwasm.Module{Imports: envImports, Pages: 4, Table: []string{"slow"}, Funcs: []Func{{Name: "main", Locals: "i32", Code: code}}}.Bytes()
+	funcs := []Func{{Name: "main", Locals: "i32", Code: code}}
+	return testwasm.Module{Imports: envImports, Pages: 4, Table: []string{"slow"}, Funcs: funcs}.Bytes()
 }
 
 func TestTicksFollowTheWork(t *testing.T) {
@@ -201,10 +209,11 @@ func TestTicksFollowTheWork(t *testing.T) {
 func TestEveryWayOutGivesTheFrameBack(t *testing.T) {
 	e := newEngine(t, wazero.NewRuntimeConfig())
 	e.refills = 1 << 30
+	const loop = "loop call $f local.get 0 i32.const 1 i32.add local.tee 0 i32.const 200000 i32.lt_s br_if 0 end"
 	for _, exit := range []string{"", "return", "br 0", "block block i32.const 5 br_table 1 0 2 end end", "i32.const 1 if return end"} {
 		metered, err := meter(testwasm.Module{Funcs: []Func{
 			{Name: "leaf"}, {Name: "f", Code: "call $leaf " + exit},
-			{Name: "main", Locals: "i32", Code: "loop call $f local.get 0 i32.const 1 i32.add local.tee 0 i32.const 200000 i32.lt_s br_if 0 end"},
+			{Name: "main", Locals: "i32", Code: loop},
 		}}.Bytes())
 		require.NoError(t, err)
 		seen, _ := e.run(metered)
@@ -245,13 +254,15 @@ func TestInstructionsAreAsLongAsTheEngineReadsThem(t *testing.T) {
 	e := newEngine(t, wazero.NewRuntimeConfigInterpreter())
 	var opcodes []string
 	for n := range uint32(256) {
-		opcodes = append(opcodes, fmt.Sprintf("%02x", n), fmt.Sprintf("fc%x", *new(writer).uint(n)), fmt.Sprintf("fd%x", *new(writer).uint(n)))
+		encoded := *new(writer).uint(n)
+		opcodes = append(opcodes, fmt.Sprintf("%02x", n), fmt.Sprintf("fc%x", encoded), fmt.Sprintf("fd%x", encoded))
 	}
 	known := 0
 	for _, opcode := range opcodes {
 		// After unreachable any operands will do. With too few zeros, the blocks no longer balance.
 		with := func(zeros int) []byte {
-			return main("unreachable #" + opcode + strings.Repeat("00", zeros) + strings.Repeat(" block", 9) + strings.Repeat(" end", 9) + " unreachable")
+			blocks := strings.Repeat(" block", 9) + strings.Repeat(" end", 9)
+			return main("unreachable #" + opcode + strings.Repeat("00", zeros) + blocks + " unreachable")
 		}
 		if len(opcode) == 2 && opcode >= "fc" || !e.compiles(with(16)) {
 			continue
@@ -289,7 +300,8 @@ func FuzzMeter(f *testing.F) {
 	f.Add(everything.Bytes())
 	f.Add(main("loop br 0 end"))
 	f.Add(main("call $main ref.null i32.const 9 table.grow memory.grow drop"))
-	f.Add([]byte(testwasm.Header + testwasm.Section(1, "\x60\x00\x00") + testwasm.Section(3, "\x00") + testwasm.Section(4, "\x70\x01\x02\x09") +
+	f.Add([]byte(testwasm.Header + testwasm.Section(1, "\x60\x00\x00") + testwasm.Section(3, "\x00") +
+		testwasm.Section(4, "\x70\x01\x02\x09") +
 		testwasm.Section(5, "\x01\x01\x02") + testwasm.Section(6, "\x70\x00\xd2\x00\x0b") + testwasm.Section(7, "\x04main\x00\x00") +
 		testwasm.Section(9, "\x05\x70\x02\xd2\x00\x0b\xd0\x70\x0b", "\x02\x00\x41\x00\x0b\x00\x01\x00") + "\x0c\x01\x01" +
 		testwasm.Section(10, testwasm.Sized("\x00\x41\x00\x41\x00\x41\x01\xfc\x08\x00\x00\x41\x00\x41\x00\x41\x02\xfc\x0c\x00\x00\x0b")) +

@@ -1,5 +1,8 @@
 // Package wasmedit reads and changes Wasm modules without running them. Its
 // input is untrusted.
+//
+// [Module.Meter] makes a guest's code stoppable, and every plugin goes through it.
+// [Module.Extend] and [Module.Snapshot] are for building JavaScript plugins.
 package wasmedit
 
 import (
@@ -10,6 +13,9 @@ import (
 
 const header = "\x00asm\x01\x00\x00\x00"
 
+// maxSections keeps a module of empty sections from taking 16 times its size in memory.
+const maxSections = 10_000
+
 // Module is a Wasm module, split into its sections.
 type Module struct{ sections []section }
 
@@ -18,7 +24,7 @@ type section struct {
 	body []byte
 }
 
-// Parse splits a module. It checks the framing only, and keeps a reference to data.
+// Parse splits a module into its sections. It checks the framing only, and keeps a reference to data.
 func Parse(data []byte) (*Module, error) {
 	switch {
 	case !bytes.HasPrefix(data, []byte(header[:4])):
@@ -28,7 +34,8 @@ func Parse(data []byte) (*Module, error) {
 	case !bytes.HasPrefix(data, []byte(header)):
 		return nil, errors.New("it is a Wasm component or of an unknown version; a core module is needed")
 	}
-	m, r := new(Module), reader{data: data[len(header):]}
+	m := new(Module)
+	r := reader{data: data[len(header):]}
 	for len(r.data) > 0 && r.err == nil {
 		if len(m.sections) == maxSections {
 			return nil, errors.New("the module has too many sections")
@@ -37,9 +44,6 @@ func Parse(data []byte) (*Module, error) {
 	}
 	return m, r.err
 }
-
-// maxSections keeps a module of empty sections from taking 16 times its size.
-const maxSections = 10_000
 
 // Bytes encodes the module.
 func (m *Module) Bytes() []byte {
@@ -60,15 +64,22 @@ func (m *Module) Custom(name string) ([]byte, bool) {
 	return nil, false
 }
 
-// SetCustom replaces every custom section with that name by one.
+// SetCustom replaces all custom sections with that name by a single new section.
 func (m *Module) SetCustom(name string, content []byte) {
 	m.sections = slices.DeleteFunc(m.sections, func(s section) bool {
 		_, ok := s.custom(name)
 		return ok
 	})
-	m.sections = append(m.sections, section{sectionCustom, *new(writer).vector([]byte(name)).bytes(content...)})
+	body := new(writer).vector([]byte(name)).bytes(content...)
+	m.sections = append(m.sections, section{sectionCustom, *body})
 }
 
+// findSection returns the index of the first section with an id, or -1.
+func (m *Module) findSection(id byte) int {
+	return slices.IndexFunc(m.sections, func(s section) bool { return s.id == id })
+}
+
+// custom returns the section's content, if it is a custom section with that name.
 func (s section) custom(name string) ([]byte, bool) {
 	r := reader{data: s.body}
 	ok := s.id == sectionCustom && string(r.vector()) == name && r.err == nil

@@ -2,7 +2,9 @@ package wasmedit
 
 import "slices"
 
-// The binary format of WebAssembly 2.0, as far as this package names it.
+// These constants are the parts of WebAssembly 2.0's binary format that this package needs.
+
+// The ids of sections.
 const (
 	sectionCustom = iota
 	sectionType
@@ -19,6 +21,7 @@ const (
 	sectionDataCount
 )
 
+// The kinds of imports and exports.
 const (
 	kindFunction = iota
 	kindTable
@@ -26,6 +29,21 @@ const (
 	kindGlobal
 )
 
+// The flags for the limits of a memory or a table.
+const (
+	limitsMinOnly = iota
+	limitsMinAndMax
+)
+
+// The kinds of data segments.
+const (
+	dataActive = iota
+	dataPassive
+	dataActiveWithMemory
+	dataKinds
+)
+
+// The mutability of a global.
 const (
 	immutable = iota
 	mutable
@@ -88,10 +106,11 @@ const (
 	vectorConst = 0x0c
 )
 
-// bulk describes the instructions after opBulk.
-var bulk = [...]struct {
+// bulkInstructions describes the instructions after opBulk.
+var bulkInstructions = [...]struct {
+	// indexes is how many indexes follow the opcode.
 	indexes int
-	// log2PerTick is set if the operand on top is a length.
+	// log2PerTick is set if the operand on top of the stack is a length, which the instruction is charged by.
 	log2PerTick int64
 }{
 	8:  {2, log2BytesPerTick}, // memory.init
@@ -106,11 +125,15 @@ var bulk = [...]struct {
 	17: {1, log2SlotsPerTick}, // table.fill
 }
 
-// vectorGaps are the numbers below 256 that are no instruction after opVector.
-var vectorGaps = []uint32{0x9a, 0xa2, 0xa5, 0xa6, 0xaf, 0xb0, 0xb2, 0xb3, 0xb4, 0xbb, 0xc2, 0xc5, 0xc6, 0xcf, 0xd0, 0xd2, 0xd3, 0xd4, 0xe2, 0xee}
+// vectorGaps are the numbers below 256 that are not instructions after opVector.
+var vectorGaps = []uint32{
+	0x9a, 0xa2, 0xa5, 0xa6, 0xaf, 0xb0, 0xb2, 0xb3, 0xb4, 0xbb,
+	0xc2, 0xc5, 0xc6, 0xcf, 0xd0, 0xd2, 0xd3, 0xd4, 0xe2, 0xee,
+}
 
 func (r *reader) unknown(what string, code uint32) {
-	r.failf("it has the %s %#x, which this host does not know; it runs WebAssembly 2.0, with no threads, exceptions or tail calls", what, code)
+	r.failf("it has the %s %#x, which this host does not know; "+
+		"it runs WebAssembly 2.0, with no threads, exceptions or tail calls", what, code)
 }
 
 func isValueType(b byte) bool {
@@ -133,7 +156,7 @@ func (r *reader) referenceType() byte {
 	return b
 }
 
-// copyImmediates is for the instructions that name nothing which metering adds to.
+// copyImmediates copies the operands that follow an opcode. It handles the instructions that rewriting does not change.
 func copyImmediates(r *reader, out *writer, opcode byte) {
 	switch opcode {
 	case opUnreachable, opNop, opDrop, opSelect, opRefIsNull:
@@ -167,16 +190,21 @@ func copyImmediates(r *reader, out *writer, opcode byte) {
 	}
 }
 
-func copyAddress(r *reader, out *writer) { out.uint(r.index(5, "alignment")).uint(r.uint()) }
+// copyAddress copies the alignment and the offset of a load or a store.
+func copyAddress(r *reader, out *writer) {
+	out.uint(r.index(5, "alignment"))
+	out.uint(r.uint())
+}
 
 func copyVector(r *reader, out *writer) {
 	opcode := r.uint()
-	switch out.uint(opcode); {
+	out.uint(opcode)
+	switch {
 	case opcode < vectorConst, opcode == 0x5c, opcode == 0x5d: // loads and stores
 		copyAddress(r, out)
-	case opcode == vectorConst, opcode == 0x0d: // and shuffle
+	case opcode == vectorConst, opcode == 0x0d: // v128.const and shuffle
 		out.bytes(r.take(16)...)
-	case opcode >= 0x15 && opcode <= 0x22: // on a lane
+	case opcode >= 0x15 && opcode <= 0x22: // extracting or replacing a lane
 		out.bytes(r.byte())
 	case opcode >= 0x54 && opcode <= 0x5b: // loads and stores of a lane
 		copyAddress(r, out)

@@ -16,14 +16,15 @@ type reader struct {
 }
 
 func (r *reader) fail(err error) {
-	if r.data = nil; r.err == nil {
+	r.data = nil
+	if r.err == nil {
 		r.err = err
 	}
 }
 
 func (r *reader) failf(format string, args ...any) { r.fail(fmt.Errorf(format, args...)) }
 
-// finish returns the first error. Bytes that are left over are one.
+// finish returns the first error. Bytes that are left over count as an error.
 func (r *reader) finish() error {
 	if len(r.data) > 0 {
 		r.fail(errTruncated)
@@ -59,7 +60,7 @@ func (r *reader) uint() uint32 {
 	return uint32(value)
 }
 
-// int reads a signed LEB128 of so many bits.
+// int reads a signed LEB128 whose value must fit in the given number of bits.
 func (r *reader) int(bits int) (value int64) {
 	for shift := 0; shift < bits; shift += 7 {
 		b := r.byte()
@@ -67,7 +68,8 @@ func (r *reader) int(bits int) (value int64) {
 			value |= int64(b&0x7f) << shift
 			continue
 		}
-		last := int64(int8(b<<1) >> 1)
+		last := int64(int8(b<<1) >> 1) // sign-extends the last 7 bits
+		// Any bits beyond the allowed width must repeat the sign.
 		if excess := last >> min(bits-1-shift, 7); excess != 0 && excess != -1 {
 			break
 		}
@@ -80,7 +82,7 @@ func (r *reader) int(bits int) (value int64) {
 // vector reads a length and that many bytes.
 func (r *reader) vector() []byte { return r.take(r.uint()) }
 
-// count reads the length of a list, whose items take a byte or more each.
+// count reads the length of a list, whose items take a byte or more each. what names the items in an error.
 func (r *reader) count(limit uint32, what string) uint32 {
 	n := r.uint()
 	if uint64(n) > uint64(len(r.data)) {
@@ -94,7 +96,7 @@ func (r *reader) count(limit uint32, what string) uint32 {
 	return n
 }
 
-// index reads a number below limit.
+// index reads a number that must be below limit. what names the number in an error.
 func (r *reader) index(limit int, what string) uint32 {
 	n := r.uint()
 	if int64(n) >= int64(limit) {

@@ -2,8 +2,8 @@ package wasmedit
 
 import "math"
 
-// Wazero allocates for a count before it reads the items, so each has a limit.
-// Most are those that browsers have.
+// Wazero allocates room for a list before it reads the items, so each kind of list has a limit.
+// Most of the limits are those that browsers have.
 const (
 	maxItems    = 1_000_000
 	maxElements = 10_000_000
@@ -13,6 +13,7 @@ const (
 	maxTables   = 16
 
 	pageBytes = 64 << 10
+	maxPages  = 1 << 16
 )
 
 func (w *rewriter) readTypes(r *reader) {
@@ -42,8 +43,9 @@ func (w *rewriter) readImports(r *reader) {
 		if r.err != nil {
 			return
 		}
-		w.functions, w.imported = append(w.functions, typeIndex), w.imported+1
-		if w.extension != nil {
+		w.functions = append(w.functions, typeIndex)
+		w.importCount++
+		if !w.metering() {
 			w.extension.keepOrReplace(w, i, typeIndex)
 			continue
 		}
@@ -53,9 +55,9 @@ func (w *rewriter) readImports(r *reader) {
 			return
 		}
 		if link.Slow {
-			w.slow = append(w.slow, w.imported-1)
+			w.slow = append(w.slow, w.importCount-1)
 		}
-		w.imports.add().vector([]byte(link.Module)).vector([]byte(i.Name)).op(kindFunction, typeIndex)
+		w.addImport(Import{Module: link.Module, Name: i.Name}, typeIndex)
 	}
 }
 
@@ -65,51 +67,57 @@ func (w *rewriter) readFunctions(r *reader) {
 	}
 }
 
-// limits gives most as the maximum if there is none.
-func (r *reader) limits(most uint32) (uint32, uint32) {
-	flags, least := r.byte(), r.uint()
-	if flags == 1 {
-		most = r.uint()
-	} else if flags > 1 {
+// limits reads the minimum and the maximum size of a memory or a table.
+func (r *reader) limits(defaultMax uint32) (minimum, maximum uint32) {
+	flags := r.byte()
+	minimum = r.uint()
+	switch flags {
+	case limitsMinOnly:
+	case limitsMinAndMax:
+		return minimum, r.uint()
+	default:
 		r.failf("it has a shared or 64-bit memory or table, which this host does not have")
 	}
-	return least, most
+	return minimum, defaultMax
 }
 
 func (w *rewriter) readTables(r *reader) {
 	for n := r.count(maxTables, "tables"); n > 0; n-- {
 		kind := r.referenceType()
-		least, most := r.limits(math.MaxUint32)
-		if least > maxElements {
-			r.failf("it has a table of %d entries; the limit is %d", least, maxElements)
+		minimum, maximum := r.limits(math.MaxUint32)
+		if minimum > maxElements {
+			r.failf("it has a table of %d entries; the limit is %d", minimum, maxElements)
 		}
-		most = min(most, least+tableGrowth)
-		w.tables.add().bytes(kind, 1).uint(least).uint(most)
-		w.footprint.Fixed += bytesPerSlot * int64(most)
+		maximum = min(maximum, minimum+tableGrowth)
+		w.tables.add().bytes(kind, limitsMinAndMax).uint(minimum).uint(maximum)
+		w.footprint.Fixed += bytesPerSlot * int64(maximum)
 	}
 }
 
 func (w *rewriter) readMemories(r *reader) {
 	for n := r.count(1, "memories"); n > 0; n-- {
-		least, most := r.limits(1 << 16)
-		w.memories.add().bytes(1).uint(least).uint(most)
-		w.footprint.Memory = pageBytes * int64(least)
+		minimum, maximum := r.limits(maxPages)
+		w.memories.add().bytes(limitsMinAndMax).uint(minimum).uint(maximum)
+		w.footprint.Memory = pageBytes * int64(minimum)
 	}
 }
 
 func (w *rewriter) readGlobals(r *reader) {
 	for n := r.count(maxItems, "globals"); n > 0 && r.err == nil; n-- {
-		w.constant(r, w.globals.add().bytes(r.valueType(), r.byte()))
+		valueType := r.valueType()
+		mutability := r.byte()
+		w.copyConstant(r, w.globals.add().bytes(valueType, mutability))
 	}
 	w.globalCount = w.globals.n
 }
 
-// constant copies an initial value. None can name a global, since none is imported.
-func (w *rewriter) constant(r *reader, out *writer) {
+// copyConstant copies a constant expression. It cannot name a global, since only an imported global would be allowed.
+func (w *rewriter) copyConstant(r *reader, out *writer) {
 	opcode := r.byte()
-	switch out.bytes(opcode); {
+	out.bytes(opcode)
+	switch {
 	case opcode == opRefFunc:
-		out.uint(w.function(r))
+		out.uint(w.readFunctionIndex(r))
 	case opcode >= opI32Const && opcode <= opF64Const, opcode == opRefNull:
 		copyImmediates(r, out, opcode)
 	case opcode == opVector && r.uint() == vectorConst:
@@ -125,11 +133,13 @@ func (w *rewriter) constant(r *reader, out *writer) {
 
 func (w *rewriter) readExports(r *reader) {
 	for n := r.count(maxSegments, "exports"); n > 0 && r.err == nil; n-- {
-		name, kind := r.vector(), r.byte()
+		name := r.vector()
+		kind := r.byte()
 		var index uint32
 		switch kind {
 		case kindFunction:
-			if index = w.function(r); w.extension != nil {
+			index = w.readFunctionIndex(r)
+			if !w.metering() {
 				w.extension.named[string(name)] = index
 			}
 		case kindGlobal:
@@ -139,12 +149,14 @@ func (w *rewriter) readExports(r *reader) {
 		default:
 			r.unknown("kind of export", uint32(kind))
 		}
-		if string(name) != Start || !w.metered() {
+		// Metering keeps the name Start for the module's start function.
+		if string(name) != Start || !w.metering() {
 			w.exports.add().vector(name).op(kind, index)
 		}
 	}
 }
 
+// readStart turns the start function into an export when metering, so that the host can run it under its limits.
 func (w *rewriter) readStart(r *reader) {
 	index := r.index(len(w.functions), "function")
 	if r.err != nil {
@@ -153,7 +165,7 @@ func (w *rewriter) readStart(r *reader) {
 	if s := w.types[w.functions[index]]; len(s.params)+len(s.results) > 0 {
 		r.failf("its start function has parameters or results")
 	}
-	if w.metered() {
+	if w.metering() {
 		w.exports.add().vector([]byte(Start)).op(kindFunction, w.renumber(index))
 	} else {
 		w.start = *new(writer).uint(w.renumber(index))
@@ -161,31 +173,37 @@ func (w *rewriter) readStart(r *reader) {
 }
 
 func (w *rewriter) readElements(r *reader) {
-	const passive, namesTable, expressions = 1, 2, 4
 	for n := r.count(maxSegments, "element segments"); n > 0 && r.err == nil; n-- {
-		flags := r.index(8, "kind of element segment")
-		out := w.elements.add().uint(flags)
-		if flags&passive == 0 {
-			if flags&namesTable != 0 {
-				out.uint(r.uint())
-			}
-			w.constant(r, out)
+		w.readElementSegment(r)
+	}
+}
+
+func (w *rewriter) readElementSegment(r *reader) {
+	const passive, namesTable, expressions = 1, 2, 4
+	flags := r.index(8, "kind of element segment")
+	out := w.elements.add().uint(flags)
+	if flags&passive == 0 {
+		if flags&namesTable != 0 {
+			out.uint(r.uint())
 		}
-		switch {
-		case flags&(passive|namesTable) == 0:
-		case flags&expressions != 0:
-			out.bytes(r.referenceType())
-		default:
-			out.uint(r.index(1, "kind of element"))
-		}
-		items := r.count(maxElements, "elements in a segment")
-		w.footprint.Fixed += bytesPerObject * int64(1+items)
-		for out.uint(items); items > 0 && r.err == nil; items-- {
-			if flags&expressions != 0 {
-				w.constant(r, out)
-			} else {
-				out.uint(w.function(r))
-			}
+		w.copyConstant(r, out) // the offset in the table
+	}
+	switch {
+	case flags&(passive|namesTable) == 0: // the type of the elements is implied
+	case flags&expressions != 0:
+		out.bytes(r.referenceType())
+	default:
+		out.uint(r.index(1, "kind of element"))
+	}
+
+	items := r.count(maxElements, "elements in a segment")
+	out.uint(items)
+	w.footprint.Fixed += bytesPerObject * int64(1+items)
+	for n := items; n > 0 && r.err == nil; n-- {
+		if flags&expressions != 0 {
+			w.copyConstant(r, out)
+		} else {
+			out.uint(w.readFunctionIndex(r))
 		}
 	}
 }
@@ -195,7 +213,8 @@ func (w *rewriter) readDataCount(r *reader) { w.dataCount = *new(writer).uint(r.
 func (w *rewriter) readData(r *reader) {
 	w.data = r.data
 	for n := r.count(maxSegments, "data segments"); n > 0 && r.err == nil; n-- {
-		if r.segment(); w.dataCount != nil { // or else TakeData leaves none
+		r.segment()
+		if w.dataCount != nil { // without a data count, TakeData leaves the engine no segments
 			w.footprint.Fixed += bytesPerObject
 		}
 	}

@@ -24,6 +24,7 @@ func (w *writer) int(n int64) *writer {
 	return w
 }
 
+// vector writes a length and that many bytes.
 func (w *writer) vector(content []byte) *writer {
 	return w.uint(uint32(len(content))).bytes(content...)
 }
@@ -31,15 +32,16 @@ func (w *writer) vector(content []byte) *writer {
 // op writes an instruction with one index.
 func (w *writer) op(opcode byte, index uint32) *writer { return w.bytes(opcode).uint(index) }
 
+// i32 writes the instruction i32.const.
 func (w *writer) i32(n int64) *writer { return w.bytes(opI32Const).int(n) }
 
-// list is a section's items, whose count is known only at the end.
+// list collects a section's items, whose count is known only at the end.
 type list struct {
 	items writer
 	n     uint32
 }
 
-// add starts the next item.
+// add counts one more item, and returns the writer for it.
 func (l *list) add() *writer {
 	l.n++
 	return &l.items
