@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 )
 
-// DefaultCacheDir is empty for a user who has no cache folder.
+// DefaultCacheDir returns the host's folder in the user's cache. It is empty for a user who has no cache folder.
 func DefaultCacheDir() string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
@@ -15,9 +15,10 @@ func DefaultCacheDir() string {
 	return filepath.Join(dir, "macp-host")
 }
 
-// CodeDir is where compiled code goes, under the cache folder.
+// CodeDir returns the folder for compiled code, under cacheDir or else the default. It is empty if there is neither.
 func CodeDir(cacheDir string) string {
-	if cacheDir = cmp.Or(cacheDir, DefaultCacheDir()); cacheDir == "" {
+	cacheDir = cmp.Or(cacheDir, DefaultCacheDir())
+	if cacheDir == "" {
 		return ""
 	}
 	return filepath.Join(cacheDir, "code")

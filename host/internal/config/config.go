@@ -1,5 +1,3 @@
-// Package config gathers the settings. Flags beat MACP_* variables, which beat
-// macp.yaml, which beats .macp/config.json.
 package config
 
 import (
@@ -10,7 +8,7 @@ import (
 	"time"
 )
 
-// Config is the settings, with defaults filled in and paths made absolute.
+// Config holds the settings, with defaults filled in and paths made absolute.
 type Config struct {
 	DBPath         string `json:"dbPath"`
 	ProjectID      string `json:"projectId"`
@@ -19,12 +17,12 @@ type Config struct {
 	CacheDir       string `json:"cacheDir"`
 	LogLevel       string `json:"logLevel" check:"enum=debug|info|warn|error"`
 	LogFormat      string `json:"logFormat" check:"enum=text|json"`
-	// Retention is how long what is finished is kept. Zero is for ever.
+	// Retention is how long finished records are kept. Zero means for ever.
 	Retention Duration `json:"retention"`
 
 	Listen Address `json:"listen" check:"default=127.0.0.1:3001"`
 	TLS    *TLS    `json:"tls"`
-	// AllowInsecure lets Listen go beyond loopback with no TLS.
+	// AllowInsecure lets the host listen on an address other than loopback without TLS.
 	AllowInsecure bool `json:"allowInsecure"`
 	// AllowedHosts lists the names by which a proxy or the network reaches the host.
 	AllowedHosts  []string `json:"allowedHosts" check:"name"`
@@ -41,19 +39,20 @@ type Config struct {
 		Load  struct {
 			Paths []string `json:"paths" check:"min=1"`
 		} `json:"load"`
-		// Entries are read one by one, so that a bad one stops only its plugin.
+		// Entries are read one by one by Config.Entry, so that a bad entry stops only its plugin.
 		Entries map[string]json.RawMessage `json:"entries"`
 	} `json:"plugins"`
 	Runs      Runs                `json:"runs"`
 	Schedules map[string]Schedule `json:"schedules"`
 	Webhooks  map[string]Webhook  `json:"webhooks"`
 
-	// Project is the project's folder, and Private the files that hold the host's settings and keys.
-	Project string   `json:"-"`
+	// Project is the project's folder.
+	Project string `json:"-"`
+	// Private lists the files that hold the host's settings and keys.
 	Private []string `json:"-"`
-	// DBURL is set if dbPath names PostgreSQL. DBPath then only starts the names of the host's files in this folder.
+	// DBURL is set if dbPath names PostgreSQL. DBPath is then only the prefix for the names of the host's local files.
 	DBURL string `json:"-"`
-	// DBName is the path, or the URL with no password.
+	// DBName names the database in messages. It is the path, or the URL without its password.
 	DBName string `json:"-"`
 	// APIKey comes only from the environment, to keep it out of committed files.
 	APIKey string `json:"-"`
@@ -62,7 +61,7 @@ type Config struct {
 	IDFromFolder bool `json:"-"`
 }
 
-// Runs is where scenarios and agents come from, and what bounds worker processes.
+// Runs says where scenarios and agents come from, and sets the limits for worker processes.
 type Runs struct {
 	Packs     []string `json:"packs" check:"min=1"`
 	Manifests []string `json:"manifests" check:"min=1"`
@@ -80,7 +79,7 @@ type TLS struct {
 // Address is a host and a port.
 type Address string
 
-// UnmarshalJSON checks the form.
+// UnmarshalJSON refuses text that is not a host and a port.
 func (a *Address) UnmarshalJSON(data []byte) error {
 	*a = Address(strings.Trim(string(data), `"`))
 	if _, _, err := net.SplitHostPort(string(*a)); err != nil {
@@ -89,7 +88,7 @@ func (a *Address) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Duration is written with its unit.
+// Duration is a length of time that is written with its unit.
 type Duration time.Duration
 
 // UnmarshalJSON reads text such as "30s".
@@ -102,7 +101,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Vault is what the operator allows. A zero limit takes its default.
+// Vault says which folders the vault may read, and how much. A zero limit takes its default.
 type Vault struct {
 	// Roots holds absolute paths. With none, every folder is refused.
 	Roots []string `json:"roots" check:"min=1"`
@@ -121,6 +120,3 @@ type Sandbox struct {
 	CompileMs int `json:"compileMs" check:"min=1,max=86400000"`
 	CompileMB int `json:"compileMB" check:"min=16,max=1048576"`
 }
-
-// LockFile is the name of the file that records installed plugins and approvals.
-const LockFile = "macp.lock"

@@ -54,9 +54,13 @@ func TestPrecedenceAndRelativePaths(t *testing.T) {
 	below := filepath.Join(root, "a", "b")
 	assert.Equal(t, filepath.Join(root, ".macp", "json.db"), mustLoad(t, below, nil).DBPath)
 
-	testenv.WriteFiles(t, root, values{"macp.yaml": "dbPath: data/yaml.db\ndefaultChannel:\nshutdownGrace: 1m\ntls: {cert: c.pem, key: k.pem}", "else/other.yaml": "listen: ':1'"})
+	testenv.WriteFiles(t, root, values{
+		"macp.yaml":       "dbPath: data/yaml.db\ndefaultChannel:\nshutdownGrace: 1m\ntls: {cert: c.pem, key: k.pem}",
+		"else/other.yaml": "listen: ':1'",
+	})
 	c := mustLoad(t, below, nil)
-	assert.Equal(t, []string{filepath.Join(root, "data", "yaml.db"), "json", filepath.Join(root, "c.pem")}, []string{c.DBPath, c.DefaultChannel, c.TLS.Cert})
+	assert.Equal(t, []string{filepath.Join(root, "data", "yaml.db"), "json", filepath.Join(root, "c.pem")},
+		[]string{c.DBPath, c.DefaultChannel, c.TLS.Cert})
 	assert.EqualValues(t, time.Minute, c.ShutdownGrace)
 	assert.Equal(t, filepath.Join(below, "env.db"), mustLoad(t, below, values{"MACP_DB_PATH": "env.db"}).DBPath)
 	assert.Equal(t, filepath.Join(below, "flag.db"), mustLoad(t, below, values{"MACP_DB_PATH": "env.db", "db": "flag.db"}).DBPath)

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Entry is what the operator says about one use of a plugin.
+// Entry holds the operator's settings for one use of a plugin.
 type Entry struct {
 	// Plugin is the id of the plugin to run. The default is the entry's name.
 	Plugin   string `json:"plugin,omitzero" check:"slug"`
@@ -19,24 +20,24 @@ type Entry struct {
 	// Config and Env are handed to on_start.
 	Config json.RawMessage   `json:"config,omitzero"`
 	Env    map[string]string `json:"env,omitzero"`
-	// Agent overrides the manifest's, field by field.
+	// Agent overrides the manifest's agent settings, field by field.
 	Agent abi.AgentSettings `json:"agent,omitzero"`
 	// Permissions, if given, is the grant, whatever the manifest asks for.
 	Permissions *abi.Permissions `json:"permissions,omitzero"`
-	// Secrets, if given, replace the manifest's.
+	// Secrets, if given, replace the manifest's secrets.
 	Secrets []abi.Secret `json:"secrets,omitzero" check:"items=16"`
-	// Tools, if given, names those of the manifest's that it offers.
+	// Tools, if given, names which of the manifest's tools the plugin offers.
 	Tools []string `json:"tools,omitzero" check:"items=64,name"`
 	// Audit is "full" to have every operation recorded.
 	Audit string `json:"audit,omitzero" check:"enum=standard|full"`
-	// Limits win over the manifest's.
+	// Limits override the manifest's limits.
 	Limits abi.Limits `json:"limits,omitzero"`
 }
 
-// IsEnabled is true unless the entry says otherwise.
+// IsEnabled reports whether the entry is turned on, which is the default.
 func (e *Entry) IsEnabled() bool { return e.Enabled == nil || *e.Enabled }
 
-// AgentIDs names the agents of the entry called id.
+// AgentIDs returns the id of each replica of the entry called id.
 func (e *Entry) AgentIDs(id string) []string {
 	if e.Replicas <= 1 {
 		return []string{id}
@@ -48,17 +49,18 @@ func (e *Entry) AgentIDs(id string) []string {
 	return ids
 }
 
-// Entry reads one of plugins.entries. After an error it has the keys that are sound: such an
-// entry does not run, but which agents it means, and what it grants and revokes, still count.
+// Entry reads one of plugins.entries. With an error, it still returns the keys that are valid. Such an entry
+// does not run, but the host needs to know which agents it names, and what it grants and revokes.
 func (c *Config) Entry(id string) (entry Entry, err error) {
 	text := c.Plugins.Entries[id]
 	bad, ok := errors.AsType[*shape.Error](shape.Decode(text, &entry))
 	if !ok {
 		return entry, nil
 	}
-	bad.Path, bad.Problem = strings.TrimSuffix("plugins.entries."+id+"."+bad.Path, "."), strings.TrimPrefix(bad.Problem, "the JSON ")
+	bad.Path = strings.TrimSuffix("plugins.entries."+id+"."+bad.Path, ".")
+	bad.Problem = strings.TrimPrefix(bad.Problem, "the JSON ")
 	entry = Entry{}
-	_ = shape.Decode(soundPart(text, nil), &entry) // each key has passed by itself
+	_ = shape.Decode(validPart(text, nil), &entry) // each key has passed by itself
 	if entry.Permissions == nil && c.PermissionsAreFaulty(id) {
 		entry.Permissions = new(abi.Permissions)
 	}
@@ -68,36 +70,37 @@ func (c *Config) Entry(id string) (entry Entry, err error) {
 // PermissionsAreFaulty reports that an entry has permissions, and that not all of them can be read.
 func (c *Config) PermissionsAreFaulty(id string) bool {
 	var keys map[string]json.RawMessage
-	_ = json.Unmarshal(c.Plugins.Entries[id], &keys) // an entry that is no object has none
+	_ = json.Unmarshal(c.Plugins.Entries[id], &keys) // an entry that is not an object has no keys
 	permissions, has := keys["permissions"]
-	return has && !isSound(permissions, []string{"permissions"})
+	return has && !isValid(permissions, []string{"permissions"})
 }
 
-// soundPart returns the value at a path of an entry without its faulty members, or nil if nothing of it is sound.
-func soundPart(value json.RawMessage, path []string) json.RawMessage {
-	if isSound(value, path) {
+// validPart returns the value at a path of an entry without its invalid members, or nil if no part of it is valid.
+func validPart(value json.RawMessage, path []string) json.RawMessage {
+	if isValid(value, path) {
 		return value
 	}
-	const maxDepth = 4 // that of permissions.read.NAME.path
+	const maxDepth = 4 // the depth of permissions.read.NAME.path
 	var members map[string]json.RawMessage
 	if len(path) == maxDepth || json.Unmarshal(value, &members) != nil {
 		return nil
 	}
 	for key, member := range members {
-		if members[key] = soundPart(member, append(path[:len(path):len(path)], key)); members[key] == nil {
+		members[key] = validPart(member, append(slices.Clip(path), key))
+		if members[key] == nil {
 			delete(members, key)
 		}
 	}
-	if rest := shape.Encode(members); isSound(rest, path) {
+	if rest := shape.Encode(members); isValid(rest, path) {
 		return rest
 	}
 	return nil
 }
 
-// isSound reports whether an entry with nothing but this value at this path is valid.
-func isSound(value json.RawMessage, path []string) bool {
-	for i := len(path) - 1; i >= 0; i-- {
-		value = shape.Encode(map[string]json.RawMessage{path[i]: value})
+// isValid reports whether an entry with nothing but this value at this path is valid.
+func isValid(value json.RawMessage, path []string) bool {
+	for _, key := range slices.Backward(path) {
+		value = shape.Encode(map[string]json.RawMessage{key: value})
 	}
 	return shape.Decode(value, new(Entry)) == nil
 }

@@ -15,21 +15,28 @@ import (
 	"github.com/macp-host/macp-host/internal/yamlfile"
 )
 
-// ProjectFile is what init writes, and other MACP tools read too.
-const ProjectFile = ".macp/config.json"
+const (
+	// ProjectFile is the settings file that init writes. Other MACP tools read it too.
+	ProjectFile = ".macp/config.json"
+	// LockFile is the name of the file that records installed plugins and approvals.
+	LockFile = "macp.lock"
 
-const maxFileBytes = 4 << 20
+	yamlFile     = "macp.yaml"
+	maxFileBytes = 4 << 20
+)
 
-// files is what the settings files say.
+// files holds what the settings files say.
 type files struct {
-	// layers has each file's settings, weakest first.
+	// layers has each file's settings. A later layer overrides an earlier one.
 	layers []map[string]any
-	// root is the folder of the strongest file, so that a command finds the same bus from anywhere below it.
+	// root is the folder of the last layer's file, so that a command finds the same bus from anywhere below it.
 	root string
-	// twoBuses is an error unless something stronger than the project file names the database.
-	twoBuses error
+	// ambiguousDB is set if the project was copied and both copies have a database.
+	// It is an error unless a source that overrides the project file names the database.
+	ambiguousDB error
 }
 
+// readFiles reads the settings files that are nearest at or above start. A non-empty yamlPath replaces macp.yaml.
 func readFiles(start, yamlPath string, skipProjectFile bool) (f files, err error) {
 	f.root = cmp.Or(findUp(start, LockFile), start)
 	if dir := findUp(start, ProjectFile); dir != "" && !skipProjectFile {
@@ -38,28 +45,42 @@ func readFiles(start, yamlPath string, skipProjectFile bool) (f files, err error
 			return f, err
 		}
 		if db, ok := layer["dbPath"].(string); ok {
-			layer["dbPath"], f.twoBuses = followMove(db, FormerRoot(dir), dir)
+			layer["dbPath"], f.ambiguousDB = followMove(db, FormerRoot(dir), dir)
 		}
-		f.layers, f.root = append(f.layers, layer), dir
+		f.layers = append(f.layers, layer)
+		f.root = dir
 	}
-	if dir := findUp(start, "macp.yaml"); yamlPath == "" && dir != "" {
-		yamlPath = filepath.Join(dir, "macp.yaml")
-	} else if dir := findUp(start, "macp.yml"); yamlPath == "" && dir != "" {
-		return f, fmt.Errorf("%s is not read; name it macp.yaml", filepath.Join(dir, "macp.yml"))
-	}
-	if yamlPath != "" {
-		layer, err := readYAML(yamlPath)
-		if err != nil {
+
+	if yamlPath == "" {
+		yamlPath, err = findYAML(start)
+		if err != nil || yamlPath == "" {
 			return f, err
 		}
-		if layer["dbPath"] != nil {
-			f.twoBuses = nil
-		}
-		f.layers, f.root = append(f.layers, layer), filepath.Dir(yamlPath)
 	}
+	layer, err := readYAML(yamlPath)
+	if err != nil {
+		return f, err
+	}
+	if layer["dbPath"] != nil {
+		f.ambiguousDB = nil
+	}
+	f.layers = append(f.layers, layer)
+	f.root = filepath.Dir(yamlPath)
 	return f, nil
 }
 
+// findYAML returns the path of the nearest macp.yaml, or "" if there is none.
+func findYAML(start string) (string, error) {
+	if dir := findUp(start, yamlFile); dir != "" {
+		return filepath.Join(dir, yamlFile), nil
+	}
+	if dir := findUp(start, "macp.yml"); dir != "" {
+		return "", fmt.Errorf("%s is not read; name it macp.yaml", filepath.Join(dir, "macp.yml"))
+	}
+	return "", nil
+}
+
+// findUp returns the nearest folder at or above dir that holds name, or "".
 func findUp(dir, name string) string {
 	for {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
@@ -73,6 +94,7 @@ func findUp(dir, name string) string {
 }
 
 func readYAML(path string) (map[string]any, error) {
+	// The value at plugins.entries.ID.env.NAME is text, even if it looks like a number or a boolean.
 	isVariable := func(path []string) bool { return len(path) == 5 && path[0] == "plugins" && path[3] == "env" }
 	return readFile(path, func(text []byte) (map[string]any, error) { return yamlfile.Parse(text, isVariable) })
 }
@@ -86,12 +108,14 @@ func readProjectFile(path string) (map[string]any, error) {
 			ProjectID      string `json:"projectId"`
 			DefaultChannel string `json:"defaultChannel"`
 		}
-		err := decodeProjectFile(text, &file)
-		return map[string]any{"dbPath": file.DBPath, "projectId": file.ProjectID, "defaultChannel": file.DefaultChannel}, err
+		if err := decodeProjectFile(text, &file); err != nil {
+			return nil, err
+		}
+		return map[string]any{"dbPath": file.DBPath, "projectId": file.ProjectID, "defaultChannel": file.DefaultChannel}, nil
 	})
 }
 
-// FormerRoot is where the project was when init wrote its settings, or empty.
+// FormerRoot returns where the project was when init wrote its settings, or "" if that is unknown.
 func FormerRoot(root string) string {
 	var file struct {
 		ProjectRoot string `json:"projectRoot"`
@@ -104,31 +128,34 @@ func FormerRoot(root string) string {
 
 func decodeProjectFile(text []byte, into any) error {
 	if plain, err := hujson.Standardize(append(slices.Clone(text), '\n')); err == nil {
-		text = plain // init keeps comments here as in the assistants' files
+		text = plain // the file may have comments, which init keeps
 	}
 	return shape.DecodeKnown(text, into)
 }
 
+// readFile reads one settings file as a checked layer, with its paths resolved.
 func readFile(path string, parse func([]byte) (map[string]any, error)) (map[string]any, error) {
 	text, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	layer, err := parse(text)
-	if err == nil {
-		// Blank means unset, and must not hide a weaker file's value.
-		maps.DeleteFunc(layer, func(_ string, value any) bool { return value == "" })
-		err = check(layer)
-		maps.DeleteFunc(layer, func(_ string, value any) bool { return value == nil })
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	// A blank or null value counts as unset, and must not hide an earlier layer's value.
+	// Nulls are removed after the check, so that it still sees an unknown key.
+	maps.DeleteFunc(layer, func(_ string, value any) bool { return value == "" })
+	if err := checkLayer(layer); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	maps.DeleteFunc(layer, func(_ string, value any) bool { return value == nil })
 	resolvePaths(layer, filepath.Dir(path))
 	return layer, nil
 }
 
-func check(layer map[string]any) error {
+// checkLayer returns the first mistake in the settings from one source.
+func checkLayer(layer map[string]any) error {
 	data, err := yamlfile.JSON(layer)
 	if err != nil {
 		return err

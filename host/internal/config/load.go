@@ -17,10 +17,10 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Setting is a key that has a flag and a variable.
+// Setting is a key that an environment variable can set. Most have a flag too.
 type Setting struct{ Key, Flag, Variable string }
 
-// Settings lists them.
+// Settings lists the keys that can be set from outside the settings files.
 var Settings = []Setting{
 	{"dbPath", "db", "MACP_DB_PATH"},
 	{"projectId", "project-id", "MACP_PROJECT_ID"},
@@ -35,7 +35,7 @@ var Settings = []Setting{
 	{"assistantLease", "assistant-lease", "MACP_ASSISTANT_LEASE"},
 }
 
-// Sources is where settings come from. Blank means unset.
+// Sources says where settings come from. A blank value counts as unset.
 type Sources struct {
 	WorkDir string
 	// Flag returns the value of a flag that was given, "config" among them.
@@ -43,64 +43,113 @@ type Sources struct {
 	Getenv func(name string) string
 	// SkipProjectFile leaves out .macp/config.json.
 	SkipProjectFile bool
-	// PreferOwnBus settles which bus a copy of a project has, if its .macp/config.json names the original's.
+	// PreferOwnBus makes a copy of a project use its own database, when its .macp/config.json names the original's.
 	PreferOwnBus bool
 }
 
 // FlagError is a bad value on the command line, which is wrong usage.
 type FlagError struct{ error }
 
-// Load reads and checks each source by itself, so that an error names where
-// the value stands, and then merges them.
+func (src Sources) env(name string) string { return strings.TrimSpace(src.Getenv(name)) }
+
+// Load reads and checks each source by itself, so that an error names the source
+// of the bad value, and then merges them.
 func Load(src Sources) (*Config, error) {
-	env := func(name string) string { return strings.TrimSpace(src.Getenv(name)) }
-	start := filepath.Clean(src.WorkDir)
-	if given := env("MACP_PROJECT_ROOT"); given != "" {
-		var err error
-		if start, err = namedRoot(resolve(src.WorkDir, given), src.WorkDir); err != nil {
-			return nil, err
-		}
-	}
-	named := resolve(src.WorkDir, cmp.Or(src.Flag("config"), env("MACP_CONFIG")))
-	found, err := readFiles(start, named, src.SkipProjectFile)
+	start, err := src.startDir()
 	if err != nil {
 		return nil, err
 	}
-	root := found.root
-	given := map[string]any{}
+	yamlPath := resolve(src.WorkDir, cmp.Or(src.Flag("config"), src.env("MACP_CONFIG")))
+	found, err := readFiles(start, yamlPath, src.SkipProjectFile)
+	if err != nil {
+		return nil, err
+	}
+	overrides, err := src.overrides()
+	if err != nil {
+		return nil, err
+	}
+	overridesDB := overrides["dbPath"] != nil
+	overridesID := overrides["projectId"] != nil
+	if found.ambiguousDB != nil && !overridesDB && !overridesID && !src.PreferOwnBus {
+		return nil, found.ambiguousDB
+	}
+
+	c := &Config{
+		Project: found.root,
+		Private: []string{yamlPath, filepath.Join(found.root, yamlFile)},
+		APIKey:  src.env("MACP_API_KEY"),
+	}
+	if err := c.merge(append(found.layers, overrides)); err != nil {
+		return nil, err
+	}
+	if err := c.fillDefaults(); err != nil {
+		return nil, err
+	}
+	if overridesID && !overridesDB {
+		// A project that a flag or a variable names is the same project from any folder.
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, fmt.Errorf("finding the project's database: %w", err)
+		}
+		c.DBPath = filepath.Join(home, ".macp", "projects", c.ProjectID+dbSuffix)
+	}
+	if err := c.resolveDatabase(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// startDir returns the folder from which the search for settings files goes up.
+func (src Sources) startDir() (string, error) {
+	named := src.env("MACP_PROJECT_ROOT")
+	if named == "" {
+		return filepath.Clean(src.WorkDir), nil
+	}
+	return resolveNamedRoot(resolve(src.WorkDir, named), src.WorkDir)
+}
+
+// overrides returns the layer of settings that flags and variables give.
+func (src Sources) overrides() (map[string]any, error) {
+	layer := map[string]any{}
 	for _, s := range Settings {
 		flag := strings.TrimSpace(src.Flag(s.Flag))
-		value := cmp.Or(flag, env(s.Variable))
+		value := cmp.Or(flag, src.env(s.Variable))
 		if value == "" {
 			continue
 		}
-		if bad, ok := errors.AsType[*shape.Error](check(map[string]any{s.Key: value})); ok && flag != "" {
-			return nil, FlagError{fmt.Errorf("--%s %s", s.Flag, bad.Problem)}
-		} else if ok {
+		err := checkLayer(map[string]any{s.Key: value})
+		if bad, ok := errors.AsType[*shape.Error](err); ok {
+			if flag != "" {
+				return nil, FlagError{fmt.Errorf("--%s %s", s.Flag, bad.Problem)}
+			}
 			return nil, fmt.Errorf("%s %s", s.Variable, bad.Problem)
 		}
-		given[s.Key] = value
+		layer[s.Key] = value
 	}
-	resolvePaths(given, src.WorkDir)
-	if found.twoBuses != nil && given["dbPath"] == nil && given["projectId"] == nil && !src.PreferOwnBus {
-		return nil, found.twoBuses
-	}
+	resolvePaths(layer, src.WorkDir)
+	return layer, nil
+}
 
+// merge decodes layers of settings into c. A later layer overrides an earlier one.
+func (c *Config) merge(layers []map[string]any) error {
 	k := koanf.New(".")
-	for _, layer := range append(found.layers, given) {
+	for _, layer := range layers {
 		if err := k.Load(confmap.Provider(layer, ""), nil); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	c := &Config{Project: root, Private: []string{named, filepath.Join(root, "macp.yaml")}, APIKey: env("MACP_API_KEY")}
-	if err := shape.Decode(shape.Encode(k.Raw()), c); err != nil {
-		return nil, err
-	}
+	return shape.Decode(shape.Encode(k.Raw()), c)
+}
+
+// fillDefaults sets the fields that depend on the project's folder or on other settings, apart from the database.
+func (c *Config) fillDefaults() error {
 	c.IDFromFolder = c.ProjectID == ""
 	if c.IDFromFolder {
-		if c.ProjectID, err = findProjectID(root, c.DBPath != ""); err != nil {
-			return nil, err
+		id, err := findProjectID(c.Project, c.DBPath != "")
+		if err != nil {
+			return err
 		}
+		c.ProjectID = id
 	}
 	c.ProjectID = Slug(c.ProjectID)
 	c.DefaultChannel = cmp.Or(c.DefaultChannel, c.ProjectID)
@@ -108,36 +157,40 @@ func Load(src Sources) (*Config, error) {
 		c.Private = append(c.Private, c.TLS.Key)
 	}
 	if c.Vault.Roots == nil {
-		c.Vault.Roots = []string{root}
+		c.Vault.Roots = []string{c.Project}
 	}
-	name := c.ProjectID + dbSuffix
-	if given["projectId"] != nil && given["dbPath"] == nil {
-		// A project named from outside is the same one from any folder.
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, fmt.Errorf("finding the project's database: %w", err)
-		}
-		c.DBPath = filepath.Join(home, ".macp", "projects", name)
+	return nil
+}
+
+// resolveDatabase sets DBPath, DBURL and DBName from the dbPath setting, which is a path, a URL or empty.
+func (c *Config) resolveDatabase() error {
+	folder := filepath.Join(c.Project, ".macp")
+	if !pgurl.IsURL(c.DBPath) {
+		c.DBPath = cmp.Or(c.DBPath, filepath.Join(folder, c.ProjectID+dbSuffix))
+		c.DBName = c.DBPath
+		return nil
 	}
-	c.DBPath = cmp.Or(c.DBPath, filepath.Join(root, ".macp", name))
-	if c.DBName = c.DBPath; pgurl.IsURL(c.DBPath) {
-		if c.DBName, err = pgurl.Name(c.DBPath); err != nil {
-			return nil, err
-		}
-		sum := sha256.Sum256([]byte(c.DBName))
-		c.DBURL, c.DBPath = c.DBPath, filepath.Join(root, ".macp", fmt.Sprintf("postgres-%x.db", sum[:4]))
-		c.Private = append(c.Private, filepath.Join(root, ProjectFile))
+	name, err := pgurl.Name(c.DBPath)
+	if err != nil {
+		return err
 	}
-	return c, nil
+	sum := sha256.Sum256([]byte(name))
+	c.DBName = name
+	c.DBURL = c.DBPath
+	c.DBPath = filepath.Join(folder, fmt.Sprintf("postgres-%x.db", sum[:4]))
+	c.Private = append(c.Private, filepath.Join(c.Project, ProjectFile)) // it may hold the URL's password
+	return nil
 }
 
 var notSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Slug is how the MACP reference makes an id of any text.
+// Slug makes an id of any text, in the same way as the MACP reference.
 func Slug(text string) string {
-	return cmp.Or(strings.Trim(notSlug.ReplaceAllString(strings.ToLower(text), "-"), "-"), "macp")
+	slug := notSlug.ReplaceAllString(strings.ToLower(text), "-")
+	return cmp.Or(strings.Trim(slug, "-"), "macp")
 }
 
+// resolve makes a path absolute, from base or from "~/". It leaves an empty path and a PostgreSQL URL as they are.
 func resolve(base, path string) string {
 	if path == "" || filepath.IsAbs(path) || pgurl.IsURL(path) {
 		return path
@@ -150,6 +203,7 @@ func resolve(base, path string) string {
 	return filepath.Join(base, path)
 }
 
+// resolvePaths resolves every path in a checked layer of settings.
 func resolvePaths(layer map[string]any, base string) {
 	for _, key := range []string{"dbPath", "cacheDir", "cert", "key"} {
 		if path, ok := layer[key].(string); ok {

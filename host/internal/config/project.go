@@ -17,12 +17,15 @@ const (
 	idFile = ".macp/project-id"
 )
 
-// findProjectID is for a project whose settings give no id. The id comes from the folder's
-// name at first, and must outlast that name, since it names the database and the default channel.
-func findProjectID(root string, namesDB bool) (string, error) {
-	if kept, err := textfile.Read(filepath.Join(root, idFile), maxFileBytes); err == nil {
-		return Slug(string(kept)), nil
-	} else if !errors.Is(err, fs.ErrNotExist) {
+// findProjectID returns the id of a project whose settings give none. The id comes from the folder's name at first.
+// It must survive a renaming of the folder, since it names the database and the default channel.
+// hasDBPath says that the settings name the database.
+func findProjectID(root string, hasDBPath bool) (string, error) {
+	saved, err := textfile.Read(filepath.Join(root, idFile), maxFileBytes)
+	if err == nil {
+		return Slug(string(saved)), nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("reading the project's id: %w", err)
 	}
 	byFolder := Slug(filepath.Base(root))
@@ -40,30 +43,33 @@ func findProjectID(root string, namesDB bool) (string, error) {
 	switch {
 	case len(names) == 1:
 		return strings.TrimSuffix(names[0], dbSuffix), nil
-	case len(names) == 0, namesDB:
+	case len(names) == 0, hasDBPath:
 		return byFolder, nil
 	}
 	return "", fmt.Errorf("%s holds several buses (%s), and none is named after the project's folder; "+
 		"in macp.yaml, set projectId to the name before %s of the one that you mean", folder, strings.Join(names, ", "), dbSuffix)
 }
 
-// KeepProjectID writes down an id that came from the folder's name, unless a database's name
-// has it. It is for a command that has opened the bus, and leaves alone a folder
-// that is no project and merely uses a bus elsewhere.
+// KeepProjectID saves an id that came from the folder's name, unless the database's name already records it.
+// A command calls it after opening the bus. It writes nothing in a folder that is not a project and only uses
+// a bus elsewhere.
 func (c *Config) KeepProjectID() error {
+	folder := filepath.Join(c.Project, ".macp")
 	path := filepath.Join(c.Project, idFile)
-	if !c.IDFromFolder || exists(filepath.Join(c.Project, ".macp", c.ProjectID+dbSuffix)) || exists(path) {
+	if !c.IDFromFolder || exists(filepath.Join(folder, c.ProjectID+dbSuffix)) || exists(path) {
 		return nil
 	}
-	_, holdsDB := within(c.Project, c.DBPath)
-	if (!holdsDB || c.DBURL != "") && !exists(filepath.Join(c.Project, "macp.yaml")) && !exists(filepath.Dir(path)) {
+	_, dbPathInside := within(c.Project, c.DBPath)
+	holdsDB := dbPathInside && c.DBURL == ""
+	isProject := holdsDB || exists(filepath.Join(c.Project, yamlFile)) || exists(folder)
+	if !isProject {
 		return nil
 	}
 	return textfile.Replace(path, []byte(c.ProjectID+"\n"))
 }
 
 // followMove returns the database of a project that was at formerRoot when init wrote its absolute paths.
-// If the file is at both places, it returns the project's own, with an error.
+// If there is a database at both places, it returns the one under root, with an error.
 func followMove(db, formerRoot, root string) (string, error) {
 	rel, inside := within(formerRoot, db)
 	if !inside || sameFile(formerRoot, root) {
@@ -72,9 +78,9 @@ func followMove(db, formerRoot, root string) (string, error) {
 	own := filepath.Join(root, rel)
 	switch {
 	case !exists(own) && exists(db), sameFile(own, db):
-		return db, nil // another checkout, which shares the first one's bus
+		return db, nil // root is a second checkout, which shares the first one's bus
 	case !exists(own) && exists(filepath.Join(formerRoot, ProjectFile)):
-		return db, nil // the same, before there is a bus
+		return db, nil // root is a second checkout, and the bus has not been created yet
 	case exists(db):
 		return own, fmt.Errorf(`this project was copied or moved from %s, and there is a bus at both %s and %s; `+
 			`run "macp-host init" to use the second, or "macp-host init --db FILE" to choose`, formerRoot, db, own)
@@ -82,8 +88,9 @@ func followMove(db, formerRoot, root string) (string, error) {
 	return own, nil
 }
 
-// namedRoot checks MACP_PROJECT_ROOT, which init writes into the assistants' settings, and which a move leaves behind.
-func namedRoot(named, workDir string) (string, error) {
+// resolveNamedRoot returns the folder that MACP_PROJECT_ROOT stands for. Init writes that variable
+// into the assistants' settings, so after a move it still names the project's former folder.
+func resolveNamedRoot(named, workDir string) (string, error) {
 	if exists(filepath.Join(named, ProjectFile)) {
 		return named, nil
 	}
@@ -91,11 +98,13 @@ func namedRoot(named, workDir string) (string, error) {
 		return here, nil
 	}
 	if !exists(named) {
-		return "", fmt.Errorf(`MACP_PROJECT_ROOT names %s, which does not exist; if the project has moved, run "macp-host init" in its new folder`, named)
+		return "", fmt.Errorf(`MACP_PROJECT_ROOT names %s, which does not exist; `+
+			`if the project has moved, run "macp-host init" in its new folder`, named)
 	}
 	return named, nil
 }
 
+// within reports whether a path is inside an absolute folder, and returns the path relative to the folder.
 func within(folder, path string) (rel string, inside bool) {
 	rel, err := filepath.Rel(folder, path)
 	return rel, err == nil && filepath.IsAbs(folder) && filepath.IsLocal(rel)

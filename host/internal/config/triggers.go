@@ -12,9 +12,9 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Target is where a trigger's message goes, and how.
+// Target says where a trigger's message goes, and with which type, priority and lifetime.
 type Target struct {
-	// To is an agent. Either it or Channel is set.
+	// To names an agent. Exactly one of To and Channel is set.
 	To       string        `json:"to" check:"name"`
 	Channel  string        `json:"channel" check:"name"`
 	Type     string        `json:"type" check:"name"`
@@ -37,7 +37,7 @@ func (t Target) check() error {
 type Schedule struct {
 	Cron     string `json:"cron" check:"required,max=256"`
 	Timezone string `json:"timezone" check:"name,default=UTC"`
-	// Content is the tick's time by default.
+	// Content is the message's content. The default is the time of the tick.
 	Content string `json:"content" check:"max=1048576"`
 	Target
 }
@@ -49,7 +49,7 @@ func (s Schedule) check() error {
 	return s.Target.check()
 }
 
-// Webhook sends the body of each request that is signed with its key.
+// Webhook turns the body of each request that is signed with its key into a message.
 type Webhook struct {
 	// SecretEnv names the variable that holds the key.
 	SecretEnv string `json:"secretEnv" check:"required,name"`
@@ -69,14 +69,13 @@ func (w Webhook) check() error {
 	return w.Target.check()
 }
 
-// checkTriggers returns the first fault among schedules or webhooks. key is theirs in the configuration.
+// checkTriggers returns the first mistake among the schedules or the webhooks. key is their key in the settings.
 func checkTriggers[T interface{ check() error }](key string, triggers map[string]T) error {
 	for _, name := range slices.Sorted(maps.Keys(triggers)) {
-		err := shape.CheckSlug("its name", name)
-		if err == nil {
-			err = triggers[name].check()
+		if err := shape.CheckSlug("its name", name); err != nil {
+			return fmt.Errorf("%s.%s: %w", key, name, err)
 		}
-		if err != nil {
+		if err := triggers[name].check(); err != nil {
 			return fmt.Errorf("%s.%s: %w", key, name, err)
 		}
 	}
