@@ -12,8 +12,8 @@ import (
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
-// Plugin builds the plugin in dir and returns where it put it: at output, or by
-// default at the manifest's entry. The compiler's messages go to progress. A
+// Plugin builds the plugin in dir and returns the path of the module: output, or by
+// default the manifest's entry. The compiler's messages go to progress. A
 // failed build leaves the last good file as it was.
 func Plugin(ctx context.Context, dir, output string, progress io.Writer) (string, error) {
 	manifest, text, err := catalog.ReadManifest(dir)
@@ -31,7 +31,8 @@ func Plugin(ctx context.Context, dir, output string, progress io.Writer) (string
 	if err != nil {
 		return "", err
 	}
-	if wasm, err = catalog.EmbedManifest(wasm, text); err != nil {
+	wasm, err = catalog.EmbedManifest(wasm, text)
+	if err != nil {
 		return "", fmt.Errorf("the compiler's output: %w", err)
 	}
 	return output, textfile.Replace(output, wasm)

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,10 @@ import (
 const cTests = "*_test.c"
 
 var cLanguage = language{
-	name: "c", marker: "*.c", sources: []string{"*.c", "*.h"}, tests: cTests,
+	name:    "c",
+	marker:  "*.c",
+	sources: []string{"*.c", "*.h"},
+	tests:   cTests,
 	setUp:   func(dir, _ string) error { return writeCSDK(dir) },
 	compile: compileC,
 }
@@ -47,13 +49,13 @@ func compileC(ctx context.Context, dir string, progress io.Writer) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	var sources []string
+	var files []string
 	for _, name := range names {
 		if !matches(cTests, name) {
-			sources = append(sources, "./"+name) // never taken for a flag
+			files = append(files, "./"+name) // the prefix keeps a name from being read as a flag
 		}
 	}
-	if len(sources) == 0 {
+	if len(files) == 0 {
 		return nil, fmt.Errorf("%s has no C source but tests", dir)
 	}
 	if err := writeCSDK(dir); err != nil {
@@ -64,7 +66,7 @@ func compileC(ctx context.Context, dir string, progress io.Writer) ([]byte, erro
 		return nil, err
 	}
 	return viaScratchFile(func(output string) error {
-		command := slices.Concat(compiler, sources, []string{"-o", output})
+		command := slices.Concat(compiler, files, []string{"-o", output})
 		if err := tool(ctx, dir, progress, command...).Run(); err != nil {
 			return fmt.Errorf("%s failed in %s: %w", compiler[0], dir, err)
 		}
@@ -85,11 +87,15 @@ func findCCompiler(ctx context.Context, dir string, progress io.Writer) ([]strin
 			return compiler, nil
 		}
 	}
-	return nil, cmp.Or(ctx.Err(), errors.New("building a C plugin needs a compiler that links WebAssembly; install clang and lld (for wasm-ld) or zig, or name one in CC"))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return nil, errors.New("building a C plugin needs a compiler that links WebAssembly; " +
+		"install clang and lld (for wasm-ld) or zig, or name one in CC")
 }
 
 func withCFlags(command ...string) []string {
-	// With the stack first, its overflow is a trap and not a change of other data. Zig puts it there anyway.
+	// With the stack first in memory, an overflow traps and does not corrupt other data. Zig puts the stack there anyway.
 	dialect := []string{"--target=wasm32", "-Wl,--stack-first"}
 	if strings.Contains(filepath.Base(command[0]), "zig") {
 		dialect = []string{"--target=wasm32-freestanding"}
@@ -97,7 +103,7 @@ func withCFlags(command ...string) []string {
 	return slices.Concat(command, dialect, cFlags)
 }
 
-// linksWasm tries it, since nothing else tells whether a clang has the target and wasm-ld.
+// linksWasm reports whether a compiler can link a module. Only a trial shows whether a clang has the target and wasm-ld.
 func linksWasm(ctx context.Context, dir string, compiler []string) bool {
 	_, err := viaScratchFile(func(output string) error {
 		source := output + ".c"

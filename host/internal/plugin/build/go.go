@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"
 )
@@ -23,8 +24,12 @@ const (
 )
 
 var goLanguage = language{
-	name: "go", marker: "*.go", sources: []string{"*.go"}, tests: "*_test.go",
-	setUp: setUpGo, compile: compileGo,
+	name:    "go",
+	marker:  "*.go",
+	sources: []string{"*.go"},
+	tests:   "*_test.go",
+	setUp:   setUpGo,
+	compile: compileGo,
 }
 
 func setUpGo(dir, id string) error {
@@ -35,13 +40,13 @@ func setUpGo(dir, id string) error {
 	return writeGoSDK(dir)
 }
 
-// goMod is the go.mod of a plugin that gets its SDK from writeGoSDK.
+// goMod returns the go.mod of a plugin that gets its SDK from writeGoSDK.
 func goMod(module string) []byte {
 	return []byte("module " + module + "\n\n" + goDirective + "\n\nrequire " + Module + " v0.0.0\n\n" +
 		"// \"macp-host plugins build\" keeps this copy of the SDK up to date.\nreplace " + sdkReplacement + "\n")
 }
 
-// writeGoSDK makes the SDK in a plugin's folder the one in this binary.
+// writeGoSDK copies this binary's Go SDK into a plugin's folder.
 func writeGoSDK(dir string) error {
 	sdk, err := readTree(sources.SDKs, "go")
 	if err != nil {
@@ -63,24 +68,54 @@ func compileGo(ctx context.Context, dir string, progress io.Writer) ([]byte, err
 	// Without paths or VCS stamps, the same source gives the same digest anywhere.
 	command := []string{"go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -buildid="}
 	env := []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0"}
-	if goMod, _ := os.ReadFile(filepath.Join(dir, "go.mod")); bytes.Contains(goMod, []byte(sdkReplacement)) {
+	if modFile, _ := os.ReadFile(filepath.Join(dir, "go.mod")); bytes.Contains(modFile, []byte(sdkReplacement)) {
 		if err := writeGoSDK(dir); err != nil {
 			return nil, err
 		}
-		// A workspace around the plugin would not know its SDK.
+		// A go.work file above the plugin would not know the plugin's copy of the SDK.
 		env = append(env, "GOWORK=off")
-		if _, err := os.Stat(filepath.Join(dir, "vendor")); err != nil {
+		if !exists(filepath.Join(dir, "vendor")) {
 			command = append(command, "-mod=mod")
 		}
 	}
 	return viaScratchFile(func(output string) error {
 		compiler := tool(ctx, dir, progress, append(command, "-o", output, ".")...)
 		compiler.Env = append(compiler.Environ(), env...)
-		if err := compiler.Run(); errors.Is(err, exec.ErrNotFound) {
+		err := compiler.Run()
+		if errors.Is(err, exec.ErrNotFound) {
 			return errors.New("building a Go plugin needs the go command on PATH; install Go 1.26 or later")
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("go build failed in %s: %w", dir, err)
 		}
 		return nil
 	})
+}
+
+// ensureGoModule gives a plugin that is in no Go module, such as a copy of an example, the go.mod of a new plugin.
+func ensureGoModule(dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if inGoModule(dir) {
+		return nil
+	}
+	manifest, _, err := catalog.ReadManifest(dir)
+	if err != nil {
+		return err
+	}
+	return setUpGo(dir, manifest.ID)
+}
+
+// inGoModule reports whether there is a go.mod at or above an absolute path.
+func inGoModule(dir string) bool {
+	for !exists(filepath.Join(dir, "go.mod")) {
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return false
+		}
+		dir = parent
+	}
+	return true
 }

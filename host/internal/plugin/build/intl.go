@@ -15,9 +15,8 @@ import (
 	"github.com/macp-host/macp-host/internal/sources"
 )
 
-// installIntl returns a folder with the source of the SDK's intl package, below
-// one with its dependencies. Those are large, so all of a user's plugins share
-// one copy in the cache.
+// installIntl returns a folder with the source of the SDK's intl package. The folder's parent holds
+// the package's dependencies. They are large, so all of a user's plugins share one copy in the cache.
 func installIntl(ctx context.Context, project string, progress io.Writer) (string, error) {
 	files, err := readTree(sources.SDKs, "js/intl")
 	if err != nil {
@@ -30,8 +29,9 @@ func installIntl(ctx context.Context, project string, progress io.Writer) (strin
 	manifest := files["package.json"]
 	packages := filepath.Join(cache, "intl", fmt.Sprintf("%.8x", sha256.Sum256(manifest)))
 	if !exists(packages) {
-		fmt.Fprintln(progress, "The plugin uses Intl. Installing its data in", packages, "for this and later builds; it can take a minute.")
-		if err := installWhole(ctx, packages, manifest, progress); err != nil {
+		fmt.Fprintln(progress, "The plugin uses Intl. Installing its data in", packages,
+			"for this and later builds; it can take a minute.")
+		if err := installAtomically(ctx, packages, manifest, progress); err != nil {
 			return "", fmt.Errorf("installing Intl: %w", err)
 		}
 	}
@@ -48,9 +48,9 @@ func installIntl(ctx context.Context, project string, progress io.Writer) (strin
 	return source, nil
 }
 
-// installWhole installs a package.json's dependencies in a new folder, which
-// appears whole or not at all, also when builds run side by side.
-func installWhole(ctx context.Context, dir string, manifest []byte, progress io.Writer) error {
+// installAtomically installs a package.json's dependencies in a new folder, which
+// appears whole or not at all, even when builds run side by side.
+func installAtomically(ctx context.Context, dir string, manifest []byte, progress io.Writer) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
@@ -69,9 +69,4 @@ func installWhole(ctx context.Context, dir string, manifest []byte, progress io.
 		return err
 	}
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -13,16 +13,18 @@ import (
 	"strings"
 
 	"github.com/macp-host/macp-host/host/internal/config"
-	"github.com/macp-host/macp-host/host/internal/runtime"
-
 	"github.com/macp-host/macp-host/host/internal/plugin/jspack"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm"
 	"github.com/macp-host/macp-host/internal/sources"
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
 var jsLanguage = language{
-	name: "js", marker: "package.json", sources: []string{"*.[jt]s", "*.[mc][jt]s", "package.json", "tsconfig.json"}, tests: "*.test.*",
+	name:         "js",
+	marker:       "package.json",
+	sources:      []string{"*.[jt]s", "*.[mc][jt]s", "package.json", "tsconfig.json"},
+	tests:        "*.test.*",
 	outputFolder: "node_modules",
 	setUp:        func(dir, _ string) error { return writeJSSDK(dir) },
 	compile:      compileJS,
@@ -33,16 +35,17 @@ func writeJSSDK(dir string) error {
 	if err != nil {
 		return err
 	}
-	// Intl is installed apart, for the plugins that need it.
+	// Intl is installed separately, for the plugins that need it.
 	maps.DeleteFunc(files, func(path string, _ []byte) bool { return strings.HasPrefix(path, "intl/") })
 	adapters, err := readTree(sources.Adapters, "adapters")
-	for path, content := range adapters {
-		files["adapters/"+path] = content
-	}
 	if err != nil {
 		return err
 	}
-	return writeSDK(dir, files, "adapters", ".js") // any other old file is out of reach
+	for path, content := range adapters {
+		files["adapters/"+path] = content
+	}
+	// Only old adapters need removing, since a plugin cannot import any other old file.
+	return writeSDK(dir, files, "adapters", ".js")
 }
 
 func compileJS(ctx context.Context, dir string, progress io.Writer) ([]byte, error) {
@@ -53,7 +56,10 @@ func compileJS(ctx context.Context, dir string, progress io.Writer) ([]byte, err
 	if err := installPackages(ctx, dir, project, progress); err != nil {
 		return nil, err
 	}
-	intl := jspack.IntlOptions{Locales: project.Macp.Locales, Install: func() (string, error) { return installIntl(ctx, dir, progress) }}
+	intl := jspack.IntlOptions{
+		Locales: project.Macp.Locales,
+		Install: func() (string, error) { return installIntl(ctx, dir, progress) },
+	}
 	log := slog.New(slog.NewTextHandler(progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return jspack.Pack(ctx, dir, intl, wasm.New(config.Sandbox{}, config.CodeDir(""), log), runtime.NewLog(log))
 }
@@ -76,12 +82,15 @@ func readPackageJSON(dir string) (project packageJSON, err error) {
 	return project, nil
 }
 
-// npmInstall runs no package's install script, which would be outside the sandbox.
+// npmInstall returns the command that installs packages. It skips their install scripts, which would run outside the sandbox.
 func npmInstall() []string {
-	return []string{"npm", "install", "--ignore-scripts", "--install-links=false", "--no-audit", "--no-fund", "--prefer-offline", "--loglevel=error"}
+	return []string{
+		"npm", "install", "--ignore-scripts", "--install-links=false",
+		"--no-audit", "--no-fund", "--prefer-offline", "--loglevel=error",
+	}
 }
 
-// installPackages adds the SDK to a project that lacks it.
+// installPackages installs a project's dependencies, and adds the SDK to them if it is missing.
 func installPackages(ctx context.Context, dir string, project packageJSON, progress io.Writer) error {
 	if _, err := exec.LookPath("npm"); err != nil {
 		return errors.New("building a JavaScript plugin needs the npm command on PATH; install Node.js 20 or later")

@@ -4,23 +4,21 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// language is what it takes to write and build plugins in one language.
+// language describes how to create and build plugins in one programming language.
 type language struct {
-	// name is also that of its folder under templates.
+	// name is also the name of the language's folder under templates.
 	name string
-	// marker matches a file that a plugin has at the top of its folder.
+	// marker is a glob for a file that a plugin in this language has at the top of its folder.
 	marker string
-	// sources match the names of the files that go into the module, except for tests.
+	// sources are globs for the names of the files that go into the module.
 	sources []string
-	tests   string
-	// outputFolder is where its compiler keeps files of its own, if in the plugin's folder.
+	// tests is a glob for the names of test files, which are not sources.
+	tests string
+	// outputFolder is the folder inside the plugin's, if any, where the compiler keeps files of its own.
 	outputFolder string
 	// setUp completes a folder that has the template's files.
 	setUp func(dir, id string) error
@@ -28,14 +26,18 @@ type language struct {
 	compile func(ctx context.Context, dir string, progress io.Writer) ([]byte, error)
 }
 
-// A folder is in the first language whose marker it has.
+// languages lists the supported languages. A plugin is in the first language whose marker its folder has.
 var languages = []language{goLanguage, rustLanguage, jsLanguage, cLanguage}
 
 func languageOf(dir string) (language, error) {
 	var markers []string
 	for _, l := range languages {
-		if names, err := filesMatching(dir, l.marker); err != nil || len(names) > 0 {
-			return l, err
+		names, err := filesMatching(dir, l.marker)
+		if err != nil {
+			return language{}, err
+		}
+		if len(names) > 0 {
+			return l, nil
 		}
 		markers = append(markers, l.marker)
 	}
@@ -43,42 +45,8 @@ func languageOf(dir string) (language, error) {
 }
 
 func (l language) isSource(name string) bool {
-	return !matches(l.tests, name) && slices.ContainsFunc(l.sources, func(pattern string) bool { return matches(pattern, name) })
-}
-
-// filesMatching is a glob that takes dir literally.
-func filesMatching(dir, pattern string) (names []string, err error) {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !entry.IsDir() && entry.Name()[0] != '.' && matches(pattern, entry.Name()) {
-			names = append(names, entry.Name())
-		}
+	if matches(l.tests, name) {
+		return false
 	}
-	return names, err
-}
-
-func matches(pattern, name string) bool {
-	ok, _ := filepath.Match(pattern, name)
-	return ok
-}
-
-// tool returns a command that runs in dir and prints to progress.
-func tool(ctx context.Context, dir string, progress io.Writer, words ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, progress, progress
-	return cmd
-}
-
-// viaScratchFile returns what write puts at the path that it is given.
-func viaScratchFile(write func(path string) error) ([]byte, error) {
-	scratch, err := os.MkdirTemp("", "macp-build-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	path := filepath.Join(scratch, "plugin.wasm")
-	if err := write(path); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(path)
+	return slices.ContainsFunc(l.sources, func(pattern string) bool { return matches(pattern, name) })
 }

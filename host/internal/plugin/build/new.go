@@ -16,12 +16,12 @@ import (
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
-// A template's files end in .tmpl, so that no tool takes them for this module's.
+// A template's files end in .tmpl, so that no tool takes them for this module's own source.
 //
 //go:embed all:templates
 var templates embed.FS
 
-// frameworks have an adapter each. Their templates add to that named "adapter".
+// frameworks lists the JavaScript frameworks that have an adapter. Their templates add to the template "adapter".
 var frameworks = []string{"langgraph", "langchain", "openai-agents", "ai-sdk", "kaiban"}
 
 // Templates lists the names that New accepts.
@@ -32,7 +32,7 @@ func Templates() (names []string) {
 	return append(names, frameworks...)
 }
 
-// templateNamed returns a template's language, and its folders, of which a later one wins.
+// templateNamed returns a template's language, and its folders. A later folder's files replace an earlier one's.
 func templateNamed(name string) (language, []string, error) {
 	if slices.Contains(frameworks, name) {
 		return jsLanguage, []string{jsLanguage.name, "adapter", name}, nil
@@ -71,7 +71,8 @@ func New(dir, template string) (id string, err error) {
 	}
 	for name, content := range files {
 		name = strings.TrimSuffix(name, ".tmpl")
-		if err := textfile.Replace(filepath.Join(dir, name), bytes.ReplaceAll(content, []byte("{{id}}"), []byte(id))); err != nil {
+		content = bytes.ReplaceAll(content, []byte("{{id}}"), []byte(id))
+		if err := textfile.Replace(filepath.Join(dir, name), content); err != nil {
 			return "", err
 		}
 	}

@@ -20,9 +20,12 @@ import (
 const rustTarget = "wasm32-unknown-unknown"
 
 var rustLanguage = language{
-	name: "rust", marker: "Cargo.toml", sources: []string{"*.rs", "Cargo.toml"}, outputFolder: "target",
-	setUp:   func(dir, _ string) error { return writeRustSDK(dir) },
-	compile: compileRust,
+	name:         "rust",
+	marker:       "Cargo.toml",
+	sources:      []string{"*.rs", "Cargo.toml"},
+	outputFolder: "target",
+	setUp:        func(dir, _ string) error { return writeRustSDK(dir) },
+	compile:      compileRust,
 }
 
 var usesRustSDKCopy = regexp.MustCompile(`path\s*=\s*["'](\./)?` + sdkFolder + `/?["']`)
@@ -37,10 +40,12 @@ func writeRustSDK(dir string) error {
 
 func compileRust(ctx context.Context, dir string, progress io.Writer) ([]byte, error) {
 	if _, err := exec.LookPath("cargo"); err != nil {
-		return nil, errors.New("building a Rust plugin needs the cargo command on PATH; install Rust 1.85 or later, with the target " + rustTarget)
+		return nil, errors.New("building a Rust plugin needs the cargo command on PATH; " +
+			"install Rust 1.85 or later, with the target " + rustTarget)
 	}
 	if lacksRustTarget(ctx, dir) {
-		return nil, fmt.Errorf(`building a Rust plugin needs the target %s; run "rustup target add %[1]s", or install it with whatever installed Rust`, rustTarget)
+		return nil, fmt.Errorf(`building a Rust plugin needs the target %s; `+
+			`run "rustup target add %[1]s", or install it with whatever installed Rust`, rustTarget)
 	}
 	if manifest, _ := os.ReadFile(filepath.Join(dir, "Cargo.toml")); usesRustSDKCopy.Match(manifest) {
 		if err := writeRustSDK(dir); err != nil {
@@ -61,19 +66,19 @@ func compileRust(ctx context.Context, dir string, progress io.Writer) ([]byte, e
 	return os.ReadFile(path)
 }
 
-// lacksRustTarget asks in dir, which may choose its own toolchain. If rustc
-// cannot tell, cargo will say what is wrong.
+// lacksRustTarget reports whether the Wasm target is known to be missing. It asks rustc in dir, which
+// may choose its own toolchain. If rustc cannot tell, cargo will say what is wrong.
 func lacksRustTarget(ctx context.Context, dir string) bool {
-	libraries, err := tool(ctx, dir, nil, cmp.Or(os.Getenv("RUSTC"), "rustc"), "--print", "target-libdir", "--target", rustTarget).Output()
+	rustc := cmp.Or(os.Getenv("RUSTC"), "rustc")
+	libraries, err := tool(ctx, dir, nil, rustc, "--print", "target-libdir", "--target", rustTarget).Output()
 	if err != nil {
 		return false
 	}
-	_, err = os.Stat(strings.TrimSpace(string(libraries)))
-	return err != nil
+	return !exists(strings.TrimSpace(string(libraries)))
 }
 
-// lastModule finds the plugin in cargo's report, where it follows its
-// dependencies. Its path depends on settings that only cargo knows.
+// lastModule returns the last .wasm file in cargo's report, which lists the plugin after its
+// dependencies. The file's path depends on settings that only cargo knows.
 func lastModule(report []byte) (path string) {
 	for line := range bytes.Lines(report) {
 		var artifact struct{ Filenames []string }

@@ -1,30 +1,30 @@
 package build
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/macp-host/macp-host/internal/textfile"
 )
 
 // sdkFolder holds a plugin's copy of the SDK.
 const sdkFolder = "macp-sdk"
 
-// writeSDK makes a plugin's SDK folder hold the files. It leaves alone those
-// that are right already, so that nothing is rebuilt for their sake.
+// writeSDK writes files to a plugin's SDK folder. It leaves unchanged files alone, so that they cause no rebuild.
+// It removes any other file under sourceFolder with the extension, since an older SDK's sources would clash with the new.
 func writeSDK(dir string, files map[string][]byte, sourceFolder, extension string) error {
 	dir = filepath.Join(dir, sdkFolder)
-	// An older SDK's sources would clash with the new ones.
-	if err := fs.WalkDir(os.DirFS(dir), sourceFolder, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && strings.HasSuffix(path, extension) && files[path] == nil {
-			err = os.Remove(filepath.Join(dir, path))
+	err := fs.WalkDir(os.DirFS(dir), sourceFolder, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
-		return err
-	}); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if strings.HasSuffix(path, extension) && files[path] == nil {
+			return os.Remove(filepath.Join(dir, path))
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for path, content := range files {
@@ -33,22 +33,4 @@ func writeSDK(dir string, files map[string][]byte, sourceFolder, extension strin
 		}
 	}
 	return nil
-}
-
-func refreshFile(path string, content []byte) error {
-	if have, _ := os.ReadFile(path); bytes.Equal(have, content) {
-		return nil
-	}
-	return textfile.Replace(path, content)
-}
-
-// readTree returns the files under root, by their paths from it.
-func readTree(from fs.FS, root string) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	return files, fs.WalkDir(from, root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[strings.TrimPrefix(path, root+"/")], err = fs.ReadFile(from, path)
-		}
-		return err
-	})
 }

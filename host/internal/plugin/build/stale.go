@@ -16,7 +16,7 @@ func walkSources(dir string, visit func(path string, info fs.FileInfo)) {
 	}
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, file fs.DirEntry, err error) error {
 		switch {
-		case err != nil, file.IsDir() && path != "." && (strings.ContainsAny(file.Name()[:1], "._") || path == language.outputFolder || path == sdkFolder):
+		case err != nil, file.IsDir() && language.skipsFolder(path, file.Name()):
 			return fs.SkipDir
 		case !file.IsDir() && language.isSource(file.Name()):
 			if info, err := file.Info(); err == nil {
@@ -27,20 +27,30 @@ func walkSources(dir string, visit func(path string, info fs.FileInfo)) {
 	})
 }
 
-// NewerSource names a source file in a plugin's folder that has changed since
-// its module was built, or returns "".
-func NewerSource(dir, entry string) (name string) {
-	if module, err := os.Stat(filepath.Join(dir, entry)); err == nil {
-		walkSources(dir, func(path string, info fs.FileInfo) {
-			if info.ModTime().After(module.ModTime()) {
-				name = path
-			}
-		})
+// skipsFolder reports whether a folder holds none of the plugin's own source. path is relative to the plugin's folder.
+func (l language) skipsFolder(path, name string) bool {
+	if path == "." {
+		return false
 	}
+	hidden := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_")
+	return hidden || path == l.outputFolder || path == sdkFolder
+}
+
+// NewerSource returns a source file in a plugin's folder that has changed since its module was built, or "".
+func NewerSource(dir, entry string) (name string) {
+	module, err := os.Stat(filepath.Join(dir, entry))
+	if err != nil {
+		return ""
+	}
+	walkSources(dir, func(path string, info fs.FileInfo) {
+		if info.ModTime().After(module.ModTime()) {
+			name = path
+		}
+	})
 	return name
 }
 
-// SourceStamp changes when a folder's source does. It is empty if there is none.
+// SourceStamp returns text that changes whenever a plugin's source files do. It is empty if there are none.
 func SourceStamp(dir string) string {
 	var stamp strings.Builder
 	walkSources(dir, func(path string, info fs.FileInfo) {

@@ -35,25 +35,26 @@ func TestAllThatAManifestAsksIsSpelledOut(t *testing.T) {
 	require.NoError(t, os.Symlink("..", filepath.Join(project, "link")))
 	m, err := ParseManifest([]byte(greedy))
 	require.NoError(t, err)
-	terms, err := Resolve(m, config.Entry{}, project)
+	resolved, err := Resolve(m, config.Entry{}, project)
 	require.NoError(t, err)
 	secret := `have the secret in your variable "KEY" sent to "https://API.example.org:443"`
-	assert.Subset(t, terms.Requests, []string{
+	assert.Subset(t, resolved.Requests, []string{
 		`send requests to "https://*.example.com", "https://api.example.org"`, secret,
 		fmt.Sprintf(`read the files "**/*.md" under %q`, filepath.Dir(project)),
-		"raise limits.cpuMs from 10000 to 20000", "raise limits.stateMB from 64 to 65", "lift limits.sendMBPerHour", "raise limits.httpPerMinute from 600 to 601",
+		"raise limits.cpuMs from 10000 to 20000", "raise limits.stateMB from 64 to 65",
+		"lift limits.sendMBPerHour", "raise limits.httpPerMinute from 600 to 601",
 	})
 	assert.Equal(t, "link", m.Permissions.Read["docs"].Path, "the manifest is left as it was")
 
 	m.Agent, m.Watches, m.Limits = abi.AgentSettings{}, nil, abi.Limits{}
 	_, err = Resolve(m, config.Entry{Permissions: &abi.Permissions{}}, project)
 	require.ErrorContains(t, err, "secret KEY is for https://api.example.org, which permissions.http does not grant")
-	terms, err = Resolve(m, config.Entry{Permissions: &abi.Permissions{HTTP: []string{"https://api.example.org"}}}, project)
+	resolved, err = Resolve(m, config.Entry{Permissions: &abi.Permissions{HTTP: []string{"https://api.example.org"}}}, project)
 	require.NoError(t, err)
-	assert.Equal(t, []string{secret}, terms.Requests, "to grant an origin is not to hand it a secret")
+	assert.Equal(t, []string{secret}, resolved.Requests, "to grant an origin is not to hand it a secret")
 
 	for value, want := range map[string]string{" ": "KEY is not set", "a\nb": "line break"} {
-		_, _, err = terms.ReadSecrets(nil, func(string) string { return value })
+		_, _, err = resolved.ReadSecrets(nil, func(string) string { return value })
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -88,19 +89,22 @@ func FuzzManifest(f *testing.F) {
 		// As a whole module, and as the text of the section.
 		for _, wasm := range [][]byte{data, section(string(data))} {
 			p := Package{Wasm: wasm, Manifest: abi.Manifest{ID: "bare"}}
-			if p.readSection() != nil {
+			if p.readEmbeddedManifest() != nil {
 				continue
 			}
 			m := p.Manifest
 			require.NoError(t, shape.CheckSlug("id", m.ID))
 			require.True(t, filepath.IsLocal(m.Entry))
-			terms, err := Resolve(m, config.Entry{}, ".")
+			resolved, err := Resolve(m, config.Entry{}, ".")
 			require.NoError(t, err)
-			require.False(t, strings.ContainsFunc(strings.Join(terms.Requests, ""), unicode.IsControl), "a request could forge the prompt")
-			if len(terms.Requests) == 0 {
-				g := terms.Grant
-				require.Zero(t, len(g.Channels)+len(g.Direct)+len(g.HTTP)+len(g.Read)+len(terms.Secrets)+len(terms.Agent.ProfileSlug))
-				require.True(t, !g.Evict && g.Workspace == abi.WorkspaceAccess{} && terms.Limits.MemoryMB <= 128 && *terms.Limits.SendMBPerHour > 0)
+			prompt := strings.Join(resolved.Requests, "")
+			require.False(t, strings.ContainsFunc(prompt, unicode.IsControl), "a request could forge the prompt")
+			if len(resolved.Requests) == 0 {
+				g := resolved.Grant
+				require.Zero(t, len(g.Channels)+len(g.Direct)+len(g.HTTP)+len(g.Read))
+				require.Zero(t, len(resolved.Secrets)+len(resolved.Agent.ProfileSlug))
+				require.True(t, !g.Evict && g.Workspace == abi.WorkspaceAccess{})
+				require.True(t, resolved.Limits.MemoryMB <= 128 && *resolved.Limits.SendMBPerHour > 0)
 			}
 			again, err := ParseManifest(shape.Encode(m))
 			require.NoError(t, err)

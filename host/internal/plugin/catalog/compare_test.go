@@ -12,12 +12,12 @@ import (
 )
 
 func TestBeyondFindsEachKindOfRevocation(t *testing.T) {
-	settle := func(text string) *Resolved {
+	resolve := func(text string) *Resolved {
 		var entry config.Entry
 		require.NoError(t, shape.Decode([]byte(text), &entry))
-		terms, err := Resolve(abi.Manifest{Tools: []abi.Tool{{Name: "a"}, {Name: "b"}}}, entry, ".")
+		resolved, err := Resolve(abi.Manifest{Tools: []abi.Tool{{Name: "a"}, {Name: "b"}}}, entry, ".")
 		require.NoError(t, err)
-		return &terms
+		return &resolved
 	}
 	const origin = `"permissions": {"http": ["https://a.example"]}`
 	for more, less := range map[string]string{
@@ -43,8 +43,8 @@ func TestBeyondFindsEachKindOfRevocation(t *testing.T) {
 		`{"limits": {"writesPerSecond": 0}}`:                                           `{}`,
 		`{"limits": {"sendMBPerHour": 257}}`:                                           `{}`,
 	} {
-		assert.NotEmpty(t, settle(more).Beyond(settle(less)), more)
-		assert.Empty(t, settle(less).Beyond(settle(more)), more)
-		assert.Empty(t, settle(more).Beyond(settle(more)), more)
+		assert.NotEmpty(t, resolve(more).Beyond(resolve(less)), more)
+		assert.Empty(t, resolve(less).Beyond(resolve(more)), more)
+		assert.Empty(t, resolve(more).Beyond(resolve(more)), more)
 	}
 }

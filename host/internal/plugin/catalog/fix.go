@@ -6,26 +6,29 @@ import (
 	"strings"
 )
 
-// problem is an error that knows what to do about it.
-type problem struct {
+// fixableError is an error with advice on how to fix it.
+type fixableError struct {
 	error
 	fix string
 }
 
-func (p problem) Error() string { return p.error.Error() + "; " + p.fix }
+func (e fixableError) Error() string { return e.error.Error() + "; " + e.fix }
 
-func (p problem) Unwrap() error { return p.error }
+func (e fixableError) Unwrap() error { return e.error }
 
-// WithFix adds to an error what to do about it, unless it says so already. It leaves nil alone.
+// WithFix adds advice on how to fix an error, unless the error has such advice already. It returns nil for nil.
 func WithFix(err error, format string, args ...any) error {
-	if err == nil || errors.As(err, new(problem)) {
+	if err == nil || errors.As(err, new(fixableError)) {
 		return err
 	}
-	return problem{err, fmt.Sprintf(format, args...)}
+	return fixableError{err, fmt.Sprintf(format, args...)}
 }
 
-// Explain takes an error apart into why and what to do. The second may be empty.
+// Explain splits an error's message into the reason and the advice from WithFix. The advice may be empty.
 func Explain(err error) (why, fix string) {
-	p, _ := errors.AsType[problem](err)
-	return strings.Replace(err.Error(), "; "+p.fix, "", min(len(p.fix), 1)), p.fix
+	fixable, _ := errors.AsType[fixableError](err)
+	if fixable.fix == "" {
+		return err.Error(), ""
+	}
+	return strings.Replace(err.Error(), "; "+fixable.fix, "", 1), fixable.fix
 }

@@ -1,12 +1,9 @@
-// Package catalog reads plugins from disk and settles what each may do. It
-// runs none of their code.
+// Package catalog reads plugins from disk ([Read]), and works out what each may do from its
+// manifest and the operator's entry ([Resolve]). It runs none of a plugin's code.
 package catalog
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,18 +12,14 @@ import (
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm/wasmedit"
 	"github.com/macp-host/macp-host/internal/plain"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
-const (
-	// MaxModuleBytes bounds a .wasm file.
-	MaxModuleBytes   = 128 << 20
-	maxManifestBytes = 1 << 20
-)
+// MaxModuleBytes is the size limit for a .wasm file.
+const MaxModuleBytes = 128 << 20
 
 // RuntimeWasm names the runtime that runs WebAssembly modules.
 const RuntimeWasm = "wasm"
@@ -37,13 +30,13 @@ type Package struct {
 	Manifest abi.Manifest
 	// Runtime names the runtime that can run the code.
 	Runtime string
-	// Wasm has the manifest inside, so that its digest covers both.
+	// Wasm is the module with the manifest inside, so that one digest covers both.
 	Wasm []byte
-	// digest is of Wasm as it was read. Loading asks for it many times, and a module can be large.
+	// digest caches Digest. Loading a plugin asks for it many times, and a module can be large.
 	digest string
 }
 
-// Read reads a .wasm file or a plugin's folder. Even with an error, the plugin
+// Read reads a .wasm file or a plugin's folder. Even with an error, the package
 // has its path and the best guess at its id.
 func Read(path string) (Package, error) {
 	p := Package{Path: path, Manifest: abi.Manifest{ID: NameOf(path)}, Runtime: RuntimeWasm}
@@ -62,7 +55,7 @@ func Read(path string) (Package, error) {
 	return p, err
 }
 
-// Digest names the module's bytes.
+// Digest returns the SHA-256 of the module, as the lock file records it.
 func (p *Package) Digest() string {
 	if p.digest != "" {
 		return p.digest
@@ -70,7 +63,7 @@ func (p *Package) Digest() string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(p.Wasm))
 }
 
-// NameOf is the id that a file or folder suggests.
+// NameOf returns the plugin id that the name of a file or folder suggests.
 func NameOf(path string) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
@@ -86,49 +79,44 @@ func (p *Package) readFolder() error {
 	if err != nil {
 		return err
 	}
-	// Through a root, so that a link cannot lead out of the folder either.
+	// Looking through an os.Root keeps a symbolic link from leading out of the folder.
 	root, err := os.OpenRoot(p.Path)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if _, err := root.Stat(manifest.Entry); errors.Is(err, fs.ErrNotExist) {
-		return WithFix(fmt.Errorf("%s is not built yet", manifest.Entry), "run: macp-host plugins build %s", plain.ShellWord(p.Path))
-	} else if err != nil {
+	_, err = root.Stat(manifest.Entry)
+	if errors.Is(err, fs.ErrNotExist) {
+		notBuilt := fmt.Errorf("%s is not built yet", manifest.Entry)
+		return WithFix(notBuilt, "run: macp-host plugins build %s", plain.ShellWord(p.Path))
+	}
+	if err != nil {
 		return fmt.Errorf("%s: entry: %w", abi.ManifestFile, err)
 	}
-	if p.Wasm, err = textfile.ReadBytes(filepath.Join(p.Path, manifest.Entry), MaxModuleBytes); err == nil {
-		p.Wasm, err = EmbedManifest(p.Wasm, text)
+	wasm, err := textfile.ReadBytes(filepath.Join(p.Path, manifest.Entry), MaxModuleBytes)
+	if err != nil {
+		return err
 	}
+	p.Wasm, err = EmbedManifest(wasm, text)
 	return err
 }
 
-// EmbedManifest puts a manifest into a module. How the text was laid out or saved makes no difference.
-func EmbedManifest(wasm, manifest []byte) ([]byte, error) {
-	module, err := wasmedit.Parse(wasm)
-	var compact bytes.Buffer
-	if err := cmp.Or(err, json.Compact(&compact, manifest)); err != nil {
-		return nil, err
-	}
-	module.SetCustom(abi.ManifestSection, compact.Bytes())
-	return module.Bytes(), nil
-}
-
-// Parse reads a module that is not in a file. Name is its id if it has no manifest.
+// Parse reads a module from memory. If the module has no manifest, its id comes from name.
 func Parse(name string, wasm []byte) (Package, error) {
 	p := Package{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Runtime: RuntimeWasm, Wasm: wasm}
-	err := p.readSection()
+	err := p.readEmbeddedManifest()
 	return p, err
 }
 
 func (p *Package) readModule() (err error) {
-	if p.Wasm, err = textfile.ReadBytes(p.Path, MaxModuleBytes); err != nil {
+	p.Wasm, err = textfile.ReadBytes(p.Path, MaxModuleBytes)
+	if err != nil {
 		return err
 	}
-	return p.readSection()
+	return p.readEmbeddedManifest()
 }
 
-func (p *Package) readSection() error {
+func (p *Package) readEmbeddedManifest() error {
 	module, err := wasmedit.Parse(p.Wasm)
 	if err != nil {
 		return err
@@ -148,44 +136,4 @@ func (p *Package) readSection() error {
 		return fmt.Errorf("section %s: %w", abi.ManifestSection, err)
 	}
 	return nil
-}
-
-// ReadManifest reads the manifest in a plugin's folder, and returns its text too.
-func ReadManifest(dir string) (abi.Manifest, []byte, error) {
-	path := filepath.Join(dir, abi.ManifestFile)
-	text, err := textfile.Read(path, maxManifestBytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return abi.Manifest{}, nil, fmt.Errorf("%s is not a plugin's folder: it has no %s", dir, abi.ManifestFile)
-	} else if err != nil {
-		return abi.Manifest{}, nil, err
-	}
-	manifest, err := ParseManifest(text)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return manifest, text, err
-}
-
-// ParseManifest sets the id even with an error, if the id itself is good.
-func ParseManifest(text []byte) (m abi.Manifest, err error) {
-	// A later ABI's manifest has keys that are unknown here, and that is not its fault.
-	var head struct {
-		ID  string `json:"id" check:"required,slug"`
-		ABI int    `json:"abi"`
-	}
-	if err := shape.DecodeKnown(text, &head); err != nil {
-		return m, err
-	}
-	if head.ABI > abi.Version {
-		err = WithFix(fmt.Errorf("it is written for ABI %d and this host has ABI %d", head.ABI, abi.Version), "upgrade macp-host")
-	} else if err = shape.Decode(text, &m); err == nil && !filepath.IsLocal(m.Entry) {
-		err = fmt.Errorf("entry %q must stay inside the plugin's folder", m.Entry)
-	}
-	if err == nil {
-		// Now, so that the author hears of it at the build.
-		_, err = Resolve(m, config.Entry{}, ".")
-		err = cmp.Or(err, checkExtensions(m))
-	}
-	m.ID = head.ID
-	return m, err
 }

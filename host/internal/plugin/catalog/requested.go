@@ -7,39 +7,57 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 )
 
-// Requested is the part of a manifest that needs approval.
+// Requested is the part of a manifest that needs approval. The lock file records it.
 type Requested struct {
 	Channels    []string        `json:"channels,omitzero"`
 	ProfileSlug string          `json:"profileSlug,omitzero"`
 	Permissions abi.Permissions `json:"permissions,omitzero"`
 	Secrets     []abi.Secret    `json:"secrets,omitzero"`
 	Limits      abi.Limits      `json:"limits,omitzero"`
-	// Watches holds kinds, and Tools names.
+	// Watches holds the kind of each watch, and Tools the name of each tool.
 	Watches []string `json:"watches,omitzero" check:"items=64,enum=tasks|memory|claims"`
 	Tools   []string `json:"tools,omitzero"`
 }
 
-// RequestedBy takes them from a manifest.
+// RequestedBy returns the part of a manifest that needs approval.
 func RequestedBy(m abi.Manifest) Requested {
-	a := Requested{Channels: m.Agent.Channels, ProfileSlug: m.Agent.ProfileSlug, Permissions: m.Permissions, Secrets: m.Secrets, Limits: m.Limits}
+	r := Requested{
+		Channels:    m.Agent.Channels,
+		ProfileSlug: m.Agent.ProfileSlug,
+		Permissions: m.Permissions,
+		Secrets:     m.Secrets,
+		Limits:      m.Limits,
+	}
 	for _, w := range m.Watches {
-		a.Watches = append(a.Watches, w.Kind)
+		r.Watches = append(r.Watches, w.Kind)
 	}
 	for _, tool := range m.Tools {
-		a.Tools = append(a.Tools, tool.Name)
+		r.Tools = append(r.Tools, tool.Name)
 	}
-	return a
+	return r
 }
 
-// Beyond returns those of the requests that the asks would not make under the same entry.
-func (a Requested) Beyond(requests []string, e config.Entry, project string) []string {
-	m := abi.Manifest{Agent: abi.AgentSettings{Channels: a.Channels, ProfileSlug: a.ProfileSlug}, Permissions: a.Permissions, Secrets: a.Secrets, Limits: a.Limits}
-	for _, kind := range a.Watches {
+// manifest returns a manifest that asks for r and nothing else.
+func (r Requested) manifest() abi.Manifest {
+	m := abi.Manifest{
+		Agent:       abi.AgentSettings{Channels: r.Channels, ProfileSlug: r.ProfileSlug},
+		Permissions: r.Permissions,
+		Secrets:     r.Secrets,
+		Limits:      r.Limits,
+	}
+	for _, kind := range r.Watches {
 		m.Watches = append(m.Watches, abi.WatchInput{Kind: kind})
 	}
-	for _, name := range a.Tools {
+	for _, name := range r.Tools {
 		m.Tools = append(m.Tools, abi.Tool{Name: name})
 	}
-	approved, _ := Resolve(m, e, project)
-	return slices.DeleteFunc(slices.Clone(requests), func(request string) bool { return slices.Contains(approved.Requests, request) })
+	return m
+}
+
+// Beyond returns the requests that an approval of r does not cover, under the same entry.
+func (r Requested) Beyond(requests []string, e config.Entry, project string) []string {
+	approved, _ := Resolve(r.manifest(), e, project)
+	return slices.DeleteFunc(slices.Clone(requests), func(request string) bool {
+		return slices.Contains(approved.Requests, request)
+	})
 }

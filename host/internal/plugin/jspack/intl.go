@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/language"
 )
 
-// Intl adds megabytes to a plugin, and its packages hundreds to a disk. So a
-// plugin gets it only if its code names it, and only with the locales it names.
+// Intl adds megabytes to a plugin, and its packages take hundreds of megabytes on disk. So a
+// plugin gets Intl only if its code uses it, and only with the locales that the plugin names.
 
 // IntlOptions says where Intl comes from.
 type IntlOptions struct {
@@ -32,8 +32,11 @@ const (
 var (
 	intlClasses = []string{"PluralRules", "NumberFormat", "ListFormat", "RelativeTimeFormat", "DateTimeFormat"}
 
-	// intlUse leaves out the classes that a plugin cannot have, such as Segmenter.
-	intlUse = regexp.MustCompile(`\bIntl\??\.(?:` + strings.Join(intlClasses, "|") + `|Locale|getCanonicalLocales)\b|\bIntl\[|= (?:\w+\.)?Intl[;,]|\.toLocale(?:Date|Time)?String\b`)
+	// intlUse matches code that needs Intl. It leaves out the classes that a plugin cannot have, such as Segmenter.
+	intlUse = regexp.MustCompile(`\bIntl\??\.(?:` + strings.Join(intlClasses, "|") + `|Locale|getCanonicalLocales)\b` +
+		`|\bIntl\[` +
+		`|= (?:\w+\.)?Intl[;,]` +
+		`|\.toLocale(?:Date|Time)?String\b`)
 	// localeNames finds a tag with a region or a script anywhere. A bare language
 	// could be any short word, and counts only where a locale is expected.
 	localeNames = []*regexp.Regexp{
@@ -49,14 +52,15 @@ func usesIntl(code []byte) bool {
 			continue
 		}
 		start := strings.TrimSpace(line)
-		if isComment := strings.HasPrefix(start, "*") || strings.HasPrefix(start, "/"); !isComment && intlUse.MatchString(line) {
+		isComment := strings.HasPrefix(start, "*") || strings.HasPrefix(start, "/")
+		if !isComment && intlUse.MatchString(line) {
 			return true
 		}
 	}
 	return false
 }
 
-// bundleIntl returns the declaration of $intl, which the runtime calls. Own is the plugin's own code.
+// bundleIntl returns the declaration of $intl, which the runtime calls. own is the plugin's own code.
 func bundleIntl(own string, options IntlOptions) ([]byte, error) {
 	dir, err := options.Install()
 	if err != nil {
@@ -85,7 +89,9 @@ func bundleIntl(own string, options IntlOptions) ([]byte, error) {
 	entry.WriteString("});")
 
 	build := baseOptions(dir, entry.String())
-	build.Format, build.MinifyWhitespace, build.MinifyIdentifiers = api.FormatIIFE, true, true
+	build.Format = api.FormatIIFE
+	build.MinifyWhitespace = true
+	build.MinifyIdentifiers = true
 	result := api.Build(build)
 	if len(result.Errors) > 0 {
 		return nil, explain(result.Errors)
@@ -94,14 +100,15 @@ func bundleIntl(own string, options IntlOptions) ([]byte, error) {
 }
 
 // loadersFor returns a locale's canonical tag, and the members of its LocaleData in intl/index.js.
-// They are empty if there is no such locale.
+// The loaders are empty if there is no such locale.
 func loadersFor(dir, name string) (tag, loaders string) {
 	parsed, err := language.Parse(name)
 	if err != nil {
 		return "", ""
 	}
 	base, script, region := parsed.Raw()
-	if parsed, err = language.Compose(base, script, region); err != nil {
+	parsed, err = language.Compose(base, script, region)
+	if err != nil {
 		return "", ""
 	}
 	for _, class := range intlClasses {
@@ -122,7 +129,7 @@ func dataLocales(tag language.Tag) []string {
 	script, _ := tag.Script()
 	region, _ := tag.Region()
 	names := []string{fmt.Sprint(base, "-", script, "-", region)}
-	// A file with no script in its name is in the language's usual one.
+	// A file with no script in its name is in the language's usual script.
 	if usual, _ := language.Make(base.String()).Script(); script == usual {
 		names = append(names, fmt.Sprint(base, "-", region))
 	}

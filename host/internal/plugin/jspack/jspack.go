@@ -8,30 +8,28 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"os"
 	"time"
 
-	"github.com/macp-host/macp-host/host/internal/runtime"
-
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm"
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm/wasmedit"
 )
 
-// The engine's exports are no stable interface, so the glue fits one build of it.
+// The engine's exports are not a stable interface, so the glue fits only this one build of the engine.
 const (
 	engineVersion = "3.7.1"
 	engineDigest  = "4dc2ff0d041a35fa89e2b08158c4fd4b625aafd134a297eb8da33a99f776ee21"
 )
 
-// Packages run at build time, and are a stranger's code like any other.
+// buildLimits confine the packages, which run at build time and are as untrusted as any plugin.
 var buildLimits = runtime.Limits{MemoryMB: 1024, CPU: time.Minute, Timeout: 3 * time.Minute}
 
 // Pack builds the plugin in dir, whose dependencies are installed. What its
 // packages print goes to log.
-func Pack(ctx context.Context, dir string, intl IntlOptions, box *wasm.Runtime, log *runtime.Log) ([]byte, error) {
+func Pack(ctx context.Context, dir string, intl IntlOptions, rt *wasm.Runtime, log *runtime.Log) ([]byte, error) {
 	script, enginePath, err := bundle(dir, intl)
 	if err != nil {
 		return nil, err
@@ -40,29 +38,19 @@ func Pack(ctx context.Context, dir string, intl IntlOptions, box *wasm.Runtime, 
 	if err != nil {
 		return nil, err
 	}
-	module, err := box.Compile(ctx, "the JavaScript engine", engine.Bytes(), buildLimits)
+	module, err := rt.Compile(ctx, "the JavaScript engine", engine.Bytes(), buildLimits)
 	if err != nil {
 		return nil, err
 	}
 	defer module.Close()
-	run := func(export string, input []byte) (memory []byte, err error) {
-		instance, err := module.NewInstance(ctx, log, noOperations)
-		if err != nil {
-			return nil, err
-		}
-		defer instance.Close()
-		_, err = instance.Call(ctx, export, input, noOperations)
-		return instance.CopyMemory(), err
-	}
 
-	// The parser's garbage stays behind in an instance of its own.
-	memory, err := run(exportCompile, script)
+	// Compiling has an instance of its own, so that the parser's garbage stays out of the snapshot.
+	memory, err := runExport(ctx, module, log, exportCompile, script)
 	if err != nil {
 		return nil, fmt.Errorf("the engine cannot compile the bundle: %w", err)
 	}
-	place := memory[cellAt:]
-	bytecode := memory[binary.LittleEndian.Uint32(place):][:binary.LittleEndian.Uint32(place[4:])]
-	if memory, err = run(exportLoad, bytecode); err != nil {
+	memory, err = runExport(ctx, module, log, exportLoad, bytecodeIn(memory))
+	if err != nil {
 		return nil, fmt.Errorf("a package failed as it was imported: %w", err)
 	}
 	plugin, err := engine.Snapshot(memory, exports)
@@ -72,17 +60,38 @@ func Pack(ctx context.Context, dir string, intl IntlOptions, box *wasm.Runtime, 
 	return plugin.Bytes(), nil
 }
 
+// runExport calls an export in a new instance, and returns the instance's memory as the call left it.
+func runExport(ctx context.Context, module *wasm.Module, log *runtime.Log, export string, input []byte) ([]byte, error) {
+	instance, err := module.NewInstance(ctx, log, noOperations)
+	if err != nil {
+		return nil, err
+	}
+	defer instance.Close()
+	if _, err := instance.Call(ctx, export, input, noOperations); err != nil {
+		return nil, err
+	}
+	return instance.CopyMemory(), nil
+}
+
+// bytecodeIn returns the bytecode that exportCompile has left in an instance's memory.
+func bytecodeIn(memory []byte) []byte {
+	address := binary.LittleEndian.Uint32(memory[scratchAt:])
+	length := binary.LittleEndian.Uint32(memory[scratchAt+4:])
+	return memory[address:][:length]
+}
+
 func noOperations(_ context.Context, op string, _ []byte) (any, error) {
 	return nil, abi.Errorf(abi.ErrUnavailable, "%s cannot be called while the plugin is being built", op)
 }
 
+// readEngine reads the QuickJS engine, checks that it is the expected build, and adds the glue.
 func readEngine(path string) (*wasmedit.Module, error) {
 	wasm, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	if digest := sha256.Sum256(wasm); hex.EncodeToString(digest[:]) != engineDigest {
-		return nil, errors.New(path + " is not the engine of quickjs-wasi " + engineVersion + "; delete node_modules and build again")
+		return nil, fmt.Errorf("%s is not the engine of quickjs-wasi %s; delete node_modules and build again", path, engineVersion)
 	}
 	engine, err := wasmedit.Parse(wasm)
 	if err != nil {

@@ -7,27 +7,32 @@ import (
 	"github.com/go-sourcemap/sourcemap"
 )
 
-// placesOf is the source map cut down to what a stack trace needs: a list of
-// [first line in the bundle, file, line]. A package's files have line 0, which
-// keeps the list small.
-func placesOf(code, sourceMap []byte, isPackage func(source string) bool) ([]byte, error) {
+// lineTable cuts a source map down to what a stack trace needs: a JSON list of [first line in the bundle, file, line].
+// A package's files always have line 0, which keeps the list small.
+func lineTable(code, sourceMap []byte, isPackage func(source string) bool) ([]byte, error) {
 	mappings, err := sourcemap.Parse("", sourceMap)
 	if err != nil {
 		return nil, err
 	}
-	var places [][]any
+	var rows [][]any
 	var lastSource string
-	var lastLine, number int
+	var lastLine, bundleLine int
 	for text := range bytes.Lines(code) {
-		number++
-		source, _, line, _, ok := mappings.Source(number, len(text)-len(bytes.TrimLeft(text, " ")))
-		if ok && (source == lastSource && lastLine == 0 || isPackage(source)) {
+		bundleLine++
+		indent := len(text) - len(bytes.TrimLeft(text, " "))
+		source, _, line, _, ok := mappings.Source(bundleLine, indent)
+		if !ok {
+			continue
+		}
+		samePackageFile := source == lastSource && lastLine == 0
+		if samePackageFile || isPackage(source) {
 			line = 0
 		}
-		if ok && (source != lastSource || line != lastLine) {
-			places, lastSource, lastLine = append(places, []any{number, source, line}), source, line
+		if source != lastSource || line != lastLine {
+			rows = append(rows, []any{bundleLine, source, line})
+			lastSource, lastLine = source, line
 		}
 	}
-	// What follows the bundle, which is Intl, belongs to no file.
-	return json.Marshal(append(places, []any{number + 1, "", 0}))
+	// The code after the bundle, which is Intl, belongs to no file.
+	return json.Marshal(append(rows, []any{bundleLine + 1, "", 0}))
 }

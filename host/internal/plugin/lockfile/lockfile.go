@@ -18,7 +18,7 @@ import (
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
-// Name is the file's, in the project's folder.
+// Name is the lock file's name in the project's folder.
 const Name = config.LockFile
 
 const (
@@ -29,10 +29,11 @@ const (
 // Lock is the file's content.
 type Lock struct {
 	Format int `json:"lockVersion" check:"required,min=1"`
-	// Installed is by plugin's id. Approved is the same, for those that are found elsewhere.
+	// Installed holds the installed plugins, by id.
 	Installed map[string]Installed `json:"installed,omitzero"`
-	Approved  map[string]Approval  `json:"approved,omitzero"`
-	// Enabled is by entry.
+	// Approved holds the approvals of plugins that are loaded from elsewhere, by id.
+	Approved map[string]Approval `json:"approved,omitzero"`
+	// Enabled says which entries were turned on or off, by the entry's name.
 	Enabled map[string]bool `json:"enabled,omitzero"`
 }
 
@@ -44,13 +45,13 @@ type Installed struct {
 	Approval
 }
 
-// Approval is for one module, and for what it asked.
+// Approval records the module that the operator approved, and what that module asked for.
 type Approval struct {
 	Digest string            `json:"digest" check:"required"`
 	Asks   catalog.Requested `json:"asks"`
 }
 
-// Read returns an empty lock if there is no file.
+// Read reads a project's lock file. It returns an empty lock if there is no file.
 func Read(project string) (*Lock, error) {
 	path := filepath.Join(project, Name)
 	l := &Lock{Format: format}
@@ -61,7 +62,9 @@ func Read(project string) (*Lock, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	l.Installed, l.Approved, l.Enabled = orEmpty(l.Installed), orEmpty(l.Approved), orEmpty(l.Enabled)
+	l.Installed = orEmpty(l.Installed)
+	l.Approved = orEmpty(l.Approved)
+	l.Enabled = orEmpty(l.Enabled)
 	return l, nil
 }
 
@@ -91,13 +94,13 @@ func (l *Lock) decode(text []byte) error {
 	return nil
 }
 
-// Folder holds the installed modules.
+// Folder returns the folder that holds the installed modules.
 func Folder(project string) string { return filepath.Join(project, ".macp", "plugins") }
 
-// ModulePath is where an installed plugin is kept.
+// ModulePath returns the path of an installed plugin's module.
 func ModulePath(project, id string) string { return filepath.Join(Folder(project), id+".wasm") }
 
-// Update changes the file, while no other process does. After an error from change, it writes nothing.
+// Update changes the lock file, and keeps other processes from changing it meanwhile. If change fails, it writes nothing.
 func Update(project string, change func(*Lock) error) (err error) {
 	// The modules can be fetched again, so they stay out of version control.
 	if err := textfile.Replace(filepath.Join(Folder(project), ".gitignore"), []byte("*\n")); err != nil {
@@ -109,14 +112,20 @@ func Update(project string, change func(*Lock) error) (err error) {
 	}
 	defer func() { err = errors.Join(err, guard.Unlock()) }()
 	l, err := Read(project)
-	if err == nil {
-		err = change(l)
-	}
 	if err != nil {
 		return err
 	}
+	if err := change(l); err != nil {
+		return err
+	}
+	return l.write(project)
+}
+
+// write saves the lock. It does not create a file that would record nothing.
+func (l *Lock) write(project string) error {
 	path := filepath.Join(project, Name)
-	if _, err := os.Stat(path); err != nil && len(l.Installed)+len(l.Approved)+len(l.Enabled) == 0 {
+	empty := len(l.Installed) == 0 && len(l.Approved) == 0 && len(l.Enabled) == 0
+	if _, err := os.Stat(path); err != nil && empty {
 		return nil
 	}
 	text := jsontext.Value(shape.Encode(l))

@@ -14,14 +14,14 @@ import (
 	"github.com/macp-host/macp-host/internal/textfile"
 )
 
-// An update replaces a module and its lines in the lock, and then has to find that the new version starts. An undo
-// file makes those steps one: if the process dies before it removes that file, the next reader puts the old version back.
+// An upgrade replaces a module and its record in the lock file, and then checks that the new version starts. An undo file
+// makes those steps atomic: if the process dies before it removes that file, the next reader puts the old version back.
 
 // undo is the content of the undo file. The old module is kept beside it.
 type undo struct {
 	ID  string    `json:"id"`
 	Old Installed `json:"old"`
-	// NewDigest is what the lock has once the update has written it.
+	// NewDigest is the digest that the upgrade writes to the lock file.
 	NewDigest string `json:"newDigest"`
 }
 
@@ -29,12 +29,12 @@ func undoPath(project string) string { return filepath.Join(Folder(project), ".u
 
 func oldModulePath(project string) string { return filepath.Join(Folder(project), ".undo.module") }
 
-// updating is held from the start of an update to its end.
-func updating(project string) *flock.Flock {
+// upgradeLock returns the file lock that a process holds from the start of an upgrade to its end.
+func upgradeLock(project string) *flock.Flock {
 	return flock.New(filepath.Join(Folder(project), ".update.flock"))
 }
 
-// Install writes a module and its lines in the lock.
+// Install writes a module and its record in the lock file.
 func Install(project, id string, installed Installed, wasm []byte) error {
 	return Update(project, func(l *Lock) error {
 		l.Installed[id] = installed
@@ -51,45 +51,46 @@ func Upgrade(project, id string, old, next Installed, wasm []byte, try func() er
 			return err
 		}
 		return try()
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	held := updating(project)
-	if err := held.Lock(); err != nil {
+	guard := upgradeLock(project)
+	if err := guard.Lock(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, held.Unlock()) }()
+	defer func() { err = errors.Join(err, guard.Unlock()) }()
 
 	if err := textfile.Replace(oldModulePath(project), previous); err != nil {
 		return err
 	}
-	if err := textfile.Replace(undoPath(project), shape.Encode(undo{id, old, next.Digest})); err != nil {
+	if err := textfile.Replace(undoPath(project), shape.Encode(undo{ID: id, Old: old, NewDigest: next.Digest})); err != nil {
 		return err
 	}
-	if err = Install(project, id, next, wasm); err == nil {
-		err = try()
+	if err := Install(project, id, next, wasm); err != nil {
+		return errors.Join(err, undoUpgrade(project))
 	}
-	if err != nil {
-		return errors.Join(err, undoUpdate(project))
+	if err := try(); err != nil {
+		return errors.Join(err, undoUpgrade(project))
 	}
-	return dropUndo(project)
+	return removeUndoFiles(project)
 }
 
-// Upgrading reports whether an update has yet to be kept or undone.
+// Upgrading reports whether an upgrade has yet to be kept or undone.
 func Upgrading(project string) bool {
 	_, err := os.Stat(undoPath(project))
 	return err == nil
 }
 
-// UndoInterruptedUpdate puts the old version back if an update's process has died.
+// UndoInterruptedUpdate puts the old version back if the process that began an upgrade has died.
 func UndoInterruptedUpdate(project string) (err error) {
 	if !Upgrading(project) {
 		return nil
 	}
-	held := updating(project)
-	abandoned, err := held.TryLock()
+	guard := upgradeLock(project)
+	abandoned, err := guard.TryLock()
 	if abandoned {
-		err = errors.Join(undoUpdate(project), held.Unlock())
+		err = errors.Join(undoUpgrade(project), guard.Unlock())
 	}
 	if err != nil {
 		return fmt.Errorf("undoing an update of a plugin that was interrupted: %w", err)
@@ -97,11 +98,12 @@ func UndoInterruptedUpdate(project string) (err error) {
 	return nil
 }
 
-func undoUpdate(project string) error {
+func undoUpgrade(project string) error {
 	text, err := os.ReadFile(undoPath(project))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // the update ended, or another reader came first
-	} else if err != nil {
+		return nil // the upgrade ended, or another reader has undone it
+	}
+	if err != nil {
 		return err
 	}
 	var u undo
@@ -112,19 +114,20 @@ func undoUpdate(project string) error {
 	if err != nil {
 		return err
 	}
-	if err := Update(project, func(l *Lock) error {
+	err = Update(project, func(l *Lock) error {
 		if digest := l.Installed[u.ID].Digest; digest != u.Old.Digest && digest != u.NewDigest {
-			return nil // the lock has changed since, as with a checkout
+			return nil // something else, such as a git checkout, has changed the lock file since
 		}
 		l.Installed[u.ID] = u.Old
 		return textfile.Replace(ModulePath(project, u.ID), previous)
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	return dropUndo(project)
+	return removeUndoFiles(project)
 }
 
-func dropUndo(project string) error {
+func removeUndoFiles(project string) error {
 	if err := os.Remove(undoPath(project)); err != nil {
 		return err
 	}

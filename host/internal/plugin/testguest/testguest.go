@@ -2,6 +2,7 @@
 package testguest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 
 var built sync.Map // folder → func() (string, error)
 
-// Wasm returns the path of a guest under testdata: puppet, counter, poller, fetcher, extender or adder.
+// Wasm returns the path of a guest under testdata: puppet, counter, poller, fetcher, extender, adder or busy.
 func Wasm(t testing.TB, name string) string {
 	t.Helper()
 	return Build(t, "host/internal/plugin/testguest/testdata/"+name)
@@ -29,11 +30,7 @@ func Build(t testing.TB, folder string) string {
 	t.Helper()
 	dir := testenv.Path(t, folder)
 	once, _ := built.LoadOrStore(dir, sync.OnceValues(func() (string, error) {
-		// A fixed place, which each run overwrites, since no test outlives the others to clean up.
-		output := filepath.Join(config.DefaultCacheDir(), "test", fmt.Sprintf("%.4x", sha256.Sum256([]byte(dir))), filepath.Base(dir)+".wasm")
-		if config.DefaultCacheDir() == "" {
-			output = filepath.Join(os.TempDir(), "macp-host", output)
-		}
+		output := outputPath(dir)
 		var messages strings.Builder
 		if _, err := build.Plugin(context.Background(), dir, output, &messages); err != nil {
 			return "", fmt.Errorf("%w\n%s", err, &messages)
@@ -45,4 +42,12 @@ func Build(t testing.TB, folder string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// outputPath returns a fixed place for a plugin's module, which each run overwrites.
+// A temporary folder would not do, since no test outlives the others to remove it.
+func outputPath(dir string) string {
+	cache := cmp.Or(config.DefaultCacheDir(), filepath.Join(os.TempDir(), "macp-host"))
+	digest := fmt.Sprintf("%.4x", sha256.Sum256([]byte(dir)))
+	return filepath.Join(cache, "test", digest, filepath.Base(dir)+".wasm")
 }

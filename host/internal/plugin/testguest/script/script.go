@@ -1,4 +1,4 @@
-// Package script is what tests say to the puppet, a guest that does as each
+// Package script defines what tests send to the puppet, a guest that does as each
 // message tells it, and what the puppet reports back.
 package script
 
@@ -8,23 +8,23 @@ import "encoding/json"
 const Witness = "witness"
 
 // Script is a message's content, a timer's data, a signal's "script" in a run, or
-// the config for on_start. In its text, $delivery, $message and $run stand for the ids in hand.
+// the config for on_start. In its text, $delivery, $message and $run stand for the current ids.
 type Script struct {
-	// Name is how reports refer to it.
+	// Name identifies the script in reports.
 	Name string `json:",omitzero"`
 	// Gate holds the call until the puppet gets an interrupt.
 	Gate bool `json:",omitzero"`
 	// Calls are made directly, and their replies reported.
 	Calls []Op `json:",omitzero"`
-	// Do is a misdeed: trap, exit, fail, garbage, spin, sleep, hog, shout or omit.
+	// Do names a way to misbehave: trap, exit, fail, garbage, spin, sleep, hog, shout or omit.
 	Do string `json:",omitzero"`
 	// Needs is an agent. While it has no session, the outcome is an error.
 	Needs string `json:",omitzero"`
 	// Before holds outcomes to put ahead of this one.
 	Before []Outcome `json:",omitzero"`
 	Outcome
-	// Then replaces the script once it has been seen, in this instance or
-	// another, which a mark in state remembers.
+	// Then replaces the script once the puppet has seen the script before. A key in
+	// state records that, so it holds across instances.
 	Then *Script `json:",omitzero"`
 }
 
@@ -37,7 +37,7 @@ type Op struct {
 	Times int `json:",omitzero"`
 }
 
-// Outcome is as in the ABI.
+// Outcome has the form of the ABI's outcome of a delivery.
 type Outcome struct {
 	DeliveryID   string `json:"deliveryId,omitzero"`
 	Effects      []Op   `json:"effects,omitzero"`
@@ -50,10 +50,10 @@ type Outcome struct {
 type Report struct {
 	// Call is like "on_messages a#1 b#2", with names and attempts, or "replies".
 	Call string
-	// Instance is random, and drawn once by each.
+	// Instance is a random number that each instance draws once.
 	Instance uint64
 	UnixMs   int64
-	// Input is that of on_start, or a run's bootstrap.
+	// Input is the input of on_start, or a run's bootstrap.
 	Input   json.RawMessage   `json:",omitzero"`
 	Replies []json.RawMessage `json:",omitzero"`
 }

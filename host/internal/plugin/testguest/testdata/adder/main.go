@@ -1,4 +1,4 @@
-// The adder sums numbers as a tool, and says what it heard to any mail that is no answer.
+// The adder sums numbers as a tool, and repeats what it heard to the sender of any message that is not a reply.
 package main
 
 import "github.com/macp-host/macp-host/sdk-guest/go/macp"

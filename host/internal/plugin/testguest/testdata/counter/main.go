@@ -1,5 +1,5 @@
 // The counter counts its mail in state, and answers each message with the
-// count. An answer is not counted. To "rally" it always answers the same.
+// count. A reply is not counted. It always answers "rally" with "rally".
 package main
 
 import (

@@ -16,7 +16,7 @@ var config struct {
 	Crash bool
 }
 
-// route names the tools that are still to be called, each by the last.
+// route names the tools that are still to be called, each by the one before it.
 type route struct {
 	Tools []string
 	// Gate holds the call until the agent gets an interrupt.
@@ -33,7 +33,8 @@ func init() {
 	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
 		if m.Priority == macp.Interrupt {
 			return nil
-		} else if strings.HasPrefix(m.Content, "gate") {
+		}
+		if strings.HasPrefix(m.Content, "gate") {
 			gate()
 		}
 		count, err := add(c, 1)
@@ -105,7 +106,7 @@ func sending(e *macp.SendEvent) error {
 		e.Input.Content = fmt.Sprint(macp.InHook(), " ", macp.StateSet(macp.StateSetInput{Key: "k", Value: []byte("1")}))
 	case "flaky":
 		if found, _ := macp.GetMemory(macp.GetMemoryInput{Key: "mended"}); len(found.Entries) == 0 {
-			return errors.New("not mended yet")
+			return errors.New("not fixed yet")
 		}
 	}
 	e.Input.Content += config.Tag

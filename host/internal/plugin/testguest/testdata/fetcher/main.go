@@ -31,7 +31,8 @@ func init() {
 		err := fetch(in, m, &seen)
 		if errors.Is(err, macp.ErrRateLimited) {
 			return macp.Permanent(err)
-		} else if err != nil {
+		}
+		if err != nil {
 			fmt.Fprint(&seen, "error: ", err)
 		}
 		fmt.Println(seen.String())
@@ -51,7 +52,7 @@ func fetch(in script.Fetch, m macp.Message, seen io.Writer) error {
 		request.Header.Set(name, value)
 	}
 	if in.TimeoutMs > 0 {
-		// It cannot fire until this goroutine waits, and so not before the request has started.
+		// The timer cannot fire until this goroutine waits, and so not before the request has started.
 		time.AfterFunc(time.Duration(in.TimeoutMs)*time.Millisecond, cancel)
 	}
 	client := http.Client{Transport: macphttp.Transport{}}
@@ -72,7 +73,10 @@ func fetch(in script.Fetch, m macp.Message, seen io.Writer) error {
 type relay macp.Message
 
 func (m relay) Write(p []byte) (int, error) {
-	_, err := macp.SendDirect(macp.SendDirectInput{DestinationAgentID: m.From.AgentID, Draft: macp.Draft{Content: string(p), ReplyTo: m.MessageID}})
+	_, err := macp.SendDirect(macp.SendDirectInput{
+		DestinationAgentID: m.From.AgentID,
+		Draft:              macp.Draft{Content: string(p), ReplyTo: m.MessageID},
+	})
 	return len(p), err
 }
 

@@ -22,7 +22,8 @@ var (
 )
 
 func report(r script.Report) {
-	r.Instance, r.UnixMs = instance, time.Now().UnixMilli()
+	r.Instance = instance
+	r.UnixMs = time.Now().UnixMilli()
 	content, _ := json.Marshal(r)
 	call("send_direct", object{"destinationAgentId": script.Witness, "type": "report", "content": string(content)})
 }
@@ -34,46 +35,69 @@ func parse(text string) (s script.Script) {
 	return s
 }
 
-// act returns false if the call is to end at once, with that code.
+// act runs a script. It returns false if the call is to end at once, with that code.
 func act(s *script.Script) (code int32, carryOn bool) {
+	skipSeen(s)
+	if s.Gate {
+		awaitInterrupt()
+	}
+	if s.Calls != nil {
+		r := script.Report{Call: "replies"}
+		for _, c := range s.Calls {
+			r.Replies = append(r.Replies, callRepeatedly(c))
+		}
+		report(r)
+	}
+	if s.Needs != "" && !isUp(s.Needs) {
+		s.Outcome = script.Outcome{Error: s.Needs + " is down"}
+	}
+	return misbehave(s.Do)
+}
+
+// skipSeen follows Then to the first step that the puppet has not seen, and marks that step as seen.
+func skipSeen(s *script.Script) {
 	for depth := 0; s.Then != nil; depth++ {
 		mark := object{"key": fmt.Sprint("seen/", s.Name, "/", depth)}
 		if !strings.Contains(string(call("state_get", mark)), "true") {
 			mark["value"] = true
 			call("state_set", mark)
-			break
+			return
 		}
 		s.Then.Name = s.Name
 		*s = *s.Then
 	}
-	if s.Gate {
-		var reply struct {
-			OK struct{ Deliveries []struct{ DeliveryID string } }
-		}
-		for len(reply.OK.Deliveries) == 0 {
-			_ = json.Unmarshal(call("poll", object{"minPriority": 3, "maxMessages": 1, "waitMs": 60000}), &reply)
-		}
-		call("ack", object{"deliveryId": reply.OK.Deliveries[0].DeliveryID})
+}
+
+func awaitInterrupt() {
+	var reply struct {
+		OK struct{ Deliveries []struct{ DeliveryID string } }
 	}
-	if s.Calls != nil {
-		r := script.Report{Call: "replies"}
-		for _, c := range s.Calls {
-			if c.Times > 0 {
-				input, _ := json.Marshal(c.Input)
-				for n := range c.Times {
-					if c.Input = strings.ReplaceAll(string(input), "$n", strconv.Itoa(n)); n < c.Times-1 {
-						call(c.Op, c.Input)
-					}
-				}
-			}
-			r.Replies = append(r.Replies, call(c.Op, c.Input))
-		}
-		report(r)
+	for len(reply.OK.Deliveries) == 0 {
+		_ = json.Unmarshal(call("poll", object{"minPriority": 3, "maxMessages": 1, "waitMs": 60000}), &reply)
 	}
-	if s.Needs != "" && strings.HasPrefix(string(call("send_direct", object{"destinationAgentId": s.Needs, "content": "up?"})), `{"error"`) {
-		s.Outcome = script.Outcome{Error: s.Needs + " is down"}
+	call("ack", object{"deliveryId": reply.OK.Deliveries[0].DeliveryID})
+}
+
+// callRepeatedly makes a call as many times as it asks for, and returns the last reply.
+func callRepeatedly(c script.Op) (reply []byte) {
+	if c.Times <= 0 {
+		return call(c.Op, c.Input)
 	}
-	switch s.Do {
+	input, _ := json.Marshal(c.Input)
+	for n := range c.Times {
+		reply = call(c.Op, strings.ReplaceAll(string(input), "$n", strconv.Itoa(n)))
+	}
+	return reply
+}
+
+func isUp(agent string) bool {
+	reply := call("send_direct", object{"destinationAgentId": agent, "content": "up?"})
+	return !strings.HasPrefix(string(reply), `{"error"`)
+}
+
+// misbehave does what a script's Do names. Its results are those of act.
+func misbehave(how string) (code int32, carryOn bool) {
+	switch how {
 	case "trap":
 		panic("told to")
 	case "exit":
@@ -121,10 +145,12 @@ func onMessages() int32 {
 		}
 	}
 	_ = json.Unmarshal(input(), &in)
-	name, scripts := "on_messages", []script.Script{}
+	name := "on_messages"
+	var scripts []script.Script
 	for _, d := range in.Deliveries {
 		s := parse(strings.NewReplacer("$delivery", d.DeliveryID, "$message", d.MessageID).Replace(d.Content))
-		name, scripts = fmt.Sprintf("%s %s#%d", name, s.Name, d.Attempt), append(scripts, s)
+		name = fmt.Sprintf("%s %s#%d", name, s.Name, d.Attempt)
+		scripts = append(scripts, s)
 	}
 	report(script.Report{Call: name})
 	var outcomes []script.Outcome
@@ -133,7 +159,8 @@ func onMessages() int32 {
 			return code
 		}
 		s.DeliveryID = in.Deliveries[i].DeliveryID
-		if outcomes = append(outcomes, s.Before...); s.Do != "omit" {
+		outcomes = append(outcomes, s.Before...)
+		if s.Do != "omit" {
 			outcomes = append(outcomes, s.Outcome)
 		}
 	}
