@@ -25,7 +25,7 @@ func TestGeneratedFilesAreUpToDate(t *testing.T) {
 	}
 }
 
-func TestEveryCodeOfTheSchemaIsOurs(t *testing.T) {
+func TestEveryCodeOfTheSchemaIsDefined(t *testing.T) {
 	var schema struct {
 		Defs struct{ ReasonCode struct{ Enum []string } } `json:"$defs"`
 	}
@@ -60,7 +60,8 @@ func TestOperationsTakeTheReferencesInputs(t *testing.T) {
 			matched++
 			var required []string
 			for _, f := range shape.Fields(op.Input) {
-				if delete(tool.InputSchema.Properties, f.Key); f.Required {
+				delete(tool.InputSchema.Properties, f.Key)
+				if f.Required {
 					required = append(required, f.Key)
 				}
 			}

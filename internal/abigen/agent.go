@@ -1,6 +1,8 @@
 package main
 
-// renderAgent gives the embedding API a method for each operation.
+import "fmt"
+
+// renderAgent writes a method of the embedding API's Agent for each operation that is not only for plugins.
 func renderAgent(m *model) ([]byte, error) {
 	w := goFile(`package host
 
@@ -20,11 +22,12 @@ import (
 		if op.Input == emptyType {
 			parameter, argument = "", "abi.Empty{}"
 		}
-		call := "ops.Typed[abi." + op.Result.Name() + "](ctx, a.dispatcher, a.caller, %q, " + argument + ")"
+		call := fmt.Sprintf("ops.Typed[abi.%s](ctx, a.dispatcher, a.caller, %q, %s)", op.Result.Name(), op.Name, argument)
+		signature := fmt.Sprintf("func (a *Agent) %s(ctx context.Context%s)", name, parameter)
 		if op.Result == emptyType {
-			w.line("func (a *Agent) %s(ctx context.Context%s) error {\n_, err := "+call+"\nreturn err\n}\n", name, parameter, op.Name)
+			w.line("%s error {\n_, err := %s\nreturn err\n}\n", signature, call)
 		} else {
-			w.line("func (a *Agent) %s(ctx context.Context%s) (abi.%s, error) {\nreturn "+call+"\n}\n", name, parameter, op.Result.Name(), op.Name)
+			w.line("%s (abi.%s, error) {\nreturn %s\n}\n", signature, op.Result.Name(), call)
 		}
 	}
 	return w.gofmt()

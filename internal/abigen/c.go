@@ -1,5 +1,6 @@
 package main
 
+// renderC writes the C SDK's function for each operation.
 func renderC(m *model) ([]byte, error) { //nolint:unparam // every renderer has this signature
 	var w text
 	w.line("// %s\n", generatedNotice)

@@ -6,8 +6,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// renderCodecs writes JSON code without reflection, which is slow in Wasm.
-// Each type gets only the direction that a guest needs.
+// renderCodecs writes the Go SDK's JSON encoders and decoders. They avoid reflection, which is slow in Wasm. Each
+// type gets only the direction that a guest needs.
 func renderCodecs(m *model) ([]byte, error) {
 	w := goFile("package macp\n\nimport \"github.com/macp-host/macp-host/sdk-guest/go/internal/wire\"")
 	inputs, results := m.operationTypes()
@@ -19,7 +19,8 @@ func renderCodecs(m *model) ([]byte, error) {
 				w.line("if %s {", isSet(f.Type, "v."+f.Name))
 			}
 			w.line("w.Key(%q)", f.Key)
-			if encodeValue(w, f.Type, "v."+f.Name); f.Omitted {
+			encodeValue(w, f.Type, "v."+f.Name)
+			if f.Omitted {
 				w.line("}")
 			}
 		}
@@ -36,6 +37,7 @@ func renderCodecs(m *model) ([]byte, error) {
 	return w.gofmt()
 }
 
+// isSet returns a Go expression that is true if v, of type t, is not the zero value.
 func isSet(t reflect.Type, v string) string {
 	switch t.Kind() {
 	case reflect.String:
@@ -48,12 +50,16 @@ func isSet(t reflect.Type, v string) string {
 	return v + " != 0"
 }
 
-// scalars gives the method of wire's reader and writer for a kind, and its Go type.
-var scalars = map[reflect.Kind][2]string{
-	reflect.String: {"String", "string"}, reflect.Bool: {"Bool", "bool"}, reflect.Float64: {"Float", "float64"},
-	reflect.Int: {"Int", "int64"}, reflect.Int64: {"Int", "int64"},
+// scalars maps a kind to the method of wire's reader and writer that handles it, and to that method's Go type.
+var scalars = map[reflect.Kind]struct{ method, goType string }{
+	reflect.String:  {"String", "string"},
+	reflect.Bool:    {"Bool", "bool"},
+	reflect.Float64: {"Float", "float64"},
+	reflect.Int:     {"Int", "int64"},
+	reflect.Int64:   {"Int", "int64"},
 }
 
+// convert returns a Go expression that converts value between two types, if they differ.
 func convert(to, from, value string) string {
 	if to == from {
 		return value
@@ -79,7 +85,7 @@ func encodeValue(w *text, t reflect.Type, v string) {
 		w.line("}\nw.Close(']')")
 	default:
 		scalar := scalars[t.Kind()]
-		w.line("w.%s(%s)", scalar[0], convert(scalar[1], t.Name(), v))
+		w.line("w.%s(%s)", scalar.method, convert(scalar.goType, t.Name(), v))
 	}
 }
 
@@ -104,6 +110,6 @@ func (m *model) decodeValue(w *text, t reflect.Type, v string) {
 		w.line("%s[key] = item\n})", v)
 	default:
 		scalar := scalars[t.Kind()]
-		w.line("%s = %s", v, convert(t.Name(), scalar[1], "r."+scalar[0]+"()"))
+		w.line("%s = %s", v, convert(t.Name(), scalar.goType, "r."+scalar.method+"()"))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
+// renderJSOperations writes the JavaScript SDK's function for each operation.
 func renderJSOperations(m *model) ([]byte, error) { //nolint:unparam // every renderer has this signature
 	var w text
 	w.line("// %s\n", generatedNotice)
@@ -19,13 +20,15 @@ func renderJSOperations(m *model) ([]byte, error) { //nolint:unparam // every re
 		if !slices.ContainsFunc(shape.Fields(op.Input), func(f shape.Field) bool { return f.Required }) {
 			input = "[input]"
 		}
-		w.line("\n/**\n * %s\n * @param {T.%s} %s\n * @returns {T.%s}\n */", jsComment(op.Description), op.Input.Name(), input, op.Result.Name())
-		w.line("export const %s = (input) => call(%q, input);", lowerFirst(strings.Replace(goName(op.Name), "HTTP", "Http", 1)), op.Name)
+		w.line("\n/**\n * %s", jsComment(op.Description))
+		w.line(" * @param {T.%s} %s\n * @returns {T.%s}\n */", op.Input.Name(), input, op.Result.Name())
+		name := lowerFirst(strings.Replace(goName(op.Name), "HTTP", "Http", 1))
+		w.line("export const %s = (input) => call(%q, input);", name, op.Name)
 	}
 	return w.Bytes(), nil
 }
 
-// renderJSValues is the module that renderJSTypes declares.
+// renderJSValues writes the run-time values of the module that renderJSTypes declares.
 func renderJSValues(m *model) ([]byte, error) { //nolint:unparam // every renderer has this signature
 	var w text
 	w.line("// %s\n\nexport const Priority = Object.freeze({ %s });", generatedNotice, priorityFields(m))
@@ -40,6 +43,7 @@ func priorityFields(m *model) string {
 	return strings.Join(fields, ", ")
 }
 
+// renderJSTypes writes the TypeScript declarations of the ABI's types.
 func renderJSTypes(m *model) ([]byte, error) { //nolint:unparam // every renderer has this signature
 	var w text
 	w.line("// %s\n\nexport const Priority: Readonly<{ %s }>;", generatedNotice, priorityFields(m))

@@ -19,9 +19,16 @@ func renderJSON(m *model) ([]byte, error) {
 	var operations, exports, errors []object
 	for _, op := range m.operations {
 		operations = append(operations, object{
-			"name": op.Name, "import": op.Import, "description": op.Description, "grant": op.Grant,
-			"writes": op.Writes, "effect": op.Effect, "pluginOnly": op.PluginOnly, "extension": op.Extension,
-			"input": ref(op.Input), "result": ref(op.Result),
+			"name":        op.Name,
+			"import":      op.Import,
+			"description": op.Description,
+			"grant":       op.Grant,
+			"writes":      op.Writes,
+			"effect":      op.Effect,
+			"pluginOnly":  op.PluginOnly,
+			"extension":   op.Extension,
+			"input":       ref(op.Input),
+			"result":      ref(op.Result),
 		})
 	}
 	for _, e := range m.exports {
@@ -37,8 +44,14 @@ func renderJSON(m *model) ([]byte, error) {
 		defs[t.Name()] = m.structSchema(t)
 	}
 	data, err := json.Marshal(object{
-		"abi": abi.Version, "importModule": abi.ImportModule, "operations": operations, "exports": exports,
-		"errors": errors, "error": ref(errorType), "manifest": ref(manifestType), "$defs": defs,
+		"abi":          abi.Version,
+		"importModule": abi.ImportModule,
+		"operations":   operations,
+		"exports":      exports,
+		"errors":       errors,
+		"error":        ref(errorType),
+		"manifest":     ref(manifestType),
+		"$defs":        defs,
 	}, json.Deterministic(true), jsontext.WithIndent("  "))
 	return append(data, '\n'), err
 }
@@ -58,7 +71,8 @@ func (m *model) structSchema(t reflect.Type) object {
 		if f.Default != "" {
 			schema["default"] = jsontext.Value(defaultJSON(f))
 		}
-		if properties[f.Key] = schema; !f.Omitted {
+		properties[f.Key] = schema
+		if !f.Omitted {
 			required = append(required, f.Key)
 		}
 	}
@@ -118,5 +132,9 @@ func valueSchema(t reflect.Type, r shape.Rule) object {
 }
 
 var scalarNames = map[reflect.Kind]string{
-	reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Int64: "integer", reflect.Float64: "number",
+	reflect.String:  "string",
+	reflect.Bool:    "boolean",
+	reflect.Int:     "integer",
+	reflect.Int64:   "integer",
+	reflect.Float64: "number",
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// notForModels matches the operations that a plugin lives by, which its model
-// could use to lose its mail, rewrite its history or end it. Those of runs are
-// among them: a seat needs their grant, and another participant's text must not
-// be able to talk its model into a Vote or a Commitment.
-var notForModels = regexp.MustCompile(`^(register|deregister|poll|ack|wait|(un)?schedule|(un)?watch|(state|http|run)_.*|(sleep|deactivate|delete)_agent)$`)
+// notForModels matches the operations that are never offered to a model. With them it could lose the plugin's mail,
+// rewrite its history or stop it. The run operations are included because a plugin in a run has their grant, and
+// another participant's text must not be able to talk the model into a Vote or a Commitment.
+var notForModels = regexp.MustCompile(
+	`^(register|deregister|poll|ack|wait|(un)?schedule|(un)?watch|(state|http|run)_.*|(sleep|deactivate|delete)_agent)$`,
+)
 
 // renderLLMOperations writes the table of operations that llm-agent can offer to a model.
 func renderLLMOperations(m *model) ([]byte, error) {
@@ -24,7 +25,7 @@ func renderLLMOperations(m *model) ([]byte, error) {
 import "github.com/macp-host/macp-host/sdk-guest/go/macp"`)
 	w.line("var operations = map[string]tool{")
 	for _, op := range m.operations {
-		if notForModels.MatchString(op.Name) || op.Grant == abi.GrantTools { // it offers each tool by itself
+		if notForModels.MatchString(op.Name) || op.Grant == abi.GrantTools { // llm-agent offers each plugin tool separately
 			continue
 		}
 		schema, err := json.Marshal(m.promptSchema(op.Input), json.Deterministic(true))
@@ -35,7 +36,8 @@ import "github.com/macp-host/macp-host/sdk-guest/go/macp"`)
 		if op.Input == emptyType {
 			adapter = "withoutInput"
 		}
-		w.line("%q: {\ndescription: %q,\nschema: %#q,\nrun: %s(macp.%s),\n},", op.Name, unquoted(op.Description), schema, adapter, goName(op.Name))
+		w.line("%q: {\ndescription: %q,\nschema: %#q,\nrun: %s(macp.%s),\n},",
+			op.Name, stripBackquotes(op.Description), schema, adapter, goName(op.Name))
 	}
 	w.line("}")
 	return w.gofmt()
@@ -50,7 +52,7 @@ func renderAdapterOperations(m *model) ([]byte, error) {
 		if notForModels.MatchString(op.Name) {
 			continue
 		}
-		entry := object{"description": unquoted(op.Description), "grant": op.Grant, "schema": m.promptSchema(op.Input)}
+		entry := object{"description": stripBackquotes(op.Description), "grant": op.Grant, "schema": m.promptSchema(op.Input)}
 		text, err := json.Marshal(entry, json.Deterministic(true))
 		if err != nil {
 			return nil, err
@@ -61,8 +63,8 @@ func renderAdapterOperations(m *model) ([]byte, error) {
 	return w.Bytes(), nil
 }
 
-// promptSchema describes a struct to a model. It has no references, which not
-// every provider follows, and no limits on size, which the host's refusal names.
+// promptSchema returns a struct's JSON Schema for a model. The schema has no references, because some providers do
+// not follow them. It has no size limits, because the host's error names a limit that is exceeded.
 func (m *model) promptSchema(t reflect.Type) object {
 	properties, required := object{}, []string{}
 	for _, f := range shape.Fields(t) {
@@ -74,9 +76,10 @@ func (m *model) promptSchema(t reflect.Type) object {
 			doc += " " + legend
 		}
 		if doc != "" {
-			schema["description"] = unquoted(strings.TrimSpace(doc))
+			schema["description"] = stripBackquotes(strings.TrimSpace(doc))
 		}
-		if properties[f.Key] = schema; f.Required {
+		properties[f.Key] = schema
+		if f.Required {
 			required = append(required, f.Key)
 		}
 	}
@@ -108,5 +111,5 @@ func (m *model) promptValue(t reflect.Type, r shape.Rule) object {
 	return schema
 }
 
-// unquoted drops Markdown's backquotes, which a raw string cannot hold.
-func unquoted(doc string) string { return strings.ReplaceAll(doc, "`", "") }
+// stripBackquotes removes Markdown's backquotes, which a Go raw string cannot hold.
+func stripBackquotes(doc string) string { return strings.ReplaceAll(doc, "`", "") }

@@ -1,5 +1,6 @@
-// Command abigen writes everything that follows from the operation table. Its
-// argument is the root of the module.
+// Command abigen generates the files that are derived from package abi: the SDKs' types and stubs, the embedding
+// API's methods, the tool schemas for models, macp.v1.json and the reference page. Its argument is the root of
+// the module.
 package main
 
 import (
@@ -7,6 +8,27 @@ import (
 	"os"
 	"path/filepath"
 )
+
+// renderers maps the path of each generated file to the function that produces its content.
+var renderers = map[string]func(*model) ([]byte, error){
+	"abi/macp.v1.json":                         renderJSON,
+	"docs/reference.md":                        renderReference,
+	"host/agent_gen.go":                        renderAgent,
+	"host/internal/api/mcpserver/tools_gen.go": renderMCPTools,
+	"plugins/openclaw/tools.gen.js":            renderOpenClawTools,
+	"plugins/adapters/core/operations.gen.js":  renderAdapterOperations,
+	"plugins/llm-agent/operations_gen.go":      renderLLMOperations,
+	"sdk-guest/go/macp/types_gen.go":           renderTypes,
+	"sdk-guest/go/macp/codecs_gen.go":          renderCodecs,
+	"sdk-guest/go/macp/operations_gen.go":      renderOperations,
+	"sdk-guest/go/macp/imports_gen.go":         renderImports,
+	"sdk-guest/go/macp/imports_native_gen.go":  renderNativeImports,
+	"sdk-guest/rust/src/ops_gen.rs":            renderRust,
+	"sdk-guest/c/parts/operations_gen.h":       renderC,
+	"sdk-guest/js/src/operations.gen.js":       renderJSOperations,
+	"sdk-guest/js/src/types.gen.js":            renderJSValues,
+	"sdk-guest/js/src/types.gen.d.ts":          renderJSTypes,
+}
 
 func main() {
 	if len(os.Args) != 2 {
@@ -32,35 +54,19 @@ func write(root string) error {
 	return nil
 }
 
-// generate returns each generated file by its path from the root.
+// generate returns the content of each generated file, keyed by its path from the root.
 func generate(root string) (map[string][]byte, error) {
 	m, err := loadModel(filepath.Join(root, "abi"))
 	if err != nil {
 		return nil, err
 	}
 	files := map[string][]byte{}
-	for path, render := range map[string]func(*model) ([]byte, error){
-		"abi/macp.v1.json":                         renderJSON,
-		"docs/reference.md":                        renderReference,
-		"host/agent_gen.go":                        renderAgent,
-		"host/internal/api/mcpserver/tools_gen.go": renderMCPTools,
-		"plugins/openclaw/tools.gen.js":            renderOpenClawTools,
-		"plugins/adapters/core/operations.gen.js":  renderAdapterOperations,
-		"plugins/llm-agent/operations_gen.go":      renderLLMOperations,
-		"sdk-guest/go/macp/types_gen.go":           renderTypes,
-		"sdk-guest/go/macp/codecs_gen.go":          renderCodecs,
-		"sdk-guest/go/macp/operations_gen.go":      renderOperations,
-		"sdk-guest/go/macp/imports_gen.go":         renderImports,
-		"sdk-guest/go/macp/imports_native_gen.go":  renderNativeImports,
-		"sdk-guest/rust/src/ops_gen.rs":            renderRust,
-		"sdk-guest/c/parts/operations_gen.h":       renderC,
-		"sdk-guest/js/src/operations.gen.js":       renderJSOperations,
-		"sdk-guest/js/src/types.gen.js":            renderJSValues,
-		"sdk-guest/js/src/types.gen.d.ts":          renderJSTypes,
-	} {
-		if files[path], err = render(m); err != nil {
+	for path, render := range renderers {
+		content, err := render(m)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+		files[path] = content
 	}
 	return files, nil
 }

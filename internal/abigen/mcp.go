@@ -9,7 +9,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// assistantTool is an operation as an MCP tool.
+// assistantTool describes an operation as an MCP tool.
 type assistantTool struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
@@ -17,11 +17,12 @@ type assistantTool struct {
 }
 
 var (
-	aboutPlugins = regexp.MustCompile(` A plugin [^.]*\.`)
-	statedValue  = regexp.MustCompile(` ?(Default: \w+|By default the agent's id)\.`)
+	// These patterns depend on the wording of the descriptions and comments in package abi.
+	sentenceAboutPlugins = regexp.MustCompile(` A plugin [^.]*\.`)
+	statedDefault        = regexp.MustCompile(` ?(Default: \w+|By default the agent's id)\.`)
 )
 
-// assistantTools leaves out what only a plugin can do. That includes having a seat in a run.
+// assistantTools lists the MCP tools. It leaves out what only a plugin can do, which includes taking part in a run.
 func (m *model) assistantTools() (tools []assistantTool) {
 	for _, op := range m.operations {
 		if op.PluginOnly || op.Grant == abi.GrantRuns {
@@ -29,32 +30,37 @@ func (m *model) assistantTools() (tools []assistantTool) {
 		}
 		schema := m.promptSchema(op.Input)
 		for key, property := range schema["properties"].(object) {
-			forAssistants(op, key, property.(object))
+			adaptForMCP(op, key, property.(object))
 		}
-		tools = append(tools, assistantTool{op.Import, unquoted(aboutPlugins.ReplaceAllString(op.Description, "")), schema})
+		description := stripBackquotes(sentenceAboutPlugins.ReplaceAllString(op.Description, ""))
+		tools = append(tools, assistantTool{Name: op.Import, Description: description, Schema: schema})
 	}
 	return tools
 }
 
-// forAssistants changes a property where the MCP door differs from the others.
-func forAssistants(op abi.Operation, key string, property object) {
+// adaptForMCP adjusts a property's schema where MCP differs from the other entry points.
+func adaptForMCP(op abi.Operation, key string, property object) {
 	doc, _ := property["description"].(string)
 	ofType := func(name string) object { return object{"type": name} }
 	switch {
 	case key == "channelId" && op.Name != "watch":
 		property["description"] = "By default the project's channel."
 	case op.Name == "register" && key != "profileSlug":
-		property["description"] = statedValue.ReplaceAllString(doc, "") + " By default as at the start."
+		property["description"] = statedDefault.ReplaceAllString(doc, "") + " By default as at the start."
 	case strings.HasSuffix(doc, priorityLegend):
 		delete(property, "type")
+		names := []string{abi.Info.String(), abi.Advisory.String(), abi.Steering.String(), abi.Interrupt.String()}
 		property["anyOf"] = []object{
-			{"type": "string", "enum": []string{abi.Info.String(), abi.Advisory.String(), abi.Steering.String(), abi.Interrupt.String()}},
+			{"type": "string", "enum": names},
 			{"type": "integer", "minimum": abi.Info, "maximum": abi.Interrupt},
 		}
 	case key == "arguments":
 		property["type"] = "object"
 	case property["type"] == nil: // strict clients want a type for every value
-		property["anyOf"] = []object{ofType("string"), ofType("number"), ofType("boolean"), ofType("object"), {"type": "array", "items": object{}}}
+		property["anyOf"] = []object{
+			ofType("string"), ofType("number"), ofType("boolean"), ofType("object"),
+			{"type": "array", "items": object{}},
+		}
 	}
 }
 
@@ -73,14 +79,14 @@ func renderMCPTools(m *model) ([]byte, error) {
 	return w.gofmt()
 }
 
-// renderOpenClawTools writes the same for OpenClaw, which must know them before any process runs.
+// renderOpenClawTools writes the MCP tools' declarations for OpenClaw, which needs them before any process runs.
 func renderOpenClawTools(m *model) ([]byte, error) {
 	var w text
 	w.line("// %s\n\n/** @type {{ name: string, description: string, parameters: any }[]} */", generatedNotice)
 	w.line("export const generated = [")
 	for _, tool := range m.assistantTools() {
 		if tool.Name == "macp_register" || tool.Name == "macp_deregister" {
-			continue // the plugin keeps the session
+			continue // the OpenClaw plugin manages the session itself
 		}
 		text, err := json.Marshal(tool, json.Deterministic(true))
 		if err != nil {

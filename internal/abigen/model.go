@@ -16,24 +16,25 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// model is package abi: its types by reflection, and its comments from source.
+// model describes package abi. Its types come from reflection, and its comments and constants from the source.
 type model struct {
 	operations []abi.Operation
 	exports    []export
 	// docs is keyed by "Type" and "Type.Field".
 	docs map[string]string
-	// constants is keyed by their type's name.
+	// constants holds the typed constants, keyed by the name of their type.
 	constants map[string][]constant
-	// words holds the groups of constants that a plugin compares fields with.
-	words []constantGroup
+	// stringGroups holds the untyped string constants, such as task statuses, that plugins compare fields with.
+	stringGroups []constantGroup
 }
 
+// export is a function that a plugin may export.
 type export struct {
 	name          string
 	input, output reflect.Type
 }
 
-// constant has no value if it comes from iota.
+// constant is a named constant. Its value is empty if it comes from iota.
 type constant struct{ name, value, doc string }
 
 type constantGroup struct {
@@ -63,7 +64,8 @@ func loadModel(dir string) (*model, error) {
 			{abi.ExportTool, reflect.TypeFor[abi.ToolCall](), reflect.TypeFor[abi.ToolOutput]()},
 			{abi.ExportHook, reflect.TypeFor[abi.HookInput](), reflect.TypeFor[abi.HookOutput]()},
 		},
-		docs: map[string]string{}, constants: map[string][]constant{},
+		docs:      map[string]string{},
+		constants: map[string][]constant{},
 	}
 	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
 	if err != nil {
@@ -83,50 +85,74 @@ func loadModel(dir string) (*model, error) {
 	return m, nil
 }
 
-// plumbing matches the constants that only a host needs.
-var plumbing = regexp.MustCompile(`^(Export|Import|Manifest)`)
+// hostOnlyConstant matches the constants that only a host needs.
+var hostOnlyConstant = regexp.MustCompile(`^(Export|Import|Manifest)`)
 
+// read records the types or the constants of one declaration.
 func (m *model) read(decl *ast.GenDecl) {
-	var typeName string
+	switch decl.Tok {
+	case token.TYPE:
+		for _, spec := range decl.Specs {
+			m.readType(spec.(*ast.TypeSpec), decl.Doc)
+		}
+	case token.CONST:
+		m.readConstants(decl)
+	}
+}
+
+// readType records the comments of a type and of its fields.
+func (m *model) readType(spec *ast.TypeSpec, doc *ast.CommentGroup) {
+	m.docs[spec.Name.Name] = oneLine(doc)
+	structType, ok := spec.Type.(*ast.StructType)
+	if !ok {
+		return
+	}
+	for _, field := range structType.Fields.List {
+		for _, name := range field.Names {
+			m.docs[spec.Name.Name+"."+name.Name] = oneLine(field.Doc)
+		}
+	}
+}
+
+// readConstants records one block of constants.
+func (m *model) readConstants(decl *ast.GenDecl) {
+	var typeName string // carries over to later constants, as a type does with iota
 	group := constantGroup{doc: oneLine(decl.Doc)}
 	for _, spec := range decl.Specs {
-		switch spec := spec.(type) {
-		case *ast.TypeSpec:
-			m.docs[spec.Name.Name] = oneLine(decl.Doc)
-			if fields, ok := spec.Type.(*ast.StructType); ok {
-				for _, field := range fields.Fields.List {
-					for _, name := range field.Names {
-						m.docs[spec.Name.Name+"."+name.Name] = oneLine(field.Doc)
-					}
-				}
-			}
-		case *ast.ValueSpec:
-			if ident, ok := spec.Type.(*ast.Ident); ok {
-				typeName = ident.Name
-			}
-			c := constant{name: spec.Names[0].Name, doc: oneLine(spec.Doc)}
-			if len(spec.Values) == 1 {
-				if literal, ok := spec.Values[0].(*ast.BasicLit); ok {
-					c.value, _ = strconv.Unquote(literal.Value)
-				}
-			}
-			if typeName != "" {
-				m.constants[typeName] = append(m.constants[typeName], c)
-			} else if c.value != "" && !plumbing.MatchString(c.name) {
-				group.constants = append(group.constants, c)
-			}
+		spec := spec.(*ast.ValueSpec)
+		if ident, ok := spec.Type.(*ast.Ident); ok {
+			typeName = ident.Name
+		}
+		c := constant{name: spec.Names[0].Name, value: stringValue(spec), doc: oneLine(spec.Doc)}
+		if typeName != "" {
+			m.constants[typeName] = append(m.constants[typeName], c)
+		} else if c.value != "" && !hostOnlyConstant.MatchString(c.name) {
+			group.constants = append(group.constants, c)
 		}
 	}
 	if len(group.constants) > 0 {
-		m.words = append(m.words, group)
+		m.stringGroups = append(m.stringGroups, group)
 	}
+}
+
+// stringValue returns the value of a constant that is a string literal, and otherwise "".
+func stringValue(spec *ast.ValueSpec) string {
+	if len(spec.Values) != 1 {
+		return ""
+	}
+	literal, ok := spec.Values[0].(*ast.BasicLit)
+	if !ok {
+		return ""
+	}
+	value, _ := strconv.Unquote(literal.Value)
+	return value
 }
 
 func oneLine(comment *ast.CommentGroup) string {
 	return strings.Join(strings.Fields(comment.Text()), " ")
 }
 
-// fieldDoc looks through embedding to the struct that declares the field.
+// fieldDoc returns a field's comment. For a promoted field, it looks in the embedded struct.
 func (m *model) fieldDoc(t reflect.Type, f shape.Field) string {
 	if n := len(f.Index); n > 1 {
 		t = t.FieldByIndex(f.Index[:n-1]).Type
@@ -134,23 +160,29 @@ func (m *model) fieldDoc(t reflect.Type, f shape.Field) string {
 	return m.docs[t.Name()+"."+f.Name]
 }
 
-// operationTypes lists the inputs and the results.
+// operationTypes lists the types that a guest encodes (inputs) and decodes (results). The results include the types
+// that arrive as JSON inside a message, a hook's event or a timer's data.
 func (m *model) operationTypes() (inputs, results []reflect.Type) {
 	for _, op := range m.operations {
-		inputs, results = append(inputs, op.Input), append(results, op.Result)
+		inputs = append(inputs, op.Input)
+		results = append(results, op.Result)
 	}
-	return inputs, append(results, errorType, failureType, noticeType, reflect.TypeFor[abi.SendEvent](), reflect.TypeFor[abi.ToolEvent](), reflect.TypeFor[abi.Bootstrap]())
+	results = append(results, errorType, failureType, noticeType,
+		reflect.TypeFor[abi.SendEvent](), reflect.TypeFor[abi.ToolEvent](), reflect.TypeFor[abi.Bootstrap]())
+	return inputs, results
 }
 
+// exportTypes lists the input and output types of the exports.
 func (m *model) exportTypes() (inputs, outputs []reflect.Type) {
 	for _, e := range m.exports {
-		inputs, outputs = append(inputs, e.input), append(outputs, e.output)
+		inputs = append(inputs, e.input)
+		outputs = append(outputs, e.output)
 	}
 	return inputs, outputs
 }
 
-// structsIn lists the structs that the roots are or hold, in order of first
-// use. Embedded ones are flattened in JSON, and so are not listed.
+// structsIn lists the structs that are reachable from the roots, in order of first use. Embedded structs are
+// flattened in JSON, and so are not listed.
 func structsIn(roots ...[]reflect.Type) (structs []reflect.Type) {
 	var visit func(reflect.Type)
 	visit = func(t reflect.Type) {

@@ -11,7 +11,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-func renderReference(m *model) ([]byte, error) { //nolint:unparam // as every renderer is
+// renderReference writes docs/reference.md.
+func renderReference(m *model) ([]byte, error) { //nolint:unparam // every renderer has this signature
 	var w text
 	w.line("<!-- %s -->\n\n# Reference: ABI version %d\n", generatedNotice, abi.Version)
 	w.line("The same in machine-readable form: [abi/macp.v1.json](../abi/macp.v1.json). A field marked * is required, or in a result")
@@ -61,24 +62,33 @@ func operationTable(w *text, m *model, extensions bool) {
 		if op.Extension != extensions {
 			continue
 		}
-		grant, description, effect := string(op.Grant), op.Description, "no"
-		if part, ok := strings.CutPrefix(grant, "workspace."); ok && op.Writes {
-			grant = part + ": write"
-		} else if ok {
-			grant = part + ": read"
-		} else if op.Grant == abi.GrantWorkspace {
-			grant = "read, by kind"
-		}
+		description := op.Description
 		if op.PluginOnly {
 			description += " Only for plugins."
 		}
+		effect := "no"
 		if op.Effect {
 			effect = "yes"
 		}
-		w.line("| `%s` | %s | %s | %s | %s | %s |", op.Name, typeName(op.Input), typeName(op.Result), grant, effect, description)
+		w.line("| `%s` | %s | %s | %s | %s | %s |",
+			op.Name, typeName(op.Input), typeName(op.Result), grantInWords(op), effect, description)
 	}
 }
 
+func grantInWords(op abi.Operation) string {
+	part, inWorkspace := strings.CutPrefix(string(op.Grant), "workspace.")
+	switch {
+	case inWorkspace && op.Writes:
+		return part + ": write"
+	case inWorkspace:
+		return part + ": read"
+	case op.Grant == abi.GrantWorkspace:
+		return "read, by kind"
+	}
+	return string(op.Grant)
+}
+
+// typeName returns a type's name for the reference, as a link if the type is a struct.
 func typeName(t reflect.Type) string {
 	switch {
 	case t == rawType:
@@ -101,6 +111,7 @@ func typeName(t reflect.Type) string {
 	return scalarNames[t.Kind()]
 }
 
+// limitsInWords turns a field's check tag into sentences.
 func limitsInWords(f shape.Field) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	t := f.Type
@@ -108,7 +119,7 @@ func limitsInWords(f shape.Field) (notes []string) {
 		t = t.Elem()
 	}
 	if f.Items > 0 {
-		note("Up to %s items.", grouped(int64(f.Items)))
+		note("Up to %s items.", withCommas(int64(f.Items)))
 	}
 	switch {
 	case t == priorityType:
@@ -123,11 +134,11 @@ func limitsInWords(f shape.Field) (notes []string) {
 	case f.Format == "uuid":
 		note("A UUID in lower case.")
 	case f.Max != nil && f.Items > 0:
-		note("Each up to %s bytes.", grouped(*f.Max))
+		note("Each up to %s bytes.", withCommas(*f.Max))
 	case f.Max != nil && (t == rawType || t.Kind() == reflect.String):
-		note("Up to %s bytes.", grouped(*f.Max))
+		note("Up to %s bytes.", withCommas(*f.Max))
 	case f.Max != nil:
-		note("From %d to %s.", *f.Min, grouped(*f.Max))
+		note("From %d to %s.", *f.Min, withCommas(*f.Max))
 	case f.Min != nil && t.Kind() != reflect.String:
 		note("At least %d.", *f.Min)
 	}
@@ -140,9 +151,10 @@ func limitsInWords(f shape.Field) (notes []string) {
 	return notes
 }
 
-func grouped(n int64) string {
+// withCommas formats 1000000 as 1,000,000.
+func withCommas(n int64) string {
 	if n < 1000 {
 		return strconv.FormatInt(n, 10)
 	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
 }

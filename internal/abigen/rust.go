@@ -8,6 +8,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
+// renderRust writes the Rust SDK's function for each operation.
 func renderRust(m *model) ([]byte, error) { //nolint:unparam // every renderer has this signature
 	var w text
 	w.line("// %s\n", generatedNotice)
@@ -22,13 +23,14 @@ func renderRust(m *model) ([]byte, error) { //nolint:unparam // every renderer h
 	return w.Bytes(), nil
 }
 
-// operationComment names an operation's fields, for an SDK that has no types to show them.
+// operationComment returns a comment that lists an operation's fields, for an SDK that has no types to show them.
 func operationComment(marker string, op abi.Operation) string {
 	var w text
 	w.comment(op.Description)
 	w.line("//")
 	w.comment("Takes " + fieldList(op.Input) + ". Returns " + fieldList(op.Result) + ".")
-	return strings.ReplaceAll("\n"+strings.TrimSpace(w.String()), "\n//", "\n"+marker)[1:]
+	comment := strings.TrimPrefix(strings.TrimSpace(w.String()), "//")
+	return marker + strings.ReplaceAll(comment, "\n//", "\n"+marker)
 }
 
 func fieldList(t reflect.Type) string {

@@ -8,9 +8,9 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// The guest SDK gets copies of abi's types, so that a plugin depends on nothing else.
+// This file renders the Go guest SDK. The SDK gets copies of abi's types, so that a plugin depends on nothing else.
 
-// sdkName leaves unexported the types that only the SDK's own plumbing sees.
+// sdkName returns a type's name in the Go SDK. A type that plugin authors never see gets an unexported name.
 func (m *model) sdkName(t reflect.Type) string {
 	switch {
 	case t == rawType:
@@ -23,12 +23,17 @@ func (m *model) sdkName(t reflect.Type) string {
 		return "[]" + m.sdkName(t.Elem())
 	case t.Kind() == reflect.Map:
 		return "map[string]" + m.sdkName(t.Elem())
-	case t == emptyType, slices.Contains(structsIn(m.exportTypes()), t) && !slices.Contains(structsIn(m.operationTypes()), t):
+	case t == emptyType, m.onlyInExports(t):
 		return "wire" + t.Name()
 	}
 	return t.Name()
 }
 
+func (m *model) onlyInExports(t reflect.Type) bool {
+	return slices.Contains(structsIn(m.exportTypes()), t) && !slices.Contains(structsIn(m.operationTypes()), t)
+}
+
+// renderTypes writes the SDK's constants and structs.
 func renderTypes(m *model) ([]byte, error) {
 	w := goFile("package macp\n\nimport \"encoding/json\"")
 	w.line("// Code says why an operation was refused.\ntype Code string\n\n// The reason codes.\nconst (")
@@ -42,7 +47,7 @@ func renderTypes(m *model) ([]byte, error) {
 		w.line("%s Priority = %d", c.name, i)
 	}
 	w.line(")\n")
-	for _, group := range m.words {
+	for _, group := range m.stringGroups {
 		w.comment(group.doc)
 		w.line("const (")
 		for _, c := range group.constants {
@@ -65,8 +70,9 @@ func renderTypes(m *model) ([]byte, error) {
 				w.line("%s %s `json:%q`", f.Name, m.sdkName(f.Type), f.Tag.Get("json"))
 				continue
 			}
-			if w.line("%s", f.Name); !slices.Contains(types, f.Type) {
-				types = append(types, f.Type)
+			w.line("%s", f.Name)
+			if !slices.Contains(types, f.Type) {
+				types = append(types, f.Type) // an embedded struct needs a declaration too
 			}
 		}
 		w.line("}\n")
@@ -74,6 +80,7 @@ func renderTypes(m *model) ([]byte, error) {
 	return w.gofmt()
 }
 
+// renderOperations writes a function for each operation, and makes the input of each effect an Effect.
 func renderOperations(m *model) ([]byte, error) {
 	w := goFile("package macp")
 	for _, op := range m.operations {
@@ -100,15 +107,18 @@ func renderOperations(m *model) ([]byte, error) {
 	return w.gofmt()
 }
 
+// renderImports writes the Wasm import of each operation.
 func renderImports(m *model) ([]byte, error) {
 	w := goFile("//go:build wasip1\n\npackage macp\n\nimport \"github.com/macp-host/macp-host/sdk-guest/go/internal/extism\"")
 	for _, op := range m.operations {
 		w.line("//go:wasmimport %s %s\nfunc host%s(input uint64) uint64\n", abi.ImportModule, op.Import, goName(op.Name))
-		w.line("func import%s(input []byte) []byte {\nblock := extism.Put(input)\nreturn extism.Take(block, host%[1]s(block))\n}\n", goName(op.Name))
+		w.line("func import%s(input []byte) []byte {", goName(op.Name))
+		w.line("block := extism.Put(input)\nreturn extism.Take(block, host%s(block))\n}\n", goName(op.Name))
 	}
 	return w.gofmt()
 }
 
+// renderNativeImports writes the imports for a native build, which call package macptest in place of the host.
 func renderNativeImports(m *model) ([]byte, error) {
 	w := goFile("//go:build !wasip1\n\npackage macp\n\nimport \"github.com/macp-host/macp-host/sdk-guest/go/internal/link\"")
 	for _, op := range m.operations {
