@@ -8,7 +8,7 @@ const (
 	AgentDeleted  = "deleted"
 )
 
-// Presence is an agent with its session.
+// Presence describes an agent and its session.
 type Presence struct {
 	AgentID   string `json:"agentId"`
 	SessionID string `json:"sessionId"`
@@ -17,15 +17,15 @@ type Presence struct {
 	RegisteredAt string `json:"registeredAt"`
 	// `active` or `sleeping`.
 	Status string `json:"status"`
-	// The profile whose tasks it may take.
+	// The profile whose tasks the agent may take.
 	ProfileSlug  *string  `json:"profileSlug"`
 	Role         string   `json:"role,omitzero"`
 	InterestTags []string `json:"interestTags"`
-	// Sorted.
+	// The channels that the agent has joined, sorted.
 	Channels []string `json:"channels"`
 }
 
-// Peer is an agent with its load.
+// Peer describes an agent and how much work it has waiting.
 type Peer struct {
 	Presence
 	MaxPendingMessages int64 `json:"maxPendingMessages"`
@@ -34,15 +34,15 @@ type Peer struct {
 	ActiveClaims       int64 `json:"activeClaims"`
 }
 
-// Truncation is part of each result that has no bound of its own.
+// Truncation is embedded in each result whose size has no other limit.
 type Truncation struct {
-	// Items were left out, to keep the reply within 8 MiB.
+	// Whether items were left out to keep the reply within 8 MiB.
 	Truncated bool `json:"truncated,omitzero"`
 }
 
 // ListAgentsResult is the result of list_agents.
 type ListAgentsResult struct {
-	// By id.
+	// Sorted by id.
 	Agents []Peer `json:"agents"`
 	Truncation
 }
@@ -73,11 +73,11 @@ type PendingMail struct {
 	Steering  int64 `json:"steering"`
 	Advisory  int64 `json:"advisory"`
 	Info      int64 `json:"info"`
-	// The first of them, by priority and then sequence.
+	// The first pending deliveries, sorted by priority and then sequence.
 	Deliveries []MailPreview `json:"deliveries"`
 }
 
-// MailPreview is a look at a delivery, which does not count as receiving it.
+// MailPreview summarizes a delivery. Previewing a delivery does not count as receiving it.
 type MailPreview struct {
 	DeliveryID    string   `json:"deliveryId"`
 	MessageID     string   `json:"messageId"`
@@ -87,13 +87,13 @@ type MailPreview struct {
 	Priority      Priority `json:"priority"`
 	PriorityLabel string   `json:"priorityLabel"`
 	Type          string   `json:"type"`
-	// Up to 200 characters.
+	// The first 200 characters of the content.
 	ContentPreview string `json:"contentPreview"`
 	Timestamp      string `json:"timestamp"`
 	State          string `json:"state"`
 }
 
-// ClaimsByHolder is every live claim.
+// ClaimsByHolder lists every live claim, split into the caller's own and those of other agents.
 type ClaimsByHolder struct {
 	Own   []Claim `json:"own"`
 	Peers []Claim `json:"peers"`

@@ -2,8 +2,8 @@ package abi
 
 import "encoding/json"
 
-// Bootstrap is all that a participant needs to take its seat in a run. A worker
-// process finds it in the file that MACP_BOOTSTRAP_FILE names.
+// Bootstrap holds everything that a participant needs to take part in a run. A worker process finds it in the file
+// that MACP_BOOTSTRAP_FILE names.
 type Bootstrap struct {
 	Run         BootstrapRun         `json:"run"`
 	Participant BootstrapParticipant `json:"participant"`
@@ -11,18 +11,18 @@ type Bootstrap struct {
 	Execution   BootstrapExecution   `json:"execution"`
 	Session     BootstrapSession     `json:"session"`
 	Agent       BootstrapAgent       `json:"agent"`
-	// The first message of the run, which the host has sent.
+	// The first message of the run. The host has already sent it.
 	Kickoff *BootstrapKickoff `json:"kickoff,omitzero"`
 }
 
-// BootstrapRun names the run.
+// BootstrapRun identifies the run.
 type BootstrapRun struct {
 	RunID     string `json:"runId"`
 	SessionID string `json:"sessionId"`
 	TraceID   string `json:"traceId"`
 }
 
-// BootstrapParticipant names the seat.
+// BootstrapParticipant identifies the participant.
 type BootstrapParticipant struct {
 	ParticipantID string `json:"participantId"`
 	// The scenario's `agentRef`.
@@ -31,7 +31,7 @@ type BootstrapParticipant struct {
 	Role        string `json:"role"`
 }
 
-// BootstrapRuntime is how a process reaches the host. A plugin gets no URL and no key.
+// BootstrapRuntime tells a worker process how to reach the host. A plugin gets no URL and no key.
 type BootstrapRuntime struct {
 	BaseURL         string        `json:"baseUrl"`
 	MessageEndpoint string        `json:"messageEndpoint"`
@@ -41,15 +41,15 @@ type BootstrapRuntime struct {
 	JoinMetadata    BootstrapJoin `json:"joinMetadata"`
 }
 
-// BootstrapJoin is always `http` and `macp`.
+// BootstrapJoin names the transport, which is always `http`, and the message format, which is always `macp`.
 type BootstrapJoin struct {
 	Transport     string `json:"transport"`
 	MessageFormat string `json:"messageFormat"`
 }
 
-// BootstrapExecution is what the session is bound to.
+// BootstrapExecution holds the mode, versions and time limit that the session was started with.
 type BootstrapExecution struct {
-	// Empty for a run that is from no pack.
+	// Empty if the run was not started from a pack.
 	ScenarioRef            string   `json:"scenarioRef"`
 	ModeName               string   `json:"modeName"`
 	ModeVersion            string   `json:"modeVersion"`
@@ -61,23 +61,23 @@ type BootstrapExecution struct {
 	Requester              string   `json:"requester,omitzero"`
 }
 
-// BootstrapSession is what the participants have to go on.
+// BootstrapSession holds the run's inputs and lists its participants.
 type BootstrapSession struct {
-	// An object: the run's inputs.
+	// The run's inputs, as an object.
 	Context      json.RawMessage `json:"context"`
 	Participants []string        `json:"participants"`
 	Metadata     json.RawMessage `json:"metadata"`
 }
 
-// BootstrapAgent is from the agent's manifest.
+// BootstrapAgent holds the agent's manifest and framework settings.
 type BootstrapAgent struct {
-	// `{}` if it has none.
+	// `{}` if the agent has no manifest.
 	Manifest        json.RawMessage `json:"manifest"`
 	Framework       string          `json:"framework"`
 	FrameworkConfig json.RawMessage `json:"frameworkConfig,omitzero"`
 }
 
-// BootstrapKickoff is a message, with its payload as it was written.
+// BootstrapKickoff is the first message of a run, with its payload as it was written.
 type BootstrapKickoff struct {
 	MessageType string          `json:"messageType"`
 	Payload     json.RawMessage `json:"payload"`

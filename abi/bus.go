@@ -4,8 +4,8 @@ package abi
 const (
 	// HostAgentID is the sender of the host's own notices.
 	HostAgentID = "macp:host"
-	// TypeFailed is the type of the notice that notifyOnFailure asks for. Its
-	// content is a Failure.
+	// TypeFailed is the type of the notice that a sender gets if it set notifyOnFailure and a delivery fails. The
+	// notice's content is a Failure.
 	TypeFailed = "macp.failed"
 )
 
@@ -17,11 +17,11 @@ type RegisterInput struct {
 	Role string `json:"role,omitzero" check:"name,default=participant"`
 	// Mail with these tags is preferred when the byte budget is short.
 	InterestTags []string `json:"interestTags,omitzero" check:"items=64,max=256"`
-	// The size of the agent's queue.
+	// How many deliveries the agent's queue holds.
 	MaxPendingMessages int64 `json:"maxPendingMessages,omitzero" check:"min=1,default=200"`
-	// The byte budget of a poll that names none.
+	// The byte budget of a poll that sets no `budgetBytes`.
 	MaxContextBytes int64 `json:"maxContextBytes,omitzero" check:"min=1,default=16384"`
-	// The profile whose tasks it may take. By default it keeps the one that it has.
+	// The profile whose tasks the agent may take. By default the agent keeps its current profile.
 	ProfileSlug string `json:"profileSlug,omitzero" check:"nonblank,max=256"`
 }
 
@@ -64,7 +64,7 @@ type LeaveChannelResult struct {
 	ChannelID string `json:"channelId"`
 }
 
-// Draft is a message to be sent, apart from where it goes.
+// Draft is a message to be sent, without its destination.
 type Draft struct {
 	// UTF-8 text. It arrives byte for byte.
 	Content string `json:"content" check:"required,max=1048576"`
@@ -77,19 +77,23 @@ type Draft struct {
 	RelevanceTags []string `json:"relevanceTags,omitzero" check:"items=64,max=256"`
 	// How sure the sender is.
 	Confidence *float64 `json:"confidence,omitzero" check:"min=0,max=1,default=1"`
-	// What the content rests on, such as paths or URLs.
+	// The content's sources, such as paths or URLs.
 	SourceReferences []string `json:"sourceReferences,omitzero" check:"items=256,max=1024"`
-	// How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage.
+	// How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the
+	// default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a
+	// plugin has yet to handle the message, and after an outage.
 	TTLSeconds int64 `json:"ttlSeconds,omitzero" check:"min=1,max=3155760000"`
-	// The highest acknowledgement that the sender means to look at.
+	// The highest level of acknowledgement that the sender intends to check.
 	AckLevel string `json:"ackLevel,omitzero" check:"enum=queued|received|processed,default=received"`
-	// The id to give the message, so that a later effect can name it. It must be unused.
+	// An unused id to give the message, so that a later effect can refer to it.
 	MessageID string `json:"messageId,omitzero" check:"uuid"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero" check:"name"`
-	// A repeat by the same sender within the TTL returns the first result and sends nothing.
+	// If the sender repeats this key within the TTL, the call returns the first result and sends nothing.
 	IdempotencyKey string `json:"idempotencyKey,omitzero" check:"name"`
-	// At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody.
+	// What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a
+	// dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject`
+	// sends to everyone or to nobody.
 	IfFull string `json:"ifFull,omitzero" check:"enum=evict|skip|reject,default=evict"`
 	// If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`.
 	NotifyOnFailure bool `json:"notifyOnFailure,omitzero"`
@@ -111,20 +115,21 @@ type SendDirectInput struct {
 // SendResult is the result of send_channel and send_direct.
 type SendResult struct {
 	MessageID string `json:"messageId"`
-	// One for each recipient, in the same order.
+	// One id for each recipient, in the order of `recipientAgentIds`.
 	DeliveryIDs       []string `json:"deliveryIds"`
 	RecipientAgentIDs []string `json:"recipientAgentIds"`
 	// Deliveries that were evicted to make room.
 	DroppedDeliveryIDs []string `json:"droppedDeliveryIds"`
-	// Members that did not get it because their queue is full.
+	// Members that did not get the message because their queue is full.
 	RejectedAgentIDs []string `json:"rejectedAgentIds"`
 }
 
 // PollInput is the input of poll.
 type PollInput struct {
-	// Mail below this priority is left alone.
+	// Mail below this priority stays pending.
 	MinPriority Priority `json:"minPriority,omitzero" check:"min=0,max=3"`
-	MaxMessages int      `json:"maxMessages,omitzero" check:"min=1,max=1000,default=10"`
+	// The most deliveries to return.
+	MaxMessages int `json:"maxMessages,omitzero" check:"min=1,max=1000,default=10"`
 	// Whether to keep to the byte budget.
 	ApplyBudgetPruning *bool `json:"applyBudgetPruning,omitzero" check:"default=true"`
 	// Bytes of content to return. By default the session's `maxContextBytes`.
@@ -140,13 +145,13 @@ type PollResult struct {
 	Deliveries []Delivery `json:"deliveries"`
 	// Deliveries that this poll found expired.
 	ExpiredDeliveryIDs []string `json:"expiredDeliveryIds"`
-	// Deliveries that did not fit this time. They stay pending.
+	// Deliveries that did not fit in this poll's byte budget. They stay pending.
 	PrunedDeliveryIDs []string `json:"prunedDeliveryIds"`
-	// Deliveries larger than the whole budget. Fetch them with a larger one, or acknowledge them.
+	// Deliveries larger than the whole budget. Poll with a larger budget, or acknowledge them.
 	Oversized []OversizedDelivery `json:"oversized"`
 }
 
-// OversizedDelivery is a pending delivery that no poll with this budget can return.
+// OversizedDelivery is a pending delivery that is larger than the poll's whole byte budget.
 type OversizedDelivery struct {
 	DeliveryID      string `json:"deliveryId"`
 	PayloadByteSize int64  `json:"payloadByteSize"`
@@ -154,9 +159,9 @@ type OversizedDelivery struct {
 
 // Delivery is one recipient's copy of a message.
 type Delivery struct {
-	// Names this copy, for `ack`.
+	// Identifies this copy. Pass it to `ack`.
 	DeliveryID string `json:"deliveryId"`
-	// The same in every copy, for `replyTo`.
+	// The same in every copy of the message. A reply puts it in `replyTo`.
 	MessageID string `json:"messageId"`
 	// Null for a direct message.
 	ChannelID *string `json:"channelId"`
@@ -169,19 +174,19 @@ type Delivery struct {
 	Priority    Priority `json:"priority"`
 	Type        string   `json:"type"`
 	Content     string   `json:"content"`
-	// Counts up for each recipient.
+	// Increases with each delivery to this recipient.
 	SequenceNumber int64          `json:"sequenceNumber"`
 	Context        MessageContext `json:"context"`
 	Ack            AckRequest     `json:"ack"`
-	// When it was sent, as `2026-06-01T09:00:07.013Z`.
+	// When the message was sent, such as `2026-06-01T09:00:07.013Z`.
 	Timestamp  string `json:"timestamp"`
 	TTLSeconds int64  `json:"ttlSeconds"`
-	// `queued` the first time it is handed out, and then `surfaced`.
+	// `queued` the first time that the recipient gets the delivery, and `surfaced` after that.
 	State              string `json:"state"`
 	DestinationAgentID string `json:"destinationAgentId"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero"`
-	// In `on_messages`: which attempt this is, from 1.
+	// In `on_messages`: the number of this attempt, starting at 1.
 	Attempt int `json:"attempt,omitzero"`
 }
 
@@ -192,7 +197,7 @@ type Sender struct {
 	Name      string `json:"name"`
 }
 
-// MessageContext is what a recipient needs to rank a message.
+// MessageContext holds what a recipient needs to rank a message.
 type MessageContext struct {
 	RelevanceTags    []string `json:"relevanceTags"`
 	Confidence       float64  `json:"confidence"`
@@ -201,7 +206,7 @@ type MessageContext struct {
 	PayloadByteSize int64 `json:"payloadByteSize"`
 }
 
-// AckRequest is the acknowledgement that a sender means to look at.
+// AckRequest holds the level of acknowledgement that the sender intends to check.
 type AckRequest struct {
 	RequestLevel string `json:"requestLevel"`
 }
@@ -229,7 +234,7 @@ type MessageStatusResult struct {
 	Deliveries []DeliveryStatus `json:"deliveries"`
 }
 
-// DeliveryStatus is what became of one delivery.
+// DeliveryStatus reports what happened to one delivery.
 type DeliveryStatus struct {
 	DeliveryID       string `json:"deliveryId"`
 	RecipientAgentID string `json:"recipientAgentId"`
@@ -244,10 +249,10 @@ type DeliveryStatus struct {
 type Failure struct {
 	// The recipient.
 	AgentID string `json:"agentId"`
-	// The dead letter.
+	// The delivery that became a dead letter.
 	DeliveryID string `json:"deliveryId"`
 	// `failed`, `expired`, `evicted`, `queue_full` or `recipient_left`.
 	Reason string `json:"reason"`
-	// The cause in words: for `failed`, the plugin's last error.
+	// A description of the cause. For `failed`, it is the plugin's last error.
 	Error string `json:"error"`
 }

@@ -1,7 +1,7 @@
 package abi
 
-// Claim is an agent's word that it is working on a path. It is advisory, and
-// live until it is released or expires.
+// Claim announces that an agent is working on a path. A claim is advisory, and stays live until it is released or
+// expires.
 type Claim struct {
 	// Shared by the paths that were claimed together.
 	ClaimID   string `json:"claimId"`
@@ -27,38 +27,38 @@ type ClaimFilesInput struct {
 // ClaimFilesResult is the result of claim_files.
 type ClaimFilesResult struct {
 	ClaimID string `json:"claimId"`
-	// The new claims, by path.
+	// The new claims, sorted by path.
 	Claims []Claim `json:"claims"`
-	// Other agents' live claims that could match a path in common with these.
+	// Other agents' live claims that could match the same path as a new claim.
 	Conflicts []Claim `json:"conflicts"`
 	Truncation
 }
 
 // ReleaseFilesInput is the input of release_files.
 type ReleaseFilesInput struct {
-	// Each as it was claimed.
+	// The paths or globs, exactly as they were claimed.
 	Files  []string `json:"files" check:"required,items=1000,max=1024"`
 	Reason string   `json:"reason,omitzero" check:"max=4096,default=released"`
 }
 
 // ReleaseFilesResult is the result of release_files.
 type ReleaseFilesResult struct {
-	// Those that the caller held.
+	// The paths or globs on which the caller held a claim.
 	ReleasedFiles []string `json:"releasedFiles"`
 }
 
 // ListLocksInput is the input of list_locks.
 type ListLocksInput struct {
 	AgentID string `json:"agentId,omitzero" check:"max=256"`
-	// Only claims on exactly these. An empty list matches nothing.
+	// List only the claims on exactly these paths or globs. An empty list matches nothing.
 	Files []string `json:"files,omitzero" check:"items=1000,max=1024"`
-	// Match `files` as `claim_files` finds conflicts, and not exactly.
+	// Match any claim that overlaps `files`, as `claim_files` does to find conflicts.
 	Overlapping bool `json:"overlapping,omitzero"`
 }
 
 // ListLocksResult is the result of list_locks.
 type ListLocksResult struct {
-	// By path, then age.
+	// Sorted by path, and then by age.
 	Claims []Claim `json:"claims"`
 	Truncation
 }

@@ -12,13 +12,13 @@ const (
 	ErrDestinationUnknown Code = "MACP_ERR_DESTINATION_UNKNOWN"
 	// Nobody has ever joined the channel, or it is closed.
 	ErrChannelNotFound Code = "MACP_ERR_CHANNEL_NOT_FOUND"
-	// In the audit log and dead letters: evicted from a full queue.
+	// In the audit log and dead letters: the delivery was evicted from a full queue.
 	ErrQueueFullDropOldest Code = "MACP_ERR_QUEUE_FULL_DROP_OLDEST"
 	// The recipient's queue is full and nothing may be evicted.
 	ErrQueueFullRejectIncoming Code = "MACP_ERR_QUEUE_FULL_REJECT_INCOMING"
-	// In the audit log and dead letters: its time to live ran out.
+	// In the audit log and dead letters: the delivery's time to live ran out.
 	ErrTTLExpired Code = "MACP_ERR_TTL_EXPIRED"
-	// In the audit log: left out of one poll by the byte budget.
+	// In the audit log: the delivery did not fit in one poll's byte budget.
 	ErrBudgetPruned Code = "MACP_ERR_BUDGET_PRUNED"
 	// The sender's session has ended or was replaced.
 	ErrSenderNotActive Code = "MACP_ERR_SENDER_NOT_ACTIVE"
@@ -33,19 +33,19 @@ const (
 
 	// Bad JSON, an unknown or missing field, or a value out of range.
 	ErrInvalid Code = "MACP_ERR_INVALID"
-	// What the input names does not exist.
+	// Something that the input names does not exist.
 	ErrNotFound Code = "MACP_ERR_NOT_FOUND"
 	// A grant is missing, or the caller may not act under that id.
 	ErrForbidden Code = "MACP_ERR_FORBIDDEN"
-	// The operation does not fit the present state of its subject.
+	// The operation is not allowed in the current state of its target, such as a task.
 	ErrWrongState Code = "MACP_ERR_WRONG_STATE"
 	// A text or a list is longer than its limit.
 	ErrTooLarge Code = "MACP_ERR_TOO_LARGE"
-	// The caller is past a rate limit.
+	// The caller has exceeded a rate limit.
 	ErrRateLimited Code = "MACP_ERR_RATE_LIMITED"
 	// The store is locked, full or closing. It is safe to retry.
 	ErrUnavailable Code = "MACP_ERR_UNAVAILABLE"
-	// The tool was called, and failed. The message has its error.
+	// The tool was called and failed. The message holds the tool's error.
 	ErrToolFailed Code = "MACP_ERR_TOOL_FAILED"
 	// A fault in the host.
 	ErrInternal Code = "MACP_ERR_INTERNAL"
@@ -53,10 +53,10 @@ const (
 
 func (c Code) Error() string { return string(c) }
 
-// Error is a refused operation.
+// Error explains why an operation was refused.
 type Error struct {
 	ReasonCode Code `json:"reasonCode"`
-	// The cause in words, for people. Do not match on it.
+	// A description of the cause, for people. Do not match on it.
 	Message string `json:"message"`
 	// The ids and names involved, such as `field` or `grant`.
 	Metadata map[string]string `json:"metadata"`

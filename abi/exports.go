@@ -20,9 +20,9 @@ type StartInput struct {
 	Config json.RawMessage `json:"config"`
 	// The operator's `env` for this entry, and a placeholder for each secret.
 	Env map[string]string `json:"env"`
-	// The operations that need a grant and have it, for at least some input.
+	// The operations that need a grant and that the plugin may call, at least with some inputs.
 	Granted []string `json:"granted,omitzero"`
-	// The instance is for hooks alone, and may not write.
+	// Whether this instance runs only hooks. Such an instance may not write.
 	ForHooks bool `json:"forHooks,omitzero"`
 }
 
@@ -39,21 +39,20 @@ type MessagesInput struct {
 
 // MessagesOutput is the output of on_messages.
 type MessagesOutput struct {
-	// They commit in this order.
+	// The host commits the outcomes in this order.
 	Outcomes []Outcome `json:"outcomes" check:"items=10000"`
 }
 
-// Outcome is a plugin's answer to one delivery. With neither an error nor a
-// wish to retry it is done: its effects and the acknowledgement commit in one
-// transaction.
+// Outcome is a plugin's answer to one delivery. If it has neither `error` nor `retryAfterMs`, the delivery is done,
+// and the effects and the acknowledgement commit in one transaction.
 type Outcome struct {
 	DeliveryID string   `json:"deliveryId" check:"required"`
 	Effects    []Effect `json:"effects,omitzero" check:"items=1000"`
-	// It failed, and is tried again later.
+	// Why the handler failed. The delivery is tried again later.
 	Error *string `json:"error,omitzero"`
-	// With `error`: it goes straight to the dead letters.
+	// With `error`: the delivery becomes a dead letter without another attempt.
 	Permanent bool `json:"permanent,omitzero"`
-	// Not now. This does not count as a failure.
+	// Asks for the delivery again after this delay. This does not count as a failure.
 	RetryAfterMs *int64 `json:"retryAfterMs,omitzero" check:"min=0,max=3155760000000"`
 }
 
@@ -61,19 +60,19 @@ type Outcome struct {
 type Effect struct {
 	Op    string          `json:"op" check:"required"`
 	Input json.RawMessage `json:"input,omitzero"`
-	// If it is refused, skip it and commit the rest.
+	// If the host refuses this effect, it skips the effect and commits the rest.
 	Optional bool `json:"optional,omitzero"`
 }
 
 // TimerInput is the input of on_timer, which runs when a timer is due.
 type TimerInput struct {
 	Name string `json:"name"`
-	// What `schedule` was given, or null.
+	// The `data` that was passed to `schedule`, or null.
 	Data json.RawMessage `json:"data"`
 }
 
 // TimerOutput is the output of on_timer.
 type TimerOutput struct {
-	// They commit together with the timer's firing.
+	// These effects commit together with the timer's firing.
 	Effects []Effect `json:"effects,omitzero" check:"items=1000"`
 }

@@ -2,18 +2,18 @@ package abi
 
 // ListFilesInput is the input of list_files.
 type ListFilesInput struct {
-	// A name in the `read` grant.
+	// The name of a folder in the `read` grant.
 	Root string `json:"root" check:"required,name"`
-	// Only paths that match this, with `*`, `?` and `**`.
+	// List only the paths that match this glob, which may use `*`, `?` and `**`.
 	Glob string `json:"glob,omitzero" check:"max=256"`
-	// Only paths after this one: pass the last path of the previous page.
+	// List only the paths after this one. Pass the last path of the previous page.
 	After string `json:"after,omitzero" check:"max=4096"`
 	Limit int    `json:"limit,omitzero" check:"min=1,max=10000,default=1000"`
 }
 
 // ListFilesResult is the result of list_files.
 type ListFilesResult struct {
-	// In byte order of the path.
+	// Sorted by path, in byte order.
 	Files []File `json:"files"`
 	// Whether there is another page.
 	More bool `json:"more"`
@@ -21,7 +21,7 @@ type ListFilesResult struct {
 
 // File is a file that a plugin may read.
 type File struct {
-	// From the root, with `/` between folders.
+	// Relative to the root, with `/` between folders.
 	Path string `json:"path"`
 	// In bytes.
 	Size int64 `json:"size"`
@@ -29,7 +29,7 @@ type File struct {
 
 // ReadFileInput is the input of read_file.
 type ReadFileInput struct {
-	// A name in the `read` grant.
+	// The name of a folder in the `read` grant.
 	Root   string `json:"root" check:"required,name"`
 	Path   string `json:"path" check:"required,max=4096"`
 	Offset int64  `json:"offset,omitzero" check:"min=0"`
@@ -40,6 +40,6 @@ type ReadFileInput struct {
 // ReadFileResult is the result of read_file.
 type ReadFileResult struct {
 	Content []byte `json:"contentBase64"`
-	// That of the whole file.
+	// The size of the whole file, in bytes.
 	Size int64 `json:"size"`
 }

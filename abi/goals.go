@@ -14,7 +14,7 @@ const (
 	GoalPaused    = "paused"
 )
 
-// Goal is what tasks are for. Its status never changes by itself.
+// Goal is an objective that tasks contribute to. Its status never changes by itself.
 type Goal struct {
 	GoalID           string       `json:"goalId"`
 	Type             string       `json:"type"`
@@ -29,15 +29,15 @@ type Goal struct {
 	Progress         GoalProgress `json:"progress"`
 }
 
-// GoalProgress counts a goal's own tasks, and not those of the goals below it.
+// GoalProgress counts a goal's own tasks. It leaves out the tasks of the goals below it.
 type GoalProgress struct {
-	// Those not archived, cancelled ones too.
+	// The tasks that are not archived, including cancelled tasks.
 	TotalTasks int64 `json:"totalTasks"`
-	// Those of them that are done.
+	// The tasks that are done and not archived.
 	CompletedTasks int64 `json:"completedTasks"`
-	// One over the other, or 0 with no tasks.
+	// `completedTasks` divided by `totalTasks`, or 0 if there are no tasks.
 	CompletionRatio float64 `json:"completionRatio"`
-	// Those that are done and archived, which the other fields leave out.
+	// The tasks that are done and archived. The other fields leave them out.
 	ArchivedCompletedTasks int64 `json:"archivedCompletedTasks"`
 }
 
@@ -48,7 +48,7 @@ type CreateGoalInput struct {
 	Description  string `json:"description,omitzero" check:"max=262144"`
 	ParentGoalID string `json:"parentGoalId,omitzero" check:"max=256"`
 	OwnerAgentID string `json:"ownerAgentId,omitzero" check:"max=256"`
-	// The id to give the goal, so that a later effect can name it. It must be unused.
+	// An unused id to give the goal, so that a later effect can refer to it.
 	GoalID string `json:"goalId,omitzero" check:"uuid"`
 }
 
@@ -70,13 +70,13 @@ type ListGoalsInput struct {
 	Type         string `json:"type,omitzero" check:"enum=mission|project_goal|agent_goal"`
 	Status       string `json:"status,omitzero" check:"enum=active|completed|paused"`
 	OwnerAgentID string `json:"ownerAgentId,omitzero" check:"max=256"`
-	// By default all of them.
+	// By default there is no limit.
 	Limit int `json:"limit,omitzero" check:"min=1"`
 }
 
 // ListGoalsResult is the result of list_goals.
 type ListGoalsResult struct {
-	// The oldest first.
+	// Oldest first.
 	Goals []Goal `json:"goals"`
 	Truncation
 }
@@ -89,16 +89,16 @@ type GetGoalInput struct {
 // GetGoalResult is the result of get_goal.
 type GetGoalResult struct {
 	Goal Goal `json:"goal"`
-	// From the root to the parent.
+	// The goal's ancestors, from the root down to its parent.
 	Ancestry []Goal `json:"ancestry"`
-	// The direct ones, the oldest first.
+	// The goal's direct children, oldest first.
 	Children []Goal `json:"children"`
 	Truncation
 }
 
 // GetGoalCascadeInput is the input of get_goal_cascade.
 type GetGoalCascadeInput struct {
-	// By default every goal that has no parent.
+	// The root of the tree. By default every goal that has no parent.
 	GoalID string `json:"goalId,omitzero" check:"max=256"`
 }
 
@@ -108,7 +108,7 @@ type GetGoalCascadeResult struct {
 	Truncation
 }
 
-// GoalTree is a goal with all that lies below it, down to 1,000 levels.
+// GoalTree is a goal with its descendants, down to 1,000 levels.
 type GoalTree struct {
 	Goal
 	Children []GoalTree `json:"children"`

@@ -2,15 +2,15 @@ package abi
 
 // The scopes of a memory.
 const (
-	// Its owner alone sees it.
+	// Only the memory's owner sees it.
 	ScopeAgent = "agent"
-	// The members of one channel see it.
+	// The members of one channel see the memory.
 	ScopeChannel = "channel"
-	// Everyone sees it.
+	// Every agent sees the memory.
 	ScopeWorkspace = "workspace"
 )
 
-// Memory is one value of a key. A key can hold several, which is a conflict.
+// Memory is one value of a key. A key that holds several values has a conflict.
 type Memory struct {
 	MemoryID      string   `json:"memoryId"`
 	Scope         string   `json:"scope"`
@@ -26,7 +26,7 @@ type Memory struct {
 	UpdatedAt     string   `json:"updatedAt"`
 }
 
-// MemorySlot is a key in a scope.
+// MemorySlot identifies a key in a scope.
 type MemorySlot struct {
 	Scope string `json:"scope" check:"required,enum=agent|channel|workspace"`
 	Key   string `json:"key" check:"required,nonblank,max=1024"`
@@ -65,11 +65,11 @@ type GetMemoryInput struct {
 
 // GetMemoryResult is the result of get_memory.
 type GetMemoryResult struct {
-	// Null if no scope was given and none has the key.
+	// The scope that was read. Null if no scope was given and no scope has the key.
 	ResolvedScope *string `json:"resolvedScope"`
-	// The latest first.
+	// Newest first.
 	Entries []Memory `json:"entries"`
-	// Whether there is more than one.
+	// Whether the key holds more than one value.
 	Conflicts bool `json:"conflicts"`
 	Truncation
 }
@@ -79,7 +79,7 @@ type MemoryFilter struct {
 	Scope string `json:"scope,omitzero" check:"enum=agent|channel|workspace"`
 	// Include this channel's memories. The caller must be a member.
 	ChannelID string `json:"channelId,omitzero" check:"max=256"`
-	// Only those that have all of these.
+	// Only memories that have all of these tags.
 	Tags []string `json:"tags,omitzero" check:"items=64,max=256"`
 }
 
@@ -91,7 +91,7 @@ type ListMemoriesInput struct {
 
 // SearchMemoryInput is the input of search_memory.
 type SearchMemoryInput struct {
-	// Sought as a whole in the key and the value, in any case.
+	// A phrase to find in the key or the value, ignoring case.
 	Query string `json:"query" check:"present,max=4096"`
 	MemoryFilter
 	Limit int `json:"limit,omitzero" check:"min=1,default=20"`
@@ -99,7 +99,7 @@ type SearchMemoryInput struct {
 
 // MemoriesResult is the result of list_memories and search_memory.
 type MemoriesResult struct {
-	// The latest first.
+	// Newest first.
 	Entries []Memory `json:"entries"`
 	Truncation
 }
@@ -117,7 +117,7 @@ type ArchiveResult struct {
 // ResolveMemoryInput is the input of resolve_memory.
 type ResolveMemoryInput struct {
 	MemorySlot
-	// It need not be one of the old values.
+	// The value to keep. It need not be one of the old values.
 	ChosenValue string `json:"chosenValue" check:"required,nonblank,max=262144"`
 	MemoryLabels
 }

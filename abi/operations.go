@@ -1,10 +1,10 @@
-// Package abi defines version 1 of what agents and the host say to each other:
+// Package abi defines version 1 of the interface between agents and the host:
 // the operations, their inputs and results, the calls into a plugin, the error
 // codes and the manifest.
 //
 // The table in this file is the single source for host functions, HTTP routes,
 // the Go API, the guest SDK's stubs, macp.v1.json and the reference page. To
-// add an operation, add a row here and a handler in dispatch, then run
+// add an operation, add a row here and a handler in host/internal/ops, then run
 // "go generate ./...".
 //
 // A field's "check" tag holds its limits and its default. The host enforces
@@ -60,7 +60,7 @@ const (
 
 // Operation describes one thing that an agent can ask of the host.
 type Operation struct {
-	// Name is the bare name, used in effects, routes and on the command line.
+	// Name has no prefix. It is used in effects, in routes and on the command line.
 	Name string
 	// Import is the name of the Wasm import.
 	Import      string
@@ -70,28 +70,31 @@ type Operation struct {
 	Grant       Grant
 	// Writes reports whether the operation may change the store.
 	Writes bool
-	// Effect reports whether a plugin may return it as an effect.
+	// Effect reports whether a plugin may return the operation as an effect.
 	Effect bool
-	// PluginOnly reports whether only a hosted agent may call it.
+	// PluginOnly reports whether only a plugin may call the operation.
 	PluginOnly bool
-	// Extension reports whether it belongs to the workspace, and not to the bus.
+	// Extension reports whether the operation belongs to the workspace, and not to the bus.
 	Extension bool
 }
 
-// Operations returns the table, in the order of the reference page.
+// Operations returns a copy of the operation table, in the order of the reference page.
 func Operations() []Operation { return slices.Clone(operations) }
 
-var operations = slices.Concat(busOperations, reachOperations, runOperations, extensions(workspaceOperations))
+var operations = slices.Concat(busOperations, externalOperations, runOperations, extensions(workspaceOperations))
 
 var busOperations = []Operation{
 	op[RegisterInput, RegisterResult]("register", GrantNone, effect,
-		"Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default one. A plugin only wakes and changes its interest tags."),
+		"Starts the agent's session, or replaces its settings. "+
+			"The agent wakes, leaves its channels and joins the default channel. "+
+			"A plugin only wakes and changes its interest tags."),
 	op[Empty, DeregisterResult]("deregister", GrantNone, effect,
-		"Ends the session and its watches, and leaves all channels. A plugin is stopped after the call, until the operator enables it again."),
+		"Ends the session and its watches, and leaves all channels. "+
+			"A plugin is stopped after the call, until the operator enables it again."),
 	op[JoinChannelInput, JoinChannelResult]("join_channel", GrantChannels, effect,
 		"Joins a channel, creating it if needed, and lists the other members."),
 	op[LeaveChannelInput, LeaveChannelResult]("leave_channel", GrantNone, effect,
-		"Leaves a channel. Mail already delivered stays."),
+		"Leaves a channel. Mail that is already in the agent's queue stays there."),
 	op[SendChannelInput, SendResult]("send_channel", GrantChannels, effect,
 		"Sends a message to every other member of a channel that the sender has joined."),
 	op[SendDirectInput, SendResult]("send_direct", GrantDirect, effect,
@@ -101,58 +104,61 @@ var busOperations = []Operation{
 	op[AckInput, AckResult]("ack", GrantNone, effect,
 		"Marks one of the agent's own deliveries as processed. Repeating it does nothing."),
 	op[MessageStatusInput, MessageStatusResult]("message_status", GrantNone, read,
-		"Tells the sender of a message what became of each delivery."),
+		"Tells the sender of a message what happened to each delivery."),
 
 	op[StateGetInput, StateGetResult]("state_get", GrantNone, read,
 		"Reads a value from the agent's private, durable state."),
 	op[StateSetInput, Empty]("state_set", GrantNone, effect,
 		"Stores any JSON value under a key."),
 	op[StateDeleteInput, Empty]("state_delete", GrantNone, effect,
-		"Removes a key. A missing key is no error."),
+		"Removes a key. A missing key is not an error."),
 	op[StateListInput, StateListResult]("state_list", GrantNone, read,
 		"Lists keys and values in byte order of the key."),
 
 	op[ScheduleInput, Empty]("schedule", GrantNone, effect|pluginOnly,
-		"Sets a durable timer, or replaces the one of that name."),
+		"Sets a durable timer, or replaces the timer with that name."),
 	op[UnscheduleInput, Empty]("unschedule", GrantNone, effect|pluginOnly,
-		"Removes a timer. A missing timer is no error."),
+		"Removes a timer. A missing timer is not an error."),
 }
 
-var reachOperations = []Operation{
+// externalOperations reach outside the bus: to the network, to files and to other plugins' tools.
+var externalOperations = []Operation{
 	op[HTTPStartInput, HTTPStartResult]("http_start", GrantHTTP, read|pluginOnly,
-		"Starts an HTTP request, and does not wait for it. It follows redirects to granted origins, and ends with the call."),
+		"Starts an HTTP request, and does not wait for it. "+
+			"The request follows redirects to granted origins, and ends when the call into the plugin ends."),
 	op[HTTPRequestInput, HTTPReadResult]("http_read", GrantHTTP, read|pluginOnly,
-		"Returns what has arrived of a response, without waiting. If the request has failed, that is the error."),
+		"Returns the part of a response that has arrived, without waiting. If the request has failed, it returns that error."),
 	op[HTTPRequestInput, Empty]("http_cancel", GrantHTTP, read|pluginOnly,
-		"Ends a request. One that has ended is no error."),
+		"Cancels a request. A request that has already ended is not an error."),
 	op[WaitInput, WaitResult]("wait", GrantNone, read|pluginOnly,
-		"Waits for news of some requests, for mail of some priority, or for a time."),
+		"Waits until a request makes progress, mail of a given priority arrives, or a timeout passes."),
 
 	op[ListFilesInput, ListFilesResult]("list_files", GrantRead, read|pluginOnly,
-		"Lists the files of a granted folder, and of the folders in it."),
+		"Lists the files in a granted folder and its subfolders."),
 	op[ReadFileInput, ReadFileResult]("read_file", GrantRead, read|pluginOnly,
-		"Reads a file of a granted folder, or a part of it."),
+		"Reads all or part of a file in a granted folder."),
 
 	op[Empty, ListToolsResult]("list_tools", GrantTools, read,
 		"Lists the tools of running plugins that the caller may call."),
 	op[CallToolInput, CallToolResult]("call_tool", GrantTools, write,
-		"Calls a plugin's tool, and waits for its result. Calls that would wait for each other are refused."),
+		"Calls a plugin's tool, and waits for its result. Calls that would deadlock are refused."),
 }
 
 var runOperations = []Operation{
 	op[RunSendInput, RunSendResult]("run_send", GrantRuns, effect,
-		"Sends a message to a run in which the caller has a seat. If the session refuses it, the error's metadata has `errorCode`."),
+		"Sends a message to a run in which the caller has a seat. "+
+			"If the session refuses it, the error's metadata has `errorCode`."),
 	op[RunEventsInput, RunEventsResult]("run_events", GrantRuns, read,
 		"Reads the log of a run in which the caller has a seat."),
 	op[RunStateInput, RunStateResult]("run_state", GrantRuns, read,
-		"Reads the status of such a run, and the state of its session."),
+		"Reads the status of a run in which the caller has a seat, and the state of its session."),
 }
 
 var workspaceOperations = []Operation{
 	op[Empty, ListAgentsResult]("list_agents", GrantAwareness, read,
-		"Lists the agents that have an active session, with their load."),
+		"Lists the agents that have an active session, with their counts of pending deliveries and claims."),
 	op[GetSessionContextInput, GetSessionContextResult]("get_session_context", GrantAwareness, read,
-		"Sums up the caller's session, its pending mail, all claims and its memories. It changes nothing."),
+		"Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing."),
 	op[SleepAgentInput, LifecycleResult]("sleep_agent", GrantAwareness, effect,
 		"Labels the caller as sleeping until it registers again. It still receives, sends and works."),
 	op[DeactivateAgentInput, LifecycleResult]("deactivate_agent", GrantAwareness, effect,
@@ -163,22 +169,22 @@ var workspaceOperations = []Operation{
 	op[ClaimFilesInput, ClaimFilesResult]("claim_files", GrantFiles, effect,
 		"Tells others that the caller is working on some paths or globs, and reports conflicts. Claiming a path again renews it."),
 	op[ReleaseFilesInput, ReleaseFilesResult]("release_files", GrantFiles, effect,
-		"Releases claims of the caller. A path that it does not hold is no error."),
+		"Releases the caller's claims on some paths. A path that the caller has not claimed is not an error."),
 	op[ListLocksInput, ListLocksResult]("list_locks", GrantFiles, read,
 		"Lists the live file claims."),
 
 	op[SetMemoryInput, SetMemoryResult]("set_memory", GrantMemory, effect,
-		"Adds a value to a key. It does not overwrite a different value: resolve_memory does."),
+		"Adds a value to a key. A different value that the key already holds is kept; use resolve_memory to replace it."),
 	op[GetMemoryInput, GetMemoryResult]("get_memory", GrantMemory, read,
 		"Reads the values of a key."),
 	op[ListMemoriesInput, MemoriesResult]("list_memories", GrantMemory, read,
 		"Lists the memories that the caller can see."),
 	op[SearchMemoryInput, MemoriesResult]("search_memory", GrantMemory, read,
-		"Finds the memories that hold a phrase."),
+		"Finds the memories that contain a phrase."),
 	op[DeleteMemoryInput, ArchiveResult]("delete_memory", GrantMemory, effect,
 		"Archives all values of a key, whoever wrote them."),
 	op[ResolveMemoryInput, ResolveMemoryResult]("resolve_memory", GrantMemory, effect,
-		"Replaces all values of a key with one."),
+		"Replaces all values of a key with a single value."),
 
 	op[RegisterProfileInput, ProfileResult]("register_profile", GrantProfiles, effect,
 		"Creates a profile, or replaces it in full."),
@@ -187,7 +193,7 @@ var workspaceOperations = []Operation{
 	op[Empty, ProfilesResult]("list_profiles", GrantProfiles, read,
 		"Lists the profiles."),
 	op[FindProfilesInput, ProfilesResult]("find_profiles", GrantProfiles, read,
-		"Lists the profiles that have a skill with some tag."),
+		"Lists the profiles that have a skill with a given tag."),
 
 	op[CreateGoalInput, GoalResult]("create_goal", GrantGoals, effect,
 		"Creates an active goal."),
@@ -207,7 +213,7 @@ var workspaceOperations = []Operation{
 	op[ListTasksInput, ListTasksResult]("list_tasks", GrantTasks, read,
 		"Lists tasks that are not archived."),
 	op[ClaimTaskInput, TaskResult]("claim_task", GrantTasks, effect,
-		"Takes a pending task. Of several who try, exactly one succeeds."),
+		"Takes a pending task. If several agents try, exactly one succeeds."),
 	op[StartTaskInput, TaskResult]("start_task", GrantTasks, effect,
 		"Starts or resumes the caller's task, or takes a pending one and starts it."),
 	op[CompleteTaskInput, TaskResult]("complete_task", GrantTasks, effect,
@@ -215,30 +221,33 @@ var workspaceOperations = []Operation{
 	op[BlockTaskInput, TaskResult]("block_task", GrantTasks, effect,
 		"Marks the caller's task as blocked."),
 	op[CancelTaskInput, TaskResult]("cancel_task", GrantTasks, effect,
-		"Cancels a task. Once it is assigned, only its assignee and its dispatcher may."),
+		"Cancels a task. Once a task is assigned, only its assignee and its dispatcher may cancel it."),
 	op[ArchiveTasksInput, ArchiveResult]("archive_tasks", GrantTasks, effect,
-		"Takes finished tasks off the lists."),
+		"Archives finished tasks, so that list_tasks leaves them out."),
 
 	op[RegisterVaultInput, RegisterVaultResult]("register_vault", GrantVault, write,
-		"Copies the text files of a folder into the vault, in place of what it held."),
+		"Copies the text files of a folder into the vault, replacing its previous contents."),
 	op[ListVaultDocsInput, DocsResult]("list_vault_docs", GrantVault, read,
 		"Lists the vault's documents by path."),
 	op[SearchVaultInput, DocsResult]("search_vault", GrantVault, read,
 		"Ranks the vault's documents by the words of a query."),
 	op[GetVaultDocInput, GetVaultDocResult]("get_vault_doc", GrantVault, read,
-		"Reads a document of the vault."),
+		"Reads a document from the vault."),
 	op[QueryContextInput, QueryContextResult]("query_context", GrantWorkspace, read,
-		"Ranks goals, memories, finished tasks and documents by the words of a query. It leaves out the kinds that the caller may not read."),
+		"Ranks goals, memories, finished tasks and documents by the words of a query. "+
+			"It leaves out the kinds that the caller may not read."),
 
 	op[WatchInput, WatchResult]("watch", GrantWorkspace, effect,
-		"Has each change to some tasks, memories or claims sent to the caller as a message, while its session lasts."),
+		"Sends the caller a message for each change to the selected tasks, memories or claims, until its session ends."),
 	op[UnwatchInput, UnwatchResult]("unwatch", GrantNone, effect,
-		"Ends a watch. A missing watch is no error."),
+		"Ends a watch. A missing watch is not an error."),
 }
 
+// extensions marks ops as workspace operations, whose imports have a prefix of their own.
 func extensions(ops []Operation) []Operation {
 	for i := range ops {
-		ops[i].Extension, ops[i].Import = true, "macp_ext_"+ops[i].Name
+		ops[i].Extension = true
+		ops[i].Import = "macp_ext_" + ops[i].Name
 	}
 	return ops
 }
@@ -252,6 +261,7 @@ const (
 	pluginOnly
 )
 
+// op builds one row of the operation table.
 func op[In, Out any](name string, grant Grant, t traits, description string) Operation {
 	return Operation{
 		Name:        name,

@@ -12,13 +12,13 @@ type Priority int
 
 // The priorities, lowest first.
 const (
-	// Background.
+	// Background information.
 	Info Priority = iota
 	// Worth considering.
 	Advisory
 	// Should change what the recipient does next.
 	Steering
-	// Must be handled next, and passes every byte budget.
+	// Must be handled next. No byte budget holds it back.
 	Interrupt
 )
 
@@ -43,14 +43,22 @@ func (p Priority) String() string {
 
 // UnmarshalJSON accepts a number or a name.
 func (p *Priority) UnmarshalJSON(data []byte) (err error) {
-	var name string
-	if len(data) == 1 || json.Unmarshal(data, &name) != nil {
-		name = string(data)
-		// JSON has one kind of number: 2.0 is 2.
-		if n, err := strconv.ParseFloat(name, 64); err == nil && len(name) > 1 {
-			name = strconv.FormatFloat(n, 'g', -1, 64)
-		}
-	}
-	*p, err = ParsePriority(name)
+	*p, err = ParsePriority(priorityText(data))
 	return err
+}
+
+// priorityText turns a JSON string or number into text for ParsePriority.
+func priorityText(data []byte) string {
+	if len(data) == 1 {
+		return string(data) // a single digit is the usual case, and needs no decoding
+	}
+	var name string
+	if err := json.Unmarshal(data, &name); err == nil {
+		return name
+	}
+	// JSON has one kind of number: 2.0 is 2.
+	if n, err := strconv.ParseFloat(string(data), 64); err == nil {
+		return strconv.FormatFloat(n, 'g', -1, 64)
+	}
+	return string(data)
 }

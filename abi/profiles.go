@@ -1,7 +1,7 @@
 package abi
 
-// Profile is a kind of worker. Its slug decides who may take a task, and the
-// rest is for agents to read.
+// Profile describes a kind of worker. Its slug decides who may take a task. The other fields are for agents to
+// read.
 type Profile struct {
 	Slug        string   `json:"slug"`
 	Name        string   `json:"name"`
@@ -13,7 +13,7 @@ type Profile struct {
 	UpdatedAt   string   `json:"updatedAt"`
 }
 
-// Skill is something that a profile can do. One with no id or no name is dropped.
+// Skill is something that a profile can do. A skill with no id or no name is dropped.
 type Skill struct {
 	// Stored in lower case.
 	ID   string `json:"id" check:"max=256"`
@@ -52,7 +52,7 @@ type FindProfilesInput struct {
 
 // ProfilesResult is the result of list_profiles and find_profiles.
 type ProfilesResult struct {
-	// By slug.
+	// Sorted by slug.
 	Profiles []Profile `json:"profiles"`
 	Truncation
 }

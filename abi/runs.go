@@ -5,7 +5,7 @@ import "encoding/json"
 // The statuses of a run.
 const (
 	RunRunning = "running"
-	// Its session has a Commitment, which may be a negative one.
+	// The run's session has a Commitment, whose outcome may be negative.
 	RunCompleted = "completed"
 	RunFailed    = "failed"
 	RunCancelled = "cancelled"
@@ -27,17 +27,17 @@ const (
 
 // RunMessage is a message to a run's session.
 type RunMessage struct {
-	// The participant. It is needed only by an agent that has several seats in the run.
+	// The sending participant. Only an agent that has several seats in the run needs to set it.
 	From string `json:"from,omitzero" check:"name"`
 	// For information only: every participant sees every message.
 	To []string `json:"to,omitzero" check:"items=1000,name"`
-	// One of the mode's, or `Commitment`, `Signal` or `Progress`.
+	// A message type of the run's mode, or `Commitment`, `Signal` or `Progress`.
 	MessageType string `json:"messageType" check:"required,name"`
-	// A message with an id that the run has accepted succeeds again, and does nothing.
+	// If the run has already accepted a message with this id, the send succeeds and does nothing.
 	MessageID string `json:"messageId,omitzero" check:"name"`
 	// An object, with keys in camelCase or snake_case.
 	Payload json.RawMessage `json:"payload,omitzero" check:"max=1048576"`
-	// In place of `payload`, as worker processes send it.
+	// An alternative to `payload`, in the form that worker processes send.
 	PayloadEnvelope json.RawMessage `json:"payloadEnvelope,omitzero" check:"max=1048576"`
 	// Any object.
 	Metadata json.RawMessage `json:"metadata,omitzero" check:"max=1048576"`
@@ -58,12 +58,12 @@ type RunSendResult struct {
 // RunAck says that a session has accepted a message.
 type RunAck struct {
 	OK bool `json:"ok"`
-	// It was accepted before.
+	// Whether the session had already accepted this message.
 	Duplicate        bool   `json:"duplicate"`
 	MessageID        string `json:"messageId"`
 	SessionID        string `json:"sessionId"`
 	AcceptedAtUnixMs int64  `json:"acceptedAtUnixMs"`
-	// `SESSION_STATE_` and the state after the message.
+	// The session's state after the message, prefixed with `SESSION_STATE_`.
 	SessionState string `json:"sessionState"`
 }
 
@@ -72,7 +72,7 @@ type RunEventsInput struct {
 	RunID    string `json:"runId" check:"required,uuid"`
 	AfterSeq int64  `json:"afterSeq,omitzero" check:"min=0"`
 	Limit    int    `json:"limit,omitzero" check:"min=1,max=1000,default=200"`
-	// How long to wait for an event, if there is none and the run goes on.
+	// How long to wait for an event, if there is none and the run has not ended.
 	WaitMs int64 `json:"waitMs,omitzero" check:"min=0,max=60000"`
 }
 
@@ -87,7 +87,7 @@ type RunEventsResult struct {
 type RunEvent struct {
 	ID    string `json:"id"`
 	RunID string `json:"runId"`
-	// It starts at 1, and rises.
+	// The event's position in the log, starting at 1.
 	Seq           int64        `json:"seq"`
 	Ts            string       `json:"ts"`
 	Type          string       `json:"type"`
@@ -99,22 +99,22 @@ type RunEvent struct {
 	Data json.RawMessage `json:"data"`
 }
 
-// EventSubject is what an event is about.
+// EventSubject identifies what an event is about.
 type EventSubject struct {
 	Kind string `json:"kind"`
 	ID   string `json:"id"`
 }
 
-// EventSource is where an event comes from.
+// EventSource identifies where an event comes from.
 type EventSource struct {
-	// `runtime` for what follows from a message, and otherwise `control-plane`.
+	// `runtime` for an event that a message caused, and otherwise `control-plane`.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// The message's type.
 	RawType string `json:"rawType,omitzero"`
 }
 
-// EventTrace is on the events of the run itself.
+// EventTrace holds the run's trace id. Only the events about the run itself have it.
 type EventTrace struct {
 	TraceID string `json:"traceId"`
 }
@@ -130,7 +130,7 @@ type RunStateResult struct {
 	Session RunSession `json:"session"`
 }
 
-// RunSummary is where a run stands.
+// RunSummary reports a run's status.
 type RunSummary struct {
 	RunID            string `json:"runId"`
 	Status           string `json:"status"`
@@ -145,28 +145,28 @@ type RunSummary struct {
 type RunSession struct {
 	// `OPEN`, `RESOLVED`, `EXPIRED` or `CANCELLED`.
 	State string `json:"state"`
-	// Its shape depends on the mode, and its keys are in snake_case.
+	// The mode's own state, with keys in snake_case. Its shape depends on the mode.
 	ModeState json.RawMessage `json:"modeState"`
 	// The Commitment's payload, with keys in snake_case.
 	Resolution json.RawMessage `json:"resolution,omitzero"`
 }
 
-// RunCall is the input of on_run_events, which gets what is new in one run.
+// RunCall is the input of on_run_events, which gets the new events of one run.
 type RunCall struct {
 	Bootstrap Bootstrap  `json:"bootstrap"`
 	Events    []RunEvent `json:"events"`
-	// The run's status now, which may be ahead of the events.
+	// The run's current status, which may be newer than the events.
 	Status string `json:"status"`
 }
 
 // RunOutput is the output of on_run_events.
 type RunOutput struct {
-	// They commit together with the plugin's position in the run.
+	// These effects commit together with the plugin's position in the run.
 	Effects []Effect `json:"effects,omitzero" check:"items=1000"`
-	// It failed, and gets the events again later.
+	// Why the handler failed. The plugin gets the events again later.
 	Error *string `json:"error,omitzero"`
-	// With `error`: it leaves the run.
+	// With `error`: the plugin leaves the run.
 	Permanent bool `json:"permanent,omitzero"`
-	// Not now. This does not count as a failure.
+	// Asks for the events again after this delay. This does not count as a failure.
 	RetryAfterMs *int64 `json:"retryAfterMs,omitzero" check:"min=0,max=3155760000000"`
 }

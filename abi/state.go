@@ -26,9 +26,9 @@ type StateDeleteInput struct {
 
 // StateListInput is the input of state_list.
 type StateListInput struct {
-	// Only keys that start with this.
+	// List only the keys that start with this prefix.
 	Prefix string `json:"prefix,omitzero" check:"max=4096"`
-	// Only keys after this one: pass the last key of the previous page.
+	// List only the keys after this one. Pass the last key of the previous page.
 	After string `json:"after,omitzero" check:"max=4096"`
 	Limit int    `json:"limit,omitzero" check:"min=1,max=1000,default=100"`
 }
@@ -49,9 +49,9 @@ type StateEntry struct {
 // ScheduleInput is the input of schedule.
 type ScheduleInput struct {
 	Name string `json:"name" check:"required,name"`
-	// How long from now: at most 100 years.
+	// The delay until the timer fires: at most 100 years.
 	AfterMs int64 `json:"afterMs,omitzero" check:"min=0,max=3155760000000"`
-	// Handed to `on_timer`.
+	// Passed to `on_timer`.
 	Data json.RawMessage `json:"data,omitzero" check:"max=1048576"`
 }
 

@@ -15,7 +15,7 @@ type Task struct {
 	TaskID      string `json:"taskId"`
 	Title       string `json:"title"`
 	Description string `json:"description"`
-	// If set, only an agent of this profile may take it.
+	// If set, only an agent of this profile may take the task.
 	ProfileSlug *string `json:"profileSlug"`
 	// From `P0`, the most urgent, to `P3`.
 	Priority          string  `json:"priority"`
@@ -25,7 +25,7 @@ type Task struct {
 	DispatcherAgentID string  `json:"dispatcherAgentId"`
 	AssignedAgentID   *string `json:"assignedAgentId"`
 	Result            *string `json:"result"`
-	// Why it is blocked or cancelled.
+	// Why the task is blocked or cancelled.
 	Reason     *string `json:"reason"`
 	CreatedAt  string  `json:"createdAt"`
 	UpdatedAt  string  `json:"updatedAt"`
@@ -36,13 +36,13 @@ type Task struct {
 type DispatchTaskInput struct {
 	Title       string `json:"title" check:"required,nonblank,max=4096"`
 	Description string `json:"description,omitzero" check:"max=262144"`
-	// If set, only an agent of this profile may take it.
+	// If set, only an agent of this profile may take the task.
 	ProfileSlug string `json:"profileSlug,omitzero" check:"nonblank,max=256"`
 	Priority    string `json:"priority,omitzero" check:"enum=P0|P1|P2|P3,default=P2"`
 	GoalID      string `json:"goalId,omitzero" check:"max=256"`
 	// A subtask inherits nothing, and does not hold up its parent.
 	ParentTaskID string `json:"parentTaskId,omitzero" check:"max=256"`
-	// The id to give the task, so that a later effect can name it. It must be unused.
+	// An unused id to give the task, so that a later effect can refer to it.
 	TaskID string `json:"taskId,omitzero" check:"uuid"`
 }
 
@@ -60,9 +60,9 @@ type GetTaskInput struct {
 // GetTaskResult is the result of get_task.
 type GetTaskResult struct {
 	Task Task `json:"task"`
-	// The direct ones, the oldest first.
+	// The task's direct subtasks, oldest first.
 	Subtasks []Task `json:"subtasks"`
-	// From the root to the task's own goal. Empty for a caller that may not read `goals`.
+	// The goals from the root down to the task's own goal. Empty for a caller that may not read `goals`.
 	GoalChain []Goal `json:"goalChain"`
 	Truncation
 }
@@ -79,7 +79,7 @@ type ListTasksInput struct {
 
 // ListTasksResult is the result of list_tasks.
 type ListTasksResult struct {
-	// The most urgent first, and then the newest.
+	// Most urgent first, and then newest first.
 	Tasks []Task `json:"tasks"`
 	Truncation
 }

@@ -2,14 +2,14 @@ package abi
 
 import "encoding/json"
 
-// Doc is a text file, as it was when its folder became the vault.
+// Doc describes a text file as it was when its folder was loaded into the vault.
 type Doc struct {
 	DocID string `json:"docId"`
-	// Relative to the folder, with `/`.
+	// Relative to the vault's folder, with `/` between folders.
 	Path string `json:"path"`
-	// Its first heading, or else its name.
+	// The file's first heading, or else its name.
 	Title string `json:"title"`
-	// The words of its path.
+	// The words in the file's path.
 	Tags []string `json:"tags"`
 	// When the file was last changed.
 	UpdatedAt  string `json:"updatedAt"`
@@ -33,29 +33,29 @@ type RegisterVaultResult struct {
 	RootPath            string   `json:"rootPath"`
 	IndexedDocs         int      `json:"indexedDocs"`
 	SupportedExtensions []string `json:"supportedExtensions"`
-	// The first 1,000 of what was left out.
+	// The first 1,000 files and folders that were left out.
 	Skipped []SkippedFile `json:"skipped"`
 }
 
-// SkippedFile is a file or a folder that is not in the vault.
+// SkippedFile is a file or a folder that was left out of the vault.
 type SkippedFile struct {
 	Path string `json:"path"`
-	// The cause in words.
+	// Why it was left out.
 	Reason string `json:"reason"`
 }
 
 // ListVaultDocsInput is the input of list_vault_docs.
 type ListVaultDocsInput struct {
-	// Only those that have all of these.
+	// Only documents that have all of these tags.
 	Tags  []string `json:"tags,omitzero" check:"items=64,max=256"`
 	Limit int      `json:"limit,omitzero" check:"min=1,default=100"`
 }
 
 // SearchVaultInput is the input of search_vault.
 type SearchVaultInput struct {
-	// Up to 128 different words. Each that occurs in a text adds its length to the score.
+	// Up to 128 different words. Each word found in a text adds its length to that text's score.
 	Query string `json:"query" check:"present,max=4096"`
-	// Only those that have all of these.
+	// Only documents that have all of these tags.
 	Tags  []string `json:"tags,omitzero" check:"items=64,max=256"`
 	Limit int      `json:"limit,omitzero" check:"min=1,default=20"`
 }
@@ -78,7 +78,7 @@ type GetVaultDocResult struct {
 
 // QueryContextInput is the input of query_context.
 type QueryContextInput struct {
-	// Up to 128 different words. Each that occurs in a text adds its length to the score.
+	// Up to 128 different words. Each word found in a text adds its length to that text's score.
 	Query string `json:"query" check:"present,max=4096"`
 	// Include this channel's memories. The caller must be a member.
 	ChannelID string `json:"channelId,omitzero" check:"max=256"`
@@ -87,7 +87,7 @@ type QueryContextInput struct {
 
 // QueryContextResult is the result of query_context.
 type QueryContextResult struct {
-	// The highest score first.
+	// Highest score first.
 	Results []ContextHit `json:"results"`
 	Truncation
 }
@@ -101,6 +101,7 @@ type ContextHit struct {
 	// The text around the query's first word.
 	Snippet string `json:"snippet"`
 	Score   int    `json:"score"`
-	// For a goal `type`, `status` and `parentGoalId`; for a memory `scope`, `channelId` and `tags`; for a task `status`, `goalId` and `profileSlug`; for a document `path` and `tags`.
+	// A goal has `type`, `status` and `parentGoalId`. A memory has `scope`, `channelId` and `tags`. A task has
+	// `status`, `goalId` and `profileSlug`. A document has `path` and `tags`.
 	Metadata json.RawMessage `json:"metadata"`
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // Register starts the agent's session, or replaces its settings. The agent
-// wakes, leaves its channels and joins the default one. A plugin only wakes and
-// changes its interest tags.
+// wakes, leaves its channels and joins the default channel. A plugin only wakes
+// and changes its interest tags.
 func (a *Agent) Register(ctx context.Context, in abi.RegisterInput) (abi.RegisterResult, error) {
 	return ops.Typed[abi.RegisterResult](ctx, a.dispatcher, a.caller, "register", in)
 }
@@ -28,7 +28,8 @@ func (a *Agent) JoinChannel(ctx context.Context, in abi.JoinChannelInput) (abi.J
 	return ops.Typed[abi.JoinChannelResult](ctx, a.dispatcher, a.caller, "join_channel", in)
 }
 
-// LeaveChannel leaves a channel. Mail already delivered stays.
+// LeaveChannel leaves a channel. Mail that is already in the agent's queue
+// stays there.
 func (a *Agent) LeaveChannel(ctx context.Context, in abi.LeaveChannelInput) (abi.LeaveChannelResult, error) {
 	return ops.Typed[abi.LeaveChannelResult](ctx, a.dispatcher, a.caller, "leave_channel", in)
 }
@@ -57,7 +58,7 @@ func (a *Agent) Ack(ctx context.Context, in abi.AckInput) (abi.AckResult, error)
 	return ops.Typed[abi.AckResult](ctx, a.dispatcher, a.caller, "ack", in)
 }
 
-// MessageStatus tells the sender of a message what became of each delivery.
+// MessageStatus tells the sender of a message what happened to each delivery.
 func (a *Agent) MessageStatus(ctx context.Context, in abi.MessageStatusInput) (abi.MessageStatusResult, error) {
 	return ops.Typed[abi.MessageStatusResult](ctx, a.dispatcher, a.caller, "message_status", in)
 }
@@ -73,7 +74,7 @@ func (a *Agent) StateSet(ctx context.Context, in abi.StateSetInput) error {
 	return err
 }
 
-// StateDelete removes a key. A missing key is no error.
+// StateDelete removes a key. A missing key is not an error.
 func (a *Agent) StateDelete(ctx context.Context, in abi.StateDeleteInput) error {
 	_, err := ops.Typed[abi.Empty](ctx, a.dispatcher, a.caller, "state_delete", in)
 	return err
@@ -90,7 +91,7 @@ func (a *Agent) ListTools(ctx context.Context) (abi.ListToolsResult, error) {
 }
 
 // CallTool calls a plugin's tool, and waits for its result. Calls that would
-// wait for each other are refused.
+// deadlock are refused.
 func (a *Agent) CallTool(ctx context.Context, in abi.CallToolInput) (abi.CallToolResult, error) {
 	return ops.Typed[abi.CallToolResult](ctx, a.dispatcher, a.caller, "call_tool", in)
 }
@@ -106,18 +107,20 @@ func (a *Agent) RunEvents(ctx context.Context, in abi.RunEventsInput) (abi.RunEv
 	return ops.Typed[abi.RunEventsResult](ctx, a.dispatcher, a.caller, "run_events", in)
 }
 
-// RunState reads the status of such a run, and the state of its session.
+// RunState reads the status of a run in which the caller has a seat, and the
+// state of its session.
 func (a *Agent) RunState(ctx context.Context, in abi.RunStateInput) (abi.RunStateResult, error) {
 	return ops.Typed[abi.RunStateResult](ctx, a.dispatcher, a.caller, "run_state", in)
 }
 
-// ListAgents lists the agents that have an active session, with their load.
+// ListAgents lists the agents that have an active session, with their counts of
+// pending deliveries and claims.
 func (a *Agent) ListAgents(ctx context.Context) (abi.ListAgentsResult, error) {
 	return ops.Typed[abi.ListAgentsResult](ctx, a.dispatcher, a.caller, "list_agents", abi.Empty{})
 }
 
-// GetSessionContext sums up the caller's session, its pending mail, all claims
-// and its memories. It changes nothing.
+// GetSessionContext summarizes the caller's session, its pending mail, all
+// claims and its memories. It changes nothing.
 func (a *Agent) GetSessionContext(ctx context.Context, in abi.GetSessionContextInput) (abi.GetSessionContextResult, error) {
 	return ops.Typed[abi.GetSessionContextResult](ctx, a.dispatcher, a.caller, "get_session_context", in)
 }
@@ -145,8 +148,8 @@ func (a *Agent) ClaimFiles(ctx context.Context, in abi.ClaimFilesInput) (abi.Cla
 	return ops.Typed[abi.ClaimFilesResult](ctx, a.dispatcher, a.caller, "claim_files", in)
 }
 
-// ReleaseFiles releases claims of the caller. A path that it does not hold is
-// no error.
+// ReleaseFiles releases the caller's claims on some paths. A path that the
+// caller has not claimed is not an error.
 func (a *Agent) ReleaseFiles(ctx context.Context, in abi.ReleaseFilesInput) (abi.ReleaseFilesResult, error) {
 	return ops.Typed[abi.ReleaseFilesResult](ctx, a.dispatcher, a.caller, "release_files", in)
 }
@@ -156,8 +159,8 @@ func (a *Agent) ListLocks(ctx context.Context, in abi.ListLocksInput) (abi.ListL
 	return ops.Typed[abi.ListLocksResult](ctx, a.dispatcher, a.caller, "list_locks", in)
 }
 
-// SetMemory adds a value to a key. It does not overwrite a different value:
-// resolve_memory does.
+// SetMemory adds a value to a key. A different value that the key already holds
+// is kept; use resolve_memory to replace it.
 func (a *Agent) SetMemory(ctx context.Context, in abi.SetMemoryInput) (abi.SetMemoryResult, error) {
 	return ops.Typed[abi.SetMemoryResult](ctx, a.dispatcher, a.caller, "set_memory", in)
 }
@@ -172,7 +175,7 @@ func (a *Agent) ListMemories(ctx context.Context, in abi.ListMemoriesInput) (abi
 	return ops.Typed[abi.MemoriesResult](ctx, a.dispatcher, a.caller, "list_memories", in)
 }
 
-// SearchMemory finds the memories that hold a phrase.
+// SearchMemory finds the memories that contain a phrase.
 func (a *Agent) SearchMemory(ctx context.Context, in abi.SearchMemoryInput) (abi.MemoriesResult, error) {
 	return ops.Typed[abi.MemoriesResult](ctx, a.dispatcher, a.caller, "search_memory", in)
 }
@@ -182,7 +185,7 @@ func (a *Agent) DeleteMemory(ctx context.Context, in abi.DeleteMemoryInput) (abi
 	return ops.Typed[abi.ArchiveResult](ctx, a.dispatcher, a.caller, "delete_memory", in)
 }
 
-// ResolveMemory replaces all values of a key with one.
+// ResolveMemory replaces all values of a key with a single value.
 func (a *Agent) ResolveMemory(ctx context.Context, in abi.ResolveMemoryInput) (abi.ResolveMemoryResult, error) {
 	return ops.Typed[abi.ResolveMemoryResult](ctx, a.dispatcher, a.caller, "resolve_memory", in)
 }
@@ -202,7 +205,7 @@ func (a *Agent) ListProfiles(ctx context.Context) (abi.ProfilesResult, error) {
 	return ops.Typed[abi.ProfilesResult](ctx, a.dispatcher, a.caller, "list_profiles", abi.Empty{})
 }
 
-// FindProfiles lists the profiles that have a skill with some tag.
+// FindProfiles lists the profiles that have a skill with a given tag.
 func (a *Agent) FindProfiles(ctx context.Context, in abi.FindProfilesInput) (abi.ProfilesResult, error) {
 	return ops.Typed[abi.ProfilesResult](ctx, a.dispatcher, a.caller, "find_profiles", in)
 }
@@ -247,7 +250,7 @@ func (a *Agent) ListTasks(ctx context.Context, in abi.ListTasksInput) (abi.ListT
 	return ops.Typed[abi.ListTasksResult](ctx, a.dispatcher, a.caller, "list_tasks", in)
 }
 
-// ClaimTask takes a pending task. Of several who try, exactly one succeeds.
+// ClaimTask takes a pending task. If several agents try, exactly one succeeds.
 func (a *Agent) ClaimTask(ctx context.Context, in abi.ClaimTaskInput) (abi.TaskResult, error) {
 	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "claim_task", in)
 }
@@ -268,19 +271,19 @@ func (a *Agent) BlockTask(ctx context.Context, in abi.BlockTaskInput) (abi.TaskR
 	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "block_task", in)
 }
 
-// CancelTask cancels a task. Once it is assigned, only its assignee and its
-// dispatcher may.
+// CancelTask cancels a task. Once a task is assigned, only its assignee and its
+// dispatcher may cancel it.
 func (a *Agent) CancelTask(ctx context.Context, in abi.CancelTaskInput) (abi.TaskResult, error) {
 	return ops.Typed[abi.TaskResult](ctx, a.dispatcher, a.caller, "cancel_task", in)
 }
 
-// ArchiveTasks takes finished tasks off the lists.
+// ArchiveTasks archives finished tasks, so that list_tasks leaves them out.
 func (a *Agent) ArchiveTasks(ctx context.Context, in abi.ArchiveTasksInput) (abi.ArchiveResult, error) {
 	return ops.Typed[abi.ArchiveResult](ctx, a.dispatcher, a.caller, "archive_tasks", in)
 }
 
-// RegisterVault copies the text files of a folder into the vault, in place of
-// what it held.
+// RegisterVault copies the text files of a folder into the vault, replacing its
+// previous contents.
 func (a *Agent) RegisterVault(ctx context.Context, in abi.RegisterVaultInput) (abi.RegisterVaultResult, error) {
 	return ops.Typed[abi.RegisterVaultResult](ctx, a.dispatcher, a.caller, "register_vault", in)
 }
@@ -295,7 +298,7 @@ func (a *Agent) SearchVault(ctx context.Context, in abi.SearchVaultInput) (abi.D
 	return ops.Typed[abi.DocsResult](ctx, a.dispatcher, a.caller, "search_vault", in)
 }
 
-// GetVaultDoc reads a document of the vault.
+// GetVaultDoc reads a document from the vault.
 func (a *Agent) GetVaultDoc(ctx context.Context, in abi.GetVaultDocInput) (abi.GetVaultDocResult, error) {
 	return ops.Typed[abi.GetVaultDocResult](ctx, a.dispatcher, a.caller, "get_vault_doc", in)
 }
@@ -306,13 +309,13 @@ func (a *Agent) QueryContext(ctx context.Context, in abi.QueryContextInput) (abi
 	return ops.Typed[abi.QueryContextResult](ctx, a.dispatcher, a.caller, "query_context", in)
 }
 
-// Watch has each change to some tasks, memories or claims sent to the caller as
-// a message, while its session lasts.
+// Watch sends the caller a message for each change to the selected tasks,
+// memories or claims, until its session ends.
 func (a *Agent) Watch(ctx context.Context, in abi.WatchInput) (abi.WatchResult, error) {
 	return ops.Typed[abi.WatchResult](ctx, a.dispatcher, a.caller, "watch", in)
 }
 
-// Unwatch ends a watch. A missing watch is no error.
+// Unwatch ends a watch. A missing watch is not an error.
 func (a *Agent) Unwatch(ctx context.Context, in abi.UnwatchInput) (abi.UnwatchResult, error) {
 	return ops.Typed[abi.UnwatchResult](ctx, a.dispatcher, a.caller, "unwatch", in)
 }

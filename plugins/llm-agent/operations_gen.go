@@ -11,42 +11,42 @@ var operations = map[string]tool{
 		run:         withInput(macp.JoinChannel),
 	},
 	"leave_channel": {
-		description: "Leaves a channel. Mail already delivered stays.",
+		description: "Leaves a channel. Mail that is already in the agent's queue stays there.",
 		schema:      `{"properties":{"channelId":{"description":"By default the host's default channel.","type":"string"}},"type":"object"}`,
 		run:         withInput(macp.LeaveChannel),
 	},
 	"send_channel": {
 		description: "Sends a message to every other member of a channel that the sender has joined.",
-		schema:      `{"properties":{"ackLevel":{"description":"The highest acknowledgement that the sender means to look at. Default: received.","enum":["queued","received","processed"],"type":"string"},"channelId":{"description":"By default the host's default channel.","type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"idempotencyKey":{"description":"A repeat by the same sender within the TTL returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"At a full queue, evict drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"The id to give the message, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt.","type":"integer"},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"What the content rests on, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["content"],"type":"object"}`,
+		schema:      `{"properties":{"ackLevel":{"description":"The highest level of acknowledgement that the sender intends to check. Default: received.","enum":["queued","received","processed"],"type":"string"},"channelId":{"description":"By default the host's default channel.","type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"idempotencyKey":{"description":"If the sender repeats this key within the TTL, the call returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"What to do if a recipient's queue is full. evict makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"An unused id to give the message, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt.","type":"integer"},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"The content's sources, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["content"],"type":"object"}`,
 		run:         withInput(macp.SendChannel),
 	},
 	"send_direct": {
 		description: "Sends a message to one agent. A reply to the sender of a received message needs no grant.",
-		schema:      `{"properties":{"ackLevel":{"description":"The highest acknowledgement that the sender means to look at. Default: received.","enum":["queued","received","processed"],"type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"destinationAgentId":{"type":"string"},"idempotencyKey":{"description":"A repeat by the same sender within the TTL returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"At a full queue, evict drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"The id to give the message, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt.","type":"integer"},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"What the content rests on, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["destinationAgentId","content"],"type":"object"}`,
+		schema:      `{"properties":{"ackLevel":{"description":"The highest level of acknowledgement that the sender intends to check. Default: received.","enum":["queued","received","processed"],"type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"destinationAgentId":{"type":"string"},"idempotencyKey":{"description":"If the sender repeats this key within the TTL, the call returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"What to do if a recipient's queue is full. evict makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"An unused id to give the message, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt.","type":"integer"},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"The content's sources, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["destinationAgentId","content"],"type":"object"}`,
 		run:         withInput(macp.SendDirect),
 	},
 	"message_status": {
-		description: "Tells the sender of a message what became of each delivery.",
+		description: "Tells the sender of a message what happened to each delivery.",
 		schema:      `{"properties":{"messageId":{"type":"string"}},"required":["messageId"],"type":"object"}`,
 		run:         withInput(macp.MessageStatus),
 	},
 	"list_files": {
-		description: "Lists the files of a granted folder, and of the folders in it.",
-		schema:      `{"properties":{"after":{"description":"Only paths after this one: pass the last path of the previous page.","type":"string"},"glob":{"description":"Only paths that match this, with *, ? and **.","type":"string"},"limit":{"description":"Default: 1000.","maximum":10000,"minimum":1,"type":"integer"},"root":{"description":"A name in the read grant.","type":"string"}},"required":["root"],"type":"object"}`,
+		description: "Lists the files in a granted folder and its subfolders.",
+		schema:      `{"properties":{"after":{"description":"List only the paths after this one. Pass the last path of the previous page.","type":"string"},"glob":{"description":"List only the paths that match this glob, which may use *, ? and **.","type":"string"},"limit":{"description":"Default: 1000.","maximum":10000,"minimum":1,"type":"integer"},"root":{"description":"The name of a folder in the read grant.","type":"string"}},"required":["root"],"type":"object"}`,
 		run:         withInput(macp.ListFiles),
 	},
 	"read_file": {
-		description: "Reads a file of a granted folder, or a part of it.",
-		schema:      `{"properties":{"length":{"description":"The most bytes to read. Default: 4194304.","maximum":4194304,"minimum":1,"type":"integer"},"offset":{"minimum":0,"type":"integer"},"path":{"type":"string"},"root":{"description":"A name in the read grant.","type":"string"}},"required":["root","path"],"type":"object"}`,
+		description: "Reads all or part of a file in a granted folder.",
+		schema:      `{"properties":{"length":{"description":"The most bytes to read. Default: 4194304.","maximum":4194304,"minimum":1,"type":"integer"},"offset":{"minimum":0,"type":"integer"},"path":{"type":"string"},"root":{"description":"The name of a folder in the read grant.","type":"string"}},"required":["root","path"],"type":"object"}`,
 		run:         withInput(macp.ReadFile),
 	},
 	"list_agents": {
-		description: "Lists the agents that have an active session, with their load.",
+		description: "Lists the agents that have an active session, with their counts of pending deliveries and claims.",
 		schema:      `{"properties":{},"type":"object"}`,
 		run:         withoutInput(macp.ListAgents),
 	},
 	"get_session_context": {
-		description: "Sums up the caller's session, its pending mail, all claims and its memories. It changes nothing.",
+		description: "Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.",
 		schema:      `{"properties":{"channelId":{"description":"The channel whose memories to count. The caller must be a member.","type":"string"},"pendingLimit":{"description":"How many deliveries to preview. Default: 10.","minimum":1,"type":"integer"}},"type":"object"}`,
 		run:         withInput(macp.GetSessionContext),
 	},
@@ -56,17 +56,17 @@ var operations = map[string]tool{
 		run:         withInput(macp.ClaimFiles),
 	},
 	"release_files": {
-		description: "Releases claims of the caller. A path that it does not hold is no error.",
-		schema:      `{"properties":{"files":{"description":"Each as it was claimed.","items":{"type":"string"},"type":"array"},"reason":{"description":"Default: released.","type":"string"}},"required":["files"],"type":"object"}`,
+		description: "Releases the caller's claims on some paths. A path that the caller has not claimed is not an error.",
+		schema:      `{"properties":{"files":{"description":"The paths or globs, exactly as they were claimed.","items":{"type":"string"},"type":"array"},"reason":{"description":"Default: released.","type":"string"}},"required":["files"],"type":"object"}`,
 		run:         withInput(macp.ReleaseFiles),
 	},
 	"list_locks": {
 		description: "Lists the live file claims.",
-		schema:      `{"properties":{"agentId":{"type":"string"},"files":{"description":"Only claims on exactly these. An empty list matches nothing.","items":{"type":"string"},"type":"array"},"overlapping":{"description":"Match files as claim_files finds conflicts, and not exactly.","type":"boolean"}},"type":"object"}`,
+		schema:      `{"properties":{"agentId":{"type":"string"},"files":{"description":"List only the claims on exactly these paths or globs. An empty list matches nothing.","items":{"type":"string"},"type":"array"},"overlapping":{"description":"Match any claim that overlaps files, as claim_files does to find conflicts.","type":"boolean"}},"type":"object"}`,
 		run:         withInput(macp.ListLocks),
 	},
 	"set_memory": {
-		description: "Adds a value to a key. It does not overwrite a different value: resolve_memory does.",
+		description: "Adds a value to a key. A different value that the key already holds is kept; use resolve_memory to replace it.",
 		schema:      `{"properties":{"channelId":{"description":"Required for the scope channel. The caller must be a member.","type":"string"},"confidence":{"description":"Default: stated.","enum":["stated","inferred","observed"],"type":"string"},"key":{"type":"string"},"layer":{"description":"Default: context.","enum":["constraints","behavior","context"],"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"items":{"type":"string"},"type":"array"},"value":{"type":"string"}},"required":["scope","key","value"],"type":"object"}`,
 		run:         withInput(macp.SetMemory),
 	},
@@ -77,12 +77,12 @@ var operations = map[string]tool{
 	},
 	"list_memories": {
 		description: "Lists the memories that the caller can see.",
-		schema:      `{"properties":{"channelId":{"description":"Include this channel's memories. The caller must be a member.","type":"string"},"limit":{"description":"Default: 50.","minimum":1,"type":"integer"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
+		schema:      `{"properties":{"channelId":{"description":"Include this channel's memories. The caller must be a member.","type":"string"},"limit":{"description":"Default: 50.","minimum":1,"type":"integer"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only memories that have all of these tags.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
 		run:         withInput(macp.ListMemories),
 	},
 	"search_memory": {
-		description: "Finds the memories that hold a phrase.",
-		schema:      `{"properties":{"channelId":{"description":"Include this channel's memories. The caller must be a member.","type":"string"},"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"Sought as a whole in the key and the value, in any case.","type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
+		description: "Finds the memories that contain a phrase.",
+		schema:      `{"properties":{"channelId":{"description":"Include this channel's memories. The caller must be a member.","type":"string"},"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"A phrase to find in the key or the value, ignoring case.","type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only memories that have all of these tags.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
 		run:         withInput(macp.SearchMemory),
 	},
 	"delete_memory": {
@@ -91,8 +91,8 @@ var operations = map[string]tool{
 		run:         withInput(macp.DeleteMemory),
 	},
 	"resolve_memory": {
-		description: "Replaces all values of a key with one.",
-		schema:      `{"properties":{"channelId":{"description":"Required for the scope channel. The caller must be a member.","type":"string"},"chosenValue":{"description":"It need not be one of the old values.","type":"string"},"confidence":{"description":"Default: stated.","enum":["stated","inferred","observed"],"type":"string"},"key":{"type":"string"},"layer":{"description":"Default: context.","enum":["constraints","behavior","context"],"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"items":{"type":"string"},"type":"array"}},"required":["scope","key","chosenValue"],"type":"object"}`,
+		description: "Replaces all values of a key with a single value.",
+		schema:      `{"properties":{"channelId":{"description":"Required for the scope channel. The caller must be a member.","type":"string"},"chosenValue":{"description":"The value to keep. It need not be one of the old values.","type":"string"},"confidence":{"description":"Default: stated.","enum":["stated","inferred","observed"],"type":"string"},"key":{"type":"string"},"layer":{"description":"Default: context.","enum":["constraints","behavior","context"],"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"items":{"type":"string"},"type":"array"}},"required":["scope","key","chosenValue"],"type":"object"}`,
 		run:         withInput(macp.ResolveMemory),
 	},
 	"register_profile": {
@@ -111,13 +111,13 @@ var operations = map[string]tool{
 		run:         withoutInput(macp.ListProfiles),
 	},
 	"find_profiles": {
-		description: "Lists the profiles that have a skill with some tag.",
+		description: "Lists the profiles that have a skill with a given tag.",
 		schema:      `{"properties":{"skillTag":{"type":"string"}},"required":["skillTag"],"type":"object"}`,
 		run:         withInput(macp.FindProfiles),
 	},
 	"create_goal": {
 		description: "Creates an active goal.",
-		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"description":"The id to give the goal, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"ownerAgentId":{"type":"string"},"parentGoalId":{"type":"string"},"title":{"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"required":["type","title"],"type":"object"}`,
+		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"description":"An unused id to give the goal, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"ownerAgentId":{"type":"string"},"parentGoalId":{"type":"string"},"title":{"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"required":["type","title"],"type":"object"}`,
 		run:         withInput(macp.CreateGoal),
 	},
 	"update_goal": {
@@ -127,7 +127,7 @@ var operations = map[string]tool{
 	},
 	"list_goals": {
 		description: "Lists goals with their progress.",
-		schema:      `{"properties":{"limit":{"description":"By default all of them.","minimum":1,"type":"integer"},"ownerAgentId":{"type":"string"},"status":{"enum":["active","completed","paused"],"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"type":"object"}`,
+		schema:      `{"properties":{"limit":{"description":"By default there is no limit.","minimum":1,"type":"integer"},"ownerAgentId":{"type":"string"},"status":{"enum":["active","completed","paused"],"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"type":"object"}`,
 		run:         withInput(macp.ListGoals),
 	},
 	"get_goal": {
@@ -137,12 +137,12 @@ var operations = map[string]tool{
 	},
 	"get_goal_cascade": {
 		description: "Reads a whole tree of goals.",
-		schema:      `{"properties":{"goalId":{"description":"By default every goal that has no parent.","type":"string"}},"type":"object"}`,
+		schema:      `{"properties":{"goalId":{"description":"The root of the tree. By default every goal that has no parent.","type":"string"}},"type":"object"}`,
 		run:         withInput(macp.GetGoalCascade),
 	},
 	"dispatch_task": {
 		description: "Creates a pending task, for any agent or for a profile.",
-		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"type":"string"},"parentTaskId":{"description":"A subtask inherits nothing, and does not hold up its parent.","type":"string"},"priority":{"description":"Default: P2.","enum":["P0","P1","P2","P3"],"type":"string"},"profileSlug":{"description":"If set, only an agent of this profile may take it.","type":"string"},"taskId":{"description":"The id to give the task, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"title":{"type":"string"}},"required":["title"],"type":"object"}`,
+		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"type":"string"},"parentTaskId":{"description":"A subtask inherits nothing, and does not hold up its parent.","type":"string"},"priority":{"description":"Default: P2.","enum":["P0","P1","P2","P3"],"type":"string"},"profileSlug":{"description":"If set, only an agent of this profile may take the task.","type":"string"},"taskId":{"description":"An unused id to give the task, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"title":{"type":"string"}},"required":["title"],"type":"object"}`,
 		run:         withInput(macp.DispatchTask),
 	},
 	"get_task": {
@@ -156,7 +156,7 @@ var operations = map[string]tool{
 		run:         withInput(macp.ListTasks),
 	},
 	"claim_task": {
-		description: "Takes a pending task. Of several who try, exactly one succeeds.",
+		description: "Takes a pending task. If several agents try, exactly one succeeds.",
 		schema:      `{"properties":{"takeOver":{"description":"Also claim an unfinished task whose assignee has no active session.","type":"boolean"},"taskId":{"type":"string"}},"required":["taskId"],"type":"object"}`,
 		run:         withInput(macp.ClaimTask),
 	},
@@ -176,38 +176,38 @@ var operations = map[string]tool{
 		run:         withInput(macp.BlockTask),
 	},
 	"cancel_task": {
-		description: "Cancels a task. Once it is assigned, only its assignee and its dispatcher may.",
+		description: "Cancels a task. Once a task is assigned, only its assignee and its dispatcher may cancel it.",
 		schema:      `{"properties":{"reason":{"type":"string"},"taskId":{"type":"string"}},"required":["taskId"],"type":"object"}`,
 		run:         withInput(macp.CancelTask),
 	},
 	"archive_tasks": {
-		description: "Takes finished tasks off the lists.",
+		description: "Archives finished tasks, so that list_tasks leaves them out.",
 		schema:      `{"properties":{"goalId":{"type":"string"},"status":{"description":"Default: done.","enum":["done","cancelled"],"type":"string"}},"type":"object"}`,
 		run:         withInput(macp.ArchiveTasks),
 	},
 	"register_vault": {
-		description: "Copies the text files of a folder into the vault, in place of what it held.",
+		description: "Copies the text files of a folder into the vault, replacing its previous contents.",
 		schema:      `{"properties":{"path":{"description":"A folder inside a root that the operator allows.","type":"string"}},"required":["path"],"type":"object"}`,
 		run:         withInput(macp.RegisterVault),
 	},
 	"list_vault_docs": {
 		description: "Lists the vault's documents by path.",
-		schema:      `{"properties":{"limit":{"description":"Default: 100.","minimum":1,"type":"integer"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
+		schema:      `{"properties":{"limit":{"description":"Default: 100.","minimum":1,"type":"integer"},"tags":{"description":"Only documents that have all of these tags.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
 		run:         withInput(macp.ListVaultDocs),
 	},
 	"search_vault": {
 		description: "Ranks the vault's documents by the words of a query.",
-		schema:      `{"properties":{"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each that occurs in a text adds its length to the score.","type":"string"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
+		schema:      `{"properties":{"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each word found in a text adds its length to that text's score.","type":"string"},"tags":{"description":"Only documents that have all of these tags.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
 		run:         withInput(macp.SearchVault),
 	},
 	"get_vault_doc": {
-		description: "Reads a document of the vault.",
+		description: "Reads a document from the vault.",
 		schema:      `{"properties":{"path":{"type":"string"}},"required":["path"],"type":"object"}`,
 		run:         withInput(macp.GetVaultDoc),
 	},
 	"query_context": {
 		description: "Ranks goals, memories, finished tasks and documents by the words of a query. It leaves out the kinds that the caller may not read.",
-		schema:      `{"properties":{"channelId":{"description":"Include this channel's memories. The caller must be a member.","type":"string"},"limit":{"description":"Default: 10.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each that occurs in a text adds its length to the score.","type":"string"}},"required":["query"],"type":"object"}`,
+		schema:      `{"properties":{"channelId":{"description":"Include this channel's memories. The caller must be a member.","type":"string"},"limit":{"description":"Default: 10.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each word found in a text adds its length to that text's score.","type":"string"}},"required":["query"],"type":"object"}`,
 		run:         withInput(macp.QueryContext),
 	},
 }

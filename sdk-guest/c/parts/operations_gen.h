@@ -7,8 +7,8 @@
 // A field marked * is required, or in a result always present.
 
 // Starts the agent's session, or replaces its settings. The agent wakes, leaves
-// its channels and joins the default one. A plugin only wakes and changes its
-// interest tags.
+// its channels and joins the default channel. A plugin only wakes and changes
+// its interest tags.
 //
 // Takes {name, role, interestTags, maxPendingMessages, maxContextBytes,
 // profileSlug}. Returns {agentId*, sessionId*, status*, profileSlug*}.
@@ -25,7 +25,7 @@ MACP__OPERATION(macp_op_deregister, "deregister", "macp_deregister")
 // Takes {channelId}. Returns {channelId*, peerAgentIds*}.
 MACP__OPERATION(macp_op_join_channel, "join_channel", "macp_join_channel")
 
-// Leaves a channel. Mail already delivered stays.
+// Leaves a channel. Mail that is already in the agent's queue stays there.
 //
 // Takes {channelId}. Returns {channelId*}.
 MACP__OPERATION(macp_op_leave_channel, "leave_channel", "macp_leave_channel")
@@ -62,7 +62,7 @@ MACP__OPERATION(macp_op_poll, "poll", "macp_poll")
 // Takes {deliveryId*}. Returns {deliveryId*, state*}.
 MACP__OPERATION(macp_op_ack, "ack", "macp_ack")
 
-// Tells the sender of a message what became of each delivery.
+// Tells the sender of a message what happened to each delivery.
 //
 // Takes {messageId*}. Returns {messageId*, deliveries*}.
 MACP__OPERATION(macp_op_message_status, "message_status", "macp_message_status")
@@ -77,7 +77,7 @@ MACP__OPERATION(macp_op_state_get, "state_get", "macp_state_get")
 // Takes {key*, value*}. Returns {}.
 MACP__OPERATION(macp_op_state_set, "state_set", "macp_state_set")
 
-// Removes a key. A missing key is no error.
+// Removes a key. A missing key is not an error.
 //
 // Takes {key*}. Returns {}.
 MACP__OPERATION(macp_op_state_delete, "state_delete", "macp_state_delete")
@@ -87,46 +87,47 @@ MACP__OPERATION(macp_op_state_delete, "state_delete", "macp_state_delete")
 // Takes {prefix, after, limit}. Returns {entries*, more*}.
 MACP__OPERATION(macp_op_state_list, "state_list", "macp_state_list")
 
-// Sets a durable timer, or replaces the one of that name.
+// Sets a durable timer, or replaces the timer with that name.
 //
 // Takes {name*, afterMs, data}. Returns {}.
 MACP__OPERATION(macp_op_schedule, "schedule", "macp_schedule")
 
-// Removes a timer. A missing timer is no error.
+// Removes a timer. A missing timer is not an error.
 //
 // Takes {name*}. Returns {}.
 MACP__OPERATION(macp_op_unschedule, "unschedule", "macp_unschedule")
 
-// Starts an HTTP request, and does not wait for it. It follows redirects to
-// granted origins, and ends with the call.
+// Starts an HTTP request, and does not wait for it. The request follows
+// redirects to granted origins, and ends when the call into the plugin ends.
 //
 // Takes {method, url*, headers, bodyBase64, redirect}. Returns {requestId*}.
 MACP__OPERATION(macp_op_http_start, "http_start", "macp_http_start")
 
-// Returns what has arrived of a response, without waiting. If the request has
-// failed, that is the error.
+// Returns the part of a response that has arrived, without waiting. If the
+// request has failed, it returns that error.
 //
 // Takes {requestId*}. Returns {status, url, redirected, headers, bodyBase64*,
 // done*}.
 MACP__OPERATION(macp_op_http_read, "http_read", "macp_http_read")
 
-// Ends a request. One that has ended is no error.
+// Cancels a request. A request that has already ended is not an error.
 //
 // Takes {requestId*}. Returns {}.
 MACP__OPERATION(macp_op_http_cancel, "http_cancel", "macp_http_cancel")
 
-// Waits for news of some requests, for mail of some priority, or for a time.
+// Waits until a request makes progress, mail of a given priority arrives, or a
+// timeout passes.
 //
 // Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 // mail*}.
 MACP__OPERATION(macp_op_wait, "wait", "macp_wait")
 
-// Lists the files of a granted folder, and of the folders in it.
+// Lists the files in a granted folder and its subfolders.
 //
 // Takes {root*, glob, after, limit}. Returns {files*, more*}.
 MACP__OPERATION(macp_op_list_files, "list_files", "macp_list_files")
 
-// Reads a file of a granted folder, or a part of it.
+// Reads all or part of a file in a granted folder.
 //
 // Takes {root*, path*, offset, length}. Returns {contentBase64*, size*}.
 MACP__OPERATION(macp_op_read_file, "read_file", "macp_read_file")
@@ -136,8 +137,8 @@ MACP__OPERATION(macp_op_read_file, "read_file", "macp_read_file")
 // Takes {}. Returns {tools*}.
 MACP__OPERATION(macp_op_list_tools, "list_tools", "macp_list_tools")
 
-// Calls a plugin's tool, and waits for its result. Calls that would wait for
-// each other are refused.
+// Calls a plugin's tool, and waits for its result. Calls that would deadlock
+// are refused.
 //
 // Takes {name*, arguments, timeoutMs}. Returns {result*}.
 MACP__OPERATION(macp_op_call_tool, "call_tool", "macp_call_tool")
@@ -154,18 +155,20 @@ MACP__OPERATION(macp_op_run_send, "run_send", "macp_run_send")
 // Takes {runId*, afterSeq, limit, waitMs}. Returns {events*, more*}.
 MACP__OPERATION(macp_op_run_events, "run_events", "macp_run_events")
 
-// Reads the status of such a run, and the state of its session.
+// Reads the status of a run in which the caller has a seat, and the state of
+// its session.
 //
 // Takes {runId*}. Returns {run*, session*}.
 MACP__OPERATION(macp_op_run_state, "run_state", "macp_run_state")
 
-// Lists the agents that have an active session, with their load.
+// Lists the agents that have an active session, with their counts of pending
+// deliveries and claims.
 //
 // Takes {}. Returns {agents*, truncated}.
 MACP__OPERATION(macp_op_list_agents, "list_agents", "macp_ext_list_agents")
 
-// Sums up the caller's session, its pending mail, all claims and its memories.
-// It changes nothing.
+// Summarizes the caller's session, its pending mail, all claims and its
+// memories. It changes nothing.
 //
 // Takes {channelId, pendingLimit}. Returns {agent*, pending*, claims*,
 // memories*, truncated}.
@@ -195,7 +198,8 @@ MACP__OPERATION(macp_op_delete_agent, "delete_agent", "macp_ext_delete_agent")
 // conflicts*, truncated}.
 MACP__OPERATION(macp_op_claim_files, "claim_files", "macp_ext_claim_files")
 
-// Releases claims of the caller. A path that it does not hold is no error.
+// Releases the caller's claims on some paths. A path that the caller has not
+// claimed is not an error.
 //
 // Takes {files*, reason}. Returns {releasedFiles*}.
 MACP__OPERATION(macp_op_release_files, "release_files", "macp_ext_release_files")
@@ -205,8 +209,8 @@ MACP__OPERATION(macp_op_release_files, "release_files", "macp_ext_release_files"
 // Takes {agentId, files, overlapping}. Returns {claims*, truncated}.
 MACP__OPERATION(macp_op_list_locks, "list_locks", "macp_ext_list_locks")
 
-// Adds a value to a key. It does not overwrite a different value:
-// resolve_memory does.
+// Adds a value to a key. A different value that the key already holds is kept;
+// use resolve_memory to replace it.
 //
 // Takes {scope*, key*, channelId, value*, tags, confidence, layer}. Returns
 // {entry*, conflicts*}.
@@ -223,7 +227,7 @@ MACP__OPERATION(macp_op_get_memory, "get_memory", "macp_ext_get_memory")
 // Takes {scope, channelId, tags, limit}. Returns {entries*, truncated}.
 MACP__OPERATION(macp_op_list_memories, "list_memories", "macp_ext_list_memories")
 
-// Finds the memories that hold a phrase.
+// Finds the memories that contain a phrase.
 //
 // Takes {query*, scope, channelId, tags, limit}. Returns {entries*, truncated}.
 MACP__OPERATION(macp_op_search_memory, "search_memory", "macp_ext_search_memory")
@@ -233,7 +237,7 @@ MACP__OPERATION(macp_op_search_memory, "search_memory", "macp_ext_search_memory"
 // Takes {scope*, key*, channelId}. Returns {archivedCount*}.
 MACP__OPERATION(macp_op_delete_memory, "delete_memory", "macp_ext_delete_memory")
 
-// Replaces all values of a key with one.
+// Replaces all values of a key with a single value.
 //
 // Takes {scope*, key*, channelId, chosenValue*, tags, confidence, layer}.
 // Returns {entry*, archivedCount*}.
@@ -255,7 +259,7 @@ MACP__OPERATION(macp_op_get_profile, "get_profile", "macp_ext_get_profile")
 // Takes {}. Returns {profiles*, truncated}.
 MACP__OPERATION(macp_op_list_profiles, "list_profiles", "macp_ext_list_profiles")
 
-// Lists the profiles that have a skill with some tag.
+// Lists the profiles that have a skill with a given tag.
 //
 // Takes {skillTag*}. Returns {profiles*, truncated}.
 MACP__OPERATION(macp_op_find_profiles, "find_profiles", "macp_ext_find_profiles")
@@ -304,7 +308,7 @@ MACP__OPERATION(macp_op_get_task, "get_task", "macp_ext_get_task")
 // Returns {tasks*, truncated}.
 MACP__OPERATION(macp_op_list_tasks, "list_tasks", "macp_ext_list_tasks")
 
-// Takes a pending task. Of several who try, exactly one succeeds.
+// Takes a pending task. If several agents try, exactly one succeeds.
 //
 // Takes {taskId*, takeOver}. Returns {task*}.
 MACP__OPERATION(macp_op_claim_task, "claim_task", "macp_ext_claim_task")
@@ -324,18 +328,19 @@ MACP__OPERATION(macp_op_complete_task, "complete_task", "macp_ext_complete_task"
 // Takes {taskId*, reason}. Returns {task*}.
 MACP__OPERATION(macp_op_block_task, "block_task", "macp_ext_block_task")
 
-// Cancels a task. Once it is assigned, only its assignee and its dispatcher
-// may.
+// Cancels a task. Once a task is assigned, only its assignee and its dispatcher
+// may cancel it.
 //
 // Takes {taskId*, reason}. Returns {task*}.
 MACP__OPERATION(macp_op_cancel_task, "cancel_task", "macp_ext_cancel_task")
 
-// Takes finished tasks off the lists.
+// Archives finished tasks, so that list_tasks leaves them out.
 //
 // Takes {status, goalId}. Returns {archivedCount*}.
 MACP__OPERATION(macp_op_archive_tasks, "archive_tasks", "macp_ext_archive_tasks")
 
-// Copies the text files of a folder into the vault, in place of what it held.
+// Copies the text files of a folder into the vault, replacing its previous
+// contents.
 //
 // Takes {path*}. Returns {rootPath*, indexedDocs*, supportedExtensions*,
 // skipped*}.
@@ -351,7 +356,7 @@ MACP__OPERATION(macp_op_list_vault_docs, "list_vault_docs", "macp_ext_list_vault
 // Takes {query*, tags, limit}. Returns {docs*, truncated}.
 MACP__OPERATION(macp_op_search_vault, "search_vault", "macp_ext_search_vault")
 
-// Reads a document of the vault.
+// Reads a document from the vault.
 //
 // Takes {path*}. Returns {doc*}.
 MACP__OPERATION(macp_op_get_vault_doc, "get_vault_doc", "macp_ext_get_vault_doc")
@@ -362,15 +367,15 @@ MACP__OPERATION(macp_op_get_vault_doc, "get_vault_doc", "macp_ext_get_vault_doc"
 // Takes {query*, channelId, limit}. Returns {results*, truncated}.
 MACP__OPERATION(macp_op_query_context, "query_context", "macp_ext_query_context")
 
-// Has each change to some tasks, memories or claims sent to the caller as a
-// message, while its session lasts.
+// Sends the caller a message for each change to the selected tasks, memories or
+// claims, until its session ends.
 //
 // Takes {kind*, watchId, status, profileSlug, ownProfile, taskId, goalId,
 // assignedAgentId, ownDispatch, backlog, key, scope, channelId, files,
 // othersOnly, priority, ttlSeconds}. Returns {watchId*}.
 MACP__OPERATION(macp_op_watch, "watch", "macp_ext_watch")
 
-// Ends a watch. A missing watch is no error.
+// Ends a watch. A missing watch is not an error.
 //
 // Takes {watchId*}. Returns {removed*}.
 MACP__OPERATION(macp_op_unwatch, "unwatch", "macp_ext_unwatch")

@@ -3,8 +3,8 @@
 package macp
 
 // Register starts the agent's session, or replaces its settings. The agent
-// wakes, leaves its channels and joins the default one. A plugin only wakes and
-// changes its interest tags.
+// wakes, leaves its channels and joins the default channel. A plugin only wakes
+// and changes its interest tags.
 func Register(in RegisterInput) (result RegisterResult, err error) {
 	err = readReply(importRegister(encode(&in)), &result)
 	return result, err
@@ -33,7 +33,8 @@ func JoinChannel(in JoinChannelInput) (result JoinChannelResult, err error) {
 
 func (in JoinChannelInput) effect() (string, []byte) { return "join_channel", encode(&in) }
 
-// LeaveChannel leaves a channel. Mail already delivered stays.
+// LeaveChannel leaves a channel. Mail that is already in the agent's queue
+// stays there.
 func LeaveChannel(in LeaveChannelInput) (result LeaveChannelResult, err error) {
 	err = readReply(importLeaveChannel(encode(&in)), &result)
 	return result, err
@@ -75,7 +76,7 @@ func Ack(in AckInput) (result AckResult, err error) {
 
 func (in AckInput) effect() (string, []byte) { return "ack", encode(&in) }
 
-// MessageStatus tells the sender of a message what became of each delivery.
+// MessageStatus tells the sender of a message what happened to each delivery.
 func MessageStatus(in MessageStatusInput) (result MessageStatusResult, err error) {
 	err = readReply(importMessageStatus(encode(&in)), &result)
 	return result, err
@@ -94,7 +95,7 @@ func StateSet(in StateSetInput) error {
 
 func (in StateSetInput) effect() (string, []byte) { return "state_set", encode(&in) }
 
-// StateDelete removes a key. A missing key is no error.
+// StateDelete removes a key. A missing key is not an error.
 func StateDelete(in StateDeleteInput) error {
 	return readReply(importStateDelete(encode(&in)), &wireEmpty{})
 }
@@ -107,53 +108,55 @@ func StateList(in StateListInput) (result StateListResult, err error) {
 	return result, err
 }
 
-// Schedule sets a durable timer, or replaces the one of that name.
+// Schedule sets a durable timer, or replaces the timer with that name.
 func Schedule(in ScheduleInput) error {
 	return readReply(importSchedule(encode(&in)), &wireEmpty{})
 }
 
 func (in ScheduleInput) effect() (string, []byte) { return "schedule", encode(&in) }
 
-// Unschedule removes a timer. A missing timer is no error.
+// Unschedule removes a timer. A missing timer is not an error.
 func Unschedule(in UnscheduleInput) error {
 	return readReply(importUnschedule(encode(&in)), &wireEmpty{})
 }
 
 func (in UnscheduleInput) effect() (string, []byte) { return "unschedule", encode(&in) }
 
-// HTTPStart starts an HTTP request, and does not wait for it. It follows
-// redirects to granted origins, and ends with the call.
+// HTTPStart starts an HTTP request, and does not wait for it. The request
+// follows redirects to granted origins, and ends when the call into the plugin
+// ends.
 func HTTPStart(in HTTPStartInput) (result HTTPStartResult, err error) {
 	err = readReply(importHTTPStart(encode(&in)), &result)
 	return result, err
 }
 
-// HTTPRead returns what has arrived of a response, without waiting. If the
-// request has failed, that is the error.
+// HTTPRead returns the part of a response that has arrived, without waiting. If
+// the request has failed, it returns that error.
 func HTTPRead(in HTTPRequestInput) (result HTTPReadResult, err error) {
 	err = readReply(importHTTPRead(encode(&in)), &result)
 	return result, err
 }
 
-// HTTPCancel ends a request. One that has ended is no error.
+// HTTPCancel cancels a request. A request that has already ended is not an
+// error.
 func HTTPCancel(in HTTPRequestInput) error {
 	return readReply(importHTTPCancel(encode(&in)), &wireEmpty{})
 }
 
-// Wait waits for news of some requests, for mail of some priority, or for a
-// time.
+// Wait waits until a request makes progress, mail of a given priority arrives,
+// or a timeout passes.
 func Wait(in WaitInput) (result WaitResult, err error) {
 	err = readReply(importWait(encode(&in)), &result)
 	return result, err
 }
 
-// ListFiles lists the files of a granted folder, and of the folders in it.
+// ListFiles lists the files in a granted folder and its subfolders.
 func ListFiles(in ListFilesInput) (result ListFilesResult, err error) {
 	err = readReply(importListFiles(encode(&in)), &result)
 	return result, err
 }
 
-// ReadFile reads a file of a granted folder, or a part of it.
+// ReadFile reads all or part of a file in a granted folder.
 func ReadFile(in ReadFileInput) (result ReadFileResult, err error) {
 	err = readReply(importReadFile(encode(&in)), &result)
 	return result, err
@@ -166,7 +169,7 @@ func ListTools() (result ListToolsResult, err error) {
 }
 
 // CallTool calls a plugin's tool, and waits for its result. Calls that would
-// wait for each other are refused.
+// deadlock are refused.
 func CallTool(in CallToolInput) (result CallToolResult, err error) {
 	err = readReply(importCallTool(encode(&in)), &result)
 	return result, err
@@ -187,20 +190,22 @@ func RunEvents(in RunEventsInput) (result RunEventsResult, err error) {
 	return result, err
 }
 
-// RunState reads the status of such a run, and the state of its session.
+// RunState reads the status of a run in which the caller has a seat, and the
+// state of its session.
 func RunState(in RunStateInput) (result RunStateResult, err error) {
 	err = readReply(importRunState(encode(&in)), &result)
 	return result, err
 }
 
-// ListAgents lists the agents that have an active session, with their load.
+// ListAgents lists the agents that have an active session, with their counts of
+// pending deliveries and claims.
 func ListAgents() (result ListAgentsResult, err error) {
 	err = readReply(importListAgents(encode(&wireEmpty{})), &result)
 	return result, err
 }
 
-// GetSessionContext sums up the caller's session, its pending mail, all claims
-// and its memories. It changes nothing.
+// GetSessionContext summarizes the caller's session, its pending mail, all
+// claims and its memories. It changes nothing.
 func GetSessionContext(in GetSessionContextInput) (result GetSessionContextResult, err error) {
 	err = readReply(importGetSessionContext(encode(&in)), &result)
 	return result, err
@@ -241,8 +246,8 @@ func ClaimFiles(in ClaimFilesInput) (result ClaimFilesResult, err error) {
 
 func (in ClaimFilesInput) effect() (string, []byte) { return "claim_files", encode(&in) }
 
-// ReleaseFiles releases claims of the caller. A path that it does not hold is
-// no error.
+// ReleaseFiles releases the caller's claims on some paths. A path that the
+// caller has not claimed is not an error.
 func ReleaseFiles(in ReleaseFilesInput) (result ReleaseFilesResult, err error) {
 	err = readReply(importReleaseFiles(encode(&in)), &result)
 	return result, err
@@ -256,8 +261,8 @@ func ListLocks(in ListLocksInput) (result ListLocksResult, err error) {
 	return result, err
 }
 
-// SetMemory adds a value to a key. It does not overwrite a different value:
-// resolve_memory does.
+// SetMemory adds a value to a key. A different value that the key already holds
+// is kept; use resolve_memory to replace it.
 func SetMemory(in SetMemoryInput) (result SetMemoryResult, err error) {
 	err = readReply(importSetMemory(encode(&in)), &result)
 	return result, err
@@ -277,7 +282,7 @@ func ListMemories(in ListMemoriesInput) (result MemoriesResult, err error) {
 	return result, err
 }
 
-// SearchMemory finds the memories that hold a phrase.
+// SearchMemory finds the memories that contain a phrase.
 func SearchMemory(in SearchMemoryInput) (result MemoriesResult, err error) {
 	err = readReply(importSearchMemory(encode(&in)), &result)
 	return result, err
@@ -291,7 +296,7 @@ func DeleteMemory(in DeleteMemoryInput) (result ArchiveResult, err error) {
 
 func (in DeleteMemoryInput) effect() (string, []byte) { return "delete_memory", encode(&in) }
 
-// ResolveMemory replaces all values of a key with one.
+// ResolveMemory replaces all values of a key with a single value.
 func ResolveMemory(in ResolveMemoryInput) (result ResolveMemoryResult, err error) {
 	err = readReply(importResolveMemory(encode(&in)), &result)
 	return result, err
@@ -319,7 +324,7 @@ func ListProfiles() (result ProfilesResult, err error) {
 	return result, err
 }
 
-// FindProfiles lists the profiles that have a skill with some tag.
+// FindProfiles lists the profiles that have a skill with a given tag.
 func FindProfiles(in FindProfilesInput) (result ProfilesResult, err error) {
 	err = readReply(importFindProfiles(encode(&in)), &result)
 	return result, err
@@ -379,7 +384,7 @@ func ListTasks(in ListTasksInput) (result ListTasksResult, err error) {
 	return result, err
 }
 
-// ClaimTask takes a pending task. Of several who try, exactly one succeeds.
+// ClaimTask takes a pending task. If several agents try, exactly one succeeds.
 func ClaimTask(in ClaimTaskInput) (result TaskResult, err error) {
 	err = readReply(importClaimTask(encode(&in)), &result)
 	return result, err
@@ -412,8 +417,8 @@ func BlockTask(in BlockTaskInput) (result TaskResult, err error) {
 
 func (in BlockTaskInput) effect() (string, []byte) { return "block_task", encode(&in) }
 
-// CancelTask cancels a task. Once it is assigned, only its assignee and its
-// dispatcher may.
+// CancelTask cancels a task. Once a task is assigned, only its assignee and its
+// dispatcher may cancel it.
 func CancelTask(in CancelTaskInput) (result TaskResult, err error) {
 	err = readReply(importCancelTask(encode(&in)), &result)
 	return result, err
@@ -421,7 +426,7 @@ func CancelTask(in CancelTaskInput) (result TaskResult, err error) {
 
 func (in CancelTaskInput) effect() (string, []byte) { return "cancel_task", encode(&in) }
 
-// ArchiveTasks takes finished tasks off the lists.
+// ArchiveTasks archives finished tasks, so that list_tasks leaves them out.
 func ArchiveTasks(in ArchiveTasksInput) (result ArchiveResult, err error) {
 	err = readReply(importArchiveTasks(encode(&in)), &result)
 	return result, err
@@ -429,8 +434,8 @@ func ArchiveTasks(in ArchiveTasksInput) (result ArchiveResult, err error) {
 
 func (in ArchiveTasksInput) effect() (string, []byte) { return "archive_tasks", encode(&in) }
 
-// RegisterVault copies the text files of a folder into the vault, in place of
-// what it held.
+// RegisterVault copies the text files of a folder into the vault, replacing its
+// previous contents.
 func RegisterVault(in RegisterVaultInput) (result RegisterVaultResult, err error) {
 	err = readReply(importRegisterVault(encode(&in)), &result)
 	return result, err
@@ -448,7 +453,7 @@ func SearchVault(in SearchVaultInput) (result DocsResult, err error) {
 	return result, err
 }
 
-// GetVaultDoc reads a document of the vault.
+// GetVaultDoc reads a document from the vault.
 func GetVaultDoc(in GetVaultDocInput) (result GetVaultDocResult, err error) {
 	err = readReply(importGetVaultDoc(encode(&in)), &result)
 	return result, err
@@ -461,8 +466,8 @@ func QueryContext(in QueryContextInput) (result QueryContextResult, err error) {
 	return result, err
 }
 
-// Watch has each change to some tasks, memories or claims sent to the caller as
-// a message, while its session lasts.
+// Watch sends the caller a message for each change to the selected tasks,
+// memories or claims, until its session ends.
 func Watch(in WatchInput) (result WatchResult, err error) {
 	err = readReply(importWatch(encode(&in)), &result)
 	return result, err
@@ -470,7 +475,7 @@ func Watch(in WatchInput) (result WatchResult, err error) {
 
 func (in WatchInput) effect() (string, []byte) { return "watch", encode(&in) }
 
-// Unwatch ends a watch. A missing watch is no error.
+// Unwatch ends a watch. A missing watch is not an error.
 func Unwatch(in UnwatchInput) (result UnwatchResult, err error) {
 	err = readReply(importUnwatch(encode(&in)), &result)
 	return result, err

@@ -13,13 +13,14 @@ const (
 	ErrDestinationUnknown Code = "MACP_ERR_DESTINATION_UNKNOWN"
 	// Nobody has ever joined the channel, or it is closed.
 	ErrChannelNotFound Code = "MACP_ERR_CHANNEL_NOT_FOUND"
-	// In the audit log and dead letters: evicted from a full queue.
+	// In the audit log and dead letters: the delivery was evicted from a full
+	// queue.
 	ErrQueueFullDropOldest Code = "MACP_ERR_QUEUE_FULL_DROP_OLDEST"
 	// The recipient's queue is full and nothing may be evicted.
 	ErrQueueFullRejectIncoming Code = "MACP_ERR_QUEUE_FULL_REJECT_INCOMING"
-	// In the audit log and dead letters: its time to live ran out.
+	// In the audit log and dead letters: the delivery's time to live ran out.
 	ErrTTLExpired Code = "MACP_ERR_TTL_EXPIRED"
-	// In the audit log: left out of one poll by the byte budget.
+	// In the audit log: the delivery did not fit in one poll's byte budget.
 	ErrBudgetPruned Code = "MACP_ERR_BUDGET_PRUNED"
 	// The sender's session has ended or was replaced.
 	ErrSenderNotActive Code = "MACP_ERR_SENDER_NOT_ACTIVE"
@@ -33,19 +34,20 @@ const (
 	ErrSessionUnknown Code = "MACP_ERR_SESSION_UNKNOWN"
 	// Bad JSON, an unknown or missing field, or a value out of range.
 	ErrInvalid Code = "MACP_ERR_INVALID"
-	// What the input names does not exist.
+	// Something that the input names does not exist.
 	ErrNotFound Code = "MACP_ERR_NOT_FOUND"
 	// A grant is missing, or the caller may not act under that id.
 	ErrForbidden Code = "MACP_ERR_FORBIDDEN"
-	// The operation does not fit the present state of its subject.
+	// The operation is not allowed in the current state of its target, such as a
+	// task.
 	ErrWrongState Code = "MACP_ERR_WRONG_STATE"
 	// A text or a list is longer than its limit.
 	ErrTooLarge Code = "MACP_ERR_TOO_LARGE"
-	// The caller is past a rate limit.
+	// The caller has exceeded a rate limit.
 	ErrRateLimited Code = "MACP_ERR_RATE_LIMITED"
 	// The store is locked, full or closing. It is safe to retry.
 	ErrUnavailable Code = "MACP_ERR_UNAVAILABLE"
-	// The tool was called, and failed. The message has its error.
+	// The tool was called and failed. The message holds the tool's error.
 	ErrToolFailed Code = "MACP_ERR_TOOL_FAILED"
 	// A fault in the host.
 	ErrInternal Code = "MACP_ERR_INTERNAL"
@@ -56,13 +58,13 @@ type Priority int
 
 // The priorities, lowest first.
 const (
-	// Background.
+	// Background information.
 	Info Priority = 0
 	// Worth considering.
 	Advisory Priority = 1
 	// Should change what the recipient does next.
 	Steering Priority = 2
-	// Must be handled next, and passes every byte budget.
+	// Must be handled next. No byte budget holds it back.
 	Interrupt Priority = 3
 )
 
@@ -78,8 +80,8 @@ const (
 const (
 	// HostAgentID is the sender of the host's own notices.
 	HostAgentID = "macp:host"
-	// TypeFailed is the type of the notice that notifyOnFailure asks for. Its
-	// content is a Failure.
+	// TypeFailed is the type of the notice that a sender gets if it set
+	// notifyOnFailure and a delivery fails. The notice's content is a Failure.
 	TypeFailed = "macp.failed"
 )
 
@@ -99,28 +101,28 @@ const (
 
 // The hooks that a plugin may have.
 const (
-	// It gets a SendEvent, and may change the content or cancel the send.
+	// This hook gets a SendEvent, and may change the content or cancel the send.
 	HookMessageSending = "message_sending"
-	// It gets a SendEvent after the commit.
+	// This hook gets a SendEvent after the commit.
 	HookMessageSent = "message_sent"
-	// It gets a ToolEvent, and may change the parameters or block the call.
+	// This hook gets a ToolEvent, and may change the parameters or block the call.
 	HookBeforeToolCall = "before_tool_call"
 )
 
 // The scopes of a memory.
 const (
-	// Its owner alone sees it.
+	// Only the memory's owner sees it.
 	ScopeAgent = "agent"
-	// The members of one channel see it.
+	// The members of one channel see the memory.
 	ScopeChannel = "channel"
-	// Everyone sees it.
+	// Every agent sees the memory.
 	ScopeWorkspace = "workspace"
 )
 
 // The statuses of a run.
 const (
 	RunRunning = "running"
-	// Its session has a Commitment, which may be a negative one.
+	// The run's session has a Commitment, whose outcome may be negative.
 	RunCompleted = "completed"
 	RunFailed    = "failed"
 	RunCancelled = "cancelled"
@@ -150,14 +152,14 @@ const (
 	TaskCancelled  = "cancelled"
 )
 
-// What can be watched.
+// The kinds of watch.
 const (
 	WatchTasks  = "tasks"
 	WatchMemory = "memory"
 	WatchClaims = "claims"
 )
 
-// The types of the messages that a watch brings. The content of each is a
+// The types of the messages that a watch sends. The content of each is a
 // Notice.
 const (
 	TypeTasks  = "macp.tasks"
@@ -173,11 +175,12 @@ type RegisterInput struct {
 	Role string `json:"role,omitzero"`
 	// Mail with these tags is preferred when the byte budget is short.
 	InterestTags []string `json:"interestTags,omitzero"`
-	// The size of the agent's queue.
+	// How many deliveries the agent's queue holds.
 	MaxPendingMessages int64 `json:"maxPendingMessages,omitzero"`
-	// The byte budget of a poll that names none.
+	// The byte budget of a poll that sets no "budgetBytes".
 	MaxContextBytes int64 `json:"maxContextBytes,omitzero"`
-	// The profile whose tasks it may take. By default it keeps the one that it has.
+	// The profile whose tasks the agent may take. By default the agent keeps its
+	// current profile.
 	ProfileSlug string `json:"profileSlug,omitzero"`
 }
 
@@ -212,9 +215,10 @@ type SendDirectInput struct {
 
 // PollInput is the input of poll.
 type PollInput struct {
-	// Mail below this priority is left alone.
+	// Mail below this priority stays pending.
 	MinPriority Priority `json:"minPriority,omitzero"`
-	MaxMessages int      `json:"maxMessages,omitzero"`
+	// The most deliveries to return.
+	MaxMessages int `json:"maxMessages,omitzero"`
 	// Whether to keep to the byte budget.
 	ApplyBudgetPruning *bool `json:"applyBudgetPruning,omitzero"`
 	// Bytes of content to return. By default the session's "maxContextBytes".
@@ -253,9 +257,9 @@ type StateDeleteInput struct {
 
 // StateListInput is the input of state_list.
 type StateListInput struct {
-	// Only keys that start with this.
+	// List only the keys that start with this prefix.
 	Prefix string `json:"prefix,omitzero"`
-	// Only keys after this one: pass the last key of the previous page.
+	// List only the keys after this one. Pass the last key of the previous page.
 	After string `json:"after,omitzero"`
 	Limit int    `json:"limit,omitzero"`
 }
@@ -263,9 +267,9 @@ type StateListInput struct {
 // ScheduleInput is the input of schedule.
 type ScheduleInput struct {
 	Name string `json:"name"`
-	// How long from now: at most 100 years.
+	// The delay until the timer fires: at most 100 years.
 	AfterMs int64 `json:"afterMs,omitzero"`
-	// Handed to "on_timer".
+	// Passed to "on_timer".
 	Data json.RawMessage `json:"data,omitzero"`
 }
 
@@ -277,14 +281,14 @@ type UnscheduleInput struct {
 // HTTPStartInput is the input of http_start.
 type HTTPStartInput struct {
 	Method string `json:"method,omitzero"`
-	// Its origin must be in the "http" grant.
+	// The URL's origin must be in the "http" grant.
 	URL string `json:"url"`
-	// The host sets "Host", "Content-Length", "Accept-Encoding" and those of the
-	// connection itself.
+	// The host sets "Host", "Content-Length", "Accept-Encoding" and the
+	// connection's own headers.
 	Headers map[string]string `json:"headers,omitzero"`
 	Body    []byte            `json:"bodyBase64,omitzero"`
-	// With "manual", a redirect is the response. Followed, a 301, 302 or 303 makes
-	// the request a "GET".
+	// With "manual", a redirect is returned as the response. With "follow", a 301,
+	// 302 or 303 turns the request into a "GET".
 	Redirect string `json:"redirect,omitzero"`
 }
 
@@ -295,29 +299,29 @@ type HTTPRequestInput struct {
 
 // WaitInput is the input of wait.
 type WaitInput struct {
-	// The longest that it waits.
+	// The longest time to wait.
 	TimeoutMs int64 `json:"timeoutMs,omitzero"`
-	// It ends when "http_read" has news of one of these.
+	// The wait ends when "http_read" has something new for one of these requests.
 	RequestIDs []string `json:"requestIds,omitzero"`
-	// If set, it ends when there is mail of at least this priority that the call
-	// has not been given.
+	// If set, the wait ends when there is mail of at least this priority that the
+	// current call has not received.
 	MinPriority *Priority `json:"minPriority,omitzero"`
 }
 
 // ListFilesInput is the input of list_files.
 type ListFilesInput struct {
-	// A name in the "read" grant.
+	// The name of a folder in the "read" grant.
 	Root string `json:"root"`
-	// Only paths that match this, with "*", "?" and "**".
+	// List only the paths that match this glob, which may use "*", "?" and "**".
 	Glob string `json:"glob,omitzero"`
-	// Only paths after this one: pass the last path of the previous page.
+	// List only the paths after this one. Pass the last path of the previous page.
 	After string `json:"after,omitzero"`
 	Limit int    `json:"limit,omitzero"`
 }
 
 // ReadFileInput is the input of read_file.
 type ReadFileInput struct {
-	// A name in the "read" grant.
+	// The name of a folder in the "read" grant.
 	Root   string `json:"root"`
 	Path   string `json:"path"`
 	Offset int64  `json:"offset,omitzero"`
@@ -327,12 +331,13 @@ type ReadFileInput struct {
 
 // CallToolInput is the input of call_tool.
 type CallToolInput struct {
-	// As in "list_tools". The plugin's name may be left out if only one offers the
-	// tool.
+	// The name from "list_tools". The plugin's name may be left out if only one
+	// plugin offers the tool.
 	Name string `json:"name"`
 	// An object. By default "{}".
 	Arguments json.RawMessage `json:"arguments,omitzero"`
-	// How long to wait for the result. A call that has begun goes on.
+	// How long to wait for the result. A tool that has started keeps running after
+	// the timeout.
 	TimeoutMs int64 `json:"timeoutMs,omitzero"`
 }
 
@@ -347,7 +352,7 @@ type RunEventsInput struct {
 	RunID    string `json:"runId"`
 	AfterSeq int64  `json:"afterSeq,omitzero"`
 	Limit    int    `json:"limit,omitzero"`
-	// How long to wait for an event, if there is none and the run goes on.
+	// How long to wait for an event, if there is none and the run has not ended.
 	WaitMs int64 `json:"waitMs,omitzero"`
 }
 
@@ -391,7 +396,7 @@ type ClaimFilesInput struct {
 
 // ReleaseFilesInput is the input of release_files.
 type ReleaseFilesInput struct {
-	// Each as it was claimed.
+	// The paths or globs, exactly as they were claimed.
 	Files  []string `json:"files"`
 	Reason string   `json:"reason,omitzero"`
 }
@@ -399,9 +404,11 @@ type ReleaseFilesInput struct {
 // ListLocksInput is the input of list_locks.
 type ListLocksInput struct {
 	AgentID string `json:"agentId,omitzero"`
-	// Only claims on exactly these. An empty list matches nothing.
+	// List only the claims on exactly these paths or globs. An empty list matches
+	// nothing.
 	Files []string `json:"files,omitzero"`
-	// Match "files" as "claim_files" finds conflicts, and not exactly.
+	// Match any claim that overlaps "files", as "claim_files" does to find
+	// conflicts.
 	Overlapping bool `json:"overlapping,omitzero"`
 }
 
@@ -428,7 +435,7 @@ type ListMemoriesInput struct {
 
 // SearchMemoryInput is the input of search_memory.
 type SearchMemoryInput struct {
-	// Sought as a whole in the key and the value, in any case.
+	// A phrase to find in the key or the value, ignoring case.
 	Query string `json:"query"`
 	MemoryFilter
 	Limit int `json:"limit,omitzero"`
@@ -442,7 +449,7 @@ type DeleteMemoryInput struct {
 // ResolveMemoryInput is the input of resolve_memory.
 type ResolveMemoryInput struct {
 	MemorySlot
-	// It need not be one of the old values.
+	// The value to keep. It need not be one of the old values.
 	ChosenValue string `json:"chosenValue"`
 	MemoryLabels
 }
@@ -460,7 +467,7 @@ type RegisterProfileInput struct {
 	VaultPaths  []string `json:"vaultPaths,omitzero"`
 }
 
-// Skill is something that a profile can do. One with no id or no name is
+// Skill is something that a profile can do. A skill with no id or no name is
 // dropped.
 type Skill struct {
 	// Stored in lower case.
@@ -487,8 +494,7 @@ type CreateGoalInput struct {
 	Description  string `json:"description,omitzero"`
 	ParentGoalID string `json:"parentGoalId,omitzero"`
 	OwnerAgentID string `json:"ownerAgentId,omitzero"`
-	// The id to give the goal, so that a later effect can name it. It must be
-	// unused.
+	// An unused id to give the goal, so that a later effect can refer to it.
 	GoalID string `json:"goalId,omitzero"`
 }
 
@@ -506,7 +512,7 @@ type ListGoalsInput struct {
 	Type         string `json:"type,omitzero"`
 	Status       string `json:"status,omitzero"`
 	OwnerAgentID string `json:"ownerAgentId,omitzero"`
-	// By default all of them.
+	// By default there is no limit.
 	Limit int `json:"limit,omitzero"`
 }
 
@@ -517,7 +523,7 @@ type GetGoalInput struct {
 
 // GetGoalCascadeInput is the input of get_goal_cascade.
 type GetGoalCascadeInput struct {
-	// By default every goal that has no parent.
+	// The root of the tree. By default every goal that has no parent.
 	GoalID string `json:"goalId,omitzero"`
 }
 
@@ -525,14 +531,13 @@ type GetGoalCascadeInput struct {
 type DispatchTaskInput struct {
 	Title       string `json:"title"`
 	Description string `json:"description,omitzero"`
-	// If set, only an agent of this profile may take it.
+	// If set, only an agent of this profile may take the task.
 	ProfileSlug string `json:"profileSlug,omitzero"`
 	Priority    string `json:"priority,omitzero"`
 	GoalID      string `json:"goalId,omitzero"`
 	// A subtask inherits nothing, and does not hold up its parent.
 	ParentTaskID string `json:"parentTaskId,omitzero"`
-	// The id to give the task, so that a later effect can name it. It must be
-	// unused.
+	// An unused id to give the task, so that a later effect can refer to it.
 	TaskID string `json:"taskId,omitzero"`
 }
 
@@ -596,17 +601,17 @@ type RegisterVaultInput struct {
 
 // ListVaultDocsInput is the input of list_vault_docs.
 type ListVaultDocsInput struct {
-	// Only those that have all of these.
+	// Only documents that have all of these tags.
 	Tags  []string `json:"tags,omitzero"`
 	Limit int      `json:"limit,omitzero"`
 }
 
 // SearchVaultInput is the input of search_vault.
 type SearchVaultInput struct {
-	// Up to 128 different words. Each that occurs in a text adds its length to the
-	// score.
+	// Up to 128 different words. Each word found in a text adds its length to that
+	// text's score.
 	Query string `json:"query"`
-	// Only those that have all of these.
+	// Only documents that have all of these tags.
 	Tags  []string `json:"tags,omitzero"`
 	Limit int      `json:"limit,omitzero"`
 }
@@ -618,51 +623,52 @@ type GetVaultDocInput struct {
 
 // QueryContextInput is the input of query_context.
 type QueryContextInput struct {
-	// Up to 128 different words. Each that occurs in a text adds its length to the
-	// score.
+	// Up to 128 different words. Each word found in a text adds its length to that
+	// text's score.
 	Query string `json:"query"`
 	// Include this channel's memories. The caller must be a member.
 	ChannelID string `json:"channelId,omitzero"`
 	Limit     int    `json:"limit,omitzero"`
 }
 
-// WatchInput is the input of watch. A change must pass every filter that is
-// given, and a filter of another kind is an error.
+// WatchInput is the input of watch. A change must match every filter that is
+// given. A filter that belongs to another "kind" is an error.
 type WatchInput struct {
 	Kind string `json:"kind"`
-	// Replaces the caller's watch of this id. By default it follows from the other
-	// fields, so that a repeat changes nothing.
+	// Replaces the caller's watch with this id. By default the id is derived from
+	// the other fields, so repeating a call changes nothing.
 	WatchID string `json:"watchId,omitzero"`
 	// For tasks: the status after the change.
 	Status string `json:"status,omitzero"`
-	// For tasks.
+	// For tasks: only tasks for this profile.
 	ProfileSlug string `json:"profileSlug,omitzero"`
-	// For tasks: those of whichever profile the watcher has.
+	// For tasks: only tasks for the watcher's current profile.
 	OwnProfile bool `json:"ownProfile,omitzero"`
-	// For tasks.
+	// For tasks: only this task.
 	TaskID string `json:"taskId,omitzero"`
-	// For tasks.
+	// For tasks: only tasks of this goal.
 	GoalID string `json:"goalId,omitzero"`
-	// For tasks.
+	// For tasks: only tasks assigned to this agent.
 	AssignedAgentID string `json:"assignedAgentId,omitzero"`
-	// For tasks: those that the watcher dispatched.
+	// For tasks: only tasks that the watcher dispatched.
 	OwnDispatch bool `json:"ownDispatch,omitzero"`
-	// For tasks: when the watch is new or has missed notices, also send a notice
-	// for each that matches now, as far as the queue has room.
+	// For tasks: if the watch is new or has missed notices, also send a notice for
+	// each task that already matches, while the queue has room.
 	Backlog bool `json:"backlog,omitzero"`
 	// For memory: a glob of keys, in which "*" stands for any text and "?" for one
 	// character.
 	Key string `json:"key,omitzero"`
-	// For memory. By default all that the watcher can see, in any of its channels.
+	// For memory: only this scope. By default every memory that the watcher can
+	// see, in any of its channels.
 	Scope string `json:"scope,omitzero"`
-	// For memory: only this channel's. The caller must be a member.
+	// For memory: only this channel's memories. The caller must be a member.
 	ChannelID string `json:"channelId,omitzero"`
-	// For claims: those that could match a path in common with one of these paths
+	// For claims: only claims that could match the same path as one of these paths
 	// or globs.
 	Files []string `json:"files,omitzero"`
 	// Leave out the watcher's own changes.
 	OthersOnly bool `json:"othersOnly,omitzero"`
-	// The priority of its notices.
+	// The priority of the notices.
 	Priority *Priority `json:"priority,omitzero"`
 	// How long a notice may stay unacknowledged. The default is 7 days.
 	TTLSeconds int64 `json:"ttlSeconds,omitzero"`
@@ -703,12 +709,12 @@ type LeaveChannelResult struct {
 // SendResult is the result of send_channel and send_direct.
 type SendResult struct {
 	MessageID string `json:"messageId"`
-	// One for each recipient, in the same order.
+	// One id for each recipient, in the order of "recipientAgentIds".
 	DeliveryIDs       []string `json:"deliveryIds"`
 	RecipientAgentIDs []string `json:"recipientAgentIds"`
 	// Deliveries that were evicted to make room.
 	DroppedDeliveryIDs []string `json:"droppedDeliveryIds"`
-	// Members that did not get it because their queue is full.
+	// Members that did not get the message because their queue is full.
 	RejectedAgentIDs []string `json:"rejectedAgentIds"`
 }
 
@@ -717,18 +723,18 @@ type PollResult struct {
 	Deliveries []Delivery `json:"deliveries"`
 	// Deliveries that this poll found expired.
 	ExpiredDeliveryIDs []string `json:"expiredDeliveryIds"`
-	// Deliveries that did not fit this time. They stay pending.
+	// Deliveries that did not fit in this poll's byte budget. They stay pending.
 	PrunedDeliveryIDs []string `json:"prunedDeliveryIds"`
-	// Deliveries larger than the whole budget. Fetch them with a larger one, or
+	// Deliveries larger than the whole budget. Poll with a larger budget, or
 	// acknowledge them.
 	Oversized []OversizedDelivery `json:"oversized"`
 }
 
 // Delivery is one recipient's copy of a message.
 type Delivery struct {
-	// Names this copy, for "ack".
+	// Identifies this copy. Pass it to "ack".
 	DeliveryID string `json:"deliveryId"`
-	// The same in every copy, for "replyTo".
+	// The same in every copy of the message. A reply puts it in "replyTo".
 	MessageID string `json:"messageId"`
 	// Null for a direct message.
 	ChannelID *string `json:"channelId"`
@@ -741,19 +747,20 @@ type Delivery struct {
 	Priority    Priority `json:"priority"`
 	Type        string   `json:"type"`
 	Content     string   `json:"content"`
-	// Counts up for each recipient.
+	// Increases with each delivery to this recipient.
 	SequenceNumber int64          `json:"sequenceNumber"`
 	Context        MessageContext `json:"context"`
 	Ack            AckRequest     `json:"ack"`
-	// When it was sent, as "2026-06-01T09:00:07.013Z".
+	// When the message was sent, such as "2026-06-01T09:00:07.013Z".
 	Timestamp  string `json:"timestamp"`
 	TTLSeconds int64  `json:"ttlSeconds"`
-	// "queued" the first time it is handed out, and then "surfaced".
+	// "queued" the first time that the recipient gets the delivery, and "surfaced"
+	// after that.
 	State              string `json:"state"`
 	DestinationAgentID string `json:"destinationAgentId"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero"`
-	// In "on_messages": which attempt this is, from 1.
+	// In "on_messages": the number of this attempt, starting at 1.
 	Attempt int `json:"attempt,omitzero"`
 }
 
@@ -764,7 +771,7 @@ type Sender struct {
 	Name      string `json:"name"`
 }
 
-// MessageContext is what a recipient needs to rank a message.
+// MessageContext holds what a recipient needs to rank a message.
 type MessageContext struct {
 	RelevanceTags    []string `json:"relevanceTags"`
 	Confidence       float64  `json:"confidence"`
@@ -773,13 +780,14 @@ type MessageContext struct {
 	PayloadByteSize int64 `json:"payloadByteSize"`
 }
 
-// AckRequest is the acknowledgement that a sender means to look at.
+// AckRequest holds the level of acknowledgement that the sender intends to
+// check.
 type AckRequest struct {
 	RequestLevel string `json:"requestLevel"`
 }
 
-// OversizedDelivery is a pending delivery that no poll with this budget can
-// return.
+// OversizedDelivery is a pending delivery that is larger than the poll's whole
+// byte budget.
 type OversizedDelivery struct {
 	DeliveryID      string `json:"deliveryId"`
 	PayloadByteSize int64  `json:"payloadByteSize"`
@@ -798,7 +806,7 @@ type MessageStatusResult struct {
 	Deliveries []DeliveryStatus `json:"deliveries"`
 }
 
-// DeliveryStatus is what became of one delivery.
+// DeliveryStatus reports what happened to one delivery.
 type DeliveryStatus struct {
 	DeliveryID       string `json:"deliveryId"`
 	RecipientAgentID string `json:"recipientAgentId"`
@@ -830,8 +838,8 @@ type StateEntry struct {
 
 // HTTPStartResult is the result of http_start.
 type HTTPStartResult struct {
-	// Good until the request is read to its end, fails or is cancelled, or the call
-	// ends.
+	// Valid until the response is read to its end, the request fails or is
+	// cancelled, or the call into the plugin ends.
 	RequestID string `json:"requestId"`
 }
 
@@ -842,26 +850,26 @@ type HTTPReadResult struct {
 	// The address that answered, after any redirects. It has no fragment, user name
 	// or password, and secrets are blanked.
 	URL string `json:"url,omitzero"`
-	// A redirect was followed.
+	// Whether a redirect was followed.
 	Redirected bool `json:"redirected,omitzero"`
 	// Names are in lower case, and a repeated header's values are joined by commas.
 	Headers map[string]string `json:"headers,omitzero"`
-	// What has arrived since the last read.
+	// The bytes that have arrived since the last read.
 	Body []byte `json:"bodyBase64"`
-	// This is the end of the body.
+	// Whether the body has ended.
 	Done bool `json:"done"`
 }
 
 // WaitResult is the result of wait.
 type WaitResult struct {
 	ReadyRequestIDs []string `json:"readyRequestIds"`
-	// There is such mail. "poll" returns it.
+	// Whether there is new mail of at least "minPriority". "poll" returns it.
 	Mail bool `json:"mail"`
 }
 
 // ListFilesResult is the result of list_files.
 type ListFilesResult struct {
-	// In byte order of the path.
+	// Sorted by path, in byte order.
 	Files []File `json:"files"`
 	// Whether there is another page.
 	More bool `json:"more"`
@@ -869,7 +877,7 @@ type ListFilesResult struct {
 
 // File is a file that a plugin may read.
 type File struct {
-	// From the root, with "/" between folders.
+	// Relative to the root, with "/" between folders.
 	Path string `json:"path"`
 	// In bytes.
 	Size int64 `json:"size"`
@@ -878,22 +886,22 @@ type File struct {
 // ReadFileResult is the result of read_file.
 type ReadFileResult struct {
 	Content []byte `json:"contentBase64"`
-	// That of the whole file.
+	// The size of the whole file, in bytes.
 	Size int64 `json:"size"`
 }
 
 // ListToolsResult is the result of list_tools.
 type ListToolsResult struct {
-	// By name.
+	// Sorted by name.
 	Tools []Tool `json:"tools"`
 }
 
 // Tool is a function that a plugin offers to other agents.
 type Tool struct {
-	// In "list_tools" it has the plugin's name and a dot in front.
+	// "list_tools" gives the full name, as "PLUGIN.TOOL".
 	Name        string `json:"name"`
 	Description string `json:"description,omitzero"`
-	// A JSON Schema for its arguments. By default any object.
+	// A JSON Schema for the tool's arguments. By default any object.
 	InputSchema json.RawMessage `json:"inputSchema,omitzero"`
 }
 
@@ -911,12 +919,12 @@ type RunSendResult struct {
 // RunAck says that a session has accepted a message.
 type RunAck struct {
 	OK bool `json:"ok"`
-	// It was accepted before.
+	// Whether the session had already accepted this message.
 	Duplicate        bool   `json:"duplicate"`
 	MessageID        string `json:"messageId"`
 	SessionID        string `json:"sessionId"`
 	AcceptedAtUnixMs int64  `json:"acceptedAtUnixMs"`
-	// "SESSION_STATE_" and the state after the message.
+	// The session's state after the message, prefixed with "SESSION_STATE_".
 	SessionState string `json:"sessionState"`
 }
 
@@ -931,7 +939,7 @@ type RunEventsResult struct {
 type RunEvent struct {
 	ID    string `json:"id"`
 	RunID string `json:"runId"`
-	// It starts at 1, and rises.
+	// The event's position in the log, starting at 1.
 	Seq           int64        `json:"seq"`
 	Ts            string       `json:"ts"`
 	Type          string       `json:"type"`
@@ -944,22 +952,23 @@ type RunEvent struct {
 	Data json.RawMessage `json:"data"`
 }
 
-// EventSubject is what an event is about.
+// EventSubject identifies what an event is about.
 type EventSubject struct {
 	Kind string `json:"kind"`
 	ID   string `json:"id"`
 }
 
-// EventSource is where an event comes from.
+// EventSource identifies where an event comes from.
 type EventSource struct {
-	// "runtime" for what follows from a message, and otherwise "control-plane".
+	// "runtime" for an event that a message caused, and otherwise "control-plane".
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// The message's type.
 	RawType string `json:"rawType,omitzero"`
 }
 
-// EventTrace is on the events of the run itself.
+// EventTrace holds the run's trace id. Only the events about the run itself
+// have it.
 type EventTrace struct {
 	TraceID string `json:"traceId"`
 }
@@ -970,7 +979,7 @@ type RunStateResult struct {
 	Session RunSession `json:"session"`
 }
 
-// RunSummary is where a run stands.
+// RunSummary reports a run's status.
 type RunSummary struct {
 	RunID            string `json:"runId"`
 	Status           string `json:"status"`
@@ -985,7 +994,7 @@ type RunSummary struct {
 type RunSession struct {
 	// "OPEN", "RESOLVED", "EXPIRED" or "CANCELLED".
 	State string `json:"state"`
-	// Its shape depends on the mode, and its keys are in snake_case.
+	// The mode's own state, with keys in snake_case. Its shape depends on the mode.
 	ModeState json.RawMessage `json:"modeState"`
 	// The Commitment's payload, with keys in snake_case.
 	Resolution json.RawMessage `json:"resolution,omitzero"`
@@ -993,12 +1002,12 @@ type RunSession struct {
 
 // ListAgentsResult is the result of list_agents.
 type ListAgentsResult struct {
-	// By id.
+	// Sorted by id.
 	Agents []Peer `json:"agents"`
 	Truncation
 }
 
-// Peer is an agent with its load.
+// Peer describes an agent and how much work it has waiting.
 type Peer struct {
 	Presence
 	MaxPendingMessages int64 `json:"maxPendingMessages"`
@@ -1018,7 +1027,7 @@ type GetSessionContextResult struct {
 	Truncation
 }
 
-// Presence is an agent with its session.
+// Presence describes an agent and its session.
 type Presence struct {
 	AgentID   string `json:"agentId"`
 	SessionID string `json:"sessionId"`
@@ -1027,11 +1036,11 @@ type Presence struct {
 	RegisteredAt string `json:"registeredAt"`
 	// "active" or "sleeping".
 	Status string `json:"status"`
-	// The profile whose tasks it may take.
+	// The profile whose tasks the agent may take.
 	ProfileSlug  *string  `json:"profileSlug"`
 	Role         string   `json:"role,omitzero"`
 	InterestTags []string `json:"interestTags"`
-	// Sorted.
+	// The channels that the agent has joined, sorted.
 	Channels []string `json:"channels"`
 }
 
@@ -1042,11 +1051,12 @@ type PendingMail struct {
 	Steering  int64 `json:"steering"`
 	Advisory  int64 `json:"advisory"`
 	Info      int64 `json:"info"`
-	// The first of them, by priority and then sequence.
+	// The first pending deliveries, sorted by priority and then sequence.
 	Deliveries []MailPreview `json:"deliveries"`
 }
 
-// MailPreview is a look at a delivery, which does not count as receiving it.
+// MailPreview summarizes a delivery. Previewing a delivery does not count as
+// receiving it.
 type MailPreview struct {
 	DeliveryID    string   `json:"deliveryId"`
 	MessageID     string   `json:"messageId"`
@@ -1056,20 +1066,21 @@ type MailPreview struct {
 	Priority      Priority `json:"priority"`
 	PriorityLabel string   `json:"priorityLabel"`
 	Type          string   `json:"type"`
-	// Up to 200 characters.
+	// The first 200 characters of the content.
 	ContentPreview string `json:"contentPreview"`
 	Timestamp      string `json:"timestamp"`
 	State          string `json:"state"`
 }
 
-// ClaimsByHolder is every live claim.
+// ClaimsByHolder lists every live claim, split into the caller's own and those
+// of other agents.
 type ClaimsByHolder struct {
 	Own   []Claim `json:"own"`
 	Peers []Claim `json:"peers"`
 }
 
-// Claim is an agent's word that it is working on a path. It is advisory, and
-// live until it is released or expires.
+// Claim announces that an agent is working on a path. A claim is advisory, and
+// stays live until it is released or expires.
 type Claim struct {
 	// Shared by the paths that were claimed together.
 	ClaimID   string `json:"claimId"`
@@ -1100,22 +1111,22 @@ type LifecycleResult struct {
 // ClaimFilesResult is the result of claim_files.
 type ClaimFilesResult struct {
 	ClaimID string `json:"claimId"`
-	// The new claims, by path.
+	// The new claims, sorted by path.
 	Claims []Claim `json:"claims"`
-	// Other agents' live claims that could match a path in common with these.
+	// Other agents' live claims that could match the same path as a new claim.
 	Conflicts []Claim `json:"conflicts"`
 	Truncation
 }
 
 // ReleaseFilesResult is the result of release_files.
 type ReleaseFilesResult struct {
-	// Those that the caller held.
+	// The paths or globs on which the caller held a claim.
 	ReleasedFiles []string `json:"releasedFiles"`
 }
 
 // ListLocksResult is the result of list_locks.
 type ListLocksResult struct {
-	// By path, then age.
+	// Sorted by path, and then by age.
 	Claims []Claim `json:"claims"`
 	Truncation
 }
@@ -1127,7 +1138,7 @@ type SetMemoryResult struct {
 	Conflicts int64 `json:"conflicts"`
 }
 
-// Memory is one value of a key. A key can hold several, which is a conflict.
+// Memory is one value of a key. A key that holds several values has a conflict.
 type Memory struct {
 	MemoryID      string   `json:"memoryId"`
 	Scope         string   `json:"scope"`
@@ -1145,18 +1156,18 @@ type Memory struct {
 
 // GetMemoryResult is the result of get_memory.
 type GetMemoryResult struct {
-	// Null if no scope was given and none has the key.
+	// The scope that was read. Null if no scope was given and no scope has the key.
 	ResolvedScope *string `json:"resolvedScope"`
-	// The latest first.
+	// Newest first.
 	Entries []Memory `json:"entries"`
-	// Whether there is more than one.
+	// Whether the key holds more than one value.
 	Conflicts bool `json:"conflicts"`
 	Truncation
 }
 
 // MemoriesResult is the result of list_memories and search_memory.
 type MemoriesResult struct {
-	// The latest first.
+	// Newest first.
 	Entries []Memory `json:"entries"`
 	Truncation
 }
@@ -1177,8 +1188,8 @@ type ProfileResult struct {
 	Profile Profile `json:"profile"`
 }
 
-// Profile is a kind of worker. Its slug decides who may take a task, and the
-// rest is for agents to read.
+// Profile describes a kind of worker. Its slug decides who may take a task. The
+// other fields are for agents to read.
 type Profile struct {
 	Slug        string   `json:"slug"`
 	Name        string   `json:"name"`
@@ -1192,7 +1203,7 @@ type Profile struct {
 
 // ProfilesResult is the result of list_profiles and find_profiles.
 type ProfilesResult struct {
-	// By slug.
+	// Sorted by slug.
 	Profiles []Profile `json:"profiles"`
 	Truncation
 }
@@ -1202,7 +1213,8 @@ type GoalResult struct {
 	Goal Goal `json:"goal"`
 }
 
-// Goal is what tasks are for. Its status never changes by itself.
+// Goal is an objective that tasks contribute to. Its status never changes by
+// itself.
 type Goal struct {
 	GoalID           string       `json:"goalId"`
 	Type             string       `json:"type"`
@@ -1217,21 +1229,22 @@ type Goal struct {
 	Progress         GoalProgress `json:"progress"`
 }
 
-// GoalProgress counts a goal's own tasks, and not those of the goals below it.
+// GoalProgress counts a goal's own tasks. It leaves out the tasks of the goals
+// below it.
 type GoalProgress struct {
-	// Those not archived, cancelled ones too.
+	// The tasks that are not archived, including cancelled tasks.
 	TotalTasks int64 `json:"totalTasks"`
-	// Those of them that are done.
+	// The tasks that are done and not archived.
 	CompletedTasks int64 `json:"completedTasks"`
-	// One over the other, or 0 with no tasks.
+	// "completedTasks" divided by "totalTasks", or 0 if there are no tasks.
 	CompletionRatio float64 `json:"completionRatio"`
-	// Those that are done and archived, which the other fields leave out.
+	// The tasks that are done and archived. The other fields leave them out.
 	ArchivedCompletedTasks int64 `json:"archivedCompletedTasks"`
 }
 
 // ListGoalsResult is the result of list_goals.
 type ListGoalsResult struct {
-	// The oldest first.
+	// Oldest first.
 	Goals []Goal `json:"goals"`
 	Truncation
 }
@@ -1239,9 +1252,9 @@ type ListGoalsResult struct {
 // GetGoalResult is the result of get_goal.
 type GetGoalResult struct {
 	Goal Goal `json:"goal"`
-	// From the root to the parent.
+	// The goal's ancestors, from the root down to its parent.
 	Ancestry []Goal `json:"ancestry"`
-	// The direct ones, the oldest first.
+	// The goal's direct children, oldest first.
 	Children []Goal `json:"children"`
 	Truncation
 }
@@ -1252,7 +1265,7 @@ type GetGoalCascadeResult struct {
 	Truncation
 }
 
-// GoalTree is a goal with all that lies below it, down to 1,000 levels.
+// GoalTree is a goal with its descendants, down to 1,000 levels.
 type GoalTree struct {
 	Goal
 	Children []GoalTree `json:"children"`
@@ -1268,7 +1281,7 @@ type Task struct {
 	TaskID      string `json:"taskId"`
 	Title       string `json:"title"`
 	Description string `json:"description"`
-	// If set, only an agent of this profile may take it.
+	// If set, only an agent of this profile may take the task.
 	ProfileSlug *string `json:"profileSlug"`
 	// From "P0", the most urgent, to "P3".
 	Priority          string  `json:"priority"`
@@ -1278,7 +1291,7 @@ type Task struct {
 	DispatcherAgentID string  `json:"dispatcherAgentId"`
 	AssignedAgentID   *string `json:"assignedAgentId"`
 	Result            *string `json:"result"`
-	// Why it is blocked or cancelled.
+	// Why the task is blocked or cancelled.
 	Reason     *string `json:"reason"`
 	CreatedAt  string  `json:"createdAt"`
 	UpdatedAt  string  `json:"updatedAt"`
@@ -1288,17 +1301,17 @@ type Task struct {
 // GetTaskResult is the result of get_task.
 type GetTaskResult struct {
 	Task Task `json:"task"`
-	// The direct ones, the oldest first.
+	// The task's direct subtasks, oldest first.
 	Subtasks []Task `json:"subtasks"`
-	// From the root to the task's own goal. Empty for a caller that may not read
-	// "goals".
+	// The goals from the root down to the task's own goal. Empty for a caller that
+	// may not read "goals".
 	GoalChain []Goal `json:"goalChain"`
 	Truncation
 }
 
 // ListTasksResult is the result of list_tasks.
 type ListTasksResult struct {
-	// The most urgent first, and then the newest.
+	// Most urgent first, and then newest first.
 	Tasks []Task `json:"tasks"`
 	Truncation
 }
@@ -1308,14 +1321,14 @@ type RegisterVaultResult struct {
 	RootPath            string   `json:"rootPath"`
 	IndexedDocs         int      `json:"indexedDocs"`
 	SupportedExtensions []string `json:"supportedExtensions"`
-	// The first 1,000 of what was left out.
+	// The first 1,000 files and folders that were left out.
 	Skipped []SkippedFile `json:"skipped"`
 }
 
-// SkippedFile is a file or a folder that is not in the vault.
+// SkippedFile is a file or a folder that was left out of the vault.
 type SkippedFile struct {
 	Path string `json:"path"`
-	// The cause in words.
+	// Why it was left out.
 	Reason string `json:"reason"`
 }
 
@@ -1325,14 +1338,15 @@ type DocsResult struct {
 	Truncation
 }
 
-// Doc is a text file, as it was when its folder became the vault.
+// Doc describes a text file as it was when its folder was loaded into the
+// vault.
 type Doc struct {
 	DocID string `json:"docId"`
-	// Relative to the folder, with "/".
+	// Relative to the vault's folder, with "/" between folders.
 	Path string `json:"path"`
-	// Its first heading, or else its name.
+	// The file's first heading, or else its name.
 	Title string `json:"title"`
-	// The words of its path.
+	// The words in the file's path.
 	Tags []string `json:"tags"`
 	// When the file was last changed.
 	UpdatedAt  string `json:"updatedAt"`
@@ -1352,7 +1366,7 @@ type FullDoc struct {
 
 // QueryContextResult is the result of query_context.
 type QueryContextResult struct {
-	// The highest score first.
+	// Highest score first.
 	Results []ContextHit `json:"results"`
 	Truncation
 }
@@ -1366,9 +1380,9 @@ type ContextHit struct {
 	// The text around the query's first word.
 	Snippet string `json:"snippet"`
 	Score   int    `json:"score"`
-	// For a goal "type", "status" and "parentGoalId"; for a memory "scope",
-	// "channelId" and "tags"; for a task "status", "goalId" and "profileSlug"; for
-	// a document "path" and "tags".
+	// A goal has "type", "status" and "parentGoalId". A memory has "scope",
+	// "channelId" and "tags". A task has "status", "goalId" and "profileSlug". A
+	// document has "path" and "tags".
 	Metadata json.RawMessage `json:"metadata"`
 }
 
@@ -1383,10 +1397,10 @@ type UnwatchResult struct {
 	Removed bool `json:"removed"`
 }
 
-// Error is a refused operation.
+// Error explains why an operation was refused.
 type Error struct {
 	ReasonCode Code `json:"reasonCode"`
-	// The cause in words, for people. Do not match on it.
+	// A description of the cause, for people. Do not match on it.
 	Message string `json:"message"`
 	// The ids and names involved, such as "field" or "grant".
 	Metadata map[string]string `json:"metadata"`
@@ -1396,37 +1410,39 @@ type Error struct {
 type Failure struct {
 	// The recipient.
 	AgentID string `json:"agentId"`
-	// The dead letter.
+	// The delivery that became a dead letter.
 	DeliveryID string `json:"deliveryId"`
 	// "failed", "expired", "evicted", "queue_full" or "recipient_left".
 	Reason string `json:"reason"`
-	// The cause in words: for "failed", the plugin's last error.
+	// A description of the cause. For "failed", it is the plugin's last error.
 	Error string `json:"error"`
 }
 
 // Notice tells a watcher of one change.
 type Notice struct {
-	// The watches that it passed. An agent gets one notice, however many there are.
+	// The watches that match the change. An agent gets one notice, however many of
+	// its watches match.
 	WatchIDs []string `json:"watchIds"`
 	// The operation that made the change, or "watch" for the backlog.
 	Op string `json:"op"`
-	// Who made it.
+	// The agent that made the change.
 	AgentID string `json:"agentId"`
 	// The task, after the change.
 	Task *Task `json:"task,omitzero"`
-	// In place of "task", for archive_tasks.
+	// Set in place of "task" when "op" is archive_tasks.
 	ArchivedTaskIDs []string `json:"archivedTaskIds,omitzero"`
 	// The memory's key.
 	Slot *MemorySlot `json:"slot,omitzero"`
 	// The value that was written, unless the key was deleted.
 	Entry *Memory `json:"entry,omitzero"`
-	// The claims that were made or, for any "op" but claim_files, released.
+	// The claims that were made, if "op" is claim_files, or else the claims that
+	// were released.
 	Claims []Claim `json:"claims,omitzero"`
-	// A text was cut to 200 characters, or a list to 20 items.
+	// Whether a text was cut to 200 characters, or a list to 20 items.
 	Shortened bool `json:"shortened,omitzero"`
 }
 
-// MemorySlot is a key in a scope.
+// MemorySlot identifies a key in a scope.
 type MemorySlot struct {
 	Scope string `json:"scope"`
 	Key   string `json:"key"`
@@ -1434,34 +1450,35 @@ type MemorySlot struct {
 	ChannelID string `json:"channelId,omitzero"`
 }
 
-// SendEvent is a send, as a hook sees it.
+// SendEvent describes a send to a hook.
 type SendEvent struct {
 	// The sender's id.
 	From string `json:"from"`
 	// "send_direct" or "send_channel".
 	Op    string   `json:"op"`
 	Input Outgoing `json:"input"`
-	// Only in "message_sent".
+	// Set only in "message_sent".
 	MessageID string `json:"messageId,omitzero"`
 }
 
-// Outgoing is the input of either kind of send, with its defaults filled in.
+// Outgoing is the input of send_direct or send_channel, with its defaults
+// filled in.
 type Outgoing struct {
 	DestinationAgentID string `json:"destinationAgentId,omitzero"`
 	ChannelID          string `json:"channelId,omitzero"`
 	Draft
 }
 
-// ToolEvent is a call of a tool, as a hook sees it.
+// ToolEvent describes a tool call to a hook.
 type ToolEvent struct {
 	Caller string `json:"caller"`
-	// With its plugin's name and a dot in front.
+	// The tool's full name, as "PLUGIN.TOOL".
 	Tool   string          `json:"tool"`
 	Params json.RawMessage `json:"params"`
 }
 
-// Bootstrap is all that a participant needs to take its seat in a run. A worker
-// process finds it in the file that MACP_BOOTSTRAP_FILE names.
+// Bootstrap holds everything that a participant needs to take part in a run. A
+// worker process finds it in the file that MACP_BOOTSTRAP_FILE names.
 type Bootstrap struct {
 	Run         BootstrapRun         `json:"run"`
 	Participant BootstrapParticipant `json:"participant"`
@@ -1469,18 +1486,18 @@ type Bootstrap struct {
 	Execution   BootstrapExecution   `json:"execution"`
 	Session     BootstrapSession     `json:"session"`
 	Agent       BootstrapAgent       `json:"agent"`
-	// The first message of the run, which the host has sent.
+	// The first message of the run. The host has already sent it.
 	Kickoff *BootstrapKickoff `json:"kickoff,omitzero"`
 }
 
-// BootstrapRun names the run.
+// BootstrapRun identifies the run.
 type BootstrapRun struct {
 	RunID     string `json:"runId"`
 	SessionID string `json:"sessionId"`
 	TraceID   string `json:"traceId"`
 }
 
-// BootstrapParticipant names the seat.
+// BootstrapParticipant identifies the participant.
 type BootstrapParticipant struct {
 	ParticipantID string `json:"participantId"`
 	// The scenario's "agentRef".
@@ -1489,8 +1506,8 @@ type BootstrapParticipant struct {
 	Role        string `json:"role"`
 }
 
-// BootstrapRuntime is how a process reaches the host. A plugin gets no URL and
-// no key.
+// BootstrapRuntime tells a worker process how to reach the host. A plugin gets
+// no URL and no key.
 type BootstrapRuntime struct {
 	BaseURL         string        `json:"baseUrl"`
 	MessageEndpoint string        `json:"messageEndpoint"`
@@ -1500,15 +1517,17 @@ type BootstrapRuntime struct {
 	JoinMetadata    BootstrapJoin `json:"joinMetadata"`
 }
 
-// BootstrapJoin is always "http" and "macp".
+// BootstrapJoin names the transport, which is always "http", and the message
+// format, which is always "macp".
 type BootstrapJoin struct {
 	Transport     string `json:"transport"`
 	MessageFormat string `json:"messageFormat"`
 }
 
-// BootstrapExecution is what the session is bound to.
+// BootstrapExecution holds the mode, versions and time limit that the session
+// was started with.
 type BootstrapExecution struct {
-	// Empty for a run that is from no pack.
+	// Empty if the run was not started from a pack.
 	ScenarioRef            string   `json:"scenarioRef"`
 	ModeName               string   `json:"modeName"`
 	ModeVersion            string   `json:"modeVersion"`
@@ -1520,23 +1539,24 @@ type BootstrapExecution struct {
 	Requester              string   `json:"requester,omitzero"`
 }
 
-// BootstrapSession is what the participants have to go on.
+// BootstrapSession holds the run's inputs and lists its participants.
 type BootstrapSession struct {
-	// An object: the run's inputs.
+	// The run's inputs, as an object.
 	Context      json.RawMessage `json:"context"`
 	Participants []string        `json:"participants"`
 	Metadata     json.RawMessage `json:"metadata"`
 }
 
-// BootstrapAgent is from the agent's manifest.
+// BootstrapAgent holds the agent's manifest and framework settings.
 type BootstrapAgent struct {
-	// "{}" if it has none.
+	// "{}" if the agent has no manifest.
 	Manifest        json.RawMessage `json:"manifest"`
 	Framework       string          `json:"framework"`
 	FrameworkConfig json.RawMessage `json:"frameworkConfig,omitzero"`
 }
 
-// BootstrapKickoff is a message, with its payload as it was written.
+// BootstrapKickoff is the first message of a run, with its payload as it was
+// written.
 type BootstrapKickoff struct {
 	MessageType string          `json:"messageType"`
 	Payload     json.RawMessage `json:"payload"`
@@ -1550,9 +1570,10 @@ type wireStartInput struct {
 	Config json.RawMessage `json:"config"`
 	// The operator's "env" for this entry, and a placeholder for each secret.
 	Env map[string]string `json:"env"`
-	// The operations that need a grant and have it, for at least some input.
+	// The operations that need a grant and that the plugin may call, at least with
+	// some inputs.
 	Granted []string `json:"granted,omitzero"`
-	// The instance is for hooks alone, and may not write.
+	// Whether this instance runs only hooks. Such an instance may not write.
 	ForHooks bool `json:"forHooks,omitzero"`
 }
 
@@ -1564,25 +1585,26 @@ type wireMessagesInput struct {
 // wireTimerInput is the input of on_timer, which runs when a timer is due.
 type wireTimerInput struct {
 	Name string `json:"name"`
-	// What "schedule" was given, or null.
+	// The "data" that was passed to "schedule", or null.
 	Data json.RawMessage `json:"data"`
 }
 
-// wireRunCall is the input of on_run_events, which gets what is new in one run.
+// wireRunCall is the input of on_run_events, which gets the new events of one
+// run.
 type wireRunCall struct {
 	Bootstrap Bootstrap  `json:"bootstrap"`
 	Events    []RunEvent `json:"events"`
-	// The run's status now, which may be ahead of the events.
+	// The run's current status, which may be newer than the events.
 	Status string `json:"status"`
 }
 
 // wireToolCall is the input of on_tool.
 type wireToolCall struct {
-	// As in the manifest.
+	// The tool's name in the manifest.
 	Name string `json:"name"`
-	// They fit the tool's schema.
+	// The host has checked the arguments against the tool's schema.
 	Arguments json.RawMessage `json:"arguments"`
-	// The agent that calls.
+	// The id of the calling agent.
 	Caller string `json:"caller"`
 }
 
@@ -1601,21 +1623,22 @@ type wireStartOutput struct {
 
 // wireMessagesOutput is the output of on_messages.
 type wireMessagesOutput struct {
-	// They commit in this order.
+	// The host commits the outcomes in this order.
 	Outcomes []wireOutcome `json:"outcomes"`
 }
 
-// wireOutcome is a plugin's answer to one delivery. With neither an error nor a
-// wish to retry it is done: its effects and the acknowledgement commit in one
-// transaction.
+// wireOutcome is a plugin's answer to one delivery. If it has neither "error"
+// nor "retryAfterMs", the delivery is done, and the effects and the
+// acknowledgement commit in one transaction.
 type wireOutcome struct {
 	DeliveryID string       `json:"deliveryId"`
 	Effects    []wireEffect `json:"effects,omitzero"`
-	// It failed, and is tried again later.
+	// Why the handler failed. The delivery is tried again later.
 	Error *string `json:"error,omitzero"`
-	// With "error": it goes straight to the dead letters.
+	// With "error": the delivery becomes a dead letter without another attempt.
 	Permanent bool `json:"permanent,omitzero"`
-	// Not now. This does not count as a failure.
+	// Asks for the delivery again after this delay. This does not count as a
+	// failure.
 	RetryAfterMs *int64 `json:"retryAfterMs,omitzero"`
 }
 
@@ -1623,25 +1646,25 @@ type wireOutcome struct {
 type wireEffect struct {
 	Op    string          `json:"op"`
 	Input json.RawMessage `json:"input,omitzero"`
-	// If it is refused, skip it and commit the rest.
+	// If the host refuses this effect, it skips the effect and commits the rest.
 	Optional bool `json:"optional,omitzero"`
 }
 
 // wireTimerOutput is the output of on_timer.
 type wireTimerOutput struct {
-	// They commit together with the timer's firing.
+	// These effects commit together with the timer's firing.
 	Effects []wireEffect `json:"effects,omitzero"`
 }
 
 // wireRunOutput is the output of on_run_events.
 type wireRunOutput struct {
-	// They commit together with the plugin's position in the run.
+	// These effects commit together with the plugin's position in the run.
 	Effects []wireEffect `json:"effects,omitzero"`
-	// It failed, and gets the events again later.
+	// Why the handler failed. The plugin gets the events again later.
 	Error *string `json:"error,omitzero"`
-	// With "error": it leaves the run.
+	// With "error": the plugin leaves the run.
 	Permanent bool `json:"permanent,omitzero"`
-	// Not now. This does not count as a failure.
+	// Asks for the events again after this delay. This does not count as a failure.
 	RetryAfterMs *int64 `json:"retryAfterMs,omitzero"`
 }
 
@@ -1649,13 +1672,13 @@ type wireRunOutput struct {
 type wireToolOutput struct {
 	// By default null.
 	Result json.RawMessage `json:"result,omitzero"`
-	// They commit before the caller gets the result.
+	// These effects commit before the caller gets the result.
 	Effects []wireEffect `json:"effects,omitzero"`
-	// It failed. The caller gets this text, and no effect happens.
+	// Why the tool failed. The caller gets this text, and no effect commits.
 	Error *string `json:"error,omitzero"`
 }
 
-// wireHookOutput is the output of on_hook. An empty one changes nothing.
+// wireHookOutput is the output of on_hook. An empty output changes nothing.
 type wireHookOutput struct {
 	// For "message_sending": the new content.
 	Content *string `json:"content,omitzero"`
@@ -1665,11 +1688,12 @@ type wireHookOutput struct {
 	Params json.RawMessage `json:"params,omitzero"`
 	// For "before_tool_call": the tool is not called.
 	Block bool `json:"block,omitzero"`
-	// Why it cancelled or blocked. The sender or caller is told.
+	// Why the hook cancelled the send or blocked the call. The sender or caller
+	// gets this text.
 	Reason string `json:"reason,omitzero"`
 }
 
-// Draft is a message to be sent, apart from where it goes.
+// Draft is a message to be sent, without its destination.
 type Draft struct {
 	// UTF-8 text. It arrives byte for byte.
 	Content string `json:"content"`
@@ -1682,27 +1706,26 @@ type Draft struct {
 	RelevanceTags []string `json:"relevanceTags,omitzero"`
 	// How sure the sender is.
 	Confidence *float64 `json:"confidence,omitzero"`
-	// What the content rests on, such as paths or URLs.
+	// The content's sources, such as paths or URLs.
 	SourceReferences []string `json:"sourceReferences,omitzero"`
-	// How long it may stay unacknowledged: at most 100 years. By default an hour,
-	// or for a reply as long as the message that it answers if that is longer. The
-	// host extends the default while a plugin has yet to handle the message, and
-	// after an outage.
+	// How long the message may stay unacknowledged: at most 100 years. The default
+	// is an hour. For a reply, the default is the TTL of the message that it
+	// answers, if that is longer. The host extends a default TTL while a plugin has
+	// yet to handle the message, and after an outage.
 	TTLSeconds int64 `json:"ttlSeconds,omitzero"`
-	// The highest acknowledgement that the sender means to look at.
+	// The highest level of acknowledgement that the sender intends to check.
 	AckLevel string `json:"ackLevel,omitzero"`
-	// The id to give the message, so that a later effect can name it. It must be
-	// unused.
+	// An unused id to give the message, so that a later effect can refer to it.
 	MessageID string `json:"messageId,omitzero"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero"`
-	// A repeat by the same sender within the TTL returns the first result and sends
-	// nothing.
+	// If the sender repeats this key within the TTL, the call returns the first
+	// result and sends nothing.
 	IdempotencyKey string `json:"idempotencyKey,omitzero"`
-	// At a full queue, "evict" drops the oldest unread delivery of the lowest
-	// priority, unless that is higher than this one's, and keeps it as a dead
-	// letter. "skip" leaves that recipient out. "reject" sends to everyone or to
-	// nobody.
+	// What to do if a recipient's queue is full. "evict" makes the oldest unread
+	// delivery of the lowest priority a dead letter, unless its priority is higher
+	// than this message's. "skip" leaves that recipient out. "reject" sends to
+	// everyone or to nobody.
 	IfFull string `json:"ifFull,omitzero"`
 	// If a delivery fails, expires or is evicted, it becomes a dead letter and the
 	// sender gets a reply of type "macp.failed".
@@ -1711,19 +1734,19 @@ type Draft struct {
 
 // RunMessage is a message to a run's session.
 type RunMessage struct {
-	// The participant. It is needed only by an agent that has several seats in the
-	// run.
+	// The sending participant. Only an agent that has several seats in the run
+	// needs to set it.
 	From string `json:"from,omitzero"`
 	// For information only: every participant sees every message.
 	To []string `json:"to,omitzero"`
-	// One of the mode's, or "Commitment", "Signal" or "Progress".
+	// A message type of the run's mode, or "Commitment", "Signal" or "Progress".
 	MessageType string `json:"messageType"`
-	// A message with an id that the run has accepted succeeds again, and does
-	// nothing.
+	// If the run has already accepted a message with this id, the send succeeds and
+	// does nothing.
 	MessageID string `json:"messageId,omitzero"`
 	// An object, with keys in camelCase or snake_case.
 	Payload json.RawMessage `json:"payload,omitzero"`
-	// In place of "payload", as worker processes send it.
+	// An alternative to "payload", in the form that worker processes send.
 	PayloadEnvelope json.RawMessage `json:"payloadEnvelope,omitzero"`
 	// Any object.
 	Metadata json.RawMessage `json:"metadata,omitzero"`
@@ -1741,12 +1764,12 @@ type MemoryFilter struct {
 	Scope string `json:"scope,omitzero"`
 	// Include this channel's memories. The caller must be a member.
 	ChannelID string `json:"channelId,omitzero"`
-	// Only those that have all of these.
+	// Only memories that have all of these tags.
 	Tags []string `json:"tags,omitzero"`
 }
 
-// Truncation is part of each result that has no bound of its own.
+// Truncation is embedded in each result whose size has no other limit.
 type Truncation struct {
-	// Items were left out, to keep the reply within 8 MiB.
+	// Whether items were left out to keep the reply within 8 MiB.
 	Truncated bool `json:"truncated,omitzero"`
 }

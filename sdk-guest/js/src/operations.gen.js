@@ -9,7 +9,7 @@ import { call } from "./link.js";
 export { call };
 
 /**
- * Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default one. A plugin only wakes and changes its interest tags.
+ * Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default channel. A plugin only wakes and changes its interest tags.
  * @param {T.RegisterInput} [input]
  * @returns {T.RegisterResult}
  */
@@ -30,7 +30,7 @@ export const deregister = (input) => call("deregister", input);
 export const joinChannel = (input) => call("join_channel", input);
 
 /**
- * Leaves a channel. Mail already delivered stays.
+ * Leaves a channel. Mail that is already in the agent's queue stays there.
  * @param {T.LeaveChannelInput} [input]
  * @returns {T.LeaveChannelResult}
  */
@@ -65,7 +65,7 @@ export const poll = (input) => call("poll", input);
 export const ack = (input) => call("ack", input);
 
 /**
- * Tells the sender of a message what became of each delivery.
+ * Tells the sender of a message what happened to each delivery.
  * @param {T.MessageStatusInput} input
  * @returns {T.MessageStatusResult}
  */
@@ -86,7 +86,7 @@ export const stateGet = (input) => call("state_get", input);
 export const stateSet = (input) => call("state_set", input);
 
 /**
- * Removes a key. A missing key is no error.
+ * Removes a key. A missing key is not an error.
  * @param {T.StateDeleteInput} input
  * @returns {T.Empty}
  */
@@ -100,56 +100,56 @@ export const stateDelete = (input) => call("state_delete", input);
 export const stateList = (input) => call("state_list", input);
 
 /**
- * Sets a durable timer, or replaces the one of that name.
+ * Sets a durable timer, or replaces the timer with that name.
  * @param {T.ScheduleInput} input
  * @returns {T.Empty}
  */
 export const schedule = (input) => call("schedule", input);
 
 /**
- * Removes a timer. A missing timer is no error.
+ * Removes a timer. A missing timer is not an error.
  * @param {T.UnscheduleInput} input
  * @returns {T.Empty}
  */
 export const unschedule = (input) => call("unschedule", input);
 
 /**
- * Starts an HTTP request, and does not wait for it. It follows redirects to granted origins, and ends with the call.
+ * Starts an HTTP request, and does not wait for it. The request follows redirects to granted origins, and ends when the call into the plugin ends.
  * @param {T.HTTPStartInput} input
  * @returns {T.HTTPStartResult}
  */
 export const httpStart = (input) => call("http_start", input);
 
 /**
- * Returns what has arrived of a response, without waiting. If the request has failed, that is the error.
+ * Returns the part of a response that has arrived, without waiting. If the request has failed, it returns that error.
  * @param {T.HTTPRequestInput} input
  * @returns {T.HTTPReadResult}
  */
 export const httpRead = (input) => call("http_read", input);
 
 /**
- * Ends a request. One that has ended is no error.
+ * Cancels a request. A request that has already ended is not an error.
  * @param {T.HTTPRequestInput} input
  * @returns {T.Empty}
  */
 export const httpCancel = (input) => call("http_cancel", input);
 
 /**
- * Waits for news of some requests, for mail of some priority, or for a time.
+ * Waits until a request makes progress, mail of a given priority arrives, or a timeout passes.
  * @param {T.WaitInput} [input]
  * @returns {T.WaitResult}
  */
 export const wait = (input) => call("wait", input);
 
 /**
- * Lists the files of a granted folder, and of the folders in it.
+ * Lists the files in a granted folder and its subfolders.
  * @param {T.ListFilesInput} input
  * @returns {T.ListFilesResult}
  */
 export const listFiles = (input) => call("list_files", input);
 
 /**
- * Reads a file of a granted folder, or a part of it.
+ * Reads all or part of a file in a granted folder.
  * @param {T.ReadFileInput} input
  * @returns {T.ReadFileResult}
  */
@@ -163,7 +163,7 @@ export const readFile = (input) => call("read_file", input);
 export const listTools = (input) => call("list_tools", input);
 
 /**
- * Calls a plugin's tool, and waits for its result. Calls that would wait for each other are refused.
+ * Calls a plugin's tool, and waits for its result. Calls that would deadlock are refused.
  * @param {T.CallToolInput} input
  * @returns {T.CallToolResult}
  */
@@ -184,21 +184,21 @@ export const runSend = (input) => call("run_send", input);
 export const runEvents = (input) => call("run_events", input);
 
 /**
- * Reads the status of such a run, and the state of its session.
+ * Reads the status of a run in which the caller has a seat, and the state of its session.
  * @param {T.RunStateInput} input
  * @returns {T.RunStateResult}
  */
 export const runState = (input) => call("run_state", input);
 
 /**
- * Lists the agents that have an active session, with their load.
+ * Lists the agents that have an active session, with their counts of pending deliveries and claims.
  * @param {T.Empty} [input]
  * @returns {T.ListAgentsResult}
  */
 export const listAgents = (input) => call("list_agents", input);
 
 /**
- * Sums up the caller's session, its pending mail, all claims and its memories. It changes nothing.
+ * Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.
  * @param {T.GetSessionContextInput} [input]
  * @returns {T.GetSessionContextResult}
  */
@@ -233,7 +233,7 @@ export const deleteAgent = (input) => call("delete_agent", input);
 export const claimFiles = (input) => call("claim_files", input);
 
 /**
- * Releases claims of the caller. A path that it does not hold is no error.
+ * Releases the caller's claims on some paths. A path that the caller has not claimed is not an error.
  * @param {T.ReleaseFilesInput} input
  * @returns {T.ReleaseFilesResult}
  */
@@ -247,7 +247,7 @@ export const releaseFiles = (input) => call("release_files", input);
 export const listLocks = (input) => call("list_locks", input);
 
 /**
- * Adds a value to a key. It does not overwrite a different value: resolve_memory does.
+ * Adds a value to a key. A different value that the key already holds is kept; use resolve_memory to replace it.
  * @param {T.SetMemoryInput} input
  * @returns {T.SetMemoryResult}
  */
@@ -268,7 +268,7 @@ export const getMemory = (input) => call("get_memory", input);
 export const listMemories = (input) => call("list_memories", input);
 
 /**
- * Finds the memories that hold a phrase.
+ * Finds the memories that contain a phrase.
  * @param {T.SearchMemoryInput} input
  * @returns {T.MemoriesResult}
  */
@@ -282,7 +282,7 @@ export const searchMemory = (input) => call("search_memory", input);
 export const deleteMemory = (input) => call("delete_memory", input);
 
 /**
- * Replaces all values of a key with one.
+ * Replaces all values of a key with a single value.
  * @param {T.ResolveMemoryInput} input
  * @returns {T.ResolveMemoryResult}
  */
@@ -310,7 +310,7 @@ export const getProfile = (input) => call("get_profile", input);
 export const listProfiles = (input) => call("list_profiles", input);
 
 /**
- * Lists the profiles that have a skill with some tag.
+ * Lists the profiles that have a skill with a given tag.
  * @param {T.FindProfilesInput} input
  * @returns {T.ProfilesResult}
  */
@@ -373,7 +373,7 @@ export const getTask = (input) => call("get_task", input);
 export const listTasks = (input) => call("list_tasks", input);
 
 /**
- * Takes a pending task. Of several who try, exactly one succeeds.
+ * Takes a pending task. If several agents try, exactly one succeeds.
  * @param {T.ClaimTaskInput} input
  * @returns {T.TaskResult}
  */
@@ -401,21 +401,21 @@ export const completeTask = (input) => call("complete_task", input);
 export const blockTask = (input) => call("block_task", input);
 
 /**
- * Cancels a task. Once it is assigned, only its assignee and its dispatcher may.
+ * Cancels a task. Once a task is assigned, only its assignee and its dispatcher may cancel it.
  * @param {T.CancelTaskInput} input
  * @returns {T.TaskResult}
  */
 export const cancelTask = (input) => call("cancel_task", input);
 
 /**
- * Takes finished tasks off the lists.
+ * Archives finished tasks, so that list_tasks leaves them out.
  * @param {T.ArchiveTasksInput} [input]
  * @returns {T.ArchiveResult}
  */
 export const archiveTasks = (input) => call("archive_tasks", input);
 
 /**
- * Copies the text files of a folder into the vault, in place of what it held.
+ * Copies the text files of a folder into the vault, replacing its previous contents.
  * @param {T.RegisterVaultInput} input
  * @returns {T.RegisterVaultResult}
  */
@@ -436,7 +436,7 @@ export const listVaultDocs = (input) => call("list_vault_docs", input);
 export const searchVault = (input) => call("search_vault", input);
 
 /**
- * Reads a document of the vault.
+ * Reads a document from the vault.
  * @param {T.GetVaultDocInput} input
  * @returns {T.GetVaultDocResult}
  */
@@ -450,14 +450,14 @@ export const getVaultDoc = (input) => call("get_vault_doc", input);
 export const queryContext = (input) => call("query_context", input);
 
 /**
- * Has each change to some tasks, memories or claims sent to the caller as a message, while its session lasts.
+ * Sends the caller a message for each change to the selected tasks, memories or claims, until its session ends.
  * @param {T.WatchInput} input
  * @returns {T.WatchResult}
  */
 export const watch = (input) => call("watch", input);
 
 /**
- * Ends a watch. A missing watch is no error.
+ * Ends a watch. A missing watch is not an error.
  * @param {T.UnwatchInput} input
  * @returns {T.UnwatchResult}
  */

@@ -47,11 +47,11 @@ export interface RegisterInput {
   role?: string;
   /** Mail with these tags is preferred when the byte budget is short. */
   interestTags?: Array<string>;
-  /** The size of the agent's queue. */
+  /** How many deliveries the agent's queue holds. */
   maxPendingMessages?: number;
-  /** The byte budget of a poll that names none. */
+  /** The byte budget of a poll that sets no `budgetBytes`. */
   maxContextBytes?: number;
-  /** The profile whose tasks it may take. By default it keeps the one that it has. */
+  /** The profile whose tasks the agent may take. By default the agent keeps its current profile. */
   profileSlug?: string;
 }
 
@@ -86,19 +86,19 @@ export interface SendChannelInput {
   relevanceTags?: Array<string>;
   /** How sure the sender is. */
   confidence?: number;
-  /** What the content rests on, such as paths or URLs. */
+  /** The content's sources, such as paths or URLs. */
   sourceReferences?: Array<string>;
-  /** How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage. */
+  /** How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage. */
   ttlSeconds?: number;
-  /** The highest acknowledgement that the sender means to look at. */
+  /** The highest level of acknowledgement that the sender intends to check. */
   ackLevel?: "queued" | "received" | "processed";
-  /** The id to give the message, so that a later effect can name it. It must be unused. */
+  /** An unused id to give the message, so that a later effect can refer to it. */
   messageId?: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
-  /** A repeat by the same sender within the TTL returns the first result and sends nothing. */
+  /** If the sender repeats this key within the TTL, the call returns the first result and sends nothing. */
   idempotencyKey?: string;
-  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
+  /** What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
   ifFull?: "evict" | "skip" | "reject";
   /** If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`. */
   notifyOnFailure?: boolean;
@@ -118,19 +118,19 @@ export interface SendDirectInput {
   relevanceTags?: Array<string>;
   /** How sure the sender is. */
   confidence?: number;
-  /** What the content rests on, such as paths or URLs. */
+  /** The content's sources, such as paths or URLs. */
   sourceReferences?: Array<string>;
-  /** How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage. */
+  /** How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage. */
   ttlSeconds?: number;
-  /** The highest acknowledgement that the sender means to look at. */
+  /** The highest level of acknowledgement that the sender intends to check. */
   ackLevel?: "queued" | "received" | "processed";
-  /** The id to give the message, so that a later effect can name it. It must be unused. */
+  /** An unused id to give the message, so that a later effect can refer to it. */
   messageId?: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
-  /** A repeat by the same sender within the TTL returns the first result and sends nothing. */
+  /** If the sender repeats this key within the TTL, the call returns the first result and sends nothing. */
   idempotencyKey?: string;
-  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
+  /** What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
   ifFull?: "evict" | "skip" | "reject";
   /** If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`. */
   notifyOnFailure?: boolean;
@@ -138,8 +138,9 @@ export interface SendDirectInput {
 
 /** PollInput is the input of poll. */
 export interface PollInput {
-  /** Mail below this priority is left alone. */
+  /** Mail below this priority stays pending. */
   minPriority?: Priority;
+  /** The most deliveries to return. */
   maxMessages?: number;
   /** Whether to keep to the byte budget. */
   applyBudgetPruning?: boolean;
@@ -179,9 +180,9 @@ export interface StateDeleteInput {
 
 /** StateListInput is the input of state_list. */
 export interface StateListInput {
-  /** Only keys that start with this. */
+  /** List only the keys that start with this prefix. */
   prefix?: string;
-  /** Only keys after this one: pass the last key of the previous page. */
+  /** List only the keys after this one. Pass the last key of the previous page. */
   after?: string;
   limit?: number;
 }
@@ -189,9 +190,9 @@ export interface StateListInput {
 /** ScheduleInput is the input of schedule. */
 export interface ScheduleInput {
   name: string;
-  /** How long from now: at most 100 years. */
+  /** The delay until the timer fires: at most 100 years. */
   afterMs?: number;
-  /** Handed to `on_timer`. */
+  /** Passed to `on_timer`. */
   data?: any;
 }
 
@@ -203,12 +204,12 @@ export interface UnscheduleInput {
 /** HTTPStartInput is the input of http_start. */
 export interface HTTPStartInput {
   method?: string;
-  /** Its origin must be in the `http` grant. */
+  /** The URL's origin must be in the `http` grant. */
   url: string;
-  /** The host sets `Host`, `Content-Length`, `Accept-Encoding` and those of the connection itself. */
+  /** The host sets `Host`, `Content-Length`, `Accept-Encoding` and the connection's own headers. */
   headers?: Record<string, string>;
   bodyBase64?: string;
-  /** With `manual`, a redirect is the response. Followed, a 301, 302 or 303 makes the request a `GET`. */
+  /** With `manual`, a redirect is returned as the response. With `follow`, a 301, 302 or 303 turns the request into a `GET`. */
   redirect?: "follow" | "manual";
 }
 
@@ -219,28 +220,28 @@ export interface HTTPRequestInput {
 
 /** WaitInput is the input of wait. */
 export interface WaitInput {
-  /** The longest that it waits. */
+  /** The longest time to wait. */
   timeoutMs?: number;
-  /** It ends when `http_read` has news of one of these. */
+  /** The wait ends when `http_read` has something new for one of these requests. */
   requestIds?: Array<string>;
-  /** If set, it ends when there is mail of at least this priority that the call has not been given. */
+  /** If set, the wait ends when there is mail of at least this priority that the current call has not received. */
   minPriority?: Priority;
 }
 
 /** ListFilesInput is the input of list_files. */
 export interface ListFilesInput {
-  /** A name in the `read` grant. */
+  /** The name of a folder in the `read` grant. */
   root: string;
-  /** Only paths that match this, with `*`, `?` and `**`. */
+  /** List only the paths that match this glob, which may use `*`, `?` and `**`. */
   glob?: string;
-  /** Only paths after this one: pass the last path of the previous page. */
+  /** List only the paths after this one. Pass the last path of the previous page. */
   after?: string;
   limit?: number;
 }
 
 /** ReadFileInput is the input of read_file. */
 export interface ReadFileInput {
-  /** A name in the `read` grant. */
+  /** The name of a folder in the `read` grant. */
   root: string;
   path: string;
   offset?: number;
@@ -250,28 +251,28 @@ export interface ReadFileInput {
 
 /** CallToolInput is the input of call_tool. */
 export interface CallToolInput {
-  /** As in `list_tools`. The plugin's name may be left out if only one offers the tool. */
+  /** The name from `list_tools`. The plugin's name may be left out if only one plugin offers the tool. */
   name: string;
   /** An object. By default `{}`. */
   arguments?: any;
-  /** How long to wait for the result. A call that has begun goes on. */
+  /** How long to wait for the result. A tool that has started keeps running after the timeout. */
   timeoutMs?: number;
 }
 
 /** RunSendInput is the input of run_send. */
 export interface RunSendInput {
   runId: string;
-  /** The participant. It is needed only by an agent that has several seats in the run. */
+  /** The sending participant. Only an agent that has several seats in the run needs to set it. */
   from?: string;
   /** For information only: every participant sees every message. */
   to?: Array<string>;
-  /** One of the mode's, or `Commitment`, `Signal` or `Progress`. */
+  /** A message type of the run's mode, or `Commitment`, `Signal` or `Progress`. */
   messageType: string;
-  /** A message with an id that the run has accepted succeeds again, and does nothing. */
+  /** If the run has already accepted a message with this id, the send succeeds and does nothing. */
   messageId?: string;
   /** An object, with keys in camelCase or snake_case. */
   payload?: any;
-  /** In place of `payload`, as worker processes send it. */
+  /** An alternative to `payload`, in the form that worker processes send. */
   payloadEnvelope?: any;
   /** Any object. */
   metadata?: any;
@@ -282,7 +283,7 @@ export interface RunEventsInput {
   runId: string;
   afterSeq?: number;
   limit?: number;
-  /** How long to wait for an event, if there is none and the run goes on. */
+  /** How long to wait for an event, if there is none and the run has not ended. */
   waitMs?: number;
 }
 
@@ -326,7 +327,7 @@ export interface ClaimFilesInput {
 
 /** ReleaseFilesInput is the input of release_files. */
 export interface ReleaseFilesInput {
-  /** Each as it was claimed. */
+  /** The paths or globs, exactly as they were claimed. */
   files: Array<string>;
   reason?: string;
 }
@@ -334,9 +335,9 @@ export interface ReleaseFilesInput {
 /** ListLocksInput is the input of list_locks. */
 export interface ListLocksInput {
   agentId?: string;
-  /** Only claims on exactly these. An empty list matches nothing. */
+  /** List only the claims on exactly these paths or globs. An empty list matches nothing. */
   files?: Array<string>;
-  /** Match `files` as `claim_files` finds conflicts, and not exactly. */
+  /** Match any claim that overlaps `files`, as `claim_files` does to find conflicts. */
   overlapping?: boolean;
 }
 
@@ -365,19 +366,19 @@ export interface ListMemoriesInput {
   scope?: "agent" | "channel" | "workspace";
   /** Include this channel's memories. The caller must be a member. */
   channelId?: string;
-  /** Only those that have all of these. */
+  /** Only memories that have all of these tags. */
   tags?: Array<string>;
   limit?: number;
 }
 
 /** SearchMemoryInput is the input of search_memory. */
 export interface SearchMemoryInput {
-  /** Sought as a whole in the key and the value, in any case. */
+  /** A phrase to find in the key or the value, ignoring case. */
   query: string;
   scope?: "agent" | "channel" | "workspace";
   /** Include this channel's memories. The caller must be a member. */
   channelId?: string;
-  /** Only those that have all of these. */
+  /** Only memories that have all of these tags. */
   tags?: Array<string>;
   limit?: number;
 }
@@ -396,7 +397,7 @@ export interface ResolveMemoryInput {
   key: string;
   /** Required for the scope `channel`. The caller must be a member. */
   channelId?: string;
-  /** It need not be one of the old values. */
+  /** The value to keep. It need not be one of the old values. */
   chosenValue: string;
   tags?: Array<string>;
   confidence?: "stated" | "inferred" | "observed";
@@ -416,7 +417,7 @@ export interface RegisterProfileInput {
   vaultPaths?: Array<string>;
 }
 
-/** Skill is something that a profile can do. One with no id or no name is dropped. */
+/** Skill is something that a profile can do. A skill with no id or no name is dropped. */
 export interface Skill {
   /** Stored in lower case. */
   id: string;
@@ -442,7 +443,7 @@ export interface CreateGoalInput {
   description?: string;
   parentGoalId?: string;
   ownerAgentId?: string;
-  /** The id to give the goal, so that a later effect can name it. It must be unused. */
+  /** An unused id to give the goal, so that a later effect can refer to it. */
   goalId?: string;
 }
 
@@ -459,7 +460,7 @@ export interface ListGoalsInput {
   type?: "mission" | "project_goal" | "agent_goal";
   status?: "active" | "completed" | "paused";
   ownerAgentId?: string;
-  /** By default all of them. */
+  /** By default there is no limit. */
   limit?: number;
 }
 
@@ -470,7 +471,7 @@ export interface GetGoalInput {
 
 /** GetGoalCascadeInput is the input of get_goal_cascade. */
 export interface GetGoalCascadeInput {
-  /** By default every goal that has no parent. */
+  /** The root of the tree. By default every goal that has no parent. */
   goalId?: string;
 }
 
@@ -478,13 +479,13 @@ export interface GetGoalCascadeInput {
 export interface DispatchTaskInput {
   title: string;
   description?: string;
-  /** If set, only an agent of this profile may take it. */
+  /** If set, only an agent of this profile may take the task. */
   profileSlug?: string;
   priority?: "P0" | "P1" | "P2" | "P3";
   goalId?: string;
   /** A subtask inherits nothing, and does not hold up its parent. */
   parentTaskId?: string;
-  /** The id to give the task, so that a later effect can name it. It must be unused. */
+  /** An unused id to give the task, so that a later effect can refer to it. */
   taskId?: string;
 }
 
@@ -548,16 +549,16 @@ export interface RegisterVaultInput {
 
 /** ListVaultDocsInput is the input of list_vault_docs. */
 export interface ListVaultDocsInput {
-  /** Only those that have all of these. */
+  /** Only documents that have all of these tags. */
   tags?: Array<string>;
   limit?: number;
 }
 
 /** SearchVaultInput is the input of search_vault. */
 export interface SearchVaultInput {
-  /** Up to 128 different words. Each that occurs in a text adds its length to the score. */
+  /** Up to 128 different words. Each word found in a text adds its length to that text's score. */
   query: string;
-  /** Only those that have all of these. */
+  /** Only documents that have all of these tags. */
   tags?: Array<string>;
   limit?: number;
 }
@@ -569,45 +570,45 @@ export interface GetVaultDocInput {
 
 /** QueryContextInput is the input of query_context. */
 export interface QueryContextInput {
-  /** Up to 128 different words. Each that occurs in a text adds its length to the score. */
+  /** Up to 128 different words. Each word found in a text adds its length to that text's score. */
   query: string;
   /** Include this channel's memories. The caller must be a member. */
   channelId?: string;
   limit?: number;
 }
 
-/** WatchInput is the input of watch. A change must pass every filter that is given, and a filter of another kind is an error. */
+/** WatchInput is the input of watch. A change must match every filter that is given. A filter that belongs to another `kind` is an error. */
 export interface WatchInput {
   kind: "tasks" | "memory" | "claims";
-  /** Replaces the caller's watch of this id. By default it follows from the other fields, so that a repeat changes nothing. */
+  /** Replaces the caller's watch with this id. By default the id is derived from the other fields, so repeating a call changes nothing. */
   watchId?: string;
   /** For tasks: the status after the change. */
   status?: "pending" | "accepted" | "in-progress" | "done" | "blocked" | "cancelled";
-  /** For tasks. */
+  /** For tasks: only tasks for this profile. */
   profileSlug?: string;
-  /** For tasks: those of whichever profile the watcher has. */
+  /** For tasks: only tasks for the watcher's current profile. */
   ownProfile?: boolean;
-  /** For tasks. */
+  /** For tasks: only this task. */
   taskId?: string;
-  /** For tasks. */
+  /** For tasks: only tasks of this goal. */
   goalId?: string;
-  /** For tasks. */
+  /** For tasks: only tasks assigned to this agent. */
   assignedAgentId?: string;
-  /** For tasks: those that the watcher dispatched. */
+  /** For tasks: only tasks that the watcher dispatched. */
   ownDispatch?: boolean;
-  /** For tasks: when the watch is new or has missed notices, also send a notice for each that matches now, as far as the queue has room. */
+  /** For tasks: if the watch is new or has missed notices, also send a notice for each task that already matches, while the queue has room. */
   backlog?: boolean;
   /** For memory: a glob of keys, in which `*` stands for any text and `?` for one character. */
   key?: string;
-  /** For memory. By default all that the watcher can see, in any of its channels. */
+  /** For memory: only this scope. By default every memory that the watcher can see, in any of its channels. */
   scope?: "agent" | "channel" | "workspace";
-  /** For memory: only this channel's. The caller must be a member. */
+  /** For memory: only this channel's memories. The caller must be a member. */
   channelId?: string;
-  /** For claims: those that could match a path in common with one of these paths or globs. */
+  /** For claims: only claims that could match the same path as one of these paths or globs. */
   files?: Array<string>;
   /** Leave out the watcher's own changes. */
   othersOnly?: boolean;
-  /** The priority of its notices. */
+  /** The priority of the notices. */
   priority?: Priority;
   /** How long a notice may stay unacknowledged. The default is 7 days. */
   ttlSeconds?: number;
@@ -648,12 +649,12 @@ export interface LeaveChannelResult {
 /** SendResult is the result of send_channel and send_direct. */
 export interface SendResult {
   messageId: string;
-  /** One for each recipient, in the same order. */
+  /** One id for each recipient, in the order of `recipientAgentIds`. */
   deliveryIds: Array<string>;
   recipientAgentIds: Array<string>;
   /** Deliveries that were evicted to make room. */
   droppedDeliveryIds: Array<string>;
-  /** Members that did not get it because their queue is full. */
+  /** Members that did not get the message because their queue is full. */
   rejectedAgentIds: Array<string>;
 }
 
@@ -662,17 +663,17 @@ export interface PollResult {
   deliveries: Array<Delivery>;
   /** Deliveries that this poll found expired. */
   expiredDeliveryIds: Array<string>;
-  /** Deliveries that did not fit this time. They stay pending. */
+  /** Deliveries that did not fit in this poll's byte budget. They stay pending. */
   prunedDeliveryIds: Array<string>;
-  /** Deliveries larger than the whole budget. Fetch them with a larger one, or acknowledge them. */
+  /** Deliveries larger than the whole budget. Poll with a larger budget, or acknowledge them. */
   oversized: Array<OversizedDelivery>;
 }
 
 /** Delivery is one recipient's copy of a message. */
 export interface Delivery {
-  /** Names this copy, for `ack`. */
+  /** Identifies this copy. Pass it to `ack`. */
   deliveryId: string;
-  /** The same in every copy, for `replyTo`. */
+  /** The same in every copy of the message. A reply puts it in `replyTo`. */
   messageId: string;
   /** Null for a direct message. */
   channelId: string | null;
@@ -685,19 +686,19 @@ export interface Delivery {
   priority: Priority;
   type: string;
   content: string;
-  /** Counts up for each recipient. */
+  /** Increases with each delivery to this recipient. */
   sequenceNumber: number;
   context: MessageContext;
   ack: AckRequest;
-  /** When it was sent, as `2026-06-01T09:00:07.013Z`. */
+  /** When the message was sent, such as `2026-06-01T09:00:07.013Z`. */
   timestamp: string;
   ttlSeconds: number;
-  /** `queued` the first time it is handed out, and then `surfaced`. */
+  /** `queued` the first time that the recipient gets the delivery, and `surfaced` after that. */
   state: string;
   destinationAgentId: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
-  /** In `on_messages`: which attempt this is, from 1. */
+  /** In `on_messages`: the number of this attempt, starting at 1. */
   attempt?: number;
 }
 
@@ -708,7 +709,7 @@ export interface Sender {
   name: string;
 }
 
-/** MessageContext is what a recipient needs to rank a message. */
+/** MessageContext holds what a recipient needs to rank a message. */
 export interface MessageContext {
   relevanceTags: Array<string>;
   confidence: number;
@@ -717,12 +718,12 @@ export interface MessageContext {
   payloadByteSize: number;
 }
 
-/** AckRequest is the acknowledgement that a sender means to look at. */
+/** AckRequest holds the level of acknowledgement that the sender intends to check. */
 export interface AckRequest {
   requestLevel: string;
 }
 
-/** OversizedDelivery is a pending delivery that no poll with this budget can return. */
+/** OversizedDelivery is a pending delivery that is larger than the poll's whole byte budget. */
 export interface OversizedDelivery {
   deliveryId: string;
   payloadByteSize: number;
@@ -741,7 +742,7 @@ export interface MessageStatusResult {
   deliveries: Array<DeliveryStatus>;
 }
 
-/** DeliveryStatus is what became of one delivery. */
+/** DeliveryStatus reports what happened to one delivery. */
 export interface DeliveryStatus {
   deliveryId: string;
   recipientAgentId: string;
@@ -773,7 +774,7 @@ export interface StateEntry {
 
 /** HTTPStartResult is the result of http_start. */
 export interface HTTPStartResult {
-  /** Good until the request is read to its end, fails or is cancelled, or the call ends. */
+  /** Valid until the response is read to its end, the request fails or is cancelled, or the call into the plugin ends. */
   requestId: string;
 }
 
@@ -783,26 +784,26 @@ export interface HTTPReadResult {
   status?: number;
   /** The address that answered, after any redirects. It has no fragment, user name or password, and secrets are blanked. */
   url?: string;
-  /** A redirect was followed. */
+  /** Whether a redirect was followed. */
   redirected?: boolean;
   /** Names are in lower case, and a repeated header's values are joined by commas. */
   headers?: Record<string, string>;
-  /** What has arrived since the last read. */
+  /** The bytes that have arrived since the last read. */
   bodyBase64: string;
-  /** This is the end of the body. */
+  /** Whether the body has ended. */
   done: boolean;
 }
 
 /** WaitResult is the result of wait. */
 export interface WaitResult {
   readyRequestIds: Array<string>;
-  /** There is such mail. `poll` returns it. */
+  /** Whether there is new mail of at least `minPriority`. `poll` returns it. */
   mail: boolean;
 }
 
 /** ListFilesResult is the result of list_files. */
 export interface ListFilesResult {
-  /** In byte order of the path. */
+  /** Sorted by path, in byte order. */
   files: Array<File>;
   /** Whether there is another page. */
   more: boolean;
@@ -810,7 +811,7 @@ export interface ListFilesResult {
 
 /** File is a file that a plugin may read. */
 export interface File {
-  /** From the root, with `/` between folders. */
+  /** Relative to the root, with `/` between folders. */
   path: string;
   /** In bytes. */
   size: number;
@@ -819,22 +820,22 @@ export interface File {
 /** ReadFileResult is the result of read_file. */
 export interface ReadFileResult {
   contentBase64: string;
-  /** That of the whole file. */
+  /** The size of the whole file, in bytes. */
   size: number;
 }
 
 /** ListToolsResult is the result of list_tools. */
 export interface ListToolsResult {
-  /** By name. */
+  /** Sorted by name. */
   tools: Array<Tool>;
 }
 
 /** Tool is a function that a plugin offers to other agents. */
 export interface Tool {
-  /** In `list_tools` it has the plugin's name and a dot in front. */
+  /** `list_tools` gives the full name, as `PLUGIN.TOOL`. */
   name: string;
   description?: string;
-  /** A JSON Schema for its arguments. By default any object. */
+  /** A JSON Schema for the tool's arguments. By default any object. */
   inputSchema?: any;
 }
 
@@ -852,12 +853,12 @@ export interface RunSendResult {
 /** RunAck says that a session has accepted a message. */
 export interface RunAck {
   ok: boolean;
-  /** It was accepted before. */
+  /** Whether the session had already accepted this message. */
   duplicate: boolean;
   messageId: string;
   sessionId: string;
   acceptedAtUnixMs: number;
-  /** `SESSION_STATE_` and the state after the message. */
+  /** The session's state after the message, prefixed with `SESSION_STATE_`. */
   sessionState: string;
 }
 
@@ -872,7 +873,7 @@ export interface RunEventsResult {
 export interface RunEvent {
   id: string;
   runId: string;
-  /** It starts at 1, and rises. */
+  /** The event's position in the log, starting at 1. */
   seq: number;
   ts: string;
   type: string;
@@ -884,22 +885,22 @@ export interface RunEvent {
   data: any;
 }
 
-/** EventSubject is what an event is about. */
+/** EventSubject identifies what an event is about. */
 export interface EventSubject {
   kind: string;
   id: string;
 }
 
-/** EventSource is where an event comes from. */
+/** EventSource identifies where an event comes from. */
 export interface EventSource {
-  /** `runtime` for what follows from a message, and otherwise `control-plane`. */
+  /** `runtime` for an event that a message caused, and otherwise `control-plane`. */
   kind: string;
   name: string;
   /** The message's type. */
   rawType?: string;
 }
 
-/** EventTrace is on the events of the run itself. */
+/** EventTrace holds the run's trace id. Only the events about the run itself have it. */
 export interface EventTrace {
   traceId: string;
 }
@@ -910,7 +911,7 @@ export interface RunStateResult {
   session: RunSession;
 }
 
-/** RunSummary is where a run stands. */
+/** RunSummary reports a run's status. */
 export interface RunSummary {
   runId: string;
   status: string;
@@ -925,7 +926,7 @@ export interface RunSummary {
 export interface RunSession {
   /** `OPEN`, `RESOLVED`, `EXPIRED` or `CANCELLED`. */
   state: string;
-  /** Its shape depends on the mode, and its keys are in snake_case. */
+  /** The mode's own state, with keys in snake_case. Its shape depends on the mode. */
   modeState: any;
   /** The Commitment's payload, with keys in snake_case. */
   resolution?: any;
@@ -933,13 +934,13 @@ export interface RunSession {
 
 /** ListAgentsResult is the result of list_agents. */
 export interface ListAgentsResult {
-  /** By id. */
+  /** Sorted by id. */
   agents: Array<Peer>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
-/** Peer is an agent with its load. */
+/** Peer describes an agent and how much work it has waiting. */
 export interface Peer {
   agentId: string;
   sessionId: string;
@@ -948,11 +949,11 @@ export interface Peer {
   registeredAt: string;
   /** `active` or `sleeping`. */
   status: string;
-  /** The profile whose tasks it may take. */
+  /** The profile whose tasks the agent may take. */
   profileSlug: string | null;
   role?: string;
   interestTags: Array<string>;
-  /** Sorted. */
+  /** The channels that the agent has joined, sorted. */
   channels: Array<string>;
   maxPendingMessages: number;
   maxContextBytes?: number;
@@ -968,11 +969,11 @@ export interface GetSessionContextResult {
   claims: ClaimsByHolder;
   /** Zero for a caller that may not read `memory`. */
   memories: MemoryCounts;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
-/** Presence is an agent with its session. */
+/** Presence describes an agent and its session. */
 export interface Presence {
   agentId: string;
   sessionId: string;
@@ -981,11 +982,11 @@ export interface Presence {
   registeredAt: string;
   /** `active` or `sleeping`. */
   status: string;
-  /** The profile whose tasks it may take. */
+  /** The profile whose tasks the agent may take. */
   profileSlug: string | null;
   role?: string;
   interestTags: Array<string>;
-  /** Sorted. */
+  /** The channels that the agent has joined, sorted. */
   channels: Array<string>;
 }
 
@@ -996,11 +997,11 @@ export interface PendingMail {
   steering: number;
   advisory: number;
   info: number;
-  /** The first of them, by priority and then sequence. */
+  /** The first pending deliveries, sorted by priority and then sequence. */
   deliveries: Array<MailPreview>;
 }
 
-/** MailPreview is a look at a delivery, which does not count as receiving it. */
+/** MailPreview summarizes a delivery. Previewing a delivery does not count as receiving it. */
 export interface MailPreview {
   deliveryId: string;
   messageId: string;
@@ -1010,19 +1011,19 @@ export interface MailPreview {
   priority: Priority;
   priorityLabel: string;
   type: string;
-  /** Up to 200 characters. */
+  /** The first 200 characters of the content. */
   contentPreview: string;
   timestamp: string;
   state: string;
 }
 
-/** ClaimsByHolder is every live claim. */
+/** ClaimsByHolder lists every live claim, split into the caller's own and those of other agents. */
 export interface ClaimsByHolder {
   own: Array<Claim>;
   peers: Array<Claim>;
 }
 
-/** Claim is an agent's word that it is working on a path. It is advisory, and live until it is released or expires. */
+/** Claim announces that an agent is working on a path. A claim is advisory, and stays live until it is released or expires. */
 export interface Claim {
   /** Shared by the paths that were claimed together. */
   claimId: string;
@@ -1052,25 +1053,25 @@ export interface LifecycleResult {
 /** ClaimFilesResult is the result of claim_files. */
 export interface ClaimFilesResult {
   claimId: string;
-  /** The new claims, by path. */
+  /** The new claims, sorted by path. */
   claims: Array<Claim>;
-  /** Other agents' live claims that could match a path in common with these. */
+  /** Other agents' live claims that could match the same path as a new claim. */
   conflicts: Array<Claim>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
 /** ReleaseFilesResult is the result of release_files. */
 export interface ReleaseFilesResult {
-  /** Those that the caller held. */
+  /** The paths or globs on which the caller held a claim. */
   releasedFiles: Array<string>;
 }
 
 /** ListLocksResult is the result of list_locks. */
 export interface ListLocksResult {
-  /** By path, then age. */
+  /** Sorted by path, and then by age. */
   claims: Array<Claim>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
@@ -1081,7 +1082,7 @@ export interface SetMemoryResult {
   conflicts: number;
 }
 
-/** Memory is one value of a key. A key can hold several, which is a conflict. */
+/** Memory is one value of a key. A key that holds several values has a conflict. */
 export interface Memory {
   memoryId: string;
   scope: string;
@@ -1099,21 +1100,21 @@ export interface Memory {
 
 /** GetMemoryResult is the result of get_memory. */
 export interface GetMemoryResult {
-  /** Null if no scope was given and none has the key. */
+  /** The scope that was read. Null if no scope was given and no scope has the key. */
   resolvedScope: string | null;
-  /** The latest first. */
+  /** Newest first. */
   entries: Array<Memory>;
-  /** Whether there is more than one. */
+  /** Whether the key holds more than one value. */
   conflicts: boolean;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
 /** MemoriesResult is the result of list_memories and search_memory. */
 export interface MemoriesResult {
-  /** The latest first. */
+  /** Newest first. */
   entries: Array<Memory>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
@@ -1133,7 +1134,7 @@ export interface ProfileResult {
   profile: Profile;
 }
 
-/** Profile is a kind of worker. Its slug decides who may take a task, and the rest is for agents to read. */
+/** Profile describes a kind of worker. Its slug decides who may take a task. The other fields are for agents to read. */
 export interface Profile {
   slug: string;
   name: string;
@@ -1147,9 +1148,9 @@ export interface Profile {
 
 /** ProfilesResult is the result of list_profiles and find_profiles. */
 export interface ProfilesResult {
-  /** By slug. */
+  /** Sorted by slug. */
   profiles: Array<Profile>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
@@ -1158,7 +1159,7 @@ export interface GoalResult {
   goal: Goal;
 }
 
-/** Goal is what tasks are for. Its status never changes by itself. */
+/** Goal is an objective that tasks contribute to. Its status never changes by itself. */
 export interface Goal {
   goalId: string;
   type: string;
@@ -1173,45 +1174,45 @@ export interface Goal {
   progress: GoalProgress;
 }
 
-/** GoalProgress counts a goal's own tasks, and not those of the goals below it. */
+/** GoalProgress counts a goal's own tasks. It leaves out the tasks of the goals below it. */
 export interface GoalProgress {
-  /** Those not archived, cancelled ones too. */
+  /** The tasks that are not archived, including cancelled tasks. */
   totalTasks: number;
-  /** Those of them that are done. */
+  /** The tasks that are done and not archived. */
   completedTasks: number;
-  /** One over the other, or 0 with no tasks. */
+  /** `completedTasks` divided by `totalTasks`, or 0 if there are no tasks. */
   completionRatio: number;
-  /** Those that are done and archived, which the other fields leave out. */
+  /** The tasks that are done and archived. The other fields leave them out. */
   archivedCompletedTasks: number;
 }
 
 /** ListGoalsResult is the result of list_goals. */
 export interface ListGoalsResult {
-  /** The oldest first. */
+  /** Oldest first. */
   goals: Array<Goal>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
 /** GetGoalResult is the result of get_goal. */
 export interface GetGoalResult {
   goal: Goal;
-  /** From the root to the parent. */
+  /** The goal's ancestors, from the root down to its parent. */
   ancestry: Array<Goal>;
-  /** The direct ones, the oldest first. */
+  /** The goal's direct children, oldest first. */
   children: Array<Goal>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
 /** GetGoalCascadeResult is the result of get_goal_cascade. */
 export interface GetGoalCascadeResult {
   goals: Array<GoalTree>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
-/** GoalTree is a goal with all that lies below it, down to 1,000 levels. */
+/** GoalTree is a goal with its descendants, down to 1,000 levels. */
 export interface GoalTree {
   goalId: string;
   type: string;
@@ -1237,7 +1238,7 @@ export interface Task {
   taskId: string;
   title: string;
   description: string;
-  /** If set, only an agent of this profile may take it. */
+  /** If set, only an agent of this profile may take the task. */
   profileSlug: string | null;
   /** From `P0`, the most urgent, to `P3`. */
   priority: string;
@@ -1247,7 +1248,7 @@ export interface Task {
   dispatcherAgentId: string;
   assignedAgentId: string | null;
   result: string | null;
-  /** Why it is blocked or cancelled. */
+  /** Why the task is blocked or cancelled. */
   reason: string | null;
   createdAt: string;
   updatedAt: string;
@@ -1257,19 +1258,19 @@ export interface Task {
 /** GetTaskResult is the result of get_task. */
 export interface GetTaskResult {
   task: Task;
-  /** The direct ones, the oldest first. */
+  /** The task's direct subtasks, oldest first. */
   subtasks: Array<Task>;
-  /** From the root to the task's own goal. Empty for a caller that may not read `goals`. */
+  /** The goals from the root down to the task's own goal. Empty for a caller that may not read `goals`. */
   goalChain: Array<Goal>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
 /** ListTasksResult is the result of list_tasks. */
 export interface ListTasksResult {
-  /** The most urgent first, and then the newest. */
+  /** Most urgent first, and then newest first. */
   tasks: Array<Task>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
@@ -1278,32 +1279,32 @@ export interface RegisterVaultResult {
   rootPath: string;
   indexedDocs: number;
   supportedExtensions: Array<string>;
-  /** The first 1,000 of what was left out. */
+  /** The first 1,000 files and folders that were left out. */
   skipped: Array<SkippedFile>;
 }
 
-/** SkippedFile is a file or a folder that is not in the vault. */
+/** SkippedFile is a file or a folder that was left out of the vault. */
 export interface SkippedFile {
   path: string;
-  /** The cause in words. */
+  /** Why it was left out. */
   reason: string;
 }
 
 /** DocsResult is the result of list_vault_docs and search_vault. */
 export interface DocsResult {
   docs: Array<Doc>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
-/** Doc is a text file, as it was when its folder became the vault. */
+/** Doc describes a text file as it was when its folder was loaded into the vault. */
 export interface Doc {
   docId: string;
-  /** Relative to the folder, with `/`. */
+  /** Relative to the vault's folder, with `/` between folders. */
   path: string;
-  /** Its first heading, or else its name. */
+  /** The file's first heading, or else its name. */
   title: string;
-  /** The words of its path. */
+  /** The words in the file's path. */
   tags: Array<string>;
   /** When the file was last changed. */
   updatedAt: string;
@@ -1318,11 +1319,11 @@ export interface GetVaultDocResult {
 /** FullDoc is a document with its text. */
 export interface FullDoc {
   docId: string;
-  /** Relative to the folder, with `/`. */
+  /** Relative to the vault's folder, with `/` between folders. */
   path: string;
-  /** Its first heading, or else its name. */
+  /** The file's first heading, or else its name. */
   title: string;
-  /** The words of its path. */
+  /** The words in the file's path. */
   tags: Array<string>;
   /** When the file was last changed. */
   updatedAt: string;
@@ -1332,9 +1333,9 @@ export interface FullDoc {
 
 /** QueryContextResult is the result of query_context. */
 export interface QueryContextResult {
-  /** The highest score first. */
+  /** Highest score first. */
   results: Array<ContextHit>;
-  /** Items were left out, to keep the reply within 8 MiB. */
+  /** Whether items were left out to keep the reply within 8 MiB. */
   truncated?: boolean;
 }
 
@@ -1347,7 +1348,7 @@ export interface ContextHit {
   /** The text around the query's first word. */
   snippet: string;
   score: number;
-  /** For a goal `type`, `status` and `parentGoalId`; for a memory `scope`, `channelId` and `tags`; for a task `status`, `goalId` and `profileSlug`; for a document `path` and `tags`. */
+  /** A goal has `type`, `status` and `parentGoalId`. A memory has `scope`, `channelId` and `tags`. A task has `status`, `goalId` and `profileSlug`. A document has `path` and `tags`. */
   metadata: any;
 }
 
@@ -1362,10 +1363,10 @@ export interface UnwatchResult {
   removed: boolean;
 }
 
-/** Error is a refused operation. */
+/** Error explains why an operation was refused. */
 export interface Error {
   reasonCode: string;
-  /** The cause in words, for people. Do not match on it. */
+  /** A description of the cause, for people. Do not match on it. */
   message: string;
   /** The ids and names involved, such as `field` or `grant`. */
   metadata: Record<string, string>;
@@ -1375,37 +1376,37 @@ export interface Error {
 export interface Failure {
   /** The recipient. */
   agentId: string;
-  /** The dead letter. */
+  /** The delivery that became a dead letter. */
   deliveryId: string;
   /** `failed`, `expired`, `evicted`, `queue_full` or `recipient_left`. */
   reason: string;
-  /** The cause in words: for `failed`, the plugin's last error. */
+  /** A description of the cause. For `failed`, it is the plugin's last error. */
   error: string;
 }
 
 /** Notice tells a watcher of one change. */
 export interface Notice {
-  /** The watches that it passed. An agent gets one notice, however many there are. */
+  /** The watches that match the change. An agent gets one notice, however many of its watches match. */
   watchIds: Array<string>;
   /** The operation that made the change, or `watch` for the backlog. */
   op: string;
-  /** Who made it. */
+  /** The agent that made the change. */
   agentId: string;
   /** The task, after the change. */
   task?: Task;
-  /** In place of `task`, for archive_tasks. */
+  /** Set in place of `task` when `op` is archive_tasks. */
   archivedTaskIds?: Array<string>;
   /** The memory's key. */
   slot?: MemorySlot;
   /** The value that was written, unless the key was deleted. */
   entry?: Memory;
-  /** The claims that were made or, for any `op` but claim_files, released. */
+  /** The claims that were made, if `op` is claim_files, or else the claims that were released. */
   claims?: Array<Claim>;
-  /** A text was cut to 200 characters, or a list to 20 items. */
+  /** Whether a text was cut to 200 characters, or a list to 20 items. */
   shortened?: boolean;
 }
 
-/** MemorySlot is a key in a scope. */
+/** MemorySlot identifies a key in a scope. */
 export interface MemorySlot {
   scope: "agent" | "channel" | "workspace";
   key: string;
@@ -1413,18 +1414,18 @@ export interface MemorySlot {
   channelId?: string;
 }
 
-/** SendEvent is a send, as a hook sees it. */
+/** SendEvent describes a send to a hook. */
 export interface SendEvent {
   /** The sender's id. */
   from: string;
   /** `send_direct` or `send_channel`. */
   op: string;
   input: Outgoing;
-  /** Only in `message_sent`. */
+  /** Set only in `message_sent`. */
   messageId?: string;
 }
 
-/** Outgoing is the input of either kind of send, with its defaults filled in. */
+/** Outgoing is the input of send_direct or send_channel, with its defaults filled in. */
 export interface Outgoing {
   destinationAgentId?: string;
   channelId?: string;
@@ -1439,33 +1440,33 @@ export interface Outgoing {
   relevanceTags?: Array<string>;
   /** How sure the sender is. */
   confidence?: number;
-  /** What the content rests on, such as paths or URLs. */
+  /** The content's sources, such as paths or URLs. */
   sourceReferences?: Array<string>;
-  /** How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage. */
+  /** How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage. */
   ttlSeconds?: number;
-  /** The highest acknowledgement that the sender means to look at. */
+  /** The highest level of acknowledgement that the sender intends to check. */
   ackLevel?: "queued" | "received" | "processed";
-  /** The id to give the message, so that a later effect can name it. It must be unused. */
+  /** An unused id to give the message, so that a later effect can refer to it. */
   messageId?: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
-  /** A repeat by the same sender within the TTL returns the first result and sends nothing. */
+  /** If the sender repeats this key within the TTL, the call returns the first result and sends nothing. */
   idempotencyKey?: string;
-  /** At a full queue, `evict` drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
+  /** What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
   ifFull?: "evict" | "skip" | "reject";
   /** If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type `macp.failed`. */
   notifyOnFailure?: boolean;
 }
 
-/** ToolEvent is a call of a tool, as a hook sees it. */
+/** ToolEvent describes a tool call to a hook. */
 export interface ToolEvent {
   caller: string;
-  /** With its plugin's name and a dot in front. */
+  /** The tool's full name, as `PLUGIN.TOOL`. */
   tool: string;
   params: any;
 }
 
-/** Bootstrap is all that a participant needs to take its seat in a run. A worker process finds it in the file that MACP_BOOTSTRAP_FILE names. */
+/** Bootstrap holds everything that a participant needs to take part in a run. A worker process finds it in the file that MACP_BOOTSTRAP_FILE names. */
 export interface Bootstrap {
   run: BootstrapRun;
   participant: BootstrapParticipant;
@@ -1473,18 +1474,18 @@ export interface Bootstrap {
   execution: BootstrapExecution;
   session: BootstrapSession;
   agent: BootstrapAgent;
-  /** The first message of the run, which the host has sent. */
+  /** The first message of the run. The host has already sent it. */
   kickoff?: BootstrapKickoff;
 }
 
-/** BootstrapRun names the run. */
+/** BootstrapRun identifies the run. */
 export interface BootstrapRun {
   runId: string;
   sessionId: string;
   traceId: string;
 }
 
-/** BootstrapParticipant names the seat. */
+/** BootstrapParticipant identifies the participant. */
 export interface BootstrapParticipant {
   participantId: string;
   /** The scenario's `agentRef`. */
@@ -1493,7 +1494,7 @@ export interface BootstrapParticipant {
   role: string;
 }
 
-/** BootstrapRuntime is how a process reaches the host. A plugin gets no URL and no key. */
+/** BootstrapRuntime tells a worker process how to reach the host. A plugin gets no URL and no key. */
 export interface BootstrapRuntime {
   baseUrl: string;
   messageEndpoint: string;
@@ -1503,15 +1504,15 @@ export interface BootstrapRuntime {
   joinMetadata: BootstrapJoin;
 }
 
-/** BootstrapJoin is always `http` and `macp`. */
+/** BootstrapJoin names the transport, which is always `http`, and the message format, which is always `macp`. */
 export interface BootstrapJoin {
   transport: string;
   messageFormat: string;
 }
 
-/** BootstrapExecution is what the session is bound to. */
+/** BootstrapExecution holds the mode, versions and time limit that the session was started with. */
 export interface BootstrapExecution {
-  /** Empty for a run that is from no pack. */
+  /** Empty if the run was not started from a pack. */
   scenarioRef: string;
   modeName: string;
   modeVersion: string;
@@ -1523,23 +1524,23 @@ export interface BootstrapExecution {
   requester?: string;
 }
 
-/** BootstrapSession is what the participants have to go on. */
+/** BootstrapSession holds the run's inputs and lists its participants. */
 export interface BootstrapSession {
-  /** An object: the run's inputs. */
+  /** The run's inputs, as an object. */
   context: any;
   participants: Array<string>;
   metadata: any;
 }
 
-/** BootstrapAgent is from the agent's manifest. */
+/** BootstrapAgent holds the agent's manifest and framework settings. */
 export interface BootstrapAgent {
-  /** `{}` if it has none. */
+  /** `{}` if the agent has no manifest. */
   manifest: any;
   framework: string;
   frameworkConfig?: any;
 }
 
-/** BootstrapKickoff is a message, with its payload as it was written. */
+/** BootstrapKickoff is the first message of a run, with its payload as it was written. */
 export interface BootstrapKickoff {
   messageType: string;
   payload: any;
@@ -1552,9 +1553,9 @@ export interface StartInput {
   config: any;
   /** The operator's `env` for this entry, and a placeholder for each secret. */
   env: Record<string, string>;
-  /** The operations that need a grant and have it, for at least some input. */
+  /** The operations that need a grant and that the plugin may call, at least with some inputs. */
   granted?: Array<string>;
-  /** The instance is for hooks alone, and may not write. */
+  /** Whether this instance runs only hooks. Such an instance may not write. */
   forHooks?: boolean;
 }
 
@@ -1566,25 +1567,25 @@ export interface MessagesInput {
 /** TimerInput is the input of on_timer, which runs when a timer is due. */
 export interface TimerInput {
   name: string;
-  /** What `schedule` was given, or null. */
+  /** The `data` that was passed to `schedule`, or null. */
   data: any;
 }
 
-/** RunCall is the input of on_run_events, which gets what is new in one run. */
+/** RunCall is the input of on_run_events, which gets the new events of one run. */
 export interface RunCall {
   bootstrap: Bootstrap;
   events: Array<RunEvent>;
-  /** The run's status now, which may be ahead of the events. */
+  /** The run's current status, which may be newer than the events. */
   status: string;
 }
 
 /** ToolCall is the input of on_tool. */
 export interface ToolCall {
-  /** As in the manifest. */
+  /** The tool's name in the manifest. */
   name: string;
-  /** They fit the tool's schema. */
+  /** The host has checked the arguments against the tool's schema. */
   arguments: any;
-  /** The agent that calls. */
+  /** The id of the calling agent. */
   caller: string;
 }
 
@@ -1603,19 +1604,19 @@ export interface StartOutput {
 
 /** MessagesOutput is the output of on_messages. */
 export interface MessagesOutput {
-  /** They commit in this order. */
+  /** The host commits the outcomes in this order. */
   outcomes: Array<Outcome>;
 }
 
-/** Outcome is a plugin's answer to one delivery. With neither an error nor a wish to retry it is done: its effects and the acknowledgement commit in one transaction. */
+/** Outcome is a plugin's answer to one delivery. If it has neither `error` nor `retryAfterMs`, the delivery is done, and the effects and the acknowledgement commit in one transaction. */
 export interface Outcome {
   deliveryId: string;
   effects?: Array<Effect>;
-  /** It failed, and is tried again later. */
+  /** Why the handler failed. The delivery is tried again later. */
   error?: string;
-  /** With `error`: it goes straight to the dead letters. */
+  /** With `error`: the delivery becomes a dead letter without another attempt. */
   permanent?: boolean;
-  /** Not now. This does not count as a failure. */
+  /** Asks for the delivery again after this delay. This does not count as a failure. */
   retryAfterMs?: number;
 }
 
@@ -1623,25 +1624,25 @@ export interface Outcome {
 export interface Effect {
   op: string;
   input?: any;
-  /** If it is refused, skip it and commit the rest. */
+  /** If the host refuses this effect, it skips the effect and commits the rest. */
   optional?: boolean;
 }
 
 /** TimerOutput is the output of on_timer. */
 export interface TimerOutput {
-  /** They commit together with the timer's firing. */
+  /** These effects commit together with the timer's firing. */
   effects?: Array<Effect>;
 }
 
 /** RunOutput is the output of on_run_events. */
 export interface RunOutput {
-  /** They commit together with the plugin's position in the run. */
+  /** These effects commit together with the plugin's position in the run. */
   effects?: Array<Effect>;
-  /** It failed, and gets the events again later. */
+  /** Why the handler failed. The plugin gets the events again later. */
   error?: string;
-  /** With `error`: it leaves the run. */
+  /** With `error`: the plugin leaves the run. */
   permanent?: boolean;
-  /** Not now. This does not count as a failure. */
+  /** Asks for the events again after this delay. This does not count as a failure. */
   retryAfterMs?: number;
 }
 
@@ -1649,13 +1650,13 @@ export interface RunOutput {
 export interface ToolOutput {
   /** By default null. */
   result?: any;
-  /** They commit before the caller gets the result. */
+  /** These effects commit before the caller gets the result. */
   effects?: Array<Effect>;
-  /** It failed. The caller gets this text, and no effect happens. */
+  /** Why the tool failed. The caller gets this text, and no effect commits. */
   error?: string;
 }
 
-/** HookOutput is the output of on_hook. An empty one changes nothing. */
+/** HookOutput is the output of on_hook. An empty output changes nothing. */
 export interface HookOutput {
   /** For `message_sending`: the new content. */
   content?: string;
@@ -1665,6 +1666,6 @@ export interface HookOutput {
   params?: any;
   /** For `before_tool_call`: the tool is not called. */
   block?: boolean;
-  /** Why it cancelled or blocked. The sender or caller is told. */
+  /** Why the hook cancelled the send or blocked the call. The sender or caller gets this text. */
   reason?: string;
 }

@@ -7,8 +7,8 @@ use crate::sys::operation;
 use crate::{Json, Refusal};
 
 /// Starts the agent's session, or replaces its settings. The agent wakes, leaves
-/// its channels and joins the default one. A plugin only wakes and changes its
-/// interest tags.
+/// its channels and joins the default channel. A plugin only wakes and changes
+/// its interest tags.
 ///
 /// Takes {name, role, interestTags, maxPendingMessages, maxContextBytes,
 /// profileSlug}. Returns {agentId*, sessionId*, status*, profileSlug*}.
@@ -34,7 +34,7 @@ pub fn join_channel(input: Json) -> Result<Json, Refusal> {
     operation!("join_channel", "macp_join_channel", input)
 }
 
-/// Leaves a channel. Mail already delivered stays.
+/// Leaves a channel. Mail that is already in the agent's queue stays there.
 ///
 /// Takes {channelId}. Returns {channelId*}.
 #[rustfmt::skip]
@@ -86,7 +86,7 @@ pub fn ack(input: Json) -> Result<Json, Refusal> {
     operation!("ack", "macp_ack", input)
 }
 
-/// Tells the sender of a message what became of each delivery.
+/// Tells the sender of a message what happened to each delivery.
 ///
 /// Takes {messageId*}. Returns {messageId*, deliveries*}.
 #[rustfmt::skip]
@@ -110,7 +110,7 @@ pub fn state_set(input: Json) -> Result<Json, Refusal> {
     operation!("state_set", "macp_state_set", input)
 }
 
-/// Removes a key. A missing key is no error.
+/// Removes a key. A missing key is not an error.
 ///
 /// Takes {key*}. Returns {}.
 #[rustfmt::skip]
@@ -126,7 +126,7 @@ pub fn state_list(input: Json) -> Result<Json, Refusal> {
     operation!("state_list", "macp_state_list", input)
 }
 
-/// Sets a durable timer, or replaces the one of that name.
+/// Sets a durable timer, or replaces the timer with that name.
 ///
 /// Takes {name*, afterMs, data}. Returns {}.
 #[rustfmt::skip]
@@ -134,7 +134,7 @@ pub fn schedule(input: Json) -> Result<Json, Refusal> {
     operation!("schedule", "macp_schedule", input)
 }
 
-/// Removes a timer. A missing timer is no error.
+/// Removes a timer. A missing timer is not an error.
 ///
 /// Takes {name*}. Returns {}.
 #[rustfmt::skip]
@@ -142,8 +142,8 @@ pub fn unschedule(input: Json) -> Result<Json, Refusal> {
     operation!("unschedule", "macp_unschedule", input)
 }
 
-/// Starts an HTTP request, and does not wait for it. It follows redirects to
-/// granted origins, and ends with the call.
+/// Starts an HTTP request, and does not wait for it. The request follows
+/// redirects to granted origins, and ends when the call into the plugin ends.
 ///
 /// Takes {method, url*, headers, bodyBase64, redirect}. Returns {requestId*}.
 #[rustfmt::skip]
@@ -151,8 +151,8 @@ pub fn http_start(input: Json) -> Result<Json, Refusal> {
     operation!("http_start", "macp_http_start", input)
 }
 
-/// Returns what has arrived of a response, without waiting. If the request has
-/// failed, that is the error.
+/// Returns the part of a response that has arrived, without waiting. If the
+/// request has failed, it returns that error.
 ///
 /// Takes {requestId*}. Returns {status, url, redirected, headers, bodyBase64*,
 /// done*}.
@@ -161,7 +161,7 @@ pub fn http_read(input: Json) -> Result<Json, Refusal> {
     operation!("http_read", "macp_http_read", input)
 }
 
-/// Ends a request. One that has ended is no error.
+/// Cancels a request. A request that has already ended is not an error.
 ///
 /// Takes {requestId*}. Returns {}.
 #[rustfmt::skip]
@@ -169,7 +169,8 @@ pub fn http_cancel(input: Json) -> Result<Json, Refusal> {
     operation!("http_cancel", "macp_http_cancel", input)
 }
 
-/// Waits for news of some requests, for mail of some priority, or for a time.
+/// Waits until a request makes progress, mail of a given priority arrives, or a
+/// timeout passes.
 ///
 /// Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 /// mail*}.
@@ -178,7 +179,7 @@ pub fn wait(input: Json) -> Result<Json, Refusal> {
     operation!("wait", "macp_wait", input)
 }
 
-/// Lists the files of a granted folder, and of the folders in it.
+/// Lists the files in a granted folder and its subfolders.
 ///
 /// Takes {root*, glob, after, limit}. Returns {files*, more*}.
 #[rustfmt::skip]
@@ -186,7 +187,7 @@ pub fn list_files(input: Json) -> Result<Json, Refusal> {
     operation!("list_files", "macp_list_files", input)
 }
 
-/// Reads a file of a granted folder, or a part of it.
+/// Reads all or part of a file in a granted folder.
 ///
 /// Takes {root*, path*, offset, length}. Returns {contentBase64*, size*}.
 #[rustfmt::skip]
@@ -202,8 +203,8 @@ pub fn list_tools(input: Json) -> Result<Json, Refusal> {
     operation!("list_tools", "macp_list_tools", input)
 }
 
-/// Calls a plugin's tool, and waits for its result. Calls that would wait for
-/// each other are refused.
+/// Calls a plugin's tool, and waits for its result. Calls that would deadlock
+/// are refused.
 ///
 /// Takes {name*, arguments, timeoutMs}. Returns {result*}.
 #[rustfmt::skip]
@@ -229,7 +230,8 @@ pub fn run_events(input: Json) -> Result<Json, Refusal> {
     operation!("run_events", "macp_run_events", input)
 }
 
-/// Reads the status of such a run, and the state of its session.
+/// Reads the status of a run in which the caller has a seat, and the state of
+/// its session.
 ///
 /// Takes {runId*}. Returns {run*, session*}.
 #[rustfmt::skip]
@@ -237,7 +239,8 @@ pub fn run_state(input: Json) -> Result<Json, Refusal> {
     operation!("run_state", "macp_run_state", input)
 }
 
-/// Lists the agents that have an active session, with their load.
+/// Lists the agents that have an active session, with their counts of pending
+/// deliveries and claims.
 ///
 /// Takes {}. Returns {agents*, truncated}.
 #[rustfmt::skip]
@@ -245,8 +248,8 @@ pub fn list_agents(input: Json) -> Result<Json, Refusal> {
     operation!("list_agents", "macp_ext_list_agents", input)
 }
 
-/// Sums up the caller's session, its pending mail, all claims and its memories.
-/// It changes nothing.
+/// Summarizes the caller's session, its pending mail, all claims and its
+/// memories. It changes nothing.
 ///
 /// Takes {channelId, pendingLimit}. Returns {agent*, pending*, claims*,
 /// memories*, truncated}.
@@ -291,7 +294,8 @@ pub fn claim_files(input: Json) -> Result<Json, Refusal> {
     operation!("claim_files", "macp_ext_claim_files", input)
 }
 
-/// Releases claims of the caller. A path that it does not hold is no error.
+/// Releases the caller's claims on some paths. A path that the caller has not
+/// claimed is not an error.
 ///
 /// Takes {files*, reason}. Returns {releasedFiles*}.
 #[rustfmt::skip]
@@ -307,8 +311,8 @@ pub fn list_locks(input: Json) -> Result<Json, Refusal> {
     operation!("list_locks", "macp_ext_list_locks", input)
 }
 
-/// Adds a value to a key. It does not overwrite a different value:
-/// resolve_memory does.
+/// Adds a value to a key. A different value that the key already holds is kept;
+/// use resolve_memory to replace it.
 ///
 /// Takes {scope*, key*, channelId, value*, tags, confidence, layer}. Returns
 /// {entry*, conflicts*}.
@@ -334,7 +338,7 @@ pub fn list_memories(input: Json) -> Result<Json, Refusal> {
     operation!("list_memories", "macp_ext_list_memories", input)
 }
 
-/// Finds the memories that hold a phrase.
+/// Finds the memories that contain a phrase.
 ///
 /// Takes {query*, scope, channelId, tags, limit}. Returns {entries*, truncated}.
 #[rustfmt::skip]
@@ -350,7 +354,7 @@ pub fn delete_memory(input: Json) -> Result<Json, Refusal> {
     operation!("delete_memory", "macp_ext_delete_memory", input)
 }
 
-/// Replaces all values of a key with one.
+/// Replaces all values of a key with a single value.
 ///
 /// Takes {scope*, key*, channelId, chosenValue*, tags, confidence, layer}.
 /// Returns {entry*, archivedCount*}.
@@ -384,7 +388,7 @@ pub fn list_profiles(input: Json) -> Result<Json, Refusal> {
     operation!("list_profiles", "macp_ext_list_profiles", input)
 }
 
-/// Lists the profiles that have a skill with some tag.
+/// Lists the profiles that have a skill with a given tag.
 ///
 /// Takes {skillTag*}. Returns {profiles*, truncated}.
 #[rustfmt::skip]
@@ -460,7 +464,7 @@ pub fn list_tasks(input: Json) -> Result<Json, Refusal> {
     operation!("list_tasks", "macp_ext_list_tasks", input)
 }
 
-/// Takes a pending task. Of several who try, exactly one succeeds.
+/// Takes a pending task. If several agents try, exactly one succeeds.
 ///
 /// Takes {taskId*, takeOver}. Returns {task*}.
 #[rustfmt::skip]
@@ -492,8 +496,8 @@ pub fn block_task(input: Json) -> Result<Json, Refusal> {
     operation!("block_task", "macp_ext_block_task", input)
 }
 
-/// Cancels a task. Once it is assigned, only its assignee and its dispatcher
-/// may.
+/// Cancels a task. Once a task is assigned, only its assignee and its dispatcher
+/// may cancel it.
 ///
 /// Takes {taskId*, reason}. Returns {task*}.
 #[rustfmt::skip]
@@ -501,7 +505,7 @@ pub fn cancel_task(input: Json) -> Result<Json, Refusal> {
     operation!("cancel_task", "macp_ext_cancel_task", input)
 }
 
-/// Takes finished tasks off the lists.
+/// Archives finished tasks, so that list_tasks leaves them out.
 ///
 /// Takes {status, goalId}. Returns {archivedCount*}.
 #[rustfmt::skip]
@@ -509,7 +513,8 @@ pub fn archive_tasks(input: Json) -> Result<Json, Refusal> {
     operation!("archive_tasks", "macp_ext_archive_tasks", input)
 }
 
-/// Copies the text files of a folder into the vault, in place of what it held.
+/// Copies the text files of a folder into the vault, replacing its previous
+/// contents.
 ///
 /// Takes {path*}. Returns {rootPath*, indexedDocs*, supportedExtensions*,
 /// skipped*}.
@@ -534,7 +539,7 @@ pub fn search_vault(input: Json) -> Result<Json, Refusal> {
     operation!("search_vault", "macp_ext_search_vault", input)
 }
 
-/// Reads a document of the vault.
+/// Reads a document from the vault.
 ///
 /// Takes {path*}. Returns {doc*}.
 #[rustfmt::skip]
@@ -551,8 +556,8 @@ pub fn query_context(input: Json) -> Result<Json, Refusal> {
     operation!("query_context", "macp_ext_query_context", input)
 }
 
-/// Has each change to some tasks, memories or claims sent to the caller as a
-/// message, while its session lasts.
+/// Sends the caller a message for each change to the selected tasks, memories or
+/// claims, until its session ends.
 ///
 /// Takes {kind*, watchId, status, profileSlug, ownProfile, taskId, goalId,
 /// assignedAgentId, ownDispatch, backlog, key, scope, channelId, files,
@@ -562,7 +567,7 @@ pub fn watch(input: Json) -> Result<Json, Refusal> {
     operation!("watch", "macp_ext_watch", input)
 }
 
-/// Ends a watch. A missing watch is no error.
+/// Ends a watch. A missing watch is not an error.
 ///
 /// Takes {watchId*}. Returns {removed*}.
 #[rustfmt::skip]

@@ -4,8 +4,8 @@ package mcpserver
 
 var declarations = map[string]declaration{
 	"macp_register": {
-		description: "Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default one.",
-		schema:      `{"properties":{"interestTags":{"description":"Mail with these tags is preferred when the byte budget is short. By default as at the start.","items":{"type":"string"},"type":"array"},"maxContextBytes":{"description":"The byte budget of a poll that names none. By default as at the start.","minimum":1,"type":"integer"},"maxPendingMessages":{"description":"The size of the agent's queue. By default as at the start.","minimum":1,"type":"integer"},"name":{"description":"The name that others see. By default as at the start.","type":"string"},"profileSlug":{"description":"The profile whose tasks it may take. By default it keeps the one that it has.","type":"string"},"role":{"description":"What the agent does. By default as at the start.","type":"string"}},"type":"object"}`,
+		description: "Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default channel.",
+		schema:      `{"properties":{"interestTags":{"description":"Mail with these tags is preferred when the byte budget is short. By default as at the start.","items":{"type":"string"},"type":"array"},"maxContextBytes":{"description":"The byte budget of a poll that sets no budgetBytes. By default as at the start.","minimum":1,"type":"integer"},"maxPendingMessages":{"description":"How many deliveries the agent's queue holds. By default as at the start.","minimum":1,"type":"integer"},"name":{"description":"The name that others see. By default as at the start.","type":"string"},"profileSlug":{"description":"The profile whose tasks the agent may take. By default the agent keeps its current profile.","type":"string"},"role":{"description":"What the agent does. By default as at the start.","type":"string"}},"type":"object"}`,
 	},
 	"macp_deregister": {
 		description: "Ends the session and its watches, and leaves all channels.",
@@ -16,27 +16,27 @@ var declarations = map[string]declaration{
 		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"}},"type":"object"}`,
 	},
 	"macp_leave_channel": {
-		description: "Leaves a channel. Mail already delivered stays.",
+		description: "Leaves a channel. Mail that is already in the agent's queue stays there.",
 		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"}},"type":"object"}`,
 	},
 	"macp_send_channel": {
 		description: "Sends a message to every other member of a channel that the sender has joined.",
-		schema:      `{"properties":{"ackLevel":{"description":"The highest acknowledgement that the sender means to look at. Default: received.","enum":["queued","received","processed"],"type":"string"},"channelId":{"description":"By default the project's channel.","type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"idempotencyKey":{"description":"A repeat by the same sender within the TTL returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"At a full queue, evict drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"The id to give the message, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"What the content rests on, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["content"],"type":"object"}`,
+		schema:      `{"properties":{"ackLevel":{"description":"The highest level of acknowledgement that the sender intends to check. Default: received.","enum":["queued","received","processed"],"type":"string"},"channelId":{"description":"By default the project's channel.","type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"idempotencyKey":{"description":"If the sender repeats this key within the TTL, the call returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"What to do if a recipient's queue is full. evict makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"An unused id to give the message, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"The content's sources, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["content"],"type":"object"}`,
 	},
 	"macp_send_direct": {
 		description: "Sends a message to one agent. A reply to the sender of a received message needs no grant.",
-		schema:      `{"properties":{"ackLevel":{"description":"The highest acknowledgement that the sender means to look at. Default: received.","enum":["queued","received","processed"],"type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"destinationAgentId":{"type":"string"},"idempotencyKey":{"description":"A repeat by the same sender within the TTL returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"At a full queue, evict drops the oldest unread delivery of the lowest priority, unless that is higher than this one's, and keeps it as a dead letter. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"The id to give the message, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"What the content rests on, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long it may stay unacknowledged: at most 100 years. By default an hour, or for a reply as long as the message that it answers if that is longer. The host extends the default while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["destinationAgentId","content"],"type":"object"}`,
+		schema:      `{"properties":{"ackLevel":{"description":"The highest level of acknowledgement that the sender intends to check. Default: received.","enum":["queued","received","processed"],"type":"string"},"confidence":{"description":"How sure the sender is. Default: 1.","maximum":1,"minimum":0,"type":"number"},"content":{"description":"UTF-8 text. It arrives byte for byte.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"destinationAgentId":{"type":"string"},"idempotencyKey":{"description":"If the sender repeats this key within the TTL, the call returns the first result and sends nothing.","type":"string"},"ifFull":{"description":"What to do if a recipient's queue is full. evict makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. skip leaves that recipient out. reject sends to everyone or to nobody. Default: evict.","enum":["evict","skip","reject"],"type":"string"},"messageId":{"description":"An unused id to give the message, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"notifyOnFailure":{"description":"If a delivery fails, expires or is evicted, it becomes a dead letter and the sender gets a reply of type macp.failed.","type":"boolean"},"priority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"The recipient sees higher priorities first. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"relevanceTags":{"description":"Matched against the recipient's interest tags.","items":{"type":"string"},"type":"array"},"replyTo":{"description":"The id of the message that this one answers.","type":"string"},"sourceReferences":{"description":"The content's sources, such as paths or URLs.","items":{"type":"string"},"type":"array"},"ttlSeconds":{"description":"How long the message may stay unacknowledged: at most 100 years. The default is an hour. For a reply, the default is the TTL of the message that it answers, if that is longer. The host extends a default TTL while a plugin has yet to handle the message, and after an outage.","maximum":3155760000,"minimum":1,"type":"integer"},"type":{"description":"A label for the recipient to branch on. Default: discovery.","type":"string"}},"required":["destinationAgentId","content"],"type":"object"}`,
 	},
 	"macp_poll": {
 		description: "Returns pending mail by priority, then sequence. A delivery comes back until it is acknowledged or expires.",
-		schema:      `{"properties":{"applyBudgetPruning":{"description":"Whether to keep to the byte budget. Default: true.","type":"boolean"},"budgetBytes":{"description":"Bytes of content to return. By default the session's maxContextBytes.","minimum":1,"type":"integer"},"maxMessages":{"description":"Default: 10.","maximum":1000,"minimum":1,"type":"integer"},"minPriority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"Mail below this priority is left alone. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"replyTo":{"description":"Return only replies to this message.","type":"string"},"waitMs":{"description":"How long to wait if there is no mail.","maximum":60000,"minimum":0,"type":"integer"}},"type":"object"}`,
+		schema:      `{"properties":{"applyBudgetPruning":{"description":"Whether to keep to the byte budget. Default: true.","type":"boolean"},"budgetBytes":{"description":"Bytes of content to return. By default the session's maxContextBytes.","minimum":1,"type":"integer"},"maxMessages":{"description":"The most deliveries to return. Default: 10.","maximum":1000,"minimum":1,"type":"integer"},"minPriority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"Mail below this priority stays pending. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"replyTo":{"description":"Return only replies to this message.","type":"string"},"waitMs":{"description":"How long to wait if there is no mail.","maximum":60000,"minimum":0,"type":"integer"}},"type":"object"}`,
 	},
 	"macp_ack": {
 		description: "Marks one of the agent's own deliveries as processed. Repeating it does nothing.",
 		schema:      `{"properties":{"deliveryId":{"type":"string"}},"required":["deliveryId"],"type":"object"}`,
 	},
 	"macp_message_status": {
-		description: "Tells the sender of a message what became of each delivery.",
+		description: "Tells the sender of a message what happened to each delivery.",
 		schema:      `{"properties":{"messageId":{"type":"string"}},"required":["messageId"],"type":"object"}`,
 	},
 	"macp_state_get": {
@@ -48,27 +48,27 @@ var declarations = map[string]declaration{
 		schema:      `{"properties":{"key":{"type":"string"},"value":{"anyOf":[{"type":"string"},{"type":"number"},{"type":"boolean"},{"type":"object"},{"items":{},"type":"array"}]}},"required":["key","value"],"type":"object"}`,
 	},
 	"macp_state_delete": {
-		description: "Removes a key. A missing key is no error.",
+		description: "Removes a key. A missing key is not an error.",
 		schema:      `{"properties":{"key":{"type":"string"}},"required":["key"],"type":"object"}`,
 	},
 	"macp_state_list": {
 		description: "Lists keys and values in byte order of the key.",
-		schema:      `{"properties":{"after":{"description":"Only keys after this one: pass the last key of the previous page.","type":"string"},"limit":{"description":"Default: 100.","maximum":1000,"minimum":1,"type":"integer"},"prefix":{"description":"Only keys that start with this.","type":"string"}},"type":"object"}`,
+		schema:      `{"properties":{"after":{"description":"List only the keys after this one. Pass the last key of the previous page.","type":"string"},"limit":{"description":"Default: 100.","maximum":1000,"minimum":1,"type":"integer"},"prefix":{"description":"List only the keys that start with this prefix.","type":"string"}},"type":"object"}`,
 	},
 	"macp_list_tools": {
 		description: "Lists the tools of running plugins that the caller may call.",
 		schema:      `{"properties":{},"type":"object"}`,
 	},
 	"macp_call_tool": {
-		description: "Calls a plugin's tool, and waits for its result. Calls that would wait for each other are refused.",
-		schema:      `{"properties":{"arguments":{"description":"An object. By default {}.","type":"object"},"name":{"description":"As in list_tools. The plugin's name may be left out if only one offers the tool.","type":"string"},"timeoutMs":{"description":"How long to wait for the result. A call that has begun goes on. Default: 300000.","maximum":86400000,"minimum":1,"type":"integer"}},"required":["name"],"type":"object"}`,
+		description: "Calls a plugin's tool, and waits for its result. Calls that would deadlock are refused.",
+		schema:      `{"properties":{"arguments":{"description":"An object. By default {}.","type":"object"},"name":{"description":"The name from list_tools. The plugin's name may be left out if only one plugin offers the tool.","type":"string"},"timeoutMs":{"description":"How long to wait for the result. A tool that has started keeps running after the timeout. Default: 300000.","maximum":86400000,"minimum":1,"type":"integer"}},"required":["name"],"type":"object"}`,
 	},
 	"macp_ext_list_agents": {
-		description: "Lists the agents that have an active session, with their load.",
+		description: "Lists the agents that have an active session, with their counts of pending deliveries and claims.",
 		schema:      `{"properties":{},"type":"object"}`,
 	},
 	"macp_ext_get_session_context": {
-		description: "Sums up the caller's session, its pending mail, all claims and its memories. It changes nothing.",
+		description: "Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.",
 		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"pendingLimit":{"description":"How many deliveries to preview. Default: 10.","minimum":1,"type":"integer"}},"type":"object"}`,
 	},
 	"macp_ext_sleep_agent": {
@@ -88,15 +88,15 @@ var declarations = map[string]declaration{
 		schema:      `{"properties":{"exclusive":{"description":"On any conflict, claim nothing and fail with MACP_ERR_WRONG_STATE.","type":"boolean"},"files":{"description":"Paths or globs, such as src/**/*.go.","items":{"type":"string"},"type":"array"},"reason":{"type":"string"},"ttlSeconds":{"description":"Default: 1800.","minimum":1,"type":"integer"}},"required":["files"],"type":"object"}`,
 	},
 	"macp_ext_release_files": {
-		description: "Releases claims of the caller. A path that it does not hold is no error.",
-		schema:      `{"properties":{"files":{"description":"Each as it was claimed.","items":{"type":"string"},"type":"array"},"reason":{"description":"Default: released.","type":"string"}},"required":["files"],"type":"object"}`,
+		description: "Releases the caller's claims on some paths. A path that the caller has not claimed is not an error.",
+		schema:      `{"properties":{"files":{"description":"The paths or globs, exactly as they were claimed.","items":{"type":"string"},"type":"array"},"reason":{"description":"Default: released.","type":"string"}},"required":["files"],"type":"object"}`,
 	},
 	"macp_ext_list_locks": {
 		description: "Lists the live file claims.",
-		schema:      `{"properties":{"agentId":{"type":"string"},"files":{"description":"Only claims on exactly these. An empty list matches nothing.","items":{"type":"string"},"type":"array"},"overlapping":{"description":"Match files as claim_files finds conflicts, and not exactly.","type":"boolean"}},"type":"object"}`,
+		schema:      `{"properties":{"agentId":{"type":"string"},"files":{"description":"List only the claims on exactly these paths or globs. An empty list matches nothing.","items":{"type":"string"},"type":"array"},"overlapping":{"description":"Match any claim that overlaps files, as claim_files does to find conflicts.","type":"boolean"}},"type":"object"}`,
 	},
 	"macp_ext_set_memory": {
-		description: "Adds a value to a key. It does not overwrite a different value: resolve_memory does.",
+		description: "Adds a value to a key. A different value that the key already holds is kept; use resolve_memory to replace it.",
 		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"confidence":{"description":"Default: stated.","enum":["stated","inferred","observed"],"type":"string"},"key":{"type":"string"},"layer":{"description":"Default: context.","enum":["constraints","behavior","context"],"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"items":{"type":"string"},"type":"array"},"value":{"type":"string"}},"required":["scope","key","value"],"type":"object"}`,
 	},
 	"macp_ext_get_memory": {
@@ -105,19 +105,19 @@ var declarations = map[string]declaration{
 	},
 	"macp_ext_list_memories": {
 		description: "Lists the memories that the caller can see.",
-		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"limit":{"description":"Default: 50.","minimum":1,"type":"integer"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
+		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"limit":{"description":"Default: 50.","minimum":1,"type":"integer"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only memories that have all of these tags.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
 	},
 	"macp_ext_search_memory": {
-		description: "Finds the memories that hold a phrase.",
-		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"Sought as a whole in the key and the value, in any case.","type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
+		description: "Finds the memories that contain a phrase.",
+		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"A phrase to find in the key or the value, ignoring case.","type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"description":"Only memories that have all of these tags.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
 	},
 	"macp_ext_delete_memory": {
 		description: "Archives all values of a key, whoever wrote them.",
 		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"key":{"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"}},"required":["scope","key"],"type":"object"}`,
 	},
 	"macp_ext_resolve_memory": {
-		description: "Replaces all values of a key with one.",
-		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"chosenValue":{"description":"It need not be one of the old values.","type":"string"},"confidence":{"description":"Default: stated.","enum":["stated","inferred","observed"],"type":"string"},"key":{"type":"string"},"layer":{"description":"Default: context.","enum":["constraints","behavior","context"],"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"items":{"type":"string"},"type":"array"}},"required":["scope","key","chosenValue"],"type":"object"}`,
+		description: "Replaces all values of a key with a single value.",
+		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"chosenValue":{"description":"The value to keep. It need not be one of the old values.","type":"string"},"confidence":{"description":"Default: stated.","enum":["stated","inferred","observed"],"type":"string"},"key":{"type":"string"},"layer":{"description":"Default: context.","enum":["constraints","behavior","context"],"type":"string"},"scope":{"enum":["agent","channel","workspace"],"type":"string"},"tags":{"items":{"type":"string"},"type":"array"}},"required":["scope","key","chosenValue"],"type":"object"}`,
 	},
 	"macp_ext_register_profile": {
 		description: "Creates a profile, or replaces it in full.",
@@ -132,12 +132,12 @@ var declarations = map[string]declaration{
 		schema:      `{"properties":{},"type":"object"}`,
 	},
 	"macp_ext_find_profiles": {
-		description: "Lists the profiles that have a skill with some tag.",
+		description: "Lists the profiles that have a skill with a given tag.",
 		schema:      `{"properties":{"skillTag":{"type":"string"}},"required":["skillTag"],"type":"object"}`,
 	},
 	"macp_ext_create_goal": {
 		description: "Creates an active goal.",
-		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"description":"The id to give the goal, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"ownerAgentId":{"type":"string"},"parentGoalId":{"type":"string"},"title":{"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"required":["type","title"],"type":"object"}`,
+		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"description":"An unused id to give the goal, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"ownerAgentId":{"type":"string"},"parentGoalId":{"type":"string"},"title":{"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"required":["type","title"],"type":"object"}`,
 	},
 	"macp_ext_update_goal": {
 		description: "Changes the title, description or status of any goal.",
@@ -145,7 +145,7 @@ var declarations = map[string]declaration{
 	},
 	"macp_ext_list_goals": {
 		description: "Lists goals with their progress.",
-		schema:      `{"properties":{"limit":{"description":"By default all of them.","minimum":1,"type":"integer"},"ownerAgentId":{"type":"string"},"status":{"enum":["active","completed","paused"],"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"type":"object"}`,
+		schema:      `{"properties":{"limit":{"description":"By default there is no limit.","minimum":1,"type":"integer"},"ownerAgentId":{"type":"string"},"status":{"enum":["active","completed","paused"],"type":"string"},"type":{"enum":["mission","project_goal","agent_goal"],"type":"string"}},"type":"object"}`,
 	},
 	"macp_ext_get_goal": {
 		description: "Reads a goal, its ancestors and its children.",
@@ -153,11 +153,11 @@ var declarations = map[string]declaration{
 	},
 	"macp_ext_get_goal_cascade": {
 		description: "Reads a whole tree of goals.",
-		schema:      `{"properties":{"goalId":{"description":"By default every goal that has no parent.","type":"string"}},"type":"object"}`,
+		schema:      `{"properties":{"goalId":{"description":"The root of the tree. By default every goal that has no parent.","type":"string"}},"type":"object"}`,
 	},
 	"macp_ext_dispatch_task": {
 		description: "Creates a pending task, for any agent or for a profile.",
-		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"type":"string"},"parentTaskId":{"description":"A subtask inherits nothing, and does not hold up its parent.","type":"string"},"priority":{"description":"Default: P2.","enum":["P0","P1","P2","P3"],"type":"string"},"profileSlug":{"description":"If set, only an agent of this profile may take it.","type":"string"},"taskId":{"description":"The id to give the task, so that a later effect can name it. It must be unused.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"title":{"type":"string"}},"required":["title"],"type":"object"}`,
+		schema:      `{"properties":{"description":{"type":"string"},"goalId":{"type":"string"},"parentTaskId":{"description":"A subtask inherits nothing, and does not hold up its parent.","type":"string"},"priority":{"description":"Default: P2.","enum":["P0","P1","P2","P3"],"type":"string"},"profileSlug":{"description":"If set, only an agent of this profile may take the task.","type":"string"},"taskId":{"description":"An unused id to give the task, so that a later effect can refer to it.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"title":{"type":"string"}},"required":["title"],"type":"object"}`,
 	},
 	"macp_ext_get_task": {
 		description: "Reads a task and the goals that it serves, archived or not.",
@@ -168,7 +168,7 @@ var declarations = map[string]declaration{
 		schema:      `{"properties":{"assignedAgentId":{"type":"string"},"goalId":{"type":"string"},"limit":{"description":"Default: 50.","minimum":1,"type":"integer"},"priority":{"enum":["P0","P1","P2","P3"],"type":"string"},"profileSlug":{"type":"string"},"status":{"enum":["pending","accepted","in-progress","done","blocked","cancelled"],"type":"string"}},"type":"object"}`,
 	},
 	"macp_ext_claim_task": {
-		description: "Takes a pending task. Of several who try, exactly one succeeds.",
+		description: "Takes a pending task. If several agents try, exactly one succeeds.",
 		schema:      `{"properties":{"takeOver":{"description":"Also claim an unfinished task whose assignee has no active session.","type":"boolean"},"taskId":{"type":"string"}},"required":["taskId"],"type":"object"}`,
 	},
 	"macp_ext_start_task": {
@@ -184,39 +184,39 @@ var declarations = map[string]declaration{
 		schema:      `{"properties":{"reason":{"type":"string"},"taskId":{"type":"string"}},"required":["taskId"],"type":"object"}`,
 	},
 	"macp_ext_cancel_task": {
-		description: "Cancels a task. Once it is assigned, only its assignee and its dispatcher may.",
+		description: "Cancels a task. Once a task is assigned, only its assignee and its dispatcher may cancel it.",
 		schema:      `{"properties":{"reason":{"type":"string"},"taskId":{"type":"string"}},"required":["taskId"],"type":"object"}`,
 	},
 	"macp_ext_archive_tasks": {
-		description: "Takes finished tasks off the lists.",
+		description: "Archives finished tasks, so that list_tasks leaves them out.",
 		schema:      `{"properties":{"goalId":{"type":"string"},"status":{"description":"Default: done.","enum":["done","cancelled"],"type":"string"}},"type":"object"}`,
 	},
 	"macp_ext_register_vault": {
-		description: "Copies the text files of a folder into the vault, in place of what it held.",
+		description: "Copies the text files of a folder into the vault, replacing its previous contents.",
 		schema:      `{"properties":{"path":{"description":"A folder inside a root that the operator allows.","type":"string"}},"required":["path"],"type":"object"}`,
 	},
 	"macp_ext_list_vault_docs": {
 		description: "Lists the vault's documents by path.",
-		schema:      `{"properties":{"limit":{"description":"Default: 100.","minimum":1,"type":"integer"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
+		schema:      `{"properties":{"limit":{"description":"Default: 100.","minimum":1,"type":"integer"},"tags":{"description":"Only documents that have all of these tags.","items":{"type":"string"},"type":"array"}},"type":"object"}`,
 	},
 	"macp_ext_search_vault": {
 		description: "Ranks the vault's documents by the words of a query.",
-		schema:      `{"properties":{"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each that occurs in a text adds its length to the score.","type":"string"},"tags":{"description":"Only those that have all of these.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
+		schema:      `{"properties":{"limit":{"description":"Default: 20.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each word found in a text adds its length to that text's score.","type":"string"},"tags":{"description":"Only documents that have all of these tags.","items":{"type":"string"},"type":"array"}},"required":["query"],"type":"object"}`,
 	},
 	"macp_ext_get_vault_doc": {
-		description: "Reads a document of the vault.",
+		description: "Reads a document from the vault.",
 		schema:      `{"properties":{"path":{"type":"string"}},"required":["path"],"type":"object"}`,
 	},
 	"macp_ext_query_context": {
 		description: "Ranks goals, memories, finished tasks and documents by the words of a query. It leaves out the kinds that the caller may not read.",
-		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"limit":{"description":"Default: 10.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each that occurs in a text adds its length to the score.","type":"string"}},"required":["query"],"type":"object"}`,
+		schema:      `{"properties":{"channelId":{"description":"By default the project's channel.","type":"string"},"limit":{"description":"Default: 10.","minimum":1,"type":"integer"},"query":{"description":"Up to 128 different words. Each word found in a text adds its length to that text's score.","type":"string"}},"required":["query"],"type":"object"}`,
 	},
 	"macp_ext_watch": {
-		description: "Has each change to some tasks, memories or claims sent to the caller as a message, while its session lasts.",
-		schema:      `{"properties":{"assignedAgentId":{"description":"For tasks.","type":"string"},"backlog":{"description":"For tasks: when the watch is new or has missed notices, also send a notice for each that matches now, as far as the queue has room.","type":"boolean"},"channelId":{"description":"For memory: only this channel's. The caller must be a member.","type":"string"},"files":{"description":"For claims: those that could match a path in common with one of these paths or globs.","items":{"type":"string"},"type":"array"},"goalId":{"description":"For tasks.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"key":{"description":"For memory: a glob of keys, in which * stands for any text and ? for one character.","type":"string"},"kind":{"enum":["tasks","memory","claims"],"type":"string"},"othersOnly":{"description":"Leave out the watcher's own changes.","type":"boolean"},"ownDispatch":{"description":"For tasks: those that the watcher dispatched.","type":"boolean"},"ownProfile":{"description":"For tasks: those of whichever profile the watcher has.","type":"boolean"},"priority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"The priority of its notices. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"profileSlug":{"description":"For tasks.","type":"string"},"scope":{"description":"For memory. By default all that the watcher can see, in any of its channels.","enum":["agent","channel","workspace"],"type":"string"},"status":{"description":"For tasks: the status after the change.","enum":["pending","accepted","in-progress","done","blocked","cancelled"],"type":"string"},"taskId":{"description":"For tasks.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"ttlSeconds":{"description":"How long a notice may stay unacknowledged. The default is 7 days. Default: 604800.","maximum":3155760000,"minimum":1,"type":"integer"},"watchId":{"description":"Replaces the caller's watch of this id. By default it follows from the other fields, so that a repeat changes nothing.","type":"string"}},"required":["kind"],"type":"object"}`,
+		description: "Sends the caller a message for each change to the selected tasks, memories or claims, until its session ends.",
+		schema:      `{"properties":{"assignedAgentId":{"description":"For tasks: only tasks assigned to this agent.","type":"string"},"backlog":{"description":"For tasks: if the watch is new or has missed notices, also send a notice for each task that already matches, while the queue has room.","type":"boolean"},"channelId":{"description":"For memory: only this channel's memories. The caller must be a member.","type":"string"},"files":{"description":"For claims: only claims that could match the same path as one of these paths or globs.","items":{"type":"string"},"type":"array"},"goalId":{"description":"For tasks: only tasks of this goal.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"key":{"description":"For memory: a glob of keys, in which * stands for any text and ? for one character.","type":"string"},"kind":{"enum":["tasks","memory","claims"],"type":"string"},"othersOnly":{"description":"Leave out the watcher's own changes.","type":"boolean"},"ownDispatch":{"description":"For tasks: only tasks that the watcher dispatched.","type":"boolean"},"ownProfile":{"description":"For tasks: only tasks for the watcher's current profile.","type":"boolean"},"priority":{"anyOf":[{"enum":["info","advisory","steering","interrupt"],"type":"string"},{"maximum":3,"minimum":0,"type":"integer"}],"description":"The priority of the notices. Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt."},"profileSlug":{"description":"For tasks: only tasks for this profile.","type":"string"},"scope":{"description":"For memory: only this scope. By default every memory that the watcher can see, in any of its channels.","enum":["agent","channel","workspace"],"type":"string"},"status":{"description":"For tasks: the status after the change.","enum":["pending","accepted","in-progress","done","blocked","cancelled"],"type":"string"},"taskId":{"description":"For tasks: only this task.","pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$","type":"string"},"ttlSeconds":{"description":"How long a notice may stay unacknowledged. The default is 7 days. Default: 604800.","maximum":3155760000,"minimum":1,"type":"integer"},"watchId":{"description":"Replaces the caller's watch with this id. By default the id is derived from the other fields, so repeating a call changes nothing.","type":"string"}},"required":["kind"],"type":"object"}`,
 	},
 	"macp_ext_unwatch": {
-		description: "Ends a watch. A missing watch is no error.",
+		description: "Ends a watch. A missing watch is not an error.",
 		schema:      `{"properties":{"watchId":{"type":"string"}},"required":["watchId"],"type":"object"}`,
 	},
 }
