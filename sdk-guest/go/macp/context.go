@@ -6,44 +6,46 @@ import (
 	"time"
 )
 
-// Effect is an operation's input that a [Context] can carry, such as
-// [SendDirectInput] or [JoinChannelInput].
+// Effect is the input of an operation that can be added to a [Context], such as [SendDirectInput] or
+// [JoinChannelInput].
 type Effect interface {
 	effect() (op string, input []byte)
 }
 
-// Context collects what one handler does. The host commits it all together
-// after the handler returns nil; if it refuses any of it, none of it happens
-// and the handler counts as failed.
+// Context collects the effects of one handler. The host commits them together after the handler returns nil. If the
+// host refuses any effect, none of them happens and the handler counts as failed.
 type Context struct {
-	// message is nil for a timer, a tool or a run, and caller is set for a tool.
+	// message is nil in the handler of a timer, a tool or a run.
 	message *Message
+	// caller is set only in the handler of a tool.
 	caller  string
 	effects []wireEffect
-	// written is this handler's changes to state, and earlier those of the
-	// handlers before it in the batch, which the host has yet to commit.
-	written, earlier changes
-	// unsure reports an optional change to state, which the host may yet skip.
-	unsure bool
+	// written holds this handler's changes to state.
+	written changes
+	// earlier holds the changes of the previous handlers in the batch, which the host has yet to commit.
+	earlier changes
+	// optionalWrite reports whether Try has added a change to state, which the host may still skip.
+	optionalWrite bool
 }
 
 // Do adds any effect.
 func (c *Context) Do(e Effect) { c.add(e, false) }
 
-// Try adds an effect that is skipped if the host refuses it. This handler's own
-// reads see such a change to state. Other handlers see it only once it has committed.
+// Try adds an effect that the host skips if it refuses it. If the effect changes state, this handler's own reads
+// see the change at once, and other handlers see it only after it has committed.
 func (c *Context) Try(e Effect) { c.add(e, true) }
 
 func (c *Context) add(e Effect, optional bool) {
-	if c.noteState(e) && optional {
-		c.unsure = true
+	changesState := c.recordStateChange(e)
+	if changesState && optional {
+		c.optionalWrite = true
 	}
 	op, input := e.effect()
 	c.effects = append(c.effects, wireEffect{Op: op, Input: input, Optional: optional})
 }
 
-// Reply answers the message in hand, directly to its sender. It needs no
-// grant. A notice from the host cannot be answered, and Reply then does nothing.
+// Reply answers the current message with a direct message to its sender. It needs no grant. If the message is a
+// notice from the host, Reply does nothing.
 func (c *Context) Reply(content string, options ...Option) error {
 	switch {
 	case c.message == nil:
@@ -51,15 +53,18 @@ func (c *Context) Reply(content string, options ...Option) error {
 	case content == "":
 		return Permanent(errors.New("macp: a reply cannot be empty"))
 	case c.message.From.AgentID != HostAgentID:
-		in := SendDirectInput{DestinationAgentID: c.message.From.AgentID, Draft: Draft{Content: content, ReplyTo: c.message.MessageID}}
+		in := SendDirectInput{
+			DestinationAgentID: c.message.From.AgentID,
+			Draft:              Draft{Content: content, ReplyTo: c.message.MessageID},
+		}
 		in.apply(options)
 		c.Do(in)
 	}
 	return nil
 }
 
-// Send writes to an agent, and returns the id that an answer will have in
-// ReplyTo. It needs the direct grant, unless it is [InReplyTo] that agent.
+// Send sends a direct message to an agent. It returns the message's id, which an answer will have in ReplyTo. Send
+// needs the direct grant, unless the message is [InReplyTo] a message from that agent.
 func (c *Context) Send(agentID, content string, options ...Option) (messageID string) {
 	in := SendDirectInput{DestinationAgentID: agentID, Draft: Draft{Content: content, MessageID: NewID()}}
 	in.apply(options)
@@ -67,7 +72,7 @@ func (c *Context) Send(agentID, content string, options ...Option) (messageID st
 	return in.MessageID
 }
 
-// Broadcast writes to a channel that the agent is in, and returns the message's id.
+// Broadcast sends a message to a channel that the agent has joined, and returns the message's id.
 func (c *Context) Broadcast(channelID, content string, options ...Option) (messageID string) {
 	in := SendChannelInput{ChannelID: channelID, Draft: Draft{Content: content, MessageID: NewID()}}
 	in.apply(options)
@@ -75,15 +80,25 @@ func (c *Context) Broadcast(channelID, content string, options ...Option) (messa
 	return in.MessageID
 }
 
-// Schedule sets a durable timer, or replaces the one of that name. Data goes
-// through encoding/json, and may be nil.
+// Schedule sets a durable timer, or replaces the timer with that name. The data is encoded with encoding/json, and
+// may be nil.
 func (c *Context) Schedule(name string, after time.Duration, data any) error {
 	encoded, err := json.Marshal(data)
-	if err == nil {
-		c.Do(ScheduleInput{Name: name, AfterMs: max(after, 0).Milliseconds(), Data: encoded})
+	if err != nil {
+		return err
 	}
-	return err
+	c.Do(ScheduleInput{Name: name, AfterMs: max(after, 0).Milliseconds(), Data: encoded})
+	return nil
 }
 
 // Unschedule removes a timer.
 func (c *Context) Unschedule(name string) { c.Do(UnscheduleInput{Name: name}) }
+
+// Caller returns the id of the agent that called the tool or sent the current message. It is empty in the handler
+// of a timer or a run.
+func (c *Context) Caller() string {
+	if c.message != nil {
+		return c.message.From.AgentID
+	}
+	return c.caller
+}

@@ -9,8 +9,8 @@ func (e *Error) Error() string { return e.Message + " (" + string(e.ReasonCode) 
 // Unwrap returns the code, so that errors.Is(err, macp.ErrForbidden) works.
 func (e *Error) Unwrap() error { return e.ReasonCode }
 
-// Permanent marks an error that no retry can mend. Returned from a message's
-// handler, it sends the message straight to the dead letters.
+// Permanent marks an error that no retry can fix. If a message's handler returns it, the message becomes a dead
+// letter without another attempt.
 func Permanent(err error) error {
 	if err == nil {
 		return nil
@@ -22,8 +22,8 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// RetryAfter is for a handler to return. Its effects are discarded, and it is
-// called again after d. It does not count as a failure.
+// RetryAfter returns an error that asks the host to call the handler again after d. The handler's effects are
+// discarded, and the call does not count as a failure.
 func RetryAfter(d time.Duration) error { return retryError(max(d, 0)) }
 
 type retryError time.Duration

@@ -6,36 +6,34 @@ import (
 	"fmt"
 )
 
-// Hooks run on instances of their own. They may read, and make requests, but
-// not write. Each must be listed under "hooks" in the manifest, and sees only
-// what permissions.intercept covers.
 var (
 	onSending      func(*SendEvent) error
 	onSent         func(SendEvent) error
 	beforeToolCall func(*ToolEvent) error
 )
 
-// OnSending names the hook message_sending. It may change e.Input.Content, or
-// return [Refuse]. After any other error the message is not sent for now.
+// OnSending registers the message_sending hook. The hook may change e.Input.Content, or return [Refuse] to cancel
+// the send. After any other error the message is not sent, but the sender may try again.
 func OnSending(fn func(e *SendEvent) error) { onSending = fn }
 
-// OnSent names the hook message_sent. It runs after the commit, at most once.
+// OnSent registers the message_sent hook. The hook runs after the commit, at most once.
 func OnSent(fn func(e SendEvent) error) { onSent = fn }
 
-// BeforeToolCall names the hook before_tool_call. It may replace e.Params, or
-// return [Refuse]. After any other error the call fails as unavailable.
+// BeforeToolCall registers the before_tool_call hook. The hook may replace e.Params, or return [Refuse] to block
+// the call. After any other error the call fails as unavailable.
 func BeforeToolCall(fn func(e *ToolEvent) error) { beforeToolCall = fn }
 
-// Refuse is for a hook to return. It cancels the send or blocks the call, for good.
+// Refuse returns the error with which a hook cancels a send or blocks a tool call. The refusal is final.
 func Refuse(reason string) error { return refusal(reason) }
 
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// InHook reports that this instance is for hooks, so that [OnStart] must not write.
+// InHook reports whether this instance runs only hooks. If so, the [OnStart] function must not write.
 func InHook() bool { return instance.ForHooks }
 
+// handleHook implements on_hook.
 func handleHook(input []byte) ([]byte, error) {
 	var in wireHookInput
 	if err := decode(input, &in); err != nil {
@@ -43,7 +41,11 @@ func handleHook(input []byte) ([]byte, error) {
 	}
 	out, err := runHook(in)
 	if reason, ok := errors.AsType[refusal](err); ok && in.Name != HookMessageSent {
-		out, err = wireHookOutput{Cancel: in.Name == HookMessageSending, Block: in.Name == HookBeforeToolCall, Reason: string(reason)}, nil
+		return encode(&wireHookOutput{
+			Cancel: in.Name == HookMessageSending,
+			Block:  in.Name == HookBeforeToolCall,
+			Reason: string(reason),
+		}), nil
 	}
 	return encode(&out), err
 }
@@ -51,18 +53,22 @@ func handleHook(input []byte) ([]byte, error) {
 func runHook(in wireHookInput) (out wireHookOutput, err error) {
 	var send SendEvent
 	var call ToolEvent
-	switch err = errors.Join(decode(in.Event, &send), decode(in.Event, &call)); {
-	case err != nil:
+	if err := errors.Join(decode(in.Event, &send), decode(in.Event, &call)); err != nil {
+		return out, err
+	}
+	switch {
 	case in.Name == HookMessageSending && onSending != nil:
 		content := send.Input.Content
-		if err = onSending(&send); send.Input.Content != content {
+		err = onSending(&send)
+		if send.Input.Content != content {
 			out.Content = &send.Input.Content
 		}
 	case in.Name == HookMessageSent && onSent != nil:
 		err = onSent(send)
 	case in.Name == HookBeforeToolCall && beforeToolCall != nil:
 		params := bytes.Clone(call.Params)
-		if err = beforeToolCall(&call); !bytes.Equal(call.Params, params) {
+		err = beforeToolCall(&call)
+		if !bytes.Equal(call.Params, params) {
 			out.Params = call.Params
 		}
 	default:

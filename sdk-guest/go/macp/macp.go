@@ -1,5 +1,5 @@
 // Package macp is the Go SDK for plugins of macp-host. A plugin is a main
-// package that names its handlers in init:
+// package that registers its handlers in init:
 //
 //	func init() {
 //		macp.OnMessage(func(c *macp.Context, m macp.Message) error {
@@ -9,14 +9,21 @@
 //
 //	func main() {}
 //
-// What a handler does through its [Context] commits together with the
-// message's acknowledgement, exactly once, or not at all if it returns an
-// error. The package's functions, such as [SendDirect], act at once and are not
-// undone, so they happen again when a message is retried.
+// There are two ways to act. The methods of [Context] add effects, which commit
+// together with the message's acknowledgement: exactly once, or not at all if
+// the handler returns an error. The package's functions, such as [SendDirect],
+// are direct calls. They act at once and are not undone, so they happen again
+// when a message is retried.
 //
 // The host may replace the instance between any two calls. Package variables
-// are a cache at best; what must last goes in state. Whatever a plugin prints
-// goes to the host's log. Package macptest runs handlers without Wasm.
+// are therefore only a cache; keep anything that must last in state, with
+// [Context.Set]. Whatever a plugin prints goes to the host's log.
+//
+// Hooks ([OnSending], [OnSent] and [BeforeToolCall]) run on separate instances.
+// A hook may read and make requests, but may not write. It must be listed under
+// "hooks" in the manifest, and sees only what permissions.intercept covers.
+//
+// Package macptest runs handlers in an ordinary Go test, without Wasm.
 package macp
 
 import "encoding/json"
@@ -39,29 +46,26 @@ var (
 	instance wireStartInput
 )
 
-// OnStart names a function to run on every new instance, before any handler.
-// An error on the first instance disables the plugin.
+// OnStart registers a function to run on every new instance, before any handler. An error on the first instance
+// disables the plugin.
 func OnStart(fn func() error) { onStart = fn }
 
-// OnMessage names the handler for mail. If it returns an error, the message is
-// tried again later: see [Permanent] and [RetryAfter]. With no handler, mail
-// waits for the plugin to [Poll].
+// OnMessage registers the handler for messages. If the handler returns an error, the message is tried again later:
+// see [Permanent] and [RetryAfter]. Without a handler, messages stay queued until the plugin calls [Poll].
 func OnMessage(fn func(c *Context, m Message) error) { onMessage = fn }
 
-// OnTimer names the handler for timers. If it returns an error, the timer fires
-// again later.
+// OnTimer registers the handler for timers. If the handler returns an error, the timer fires again later.
 func OnTimer(fn func(c *Context, t Timer) error) { onTimer = fn }
 
-// AgentID is the id that the plugin runs under. It is empty during init.
+// AgentID returns the id that the plugin runs under. It is empty during init.
 func AgentID() string { return instance.AgentID }
 
 // Env returns a variable from the operator's env for this plugin. It is empty
 // during init.
 func Env(name string) string { return instance.Env[name] }
 
-// Config decodes the operator's config for this plugin into v. Fields that it
-// does not set keep their values, so v can start out as the defaults. It sets
-// nothing during init.
+// Config decodes the operator's config for this plugin into v. Fields that the config does not set keep their
+// values, so v can start out as the defaults. During init, Config sets nothing.
 func Config(v any) error {
 	if instance.Config == nil {
 		return nil

@@ -17,6 +17,10 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macptest"
 )
 
+var joinIsRefused = macptest.Options{Stubs: map[string]func(json.RawMessage) (any, error){
+	"join_channel": func(json.RawMessage) (any, error) { return nil, macp.ErrForbidden },
+}}
+
 func handle(t *testing.T, fn func(*macp.Context, macp.Message) error, options ...macptest.Options) *macptest.Host {
 	macp.OnMessage(fn)
 	t.Cleanup(func() { macp.OnMessage(nil) })
@@ -27,7 +31,12 @@ func handle(t *testing.T, fn func(*macp.Context, macp.Message) error, options ..
 func batch(t *testing.T, contents ...string) (outcomes []json.RawMessage) {
 	var deliveries []macp.Message
 	for i, content := range contents {
-		deliveries = append(deliveries, macp.Message{DeliveryID: fmt.Sprint("d", i), MessageID: "m", From: macp.Sender{AgentID: "ann"}, Content: content})
+		deliveries = append(deliveries, macp.Message{
+			DeliveryID: fmt.Sprint("d", i),
+			MessageID:  "m",
+			From:       macp.Sender{AgentID: "ann"},
+			Content:    content,
+		})
 	}
 	input, _ := json.Marshal(map[string]any{"deliveries": deliveries})
 	output, err := link.Export("on_messages", input)
@@ -99,8 +108,7 @@ func TestRefusedEffectLeavesItsTimerSetAndItsEventsNew(t *testing.T) {
 		macp.OnTimer(nil)
 		macp.OnRun(nil)
 	})
-	stubs := map[string]func(json.RawMessage) (any, error){"join_channel": func(json.RawMessage) (any, error) { return nil, macp.ErrForbidden }}
-	host := handle(t, func(c *macp.Context, _ macp.Message) error { return c.Schedule("ring", time.Second, nil) }, macptest.Options{Stubs: stubs})
+	host := handle(t, func(c *macp.Context, _ macp.Message) error { return c.Schedule("ring", time.Second, nil) }, joinIsRefused)
 
 	host.Deliver(macp.Message{})
 	require.ErrorIs(t, host.Fire("ring").Err, macp.ErrForbidden)
@@ -162,14 +170,13 @@ func TestSendsCarryTheirOptionsAndIDs(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	stubs := map[string]func(json.RawMessage) (any, error){"join_channel": func(json.RawMessage) (any, error) { return nil, macp.ErrForbidden }}
 	host := handle(t, func(c *macp.Context, m macp.Message) error {
 		_, err := macp.JoinChannel(macp.JoinChannelInput{ChannelID: "ops"})
 		assert.ErrorIs(t, err, macp.ErrForbidden)
 		require.NoError(t, c.Set(m.Content, true))
 		map[string]func(macp.Effect){"do": c.Do, "try": c.Try}[m.Content](macp.JoinChannelInput{ChannelID: "ops"})
 		return nil
-	}, macptest.Options{Stubs: stubs})
+	}, joinIsRefused)
 	require.Error(t, host.Deliver(macp.Message{Content: "do"}).Err)
 	require.NoError(t, host.Deliver(macp.Message{Content: "try"}).Err)
 	assert.Equal(t, []bool{false, true}, []bool{host.State("do", new(bool)), host.State("try", new(bool))})
@@ -184,11 +191,13 @@ func TestStartAndTimers(t *testing.T) {
 		c.Send("ann", "discarded")
 		return macp.RetryAfter(time.Minute)
 	})
-	t.Cleanup(func() { macp.OnStart(nil); macp.OnTimer(nil) })
+	t.Cleanup(func() {
+		macp.OnStart(nil)
+		macp.OnTimer(nil)
+	})
 	host := handle(t, func(c *macp.Context, _ macp.Message) error {
 		return c.Schedule("t", time.Second, map[string]int{"n": 1})
-	},
-		macptest.Options{AgentID: "p", Config: map[string]string{"set": "operator"}, Env: map[string]string{"A": "b"}})
+	}, macptest.Options{AgentID: "p", Config: map[string]string{"set": "operator"}, Env: map[string]string{"A": "b"}})
 	assert.Equal(t, []string{"p", "b", "default", "operator"}, []string{macp.AgentID(), macp.Env("A"), config.Kept, config.Set})
 
 	host.Deliver(macp.Message{})

@@ -20,7 +20,7 @@ func WithType(messageType string) Option { return func(d *Draft) { d.Type = mess
 // WithTags sets the relevance tags.
 func WithTags(tags ...string) Option { return func(d *Draft) { d.RelevanceTags = tags } }
 
-// WithTTL sets the time to live, in whole seconds and at least one.
+// WithTTL sets the time to live. It is rounded down to whole seconds, and is at least one second.
 func WithTTL(ttl time.Duration) Option {
 	return func(d *Draft) { d.TTLSeconds = max(1, int64(ttl/time.Second)) }
 }
@@ -28,7 +28,7 @@ func WithTTL(ttl time.Duration) Option {
 // AsJSON marks the content as JSON.
 func AsJSON() Option { return func(d *Draft) { d.ContentType = "application/json" } }
 
-// InReplyTo makes the message an answer to one received in any earlier call.
+// InReplyTo makes the message a reply to another message, which may have arrived in an earlier call.
 func InReplyTo(messageID string) Option { return func(d *Draft) { d.ReplyTo = messageID } }
 
 // NotifyOnFailure asks for a reply of type [TypeFailed] if the message becomes

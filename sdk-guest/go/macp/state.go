@@ -10,25 +10,26 @@ import (
 // changes maps a key to its new value, or to nil if it is deleted.
 type changes map[string]json.RawMessage
 
-// noteState records an effect if it changes state, and reports whether it does.
-func (c *Context) noteState(e Effect) bool {
+// recordStateChange remembers an effect that changes state, so that later reads see it. It reports whether the
+// effect is such a change.
+func (c *Context) recordStateChange(e Effect) bool {
 	switch in := e.(type) {
 	case StateSetInput:
 		c.written[in.Key] = slices.Clone(in.Value) // the caller may reuse its buffer
 	case *StateSetInput:
-		return c.noteState(*in)
+		return c.recordStateChange(*in)
 	case StateDeleteInput:
 		c.written[in.Key] = nil
 	case *StateDeleteInput:
-		return c.noteState(*in)
+		return c.recordStateChange(*in)
 	default:
 		return false
 	}
 	return true
 }
 
-// Get decodes a key's value into v with encoding/json, and reports whether
-// there is one other than null. It sees what has been set but not yet committed.
+// Get decodes a key's value into v with encoding/json. It reports false if the key is absent or its value is null.
+// Get sees changes that are not yet committed.
 func (c *Context) Get(key string, v any) (found bool, err error) {
 	value, known := c.written[key]
 	if !known {
@@ -47,27 +48,28 @@ func (c *Context) Get(key string, v any) (found bool, err error) {
 	return true, json.Unmarshal(value, v)
 }
 
-// Set stores v under a key, through encoding/json.
+// Set stores v under a key in the agent's private, durable state. The value is encoded with encoding/json.
 func (c *Context) Set(key string, v any) error {
 	value, err := json.Marshal(v)
-	if err == nil {
-		c.Do(StateSetInput{Key: key, Value: value})
+	if err != nil {
+		return err
 	}
-	return err
+	c.Do(StateSetInput{Key: key, Value: value})
+	return nil
 }
 
 // Delete removes a key.
 func (c *Context) Delete(key string) { c.Do(StateDeleteInput{Key: key}) }
 
-// List returns, in key order, up to limit entries whose keys have the prefix
-// and follow after. It sees what has been set but not yet committed.
+// List returns up to limit entries, in key order, whose keys have the prefix and sort after the key after. List
+// sees changes that are not yet committed.
 func (c *Context) List(prefix, after string, limit int) ([]StateEntry, error) {
 	pending := changes{}
 	maps.Copy(pending, c.earlier)
 	maps.Copy(pending, c.written)
 
 	var entries []StateEntry
-	for from, more := after, true; more && len(entries) < limit; {
+	for from := after; len(entries) < limit; {
 		page, err := StateList(StateListInput{Prefix: prefix, After: from, Limit: min(limit, 1000)})
 		if err != nil {
 			return nil, err
@@ -78,7 +80,9 @@ func (c *Context) List(prefix, after string, limit int) ([]StateEntry, error) {
 			}
 			from = entry.Key
 		}
-		more = page.More
+		if !page.More {
+			break
+		}
 	}
 	for key, value := range pending {
 		if value != nil && key > after && strings.HasPrefix(key, prefix) {
@@ -86,5 +90,8 @@ func (c *Context) List(prefix, after string, limit int) ([]StateEntry, error) {
 		}
 	}
 	slices.SortFunc(entries, func(a, b StateEntry) int { return strings.Compare(a.Key, b.Key) })
-	return entries[:min(len(entries), max(limit, 0))], nil
+	if len(entries) > limit {
+		entries = entries[:max(limit, 0)]
+	}
+	return entries, nil
 }

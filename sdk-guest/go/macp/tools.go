@@ -7,9 +7,9 @@ import (
 
 var tools = map[string]func(*Context, json.RawMessage) (any, error){}
 
-// OnTool names the handler for a tool of the manifest. The arguments and the
-// result go through encoding/json. The handler's effects commit before the
-// caller gets the result. An error goes to the caller, and nothing is retried.
+// OnTool registers the handler for a tool that the manifest declares. The arguments and the result are converted
+// with encoding/json. The handler's effects commit before the caller gets the result. An error goes to the caller,
+// and nothing is retried.
 func OnTool[Arguments, Result any](name string, fn func(c *Context, arguments Arguments) (Result, error)) {
 	tools[name] = func(c *Context, raw json.RawMessage) (any, error) {
 		var arguments Arguments
@@ -20,14 +20,7 @@ func OnTool[Arguments, Result any](name string, fn func(c *Context, arguments Ar
 	}
 }
 
-// Caller is the agent that called the tool or sent the message in hand. It is empty in a timer.
-func (c *Context) Caller() string {
-	if c.message != nil {
-		return c.message.From.AgentID
-	}
-	return c.caller
-}
-
+// handleTool implements on_tool.
 func handleTool(input []byte) ([]byte, error) {
 	var in wireToolCall
 	if err := decode(input, &in); err != nil {
@@ -38,13 +31,16 @@ func handleTool(input []byte) ([]byte, error) {
 		return nil, fmt.Errorf("macp: OnTool was never called for %q", in.Name)
 	}
 	c := Context{written: changes{}, caller: in.Caller}
-	var out wireToolOutput
 	result, err := handler(&c, in.Arguments)
-	if err == nil {
-		out.Result, err = json.Marshal(result)
+	if err != nil {
+		return toolFailure(err), nil
 	}
-	if out.Effects = c.effects; err != nil {
-		out = wireToolOutput{Error: new(err.Error())}
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return toolFailure(err), nil
 	}
-	return encode(&out), nil
+	return encode(&wireToolOutput{Result: encoded, Effects: c.effects}), nil
 }
+
+// toolFailure returns the output that passes err to the tool's caller.
+func toolFailure(err error) []byte { return encode(&wireToolOutput{Error: new(err.Error())}) }

@@ -18,7 +18,8 @@ import (
 func worker(t *testing.T, startTask error) *macptest.Host {
 	macp.OnTask(func(c *macp.Context, task macp.Task) (string, error) {
 		c.DispatchTask(macp.DispatchTaskInput{Title: "next"})
-		return "did " + task.Title, map[string]error{"fail": errors.New("later"), "give up": macp.Permanent(errors.New("never"))}[task.Description]
+		failures := map[string]error{"fail": errors.New("later"), "give up": macp.Permanent(errors.New("never"))}
+		return "did " + task.Title, failures[task.Description]
 	})
 	t.Cleanup(func() { macp.OnTask(nil) })
 	var options macptest.Options
@@ -34,7 +35,8 @@ func worker(t *testing.T, startTask error) *macptest.Host {
 func TestOnTaskCompletesRetriesOrBlocks(t *testing.T) {
 	host := worker(t, nil)
 	done := host.Assign(macp.Task{TaskID: "1", Title: "it"})
-	assert.Equal(t, []macp.CompleteTaskInput{{TaskID: "1", Result: "did it"}}, macptest.Inputs[macp.CompleteTaskInput](t, done, "complete_task"))
+	completed := macptest.Inputs[macp.CompleteTaskInput](t, done, "complete_task")
+	assert.Equal(t, []macp.CompleteTaskInput{{TaskID: "1", Result: "did it"}}, completed)
 	assert.Regexp(t, `^\w{8}-\w{4}-4\w{3}-[89ab]`, macptest.Inputs[macp.DispatchTaskInput](t, done, "dispatch_task")[0].TaskID)
 
 	assert.Equal(t, macptest.Result{Err: errors.New("later")}, host.Assign(macp.Task{Description: "fail"}))
@@ -60,8 +62,13 @@ func TestOnTaskWhenItCannotStartTheTask(t *testing.T) {
 }
 
 func TestTwoNoticesOfOneTaskRunTheHandlerOnce(t *testing.T) {
-	worker(t, &macp.Error{ReasonCode: macp.ErrWrongState, Metadata: map[string]string{"status": "in-progress", "assignedAgentId": "plugin"}})
-	notice := macp.Message{From: macp.Sender{AgentID: macp.HostAgentID}, Type: macp.TypeTasks, Content: `{"task":{"taskId":"1","status":"pending"}}`}
+	alreadyMine := map[string]string{"status": "in-progress", "assignedAgentId": "plugin"}
+	worker(t, &macp.Error{ReasonCode: macp.ErrWrongState, Metadata: alreadyMine})
+	notice := macp.Message{
+		From:    macp.Sender{AgentID: macp.HostAgentID},
+		Type:    macp.TypeTasks,
+		Content: `{"task":{"taskId":"1","status":"pending"}}`,
+	}
 	input, err := json.Marshal(map[string]any{"deliveries": []macp.Message{notice, notice}})
 	require.NoError(t, err)
 	output, err := link.Export("on_messages", input)

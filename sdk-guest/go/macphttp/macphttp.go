@@ -6,30 +6,24 @@
 // the secrets. Requests from several goroutines run in parallel, bodies are
 // streamed, and a request ends with its context or with the handler's call.
 //
-// It is apart from package macp because net/http doubles the size of a plugin.
+// It is separate from package macp because net/http doubles the size of a plugin.
 package macphttp
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"runtime"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// ErrMail ends a request when mail arrives that its [Transport] is to stop for.
+// ErrMail is the error of a request that was cancelled because of [Transport.StopFor].
 var ErrMail = errors.New("macphttp: urgent mail has arrived")
 
-// Transport is an [http.RoundTripper]. The client follows redirects, and the
-// host checks each. A refusal is a *macp.Error.
+// Transport is an [http.RoundTripper] that makes requests through the host. The client follows redirects, and the
+// host checks each one. If the host refuses a request, the error is a *macp.Error.
 type Transport struct {
 	// StopFor, if set, cancels a request with [ErrMail] while there is mail of
 	// at least this priority that the handler has not been given. macp.Poll
@@ -38,15 +32,8 @@ type Transport struct {
 }
 
 // RoundTrip implements [http.RoundTripper].
-func (t Transport) RoundTrip(r *http.Request) (_ *http.Response, err error) {
-	in := macp.HTTPStartInput{Method: r.Method, URL: r.URL.String(), Headers: map[string]string{}, Redirect: "manual"}
-	for name, values := range r.Header {
-		in.Headers[name] = strings.Join(values, ", ")
-	}
-	if r.Body != nil {
-		in.Body, err = io.ReadAll(r.Body)
-		err = errors.Join(err, r.Body.Close())
-	}
+func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	in, err := startInput(r)
 	if err := errors.Join(err, r.Context().Err()); err != nil {
 		return nil, err
 	}
@@ -56,13 +43,39 @@ func (t Transport) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 	}
 	b := &body{id: started.RequestID, ctx: r.Context(), stopFor: t.StopFor}
 	for b.latest.Status == 0 {
-		if b.fill(); b.latest.Status == 0 && b.err != nil {
+		if b.err != nil {
 			return nil, b.err
 		}
+		b.fill()
 	}
+	return newResponse(r, b), nil
+}
+
+// startInput converts a request to the input of http_start. It reads and closes the request's body.
+func startInput(r *http.Request) (in macp.HTTPStartInput, err error) {
+	in = macp.HTTPStartInput{Method: r.Method, URL: r.URL.String(), Headers: map[string]string{}, Redirect: "manual"}
+	for name, values := range r.Header {
+		in.Headers[name] = strings.Join(values, ", ")
+	}
+	if r.Body == nil {
+		return in, nil
+	}
+	in.Body, err = io.ReadAll(r.Body)
+	return in, errors.Join(err, r.Body.Close())
+}
+
+// newResponse builds the response to r, once b has received the status and the headers.
+func newResponse(r *http.Request, b *body) *http.Response {
 	response := &http.Response{
-		StatusCode: b.latest.Status, Status: fmt.Sprint(b.latest.Status, " ", http.StatusText(b.latest.Status)),
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{}, ContentLength: -1, Body: b, Request: r,
+		StatusCode:    b.latest.Status,
+		Status:        fmt.Sprint(b.latest.Status, " ", http.StatusText(b.latest.Status)),
+		Proto:         "HTTP/1.1",
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		Header:        http.Header{},
+		ContentLength: -1,
+		Body:          b,
+		Request:       r,
 	}
 	for name, value := range b.latest.Headers {
 		response.Header.Set(name, value)
@@ -70,7 +83,7 @@ func (t Transport) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 	if joined := response.Header.Get("Set-Cookie"); joined != "" {
 		response.Header["Set-Cookie"] = splitCookies(joined)
 	}
-	return response, nil
+	return response
 }
 
 // splitCookies undoes the host's joining of a repeated header, which net/http
@@ -85,111 +98,4 @@ func splitCookies(joined string) (cookies []string) {
 		}
 	}
 	return cookies
-}
-
-type body struct {
-	id      string
-	ctx     context.Context
-	stopFor *macp.Priority
-	latest  macp.HTTPReadResult
-	unread  bytes.Buffer
-	// err is set once the request is over, and comes after what is unread.
-	err error
-}
-
-func (b *body) Read(p []byte) (int, error) {
-	for b.unread.Len() == 0 && len(p) > 0 {
-		if b.err != nil {
-			return 0, b.err
-		}
-		b.fill()
-	}
-	return b.unread.Read(p)
-}
-
-func (b *body) Close() error {
-	b.end(http.ErrBodyReadAfterClose)
-	b.unread.Reset()
-	return nil
-}
-
-func (b *body) end(err error) {
-	if b.err == nil {
-		b.err = err
-		_ = macp.HTTPCancel(macp.HTTPRequestInput{RequestID: b.id})
-	}
-}
-
-// fill waits for news, and takes it.
-func (b *body) fill() {
-	err := b.await()
-	if err == nil {
-		b.latest, err = macp.HTTPRead(macp.HTTPRequestInput{RequestID: b.id})
-	}
-	if err != nil {
-		b.end(err)
-		return
-	}
-	if b.unread.Write(b.latest.Body); b.latest.Done {
-		b.err = io.EOF
-	}
-}
-
-// A guest has one thread, so a wait holds up every goroutine. Each wait is
-// therefore for the requests of them all, and short enough for their timers.
-const waitMs = 25
-
-var awaited = struct {
-	sync.Mutex
-	bodies map[*body]bool
-}{bodies: map[*body]bool{}}
-
-func (b *body) await() error {
-	awaited.Lock()
-	awaited.bodies[b] = true
-	awaited.Unlock()
-	defer func() {
-		awaited.Lock()
-		defer awaited.Unlock()
-		delete(awaited.bodies, b)
-	}()
-	for {
-		runtime.Gosched()
-		if err := cmp.Or(b.err, context.Cause(b.ctx)); err != nil {
-			return err
-		}
-		switch news, err := macp.Wait(macp.WaitInput{TimeoutMs: waitMs, RequestIDs: awaitedIDs(), MinPriority: b.stopFor}); {
-		case err != nil && !endStale(err):
-			return err
-		case news.Mail:
-			return ErrMail
-		case slices.Contains(news.ReadyRequestIDs, b.id):
-			return nil
-		}
-	}
-}
-
-// awaitedIDs lists the open requests that a goroutine is waiting for.
-func awaitedIDs() (ids []string) {
-	awaited.Lock()
-	defer awaited.Unlock()
-	for b := range awaited.bodies {
-		if b.err == nil {
-			ids = append(ids, b.id)
-		}
-	}
-	return ids
-}
-
-// endStale fails a request that ended with an earlier call, and whose goroutine still waits for it.
-func endStale(err error) (found bool) {
-	refusal, ok := errors.AsType[*macp.Error](err)
-	awaited.Lock()
-	defer awaited.Unlock()
-	for b := range awaited.bodies {
-		if ok && b.id == refusal.Metadata["requestId"] {
-			b.err, found = err, true
-		}
-	}
-	return found
 }

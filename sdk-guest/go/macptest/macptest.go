@@ -5,7 +5,7 @@
 //	result := h.Deliver(macp.Message{Content: "hello"})
 //	if result.Err != nil || result.Sent[0].Content != "HELLO" { … }
 //
-// It keeps state and timers between calls, and records what is sent. It does
+// A [Host] keeps state and timers between calls, and records what is sent. It does
 // not check grants or limits. A plugin's handlers are global, so its tests
 // cannot run in parallel.
 package macptest
@@ -23,33 +23,33 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// Options is what the operator would give the plugin.
+// Options holds what the operator would give the plugin, and the fakes that answer its calls.
 type Options struct {
 	// AgentID is "plugin" by default.
 	AgentID string
-	// Config goes through encoding/json.
+	// Config is encoded with encoding/json.
 	Config any
 	Env    map[string]string
 	// HTTP answers the plugin's requests, whatever their origin.
 	HTTP http.Handler
 	// Folders holds the roots of list_files and read_file, by name.
 	Folders map[string]fs.FS
-	// Stubs answers operations by name, in place of the built-in state, timers
-	// and sends. A direct call with no answer fails the test.
+	// Stubs answers operations by name. A stub takes precedence over the built-in state, timers and sends. A direct
+	// call that nothing answers fails the test.
 	Stubs map[string]func(input json.RawMessage) (result any, err error)
 }
 
-// Host stands in for macp-host.
+// Host is a fake macp-host that runs one plugin.
 type Host struct {
-	t       testing.TB
+	t       reporter
 	options Options
 	state   map[string]json.RawMessage
 	timers  map[string]macp.ScheduleInput
 	runs    map[string]*Run
 	sent    []Sent
-	// responses holds those that are yet to be read.
+	// responses holds the HTTP responses that the plugin has yet to read, by request id.
 	responses map[string]macp.HTTPReadResult
-	// task is that of the notice in hand.
+	// task is the task of the notice that is being delivered, if any.
 	task *macp.Task
 }
 
@@ -60,82 +60,104 @@ type Sent struct {
 	macp.Draft
 }
 
-// Result is what came of one handler.
+// Result describes what one handler did.
 type Result struct {
 	// Err has the text of the handler's error.
 	Err error
-	// Permanent reports that Err came from macp.Permanent.
+	// Permanent reports whether Err came from macp.Permanent.
 	Permanent bool
 	// RetryAfter is set if a message's handler returned macp.RetryAfter.
 	RetryAfter *time.Duration
-	// Sent holds its direct sends, and then, if it succeeded, those of its Context.
+	// Sent holds the messages that the handler sent by direct calls and then, if it succeeded, as effects.
 	Sent []Sent
-	// Effects holds all that its Context did, if it succeeded.
+	// Effects holds all the handler's effects, if it succeeded.
 	Effects []Effect
 }
 
-// Effect is an operation that a handler left to commit.
+// Effect is an operation that a handler added to its Context.
 type Effect struct {
 	Op       string
 	Input    json.RawMessage
 	Optional bool
 }
 
-// Inputs decodes the inputs of a result's effects of one operation.
-func Inputs[T any](t testing.TB, result Result, op string) (inputs []T) {
-	t.Helper()
+// Inputs returns the decoded inputs of the effects in result whose operation is op. As with [New], t may be nil.
+func Inputs[T any](t testing.TB, result Result, op string) []T {
+	h := &Host{t: reporterFor(t)}
+	h.t.Helper()
+	return inputsOf[T](h, result, op)
+}
+
+func inputsOf[T any](h *Host, result Result, op string) (inputs []T) {
 	for _, e := range result.Effects {
 		if e.Op == op {
-			inputs = append(inputs, parse[T](&Host{t: t}, e.Input))
+			inputs = append(inputs, parse[T](h, e.Input))
 		}
 	}
 	return inputs
 }
 
-// New starts the plugin, and fails the test if its OnStart does.
+// New starts the plugin, and fails the test if its OnStart function returns an error.
+//
+// In an Example function, which has no test to fail, pass nil for t. The Host then panics in place of failing, and
+// serves the plugin until the next call of New.
 func New(t testing.TB, options Options) *Host {
-	t.Helper()
 	options.AgentID = cmp.Or(options.AgentID, "plugin")
-	h := &Host{t: t, options: options, state: map[string]json.RawMessage{}, timers: map[string]macp.ScheduleInput{}, runs: map[string]*Run{}}
+	h := &Host{
+		t:       reporterFor(t),
+		options: options,
+		state:   map[string]json.RawMessage{},
+		timers:  map[string]macp.ScheduleInput{},
+		runs:    map[string]*Run{},
+	}
+	h.t.Helper()
 	previous := link.Import
 	link.Import = h.answer
-	t.Cleanup(func() { link.Import = previous })
-	if err := h.call("on_start", map[string]any{"agentId": options.AgentID, "config": options.Config, "env": options.Env}, &struct{}{}); err != nil {
-		t.Fatalf("OnStart: %v", err)
+	h.t.Cleanup(func() { link.Import = previous })
+
+	input := map[string]any{"agentId": options.AgentID, "config": options.Config, "env": options.Env}
+	if err := h.call("on_start", input, &struct{}{}); err != nil {
+		h.t.Fatalf("OnStart: %v", err)
 	}
 	return h
 }
 
-// Deliver hands the plugin a message. Ids left empty are made up, and the
-// sender is "tester" unless one is given.
+// Deliver passes a message to the plugin. Empty ids are generated, and the sender is "tester" by default.
 func (h *Host) Deliver(m macp.Message) Result {
 	h.t.Helper()
 	m.DeliveryID = cmp.Or(m.DeliveryID, macp.NewID())
 	m.MessageID = cmp.Or(m.MessageID, macp.NewID())
 	m.From.AgentID = cmp.Or(m.From.AgentID, "tester")
-	m.DestinationAgentID, m.Attempt = h.options.AgentID, max(m.Attempt, 1)
-	var out struct {
-		Outcomes [1]struct {
-			Effects      []Effect
-			Error        *string
-			Permanent    bool
-			RetryAfterMs *int64
-		}
-	}
+	m.DestinationAgentID = h.options.AgentID
+	m.Attempt = max(m.Attempt, 1)
+	var out struct{ Outcomes [1]outcome }
 	err := h.call("on_messages", map[string]any{"deliveries": []macp.Message{m}}, &out)
-	outcome := out.Outcomes[0]
-	if outcome.Error != nil {
-		err = errors.New(*outcome.Error)
+	return h.settle(out.Outcomes[0], err)
+}
+
+// outcome is a plugin's answer to a message, or to the events of a run.
+type outcome struct {
+	Effects      []Effect
+	Error        *string
+	Permanent    bool
+	RetryAfterMs *int64
+}
+
+// settle commits an outcome and converts it to a Result. err is the error of the call itself.
+func (h *Host) settle(o outcome, err error) Result {
+	if o.Error != nil {
+		err = errors.New(*o.Error)
 	}
-	result := h.finish(outcome.Effects, err)
-	if result.Permanent = outcome.Permanent; outcome.RetryAfterMs != nil {
-		result.RetryAfter = new(time.Duration(*outcome.RetryAfterMs) * time.Millisecond)
+	result := h.commit(o.Effects, err)
+	result.Permanent = o.Permanent
+	if o.RetryAfterMs != nil {
+		result.RetryAfter = new(time.Duration(*o.RetryAfterMs) * time.Millisecond)
 	}
 	return result
 }
 
-// Notify hands the plugin a notice, as a watch would. If it is of a task, the
-// plugin's start_task succeeds.
+// Notify passes a notice to the plugin, as a watch would. If the notice is about a task, the plugin's start_task
+// succeeds.
 func (h *Host) Notify(n macp.Notice) Result {
 	h.t.Helper()
 	m := macp.Message{From: macp.Sender{AgentID: macp.HostAgentID}, Type: macp.TypeTasks}
@@ -146,33 +168,35 @@ func (h *Host) Notify(n macp.Notice) Result {
 	}
 	content, err := json.Marshal(n)
 	h.must(err)
-	m.Content, h.task = string(content), n.Task
+	m.Content = string(content)
+	h.task = n.Task
 	defer func() { h.task = nil }()
 	return h.Deliver(m)
 }
 
-// Assign hands a pending task to the plugin's OnTask. An id left empty is made up.
+// Assign passes a pending task to the plugin's OnTask handler. An empty id is generated.
 func (h *Host) Assign(task macp.Task) Result {
 	h.t.Helper()
-	task.TaskID, task.Status = cmp.Or(task.TaskID, macp.NewID()), macp.TaskPending
+	task.TaskID = cmp.Or(task.TaskID, macp.NewID())
+	task.Status = macp.TaskPending
 	return h.Notify(macp.Notice{Op: "dispatch_task", AgentID: "tester", Task: &task})
 }
 
-// Fire fires a timer now: one that the plugin has set, or one of its manifest.
+// Fire fires a timer now. It may be a timer that the plugin has set, or one from its manifest.
 func (h *Host) Fire(name string) Result {
 	h.t.Helper()
 	timer, set := h.timers[name]
 	delete(h.timers, name)
 	var out struct{ Effects []Effect }
 	err := h.call("on_timer", map[string]any{"name": name, "data": timer.Data}, &out)
-	result := h.finish(out.Effects, err)
+	result := h.commit(out.Effects, err)
 	if _, replaced := h.timers[name]; result.Err != nil && set && !replaced {
-		h.timers[name] = timer
+		h.timers[name] = timer // a timer that fails stays set
 	}
 	return result
 }
 
-// State decodes a key's value into v, and reports whether there is one.
+// State decodes a key's committed value into v, and reports whether the key exists.
 func (h *Host) State(key string, v any) bool {
 	h.t.Helper()
 	value, found := h.state[key]
@@ -182,15 +206,17 @@ func (h *Host) State(key string, v any) bool {
 	return found
 }
 
-// Timer reports whether a timer is set, and for how long.
+// Timer returns the delay that a timer was set with, and reports whether the timer is set.
 func (h *Host) Timer(name string) (after time.Duration, set bool) {
 	timer, set := h.timers[name]
 	return time.Duration(timer.AfterMs) * time.Millisecond, set
 }
 
+// call calls one of the plugin's exports.
 func (h *Host) call(export string, in, out any) error {
 	h.t.Helper()
-	h.sent, h.responses = nil, map[string]macp.HTTPReadResult{}
+	h.sent = nil
+	h.responses = map[string]macp.HTTPReadResult{}
 	input, err := json.Marshal(in)
 	h.must(err)
 	output, err := link.Export(export, input)
@@ -203,6 +229,6 @@ func (h *Host) call(export string, in, out any) error {
 func (h *Host) must(err error) {
 	h.t.Helper()
 	if err != nil {
-		h.t.Fatal(err)
+		h.t.Fatalf("%v", err)
 	}
 }

@@ -13,19 +13,26 @@ import (
 
 var errNoAnswer = errors.New("no stub")
 
-// finish applies a handler's effects: all of them or, if a stub refuses one, none.
-func (h *Host) finish(effects []Effect, err error) Result {
-	state, timers, sent := maps.Clone(h.state), maps.Clone(h.timers), h.sent
+// commit applies a handler's effects. If a stub refuses an effect, none of them is applied.
+func (h *Host) commit(effects []Effect, err error) Result {
+	state := maps.Clone(h.state)
+	timers := maps.Clone(h.timers)
+	sent := h.sent
 	for _, e := range effects {
-		if _, refusal := h.run(e.Op, e.Input); refusal != nil && !errors.Is(refusal, errNoAnswer) && !e.Optional {
-			h.state, h.timers, h.sent, effects, err = state, timers, sent, nil, refusal
-			break
+		_, refusal := h.run(e.Op, e.Input)
+		if refusal == nil || errors.Is(refusal, errNoAnswer) || e.Optional {
+			continue
 		}
+		// Roll back the earlier effects.
+		h.state = state
+		h.timers = timers
+		h.sent = sent
+		return Result{Err: refusal, Sent: sent}
 	}
 	return Result{Err: err, Sent: h.sent, Effects: effects}
 }
 
-// answer is the host's side of an import.
+// answer serves a direct call from the plugin.
 func (h *Host) answer(op string, input []byte) []byte {
 	result, err := h.run(op, input)
 	if errors.Is(err, errNoAnswer) {
@@ -33,17 +40,26 @@ func (h *Host) answer(op string, input []byte) []byte {
 	}
 	reply := map[string]any{"ok": result}
 	if err != nil {
-		refusal := &macp.Error{ReasonCode: macp.ErrInternal, Message: err.Error()}
-		if !errors.As(err, &refusal) {
-			errors.As(err, &refusal.ReasonCode)
-		}
-		reply = map[string]any{"error": refusal}
+		reply = map[string]any{"error": asRefusal(err)}
 	}
 	data, err := json.Marshal(reply)
 	h.must(err)
 	return data
 }
 
+// asRefusal converts a stub's error to the form in which the host refuses an operation.
+func asRefusal(err error) *macp.Error {
+	if refusal, ok := errors.AsType[*macp.Error](err); ok {
+		return refusal
+	}
+	code, ok := errors.AsType[macp.Code](err)
+	if !ok {
+		code = macp.ErrInternal
+	}
+	return &macp.Error{ReasonCode: code, Message: err.Error()}
+}
+
+// run performs an operation. It returns errNoAnswer if there is neither a stub nor a built-in answer.
 func (h *Host) run(op string, input json.RawMessage) (any, error) {
 	if stub := h.options.Stubs[op]; stub != nil {
 		return stub(input)
@@ -70,9 +86,11 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 		delete(h.timers, parse[macp.UnscheduleInput](h, input).Name)
 	case "run_events", "run_state":
 		in := parse[macp.RunEventsInput](h, input)
-		if run := h.runs[in.RunID]; run == nil {
+		run := h.runs[in.RunID]
+		if run == nil {
 			return nil, errNoAnswer
-		} else if op == "run_events" {
+		}
+		if op == "run_events" {
 			return run.page(in), nil
 		}
 		return macp.RunStateResult{Run: macp.RunSummary{RunID: in.RunID, Status: macp.RunRunning}}, nil
@@ -81,10 +99,11 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 			return nil, errNoAnswer
 		}
 		task := *h.task
-		task.Status, task.AssignedAgentID = macp.TaskInProgress, &h.options.AgentID
+		task.Status = macp.TaskInProgress
+		task.AssignedAgentID = &h.options.AgentID
 		return macp.TaskResult{Task: task}, nil
 	default:
-		return h.reach(op, input)
+		return h.runExternal(op, input)
 	}
 	return struct{}{}, nil
 }
@@ -94,7 +113,8 @@ func (h *Host) list(in macp.StateListInput) (result macp.StateListResult) {
 		if key <= in.After || !strings.HasPrefix(key, in.Prefix) {
 			continue
 		}
-		if result.More = len(result.Entries) == cmp.Or(in.Limit, 100); result.More {
+		if len(result.Entries) == cmp.Or(in.Limit, 100) {
+			result.More = true
 			break
 		}
 		result.Entries = append(result.Entries, macp.StateEntry{Key: key, Value: h.state[key]})

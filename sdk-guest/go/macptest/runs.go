@@ -3,58 +3,49 @@ package macptest
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"time"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// Run stands in for a run. It holds the plugin to none of a session's rules.
+// Run is a fake run. It does not enforce a session's rules.
 type Run struct {
 	h         *Host
 	bootstrap macp.Bootstrap
 	events    []macp.RunEvent
-	position  int
+	// position counts the events that the plugin has handled.
+	position int
 }
 
-// Seat gives the plugin a seat in a new run. The inputs go through encoding/json.
+// Seat starts a run whose participants are the plugin and the others. The inputs are encoded with encoding/json.
 func (h *Host) Seat(inputs any, others ...string) *Run {
 	h.t.Helper()
 	r := &Run{h: h}
 	context, err := json.Marshal(inputs)
 	h.must(err)
-	r.bootstrap.Run.RunID, r.bootstrap.Participant.ParticipantID = macp.NewID(), h.options.AgentID
+	r.bootstrap.Run.RunID = macp.NewID()
+	r.bootstrap.Participant.ParticipantID = h.options.AgentID
 	r.bootstrap.Session = macp.BootstrapSession{Context: context, Participants: append([]string{h.options.AgentID}, others...)}
 	h.runs[r.bootstrap.Run.RunID] = r
 	return r
 }
 
-// Say adds another participant's message, with keys in camelCase, and calls the plugin's OnRun.
-// It returns what the plugin has sent to the run.
+// Say adds a participant's message to the run, and calls the plugin's OnRun handler. The payload's keys must be in
+// camelCase. Say returns the messages that the plugin sent to the run.
 func (r *Run) Say(sender, messageType string, payload any) ([]macp.Said, Result) {
 	h := r.h
 	h.t.Helper()
 	encoded, err := json.Marshal(payload)
 	h.must(err)
 	r.add(sender, messageType, encoded)
-	var out struct {
-		Effects      []Effect
-		Error        *string
-		Permanent    bool
-		RetryAfterMs *int64
-	}
-	err = h.call("on_run_events", map[string]any{"bootstrap": r.bootstrap, "events": r.events[r.position:], "status": macp.RunRunning}, &out)
-	if out.Error != nil {
-		err = errors.New(*out.Error)
-	}
-	result := h.finish(out.Effects, err)
-	if result.Permanent = out.Permanent; out.RetryAfterMs != nil {
-		result.RetryAfter = new(time.Duration(*out.RetryAfterMs) * time.Millisecond)
-	} else if result.Err == nil {
+	var out outcome
+	input := map[string]any{"bootstrap": r.bootstrap, "events": r.events[r.position:], "status": macp.RunRunning}
+	err = h.call("on_run_events", input, &out)
+	result := h.settle(out, err)
+	if result.Err == nil && result.RetryAfter == nil {
 		r.position = len(r.events)
 	}
 	var said []macp.Said
-	for _, in := range Inputs[macp.RunSendInput](h.t, result, "run_send") {
+	for _, in := range inputsOf[macp.RunSendInput](h, result, "run_send") {
 		said = append(said, r.add(cmp.Or(in.From, h.options.AgentID), in.MessageType, in.Payload))
 	}
 	return said, result
@@ -70,7 +61,11 @@ func (r *Run) add(sender, messageType string, payload json.RawMessage) macp.Said
 	data, err := json.Marshal(map[string]any{"sender": sender, "messageType": messageType, "messageId": said.MessageID, "payload": shown})
 	r.h.must(err)
 	r.events = append(r.events, macp.RunEvent{
-		RunID: r.bootstrap.Run.RunID, Seq: int64(len(r.events) + 1), Type: "message.received", Source: macp.EventSource{RawType: messageType}, Data: data,
+		RunID:  r.bootstrap.Run.RunID,
+		Seq:    int64(len(r.events) + 1),
+		Type:   "message.received",
+		Source: macp.EventSource{RawType: messageType},
+		Data:   data,
 	})
 	return said
 }

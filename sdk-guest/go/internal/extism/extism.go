@@ -1,7 +1,7 @@
 //go:build wasip1
 
-// Package extism moves bytes between a guest's memory and Extism's. It goes
-// eight at a time, since the host serves the one-byte calls far more slowly.
+// Package extism moves bytes between a guest's memory and Extism's. It moves
+// eight bytes at a time, because the host serves the one-byte calls far more slowly.
 package extism
 
 import "encoding/binary"
@@ -38,7 +38,9 @@ func errorSet(block uint64)
 
 // Put copies JSON into a new block, padded with spaces to a multiple of eight.
 func Put(data []byte) (block uint64) {
-	return write(append(data, "       "[:-len(data)&7]...))
+	const spaces = "       "
+	padding := (8 - len(data)%8) % 8
+	return write(append(data, spaces[:padding]...))
 }
 
 // Take returns the reply to an operation, and frees it and the input.
@@ -53,7 +55,7 @@ func Take(input, reply uint64) []byte {
 func Serve(handle func(input []byte) ([]byte, error)) int32 {
 	output, err := handle(read(inputOffset(), inputLength()))
 	if err != nil {
-		errorSet(Put([]byte(err.Error() + " ")))
+		errorSet(Put([]byte(err.Error() + " "))) // the space keeps the block from being empty
 		return 1
 	}
 	if len(output) > 0 {

@@ -8,8 +8,8 @@ import (
 	"unicode/utf16"
 )
 
-// Reader reads the host's JSON. It trusts the host enough not to validate what
-// it skips. After the first error, every read returns zero.
+// Reader reads the host's JSON. It trusts the host, and so does not validate the values that it skips. After the
+// first error, every read returns a zero value.
 type Reader struct {
 	rest string
 	Err  error
@@ -49,12 +49,17 @@ func (r *Reader) expect(c byte) {
 	}
 }
 
+// sequence reads a comma-separated list between two brackets, and calls item for each element.
 func (r *Reader) sequence(opening, closing byte, item func()) {
-	if r.expect(opening); r.accept(closing) {
+	r.expect(opening)
+	if r.accept(closing) {
 		return
 	}
-	for more := r.Err == nil; more; more = r.accept(',') {
+	for r.Err == nil {
 		item()
+		if !r.accept(',') {
+			break
+		}
 	}
 	r.expect(closing)
 }
@@ -63,8 +68,9 @@ func (r *Reader) sequence(opening, closing byte, item func()) {
 func (r *Reader) Object(field func(key string)) {
 	r.sequence('{', '}', func() {
 		key := r.text()
-		if r.expect(':'); r.peek() == 'n' {
-			r.literal()
+		r.expect(':')
+		if r.peek() == 'n' {
+			r.literal() // skip the null
 		} else {
 			field(key)
 		}
@@ -74,9 +80,10 @@ func (r *Reader) Object(field func(key string)) {
 // Array calls item for each element. Item must read it.
 func (r *Reader) Array(item func()) { r.sequence('[', ']', item) }
 
-// Raw passes over any value and returns its JSON.
+// Raw skips any value and returns its JSON.
 func (r *Reader) Raw() string {
-	first, start := r.peek(), r.rest
+	first := r.peek()
+	start := r.rest
 	switch first {
 	case '{':
 		r.Object(func(string) { r.Raw() })
@@ -98,7 +105,8 @@ func (r *Reader) literal() string {
 		n++
 	}
 	word := r.rest[:n]
-	if r.rest = r.rest[n:]; n == 0 {
+	r.rest = r.rest[n:]
+	if n == 0 {
 		r.fail()
 	}
 	return word
@@ -125,7 +133,7 @@ func (r *Reader) Float() float64 {
 	return f
 }
 
-// String reads text. It is a copy, or keeping an id would keep its whole batch.
+// String reads a string. It returns a copy, so that keeping an id does not keep the whole batch in memory.
 func (r *Reader) String() string { return strings.Clone(r.text()) }
 
 // Base64 reads bytes from a string.
@@ -137,6 +145,7 @@ func (r *Reader) Base64() []byte {
 	return data
 }
 
+// text reads a string. The result may share memory with the input.
 func (r *Reader) text() string {
 	r.expect('"')
 	// In Wasm, IndexByte is faster than a loop in Go.
@@ -155,9 +164,11 @@ func (r *Reader) text() string {
 			r.fail()
 			return ""
 		}
-		plain, closed := r.rest[:n], r.rest[n] == '"'
+		plain := r.rest[:n]
+		closed := r.rest[n] == '"'
 		r.rest = r.rest[n+1:]
-		if decoded = append(decoded, plain...); closed {
+		decoded = append(decoded, plain...)
+		if closed {
 			return string(decoded)
 		}
 		decoded = append(decoded, string(r.escape())...)

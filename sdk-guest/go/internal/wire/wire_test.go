@@ -47,7 +47,8 @@ func TestWriterAgreesWithEncodingJSON(t *testing.T) {
 
 		var got record
 		require.NoError(t, json.Unmarshal(w.Bytes, &got))
-		want.Text, want.List = string([]rune(want.Text)), append([]string{}, want.List...)
+		want.Text = string([]rune(want.Text))
+		want.List = append([]string{}, want.List...)
 		require.Equal(t, want, got)
 	})
 }
@@ -75,7 +76,8 @@ func read(data []byte) (got record, unknown string, err error) {
 
 func TestReaderAgreesWithEncodingJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want, later := rapid.Make[record]().Draw(t, "record"), rapid.Make[[]map[string]record]().Draw(t, "unknown")
+		want := rapid.Make[record]().Draw(t, "record")
+		later := rapid.Make[[]map[string]record]().Draw(t, "unknown")
 		data, _ := json.MarshalIndent(struct {
 			Later any
 			record

@@ -8,28 +8,32 @@ import (
 	"unicode/utf8"
 )
 
-// Writer builds JSON. It puts in the commas.
+// Writer builds JSON, and adds the commas between items.
 type Writer struct {
 	Bytes []byte
-	// follows reports that the next key or value comes after another.
-	follows bool
+	// needsComma reports whether the next key or value follows another.
+	needsComma bool
 }
 
 func (w *Writer) separate() {
-	if w.follows {
+	if w.needsComma {
 		w.Bytes = append(w.Bytes, ',')
 	}
-	w.follows = true
+	w.needsComma = true
 }
 
 // Open starts an object or an array.
 func (w *Writer) Open(bracket byte) {
 	w.separate()
-	w.Bytes, w.follows = append(w.Bytes, bracket), false
+	w.Bytes = append(w.Bytes, bracket)
+	w.needsComma = false
 }
 
 // Close ends an object or an array.
-func (w *Writer) Close(bracket byte) { w.Bytes, w.follows = append(w.Bytes, bracket), true }
+func (w *Writer) Close(bracket byte) {
+	w.Bytes = append(w.Bytes, bracket)
+	w.needsComma = true
+}
 
 // Key writes a key that needs no escaping.
 func (w *Writer) Key(key string) {
@@ -37,7 +41,7 @@ func (w *Writer) Key(key string) {
 	w.Bytes = append(append(w.Bytes, key...), '"', ':')
 }
 
-// Raw writes a value that is JSON already, and null for none.
+// Raw writes a value that is already JSON. An empty value is written as null.
 func (w *Writer) Raw(value []byte) {
 	if len(value) == 0 {
 		value = []byte("null")
@@ -58,8 +62,8 @@ func (w *Writer) Int(n int64) {
 	w.Bytes = strconv.AppendInt(w.Bytes, n, 10)
 }
 
-// Float writes a number. What JSON cannot hold goes as a string, so that the
-// host refuses that field by name and not the whole output.
+// Float writes a number. NaN and infinity, which JSON lacks, are written as strings, so that the host refuses that
+// field by name and not the whole output.
 func (w *Writer) Float(f float64) {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		w.String(strconv.FormatFloat(f, 'g', -1, 64))
@@ -81,7 +85,8 @@ func (w *Writer) Strings(members map[string]string) {
 	w.Open('{')
 	for key, value := range members {
 		w.String(key)
-		w.Bytes, w.follows = append(w.Bytes, ':'), false
+		w.Bytes = append(w.Bytes, ':')
+		w.needsComma = false
 		w.String(value)
 	}
 	w.Close('}')
@@ -92,7 +97,8 @@ func (w *Writer) String(s string) {
 	const hex = "0123456789abcdef"
 	w.separate()
 	w.Bytes = append(w.Bytes, '"')
-	out, plain := w.Bytes, 0
+	out := w.Bytes
+	plain := 0 // the start of the bytes that need no escape and are not yet copied
 	for i := 0; i < len(s); {
 		c := s[i]
 		if c >= ' ' && c != '"' && c != '\\' && c < utf8.RuneSelf {

@@ -1,7 +1,6 @@
 package macptest
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -9,7 +8,7 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// CallTool calls a tool as "tester", and decodes what it returns into result, unless that is nil.
+// CallTool calls a tool as the agent "tester". If result is not nil, the tool's result is decoded into it.
 func (h *Host) CallTool(name string, arguments, result any) Result {
 	h.t.Helper()
 	var out struct {
@@ -23,10 +22,10 @@ func (h *Host) CallTool(name string, arguments, result any) Result {
 	} else if err == nil && result != nil {
 		h.must(json.Unmarshal(out.Result, result))
 	}
-	return h.finish(out.Effects, err)
+	return h.commit(out.Effects, err)
 }
 
-// Decision is what came of a hook.
+// Decision describes what a hook decided.
 type Decision struct {
 	// Err is the hook's error, other than a refusal.
 	Err     error
@@ -37,19 +36,19 @@ type Decision struct {
 	Params  json.RawMessage
 }
 
-// Sending runs the hook message_sending.
+// Sending runs the message_sending hook.
 func (h *Host) Sending(e macp.SendEvent) Decision {
 	h.t.Helper()
 	return h.hook(macp.HookMessageSending, e, Decision{Content: e.Input.Content})
 }
 
-// Sent runs the hook message_sent.
+// Sent runs the message_sent hook.
 func (h *Host) Sent(e macp.SendEvent) error {
 	h.t.Helper()
 	return h.hook(macp.HookMessageSent, e, Decision{}).Err
 }
 
-// BeforeToolCall runs the hook before_tool_call.
+// BeforeToolCall runs the before_tool_call hook.
 func (h *Host) BeforeToolCall(e macp.ToolEvent) Decision {
 	h.t.Helper()
 	return h.hook(macp.HookBeforeToolCall, e, Decision{Params: e.Params})
@@ -61,8 +60,8 @@ func (h *Host) hook(name string, event any, d Decision) Decision {
 		*Decision
 		Cancel, Block bool
 	}{Decision: &d}
-	d.Params = slices.Clone(d.Params)
-	err := h.call("on_hook", map[string]any{"name": name, "event": event}, &out)
-	d.Err, d.Refused = err, cmp.Or(out.Cancel, out.Block)
+	d.Params = slices.Clone(d.Params) // decoding must not overwrite the caller's event
+	d.Err = h.call("on_hook", map[string]any{"name": name, "event": event}, &out)
+	d.Refused = out.Cancel || out.Block
 	return d
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// reach answers the operations on the network and on files. A response is whole at once.
-func (h *Host) reach(op string, input json.RawMessage) (any, error) {
+// runExternal performs the operations on the network and on files. A response arrives whole, in one read.
+func (h *Host) runExternal(op string, input json.RawMessage) (any, error) {
 	switch {
 	case op == "http_start" && h.options.HTTP != nil:
 		response, err := h.serve(parse[macp.HTTPStartInput](h, input))
@@ -29,7 +29,8 @@ func (h *Host) reach(op string, input json.RawMessage) (any, error) {
 	case op == "http_read", op == "http_cancel":
 		id := parse[macp.HTTPRequestInput](h, input).RequestID
 		response, open := h.responses[id]
-		if delete(h.responses, id); !open && op == "http_read" {
+		delete(h.responses, id)
+		if !open && op == "http_read" {
 			return nil, macp.ErrNotFound
 		}
 		return response, nil
@@ -48,7 +49,8 @@ type handlerTransport struct{ http.Handler }
 
 func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	received := httptest.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), r.Body)
-	received.Header, received.ContentLength = r.Header, r.ContentLength
+	received.Header = r.Header
+	received.ContentLength = r.ContentLength
 	recorder := httptest.NewRecorder()
 	t.ServeHTTP(recorder, received)
 	response := recorder.Result()
@@ -75,8 +77,11 @@ func (h *Host) serve(in macp.HTTPStartInput) (result macp.HTTPReadResult, err er
 	}
 	defer response.Body.Close()
 	result = macp.HTTPReadResult{
-		Status: response.StatusCode, URL: response.Request.URL.String(), Redirected: response.Request.Response != nil,
-		Headers: map[string]string{}, Done: true,
+		Status:     response.StatusCode,
+		URL:        response.Request.URL.String(),
+		Redirected: response.Request.Response != nil,
+		Headers:    map[string]string{},
+		Done:       true,
 	}
 	for name, values := range response.Header {
 		result.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
@@ -89,23 +94,30 @@ func (h *Host) listFiles(in macp.ListFilesInput) (result macp.ListFilesResult, e
 	if h.options.Folders[in.Root] == nil {
 		return result, macp.ErrForbidden
 	}
+	glob := strings.Split(cmp.Or(in.Glob, "**"), "/")
 	err = fs.WalkDir(h.options.Folders[in.Root], ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name <= in.After || !matches(strings.Split(cmp.Or(in.Glob, "**"), "/"), strings.Split(name, "/")) {
+		if err != nil {
 			return err
 		}
-		info, err := entry.Info()
-		if err == nil {
-			result.Files = append(result.Files, macp.File{Path: name, Size: info.Size()})
+		if entry.IsDir() || name <= in.After || !matches(glob, strings.Split(name, "/")) {
+			return nil
 		}
-		return err
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		result.Files = append(result.Files, macp.File{Path: name, Size: info.Size()})
+		return nil
 	})
 	slices.SortFunc(result.Files, func(a, b macp.File) int { return strings.Compare(a.Path, b.Path) })
 	if limit := cmp.Or(in.Limit, 1000); len(result.Files) > limit {
-		result.Files, result.More = result.Files[:limit], true
+		result.Files = result.Files[:limit]
+		result.More = true
 	}
 	return result, err
 }
 
+// matches reports whether a path matches a glob. Both are split at their slashes.
 func matches(glob, name []string) bool {
 	switch {
 	case len(glob) == 0:
@@ -128,6 +140,8 @@ func (h *Host) readFile(in macp.ReadFileInput) (result macp.ReadFileResult, err 
 		return result, macp.ErrNotFound
 	}
 	result.Size = int64(len(content))
-	result.Content = content[min(in.Offset, result.Size):min(in.Offset+cmp.Or(in.Length, 4<<20), result.Size)]
+	start := min(in.Offset, result.Size)
+	end := min(in.Offset+cmp.Or(in.Length, 4<<20), result.Size)
+	result.Content = content[start:end]
 	return result, nil
 }

@@ -1,49 +1,12 @@
 package macp
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"time"
-
-	"github.com/macp-host/macp-host/sdk-guest/go/internal/wire"
 )
 
-type (
-	encodable interface{ encode(*wire.Writer) }
-	decodable interface{ decode(*wire.Reader) }
-)
-
-func encode(v encodable) []byte {
-	w := wire.Writer{Bytes: make([]byte, 0, 640)}
-	v.encode(&w)
-	return w.Bytes
-}
-
-func decode(data []byte, v decodable) error {
-	r := wire.NewReader(data)
-	v.decode(r)
-	return r.Err
-}
-
-// readReply reads the host's answer to an operation.
-func readReply(reply []byte, result decodable) (refusal error) {
-	r := wire.NewReader(reply)
-	r.Object(func(key string) {
-		switch key {
-		case "ok":
-			result.decode(r)
-		case "error":
-			e := new(Error)
-			e.decode(r)
-			refusal = e
-		default:
-			r.Raw()
-		}
-	})
-	return cmp.Or(r.Err, refusal)
-}
-
+// handleStart implements on_start.
 func handleStart(input []byte) ([]byte, error) {
 	instance = wireStartInput{}
 	if err := decode(input, &instance); err != nil {
@@ -54,7 +17,7 @@ func handleStart(input []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	// Go exports every function that is marked, whether it has a handler or not.
+	// A Go module always has every export, so tell the host which ones have no handler.
 	var out wireStartOutput
 	if onMessage == nil && onTask == nil {
 		out.Unhandled = append(out.Unhandled, "on_messages")
@@ -74,10 +37,11 @@ func handleStart(input []byte) ([]byte, error) {
 	return encode(&out), nil
 }
 
-// outputSoftLimit is where a batch is cut short, to stay under the host's
-// 8 MiB. The rest is delivered again at no penalty.
+// outputSoftLimit is the output size at which a batch ends early, to stay under the host's limit of 8 MiB. The host
+// delivers the remaining messages again, and does not count that as a failure.
 const outputSoftLimit = 4 << 20
 
+// handleMessages implements on_messages.
 func handleMessages(input []byte) ([]byte, error) {
 	var in wireMessagesInput
 	if err := decode(input, &in); err != nil {
@@ -87,11 +51,13 @@ func handleMessages(input []byte) ([]byte, error) {
 		return nil, errors.New("macp: OnMessage was never called")
 	}
 	var out wireMessagesOutput
-	earlier, tried, size := changes{}, map[string]bool{}, 0
+	earlier := changes{}
+	triedTasks := map[string]bool{}
+	size := 0
 	for i := 0; i < len(in.Deliveries) && size < outputSoftLimit; i++ {
 		c := Context{message: &in.Deliveries[i], written: changes{}, earlier: earlier}
 		outcome := wireOutcome{DeliveryID: c.message.DeliveryID}
-		err := route(&c, *c.message, tried)
+		err := route(&c, *c.message, triedTasks)
 		if delay, ok := errors.AsType[retryError](err); ok {
 			outcome.RetryAfterMs = new(time.Duration(delay).Milliseconds())
 		} else if err != nil {
@@ -105,25 +71,29 @@ func handleMessages(input []byte) ([]byte, error) {
 			size += len(e.Input)
 		}
 		out.Outcomes = append(out.Outcomes, outcome)
-		if c.unsure && err == nil {
-			break // only the commit can tell what the next handler is to read
+		if c.optionalWrite && err == nil {
+			break // what the next handler should read is not known until the host commits
 		}
 	}
 	return encode(&out), nil
 }
 
+// handleTimer implements on_timer.
 func handleTimer(input []byte) ([]byte, error) {
 	var in wireTimerInput
-	if err := decode(input, &in); err != nil || onTimer == nil {
+	if err := decode(input, &in); err != nil {
 		return nil, err
+	}
+	if onTimer == nil {
+		return nil, nil
 	}
 	c := Context{written: changes{}}
 	err := onTimer(&c, Timer(in))
 	if delay, ok := errors.AsType[retryError](err); ok {
-		c.effects, err = nil, nil
+		// A timer has no "retry" outcome, so discard the effects and set the timer again.
+		c.effects = nil
 		c.Do(ScheduleInput{Name: in.Name, AfterMs: time.Duration(delay).Milliseconds(), Data: in.Data})
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	return encode(&wireTimerOutput{Effects: c.effects}), nil
