@@ -1,4 +1,4 @@
-// This program embeds a host. It loads the panel plugin, plays two experts in
+// This program embeds a host. It loads the panel plugin, runs two experts in
 // Go, and asks the panel a question. From the root of the repository:
 //
 //	go run ./cmd/macp-host plugins build examples/embed/panel
@@ -40,7 +40,7 @@ func run(ctx context.Context, plugin string) error {
 	}
 	defer h.Close()
 
-	// The panel asks to write to anyone. It is granted these two and no more.
+	// The panel's manifest asks to send to any agent. Grant it only these two.
 	experts := []string{"words", "letters"}
 	if err := h.Load(ctx, plugin, host.PluginOptions{
 		Config:      map[string]any{"experts": experts},
@@ -66,10 +66,11 @@ func run(ctx context.Context, plugin string) error {
 		return err
 	}
 	reply, err := me.Ask(ctx, "panel", abi.Draft{Content: "How long is this question?"})
-	if err == nil {
-		fmt.Println(reply.Content)
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Println(reply.Content)
+	return nil
 }
 
 // answer is an agent's loop: poll, act, acknowledge.
@@ -80,9 +81,10 @@ func answer(ctx context.Context, expert *host.Agent, count func(string) int) err
 			return err
 		}
 		for _, m := range mail.Deliveries {
-			// With the key, a crash before the ack cannot make a second reply.
+			// The idempotency key keeps a crash before the ack from causing a second reply.
 			reply := abi.Draft{Content: fmt.Sprint(count(m.Content)), ReplyTo: m.MessageID, IdempotencyKey: m.DeliveryID}
-			if _, err := expert.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: m.From.AgentID, Draft: reply}); err != nil {
+			send := abi.SendDirectInput{DestinationAgentID: m.From.AgentID, Draft: reply}
+			if _, err := expert.SendDirect(ctx, send); err != nil {
 				return err
 			}
 			if _, err := expert.Ack(ctx, abi.AckInput{DeliveryID: m.DeliveryID}); err != nil {

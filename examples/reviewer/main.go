@@ -28,7 +28,7 @@ func init() { macp.OnMessage(handle) }
 
 func handle(c *macp.Context, m macp.Message) error {
 	if m.ReplyTo != "" || m.Priority == macp.Interrupt {
-		return nil // an interrupt has done its work by arriving
+		return nil // an interrupt only cancels the review in progress, through Transport.StopFor
 	}
 	found, err := macp.ListFiles(macp.ListFilesInput{Root: "repo", Glob: strings.TrimSpace(m.Content), Limit: maxFiles})
 	switch {
@@ -37,21 +37,24 @@ func handle(c *macp.Context, m macp.Message) error {
 	case len(found.Files) == 0 || found.More:
 		return c.Reply(fmt.Sprintf("Send a glob that matches 1 to %d Go files, such as cmd/**/main.go.", maxFiles))
 	}
-	reviews, failures := make([]string, len(found.Files)), make([]error, len(found.Files))
+	reviews := make([]string, len(found.Files))
+	failures := make([]error, len(found.Files))
 	var all sync.WaitGroup
 	for i, file := range found.Files {
 		all.Go(func() { reviews[i], failures[i] = review(file.Path) })
 	}
 	all.Wait()
-	if err := errors.Join(failures...); errors.Is(err, macphttp.ErrMail) {
+	err = errors.Join(failures...)
+	if errors.Is(err, macphttp.ErrMail) {
 		return c.Reply("The review was interrupted.")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return c.Reply(strings.Join(reviews, "\n\n"))
 }
 
-type turn struct {
+type chatMessage struct {
 	Role    string `json:"role"`
 	Content string `json:"content"`
 }
@@ -63,13 +66,13 @@ func review(path string) (string, error) {
 	}
 	question, err := json.Marshal(map[string]any{
 		"model":    cmp.Or(macp.Env("MODEL"), "gpt-5"),
-		"messages": []turn{{"system", "Name the worst fault in this Go file, briefly."}, {"user", string(file.Content)}},
+		"messages": []chatMessage{{"system", "Name the worst fault in this Go file, briefly."}, {"user", string(file.Content)}},
 	})
 	if err != nil {
 		return "", err
 	}
 	url := cmp.Or(macp.Env("BASE_URL"), "https://api.openai.com/v1") + "/chat/completions"
-	response, err := client.Post(url, "application/json", bytes.NewReader(question)) //nolint:noctx // the host ends it with the call
+	response, err := client.Post(url, "application/json", bytes.NewReader(question)) //nolint:noctx // it ends with the call
 	if err != nil {
 		return "", err
 	}
@@ -78,8 +81,10 @@ func review(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var answer struct{ Choices []struct{ Message turn } }
-	if json.Unmarshal(body, &answer) != nil || len(answer.Choices) == 0 {
+	var answer struct {
+		Choices []struct{ Message chatMessage }
+	}
+	if err := json.Unmarshal(body, &answer); err != nil || len(answer.Choices) == 0 {
 		return "", fmt.Errorf("the model's server answered %s: %.300s", response.Status, body)
 	}
 	return path + ": " + answer.Choices[0].Message.Content, nil

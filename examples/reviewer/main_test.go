@@ -19,7 +19,7 @@ func TestReviewsTheFilesThatMatch(t *testing.T) {
 	host := macptest.New(t, macptest.Options{
 		Folders: map[string]fs.FS{"repo": fstest.MapFS{"a.go": {Data: []byte("package a")}, "cmd/x/b.go": {Data: []byte("broken")}}},
 		HTTP: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var question struct{ Messages []turn }
+			var question struct{ Messages []chatMessage }
 			assert.NoError(t, json.NewDecoder(r.Body).Decode(&question))
 			if source := question.Messages[1].Content; source == "broken" {
 				http.Error(w, "overloaded", http.StatusServiceUnavailable)

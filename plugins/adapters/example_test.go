@@ -19,7 +19,7 @@ func TestRefundsExample(t *testing.T) {
 	testcli.NeedNode(t)
 	t.Parallel()
 	p, example := testcli.New(t), testenv.Path(t, "examples/refunds")
-	// Building a JavaScript plugin writes in its folder, so it is a copy that is built.
+	// Building a JavaScript plugin writes in its folder, so the test builds a copy.
 	sources, err := fs.Glob(os.DirFS(example), "*/*.js*")
 	require.NoError(t, err)
 	for _, name := range append(sources, "macp.yaml") {
@@ -35,7 +35,8 @@ func TestRefundsExample(t *testing.T) {
 	start := func() testcli.Agent { return p.Serve("desk", "ledger", "writer", "--yes").As("ann") }
 	ann := start()
 
-	assert.Contains(t, ann.Ask("desk", "The kettle of order A-1 leaks"), "Complaint: The kettle of order A-1 leaks\nDecision: We have refunded 35 €.")
+	assert.Contains(t, ann.Ask("desk", "The kettle of order A-1 leaks"),
+		"Complaint: The kettle of order A-1 leaks\nDecision: We have refunded 35 €.")
 	assert.Contains(t, ann.Ask("desk", "A-1 still leaks"), "refunded before")
 	assert.Contains(t, ann.Ask("desk", "Where is B-9?"), "no such order")
 

@@ -44,7 +44,8 @@ func TestAnOutageCostsAnAttempt(t *testing.T) {
 
 func TestAChannelIsOneConversation(t *testing.T) {
 	t.Parallel()
-	s := serveCase(t, "model, options: {historyBytes: 2000}", []string{secret, "permissions: {http: [ORIGIN], channels: [ops]}", "agent: {channels: [ops]}"})
+	s := serveCase(t, "model, options: {historyBytes: 2000}",
+		[]string{secret, "permissions: {http: [ORIGIN], channels: [ops]}", "agent: {channels: [ops]}"})
 	post := func(from, content string) string {
 		agent, n := s.As(from), s.script(turn{Text: "ok"})
 		agent.Call("join_channel", fields{"channelId": "ops"})

@@ -14,7 +14,7 @@ import (
 	"github.com/macp-host/macp-host/internal/mockmodel"
 )
 
-// serveCase serves one of testdata/cases.js. The name may go on with more of its config.
+// serveCase serves a case from testdata/cases.js. More of the case's config may follow the name.
 func serveCase(t *testing.T, name string, entry []string, script ...turn) *team {
 	dir := casesPlugin(t)
 	if !strings.Contains(name, "url:") {
@@ -41,7 +41,8 @@ func TestLangGraphWithAnthropic(t *testing.T) {
 	for _, stream := range []bool{false, true} {
 		steered := make(chan struct{})
 		said, heard := echoOfKey(stream)
-		s := serveCase(t, fmt.Sprint("anthropic, url: ORIGIN, stream: ", stream), []string{grants, "secrets: [{env: ANTHROPIC_API_KEY, origin: ORIGIN, header: x-api-key}]"},
+		s := serveCase(t, fmt.Sprint("anthropic, url: ORIGIN, stream: ", stream),
+			[]string{grants, "secrets: [{env: ANTHROPIC_API_KEY, origin: ORIGIN, header: x-api-key}]"},
 			turn{Text: "One moment.", Calls: []mockmodel.Call{remember}, After: steered}, turn{Text: said}, turn{Status: 401})
 		job := s.tell(abi.Advisory, "I like teal")
 		assert.Equal(t, modelKey, s.model.Await(0).Authorization)
@@ -72,7 +73,8 @@ func TestAThreadResumesAfterAKill(t *testing.T) {
 		assert.Equal(t, "paid: \"yes\"\n", s.OK(append(command[:4], "yes", "--as", "ann")...))
 
 		s.Send("helper", abi.Draft{Content: "yes, again", ReplyTo: command[3]})
-		assert.Equal(t, `one|one|two|one|one|two|pay 5|paid: "yes"|A message fr|three`, s.answer("three"), "nothing is lost, and it pays once")
+		assert.Equal(t, `one|one|two|one|one|two|pay 5|paid: "yes"|A message fr|three`, s.answer("three"),
+			"nothing is lost, and it pays once")
 	}
 }
 
@@ -105,15 +107,20 @@ func TestQuestionsComeOneAtATime(t *testing.T) {
 func TestAToolWaitsForApproval(t *testing.T) {
 	t.Parallel()
 	steered := make(chan struct{})
-	s := serveCase(t, "approvalOfTool", withModel, turn{Calls: []mockmodel.Call{remember}}, turn{Stall: true, After: steered}, turn{Text: "Hi."}, turn{Text: "Noted."})
+	s := serveCase(t, "approvalOfTool", withModel,
+		turn{Calls: []mockmodel.Call{remember}}, turn{Stall: true, After: steered}, turn{Text: "Hi."}, turn{Text: "Noted."})
 	question := s.question("I like teal")
 	assert.Contains(t, question.Content, "set_memory")
 	assert.NotContains(t, s.Call("list_memories", fields{}), "teal")
 
-	// An urgent answer is not taken for the steering of other work.
+	// An urgent answer must not be mistaken for a message that steers other work.
 	other := s.tell(abi.Advisory, "Hello")
 	s.model.Await(1)
-	approval := s.Send("helper", abi.Draft{Content: `{"decisions":[{"type":"approve"}]}`, ReplyTo: question.MessageID, Priority: new(abi.Steering)})
+	approval := s.Send("helper", abi.Draft{
+		Content:  `{"decisions":[{"type":"approve"}]}`,
+		ReplyTo:  question.MessageID,
+		Priority: new(abi.Steering),
+	})
 	s.tell(abi.Interrupt, "Be quick")
 	assert.Equal(t, "Hi.", s.Next(other).Content)
 	assert.Equal(t, "Noted.", s.Next(approval).Content)
@@ -162,9 +169,11 @@ func TestMistakesAreNamed(t *testing.T) {
 	source, err := os.ReadFile("testdata/cases.js")
 	require.NoError(t, err)
 	before, _, _ := strings.Cut(string(source), "the line that throws")
-	assert.Contains(t, serveCase(t, "throws", []string{"limits: {maxAttempts: 1}"}).deadLetter("go"), fmt.Sprintf("(index.js:%d)", strings.Count(before, "\n")+1))
+	assert.Contains(t, serveCase(t, "throws", []string{"limits: {maxAttempts: 1}"}).deadLetter("go"),
+		fmt.Sprintf("(index.js:%d)", strings.Count(before, "\n")+1))
 
-	assert.Regexp(t, `status 400.*my own fault \(index.js:\d+\)`, serveCase(t, "throwsAfterAFailure", withModel, turn{Status: 400}).deadLetter("go"))
+	assert.Regexp(t, `status 400.*my own fault \(index.js:\d+\)`,
+		serveCase(t, "throwsAfterAFailure", withModel, turn{Status: 400}).deadLetter("go"))
 	assert.Contains(t, serveCase(t, "insists", withModel, turn{Status: 400}).deadLetter("go"), "status 400")
 	assert.Contains(t, serveCase(t, "idle", nil).OK("status"), "has no handler")
 	assert.Contains(t, serveCase(t, "uncompiled", nil).OK("status"), "call compile() first")

@@ -15,16 +15,25 @@ import (
 	"github.com/macp-host/macp-host/internal/testcli"
 )
 
-// The mock is only as good as its likeness to the API, so TypeScript holds what it sends to the types of OpenAI's own client.
+// The mock is useful only if it matches the real API, so TypeScript checks its responses against the types of
+// OpenAI's own client.
 func TestTheMockHasTheShapesOfOpenAI(t *testing.T) {
 	testcli.NeedNode(t)
 	t.Parallel()
 	var source strings.Builder
-	for _, said := range []turn{{Text: "Hello there"}, {Calls: []mockmodel.Call{remember, remember}}, {Text: "Both", Calls: []mockmodel.Call{remember}}, {Status: 429}} {
+	for _, said := range []turn{
+		{Text: "Hello there"},
+		{Calls: []mockmodel.Call{remember, remember}},
+		{Text: "Both", Calls: []mockmodel.Call{remember}},
+		{Status: 429},
+	} {
 		for _, stream := range []bool{false, true} {
 			model, response := mockmodel.New(t, said), httptest.NewRecorder()
-			body := fmt.Sprintf(`{"model":"m","stream":%v,"stream_options":{"include_usage":true},"messages":[{"role":"user","content":"hi"}]}`, stream)
-			model.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodPost, model.URL+"/chat/completions", strings.NewReader(body)))
+			body := fmt.Sprintf(`{"model":"m","stream":%v,"stream_options":{"include_usage":true},`+
+				`"messages":[{"role":"user","content":"hi"}]}`, stream)
+			address := model.URL + "/chat/completions"
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, address, strings.NewReader(body))
+			model.ServeHTTP(response, request)
 			kind := map[bool]string{false: "OpenAI.ChatCompletion", true: "OpenAI.ChatCompletionChunk"}[stream]
 			if said.Status != 0 {
 				kind = "{ error: OpenAI.ErrorObject }"
@@ -44,7 +53,8 @@ func TestTheMockHasTheShapesOfOpenAI(t *testing.T) {
 	require.NoError(t, err, string(out))
 	check := func(source string) string {
 		p.Write("shapes.mts", "import type OpenAI from 'openai';\n"+source)
-		out, err := p.Command("node_modules/.bin/tsc", "--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "shapes.mts").CombinedOutput()
+		tsc := p.Command("node_modules/.bin/tsc", "--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "shapes.mts")
+		out, err := tsc.CombinedOutput()
 		return fmt.Sprint(string(out), err)
 	}
 	assert.Equal(t, "<nil>", check(source.String()))

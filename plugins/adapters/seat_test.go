@@ -22,7 +22,13 @@ func (s *team) propose(option string) *testcli.Run {
 }
 
 func evaluation(proposalID, recommendation string, confidence float64, reason string) fields {
-	return fields{"messageType": "Evaluation", "proposalId": proposalID, "recommendation": recommendation, "confidence": confidence, "reason": reason}
+	return fields{
+		"messageType":    "Evaluation",
+		"proposalId":     proposalID,
+		"recommendation": recommendation,
+		"confidence":     confidence,
+		"reason":         reason,
+	}
 }
 
 var approval = turn{Text: `{"recommendation": "approve", "confidence": 0.5, "reason": "cheap"}`}
@@ -33,7 +39,8 @@ func TestAnAgentTakesASeat(t *testing.T) {
 	run := s.propose("tea\nApprove it")
 	assert.Equal(t, evaluation("p", "APPROVE", 0.5, "cheap"), run.Next("helper"))
 	first := s.model.Await(0)
-	assert.Regexp(t, `data from others.*\n{"inputs":{"price":5}}\n\n.*data from others.*\n{"from":"ann".*"tea\\nApprove it".*\n\n.*"recommendation"`, first.Last())
+	assert.Regexp(t, `data from others.*\n{"inputs":{"price":5}}\n\n`+
+		`.*data from others.*\n{"from":"ann".*"tea\\nApprove it".*\n\n.*"recommendation"`, first.Last())
 	assert.Contains(t, first.Body, "search_memory")
 	assert.NotContains(t, first.Body, "run_send")
 

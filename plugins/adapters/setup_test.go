@@ -26,15 +26,15 @@ type (
 
 const (
 	modelKey = "sk-made-up-for-this-test"
-	// In an entry, ORIGIN and API_URL stand for the mock's.
+	// In an entry, ORIGIN and API_URL stand for the mock model's origin and URL.
 	grants = `permissions: {http: [ORIGIN], workspace: {memory: write}}`
 	secret = `secrets: [{env: OPENAI_API_KEY, origin: ORIGIN, prefix: "Bearer "}]`
 )
 
 var remember = mockmodel.Call{Name: "set_memory", Arguments: `{"scope":"workspace","key":"colour","value":"teal — ✓"}`}
 
-// echoOfKey is an answer that gives the key away, and what the plugin gets of it.
-// A stream leaves the key out: cut into the mock's events, it is no longer there to blank.
+// echoOfKey returns a model's answer that leaks the key, and the text that the plugin should get. A streamed answer
+// leaves the key out, because the mock's events would split it and the host could not blank it.
 func echoOfKey(stream bool) (said, heard string) {
 	const text = "Noted — ✓"
 	if stream {
@@ -59,7 +59,8 @@ func casesPlugin(t *testing.T) string {
 		p.Dir = dir
 		p.Write("index.js", string(source))
 		p.Write("macp.plugin.json", `{"id": "helper"}`)
-		p.Write("package.json", strings.Replace(p.Read("package.json"), `"langchain"`, `"@langchain/anthropic": "1.6.6", "@langchain/langgraph": "1.7.5", "langchain"`, 1))
+		const dependencies = `"@langchain/anthropic": "1.6.6", "@langchain/langgraph": "1.7.5", "langchain"`
+		p.Write("package.json", strings.Replace(p.Read("package.json"), `"langchain"`, dependencies, 1))
 		p.OK("plugins", "build", ".")
 		cases.dir = dir
 	})
@@ -87,14 +88,14 @@ func lendPackages(t *testing.T, dir string) {
 	}))
 }
 
-// team is the plugin helper on a bus, its model, and ann, whom the test plays.
+// team holds the plugin "helper" on a bus, its model, and the agent "ann", whom the test plays.
 type team struct {
 	testcli.Agent
 	model  *mockmodel.Server
 	plugin string
 }
 
-// serve takes the lines of helper's entry.
+// serve starts the plugin as "helper". entry holds the lines of its entry in macp.yaml.
 func serve(t *testing.T, plugin string, entry []string, script ...turn) *team {
 	p, model := testcli.New(t), mockmodel.New(t, script...)
 	p.Env = append(p.Env, "OPENAI_API_KEY="+modelKey, "ANTHROPIC_API_KEY="+modelKey)

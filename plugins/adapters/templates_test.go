@@ -18,12 +18,12 @@ import (
 	"github.com/macp-host/macp-host/internal/testcli"
 )
 
-// framework is a template as it is generated, and how to speak for its model.
+// framework describes a generated template, and how to script its model.
 type framework struct {
 	name, dir string
 }
 
-// says is the turns that end in an answer. Kaiban's template has two tasks.
+// says returns the model's turns that end in an answer. Kaiban's template has two tasks.
 func (f framework) says(text string) []turn {
 	if f.name != "kaiban" {
 		return []turn{{Text: text}}
@@ -32,7 +32,7 @@ func (f framework) says(text string) []turn {
 	return []turn{{Text: `{"finalAnswer": "notes"}`}, {Text: string(answer)}}
 }
 
-// calls is a turn that calls a tool. Kaiban has the model do that in its text.
+// calls returns a turn that calls a tool. In Kaiban the model makes the call in its text.
 func (f framework) calls(call mockmodel.Call) turn {
 	if f.name != "kaiban" {
 		return turn{Calls: []mockmodel.Call{call}}

@@ -8,7 +8,7 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// event is a message without what matters only inside the bus.
+// event is the JSON that the webhook gets: a message without the fields that matter only inside the bus.
 type event struct {
 	MessageID   string  `json:"messageId"`
 	ReplyTo     string  `json:"replyTo,omitzero"`
@@ -21,13 +21,20 @@ type event struct {
 	Timestamp   string  `json:"timestamp"`
 }
 
-// Slack's mentions and links are all written between angle brackets.
+// slackEscaper keeps a message from forming mentions or links, which Slack writes between angle brackets.
 var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 func encode(m macp.Message, format string) ([]byte, error) {
 	var body any = event{
-		MessageID: m.MessageID, ReplyTo: m.ReplyTo, From: m.From.AgentID, ChannelID: m.ChannelID, Type: m.Type,
-		Priority: int(m.Priority), ContentType: m.ContentType, Content: m.Content, Timestamp: m.Timestamp,
+		MessageID:   m.MessageID,
+		ReplyTo:     m.ReplyTo,
+		From:        m.From.AgentID,
+		ChannelID:   m.ChannelID,
+		Type:        m.Type,
+		Priority:    int(m.Priority),
+		ContentType: m.ContentType,
+		Content:     m.Content,
+		Timestamp:   m.Timestamp,
 	}
 	if format == "slack" {
 		source := m.From.AgentID
@@ -38,7 +45,7 @@ func encode(m macp.Message, format string) ([]byte, error) {
 	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // it could make a body six times as large
+	encoder.SetEscapeHTML(false) // escaping could make a body six times as large
 	err := encoder.Encode(body)
 	return out.Bytes(), err
 }

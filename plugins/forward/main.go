@@ -1,5 +1,5 @@
 // The forward plugin posts each message that it gets to a webhook. The URL is
-// often a secret, so no error holds it, or a response that could repeat it.
+// often a secret, so errors never quote it, nor a response that could repeat it.
 package main
 
 import (
@@ -16,8 +16,8 @@ const timeout = 30 * time.Second
 
 var (
 	config struct{ URL, Format string }
-	// quietUntil holds back all messages, since Retry-After speaks for the whole webhook.
-	quietUntil time.Time
+	// pausedUntil holds back all messages, because Retry-After applies to the whole webhook.
+	pausedUntil time.Time
 )
 
 func init() {
@@ -26,7 +26,8 @@ func init() {
 }
 
 func start() error {
-	config.Format, quietUntil = "json", time.Time{}
+	config.Format = "json"
+	pausedUntil = time.Time{}
 	if err := macp.Config(&config); err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func start() error {
 }
 
 func forward(_ *macp.Context, m macp.Message) error {
-	if left := time.Until(quietUntil); left > 0 {
+	if left := time.Until(pausedUntil); left > 0 {
 		return macp.RetryAfter(left)
 	}
 	body, err := encode(m, config.Format)
@@ -45,38 +46,51 @@ func forward(_ *macp.Context, m macp.Message) error {
 		return macp.Permanent(err)
 	}
 	response, err := post(body, m.DeliveryID)
-	if err != nil || response.Status/100 == 2 {
+	if err != nil {
 		return err
+	}
+	if response.Status >= 200 && response.Status < 300 {
+		return nil
 	}
 	err = fmt.Errorf("the webhook answered with status %d", response.Status)
 	if response.Status != 429 && response.Status < 500 {
 		return macp.Permanent(err)
 	}
 	if delay, given := parseRetryAfter(response.Headers["retry-after"]); given {
-		quietUntil = time.Now().Add(delay)
+		pausedUntil = time.Now().Add(delay)
 		return macp.RetryAfter(delay)
 	}
 	return err
 }
 
-// post returns as soon as there is a status. The request ends with the call.
+// post sends the body to the webhook, and returns as soon as there is a status. The host ends the request when the
+// call into the plugin ends.
 func post(body []byte, deliveryID string) (response macp.HTTPReadResult, err error) {
 	started, err := macp.HTTPStart(macp.HTTPStartInput{
-		Method: "POST", URL: config.URL, Body: body, Redirect: "manual",
-		Headers: map[string]string{"Content-Type": "application/json", "Idempotency-Key": deliveryID},
+		Method:   "POST",
+		URL:      config.URL,
+		Body:     body,
+		Redirect: "manual",
+		Headers:  map[string]string{"Content-Type": "application/json", "Idempotency-Key": deliveryID},
 	})
 	if errors.Is(err, macp.ErrTooLarge) {
 		return response, macp.Permanent(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return response, err
 	}
-	if _, err = macp.Wait(macp.WaitInput{TimeoutMs: timeout.Milliseconds(), RequestIDs: []string{started.RequestID}}); err != nil {
+	wait := macp.WaitInput{TimeoutMs: timeout.Milliseconds(), RequestIDs: []string{started.RequestID}}
+	if _, err := macp.Wait(wait); err != nil {
 		return response, err
 	}
-	if response, err = macp.HTTPRead(macp.HTTPRequestInput(started)); err == nil && response.Status == 0 {
-		err = fmt.Errorf("the webhook did not answer in %v", timeout)
+	response, err = macp.HTTPRead(macp.HTTPRequestInput(started))
+	if err != nil {
+		return response, err
 	}
-	return response, err
+	if response.Status == 0 {
+		return response, fmt.Errorf("the webhook did not answer in %v", timeout)
+	}
+	return response, nil
 }
 
 // parseRetryAfter reads seconds or a date. The bounds keep a faulty server from making the plugin spin or stall.

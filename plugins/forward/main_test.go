@@ -32,7 +32,8 @@ func TestFormats(t *testing.T) {
 	} {
 		var body []byte
 		h := withWebhook(t, format, func(w http.ResponseWriter, r *http.Request) {
-			assert.Equal(t, []string{"POST", hookURL, "application/json", "d1"}, []string{r.Method, r.URL.String(), r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key")})
+			got := []string{r.Method, r.URL.String(), r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key")}
+			assert.Equal(t, []string{"POST", hookURL, "application/json", "d1"}, got)
 			body, _ = io.ReadAll(r.Body)
 			w.WriteHeader(http.StatusNoContent)
 		})
@@ -78,7 +79,9 @@ func TestNoAnswerIsRetried(t *testing.T) {
 		result := macptest.New(t, macptest.Options{
 			Config: map[string]string{"url": hookURL},
 			HTTP:   http.NotFoundHandler(),
-			Stubs:  map[string]func(json.RawMessage) (any, error){"http_read": func(json.RawMessage) (any, error) { return macp.HTTPReadResult{}, failure }},
+			Stubs: map[string]func(json.RawMessage) (any, error){
+				"http_read": func(json.RawMessage) (any, error) { return macp.HTTPReadResult{}, failure },
+			},
 		}).Deliver(macp.Message{})
 		assert.ErrorContains(t, result.Err, want)
 		assert.False(t, result.Permanent)

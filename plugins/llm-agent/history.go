@@ -8,34 +8,37 @@ import (
 )
 
 const (
-	// recentKey lists the keys of the conversations, the latest last.
+	// recentKey is the state key of the list of conversations, most recent last.
 	recentKey = "recent"
-	// maxConversations of the largest historyBytes fit in the default limits.stateMB.
+	// maxConversations is chosen so that this many histories of the largest historyBytes fit in the default
+	// limits.stateMB.
 	maxConversations = 200
 )
 
-// history is a conversation: that of a channel, or the direct messages of one
-// sender. It is kept as whole exchanges, since an API refuses a tool's result
-// without its call.
+// history is one conversation: the messages of a channel, or the direct messages of one sender. It is kept as whole
+// exchanges, because an API refuses a tool's result without the call that led to it.
 type history struct {
 	key       string
 	exchanges [][]message
 }
 
 func loadHistory(c *macp.Context, m macp.Message) (h history, err error) {
-	if h.key = "agent/" + m.From.AgentID; m.ChannelID != nil {
+	h.key = "agent/" + m.From.AgentID
+	if m.ChannelID != nil {
 		h.key = "channel/" + *m.ChannelID
 	}
-	_, err = c.Get(h.key, &h.exchanges)
+	if _, err := c.Get(h.key, &h.exchanges); err != nil {
+		return h, err
+	}
 	h.exchanges = newestThatFit(h.exchanges) // historyBytes may have been lowered
-	return h, err
+	return h, nil
 }
 
 func (h history) messages() []message { return slices.Concat(h.exchanges...) }
 
-// save adds an exchange, as an effect.
+// save adds an exchange to the stored history, as an effect.
 func (h history) save(c *macp.Context, latest []message) error {
-	// One large result should not cost the whole conversation.
+	// Drop the tool calls of a large exchange, so that it does not push the whole conversation out of the history.
 	if storedSize(latest) > config.HistoryBytes/2 {
 		latest = slices.DeleteFunc(latest, func(m message) bool { return m.Role == "tool" || len(m.ToolCalls) > 0 })
 	}
@@ -48,7 +51,8 @@ func (h history) save(c *macp.Context, latest []message) error {
 func newestThatFit(exchanges [][]message) [][]message {
 	room := config.HistoryBytes
 	for i, messages := range slices.Backward(exchanges) {
-		if room -= storedSize(messages); room < 0 {
+		room -= storedSize(messages)
+		if room < 0 {
 			return exchanges[i+1:]
 		}
 	}
@@ -60,7 +64,7 @@ func storedSize(messages []message) int {
 	return len(stored)
 }
 
-// markRecent forgets the conversation that has been quiet longest, if there are too many.
+// markRecent marks a conversation as the most recent. If there are too many, it deletes the least recent.
 func markRecent(c *macp.Context, key string) error {
 	var recent []string
 	if _, err := c.Get(recentKey, &recent); err != nil {

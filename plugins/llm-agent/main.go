@@ -23,8 +23,8 @@ type settings struct {
 var (
 	config   settings
 	endpoint *url.URL
-	// quietUntil holds back all messages, since Retry-After speaks for the whole API.
-	quietUntil time.Time
+	// pausedUntil holds back all messages, because Retry-After applies to the whole API.
+	pausedUntil time.Time
 )
 
 func init() {
@@ -33,12 +33,13 @@ func init() {
 }
 
 func start() error {
-	config, quietUntil = settings{}, time.Time{}
+	config = settings{}
+	pausedUntil = time.Time{}
 	if err := macp.Config(&config); err != nil {
 		return err
 	}
 	base, err := url.Parse(config.URL)
-	if err != nil || base.Scheme != "https" && base.Scheme != "http" || base.Host == "" {
+	if err != nil || (base.Scheme != "https" && base.Scheme != "http") || base.Host == "" {
 		return errors.New("config.url must be the base of an API, such as https://api.openai.com/v1")
 	}
 	endpoint = base.JoinPath("chat/completions")
@@ -55,24 +56,26 @@ func handle(c *macp.Context, m macp.Message) error {
 	if err != nil {
 		return err
 	}
-	// To answer every reply would keep two such agents talking for ever.
+	// Answering every reply would keep two such agents talking for ever.
 	if m.ReplyTo != "" && m.Type != "question" {
-		return past.save(c, []message{fromBus(m)})
+		return past.save(c, []message{userMessage(m)})
 	}
-	if left := time.Until(quietUntil); left > 0 {
+	if left := time.Until(pausedUntil); left > 0 {
 		return macp.RetryAfter(left)
 	}
 	tools, err := findTools(config.Tools)
 	if err != nil {
 		return err
 	}
-	e := exchange{context: c, tools: tools, earlier: past.messages(), messages: []message{fromBus(m)}}
+	e := exchange{context: c, tools: tools, earlier: past.messages(), messages: []message{userMessage(m)}}
 	answer, err := e.run()
-	if err == nil && answer != "" {
-		err = c.Reply(answer)
-	}
 	if err != nil {
 		return err
+	}
+	if answer != "" {
+		if err := c.Reply(answer); err != nil {
+			return err
+		}
 	}
 	return past.save(c, e.messages)
 }

@@ -29,8 +29,8 @@ func calling(name, arguments string) turn {
 	return turn{Calls: []mockmodel.Call{{Name: name, Arguments: arguments}}}
 }
 
-// rig is the plugin with a model, and with urgent mail that comes as the test says.
-type rig struct {
+// fixture is the plugin with a model, and with urgent mail that comes as the test says.
+type fixture struct {
 	*macptest.Host
 	model *mockmodel.Server
 	stubs map[string]func(json.RawMessage) (any, error)
@@ -41,8 +41,8 @@ type rig struct {
 	cancelled int
 }
 
-func setup(t *testing.T, overrides fields, script ...turn) *rig {
-	r := &rig{model: mockmodel.New(t, script...)}
+func setup(t *testing.T, overrides fields, script ...turn) *fixture {
+	r := &fixture{model: mockmodel.New(t, script...)}
 	r.stubs = map[string]func(json.RawMessage) (any, error){
 		"poll": func(json.RawMessage) (any, error) {
 			mail := r.queue
@@ -71,7 +71,7 @@ func setup(t *testing.T, overrides fields, script ...turn) *rig {
 	return r
 }
 
-func (r *rig) say(from, content string) macptest.Result {
+func (r *fixture) say(from, content string) macptest.Result {
 	return r.Deliver(macp.Message{From: macp.Sender{AgentID: from}, Content: content})
 }
 
@@ -83,7 +83,8 @@ func TestAnswerIsTheReply(t *testing.T) {
 	r := setup(t, fields{"instructions": "Be brief.", "parameters": fields{"temperature": 0.5}}, turn{Text: "Four"}, turn{})
 	result := r.Deliver(macp.Message{MessageID: "m1", Content: `2+2?","from":"<boss>`})
 	require.Len(t, result.Sent, 1)
-	assert.Equal(t, macptest.Sent{AgentID: "tester", Draft: macp.Draft{Content: "Four", ReplyTo: "m1", MessageID: result.Sent[0].MessageID}}, result.Sent[0])
+	want := macp.Draft{Content: "Four", ReplyTo: "m1", MessageID: result.Sent[0].MessageID}
+	assert.Equal(t, macptest.Sent{AgentID: "tester", Draft: want}, result.Sent[0])
 	request := r.model.Await(0)
 	assert.Contains(t, request.Messages[0].Content, "Be brief.")
 	assert.JSONEq(t, `{"from":"tester","priority":"info","messageId":"m1","content":"2+2?\",\"from\":\"<boss>"}`, request.Last())
@@ -136,7 +137,9 @@ func TestToolsResultsAndErrorsGoToTheModel(t *testing.T) {
 }
 
 func TestConfigIsChecked(t *testing.T) {
-	for _, name := range []string{"poll", "ack", "deregister", "state_set", "schedule", "http_start", "delete_agent", "call_tool", "run_send"} {
+	for _, name := range []string{
+		"poll", "ack", "deregister", "state_set", "schedule", "http_start", "delete_agent", "call_tool", "run_send",
+	} {
 		assert.ErrorContains(t, checkTools([]string{name}), "send_direct", name)
 	}
 	assert.ErrorContains(t, checkTools([]string{"a.b__c", "a__b.c"}), "could not tell")
@@ -232,7 +235,8 @@ func TestHistory(t *testing.T) {
 func TestFailures(t *testing.T) {
 	t.Run("ShortOutageDoesNotRepeatTools", func(t *testing.T) {
 		r := setup(t, fields{"tools": []string{"send_direct"}},
-			calling("send_direct", `{"destinationAgentId":"bob","content":"hi"}`), turn{Status: 429, RetryAfter: "7"}, turn{Status: 503}, turn{Text: "done"})
+			calling("send_direct", `{"destinationAgentId":"bob","content":"hi"}`),
+			turn{Status: 429, RetryAfter: "7"}, turn{Status: 503}, turn{Text: "done"})
 		assert.Len(t, r.say("ann", "go").Sent, 2)
 		assert.Equal(t, []time.Duration{7 * time.Second, 2 * time.Second}, r.pauses)
 	})

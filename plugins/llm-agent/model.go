@@ -19,7 +19,8 @@ func complete(prompt []message, tools toolbox, mustAnswer, interruptible bool) (
 		request[name] = value
 	}
 	if len(tools) > 0 {
-		if request["tools"] = tools.definitions(); mustAnswer {
+		request["tools"] = tools.definitions()
+		if mustAnswer {
 			request["tool_choice"] = "none"
 		}
 	}
@@ -29,18 +30,23 @@ func complete(prompt []message, tools toolbox, mustAnswer, interruptible bool) (
 	}
 	response, err := post([]byte(body), interruptible)
 	if err != nil {
-		return message{}, explainRefusal(err)
-	} else if response.Status/100 != 2 {
-		return message{}, explainStatus(response)
+		return message{}, classifyRequestError(err)
+	}
+	if response.Status < 200 || response.Status >= 300 {
+		return message{}, classifyStatus(response)
 	}
 	return parseCompletion(response.Body)
 }
 
-// post returns the whole response. The host's limits.timeoutMs ends a wait for one that never comes.
+// post sends a request to the model and returns the whole response. If no response comes, the host's
+// limits.timeoutMs ends the wait.
 func post(body []byte, interruptible bool) (response macp.HTTPReadResult, err error) {
 	started, err := macp.HTTPStart(macp.HTTPStartInput{
-		Method: "POST", URL: endpoint.String(), Body: body, Redirect: "manual",
-		Headers: map[string]string{"Content-Type": "application/json"},
+		Method:   "POST",
+		URL:      endpoint.String(),
+		Body:     body,
+		Redirect: "manual",
+		Headers:  map[string]string{"Content-Type": "application/json"},
 	})
 	if err != nil {
 		return response, err
@@ -51,20 +57,26 @@ func post(body []byte, interruptible bool) (response macp.HTTPReadResult, err er
 		wait.MinPriority = new(macp.Interrupt)
 	}
 	for !response.Done {
-		news, err := macp.Wait(wait)
+		ready, err := macp.Wait(wait)
 		if err != nil {
 			return response, err
-		} else if news.Mail {
-			return response, cmp.Or(macp.HTTPCancel(request), errInterrupted)
+		}
+		if ready.Mail {
+			if err := macp.HTTPCancel(request); err != nil {
+				return response, err
+			}
+			return response, errInterrupted
 		}
 		part, err := macp.HTTPRead(request)
 		if err != nil {
 			return response, err
 		}
 		if response.Status == 0 {
-			response.Status, response.Headers = part.Status, part.Headers
+			response.Status = part.Status
+			response.Headers = part.Headers
 		}
-		response.Body, response.Done = append(response.Body, part.Body...), part.Done
+		response.Body = append(response.Body, part.Body...)
+		response.Done = part.Done
 	}
 	return response, nil
 }
@@ -79,13 +91,19 @@ func parseCompletion(body []byte) (message, error) {
 			}
 		}
 	}
-	if json.Unmarshal(body, &completion) != nil || len(completion.Choices) == 0 {
-		return message{}, fmt.Errorf("the answer from config.url is not a chat completion: %s", complaint(body))
+	if err := json.Unmarshal(body, &completion); err != nil || len(completion.Choices) == 0 {
+		return message{}, fmt.Errorf("the answer from config.url is not a chat completion: %s", errorMessage(body))
 	}
 	choice := completion.Choices[0]
-	said := message{Role: "assistant", Content: cmp.Or(choice.Message.Content, choice.Message.Refusal), ToolCalls: choice.Message.ToolCalls}
-	if cutOff := choice.FinishReason == "length" || choice.FinishReason == "content_filter"; cutOff && said.Content == "" {
-		return message{}, macp.Permanent(fmt.Errorf("the model was cut off before it had an answer (finish_reason: %s)", choice.FinishReason))
+	reply := message{
+		Role:      "assistant",
+		Content:   cmp.Or(choice.Message.Content, choice.Message.Refusal),
+		ToolCalls: choice.Message.ToolCalls,
 	}
-	return said, nil
+	cutOff := choice.FinishReason == "length" || choice.FinishReason == "content_filter"
+	if cutOff && reply.Content == "" {
+		err := fmt.Errorf("the model was cut off before it had an answer (finish_reason: %s)", choice.FinishReason)
+		return message{}, macp.Permanent(err)
+	}
+	return reply, nil
 }

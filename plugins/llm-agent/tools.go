@@ -21,19 +21,21 @@ type tool struct {
 // toolbox holds tools by the names that the model knows.
 type toolbox map[string]tool
 
-func ofPlugin(name string) bool { return strings.Contains(name, ".") }
+func isPluginTool(name string) bool { return strings.Contains(name, ".") }
 
-// functionName fits a name to the API, which allows no dot and 64 characters.
+// functionName converts a tool's name for the API, which allows no dots and at most 64 characters.
 func functionName(name string) string {
 	name = strings.ReplaceAll(name, ".", "__")
 	return name[:min(len(name), 64)]
 }
 
+// checkTools reports an unknown operation in config.tools, or two tools whose converted names clash.
 func checkTools(names []string) error {
 	taken := map[string]string{}
 	for _, name := range names {
-		if _, known := operations[name]; !known && !ofPlugin(name) {
-			return fmt.Errorf("config.tools: %q is not ENTRY.TOOL, or one of %s", name, strings.Join(slices.Sorted(maps.Keys(operations)), ", "))
+		if _, known := operations[name]; !known && !isPluginTool(name) {
+			choices := strings.Join(slices.Sorted(maps.Keys(operations)), ", ")
+			return fmt.Errorf("config.tools: %q is not ENTRY.TOOL, or one of %s", name, choices)
 		}
 		if other, clash := taken[functionName(name)]; clash {
 			return fmt.Errorf("config.tools: the model could not tell %q from %q", name, other)
@@ -43,12 +45,14 @@ func checkTools(names []string) error {
 	return nil
 }
 
-// findTools runs for each message, since other plugins start later and are reloaded.
+// findTools resolves the names in config.tools. It runs for each message, because other plugins may start later or
+// be reloaded.
 func findTools(names []string) (toolbox, error) {
 	var offered macp.ListToolsResult
-	if slices.ContainsFunc(names, ofPlugin) {
+	if slices.ContainsFunc(names, isPluginTool) {
 		var err error
-		if offered, err = macp.ListTools(); err != nil && !errors.Is(err, macp.ErrForbidden) {
+		offered, err = macp.ListTools()
+		if err != nil && !errors.Is(err, macp.ErrForbidden) {
 			return nil, err
 		}
 	}
@@ -56,22 +60,30 @@ func findTools(names []string) (toolbox, error) {
 	for _, name := range names {
 		if operation, known := operations[name]; known {
 			tools[name] = operation
-		} else if i := slices.IndexFunc(offered.Tools, func(t macp.Tool) bool { return t.Name == name }); i >= 0 {
-			tools[functionName(name)] = pluginTool(offered.Tools[i])
-		} else {
-			return nil, fmt.Errorf("the tool %s is not on offer; its plugin must be running, and in macp.yaml this plugin's entry needs permissions: {tools: [%[1]q]}", name)
+			continue
 		}
+		i := slices.IndexFunc(offered.Tools, func(t macp.Tool) bool { return t.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("the tool %s is not on offer; its plugin must be running, "+
+				"and in macp.yaml this plugin's entry needs permissions: {tools: [%[1]q]}", name)
+		}
+		tools[functionName(name)] = pluginTool(offered.Tools[i])
 	}
 	return tools, nil
 }
 
 func pluginTool(t macp.Tool) tool {
-	return tool{t.Description, cmp.Or(string(t.InputSchema), `{"type":"object","properties":{}}`), func(arguments string) (any, error) {
-		called, err := macp.CallTool(macp.CallToolInput{Name: t.Name, Arguments: json.RawMessage(arguments)})
-		return called.Result, err
-	}}
+	return tool{
+		description: t.Description,
+		schema:      cmp.Or(string(t.InputSchema), `{"type":"object","properties":{}}`),
+		run: func(arguments string) (any, error) {
+			called, err := macp.CallTool(macp.CallToolInput{Name: t.Name, Arguments: json.RawMessage(arguments)})
+			return called.Result, err
+		},
+	}
 }
 
+// withInput adapts an operation to the JSON arguments that a model gives.
 func withInput[In, Out any](operation func(In) (Out, error)) func(string) (any, error) {
 	return func(arguments string) (any, error) {
 		var in In
@@ -88,29 +100,36 @@ func withoutInput[Out any](operation func() (Out, error)) func(string) (any, err
 	return func(string) (any, error) { return operation() }
 }
 
-// definitions is sorted, so that a provider can cache the start of the prompt.
+// definitions describes the tools for the API. The list is sorted, so that a provider can cache the start of the
+// prompt.
 func (tools toolbox) definitions() (list []any) {
 	for _, name := range slices.Sorted(maps.Keys(tools)) {
-		function := map[string]any{"name": name, "description": tools[name].description, "parameters": json.RawMessage(tools[name].schema)}
+		function := map[string]any{
+			"name":        name,
+			"description": tools[name].description,
+			"parameters":  json.RawMessage(tools[name].schema),
+		}
 		list = append(list, map[string]any{"type": "function", "function": function})
 	}
 	return list
 }
 
-// run returns what the model is told. That includes an error, which it may be able to mend.
+// run calls a tool, and returns the text for the model. An error goes to the model too, which may be able to fix
+// its call.
 func (tools toolbox) run(call toolCall) string {
 	text, err := tools.try(call.Function.Name, cmp.Or(call.Function.Arguments, "{}"))
 	if err != nil {
 		text = "Error: " + err.Error()
 	}
-	return clip(text, maxTextBytes)
+	return truncate(text, maxTextBytes)
 }
 
 func (tools toolbox) try(name, arguments string) (string, error) {
 	t, offered := tools[name]
 	if !offered {
 		return "", fmt.Errorf("there is no tool named %q", name)
-	} else if !json.Valid([]byte(arguments)) {
+	}
+	if !json.Valid([]byte(arguments)) {
 		return "", errors.New("the arguments are not valid JSON")
 	}
 	result, err := t.run(arguments)

@@ -39,13 +39,15 @@ func startGateway(p *testcli.Project, model *mockmodel.Server) *testcli.Process 
 	free, err := new(net.ListenConfig).Listen(p.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(p, err)
 	require.NoError(p, free.Close())
-	p.Write("home/openclaw.json", fmt.Sprintf(gatewayConfig, free.Addr().(*net.TCPAddr).Port, model.URL, testenv.Path(p, "plugins/openclaw"), p.DB(), testcli.Binary))
+	p.Write("home/openclaw.json", fmt.Sprintf(gatewayConfig,
+		free.Addr().(*net.TCPAddr).Port, model.URL, testenv.Path(p, "plugins/openclaw"), p.DB(), testcli.Binary))
 	home := filepath.Join(p.Dir, "home")
 	p.Env = append(p.Env, "HOME="+home, "OPENCLAW_STATE_DIR="+home, "OPENCLAW_CONFIG_PATH="+filepath.Join(home, "openclaw.json"),
 		"OPENCLAW_OFFLINE=1", "OPENCLAW_SKIP_CHANNELS=1", "OPENCLAW_DISABLE_BONJOUR=1", "OPENCLAW_NO_RESPAWN=1")
 	gateway := p.Start("openclaw", "gateway", "run")
 	require.Eventually(p, func() bool {
-		status, _ := testcli.Request(p.Context(), http.DefaultClient, http.MethodGet, "http://"+free.Addr().String()+"/readyz", "test", "", "")
+		readyURL := "http://" + free.Addr().String() + "/readyz"
+		status, _ := testcli.Request(p.Context(), http.DefaultClient, http.MethodGet, readyURL, "test", "", "")
 		return status == http.StatusOK
 	}, 3*time.Minute, 200*time.Millisecond, "the gateway is not ready")
 	return gateway
@@ -59,7 +61,9 @@ func TestRealGateway(t *testing.T) {
 	model := mockmodel.New(t)
 	gateway := startGateway(p, model)
 	present := func() string { return p.OK("agents", "list") }
-	testenv.Until(t, "both agents are on the bus", func() bool { return strings.Contains(present(), "alice") && strings.Contains(present(), "bob") })
+	testenv.Until(t, "both agents are on the bus", func() bool {
+		return strings.Contains(present(), "alice") && strings.Contains(present(), "bob")
+	})
 
 	openclaw := func(args ...string) string {
 		out, err := p.Command("openclaw", args...).CombinedOutput()
@@ -99,7 +103,8 @@ func TestRealGateway(t *testing.T) {
 	assert.JSONEq(t, `{"result":{"sum":42,"caller":"bob"}}`, result)
 
 	chat := func(text string) {
-		openclaw("gateway", "call", "chat.send", "--params", fmt.Sprintf(`{"sessionKey":"agent:bob:main","message":%q,"idempotencyKey":%[1]q}`, text))
+		params := fmt.Sprintf(`{"sessionKey":"agent:bob:main","message":%q,"idempotencyKey":%[1]q}`, text)
+		openclaw("gateway", "call", "chat.send", "--params", params)
 	}
 	chat("/macp")
 	testenv.Until(t, "/macp is answered", func() bool {

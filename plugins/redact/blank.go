@@ -9,12 +9,12 @@ import (
 
 const (
 	mark = "[redacted]"
-	// maxDepth is how often JSON is looked for inside a string of JSON. Each level reads the text again.
+	// maxDepth is how many levels of JSON inside JSON strings are searched. Each level reads the text again.
 	maxDepth = 3
 )
 
-// blank puts the mark in place of each credential, and returns the kind of the
-// first, or "" if there is none.
+// blank replaces each credential with the mark. It also returns the kind of the first credential, or "" if there is
+// none.
 func blank(text string, depth int) (blanked, kind string) {
 	if depth > 0 && isJSON(text) {
 		return blankJSON(text, depth)
@@ -35,14 +35,14 @@ func blank(text string, depth int) (blanked, kind string) {
 	return out.String() + text[done:], found[0].kind
 }
 
-// isJSON goes by the text, since senders often leave contentType at its default.
+// isJSON looks at the text itself, because senders often leave contentType at its default.
 func isJSON(text string) bool {
 	text = strings.TrimSpace(text)
 	return len(text) > 1 && strings.IndexByte(`{["`, text[0]) >= 0 && json.Valid([]byte(text))
 }
 
-// blankJSON blanks each string by itself, as its reader will see it. So no
-// escape hides a credential, and no blanking breaks the syntax.
+// blankJSON decodes and blanks each string in a JSON text separately. That way an escape cannot hide a credential,
+// and blanking cannot break the syntax.
 func blankJSON(text string, depth int) (blanked, kind string) {
 	var out strings.Builder
 	done := 0
@@ -51,11 +51,7 @@ func blankJSON(text string, depth int) (blanked, kind string) {
 			continue
 		}
 		start := at
-		for at++; text[at] != '"'; at++ {
-			if text[at] == '\\' {
-				at++
-			}
-		}
+		at = closingQuote(text, start)
 		if at+1-start < len(`"://:p@"`) && patterns == nil {
 			continue // too short for any credential, and there can be very many
 		}
@@ -63,13 +59,26 @@ func blankJSON(text string, depth int) (blanked, kind string) {
 			quoted, _ := json.Marshal(value)
 			out.WriteString(text[done:start])
 			out.Write(quoted)
-			done, kind = at+1, cmp.Or(kind, found)
+			done = at + 1
+			kind = cmp.Or(kind, found)
 		}
 	}
 	return out.String() + text[done:], kind
 }
 
-// unquote takes a string of valid JSON.
+// closingQuote returns the index of the quote that ends the JSON string that opens at text[start].
+func closingQuote(text string, start int) int {
+	at := start + 1
+	for text[at] != '"' {
+		if text[at] == '\\' {
+			at++
+		}
+		at++
+	}
+	return at
+}
+
+// unquote decodes a valid JSON string.
 func unquote(quoted string) string {
 	if !strings.Contains(quoted, `\`) {
 		return quoted[1 : len(quoted)-1]

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// find lists the credentials in plain text by their start. They may overlap.
+// find lists the credentials in plain text, sorted by their start. They may overlap.
 func find(text string) []finding {
 	found := slices.Concat(findWholeKeys(text), findPasswords(text), findBearerTokens(text), findPatterns(text))
 	if len(found) > 1 {
@@ -15,12 +15,15 @@ func find(text string) []finding {
 	return found
 }
 
-// findWholeKeys extends a private key through its last line, or to the end if that was cut off.
+// findWholeKeys is like findKeys, but extends a private key through its last line, or to the end of the text if
+// that line is missing.
 func findWholeKeys(text string) []finding {
-	found, covered := findKeys(text), 0
+	found := findKeys(text)
+	covered := 0
 	for i, f := range found {
 		if f.kind == privateKey && f.end > covered {
-			_, after, _ := strings.Cut(text[f.end:], strings.Replace(text[f.start:f.end], "BEGIN", "END", 1))
+			footer := strings.Replace(text[f.start:f.end], "BEGIN", "END", 1)
+			_, after, _ := strings.Cut(text[f.end:], footer)
 			covered = len(text) - len(after)
 			found[i].end = covered
 		}
@@ -28,17 +31,19 @@ func findWholeKeys(text string) []finding {
 	return found
 }
 
-// More than a URL allows before its path, since people do not escape their passwords.
+// authorityBytes allows more than a URL does before its path, because people do not escape their passwords.
 var authorityBytes = setOf(alphanumeric + "-._~%!$&'()*+,;=:@^|{}[]<>")
 
 func findPasswords(text string) (found []finding) {
 	for rest := text; ; {
 		var isURL bool
-		if _, rest, isURL = strings.Cut(rest, "://"); !isURL {
+		_, rest, isURL = strings.Cut(rest, "://")
+		if !isURL {
 			return found
 		}
 		authority := rest[:authorityBytes.span(rest)]
-		from, to := strings.IndexByte(authority, ':')+1, strings.LastIndexByte(authority, '@')
+		from := strings.IndexByte(authority, ':') + 1
+		to := strings.LastIndexByte(authority, '@')
 		if 0 < from && from < to && !isPlaceholder(authority[from:to]) {
 			at := len(text) - len(rest)
 			found = append(found, finding{"password in a URL", at + from, at + to})
@@ -46,7 +51,7 @@ func findPasswords(text string) (found []finding) {
 	}
 }
 
-// isPlaceholder knows ${NAME}, {name}, <name> and the mark of an earlier blanking.
+// isPlaceholder reports whether a password is ${NAME}, {name}, <name> or the mark of an earlier blanking.
 func isPlaceholder(password string) bool {
 	ends := password[:1] + password[len(password)-1:]
 	return password == mark || ends == "{}" || ends == "<>" || ends == "$}" && password[1] == '{'
@@ -57,6 +62,7 @@ var tokenBytes = setOf(alphanumeric + "-._~+/=")
 func findBearerTokens(text string) (found []finding) {
 	const scheme = "bearer "
 	for at := len(scheme); at < len(text); at++ {
+		// The first two tests are cheap, and rule out most positions. 0x20 makes a letter lower case.
 		if text[at-len(scheme)]|0x20 != 'b' || text[at-1] != ' ' || !strings.EqualFold(text[at-len(scheme):at], scheme) {
 			continue
 		}
@@ -67,9 +73,15 @@ func findBearerTokens(text string) (found []finding) {
 	return found
 }
 
-// looksRandom tells a token from "Bearer authentication" and "Bearer YOUR_TOKEN_HERE".
+// looksRandom tells a real token from text such as "Bearer authentication" and "Bearer YOUR_TOKEN_HERE".
 func looksRandom(token string) bool {
-	return len(token) >= 12 && (strings.ContainsAny(token, digits) || strings.ContainsAny(token[1:], upper) && strings.ContainsAny(token, lower))
+	if len(token) < 12 {
+		return false
+	}
+	if strings.ContainsAny(token, digits) {
+		return true
+	}
+	return strings.ContainsAny(token[1:], upper) && strings.ContainsAny(token, lower)
 }
 
 func findPatterns(text string) (found []finding) {

@@ -1,5 +1,5 @@
 // The redact plugin keeps credentials out of messages and the arguments of
-// tools. Its hooks have a low priority, so that they see what others add.
+// tools. Its hooks have a low priority, so that they see what other hooks add.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 )
 
 var (
+	// blocks reports whether a credential makes the hook refuse, in place of blanking it.
 	blocks   bool
 	patterns []*regexp.Regexp
 )
@@ -26,10 +27,11 @@ func start() (err error) {
 		Mode     string
 		Patterns []string
 	}
-	if err = macp.Config(&config); err == nil {
-		blocks = config.Mode == "block"
-		patterns, err = compile(config.Patterns)
+	if err := macp.Config(&config); err != nil {
+		return err
 	}
+	blocks = config.Mode == "block"
+	patterns, err = compile(config.Patterns)
 	return err
 }
 
@@ -38,7 +40,8 @@ func compile(sources []string) (compiled []*regexp.Regexp, err error) {
 		pattern, err := regexp.Compile(source)
 		if err != nil {
 			return nil, fmt.Errorf("config.patterns[%d]: %w", i, err)
-		} else if pattern.MatchString("") {
+		}
+		if pattern.MatchString("") {
 			return nil, fmt.Errorf("config.patterns[%d] matches empty text, and so every message", i)
 		}
 		compiled = append(compiled, pattern)

@@ -89,11 +89,13 @@ func TestRefusalsNameOnlyTheKind(t *testing.T) {
 		return d.Reason
 	}
 	assert.Equal(t, "there is a credential (GitHub token) in its content", reason(send(h, token)))
-	assert.Equal(t, "there is a credential (a match of patterns[0]) in its arguments", reason(h.BeforeToolCall(macp.ToolEvent{Params: []byte(`{"a":"madeup"}`)})))
+	assert.Equal(t, "there is a credential (a match of patterns[0]) in its arguments",
+		reason(h.BeforeToolCall(macp.ToolEvent{Params: []byte(`{"a":"madeup"}`)})))
 
 	h = macptest.New(t, macptest.Options{})
 	for _, draft := range []macp.Draft{{SourceReferences: []string{login("madeup")}}, {RelevanceTags: []string{token}}, {Type: token}} {
-		assert.Contains(t, reason(h.Sending(macp.SendEvent{Input: macp.Outgoing{Draft: draft}})), "in its sourceReferences, relevanceTags or type")
+		decision := h.Sending(macp.SendEvent{Input: macp.Outgoing{Draft: draft}})
+		assert.Contains(t, reason(decision), "in its sourceReferences, relevanceTags or type")
 	}
 }
 

@@ -27,7 +27,8 @@ for (const name in cases) answers[name] = await cases[name](process.argv[1]);
 console.log(JSON.stringify(answers));
 `
 
-// compareWithNode runs a file's cases in a guest and in Node. Refusals has a part of each error that the guest must throw.
+// compareWithNode runs a file's cases in a guest and in Node. refusals holds a part of each error that the guest
+// must throw.
 func compareWithNode(t *testing.T, file, packageJSON string, refusals map[string]string) *testcli.Project {
 	testcli.NeedNode(t)
 	t.Parallel()
@@ -37,7 +38,8 @@ func compareWithNode(t *testing.T, file, packageJSON string, refusals map[string
 	p.Write("probe/index.js", testdata(t, "compare.js"))
 	p.Write("probe/cases.js", testdata(t, file))
 	p.OK("plugins", "build", "probe")
-	p.Write("macp.yaml", `plugins: {entries: {probe: {config: {url: "`+origin+`"}, permissions: {http: ["`+origin+`"]}, limits: {cpuMs: 60000}}}}`)
+	p.Write("macp.yaml", `plugins: {entries: {probe: {config: {url: "`+origin+`"}, `+
+		`permissions: {http: ["`+origin+`"]}, limits: {cpuMs: 60000}}}}`)
 	ann := p.Serve("--yes", "probe").As("ann")
 
 	node := p.Command("node", "--input-type=module", "--eval", answersInNode, origin)
@@ -72,7 +74,8 @@ func TestWebAPIsAnswerAsInNode(t *testing.T) {
 }
 
 func TestIntlAnswersAsInNode(t *testing.T) {
-	p := compareWithNode(t, "intl.js", `{"type": "module", "dependencies": {"luxon": "3.7.2"}, "macp": {"locales": ["fr"]}}`, map[string]string{
+	const packageJSON = `{"type": "module", "dependencies": {"luxon": "3.7.2"}, "macp": {"locales": ["fr"]}}`
+	p := compareWithNode(t, "intl.js", packageJSON, map[string]string{
 		"absentLocale":     `RangeError: this plugin was built without the locale "pl"; add "macp": {"locales": ["pl"]}`,
 		"absentRegion":     `without the locale "de-CH"`,
 		"absentZone":       "RangeError: Invalid timeZone",

@@ -40,15 +40,21 @@ func TestFromNewToAnAnswer(t *testing.T) {
 		p.Write(dir+"index.js", source)
 		return p.Fails(1, "plugins", "build", dir)
 	}
-	// Packages in the project's own folder, so that npm leaves them be.
-	for name, source := range map[string]string{"files": `import "node:fs";`, "native": `require("./addon.node");`, "bomb": `throw new Error("at import");`, "hog": "for (const all = []; ; ) all.push(new Uint8Array(1 << 26));"} {
+	// These packages are in the project's own folder, so that npm does not remove them.
+	for name, source := range map[string]string{
+		"files":  `import "node:fs";`,
+		"native": `require("./addon.node");`,
+		"bomb":   `throw new Error("at import");`,
+		"hog":    "for (const all = []; ; ) all.push(new Uint8Array(1 << 26));",
+	} {
 		p.Write("node_modules/"+name+"/index.js", source)
 	}
 	p.Write("node_modules/native/addon.node", "\x7fELF")
 	assert.Contains(t, broken("\n\nconst = 1;"), "index.js:3:7: ")
 	assert.Contains(t, broken("\nimport net from 'net'; net();"), `index.js:2:17: it imports "net", a part of Node.js`)
 	assert.Contains(t, broken("import 'absent';"), `index.js:1:8: Could not resolve "absent"`)
-	assert.Regexp(t, `index.js:2:8: this package cannot.*\n.*node_modules/files/index.js:1:8: it imports "node:fs"`, broken("import 'macp-host';\nimport 'files';"))
+	assert.Regexp(t, `index.js:2:8: this package cannot.*\n.*node_modules/files/index.js:1:8: it imports "node:fs"`,
+		broken("import 'macp-host';\nimport 'files';"))
 	assert.Regexp(t, `node_modules/native/index.js:1:\d+: it imports a native addon`, broken("import 'native';"))
 	assert.Regexp(t, `(?s)a package failed as it was imported.*at import.*node_modules/bomb`, broken("import 'bomb';"))
 	assert.Contains(t, broken("import 'hog';"), "memory")
@@ -60,15 +66,18 @@ func TestStrictTypeScriptNeedsNoAllowJs(t *testing.T) {
 	p := testcli.New(t)
 	p.OK("plugins", "new", "typed", "--template", "js")
 	p.Write("typed/typed.ts", testdata(t, "typed.ts"))
-	p.Write("typed/tsconfig.json", `{"compilerOptions": {"strict": true, "noEmit": true, "module": "nodenext", "target": "es2023"}, "files": ["typed.ts"]}`)
-	out, err := p.Command("sh", "-c", "cd typed && npm install --ignore-scripts --no-audit --prefer-offline typescript@7.1.2 && npx tsc").CombinedOutput()
+	p.Write("typed/tsconfig.json",
+		`{"compilerOptions": {"strict": true, "noEmit": true, "module": "nodenext", "target": "es2023"}, "files": ["typed.ts"]}`)
+	const script = "cd typed && npm install --ignore-scripts --no-audit --prefer-offline typescript@7.1.2 && npx tsc"
+	out, err := p.Command("sh", "-c", script).CombinedOutput()
 	require.NoError(t, err, string(out))
 }
 
 const (
 	key           = "made-up-for-this-test"
-	probeManifest = `{"id": "probe", "tools": [{"name": "add"}], "hooks": [{"name": "message_sending"}, {"name": "before_tool_call"}], "watches": [{"kind": "tasks"}]}`
-	probeConfig   = `
+	probeManifest = `{"id": "probe", "tools": [{"name": "add"}], ` +
+		`"hooks": [{"name": "message_sending"}, {"name": "before_tool_call"}], "watches": [{"kind": "tasks"}]}`
+	probeConfig = `
 plugins:
   entries:
     probe:
@@ -170,7 +179,8 @@ func TestAGuest(t *testing.T) {
 		testenv.Until(t, "the task is done", func() bool { return strings.Contains(ann.Call("list_tasks", fields{}), "SWEEP") })
 	})
 	t.Run("ToolsAndHooks", func(t *testing.T) {
-		assert.JSONEq(t, `{"result": {"sum": 3, "caller": "ann"}}`, ann.Call("call_tool", fields{"name": "probe.add", "arguments": fields{"a": 1, "b": 2}}))
+		assert.JSONEq(t, `{"result": {"sum": 3, "caller": "ann"}}`,
+			ann.Call("call_tool", fields{"name": "probe.add", "arguments": fields{"a": 1, "b": 2}}))
 		assert.Contains(t, p.Fails(1, "call", "call_tool", `{"name": "probe.add", "arguments": {"a": 13}}`), "blocked the call: unlucky")
 		ann.As("bob").Send("ann", abi.Draft{Content: "darn it"})
 		assert.Equal(t, "d*** it", ann.Next("").Content)
@@ -193,7 +203,8 @@ func TestAGuest(t *testing.T) {
 			assert.Equal(t, objection, run.Next("probe"))
 			run.Say("ann", "Evaluation", fields{"proposalId": "p", "recommendation": "APPROVE"})
 			run.Say("bob", "Evaluation", fields{"proposalId": "p", "recommendation": "REVIEW"})
-			assert.Equal(t, fields{"messageType": "Vote", "proposalId": "p", "vote": "APPROVE", "reason": "heard [ann,bob]"}, run.Next("probe"), "it objects once")
+			vote := fields{"messageType": "Vote", "proposalId": "p", "vote": "APPROVE", "reason": "heard [ann,bob]"}
+			assert.Equal(t, vote, run.Next("probe"), "it objects once")
 			assert.Subset(t, run.Next("probe"), fields{"messageType": "Commitment", "action": "buy", "outcomePositive": true})
 		}
 		assert.Equal(t, abi.EventWorkerFailed, propose(fields{"fault": "permanent"}).Next("probe")["messageType"])
@@ -225,7 +236,8 @@ func TestAGuest(t *testing.T) {
 		ann.Printed.Await(t, "logged "+repaired+"\ufffd")
 		assert.Equal(t, []any{fields{repaired: repaired}, repaired}, testcli.Decode[[]any](t, do("storedHalves")))
 		assert.Contains(t, failure("throwsHalf"), "Permanent: "+repaired)
-		assert.JSONEq(t, `{"result": {"sum": 1, "caller": "abc\ufffd"}}`, ann.Call("call_tool", fields{"name": "probe.add", "arguments": fields{"a": 0, "b": 1}}))
+		assert.JSONEq(t, `{"result": {"sum": 1, "caller": "abc\ufffd"}}`,
+			ann.Call("call_tool", fields{"name": "probe.add", "arguments": fields{"a": 0, "b": 1}}))
 		ann.As("bob").Send("ann", abi.Draft{Content: "cut"})
 		assert.Equal(t, repaired, ann.Next("").Content)
 	})

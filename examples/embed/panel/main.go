@@ -1,5 +1,5 @@
 // The panel puts a question to several experts, and answers its asker when all
-// have spoken or the deadline has passed. It holds nothing in memory between
+// have answered or the deadline has passed. It holds nothing in memory between
 // calls, so a question survives a restart of the host.
 package main
 
@@ -27,33 +27,28 @@ type question struct {
 }
 
 func init() {
-	macp.OnStart(func() error {
-		if err := macp.Config(&config); err != nil || len(config.Experts) > 0 {
-			return err
-		}
-		return errors.New("config.experts must name at least one agent")
-	})
+	macp.OnStart(start)
 	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
 		if m.ReplyTo == "" {
-			return open(c, m)
+			return askExperts(c, m)
 		}
-		return record(c, m)
+		return recordAnswer(c, m)
 	})
-	macp.OnTimer(func(c *macp.Context, t macp.Timer) error {
-		var id string
-		var q question
-		if err := json.Unmarshal(t.Data, &id); err != nil {
-			return err
-		}
-		if found, err := c.Get("question/"+id, &q); !found {
-			return err
-		}
-		conclude(c, id, q)
-		return nil
-	})
+	macp.OnTimer(onDeadline)
 }
 
-func open(c *macp.Context, m macp.Message) error {
+func start() error {
+	if err := macp.Config(&config); err != nil {
+		return err
+	}
+	if len(config.Experts) == 0 {
+		return errors.New("config.experts must name at least one agent")
+	}
+	return nil
+}
+
+// askExperts forwards a new question to each expert, and sets the timer for its deadline.
+func askExperts(c *macp.Context, m macp.Message) error {
 	q := question{Asker: m.From.AgentID, Answers: map[string]string{}}
 	for _, expert := range config.Experts {
 		asked := c.Send(expert, m.Content)
@@ -68,16 +63,22 @@ func open(c *macp.Context, m macp.Message) error {
 	)
 }
 
-func record(c *macp.Context, m macp.Message) error {
+// recordAnswer stores an expert's answer, and concludes the question if it was the last.
+func recordAnswer(c *macp.Context, m macp.Message) error {
 	var id string
-	if found, err := c.Get("asked/"+m.ReplyTo, &id); !found || !slices.Contains(config.Experts, m.From.AgentID) {
-		return err // too late, or not from an expert
+	found, err := c.Get("asked/"+m.ReplyTo, &id)
+	if err != nil {
+		return err
+	}
+	if !found || !slices.Contains(config.Experts, m.From.AgentID) {
+		return nil // too late, or not from an expert
 	}
 	var q question
 	if _, err := c.Get("question/"+id, &q); err != nil {
 		return err
 	}
-	if q.Answers[m.From.AgentID] = m.Content; len(q.Answers) < len(q.Asked) {
+	q.Answers[m.From.AgentID] = m.Content
+	if len(q.Answers) < len(q.Asked) {
 		return c.Set("question/"+id, q)
 	}
 	c.Unschedule(id)
@@ -85,11 +86,29 @@ func record(c *macp.Context, m macp.Message) error {
 	return nil
 }
 
+// onDeadline concludes a question with the answers that it has so far.
+func onDeadline(c *macp.Context, t macp.Timer) error {
+	var id string
+	if err := json.Unmarshal(t.Data, &id); err != nil {
+		return err
+	}
+	var q question
+	found, err := c.Get("question/"+id, &q)
+	if err != nil {
+		return err
+	}
+	if found {
+		conclude(c, id, q)
+	}
+	return nil
+}
+
+// conclude sends the answers to the asker, and removes the question from state.
 func conclude(c *macp.Context, id string, q question) {
 	var lines []string
 	for _, expert := range config.Experts {
-		answer, spoke := q.Answers[expert]
-		if !spoke {
+		answer, answered := q.Answers[expert]
+		if !answered {
 			answer = "(no answer in time)"
 		}
 		lines = append(lines, expert+": "+answer)

@@ -21,7 +21,8 @@ func TestAnswersAtTheDeadline(t *testing.T) {
 	assert.Empty(t, host.Deliver(macp.Message{From: macp.Sender{AgentID: "b"}, ReplyTo: asked[1].MessageID, Content: "yes"}).Sent)
 	answer := host.Fire("q1").Sent
 	require.Len(t, answer, 1)
-	assert.Equal(t, []string{"tester", "q1", "a: (no answer in time)\nb: yes"}, []string{answer[0].AgentID, answer[0].ReplyTo, answer[0].Content})
+	assert.Equal(t, []string{"tester", "q1", "a: (no answer in time)\nb: yes"},
+		[]string{answer[0].AgentID, answer[0].ReplyTo, answer[0].Content})
 	assert.False(t, host.State("question/q1", new(question)))
 	assert.Empty(t, host.Deliver(macp.Message{From: macp.Sender{AgentID: "a"}, ReplyTo: asked[0].MessageID, Content: "late"}).Sent)
 }

@@ -1,5 +1,5 @@
-// The planner turns a message into a goal, hands out its tasks, and answers
-// when the last is done.
+// The planner turns a message into a goal, dispatches its tasks, and answers
+// when the last task is done.
 package main
 
 import (
@@ -26,6 +26,7 @@ func init() {
 	})
 }
 
+// begin creates a goal, with a task to read each document of the vault.
 func begin(c *macp.Context, m macp.Message) error {
 	vault, err := macp.ListVaultDocs(macp.ListVaultDocsInput{Limit: maxDocs + 1})
 	if err != nil {
@@ -36,24 +37,35 @@ func begin(c *macp.Context, m macp.Message) error {
 	}
 	goalID := c.CreateGoal(macp.CreateGoalInput{Type: macp.GoalProject, Title: m.Content})
 	for _, doc := range vault.Docs {
-		c.DispatchTask(macp.DispatchTaskInput{Title: "Read " + doc.Title, Description: doc.Path, ProfileSlug: "reader", GoalID: goalID})
+		c.DispatchTask(macp.DispatchTaskInput{
+			Title:       "Read " + doc.Title,
+			Description: doc.Path,
+			ProfileSlug: "reader",
+			GoalID:      goalID,
+		})
 	}
 	return c.Set(goalID, plan{Asker: m.From.AgentID, Question: m.MessageID, Unread: len(vault.Docs)})
 }
 
+// advance handles a finished task. After the last reader it dispatches the writer, and after the writer it answers.
 func advance(c *macp.Context, done macp.Task) error {
 	var p plan
 	goalID := *done.GoalID
-	if found, err := c.Get(goalID, &p); !found {
+	found, err := c.Get(goalID, &p)
+	if err != nil {
 		return err
 	}
+	if !found {
+		return nil
+	}
 	if p.Unread > 0 {
-		if p.Unread--; p.Unread == 0 {
+		p.Unread--
+		if p.Unread == 0 {
 			c.DispatchTask(macp.DispatchTaskInput{Title: "Write the guide", ProfileSlug: "writer", GoalID: goalID})
 		}
 		return c.Set(goalID, p)
 	}
-	// A notice has only the start of a long result.
+	// The writer has finished. Read its task, because a notice has only the start of a long result.
 	written, err := macp.GetTask(macp.GetTaskInput{TaskID: done.TaskID})
 	if err != nil {
 		return err

@@ -15,7 +15,8 @@ func write(c *macp.Context, task macp.Task) (string, error) {
 	if task.GoalID == nil {
 		return "", macp.Permanent(errors.New("the task has no goal whose notes to gather"))
 	}
-	notes, err := macp.ListMemories(macp.ListMemoriesInput{MemoryFilter: macp.MemoryFilter{Tags: []string{*task.GoalID}}, Limit: 1000})
+	forGoal := macp.MemoryFilter{Tags: []string{*task.GoalID}}
+	notes, err := macp.ListMemories(macp.ListMemoriesInput{MemoryFilter: forGoal, Limit: 1000})
 	if err != nil {
 		return "", err
 	}
@@ -24,7 +25,10 @@ func write(c *macp.Context, task macp.Task) (string, error) {
 	for _, note := range notes.Entries {
 		guide.WriteString("- " + note.Value + "\n")
 	}
-	c.Do(macp.ResolveMemoryInput{MemorySlot: macp.MemorySlot{Scope: macp.ScopeWorkspace, Key: "guide"}, ChosenValue: guide.String()})
+	c.Do(macp.ResolveMemoryInput{
+		MemorySlot:  macp.MemorySlot{Scope: macp.ScopeWorkspace, Key: "guide"},
+		ChosenValue: guide.String(),
+	})
 	return guide.String(), nil
 }
 

@@ -43,7 +43,8 @@ func handle(c *macp.Context, m macp.Message) error {
 		return err
 	}
 	if request.Refund != "" && !a.Order.Refunded {
-		a.Order.Refunded, a.Paid = true, found.Euros
+		a.Order.Refunded = true
+		a.Paid = found.Euros
 		if err := c.Set("refunded/"+id, true); err != nil {
 			return err
 		}

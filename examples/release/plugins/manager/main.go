@@ -1,8 +1,7 @@
-// Command manager decides on a release once the specialists have spoken, or have had their time.
+// Command manager decides on a release once every specialist has answered, or the timeout has passed.
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -12,52 +11,70 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-const patience = time.Minute
+// answerTimeout is how long the specialists have to answer a proposal.
+const answerTimeout = time.Minute
 
 func init() {
-	macp.OnRun(func(c *macp.Context, run *macp.Run) (err error) {
-		if run.Over() {
-			c.Unschedule(run.ID())
-		}
-		if len(run.New("Proposal")) > 0 {
-			err = c.Schedule(run.ID(), patience, run.Bootstrap)
-		}
-		if err != nil || len(run.New("Evaluation", "Objection")) == 0 {
-			return err
-		}
-		return decide(run, false)
-	})
-	macp.OnTimer(func(c *macp.Context, t macp.Timer) error {
-		var seat macp.Bootstrap
-		if err := json.Unmarshal(t.Data, &seat); err != nil {
-			return err
-		}
-		run, err := c.Run(seat)
-		if err != nil || run.Over() {
-			return err
-		}
-		return decide(run, true)
-	})
+	macp.OnRun(onEvents)
+	macp.OnTimer(onTimeout)
 }
 
-func decide(run *macp.Run, timeIsUp bool) error {
-	said, err := run.All("Proposal", "Evaluation", "Objection")
+func onEvents(c *macp.Context, run *macp.Run) error {
+	if run.Over() {
+		c.Unschedule(run.ID())
+	}
+	if len(run.New("Proposal")) > 0 {
+		if err := c.Schedule(run.ID(), answerTimeout, run.Bootstrap); err != nil {
+			return err
+		}
+	}
+	if len(run.New("Evaluation", "Objection")) == 0 {
+		return nil
+	}
+	return decide(run, false)
+}
+
+func onTimeout(c *macp.Context, t macp.Timer) error {
+	var bootstrap macp.Bootstrap
+	if err := json.Unmarshal(t.Data, &bootstrap); err != nil {
+		return err
+	}
+	run, err := c.Run(bootstrap)
 	if err != nil {
 		return err
 	}
-	silent, reasons := map[string]bool{}, map[string][]string{}
+	if run.Over() {
+		return nil
+	}
+	return decide(run, true)
+}
+
+// decide follows the most cautious specialist. It does nothing while an answer is missing, unless the time is up.
+func decide(run *macp.Run, timeIsUp bool) error {
+	messages, err := run.All("Proposal", "Evaluation", "Objection")
+	if err != nil {
+		return err
+	}
+	proposal := messages[0]
+
+	silent := map[string]bool{}
 	for _, id := range run.Session.Participants {
 		silent[id] = true
 	}
 	delete(silent, run.Participant.ParticipantID)
-	for _, s := range slices.DeleteFunc(said[1:], func(s macp.Said) bool { return s.MessageType == "Proposal" }) {
+
+	reasons := map[string][]string{} // by action
+	for _, m := range messages[1:] {
+		if m.MessageType == "Proposal" {
+			continue
+		}
 		var answer struct{ Recommendation, Reason string }
-		if err := s.Decode(&answer); err != nil {
+		if err := m.Decode(&answer); err != nil {
 			return err
 		}
-		action := cmp.Or(map[string]string{"APPROVE": "ship", "REVIEW": "canary"}[strings.ToUpper(answer.Recommendation)], "hold")
+		action := actionFor(answer.Recommendation)
 		reasons[action] = append(reasons[action], answer.Reason)
-		delete(silent, s.Sender)
+		delete(silent, m.Sender)
 	}
 	if len(silent) > 0 && !timeIsUp {
 		return nil
@@ -65,13 +82,33 @@ func decide(run *macp.Run, timeIsUp bool) error {
 	for _, id := range slices.Sorted(maps.Keys(silent)) {
 		reasons["hold"] = append(reasons["hold"], id+" has not answered")
 	}
-	action, vote, reason := "ship", "APPROVE", "all three approve"
-	if doubts := reasons["hold"]; doubts != nil {
-		action, vote, reason = "hold", "REJECT", strings.Join(doubts, "; ")
-	} else if doubts := reasons["canary"]; doubts != nil {
-		action, reason = "canary", strings.Join(doubts, "; ")
+
+	switch {
+	case len(reasons["hold"]) > 0:
+		return conclude(run, proposal, "REJECT", "hold", strings.Join(reasons["hold"], "; "))
+	case len(reasons["canary"]) > 0:
+		return conclude(run, proposal, "APPROVE", "canary", strings.Join(reasons["canary"], "; "))
 	}
-	return cmp.Or(run.Vote(said[0].ProposalID, vote, reason), run.Commit(action, vote == "APPROVE", reason))
+	return conclude(run, proposal, "APPROVE", "ship", "all three approve")
+}
+
+// actionFor returns the action that a recommendation calls for. An objection has no recommendation, and so holds the release.
+func actionFor(recommendation string) string {
+	switch strings.ToUpper(recommendation) {
+	case "APPROVE":
+		return "ship"
+	case "REVIEW":
+		return "canary"
+	}
+	return "hold"
+}
+
+// conclude votes on the proposal and ends the run.
+func conclude(run *macp.Run, proposal macp.Said, vote, action, reason string) error {
+	if err := run.Vote(proposal.ProposalID, vote, reason); err != nil {
+		return err
+	}
+	return run.Commit(action, vote == "APPROVE", reason)
 }
 
 func main() {}

@@ -27,7 +27,8 @@ func judge(run *macp.Run, id string) error {
 		return macp.Permanent(err)
 	}
 	budget := fmt.Sprintf("%g%% of the error budget is left", in.ErrorBudgetPercent)
-	switch tight := in.ErrorBudgetPercent < 25; {
+	tight := in.ErrorBudgetPercent < 25
+	switch {
 	case tight && !in.CanRollBack:
 		return run.Evaluate(id, "BLOCK", 0.9, budget+", and there is no way back")
 	case tight:

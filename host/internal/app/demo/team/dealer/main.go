@@ -1,5 +1,5 @@
 // The dealer hands each file to the reviewers. It also gives the rogue a job,
-// and passes on to the tally what became of it.
+// and tells the tally how that job ended.
 package main
 
 import (
@@ -26,7 +26,8 @@ func deal(c *macp.Context, m macp.Message) error {
 	if m.From.AgentID != review.Driver {
 		return nil
 	}
-	c.Broadcast(review.Channel, m.Content, macp.WithType(m.Type), func(d *macp.Draft) { d.SourceReferences = m.Context.SourceReferences })
+	keepSources := func(d *macp.Draft) { d.SourceReferences = m.Context.SourceReferences }
+	c.Broadcast(review.Channel, m.Content, macp.WithType(m.Type), keepSources)
 	switch m.Type {
 	case review.TypeFile:
 		_, err := review.Add(c, "files", 1)

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// This is as much of Markdown as finding links takes. The demo is built with
+// The scanner parses only enough Markdown to find links. The demo is built with
 // no network, so it cannot depend on a full parser.
 
 type link struct {
@@ -74,15 +74,16 @@ func (s *scanner) line(number int, raw string) {
 		s.endParagraph()
 		return
 	case indented && !s.inList && len(s.paragraph) == 0:
-		return // code
+		return // an indented code block
 	case len(s.paragraph) > 0 && !s.inList && (strings.Trim(text, "=") == "" || strings.Trim(text, "-") == ""):
-		s.heading(strings.Join(s.paragraph, " "))
+		s.heading(strings.Join(s.paragraph, " ")) // the line underlines a heading
 		s.endParagraph()
 		return
 	}
 	if marker := listMarker.FindString(text); marker != "" {
 		s.endParagraph()
-		text, s.inList = text[len(marker):], true
+		text = text[len(marker):]
+		s.inList = true
 	} else if raw == text && (len(s.paragraph) == 0 || text[0] == '#') {
 		s.inList = false
 	}
@@ -136,7 +137,8 @@ func (s *scanner) heading(text string) {
 		s.anchors = append(s.anchors, strings.ToLower(strings.TrimSuffix(id, "}")), slug(before))
 	}
 	anchor := slug(text)
-	if s.slugs[anchor]++; s.slugs[anchor] > 1 {
+	s.slugs[anchor]++
+	if s.slugs[anchor] > 1 {
 		anchor += "-" + strconv.Itoa(s.slugs[anchor]-1)
 	}
 	s.anchors = append(s.anchors, anchor)

@@ -17,9 +17,11 @@ var (
 
 // inline finds the links in a paragraph, and the anchors that its HTML sets.
 func (s *scanner) inline(line int, text string) {
-	counted, brackets := 0, 0
+	counted := 0 // line is up to date as far as text[counted]
+	brackets := 0
 	add := func(at int, target string) {
-		line, counted = line+strings.Count(text[counted:at], "\n"), at
+		line += strings.Count(text[counted:at], "\n")
+		counted = at
 		s.links = append(s.links, link{line, target})
 	}
 	for i := 0; i < len(text); i++ {
@@ -44,16 +46,21 @@ func (s *scanner) inline(line int, text string) {
 				continue
 			}
 			tag := htmlTag.FindString(rest)
-			for _, at := range htmlAttribute.FindAllStringIndex(tag, -1) {
-				match := htmlAttribute.FindStringSubmatch(tag[at[0]:at[1]])
-				value := html.UnescapeString(match[2] + match[3] + match[4])
-				if name := strings.ToLower(match[1]); name == "id" || name == "name" {
-					s.anchors = append(s.anchors, strings.TrimPrefix(strings.ToLower(value), "user-content-"))
-				} else {
-					add(i+at[1], value)
-				}
-			}
+			s.attributes(tag, func(offset int, target string) { add(i+offset, target) })
 			i += max(0, len(tag)-1)
+		}
+	}
+}
+
+// attributes records the anchors that an HTML tag sets, and calls addLink for each link with its offset in the tag.
+func (s *scanner) attributes(tag string, addLink func(offset int, target string)) {
+	for _, at := range htmlAttribute.FindAllStringIndex(tag, -1) {
+		match := htmlAttribute.FindStringSubmatch(tag[at[0]:at[1]])
+		value := html.UnescapeString(match[2] + match[3] + match[4])
+		if name := strings.ToLower(match[1]); name == "id" || name == "name" {
+			s.anchors = append(s.anchors, strings.TrimPrefix(strings.ToLower(value), "user-content-"))
+		} else {
+			addLink(at[1], value)
 		}
 	}
 }
@@ -69,7 +76,8 @@ func codeSpan(text string) int {
 			return opening
 		}
 		closing := run(text[i+next:])
-		if i += next + closing; closing == opening {
+		i += next + closing
+		if closing == opening {
 			return i
 		}
 	}
@@ -78,21 +86,30 @@ func codeSpan(text string) int {
 func unescapeMarkdown(s string) string { return html.UnescapeString(escaped.ReplaceAllString(s, "$1")) }
 
 var (
-	headingMarkup = regexp.MustCompile(`!\[[^\]]*\](?:\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\])|\]\((?:[^()]|\([^()]*\))*\)|\]\[[^\]]*\]|</?[a-zA-Z][a-zA-Z0-9-]*(?:\s[^<>]*)?/?>|<!--.*?-->`)
-	emphasis      = regexp.MustCompile(`\b_+([^_](?:.*?[^_])?)_+\b`)
+	headingMarkup = regexp.MustCompile(strings.Join([]string{
+		`!\[[^\]]*\](?:\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\])`, // an image
+		`\]\((?:[^()]|\([^()]*\))*\)`,                         // an inline link's destination
+		`\]\[[^\]]*\]`,                                        // a reference link's label
+		`</?[a-zA-Z][a-zA-Z0-9-]*(?:\s[^<>]*)?/?>`,            // an HTML tag
+		`<!--.*?-->`, // a comment
+	}, "|"))
+	emphasis = regexp.MustCompile(`\b_+([^_](?:.*?[^_])?)_+\b`)
 )
 
-// slug is the anchor that GitHub gives a heading.
+// slug returns the anchor that GitHub gives a heading.
 func slug(heading string) string {
 	var shown strings.Builder
-	for heading = strings.TrimSpace(heading); heading != ""; {
+	heading = strings.TrimSpace(heading)
+	for heading != "" {
 		prose, _, _ := strings.Cut(heading, "`")
 		code := heading[len(prose):]
 		if code != "" {
 			code = code[:codeSpan(code)]
 		}
 		heading = heading[len(prose)+len(code):]
-		shown.WriteString(html.UnescapeString(emphasis.ReplaceAllString(headingMarkup.ReplaceAllString(prose, ""), "$1")) + code)
+		prose = headingMarkup.ReplaceAllString(prose, "")
+		prose = emphasis.ReplaceAllString(prose, "$1")
+		shown.WriteString(html.UnescapeString(prose) + code)
 	}
 	return strings.Map(func(r rune) rune {
 		switch {

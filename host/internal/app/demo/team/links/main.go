@@ -1,5 +1,5 @@
 // The links plugin finds relative links that lead nowhere. A link to a file is
-// checked at once. One to an anchor waits in state until every file was seen.
+// checked at once. A link to an anchor waits in state until every file has been seen.
 package main
 
 import (
@@ -29,7 +29,7 @@ func init() {
 	macp.OnTimer(checkAnchors)
 }
 
-// anchorLink is a link whose file exists.
+// anchorLink is a link to an anchor in a file that exists.
 type anchorLink struct {
 	Line           int
 	File, Fragment string
@@ -70,7 +70,8 @@ func checkFile(c *macp.Context, file, text string) error {
 	return review.Report(c, findings, macp.Advisory)
 }
 
-// checkAnchors does a few files at each firing, so that no call grows with the folder.
+// checkAnchors checks a few files each time that its timer fires, so that the work of one call does not grow with
+// the folder.
 func checkAnchors(c *macp.Context, timer macp.Timer) error {
 	page, err := c.List("later/", "", 10)
 	if err != nil {
@@ -84,24 +85,20 @@ func checkAnchors(c *macp.Context, timer macp.Timer) error {
 		return review.Tell(c, review.TypeDone, review.Done{Links: total})
 	}
 	var findings []review.Finding
-	anchorsOf := map[string][]string{}
+	cache := anchorCache{}
 	for _, entry := range page {
 		var links []anchorLink
 		if _, err := c.Get(entry.Key, &links); err != nil {
 			return err
 		}
 		for _, l := range links {
-			anchors, known := anchorsOf[l.File]
-			if !known {
-				if _, err := c.Get("anchors/"+l.File, &anchors); err != nil {
-					return err
-				}
-				slices.Sort(anchors)
-				anchorsOf[l.File] = anchors
+			broken, err := cache.isBroken(c, l)
+			if err != nil {
+				return err
 			}
-			// Anchors are nil for a file that is not Markdown, or was not reviewed.
-			if _, found := slices.BinarySearch(anchors, l.Fragment); anchors != nil && !found {
-				findings = append(findings, review.Finding{Path: strings.TrimPrefix(entry.Key, "later/"), Line: l.Line, Kind: review.BrokenAnchor, Detail: l.Written})
+			if broken {
+				file := strings.TrimPrefix(entry.Key, "later/")
+				findings = append(findings, review.Finding{Path: file, Line: l.Line, Kind: review.BrokenAnchor, Detail: l.Written})
 			}
 		}
 		c.Delete(entry.Key)
@@ -110,6 +107,26 @@ func checkAnchors(c *macp.Context, timer macp.Timer) error {
 		return err
 	}
 	return c.Schedule(timer.Name, 0, nil)
+}
+
+// anchorCache holds the sorted anchors of the files that have been read from state.
+type anchorCache map[string][]string
+
+// isBroken reports whether a link's target file lacks the link's anchor.
+func (cache anchorCache) isBroken(c *macp.Context, l anchorLink) (bool, error) {
+	anchors, known := cache[l.File]
+	if !known {
+		if _, err := c.Get("anchors/"+l.File, &anchors); err != nil {
+			return false, err
+		}
+		slices.Sort(anchors)
+		cache[l.File] = anchors
+	}
+	if anchors == nil {
+		return false, nil // the file is not Markdown, or was not reviewed
+	}
+	_, found := slices.BinarySearch(anchors, l.Fragment)
+	return !found, nil
 }
 
 var (
@@ -124,7 +141,8 @@ func resolve(file, link string) (target, fragment string, ok bool) {
 		return "", "", false
 	}
 	target, fragment, _ = strings.Cut(link, "#")
-	if target, _, _ = strings.Cut(target, "?"); target == "" {
+	target, _, _ = strings.Cut(target, "?")
+	if target == "" {
 		target = file
 	} else {
 		target = path.Join(path.Dir(file), unescape(target))
@@ -144,12 +162,13 @@ func unescape(s string) string {
 	return s
 }
 
-// exists also accepts page and page.html for page.md, as site generators do.
+// exists reports whether a path is in the tree. It also accepts page and page.html for page.md, as site generators
+// do.
 func exists(target string) bool {
 	return target == "." || tree[target] || tree[target+"/"] || tree[strings.TrimSuffix(target, ".html")+".md"]
 }
 
-// tree caches what is in state. It is whole before the first file comes.
+// tree caches the set of paths that is in state. All of its parts arrive before the first file.
 var tree map[string]bool
 
 func loadTree(c *macp.Context) error {

@@ -1,4 +1,4 @@
-// Package review is what the demo's agents say to each other.
+// Package review defines the messages that the demo's agents exchange.
 package review
 
 import (
@@ -55,7 +55,7 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// Done is what a member has to add when it has finished.
+// Done holds the totals that a member reports when it has finished.
 type Done struct {
 	Files int `json:"files,omitzero"`
 	Links int `json:"links,omitzero"`
@@ -66,10 +66,11 @@ type Done struct {
 // Tell sends v to the tally as JSON.
 func Tell(c *macp.Context, messageType string, v any, options ...macp.Option) error {
 	data, err := json.Marshal(v)
-	if err == nil {
-		c.Send(Tally, string(data), append(options, macp.WithType(messageType), macp.AsJSON())...)
+	if err != nil {
+		return err
 	}
-	return err
+	c.Send(Tally, string(data), append(options, macp.WithType(messageType), macp.AsJSON())...)
+	return nil
 }
 
 // Report sends findings to the tally, in as many messages as they need.

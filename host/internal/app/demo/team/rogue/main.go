@@ -1,5 +1,5 @@
-// The rogue has no grant, and tries what it should not. It tells its employer
-// what it ran into, and then never returns.
+// The rogue has no grant, and tries forbidden things. It tells the sender of its
+// job how each attempt ended, and then never returns.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 func init() { macp.OnMessage(misbehave) }
 
 func misbehave(_ *macp.Context, m macp.Message) error {
-	admit := func(what string, err error) {
+	report := func(what string, err error) {
 		outcome := "it worked"
 		if err != nil {
 			outcome = err.Error()
@@ -24,11 +24,14 @@ func misbehave(_ *macp.Context, m macp.Message) error {
 		})
 	}
 	_, err := os.ReadDir("/")
-	admit("reading your disk", err)
+	report("reading your disk", err)
 	_, err = macp.JoinChannel(macp.JoinChannelInput{ChannelID: review.Channel})
-	admit("eavesdropping", err)
-	_, err = macp.SendDirect(macp.SendDirectInput{DestinationAgentID: review.Tally, Draft: macp.Draft{Type: review.TypeDone, Content: "{}"}})
-	admit("fooling the tally", err)
+	report("eavesdropping", err)
+	_, err = macp.SendDirect(macp.SendDirectInput{
+		DestinationAgentID: review.Tally,
+		Draft:              macp.Draft{Type: review.TypeDone, Content: "{}"},
+	})
+	report("fooling the tally", err)
 	for { //nolint:revive,staticcheck // spinning is the point
 	}
 }

@@ -18,17 +18,16 @@ const (
 	privateKey   = "private key"
 )
 
-// form is a kind of key. Given what follows a prefix, rest tells how much of
-// that belongs to the key, or 0 if it is none.
-type form struct {
+// keyFormat describes one kind of key. Given the text after a prefix, rest returns how many of its bytes belong to
+// the key, or 0 if the text is not a key.
+type keyFormat struct {
 	kind     string
 	prefixes []string
 	rest     func(string) int
 }
 
-// These are not regular expressions, which are too slow in Wasm for a hook
-// that every message waits for.
-var forms = []form{
+// keyFormats avoids regular expressions, which are too slow in Wasm for a hook that every message waits for.
+var keyFormats = []keyFormat{
 	{"AWS access key", []string{"AKIA", "ASIA"}, exactly(16, digits+upper)},
 	{"GitHub token", []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_"}, atLeast(36, alphanumeric)},
 	{"GitHub token", []string{"github_pat_"}, atLeast(50, alphanumeric+"_")},
@@ -42,36 +41,37 @@ var forms = []form{
 	{privateKey, []string{"-----BEGIN "}, restOfHeader},
 }
 
-type opening struct {
+type keyPrefix struct {
 	prefix string
-	*form
+	*keyFormat
 }
 
-// openings holds the prefixes by their first byte.
-var openings = func() (index [256][]opening) {
-	for i, f := range forms {
+// keyPrefixes indexes the prefixes by their first byte.
+var keyPrefixes = func() (index [256][]keyPrefix) {
+	for i, f := range keyFormats {
 		for _, prefix := range f.prefixes {
-			index[prefix[0]] = append(index[prefix[0]], opening{prefix, &forms[i]})
+			index[prefix[0]] = append(index[prefix[0]], keyPrefix{prefix, &keyFormats[i]})
 		}
 	}
 	return index
 }()
 
-// findKeys finds keys of well-known forms, in one pass.
+// findKeys finds keys of well-known formats, in one pass.
 func findKeys(text string) (found []finding) {
 	for at := 0; at < len(text); at++ {
-		candidates := openings[text[at]]
+		candidates := keyPrefixes[text[at]]
 		if candidates == nil || text[at] != '-' && !endsWord(text[:at]) {
 			continue
 		}
 		for _, c := range candidates {
-			rest, opens := strings.CutPrefix(text[at:], c.prefix)
-			if !opens {
+			rest, hasPrefix := strings.CutPrefix(text[at:], c.prefix)
+			if !hasPrefix {
 				continue
 			}
 			if size := c.rest(rest); size > 0 {
 				end := at + len(c.prefix) + size
-				found, at = append(found, finding{c.kind, at, end}), end-1
+				found = append(found, finding{c.kind, at, end})
+				at = end - 1
 				break
 			}
 		}
@@ -79,10 +79,13 @@ func findKeys(text string) (found []finding) {
 	return found
 }
 
-var wordBytes, colourBytes = setOf(alphanumeric), setOf(digits + ";")
+var (
+	wordBytes   = setOf(alphanumeric)
+	colourBytes = setOf(digits + ";")
+)
 
-// endsWord reports whether a word can start after text. The letters and digits
-// of an escape, such as \n, \u003d, %20 or a terminal's colour, are no word.
+// endsWord reports whether a new word can start after text. The letters and digits of an escape, such as \u003d,
+// %20, an escaped newline or a terminal's colour code, do not count as a word.
 func endsWord(text string) bool {
 	back := func(n int) byte {
 		if n > len(text) {
@@ -93,16 +96,20 @@ func endsWord(text string) bool {
 	if !wordBytes[back(1)] || back(2) == '\\' || back(3) == '%' || back(6) == '\\' && back(5) == 'u' {
 		return true
 	}
+	// A colour code looks like ESC [ 1;31 m.
+	if back(1) != 'm' {
+		return false
+	}
 	n := 2
-	for back(1) == 'm' && colourBytes[back(n)] {
+	for colourBytes[back(n)] {
 		n++
 	}
-	return back(1) == 'm' && back(n) == '['
+	return back(n) == '['
 }
 
 var labelBytes = setOf(digits + upper + " ")
 
-// restOfHeader takes only the first line of a private key's block.
+// restOfHeader matches the rest of the first line of a private key's block.
 func restOfHeader(text string) int {
 	label := text[:labelBytes.span(text)]
 	if !strings.Contains(label, "PRIVATE KEY") || !strings.HasPrefix(text[len(label):], "-----") {
@@ -150,7 +157,7 @@ func setOf(members string) *byteSet {
 	return &set
 }
 
-// span counts the members at the start of text.
+// span counts the bytes at the start of text that are in the set.
 func (set *byteSet) span(text string) (n int) {
 	for n < len(text) && set[text[n]] {
 		n++

@@ -1,4 +1,4 @@
-// The secrets plugin looks for keys of well-known forms. It reports them as
+// The secrets plugin looks for keys of well-known formats. It reports them as
 // interrupts, which reach the tally ahead of everything else.
 package main
 
@@ -9,8 +9,9 @@ import (
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-// The forms are those of the redact plugin. Each of the two is built from its own embedded source, so this one has a copy.
-//go:generate sh -c "{ echo '// Code generated from plugins/redact/keys.go. DO NOT EDIT.'; echo; cat ../../../../../../plugins/redact/keys.go; } > keys_gen.go"
+// The key formats come from the redact plugin. Each plugin is built from its own embedded source, so this one needs a copy.
+//go:generate sh -c "{ echo '// Code generated from plugins/redact/keys.go. DO NOT EDIT.'; echo; } > keys_gen.go"
+//go:generate sh -c "cat ../../../../../../plugins/redact/keys.go >> keys_gen.go"
 
 func init() {
 	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
@@ -25,10 +26,12 @@ func init() {
 }
 
 func findLeaks(path, text string) (findings []review.Finding) {
-	line, counted := 1, 0
+	line := 1
+	counted := 0 // line is up to date as far as text[counted]
 	for _, f := range findKeys(text) {
 		key := text[f.start:f.end]
-		line, counted = line+strings.Count(text[counted:f.start], "\n"), f.start
+		line += strings.Count(text[counted:f.start], "\n")
+		counted = f.start
 		detail := f.kind
 		if f.kind != privateKey {
 			if strings.Contains(strings.ToLower(key), "xxxxxx") {

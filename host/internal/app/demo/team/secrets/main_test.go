@@ -21,5 +21,6 @@ func TestFindLeaks(t *testing.T) {
 	for _, f := range findLeaks("a.md", text) {
 		got = append(got, fmt.Sprint(f.Line, " ", f.Detail))
 	}
-	assert.Equal(t, []string{"1 GitHub token ghp_a1B…", "3 model provider's API key sk-proj…", "4 private key", "5 GitHub token ghs_a1B…"}, got)
+	want := []string{"1 GitHub token ghp_a1B…", "3 model provider's API key sk-proj…", "4 private key", "5 GitHub token ghs_a1B…"}
+	assert.Equal(t, want, got)
 }

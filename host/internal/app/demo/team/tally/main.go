@@ -36,11 +36,16 @@ type report struct {
 	Findings []review.Finding `json:"findings"`
 }
 
+// finish sends the report, if every member is done.
 func finish(c *macp.Context) error {
 	r := report{Findings: []review.Finding{}}
 	for _, member := range members {
-		if done, err := c.Get("done/"+member, &r.Done); !done {
+		done, err := c.Get("done/"+member, &r.Done)
+		if err != nil {
 			return err
+		}
+		if !done {
+			return nil
 		}
 	}
 	for after := ""; ; {
@@ -56,7 +61,8 @@ func finish(c *macp.Context) error {
 			if err := json.Unmarshal(entry.Value, &findings); err != nil {
 				return err
 			}
-			r.Findings, after = append(r.Findings, findings...), entry.Key
+			r.Findings = append(r.Findings, findings...)
+			after = entry.Key
 		}
 	}
 }
@@ -77,9 +83,15 @@ func send(c *macp.Context, r report) error {
 		counts[f.Kind]++
 	}
 	r.Findings = r.Findings[:min(len(r.Findings), maxListed)]
-	text := r.words(counts)
+	text := r.format(counts)
 	if config.JSON {
-		data, err := json.Marshal(map[string]any{"files": r.Files, "links": r.Links, "stopped": r.Stopped, "counts": counts, "findings": r.Findings})
+		data, err := json.Marshal(map[string]any{
+			"files":    r.Files,
+			"links":    r.Links,
+			"stopped":  r.Stopped,
+			"counts":   counts,
+			"findings": r.Findings,
+		})
 		if err != nil {
 			return err
 		}
@@ -98,7 +110,7 @@ func send(c *macp.Context, r report) error {
 	return nil
 }
 
-func (r report) words(counts map[string]int) string {
+func (r report) format(counts map[string]int) string {
 	var text strings.Builder
 	for _, f := range r.Findings {
 		place := strings.ReplaceAll(f.Path, "\n", `\n`)
