@@ -7,10 +7,11 @@
 //
 //     MACP_PLUGIN(.on_message = echo);
 //
-// What a handler does through its context commits with the message's
-// acknowledgement, exactly once, or not at all if it fails. The macp_op_
-// functions act at once, and so act again on a retry. The host may replace the
-// instance between any two calls, so only state lasts.
+// Functions that take a context add effects, which commit together with the
+// message's acknowledgement: exactly once, or not at all if the handler fails.
+// The macp_op_ functions are direct calls. They act at once, and so act again on
+// a retry. The host may replace the instance between any two calls, so keep
+// anything that must last in state.
 //
 // Nothing needs freeing: what the SDK returns lasts until the handler returns.
 // Names that start with macp__ or MACP__ are private.
@@ -27,25 +28,25 @@
 
 // ---- Memory
 
-// Never returns NULL: out of memory is a panic. The memory lasts until the
-// handler returns, or if on_start took it, as long as the instance.
+// Allocates memory that lasts until the handler returns. Memory allocated in on_start lasts as long
+// as the instance. It never returns NULL: running out of memory is a panic.
 MACP__API void *macp_alloc(size_t size);
 
-// For long loops: macp_release frees all that this handler has been given, by
-// any function here, since it took the mark. Its effects are kept.
+// For long loops: macp_release frees all the memory that any SDK function has allocated since the
+// mark was taken. The handler's effects are kept.
 typedef struct macp__block *macp_mark;
 MACP__API macp_mark macp_mark_now(void);
 MACP__API void macp_release(macp_mark mark);
 
 // ---- Text
 
-// Some bytes. They may hold NUL, and do not end with one.
+// A run of bytes. It may contain NUL, and is not NUL-terminated.
 typedef struct {
   const char *data;
   size_t size;
 } macp_text;
 
-// A view of a C string.
+// Returns a view of a C string.
 MACP__API macp_text macp_str(const char *string);
 MACP__API bool macp_equal(macp_text a, macp_text b);
 MACP__API macp_text macp_join(const macp_text *parts, size_t count);
@@ -57,8 +58,8 @@ MACP__API bool macp_base64_decode(macp_text base64, macp_text *bytes);
 
 // ---- Reading JSON
 
-// A JSON value, as its text. Whatever is not there is MACP_ABSENT, which every
-// function takes, so a path needs one check only.
+// A JSON value, held as its text. A missing value is MACP_ABSENT. Every function
+// accepts it, so a chain of lookups needs only one check, at the end.
 typedef struct {
   macp_text source;
 } macp_json;
@@ -75,14 +76,16 @@ typedef enum {
   MACP_JSON_OBJECT,
 } macp_json_kind;
 
-// A view of the text, or absent unless it is UTF-8 JSON of at most 128 levels.
+// Returns a view of the text as JSON. The result is absent unless the text is valid UTF-8 JSON with
+// at most 128 levels.
 MACP__API macp_json macp_json_parse(macp_text text);
 MACP__API macp_json_kind macp_json_kind_of(macp_json value);
-// A field of an object. Of two with one name the last counts.
+// Returns a field of an object. If two fields have the same name, the last one counts.
 MACP__API macp_json macp_json_get(macp_json object, const char *key);
-// Empty for anything but a string. Half of a surrogate pair becomes U+FFFD.
+// Returns the text of a string, and empty text for any other value. Half of a surrogate pair
+// becomes U+FFFD.
 MACP__API macp_text macp_json_as_text(macp_json value);
-// The fallback unless it is written as an integer, and fits.
+// Returns the fallback unless the value is written as an integer that fits.
 MACP__API int64_t macp_json_as_int(macp_json value, int64_t fallback);
 MACP__API bool macp_json_as_bool(macp_json value, bool fallback);
 
@@ -122,13 +125,13 @@ MACP__API macp_json macp_json_object(const macp_json_field *fields, size_t count
 typedef struct macp_context macp_context;
 
 typedef struct {
-  macp_text id;       // what an answer has in replyTo
+  macp_text id;       // a reply has this id in replyTo
   macp_text from;     // the sender's agent id
   macp_text channel;  // empty for a direct message
   macp_text type;     // a label to branch on
   macp_text content;  // byte for byte as it was sent
   macp_text reply_to; // the message that this one answers, or empty
-  int64_t attempt;    // from 1
+  int64_t attempt;    // starts at 1
   macp_json delivery; // every field, such as priority
 } macp_message;
 
@@ -139,8 +142,8 @@ typedef struct {
 
 typedef struct {
   macp_text name;      // as in the manifest; a hook gets it as PLUGIN.TOOL
-  macp_text caller;    // the agent that calls
-  macp_json arguments; // they fit the tool's schema
+  macp_text caller;    // the id of the calling agent
+  macp_json arguments; // already checked against the tool's schema
 } macp_tool_call;
 
 // A send, as a hook sees it.
@@ -149,11 +152,11 @@ typedef struct {
   macp_text agent;      // the recipient of a direct message, or empty
   macp_text channel;    // empty for a direct message
   macp_text content;    // the text
-  macp_text message_id; // empty until it has been sent
+  macp_text message_id; // empty until the message is sent
   macp_json input;      // every field of the send, such as priority
 } macp_send_event;
 
-// What a handler returns. All but macp_done and macp_return discard its effects.
+// What a handler returns. Only macp_done and macp_return keep its effects.
 typedef struct {
   enum { MACP__DONE, MACP__FAILED, MACP__PERMANENT, MACP__RETRY, MACP__REFUSED } macp__kind;
   macp_text macp__why;
@@ -162,38 +165,38 @@ typedef struct {
 } macp_outcome;
 
 MACP__API macp_outcome macp_done(void);
-// A tool is done, with this result. That of macp_done is null.
+// Ends a tool's handler with this result. With macp_done the result is null.
 MACP__API macp_outcome macp_return(macp_json result);
-// Try again later, and give up after maxAttempts.
+// Fails the handler. The host tries again later, and gives up after maxAttempts.
 MACP__API macp_outcome macp_fail(macp_text why);
-// No retry can fix it: a message goes straight to the dead letters.
+// Fails in a way that no retry can fix. A message becomes a dead letter at once.
 MACP__API macp_outcome macp_fail_permanently(macp_text why);
-// Call the handler again after this long. It does not count as a failure.
+// Asks the host to call the handler again after this delay. This does not count as a failure.
 MACP__API macp_outcome macp_retry_after(int64_t milliseconds);
-// A hook cancels the send or blocks the call. From any other handler it is a failure.
+// In a hook, cancels the send or blocks the call. In any other handler it is a failure.
 MACP__API macp_outcome macp_refuse(macp_text why);
 
-// Each handler is optional. Name them once, in one file, with
+// Each handler is optional. Register them once, in one file, with
 // MACP_PLUGIN(.on_message = …, .on_timer = …);
 typedef struct {
-  // Runs on every new instance. A failure on the first disables the plugin.
+  // Runs on every new instance. A failure on the first instance disables the plugin.
   macp_outcome (*on_start)(void);
-  // Without it, mail waits for the plugin to poll.
+  // Without this handler, messages stay queued until the plugin polls.
   macp_outcome (*on_message)(macp_context *c, const macp_message *message);
   macp_outcome (*on_timer)(macp_context *c, const macp_timer *timer);
-  // For all the tools of the manifest. Its effects commit before the caller gets
-  // the result. A failure goes to the caller, and nothing is retried.
+  // Handles all the tools in the manifest. Its effects commit before the caller gets the result. A
+  // failure goes to the caller, and nothing is retried.
   macp_outcome (*on_tool)(macp_context *c, const macp_tool_call *call);
 
-  // Hooks run on instances of their own, and may read but not write. Each must be
-  // in the manifest. What one puts in its event must not be on its stack.
+  // Hooks run on separate instances, and may read but not write. Each hook must be
+  // in the manifest. A hook must not put a pointer to its own stack in its event.
 
-  // message_sending: it may replace the content, or refuse. After a failure the
-  // message is not sent for now.
+  // The message_sending hook may replace the content, or refuse. After a failure the message is not
+  // sent, but the sender may try again.
   macp_outcome (*on_sending)(macp_send_event *event);
-  // message_sent: it runs after the commit, at most once.
+  // The message_sent hook runs after the commit, at most once.
   macp_outcome (*on_sent)(const macp_send_event *event);
-  // It may replace the arguments, or refuse. After a failure the call fails as unavailable.
+  // This hook may replace the arguments, or refuse. After a failure the call fails as unavailable.
   macp_outcome (*before_tool_call)(macp_tool_call *call);
 } macp_plugin;
 
@@ -204,36 +207,38 @@ typedef struct {
 
 // ---- Effects and state
 //
-// These have no error to check. If one cannot do its job, the handler fails
-// with the reason, whatever it returns.
+// These functions return no error. If a call goes wrong, the handler fails with
+// that reason, whatever the handler returns.
 //
 // `options` is absent, or an object with more fields of send_direct, such as
 // priority, type or replyTo.
 
-// Answers the message in hand, and needs no grant. A notice from the host
-// cannot be answered, and this then does nothing.
+// Answers the current message, and needs no grant. If the message is a notice from the host, this
+// does nothing.
 MACP__API void macp_reply(macp_context *c, macp_text content, macp_json options);
-// These return the id that an answer will have in reply_to.
+// These send to an agent or to a channel. They return the message's id, which an answer will have
+// in reply_to.
 MACP__API macp_text macp_send(macp_context *c, macp_text agent, macp_text content,
                               macp_json options);
 MACP__API macp_text macp_broadcast(macp_context *c, macp_text channel, macp_text content,
                                    macp_json options);
 
-// Private, durable state. Reads see what is set but not yet committed. A key
-// with no value, or with null, reads as absent.
+// Private, durable state. Reads see changes that are not yet committed. A key with no value, or
+// with null, reads as absent.
 MACP__API macp_json macp_get(macp_context *c, macp_text key);
 MACP__API void macp_set(macp_context *c, macp_text key, macp_json value);
 MACP__API void macp_delete(macp_context *c, macp_text key);
-// Moves *key on to the next key with the prefix. Start with an empty one.
+// Advances *key to the next key with the prefix, and returns false if there is none. Start with an
+// empty key.
 MACP__API bool macp_next_key(macp_context *c, macp_text prefix, macp_text *key);
 
-// Sets a durable timer, or replaces the one of that name.
+// Sets a durable timer, or replaces the timer with that name.
 MACP__API void macp_schedule(macp_context *c, macp_text name, int64_t after_ms, macp_json data);
 MACP__API void macp_unschedule(macp_context *c, macp_text name);
 
-// Any operation that can be an effect, by its bare name. An optional one is
-// skipped if the host refuses it. This handler's own reads see such a change to
-// state. Other handlers see it only once it has committed.
+// Adds any operation that can be an effect, by its name without a prefix. The host skips an
+// optional effect if it refuses it. If an optional effect changes state, this handler's own reads
+// see the change at once, and other handlers see it only after it has committed.
 MACP__API void macp_effect(macp_context *c, const char *op, macp_json input);
 MACP__API void macp_optional_effect(macp_context *c, const char *op, macp_json input);
 
@@ -243,12 +248,12 @@ MACP__API macp_text macp_agent_id(void);
 // The operator's config and env for this plugin.
 MACP__API macp_json macp_config(void);
 MACP__API macp_text macp_env(const char *name);
-// Whether this instance is for hooks, so that on_start must not write.
+// Reports whether this instance runs only hooks. If so, on_start must not write.
 MACP__API bool macp_in_hook(void);
 
 // Milliseconds since 1970.
 MACP__API int64_t macp_now_ms(void);
-// A UUID of version 7, to name something that an effect creates.
+// Returns a version 7 UUID. Use it as the id of something that an effect creates.
 MACP__API macp_text macp_new_id(void);
 
 typedef enum { MACP_INFO, MACP_WARN, MACP_ERROR } macp_level;
@@ -256,18 +261,18 @@ MACP__API void macp_log(macp_level level, macp_text line);
 // Ends the call and the instance. The host logs the reason.
 MACP__API _Noreturn void macp_panic(const char *why);
 
-// What a direct call returns. The calls are listed at the end of this header.
+// The result of a direct call. The macp_op_ functions are listed at the end of this header.
 typedef struct {
   bool ok;
-  macp_json value;    // if it is ok
-  macp_text code;     // if not: such as MACP_ERR_FORBIDDEN
-  macp_text message;  // the cause in words, for people
+  macp_json value;    // the result, if ok is true
+  macp_text code;     // if ok is false: a reason code, such as MACP_ERR_FORBIDDEN
+  macp_text message;  // a description of the cause, for people
   macp_json metadata; // the ids and names involved, such as field or grant
 } macp_result;
 
 // ---- Testing
 //
-// Compiled for anything but Wasm, a plugin runs on a stand-in for the host,
+// Compiled for anything but Wasm, a plugin runs on a fake host,
 // which keeps state and timers. It does not check grants or inputs.
 
 #ifndef __wasm__
@@ -278,19 +283,19 @@ typedef struct {
   int64_t retry_after_ms; // -1 unless a message's handler asked for it
   macp_json effects;      // an array of {op, input, optional}
   macp_json sent;         // an array of the inputs of the sends among them
-  bool refused;           // by a hook, whose reason is in error
+  bool refused;           // a hook refused; its reason is in error
   macp_json value;        // a tool's result, or the content or arguments that a hook left
 } macp_test_result;
 
-// Starts afresh, with any of {agentId, config, env, forHooks}. The stub answers
-// direct calls that are not about state or timers; without one they panic.
+// Starts the plugin with empty state, and with any of {agentId, config, env, forHooks}. The stub
+// answers the direct calls that are not about state or timers. Without a stub, such calls panic.
 typedef macp_result macp_test_stub(const char *op, macp_json input);
 MACP__API macp_test_result macp_test_start(macp_json settings, macp_test_stub *stub);
-// Hands the plugin a message from "tester", with any other fields of a delivery.
+// Passes the plugin a message from "tester". `fields` sets any other fields of the delivery.
 MACP__API macp_test_result macp_test_deliver(macp_text content, macp_json fields);
-// Fires a timer now: one that the plugin has set, or one of its manifest.
+// Fires a timer now. It may be a timer that the plugin has set, or one from its manifest.
 MACP__API macp_test_result macp_test_fire(macp_text name);
-// These act as "tester". The fields are any others of a send, such as channelId.
+// These act as the agent "tester". `fields` sets any other fields of the send, such as channelId.
 MACP__API macp_test_result macp_test_call_tool(macp_text name, macp_json arguments);
 MACP__API macp_test_result macp_test_before_tool_call(macp_text name, macp_json arguments);
 MACP__API macp_test_result macp_test_sending(macp_text content, macp_json fields);
@@ -309,7 +314,7 @@ MACP__API macp_json macp_test_state(macp_text key);
 #include "parts/instance.h"
 #include "parts/changes.h"
 #include "parts/exports.h"
-#include "parts/extensions.h"
+#include "parts/tools_hooks.h"
 #ifdef __wasm__
 #include "parts/wasm.h"
 #else

@@ -2,7 +2,7 @@
 
 MACP__API macp_text macp_base64_encode(macp_text bytes) {
   static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  char *text = macp_alloc(macp__sum(bytes.size, 2) / 3 * 4);
+  char *text = macp_alloc(macp__add_sizes(bytes.size, 2) / 3 * 4);
   size_t size = 0;
   for (size_t at = 0; at < bytes.size; at += 3) {
     size_t left = bytes.size - at;
@@ -17,7 +17,9 @@ MACP__API int macp__base64_value(char digit) {
   if (digit >= 'A' && digit <= 'Z') return digit - 'A';
   if (digit >= 'a' && digit <= 'z') return digit - 'a' + 26;
   if (digit >= '0' && digit <= '9') return digit - '0' + 52;
-  return digit == '+' ? 62 : digit == '/' ? 63 : -1;
+  if (digit == '+') return 62;
+  if (digit == '/') return 63;
+  return -1;
 }
 
 MACP__API bool macp_base64_decode(macp_text base64, macp_text *bytes) {

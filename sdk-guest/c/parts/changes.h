@@ -1,4 +1,4 @@
-// A log of changes to keys: a stack with one in each block, the newest on top.
+// A log of changes to keys: a stack with one change in each block, the newest on top.
 
 typedef struct {
   macp_text key;
@@ -6,7 +6,7 @@ typedef struct {
 } macp__change;
 
 MACP__API void macp__record(macp__block **log, macp_text key, macp_json value) {
-  size_t size = macp__sum(key.size, value.source.size);
+  size_t size = macp__add_sizes(key.size, value.source.size);
   macp__change *change = macp__push(log, sizeof *change + size);
   macp__writer w = {(char *)(change + 1), 0};
   macp__put(&w, key);
@@ -14,7 +14,7 @@ MACP__API void macp__record(macp__block **log, macp_text key, macp_json value) {
   *change = (macp__change){{w.data, key.size}, {{w.data + key.size, value.source.size}}};
 }
 
-// Records an operation if it writes state, and says whether it does.
+// Records an operation if it writes state, and reports whether it does.
 MACP__API bool macp__record_state(macp__block **log, macp_text op, macp_json input) {
   bool sets = macp_equal(op, MACP__TEXT("state_set"));
   if (!sets && !macp_equal(op, MACP__TEXT("state_delete"))) return false;
@@ -22,7 +22,7 @@ MACP__API bool macp__record_state(macp__block **log, macp_text op, macp_json inp
   return true;
 }
 
-MACP__API const macp__change *macp__latest(const macp__block *log, macp_text key) {
+MACP__API const macp__change *macp__latest_change(const macp__block *log, macp_text key) {
   for (; log; log = log->below) {
     const macp__change *change = (const macp__change *)(log + 1);
     if (macp_equal(change->key, key)) return change;
@@ -30,8 +30,8 @@ MACP__API const macp__change *macp__latest(const macp__block *log, macp_text key
   return NULL;
 }
 
-// The latest change to the least key that has the prefix and follows `after`.
-MACP__API const macp__change *macp__following(const macp__block *log, macp_text prefix,
+// Returns the latest change to the first key that has the prefix and sorts after `after`.
+MACP__API const macp__change *macp__next_change(const macp__block *log, macp_text prefix,
                                               macp_text after) {
   const macp__change *least = NULL;
   for (; log; log = log->below) {

@@ -1,5 +1,6 @@
-// What a handler does through its context.
+// The effects that a handler adds to its context, and its reads of state.
 
+// Makes the handler fail, whatever it returns. Only the first fault is kept.
 MACP__API void macp__fault(macp_context *c, macp_outcome fault) {
   if (c->macp__fault.macp__kind != MACP__DONE) return;
   if (fault.macp__why.size > sizeof c->macp__why) fault.macp__why.size = sizeof c->macp__why;
@@ -22,9 +23,11 @@ MACP__API void macp__add_effect(macp_context *c, const char *op, macp_json input
     macp_text why = MACP__TEXT("macp: the handler's effects are over the 8 MiB that the host takes");
     macp__fault(c, macp_fail_permanently(why));
   } else {
-    if (c->macp__effects++ > 0) macp__emit(MACP__TEXT(","));
+    if (c->macp__effects > 0) macp__emit(MACP__TEXT(","));
+    c->macp__effects++;
     macp__emit(effect.source);
-    if (macp__record_state(&macp__self.changes, macp_str(op), input) && optional) c->macp__unsure = true;
+    bool changes_state = macp__record_state(&macp__self.changes, macp_str(op), input);
+    if (changes_state && optional) c->macp__optional_write = true;
   }
   macp_release(mark);
 }
@@ -51,7 +54,7 @@ MACP__API void macp_reply(macp_context *c, macp_text content, macp_json options)
   }
 }
 
-MACP__API macp_text macp__post(macp_context *c, const char *op, macp_json_field to,
+MACP__API macp_text macp__send_with_id(macp_context *c, const char *op, macp_json_field to,
                                macp_text content, macp_json options) {
   macp_json id = macp__string_or(options, "messageId", macp_new_id());
   macp_effect(c, op, MACP__MERGE(options, to, {"messageId", id}, {"content", macp_json_string(content)}));
@@ -61,18 +64,19 @@ MACP__API macp_text macp__post(macp_context *c, const char *op, macp_json_field 
 MACP__API macp_text macp_send(macp_context *c, macp_text agent, macp_text content,
                               macp_json options) {
   macp_json_field to = {"destinationAgentId", macp_json_string(agent)};
-  return macp__post(c, "send_direct", to, content, options);
+  return macp__send_with_id(c, "send_direct", to, content, options);
 }
 
 MACP__API macp_text macp_broadcast(macp_context *c, macp_text channel, macp_text content,
                                    macp_json options) {
   macp_json_field to = {"channelId", macp_json_string(channel)};
-  return macp__post(c, "send_channel", to, content, options);
+  return macp__send_with_id(c, "send_channel", to, content, options);
 }
 
 MACP__API macp_json macp_get(macp_context *c, macp_text key) {
-  macp_json name = macp_json_string(key), value;
-  const macp__change *change = macp__latest(macp__self.changes, macp_json_as_text(name));
+  macp_json name = macp_json_string(key);
+  macp_json value;
+  const macp__change *change = macp__latest_change(macp__self.changes, macp_json_as_text(name));
   if (change) {
     value = change->value;
   } else {
@@ -90,7 +94,7 @@ MACP__API void macp_delete(macp_context *c, macp_text key) {
   macp_effect(c, "state_delete", MACP_OBJECT({"key", macp_json_string(key)}));
 }
 
-// Empty if there is none, which no key is.
+// Returns the next committed key, or empty text if there is none. A real key is never empty.
 MACP__API macp_text macp__next_stored_key(macp_context *c, macp_text prefix, macp_text after) {
   macp_json query = MACP_OBJECT({"prefix", macp_json_string(prefix)},
                                 {"after", macp_json_string(after)}, {"limit", macp_json_int(1)});
@@ -102,7 +106,7 @@ MACP__API macp_text macp__next_stored_key(macp_context *c, macp_text prefix, mac
 MACP__API bool macp_next_key(macp_context *c, macp_text prefix, macp_text *key) {
   for (;;) {
     macp_text stored = macp__next_stored_key(c, prefix, *key);
-    const macp__change *change = macp__following(macp__self.changes, prefix, *key);
+    const macp__change *change = macp__next_change(macp__self.changes, prefix, *key);
     if (!change || (stored.size && macp__compare(stored, change->key) < 0)) {
       if (stored.size) *key = stored;
       return stored.size > 0;

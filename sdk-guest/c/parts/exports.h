@@ -1,18 +1,18 @@
-// The calls that the host makes. Each leaves its output in macp__output, or
+// The exports for start-up, messages and timers. Each leaves its output in macp__output, or
 // returns false and leaves the reason there.
 
-// The host takes 8 MiB from one call. The rest is for what wraps the outcomes.
+// The host accepts 8 MiB from one call. 64 bytes are left for the JSON around the outcomes.
 #define MACP__OUTPUT_LIMIT (((size_t)8 << 20) - 64)
-// No handler starts past this much output, lest its work be done for nothing.
+// No handler starts once the output is this large, because its outcome might not fit.
 #define MACP__OUTPUT_SOFT_LIMIT ((size_t)4 << 20)
 
 // Effects go straight into the output, which is cut back if the handler fails.
 struct macp_context {
-  const macp_message *macp__message; // NULL in a timer or a tool
-  size_t macp__start;                // where its part of the output starts
+  const macp_message *macp__message; // NULL in the handler of a timer or a tool
+  size_t macp__start;                // where this handler's output starts
   size_t macp__effects;
-  bool macp__unsure; // there is an optional change to state, which the host may yet skip
-  // The first thing that went wrong. The text is here to outlast macp_release.
+  bool macp__optional_write; // an optional effect changes state, and the host may skip it
+  // The first fault. Its text is copied to macp__why, so that it survives macp_release.
   macp_outcome macp__fault;
   char macp__why[512];
 };
@@ -22,8 +22,9 @@ MACP__API macp_text macp__output(void) {
   return (macp_text){(char *)(macp__self.output + 1), macp__self.output_size};
 }
 
+// Appends to the output, and grows its block if needed.
 MACP__API void macp__emit(macp_text text) {
-  size_t size = macp__sum(macp__self.output_size, text.size);
+  size_t size = macp__add_sizes(macp__self.output_size, text.size);
   if (!macp__self.output || size > macp__self.output->size) {
     macp__block *larger = NULL;
     size_t room = 1024;
@@ -36,18 +37,24 @@ MACP__API void macp__emit(macp_text text) {
   macp__self.output_size = size;
 }
 
+// Clamps a delay to the range that the host accepts.
 MACP__API int64_t macp__delay(int64_t milliseconds) {
   const int64_t century = 3155760000000; // the host's limit
-  return milliseconds < 0 ? 0 : milliseconds > century ? century : milliseconds;
+  if (milliseconds < 0) return 0;
+  return milliseconds > century ? century : milliseconds;
 }
 
 MACP__API macp_outcome macp_done(void) { return (macp_outcome){.macp__kind = MACP__DONE}; }
 
-// The reason may be on the handler's stack, or quote a whole message.
+// Copies the reason, which may be on the handler's stack. Also shortens it, since it may quote a
+// whole message.
 MACP__API macp_outcome macp_fail(macp_text why) {
-  macp_text more = {"\xE2\x80\xA6", why.size > 4096 ? 3 : 0};
-  if (more.size) why.size = 4096;
-  return (macp_outcome){.macp__kind = MACP__FAILED, .macp__why = MACP_JOIN(why, more)};
+  macp_text ellipsis = MACP__TEXT("");
+  if (why.size > 4096) {
+    why.size = 4096;
+    ellipsis = MACP__TEXT("\xE2\x80\xA6");
+  }
+  return (macp_outcome){.macp__kind = MACP__FAILED, .macp__why = MACP_JOIN(why, ellipsis)};
 }
 
 MACP__API macp_outcome macp_fail_permanently(macp_text why) {
@@ -60,7 +67,8 @@ MACP__API macp_outcome macp_retry_after(int64_t milliseconds) {
   return (macp_outcome){MACP__RETRY, MACP__TEXT("retry later"), macp__delay(milliseconds), MACP_ABSENT};
 }
 
-MACP__API bool macp__give_up(macp_text why) {
+// Replaces the output with the reason, and returns false for the export to return.
+MACP__API bool macp__fail_call(macp_text why) {
   macp__self.output_size = 0;
   macp__emit(why);
   return false;
@@ -69,7 +77,7 @@ MACP__API bool macp__give_up(macp_text why) {
 MACP__API bool macp__on_start(macp_json input) {
   macp__self.settings = input;
   macp_outcome outcome = macp__plugin.on_start ? macp__plugin.on_start() : macp_done();
-  if (outcome.macp__kind != MACP__DONE) return macp__give_up(outcome.macp__why);
+  if (outcome.macp__kind != MACP__DONE) return macp__fail_call(outcome.macp__why);
   macp_json unhandled[4];
   size_t count = 0;
   if (!macp__plugin.on_message) unhandled[count++] = macp_json_string(MACP__TEXT("on_messages"));
@@ -82,7 +90,7 @@ MACP__API bool macp__on_start(macp_json input) {
   return true;
 }
 
-// One pass, since every search would cross the content again.
+// Reads the fields in one pass, because each separate lookup would scan the content again.
 MACP__API macp_message macp__read_message(macp_json delivery, macp_json *delivery_id) {
   macp_message m = {.delivery = delivery, .attempt = 1};
   for (macp_json_cursor at = macp_json_each(delivery); macp_json_next(&at);) {
@@ -98,9 +106,9 @@ MACP__API macp_message macp__read_message(macp_json delivery, macp_json *deliver
   return m;
 }
 
-// Runs the handler, and emits the delivery's outcome. Returns false if the batch
-// must end, since only the commit can tell what the next handler is to read.
-MACP__API bool macp__settle(macp_json delivery) {
+// Runs the handler, and emits the delivery's outcome. Returns false if the batch must end, because
+// what the next handler should read is not known until the host commits.
+MACP__API bool macp__handle_delivery(macp_json delivery) {
   macp_json id = MACP_ABSENT;
   macp_message message = macp__read_message(delivery, &id);
   macp__block *changes = macp__self.changes;
@@ -110,7 +118,7 @@ MACP__API bool macp__settle(macp_json delivery) {
   if (c.macp__fault.macp__kind != MACP__DONE) outcome = c.macp__fault;
   if (outcome.macp__kind == MACP__DONE) {
     macp__emit(MACP__TEXT("]}"));
-    return !c.macp__unsure;
+    return !c.macp__optional_write;
   }
   macp__self.output_size = c.macp__start;
   macp__unwind(&macp__self.changes, changes);
@@ -123,22 +131,22 @@ MACP__API bool macp__settle(macp_json delivery) {
   return true;
 }
 
-// A delivery that gets no outcome here comes again at no penalty.
+// If a delivery gets no outcome here, the host delivers it again and does not count a failure.
 MACP__API bool macp__on_messages(macp_json input) {
-  if (!macp__plugin.on_message) return macp__give_up(MACP__TEXT("macp: there is no on_message"));
+  if (!macp__plugin.on_message) return macp__fail_call(MACP__TEXT("macp: there is no on_message"));
   macp__emit(MACP__TEXT("{\"outcomes\":["));
   macp_json_cursor at = macp_json_each(macp_json_get(input, "deliveries"));
   for (size_t n = 0; macp__self.output_size <= MACP__OUTPUT_SOFT_LIMIT && macp_json_next(&at); n++) {
     size_t before = macp__self.output_size;
     macp_mark mark = macp_mark_now();
     if (n > 0) macp__emit(MACP__TEXT(","));
-    bool goes_on = macp__settle(at.value);
+    bool continues = macp__handle_delivery(at.value);
     macp_release(mark);
     if (n > 0 && macp__self.output_size > MACP__OUTPUT_LIMIT) {
       macp__self.output_size = before;
       break;
     }
-    if (!goes_on) break;
+    if (!continues) break;
   }
   macp__emit(MACP__TEXT("]}"));
   return true;
@@ -157,13 +165,13 @@ MACP__API bool macp__on_timer(macp_json input) {
     c.macp__effects = 0;
     macp_schedule(&c, timer.name, outcome.macp__delay, timer.data);
   } else if (outcome.macp__kind != MACP__DONE) {
-    return macp__give_up(outcome.macp__why);
+    return macp__fail_call(outcome.macp__why);
   }
   macp__emit(MACP__TEXT("]}"));
   return true;
 }
 
-// Frees what a call has left. What on_start took lasts, its input included.
+// Frees the memory of a call. The memory of on_start, including its input, is kept.
 MACP__API void macp__end_call(macp_mark mark, bool was_start) {
   macp__self.output_size = 0;
   macp__unwind(&macp__self.changes, NULL);

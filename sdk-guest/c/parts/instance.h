@@ -1,4 +1,4 @@
-// What an instance knows of itself, and the ids that it makes.
+// The instance's settings, and new ids.
 
 MACP__API macp_text macp_agent_id(void) { return macp__get_text(macp__self.settings, "agentId"); }
 
@@ -12,7 +12,7 @@ MACP__API bool macp_in_hook(void) {
   return macp_json_as_bool(macp_json_get(macp__self.settings, "forHooks"), false);
 }
 
-// The platform's part.
+// Defined in wasm.h or native.h.
 MACP__API void macp__random(uint8_t *bytes, size_t size);
 
 MACP__API macp_text macp_new_id(void) {

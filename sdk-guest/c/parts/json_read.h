@@ -1,7 +1,7 @@
-// Reading JSON. Each scanner takes what it accepts off the front of `in`, and
-// none trusts the text to be valid.
+// Reading JSON. Each macp__scan function removes what it accepts from the front
+// of `in`. None of them assumes that the text is valid.
 
-// Twice the host's limit, since a reply wraps values that are as deep as that.
+// Twice the host's limit, because a reply adds levels around values that may reach that limit.
 #define MACP__MAX_DEPTH 128
 
 // Escapes and, at the same index, what they stand for.
@@ -51,6 +51,14 @@ MACP__API bool macp__scan_number(macp_text *in) {
   return macp__scan_digits(in);
 }
 
+// Returns the value of a hexadecimal digit, or -1.
+MACP__API int macp__hex_value(char c) {
+  if (c >= '0' && c <= '9') return c - '0';
+  if (c >= 'a' && c <= 'f') return c - 'a' + 10;
+  if (c >= 'A' && c <= 'F') return c - 'A' + 10;
+  return -1;
+}
+
 // Returns the UTF-16 code unit of an escape, or -1.
 MACP__API int32_t macp__scan_escape(macp_text *in) {
   if (in->size < 2 || in->data[0] != '\\') return -1;
@@ -62,8 +70,7 @@ MACP__API int32_t macp__scan_escape(macp_text *in) {
   if (in->size < 6) return -1;
   int32_t unit = 0;
   for (size_t i = 2; i < 6; i++) {
-    char c = in->data[i], lower = (char)(c | 0x20);
-    int digit = c >= '0' && c <= '9' ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    int digit = macp__hex_value(in->data[i]);
     if (digit < 0) return -1;
     unit = unit * 16 + digit;
   }
@@ -117,7 +124,8 @@ MACP__API macp_json macp__scan(macp_text *in) {
 
 MACP__API macp_json macp_json_parse(macp_text text) {
   for (size_t at = 0, size; at < text.size; at += size) {
-    if ((size = macp__utf8_size(text, at)) == 0) return MACP_ABSENT;
+    size = macp__utf8_size(text, at);
+    if (size == 0) return MACP_ABSENT;
   }
   macp_json value = macp__scan(&text);
   macp__scan_space(&text);
@@ -164,7 +172,8 @@ MACP__API macp_json macp_json_get(macp_json object, const char *key) {
   return found;
 }
 
-// Completes a code unit with the escape after it, if they are a pair.
+// Returns the character for a code unit. If the unit and the next escape are a surrogate pair, it
+// consumes that escape.
 MACP__API uint32_t macp__scan_character(macp_text *in, int32_t unit) {
   if (unit < 0xD800 || unit >= 0xE000) return (uint32_t)unit;
   macp_text rest = *in;
@@ -196,13 +205,14 @@ MACP__API int64_t macp_json_as_int(macp_json value, int64_t fallback) {
   macp_text in = value.source;
   bool negative = macp__scan_any(&in, "-");
   if (in.size == 0) return fallback;
-  int64_t below_zero = 0; // where there is room for INT64_MIN
+  int64_t below_zero = 0; // the sum is kept negative, so that INT64_MIN fits
   for (size_t i = 0; i < in.size; i++) {
     int digit = in.data[i] - '0';
     if (digit < 0 || digit > 9 || below_zero < (INT64_MIN + digit) / 10) return fallback;
     below_zero = below_zero * 10 - digit;
   }
-  return negative ? below_zero : below_zero == INT64_MIN ? fallback : -below_zero;
+  if (negative) return below_zero;
+  return below_zero == INT64_MIN ? fallback : -below_zero;
 }
 
 MACP__API bool macp_json_as_bool(macp_json value, bool fallback) {

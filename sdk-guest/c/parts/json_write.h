@@ -1,10 +1,14 @@
-// Writing JSON. Values are made from values, so none can be malformed.
+// Writing JSON. Each value is built from other values, so it cannot be malformed.
 
 MACP__API void macp__put_escape(macp__writer *w, char c) {
+  if ((uint8_t)c >= 0x80) { // not UTF-8
+    macp__put(w, MACP__TEXT("\\ufffd"));
+    return;
+  }
   int known = macp__index(MACP__ESCAPED, c);
   char escape[] = {'\\', 'u', '0', '0', macp__hex((uint8_t)c >> 4), macp__hex((uint8_t)c)};
   if (known >= 0) escape[1] = MACP__ESCAPES[known];
-  macp__put(w, (uint8_t)c >= 0x80 ? MACP__TEXT("\\ufffd") : (macp_text){escape, known < 0 ? 6 : 2});
+  macp__put(w, (macp_text){escape, known < 0 ? 6 : 2});
 }
 
 MACP__API void macp__put_string(macp__writer *w, macp_text text) {
@@ -12,7 +16,8 @@ MACP__API void macp__put_string(macp__writer *w, macp_text text) {
   size_t plain = 0;
   while (plain < text.size) {
     char c = text.data[plain];
-    size_t size = macp__needs_escape(c) ? 0 : (uint8_t)c < 0x80 ? 1 : macp__utf8_size(text, plain);
+    size_t size = 0; // stays 0 for a byte that must be escaped
+    if (!macp__needs_escape(c)) size = (uint8_t)c < 0x80 ? 1 : macp__utf8_size(text, plain);
     plain += size;
     if (size == 0) {
       macp__put(w, (macp_text){text.data, plain});
@@ -29,7 +34,7 @@ MACP__API macp_json macp_json_string(macp_text text) {
   macp__writer w = {NULL, 0};
   do {
     macp__put_string(&w, text);
-  } while (macp__again(&w));
+  } while (macp__next_pass(&w));
   return (macp_json){{w.data, w.size}};
 }
 
@@ -38,7 +43,8 @@ MACP__API macp_json macp_json_int(int64_t value) {
   uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
   do {
     *--start = (char)('0' + magnitude % 10);
-  } while (magnitude /= 10);
+    magnitude /= 10;
+  } while (magnitude > 0);
   if (value < 0) *--start = '-';
   return (macp_json){{start, (size_t)(end - start)}};
 }
@@ -60,7 +66,7 @@ MACP__API macp_json macp_json_array(const macp_json *items, size_t count) {
       macp__put(&w, macp__or_null(items[i]).source);
     }
     macp__put(&w, MACP__TEXT("]"));
-  } while (macp__again(&w));
+  } while (macp__next_pass(&w));
   return (macp_json){{w.data, w.size}};
 }
 
@@ -72,7 +78,7 @@ MACP__API void macp__put_field(macp__writer *w, macp_text key, macp_json value) 
   macp__put(w, value.source);
 }
 
-// An object of the fields, and of those of `others` that they do not name.
+// Returns an object with the given fields, and those fields of `others` that they do not override.
 MACP__API macp_json macp__merge(macp_json others, const macp_json_field *fields, size_t count) {
   macp__writer w = {NULL, 0};
   do {
@@ -84,7 +90,7 @@ MACP__API macp_json macp__merge(macp_json others, const macp_json_field *fields,
       if (i == count) macp__put_field(&w, at.key, at.value);
     }
     macp__put(&w, MACP__TEXT("}"));
-  } while (macp__again(&w));
+  } while (macp__next_pass(&w));
   return (macp_json){{w.data, w.size}};
 }
 

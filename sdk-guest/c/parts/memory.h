@@ -1,11 +1,11 @@
-// Memory comes in blocks, each on a stack that is unwound when its time is up.
+// Memory is allocated in blocks. Each block is on a stack, and is freed when that stack is unwound.
 
 typedef struct macp__block {
   _Alignas(16) struct macp__block *below;
   size_t size;
 } macp__block;
 
-// All that the SDK remembers. MACP_PLUGIN defines it.
+// All of the SDK's global state. MACP_PLUGIN defines it.
 typedef struct {
   macp__block *scratch; // from macp_alloc
   macp__block *changes; // state that this call has written
@@ -13,7 +13,7 @@ typedef struct {
   size_t output_size;
   macp_json settings; // the input of on_start
 #ifdef __wasm__
-  macp__block *spare[31]; // by the logarithm of their size
+  macp__block *free_blocks[31]; // lists, indexed by the logarithm of the block size
   uintptr_t heap, heap_end;
 #else
   macp__block *state, *timers;
@@ -24,20 +24,20 @@ typedef struct {
 extern macp__instance macp__self;
 extern const macp_plugin macp__plugin;
 
-// The platform's part. A block may be larger than was asked for.
+// Defined in wasm.h or native.h. A block may be larger than the size that was asked for.
 MACP__API macp__block *macp__take_block(size_t size);
 MACP__API void macp__return_block(macp__block *block);
 
 #define MACP__MAX_BLOCK ((size_t)1 << 30)
 
 // Adds sizes without wrapping around.
-MACP__API size_t macp__sum(size_t a, size_t b) {
+MACP__API size_t macp__add_sizes(size_t a, size_t b) {
   if (a > MACP__MAX_BLOCK || b > MACP__MAX_BLOCK - a) macp_panic("out of memory");
   return a + b;
 }
 
 MACP__API void *macp__push(macp__block **stack, size_t size) {
-  macp__block *block = macp__take_block(macp__sum(size, 0));
+  macp__block *block = macp__take_block(macp__add_sizes(size, 0));
   block->below = *stack;
   *stack = block;
   return block + 1;

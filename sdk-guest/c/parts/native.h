@@ -1,4 +1,4 @@
-// What stands in for the host in a native test. Each block comes from malloc,
+// The fake host for native tests. Each block comes from malloc,
 // so that a sanitizer sees a plugin's mistakes.
 
 #include <stdio.h>
@@ -37,25 +37,28 @@ MACP__API void macp_log(macp_level level, macp_text line) {
 }
 
 MACP__API macp_json macp__look_up(const macp__block *log, macp_text key) {
-  const macp__change *change = macp__latest(log, key);
+  const macp__change *change = macp__latest_change(log, key);
   return change ? change->value : MACP_ABSENT;
 }
 
 MACP__API macp_json macp_test_state(macp_text key) { return macp__look_up(macp__self.state, key); }
 
 MACP__API macp_json macp__append(macp_json array, macp_json item) {
-  macp_text open = {array.source.data, array.source.size - 1}, comma = {",", open.size > 1};
+  macp_text open = {array.source.data, array.source.size - 1}; // without the closing bracket
+  macp_text comma = open.size > 1 ? MACP__TEXT(",") : MACP__TEXT("");
   return (macp_json){MACP_JOIN(open, comma, item.source, MACP__TEXT("]"))};
 }
 
 MACP__API macp_json macp__list_state(macp_json query) {
-  macp_text prefix = macp__get_text(query, "prefix"), after = macp__get_text(query, "after");
+  macp_text prefix = macp__get_text(query, "prefix");
+  macp_text after = macp__get_text(query, "after");
   int64_t room = macp_json_as_int(macp_json_get(query, "limit"), 100);
   macp_json entries = macp_json_array(NULL, 0);
-  const macp__change *next;
-  for (; (next = macp__following(macp__self.state, prefix, after)); after = next->key) {
-    if (next->value.source.size == 0) continue;
-    if (room-- == 0) break;
+  const macp__change *next = macp__next_change(macp__self.state, prefix, after);
+  for (; next; next = macp__next_change(macp__self.state, prefix, next->key)) {
+    if (next->value.source.size == 0) continue; // deleted
+    if (room == 0) break;
+    room--;
     entries = macp__append(entries, MACP_OBJECT({"key", macp_json_string(next->key)}, {"value", next->value}));
   }
   return MACP_OBJECT({"entries", entries}, {"more", macp_json_bool(next != NULL)});
@@ -86,7 +89,7 @@ MACP__API macp_result macp__answer(const char *op, macp_json input) {
 #define MACP__OPERATION(function, name, import)                                                    \
   MACP__API macp_result function(macp_json input) { return macp__answer(name, input); }
 
-// Makes a call. Its result is an outcome, whichever export it was of.
+// Calls an export, and returns its output in the form of an outcome.
 MACP__API macp_json macp__test_call(bool (*call)(macp_json input), macp_json input) {
   macp_mark mark = macp_mark_now();
   bool ok = call(input);
@@ -153,11 +156,12 @@ MACP__API macp_test_result macp_test_call_tool(macp_text name, macp_json argumen
   return macp__test_commit(macp__test_call(macp__on_tool, input));
 }
 
-// `subject` is what the hook may change, under the key that it would return it by.
+// `subject` is the value that the hook may change, with the key under which the hook returns it.
 MACP__API macp_test_result macp__test_hook(const char *name, macp_json event, macp_json_field subject) {
   macp_json input = MACP_OBJECT({"name", macp_json_string(macp_str(name))}, {"event", event});
   macp_json output = macp__test_call(macp__on_hook, input);
-  macp_json reason = macp_json_get(output, "reason"), changed = macp_json_get(output, subject.key);
+  macp_json reason = macp_json_get(output, "reason");
+  macp_json changed = macp_json_get(output, subject.key);
   macp_test_result result = macp__test_commit(reason.source.size ? MACP_OBJECT({"error", reason}) : output);
   result.refused = reason.source.size > 0;
   result.value = changed.source.size ? changed : subject.value;

@@ -36,11 +36,11 @@ typedef struct {
 
 MACP__API void macp__put(macp__writer *w, macp_text text) {
   if (w->data && text.size) __builtin_memcpy(w->data + w->size, text.data, text.size);
-  w->size = macp__sum(w->size, text.size);
+  w->size = macp__add_sizes(w->size, text.size);
 }
 
-// Ends a pass, and says whether another is to come.
-MACP__API bool macp__again(macp__writer *w) {
+// Ends a pass. After the measuring pass it allocates the data, and returns true.
+MACP__API bool macp__next_pass(macp__writer *w) {
   if (w->data) return false;
   *w = (macp__writer){macp_alloc(w->size), 0};
   return true;
@@ -50,7 +50,7 @@ MACP__API macp_text macp_join(const macp_text *parts, size_t count) {
   macp__writer w = {NULL, 0};
   do {
     for (size_t i = 0; i < count; i++) macp__put(&w, parts[i]);
-  } while (macp__again(&w));
+  } while (macp__next_pass(&w));
   return (macp_text){w.data, w.size};
 }
 
@@ -59,8 +59,9 @@ MACP__API size_t macp__utf8_size(macp_text text, size_t at) {
   static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
   uint8_t first = (uint8_t)text.data[at];
   if (first < 0x80) return 1;
-  size_t size = first < 0xC0 ? 0 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : first < 0xF8 ? 4 : 0;
-  if (size == 0 || size > text.size - at) return 0;
+  if (first < 0xC0 || first >= 0xF8) return 0;
+  size_t size = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
+  if (size > text.size - at) return 0;
   uint32_t point = first & (0x7Fu >> size);
   for (size_t i = 1; i < size; i++) {
     uint8_t next = (uint8_t)text.data[at + i];
@@ -68,7 +69,9 @@ MACP__API size_t macp__utf8_size(macp_text text, size_t at) {
     point = point << 6 | (next & 0x3Fu);
   }
   bool surrogate = point >= 0xD800 && point < 0xE000;
-  return point < least[size] || point > 0x10FFFF || surrogate ? 0 : size;
+  bool overlong = point < least[size];
+  if (overlong || surrogate || point > 0x10FFFF) return 0;
+  return size;
 }
 
 // Writes up to four bytes, and returns how many.

@@ -1,7 +1,7 @@
 // The boundary with the host: Extism's memory, a little of WASI, and the heap.
 
 #ifndef __wasm_bulk_memory__
-#error "macp.h needs -mbulk-memory, which stands in for libc's memcpy"
+#error "macp.h needs -mbulk-memory, which replaces libc's memcpy"
 #endif
 
 #define MACP__IMPORT(module, name) __attribute__((import_module(module), import_name(name)))
@@ -27,7 +27,7 @@ MACP__WASI("random_get") uint32_t macp__random_get(uint8_t *bytes, size_t size);
 // A macp_text has the layout of WASI's iovec.
 MACP__WASI("fd_write") uint32_t macp__fd_write(uint32_t fd, const macp_text *, size_t, size_t *);
 
-// The host gives a line that starts with "panic: " as the cause of the trap after it.
+// The host reports a line that starts with "panic: " as the cause of the trap that follows it.
 MACP__API _Noreturn void macp_panic(const char *why) {
   macp_text line[] = {MACP__TEXT("panic: "), macp_str(why), MACP__TEXT("\n")};
   macp__fd_write(2, line, 3, &(size_t){0});
@@ -50,15 +50,16 @@ MACP__API int macp__size_class(size_t size) { return size <= 32 ? 5 : 32 - __bui
 MACP__API macp__block *macp__take_block(size_t size) {
   const size_t page = 65536;
   int size_class = macp__size_class(size);
-  macp__block *block = macp__self.spare[size_class];
+  macp__block *block = macp__self.free_blocks[size_class];
   if (block) {
-    macp__self.spare[size_class] = block->below;
+    macp__self.free_blocks[size_class] = block->below;
     return block;
   }
   size = (size_t)1 << size_class;
   size_t whole = sizeof *block + size;
   if (whole > macp__self.heap_end - macp__self.heap) {
-    size_t pages = (whole + page - 1) / page, first = __builtin_wasm_memory_grow(0, pages);
+    size_t pages = (whole + page - 1) / page;
+    size_t first = __builtin_wasm_memory_grow(0, pages);
     if (first == SIZE_MAX) macp_panic("out of memory");
     if (first * page != macp__self.heap_end) macp__self.heap = first * page;
     macp__self.heap_end = (first + pages) * page;
@@ -70,20 +71,21 @@ MACP__API macp__block *macp__take_block(size_t size) {
 }
 
 MACP__API void macp__return_block(macp__block *block) {
-  macp__block **spare = &macp__self.spare[macp__size_class(block->size)];
-  block->below = *spare;
-  *spare = block;
+  macp__block **list = &macp__self.free_blocks[macp__size_class(block->size)];
+  block->below = *list;
+  *list = block;
 }
 
-// Words are far faster than bytes. The last overlaps its neighbour, so as to
-// stay in the block.
+// Copies text to a new Extism block. Copying 8-byte words is far faster than copying bytes. The
+// last word overlaps the previous one, so that it stays inside the block.
 MACP__API uint64_t macp__write(macp_text text) {
   uint64_t block = macp__alloc(text.size);
   if (block == 0 && text.size > 0) macp_panic("out of memory");
-  for (size_t at = 0; text.size < 8 && at < text.size; at++) {
-    macp__store_u8(block + at, (uint8_t)text.data[at]);
+  if (text.size < 8) {
+    for (size_t at = 0; at < text.size; at++) macp__store_u8(block + at, (uint8_t)text.data[at]);
+    return block;
   }
-  for (size_t at = 0; text.size >= 8 && at < text.size; at += 8) {
+  for (size_t at = 0; at < text.size; at += 8) {
     uint64_t word;
     if (at > text.size - 8) at = text.size - 8;
     __builtin_memcpy(&word, text.data + at, 8);
@@ -95,8 +97,11 @@ MACP__API uint64_t macp__write(macp_text text) {
 MACP__API macp_json macp__read(uint64_t block, uint64_t length) {
   size_t size = (size_t)length;
   char *data = macp_alloc(size);
-  for (size_t at = 0; size < 8 && at < size; at++) data[at] = (char)macp__load_u8(block + at);
-  for (size_t at = 0; size >= 8 && at < size; at += 8) {
+  if (size < 8) {
+    for (size_t at = 0; at < size; at++) data[at] = (char)macp__load_u8(block + at);
+    return (macp_json){{data, size}};
+  }
+  for (size_t at = 0; at < size; at += 8) {
     if (at > size - 8) at = size - 8;
     uint64_t word = macp__load_u64(block + at);
     __builtin_memcpy(data + at, &word, 8);
@@ -106,7 +111,7 @@ MACP__API macp_json macp__read(uint64_t block, uint64_t length) {
 
 MACP__API void macp_log(macp_level level, macp_text line) {
   if (line.size == 0) return;
-  uint64_t block = macp__write(line); // which the host frees
+  uint64_t block = macp__write(line); // the host frees this block
   switch (level) {
   case MACP_ERROR: macp__log_error(block); break;
   case MACP_WARN: macp__log_warn(block); break;

@@ -1,4 +1,4 @@
-// A plugin for the host's tests, with a twin in Rust. It echoes a message of
+// A plugin for the host's tests, with an equivalent in Rust. It echoes a message of
 // type "echo". Any other message, and a timer's data, is a list of steps such
 // as ["get", "key"], and the reply is the list of their results. The tool "do"
 // takes steps too. Its hooks act on the words "change", "refuse" and "fail".
@@ -34,7 +34,7 @@ static macp_json call(macp_text op, macp_json input) {
   return r.ok ? r.value : MACP_OBJECT({"code", macp_json_string(r.code)}, {"metadata", r.metadata});
 }
 
-// It remembers by a direct call, which the handler's failure does not undo.
+// It stores state with a direct call, which the handler's failure does not undo.
 static bool first_time(macp_json key) {
   macp_json seen = macp_json_get(macp_op_state_get(MACP_OBJECT({"key", key})).value, "value");
   macp_op_state_set(MACP_OBJECT({"key", key}, {"value", macp_json_bool(true)}));

@@ -1,5 +1,5 @@
-// What only a native build can show: that no input makes the SDK step out of
-// bounds, under the sanitizers, and that the stand-in for the host works. The
+// These tests cover what only a native build can show: that the sanitizers find no
+// out-of-bounds access for any input, and that the fake host works. The
 // rest is tested on the real host, in cmd/macp-host/languages_test.go.
 
 #undef NDEBUG

@@ -10,9 +10,8 @@ const HOST_AGENT_ID: &str = "macp:host";
 /// State that is not yet committed: each key's new value, or None if it is deleted.
 pub(crate) type Changes = BTreeMap<String, Option<Json>>;
 
-/// Collects what one handler does. The host commits it all together after the
-/// handler succeeds. If it refuses any of it, none of it happens and the
-/// handler counts as failed.
+/// Collects the effects of one handler. The host commits them together after the handler succeeds.
+/// If the host refuses any effect, none of them happens and the handler counts as failed.
 pub struct Context<'a> {
     /// None in a timer or a tool.
     message: Option<&'a Message>,
@@ -20,8 +19,8 @@ pub struct Context<'a> {
     earlier: &'a Changes,
     pub(crate) written: Changes,
     pub(crate) effects: Vec<Json>,
-    /// There is an optional change to state, which the host may yet skip.
-    pub(crate) unsure: bool,
+    /// Whether an optional effect changes state. The host may still skip that effect.
+    pub(crate) optional_write: bool,
 }
 
 impl<'a> Context<'a> {
@@ -31,12 +30,12 @@ impl<'a> Context<'a> {
             earlier,
             written: Changes::new(),
             effects: Vec::new(),
-            unsure: false,
+            optional_write: false,
         }
     }
 
-    /// Answers the message in hand, directly to its sender. It needs no grant.
-    /// A notice from the host cannot be answered, and this then does nothing.
+    /// Answers the current message with a direct message to its sender. It needs no grant. If the
+    /// message is a notice from the host, this does nothing.
     pub fn reply(&mut self, draft: impl Into<Draft>) -> Result<()> {
         let Some(message) = self.message else {
             let why = "macp: a timer or a tool has no message to reply to; send with replyTo";
@@ -54,27 +53,27 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// Writes to an agent, and returns the id that an answer will have in
-    /// `reply_to`. It needs the `direct` grant, unless its `replyTo` names a
-    /// message from that agent.
+    /// Sends a direct message to an agent. Returns the message's id, which an answer will have in
+    /// `reply_to`. It needs the `direct` grant, unless the draft's `replyTo` names a message from
+    /// that agent.
     pub fn send(&mut self, agent_id: &str, draft: impl Into<Draft>) -> String {
         let draft = draft.into().with("destinationAgentId", agent_id);
-        self.post("send_direct", draft)
+        self.send_with_id("send_direct", draft)
     }
 
-    /// Writes to a channel that the agent is in, and returns the message's id.
+    /// Sends a message to a channel that the agent has joined, and returns the message's id.
     pub fn broadcast(&mut self, channel_id: &str, draft: impl Into<Draft>) -> String {
-        self.post("send_channel", draft.into().with("channelId", channel_id))
+        self.send_with_id("send_channel", draft.into().with("channelId", channel_id))
     }
 
-    fn post(&mut self, op: &str, draft: Draft) -> String {
+    fn send_with_id(&mut self, op: &str, draft: Draft) -> String {
         let chosen = draft.0["messageId"].as_str();
         let id = chosen.map_or_else(new_id, String::from);
         self.effect(op, draft.with("messageId", &id).0);
         id
     }
 
-    /// Reads a key's value, or null. It sees what is set but not yet committed.
+    /// Returns a key's value, or null. It sees changes that are not yet committed.
     pub fn get(&self, key: &str) -> Result<Json, Refusal> {
         match self.written.get(key).or_else(|| self.earlier.get(key)) {
             Some(value) => Ok(value.clone().unwrap_or_default()),
@@ -82,8 +81,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Returns, in key order, up to `limit` entries whose keys have the prefix
-    /// and follow `after`. It sees what is set but not yet committed.
+    /// Returns up to `limit` entries, in key order, whose keys have the prefix and sort after
+    /// `after`. It sees changes that are not yet committed.
     pub fn list(
         &self,
         prefix: &str,
@@ -91,7 +90,8 @@ impl<'a> Context<'a> {
         limit: usize,
     ) -> Result<Vec<(String, Json)>, Refusal> {
         let mut entries = BTreeMap::new();
-        let (mut from, mut more) = (after.to_owned(), true);
+        let mut from = after.to_owned();
+        let mut more = true;
         while more && entries.len() < limit {
             let query = object! {"prefix": prefix, "after": &from, "limit": limit.min(1000)};
             let mut page = ops::state_list(query)?;
@@ -124,7 +124,7 @@ impl<'a> Context<'a> {
         self.effect("state_delete", object! {"key": key});
     }
 
-    /// Sets a durable timer, or replaces the one of that name.
+    /// Sets a durable timer, or replaces the timer with that name.
     pub fn schedule(&mut self, name: &str, after: Duration, data: impl Into<Json>) {
         let input = object! {"name": name, "afterMs": millis(after), "data": data.into()};
         self.effect("schedule", input);
@@ -135,13 +135,14 @@ impl<'a> Context<'a> {
         self.effect("unschedule", object! {"name": name});
     }
 
-    /// Adds any operation that can be an effect, by its bare name.
+    /// Adds any operation that can be an effect, by its name without a prefix.
     pub fn effect(&mut self, op: &str, input: Json) {
         self.add(op, input, false);
     }
 
-    /// Adds an effect that is skipped if the host refuses it. This handler's own reads
-    /// see such a change to state. Other handlers see it only once it has committed.
+    /// Adds an effect that the host skips if it refuses it. If the effect changes state, this
+    /// handler's own reads see the change at once, and other handlers see it only after it has
+    /// committed.
     pub fn optional_effect(&mut self, op: &str, input: Json) {
         self.add(op, input, true);
     }
@@ -150,7 +151,7 @@ impl<'a> Context<'a> {
         if let ("state_set" | "state_delete", Some(key)) = (op, input["key"].as_str()) {
             let value = (op == "state_set").then(|| input["value"].clone());
             self.written.insert(key.into(), value);
-            self.unsure |= optional;
+            self.optional_write |= optional;
         }
         let effect = object! {"op": op, "input": input, "optional": optional};
         self.effects.push(effect);

@@ -12,14 +12,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Error {
-    /// Try again later, and give up after `maxAttempts`.
+    /// The host tries again later, and gives up after `maxAttempts`.
     Failed(String),
-    /// No retry can fix it: a message goes straight to the dead letters.
+    /// No retry can fix the error. A message becomes a dead letter at once.
     Permanent(String),
-    /// Call the handler again after this long. It does not count as a failure.
+    /// The host calls the handler again after this delay. This does not count as a failure.
     RetryAfter(Duration),
-    /// A hook cancels the send or blocks the call, and gives this reason. From
-    /// any other handler it is a failure.
+    /// In a hook, cancels the send or blocks the call with this reason. In any other handler it is
+    /// a failure.
     Refused(String),
 }
 
@@ -39,20 +39,20 @@ impl fmt::Display for Error {
     }
 }
 
-/// The host's answer to an operation that it would not do.
+/// The error of an operation that the host refused.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Refusal {
     /// The reason code, such as `MACP_ERR_FORBIDDEN`.
     pub code: String,
-    /// The cause in words, for people.
+    /// A description of the cause, for people.
     pub message: String,
     /// The ids and names involved, such as `field` or `grant`.
     pub metadata: Json,
 }
 
 impl Refusal {
-    /// Makes a refusal with no metadata, as a test's stub may need to.
+    /// Makes a refusal with no metadata, such as for a stub in a test.
     pub fn new(code: &str, message: &str) -> Self {
         Refusal {
             code: code.into(),
@@ -70,7 +70,7 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
-/// Text that is not the JSON or the base64 that it was taken for.
+/// The error for text that is not valid JSON or base64.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ParseError {
     pub(crate) problem: &'static str,
@@ -85,7 +85,7 @@ impl fmt::Display for ParseError {
 
 impl std::error::Error for ParseError {}
 
-/// A delay as the host takes it. Its limit is 100 years.
+/// Converts a delay to milliseconds, capped at the host's limit of 100 years.
 pub(crate) fn millis(delay: Duration) -> u64 {
     delay.as_millis().min(3_155_760_000_000) as u64
 }

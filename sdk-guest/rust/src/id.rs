@@ -2,10 +2,11 @@ use std::time::UNIX_EPOCH;
 
 use crate::sys;
 
-/// Returns a UUID of version 7, to name something that an effect creates.
+/// Returns a version 7 UUID. Use it as the id of something that an effect creates.
 pub fn new_id() -> String {
-    let age = sys::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let (time, random) = (age.as_millis() as u64, sys::random());
+    let since_epoch = sys::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let time = since_epoch.as_millis() as u64;
+    let random = sys::random();
     format!(
         "{:08x}-{:04x}-7{:03x}-{:04x}-{:012x}",
         (time >> 16) as u32,

@@ -22,7 +22,7 @@ pub fn env(name: &str) -> Option<String> {
     SETTINGS.with_borrow(|s| s["env"][name].as_str().map(String::from))
 }
 
-/// Whether this instance is for hooks, so that its `on_start` must not write.
+/// Whether this instance runs only hooks. If so, its `on_start` must not write.
 pub fn in_hook() -> bool {
     SETTINGS.with_borrow(|s| s["forHooks"].as_bool() == Some(true))
 }

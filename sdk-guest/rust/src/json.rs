@@ -6,7 +6,7 @@ use std::ops::Index;
 
 /// Any JSON value. Read one with `str::parse` and write one with `to_string`.
 ///
-/// An index that leads nowhere gives null, so a path needs one check only:
+/// Indexing a missing field or item gives null, so a chain of lookups needs only one check:
 ///
 /// ```
 /// let task: macp::Json = r#"{"tags": ["bug"]}"#.parse().unwrap();
@@ -41,7 +41,7 @@ macro_rules! object {
 }
 
 impl Json {
-    /// Whether it is null, as whatever is absent is.
+    /// Whether the value is null. A missing value reads as null.
     pub fn is_null(&self) -> bool {
         matches!(self, Json::Null)
     }

@@ -1,5 +1,5 @@
 //! The Rust SDK for plugins of macp-host. A plugin is a `cdylib` for
-//! `wasm32-unknown-unknown` that names its handlers and exports them:
+//! `wasm32-unknown-unknown` that registers its handlers and exports them:
 //!
 //! ```
 //! use macp::{Context, Message, Plugin, Result};
@@ -14,12 +14,15 @@
 //! # assert_eq!(done.sent[0]["content"].as_str(), Some("HI"));
 //! ```
 //!
-//! What a handler does through its [`Context`] commits with the message's
-//! acknowledgement, exactly once, or not at all if it returns an [`Error`].
-//! The functions of [`ops`] act at once, and so act again on a retry.
+//! The methods of [`Context`] add effects, which commit together with the
+//! message's acknowledgement: exactly once, or not at all if the handler returns
+//! an [`Error`]. The functions of [`ops`] are direct calls. They act at once, and
+//! so act again on a retry.
 //!
-//! The host may replace the instance between any two calls, so only state
-//! lasts. On this target `println!` goes nowhere and `SystemTime::now` panics:
+//! The host may replace the instance between any two calls, so keep anything that
+//! must last in state.
+//!
+//! On this target `println!` goes nowhere and `SystemTime::now` panics:
 //! use [`log`] and [`now`].
 
 #![warn(missing_docs)]
@@ -27,7 +30,6 @@
 pub mod base64;
 mod context;
 mod error;
-mod extensions;
 mod id;
 mod instance;
 mod json;
@@ -41,13 +43,14 @@ mod plugin;
 mod sys;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+mod tools_hooks;
 
 pub use context::Context;
 pub use error::{Error, ParseError, Refusal, Result};
-pub use extensions::{SendEvent, ToolCall};
 pub use id::new_id;
 pub use instance::{agent_id, config, env, in_hook};
 pub use json::{Json, Number};
 pub use message::{Draft, Message, Timer};
 pub use plugin::Plugin;
 pub use sys::now;
+pub use tools_hooks::{SendEvent, ToolCall};

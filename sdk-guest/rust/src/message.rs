@@ -4,11 +4,11 @@ use crate::{Json, object};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Message {
-    /// What an answer has in `replyTo`.
+    /// The message's id, which a reply has in `replyTo`.
     pub id: String,
     /// The sender's agent id.
     pub from: String,
-    /// None for a direct message.
+    /// The channel, or None for a direct message.
     pub channel: Option<String>,
     /// The sender's `type`: a label to branch on.
     pub kind: String,
@@ -16,7 +16,7 @@ pub struct Message {
     pub content: String,
     /// The id of the message that this one answers.
     pub reply_to: Option<String>,
-    /// Which attempt this is, from 1.
+    /// The number of this attempt, starting at 1.
     pub attempt: u64,
     /// Every field of the delivery but `content`, such as `priority`.
     pub envelope: Json,
@@ -42,13 +42,13 @@ impl Message {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Timer {
-    /// The name that it was scheduled under, or has in the manifest.
+    /// The name that the timer was scheduled under, or has in the manifest.
     pub name: String,
-    /// What it was scheduled with, or null.
+    /// The data that the timer was scheduled with, or null.
     pub data: Json,
 }
 
-/// A message to be sent. Plain text serves wherever one is taken.
+/// A message to be sent. Any function that takes a draft also takes plain text.
 #[derive(Clone, Debug)]
 pub struct Draft(pub(crate) Json);
 

@@ -1,17 +1,17 @@
 use crate::context::Changes;
 use crate::error::millis;
-use crate::extensions::{screen_call, screen_send};
+use crate::tools_hooks::{run_sending_hook, run_tool_call_hook};
 use crate::{Context, Error, Json, Message, Result, SendEvent, Timer, ToolCall, instance, object};
 
-/// The host takes 8 MiB from one call. The rest is for what wraps the outcomes.
+/// The host accepts 8 MiB from one call. 64 bytes are left for the JSON around the outcomes.
 const OUTPUT_LIMIT: usize = (8 << 20) - 64;
-/// No handler starts past this much output, lest its work be done for nothing.
+/// No handler starts once the output is this large, because its outcome might not fit.
 const OUTPUT_SOFT_LIMIT: usize = 4 << 20;
 
-/// A plugin's handlers. Make it a constant, and hand that to [`export!`](crate::export).
+/// A plugin's handlers. Make it a constant, and pass it to [`export!`](crate::export).
 ///
-/// Hooks run on instances of their own, and may read but not write. Each must be
-/// in the manifest, and sees only what `permissions.intercept` covers.
+/// Hooks run on separate instances, and may read but not write. Each hook must be in the manifest,
+/// and sees only what `permissions.intercept` covers.
 #[derive(Clone, Copy, Default)]
 pub struct Plugin {
     start: Option<fn() -> Result<()>>,
@@ -20,7 +20,7 @@ pub struct Plugin {
     tool: Option<fn(&mut Context, &ToolCall) -> Result<Json>>,
     sending: Option<fn(&mut SendEvent) -> Result<()>>,
     sent: Option<fn(&SendEvent) -> Result<()>>,
-    calling: Option<fn(&mut ToolCall) -> Result<()>>,
+    before_tool_call: Option<fn(&mut ToolCall) -> Result<()>>,
 }
 
 /// Makes a [`Plugin`] the one that this module exports. Use it once.
@@ -55,54 +55,55 @@ impl Plugin {
             tool: None,
             sending: None,
             sent: None,
-            calling: None,
+            before_tool_call: None,
         }
     }
 
-    /// Names a function to run on every new instance, before any handler. An
-    /// error on the first instance disables the plugin.
+    /// Registers a function to run on every new instance, before any handler. An error on the first
+    /// instance disables the plugin.
     pub const fn on_start(mut self, handler: fn() -> Result<()>) -> Self {
         self.start = Some(handler);
         self
     }
 
-    /// Names the handler for mail. With none, mail waits for the plugin to poll.
+    /// Registers the handler for messages. Without a handler, messages stay queued until the plugin
+    /// polls.
     pub const fn on_message(mut self, handler: fn(&mut Context, &Message) -> Result<()>) -> Self {
         self.message = Some(handler);
         self
     }
 
-    /// Names the handler for timers. After an error the timer fires again later.
+    /// Registers the handler for timers. After an error the timer fires again later.
     pub const fn on_timer(mut self, handler: fn(&mut Context, &Timer) -> Result<()>) -> Self {
         self.timer = Some(handler);
         self
     }
 
-    /// Names the handler for all the tools of the manifest. Its effects commit
-    /// before the caller gets the result. An error goes to the caller, and
-    /// nothing is retried.
+    /// Registers the handler for all the tools in the manifest. Its effects commit before the
+    /// caller gets the result. An error goes to the caller, and nothing is retried.
     pub const fn on_tool(mut self, handler: fn(&mut Context, &ToolCall) -> Result<Json>) -> Self {
         self.tool = Some(handler);
         self
     }
 
-    /// Names the hook `message_sending`. It may change the `content`, or return
-    /// [`Error::Refused`]. After any other error the message is not sent for now.
+    /// Registers the `message_sending` hook. It may change the `content`, or return
+    /// [`Error::Refused`]. After any other error the message is not sent, but the sender may try
+    /// again.
     pub const fn on_sending(mut self, hook: fn(&mut SendEvent) -> Result<()>) -> Self {
         self.sending = Some(hook);
         self
     }
 
-    /// Names the hook `message_sent`. It runs after the commit, at most once.
+    /// Registers the `message_sent` hook. It runs after the commit, at most once.
     pub const fn on_sent(mut self, hook: fn(&SendEvent) -> Result<()>) -> Self {
         self.sent = Some(hook);
         self
     }
 
-    /// Names the hook `before_tool_call`. It may change the `arguments`, or return
+    /// Registers the `before_tool_call` hook. It may change the `arguments`, or return
     /// [`Error::Refused`]. After any other error the call fails as unavailable.
     pub const fn before_tool_call(mut self, hook: fn(&mut ToolCall) -> Result<()>) -> Self {
-        self.calling = Some(hook);
+        self.before_tool_call = Some(hook);
         self
     }
 
@@ -128,18 +129,20 @@ impl Plugin {
         if let Some(handler) = self.start {
             handler()?;
         }
-        let hooked = self.sending.is_some() || self.sent.is_some() || self.calling.is_some();
+        let has_hook =
+            self.sending.is_some() || self.sent.is_some() || self.before_tool_call.is_some();
         let unhandled = [
             self.message.is_none().then_some("on_messages"),
             self.timer.is_none().then_some("on_timer"),
             self.tool.is_none().then_some("on_tool"),
-            (!hooked).then_some("on_hook"),
+            (!has_hook).then_some("on_hook"),
         ];
         let unhandled: Json = unhandled.into_iter().flatten().collect();
         Ok(object! {"unhandled": unhandled}.to_string())
     }
 
-    /// A delivery that gets no outcome here comes again at no penalty.
+    /// Runs the handler for each message of a batch. If a delivery gets no outcome here, the host
+    /// delivers it again and does not count a failure.
     fn deliver(self, mut input: Json) -> Result<String> {
         let Some(handler) = self.message else {
             return Err(Error::Failed("macp: there is no on_message".into()));
@@ -150,14 +153,16 @@ impl Plugin {
             let message = Message::new(delivery);
             let mut c = Context::new(Some(&message), &earlier);
             let result = handler(&mut c, &message);
-            // Only the commit can tell what the next handler is to read.
-            let ends_batch = c.unsure && result.is_ok();
+            // What the next handler should read is not known until the host commits.
+            let ends_batch = c.optional_write && result.is_ok();
             let result = result.map(|()| (c.effects, c.written));
-            let (outcome, written) = settle(&message.envelope["deliveryId"], result);
+            let (outcome, written) = encode_outcome(&message.envelope["deliveryId"], result);
             if outcomes.len() + outcome.len() > OUTPUT_LIMIT {
                 break;
             }
-            outcomes += if outcomes.is_empty() { "" } else { "," };
+            if !outcomes.is_empty() {
+                outcomes.push(',');
+            }
             outcomes += &outcome;
             earlier.extend(written);
             if ends_batch || outcomes.len() > OUTPUT_SOFT_LIMIT {
@@ -192,15 +197,17 @@ impl Plugin {
         let mut c = Context::new(None, &earlier);
         handler(&mut c, &ToolCall::new(input, "name", "arguments"))
             .and_then(|result| within_limit(object! {"result": result, "effects": c.effects}))
-            .or_else(|error| Ok(object! {"error": brief(&error)}.to_string()))
+            .or_else(|error| Ok(object! {"error": shortened_message(&error)}.to_string()))
     }
 
     fn run_hook(self, mut input: Json) -> Result<Json> {
         let event = input.take("event");
         let name = input["name"].as_str().unwrap_or_default();
         let output = match name {
-            "message_sending" => self.sending.map(|hook| screen_send(hook, event)),
-            "before_tool_call" => self.calling.map(|hook| screen_call(hook, event)),
+            "message_sending" => self.sending.map(|hook| run_sending_hook(hook, event)),
+            "before_tool_call" => self
+                .before_tool_call
+                .map(|hook| run_tool_call_hook(hook, event)),
             "message_sent" => self
                 .sent
                 .map(|hook| hook(&SendEvent::new(event)).map(|()| object! {})),
@@ -213,7 +220,7 @@ impl Plugin {
 }
 
 /// Returns a delivery's outcome as JSON, and the changes that it will commit.
-fn settle(id: &Json, result: Result<(Vec<Json>, Changes)>) -> (String, Changes) {
+fn encode_outcome(id: &Json, result: Result<(Vec<Json>, Changes)>) -> (String, Changes) {
     let done = result.and_then(|(effects, written)| {
         let outcome = within_limit(object! {"deliveryId": id, "effects": effects})?;
         Ok((outcome, written))
@@ -223,7 +230,7 @@ fn settle(id: &Json, result: Result<(Vec<Json>, Changes)>) -> (String, Changes) 
         Err(Error::RetryAfter(delay)) => object! {"deliveryId": id, "retryAfterMs": millis(delay)},
         Err(error) => object! {
             "deliveryId": id,
-            "error": brief(&error),
+            "error": shortened_message(&error),
             "permanent": matches!(error, Error::Permanent(_)),
         },
     };
@@ -239,8 +246,9 @@ fn within_limit(output: Json) -> Result<String> {
     Ok(text)
 }
 
-/// An error may quote a whole message, and must still fit in the output.
-pub(crate) fn brief(error: &Error) -> String {
+/// Returns at most 4,096 characters of an error's text. An error may quote a whole message, and
+/// must still fit in the output.
+pub(crate) fn shortened_message(error: &Error) -> String {
     let mut text = error.to_string();
     if let Some((end, _)) = text.char_indices().nth(4096) {
         text.truncate(end);

@@ -8,21 +8,21 @@ use std::time::Duration;
 
 use crate::{Draft, Error, Json, Plugin, Refusal, Result, new_id, object};
 
-/// Stands in for macp-host. It keeps state and timers, and records what is
-/// sent. It does not check grants or inputs. A thread has one at a time.
+/// A fake macp-host. It keeps state and timers, and records what is sent. It does not check grants
+/// or inputs. A thread can have only one `Host` at a time.
 pub struct Host {
     plugin: Plugin,
     started: bool,
     on_this_thread: PhantomData<*const ()>,
 }
 
-/// What came of a handler that succeeded.
+/// What a handler did, if it succeeded.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Done {
-    /// The inputs of its sends: those by direct call, then those by effect.
+    /// The inputs of the handler's sends: first its direct calls, and then its effects.
     pub sent: Vec<Json>,
-    /// All that its context did, each as `{op, input, optional}`.
+    /// All the handler's effects, each as `{op, input, optional}`.
     pub effects: Vec<Json>,
     /// What a tool returned, or null.
     pub result: Json,
@@ -31,21 +31,21 @@ pub struct Done {
 type Stub = Box<dyn FnMut(Json) -> Result<Json, Refusal>>;
 
 #[derive(Default)]
-struct World {
+struct Store {
     state: BTreeMap<String, Json>,
     timers: BTreeMap<String, Json>,
     sent: Vec<Json>,
 }
 
 thread_local! {
-    static WORLD: RefCell<World> = RefCell::default();
+    static STORE: RefCell<Store> = RefCell::default();
     static STUBS: RefCell<BTreeMap<String, Stub>> = RefCell::default();
 }
 
 impl Host {
     /// Makes a host with empty state.
     pub fn new(plugin: Plugin) -> Self {
-        WORLD.take();
+        STORE.take();
         STUBS.take();
         Host {
             plugin,
@@ -54,23 +54,23 @@ impl Host {
         }
     }
 
-    /// Answers direct calls of an operation. One that is not about state,
-    /// timers or sending panics without a stub.
+    /// Sets the answer to direct calls of an operation. Without a stub, a direct call panics unless
+    /// it is about state, timers or sending.
     pub fn stub(&mut self, op: &str, answer: impl FnMut(Json) -> Result<Json, Refusal> + 'static) {
         STUBS.with_borrow_mut(|stubs| stubs.insert(op.into(), Box::new(answer)));
     }
 
-    /// Starts the plugin with any of `{agentId, config, env, forHooks}`; the id
-    /// is "plugin" by default. Without this, it starts with its first handler.
+    /// Starts the plugin with any of `{agentId, config, env, forHooks}`. The id is "plugin" by
+    /// default. If a test does not call this, the plugin starts before its first handler runs.
     pub fn start(&mut self, mut settings: Json) -> Result<()> {
-        fill(&mut settings, object! {"agentId": "plugin"});
+        fill_defaults(&mut settings, object! {"agentId": "plugin"});
         self.plugin.call("on_start", settings)?;
         self.started = true;
         Ok(())
     }
 
-    /// Hands the plugin a message from "tester". [`Draft::with`] sets any field
-    /// of the delivery, such as `from` or `attempt`.
+    /// Passes the plugin a message from "tester". [`Draft::with`] sets any field of the delivery,
+    /// such as `from` or `attempt`.
     pub fn deliver(&mut self, message: impl Into<Draft>) -> Result<Done> {
         let Draft(mut delivery) = message.into();
         let defaults = object! {
@@ -80,7 +80,7 @@ impl Host {
             "type": "discovery",
             "priority": 1,
         };
-        fill(&mut delivery, defaults);
+        fill_defaults(&mut delivery, defaults);
         let output = self.call("on_messages", object! {"deliveries": [delivery]})?;
         let outcome = &output["outcomes"][0];
         if let Some(delay) = outcome["retryAfterMs"].as_u64() {
@@ -93,11 +93,11 @@ impl Host {
         }
     }
 
-    /// Fires a timer now: one that the plugin has set, or one of its manifest.
+    /// Fires a timer now. It may be a timer that the plugin has set, or one from its manifest.
     pub fn fire(&mut self, name: &str) -> Result<Done> {
-        let data = WORLD.with_borrow(|world| world.timers.get(name).cloned());
+        let data = STORE.with_borrow(|store| store.timers.get(name).cloned());
         let output = self.call("on_timer", object! {"name": name, "data": data})?;
-        WORLD.with_borrow_mut(|world| world.timers.remove(name));
+        STORE.with_borrow_mut(|store| store.timers.remove(name));
         Ok(commit(output["effects"].items()))
     }
 
@@ -115,8 +115,8 @@ impl Host {
         })
     }
 
-    /// Runs the hook `message_sending` on a send by "tester", and returns the
-    /// content that it leaves. [`Draft::with`] sets any field, such as `channelId`.
+    /// Runs the `message_sending` hook on a send by "tester", and returns the resulting content.
+    /// [`Draft::with`] sets any field, such as `channelId`.
     pub fn sending(&mut self, message: impl Into<Draft>) -> Result<String> {
         let Draft(mut input) = message.into();
         let mut output = self.hook(
@@ -135,8 +135,7 @@ impl Host {
         self.hook("message_sent", event).map(drop)
     }
 
-    /// Runs the hook `before_tool_call` on a call by "tester", and returns the
-    /// arguments that it leaves.
+    /// Runs the `before_tool_call` hook on a call by "tester", and returns the resulting arguments.
     pub fn before_tool_call(&mut self, name: &str, arguments: Json) -> Result<Json> {
         let event = object! {"caller": "tester", "tool": name, "params": &arguments};
         match self.hook("before_tool_call", event)?.take("params") {
@@ -147,7 +146,7 @@ impl Host {
 
     /// A key's committed value, or null.
     pub fn state(&self, key: &str) -> Json {
-        WORLD.with_borrow(|world| world.state.get(key).into())
+        STORE.with_borrow(|store| store.state.get(key).into())
     }
 
     fn hook(&mut self, name: &str, event: Json) -> Result<Json> {
@@ -162,12 +161,12 @@ impl Host {
         if !self.started {
             self.start(object! {})?;
         }
-        WORLD.with_borrow_mut(|world| world.sent.clear());
+        STORE.with_borrow_mut(|store| store.sent.clear());
         Ok(self.plugin.call(export, input)?.parse()?)
     }
 }
 
-fn fill(object: &mut Json, defaults: Json) {
+fn fill_defaults(object: &mut Json, defaults: Json) {
     if let (Json::Object(fields), Json::Object(defaults)) = (object, defaults) {
         for (key, value) in defaults {
             fields.entry(key).or_insert(value);
@@ -176,12 +175,12 @@ fn fill(object: &mut Json, defaults: Json) {
 }
 
 fn commit(effects: &[Json]) -> Done {
-    WORLD.with_borrow_mut(|world| {
+    STORE.with_borrow_mut(|store| {
         for effect in effects {
-            world.apply(effect["op"].as_str().unwrap_or_default(), &effect["input"]);
+            store.apply(effect["op"].as_str().unwrap_or_default(), &effect["input"]);
         }
         Done {
-            sent: mem::take(&mut world.sent),
+            sent: mem::take(&mut store.sent),
             effects: effects.to_vec(),
             result: Json::Null,
         }
@@ -192,15 +191,15 @@ fn commit(effects: &[Json]) -> Done {
 pub(crate) fn answer(op: &str, input: Json) -> Result<Json, Refusal> {
     STUBS.with_borrow_mut(|stubs| match stubs.get_mut(op) {
         Some(stub) => stub(input),
-        None => match WORLD.with_borrow_mut(|world| world.apply(op, &input)) {
+        None => match STORE.with_borrow_mut(|store| store.apply(op, &input)) {
             Some(result) => Ok(result),
             None => panic!("the plugin called {op}, which needs Host::stub"),
         },
     })
 }
 
-impl World {
-    /// Returns None for an operation that it does not know.
+impl Store {
+    /// Performs an operation. Returns None if the fake host does not implement it.
     fn apply(&mut self, op: &str, input: &Json) -> Option<Json> {
         let text = |field: &str| String::from(input[field].as_str().unwrap_or_default());
         match op {

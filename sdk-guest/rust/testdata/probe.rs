@@ -1,4 +1,4 @@
-//! A plugin for the host's tests, with a twin in C. It echoes a message of type
+//! A plugin for the host's tests, like the one in C. It echoes a message of type
 //! "echo". Any other message, and a timer's data, is a list of steps such as
 //! `["get", "key"]`, and the reply is the list of their results. The tool `do`
 //! takes steps too. Its hooks act on the words "change", "refuse" and "fail".
@@ -151,7 +151,7 @@ fn call(op: &str, input: Json) -> Json {
     result.unwrap_or_else(|refusal| object! {"code": refusal.code, "metadata": refusal.metadata})
 }
 
-/// It remembers by a direct call, which the handler's failure does not undo.
+/// It stores state with a direct call, which the handler's failure does not undo.
 fn first_time(key: &str) -> Result<bool> {
     let first = ops::state_get(object! {"key": key})?["value"].is_null();
     ops::state_set(object! {"key": key, "value": true})?;

@@ -1,4 +1,4 @@
-//! What has no twin in C: the stand-in for the host, and conversions. The rest
+//! Tests of what only this SDK has: its fake host, and its conversions. The rest
 //! is tested on the real host, in cmd/macp-host/languages_test.go.
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-"""Take a seat in a run of macp-host, from a process of your own."""
+"""Take part in a run of macp-host from your own process."""
 
 from .answers import AnswerError
 from .bootstrap import Bootstrap, BootstrapError, load_bootstrap

@@ -1,4 +1,4 @@
-"""Finding an Evaluation or an Objection in what a framework returns."""
+"""Finds an Evaluation or an Objection in what a framework returns."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,8 +7,9 @@ from typing import Any
 
 from .builder import MacpMessageBuilder, Message
 
-# Where LangGraph's agents, LangChain's messages and their blocks, and CrewAI's outputs keep a result. The most exact is first.
-_HOLDERS = ("structured_response", "parsed", "json_dict", "pydantic", "raw", "content", "text")
+# The fields in which LangGraph's agents, LangChain's messages and their blocks, and CrewAI's outputs keep a result.
+# The most structured fields come first.
+_RESULT_FIELDS = ("structured_response", "parsed", "json_dict", "pydantic", "raw", "content", "text")
 
 
 class AnswerError(ValueError):
@@ -16,6 +17,7 @@ class AnswerError(ValueError):
 
 
 def build_answer(builder: MacpMessageBuilder, proposal_id: str, output: Any) -> Message:
+    """Build an Evaluation or an Objection from the first part of `output` that has a recommendation or a severity."""
     for found in _candidates(output):
         reason = str(_get(found, "reason") or "")
         if _get(found, "recommendation"):
@@ -27,7 +29,7 @@ def build_answer(builder: MacpMessageBuilder, proposal_id: str, output: Any) -> 
 
 
 def _candidates(value: Any) -> Iterator[Any]:
-    """The value, and then whatever it holds that could be the answer."""
+    """Yield the value, and then each value inside it that could be the answer."""
     if isinstance(value, str):
         yield from _objects_in(value)
     elif isinstance(value, list):
@@ -35,15 +37,17 @@ def _candidates(value: Any) -> Iterator[Any]:
             yield from _candidates(item)
     elif value is not None:
         yield value
-        for holder in _HOLDERS:
-            yield from _candidates(_get(value, holder))
-        if isinstance(messages := _get(value, "messages"), list):
+        for name in _RESULT_FIELDS:
+            yield from _candidates(_get(value, name))
+        messages = _get(value, "messages")
+        if isinstance(messages, list):
             yield from _candidates(messages[-1:])
 
 
 def _objects_in(text: str) -> list[Any]:
-    """The JSON objects amid a model's prose or code fences. The last comes first, since a conclusion follows its drafts."""
-    objects, end = [], 0
+    """Return the JSON objects in a model's prose or code fences, last first, because a conclusion follows its drafts."""
+    objects = []
+    end = 0
     while (start := text.find("{", end)) >= 0:
         end = start + 1
         with suppress(ValueError):
@@ -58,8 +62,9 @@ def _get(value: Any, name: str) -> Any:
 
 def _one_of(answer: Any, name: str, *allowed: str) -> str:
     given = _get(answer, name)
+    text = str(getattr(given, "value", given)).strip().lower()  # an Enum has a value
     for word in allowed:
-        if word.lower() == str(getattr(given, "value", given)).strip().lower():  # an Enum has a value
+        if word.lower() == text:
             return word
     raise AnswerError(f"the output's {name} must be one of {', '.join(allowed)}, and not {given!r:.200}")
 

@@ -69,7 +69,7 @@ class Kickoff:
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """A worker's seat in a run. The run's inputs are in `session.context`."""
+    """Everything that a worker needs to take part in a run. The run's inputs are in `session.context`."""
 
     run: Run
     participant: Participant
@@ -115,5 +115,6 @@ def load_bootstrap(path: str | Path | None = None) -> Bootstrap:
 
 
 def _section(kind: Any, data: dict[str, Any]) -> Any:
+    """Build the dataclass `kind` from an object with keys in camelCase. Unknown keys and nulls are ignored."""
     given = {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in data.items()}
     return kind(**{f.name: given[f.name] for f in fields(kind) if given.get(f.name) is not None})

@@ -1,6 +1,6 @@
-"""Whole workers, which answer each proposal of a decision and return when voting begins or the run ends.
+"""Ready-made workers. Each answers the proposals of a decision, and returns when voting begins or the run ends.
 
-The frameworks are known only by their methods, so none is imported.
+They only call methods on a framework's objects, so this module imports no framework.
 """
 
 import json
@@ -17,11 +17,17 @@ ToAnswer = Callable[[Any], Any]
 
 
 def run_function(judge: Callable[[Bootstrap, Said], Any]) -> None:
-    """`judge` returns `recommendation`, `confidence` and `reason` to evaluate, or `severity` and `reason` to object."""
+    """Answer with a function.
+
+    `judge` returns `recommendation`, `confidence` and `reason` to evaluate, or `severity` and `reason` to object.
+    """
     ctx = load_bootstrap()
-    client, builder = ControlPlaneClient(ctx), MacpMessageBuilder.of(ctx)
+    client = ControlPlaneClient(ctx)
+    builder = MacpMessageBuilder.of(ctx)
     for proposal in client.proposals():
-        if not client.send_unless_late(build_answer(builder, proposal.proposal_id, judge(ctx, proposal))):
+        answer = build_answer(builder, proposal.proposal_id, judge(ctx, proposal))
+        sent = client.send_unless_late(answer)
+        if not sent:
             print(json.dumps({"message": "the answer came too late", "proposalId": proposal.proposal_id}))
             return
 
@@ -33,17 +39,20 @@ def _inputs(ctx: Bootstrap, proposal: Said) -> dict[str, Any]:
 def _answer(invoke: Callable[[Any], Any], given: Any, to_answer: ToAnswer | None) -> Any:
     before = dict(given) if isinstance(given, dict) else {}
     output = invoke(given)
-    if to_answer or not isinstance(output, dict):
-        return to_answer(output) if to_answer else output
-    # A graph returns its inputs with its answer, and one may well be named severity.
+    if to_answer:
+        return to_answer(output)
+    if not isinstance(output, dict):
+        return output
+    # A graph returns its inputs along with its answer. Drop them, because an input may be named `severity`.
     fresh = {key: value for key, value in output.items() if not (isinstance(value, str) and before.get(key) == value)}
-    if isinstance(said := fresh.get("messages"), list):
-        fresh["messages"] = [m for m in said if getattr(m, "type", "") != "human" and m not in before.get("messages", ())]
+    messages = fresh.get("messages")
+    if isinstance(messages, list):
+        fresh["messages"] = [m for m in messages if getattr(m, "type", "") != "human" and m not in before.get("messages", ())]
     return fresh
 
 
 def run_graph(graph: Any, *, to_input: ToInput | None = None, to_answer: ToAnswer | None = None) -> None:
-    """Answer with a compiled LangGraph graph. One that keeps `messages` gets its input as a user's message too."""
+    """Answer with a compiled LangGraph graph. A graph that keeps `messages` also gets its input as a user message."""
 
     def state(ctx: Bootstrap, proposal: Said) -> dict[str, Any]:
         inputs = _inputs(ctx, proposal)
@@ -66,4 +75,8 @@ def run_runnable(runnable: Any, *, to_input: ToInput = _inputs, to_answer: ToAns
 
 def run_crew(crew: Any, *, to_input: ToInput = _inputs, to_answer: ToAnswer | None = None) -> None:
     """Answer with a CrewAI crew."""
-    run_function(lambda ctx, proposal: _answer(lambda given: crew.kickoff(inputs=given), to_input(ctx, proposal), to_answer))
+
+    def judge(ctx: Bootstrap, proposal: Said) -> Any:
+        return _answer(lambda given: crew.kickoff(inputs=given), to_input(ctx, proposal), to_answer)
+
+    run_function(judge)

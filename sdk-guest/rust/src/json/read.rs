@@ -4,11 +4,11 @@ use std::str::FromStr;
 use super::{Json, Number};
 use crate::ParseError;
 
-/// Twice the host's limit, since a reply wraps values that are as deep as that.
+/// Twice the host's limit, because a reply adds levels around values that may reach that limit.
 const MAX_DEPTH: usize = 128;
 
-/// Of two fields with one name the last counts, and half of a surrogate pair
-/// becomes U+FFFD. Nesting beyond 128 levels is an error.
+/// If two fields have the same name, the last one counts. Half of a surrogate pair becomes U+FFFD.
+/// Nesting beyond 128 levels is an error.
 impl FromStr for Json {
     type Err = ParseError;
 
@@ -129,7 +129,8 @@ impl Reader<'_> {
         Ok(character)
     }
 
-    /// Completes a UTF-16 code unit with the escape after it, if they are a pair.
+    /// Returns the character for a UTF-16 code unit. If the unit and the next escape are a
+    /// surrogate pair, it consumes that escape.
     fn character(&mut self, first: u16) -> char {
         if let Some(whole) = char::from_u32(first.into()) {
             return whole;

@@ -1,4 +1,4 @@
-//! What stands in for the boundary with the host in a native test.
+//! Replaces the boundary with the host in a native test.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;

@@ -5,7 +5,7 @@ use std::sync::Once;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::log::Level;
-use crate::plugin::brief;
+use crate::plugin::shortened_message;
 use crate::{Json, ParseError, Refusal, Result};
 
 // These are safe because their offsets are into Extism's memory, and not ours.
@@ -79,13 +79,13 @@ pub(crate) fn serve(body: impl FnOnce(Json) -> Result<String>) -> i32 {
             0
         }
         Err(error) => {
-            error_set(write(&brief(&error)));
+            error_set(write(&shortened_message(&error)));
             1
         }
     }
 }
 
-/// The host gives a line that starts with "panic: " as the cause of the trap after it.
+/// The host reports a line that starts with "panic: " as the cause of the trap that follows it.
 fn report_panic(info: &PanicHookInfo) {
     let line = format!("panic: {info}").replace('\n', " ") + "\n";
     // SAFETY: the host reads the line and writes the count, both alive for the call.
@@ -96,7 +96,7 @@ pub(crate) fn log(level: Level, line: &str) {
     if line.is_empty() {
         return;
     }
-    let block = write(line); // which the host frees
+    let block = write(line); // the host frees this block
     match level {
         Level::Info => log_info(block),
         Level::Warn => log_warn(block),
@@ -121,8 +121,9 @@ pub(crate) fn random() -> u128 {
     u128::from_le_bytes(bytes)
 }
 
-/// Where each word of a block of 8 bytes or more starts. Words are far faster
-/// than bytes, and the last overlaps its neighbour so as to stay in the block.
+/// Returns the offset of each 8-byte word in a block of at least 8 bytes. Copying words is far
+/// faster than copying bytes. The last word overlaps the previous one, so that it stays inside the
+/// block.
 fn words(length: usize) -> impl Iterator<Item = usize> {
     (0..length).step_by(8).map(move |at| at.min(length - 8))
 }

@@ -1,4 +1,4 @@
-//! What the handlers of tools and hooks get, and how a hook's answer is told.
+//! The inputs of tools and hooks, and the encoding of what a hook decides.
 
 use crate::{Error, Json, Result, object};
 
@@ -6,11 +6,11 @@ use crate::{Error, Json, Result, object};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// As in the manifest. A hook gets it with its plugin's name and a dot in front.
+    /// The tool's name in the manifest. A hook gets the full name, as `PLUGIN.TOOL`.
     pub name: String,
-    /// The agent that calls.
+    /// The id of the calling agent.
     pub caller: String,
-    /// They fit the tool's schema.
+    /// The arguments, which the host has checked against the tool's schema.
     pub arguments: Json,
 }
 
@@ -32,7 +32,7 @@ pub struct SendEvent {
     pub from: String,
     /// The recipient of a direct message.
     pub agent: Option<String>,
-    /// None for a direct message.
+    /// The channel, or None for a direct message.
     pub channel: Option<String>,
     /// The text.
     pub content: String,
@@ -56,7 +56,10 @@ impl SendEvent {
     }
 }
 
-pub(crate) fn screen_send(hook: fn(&mut SendEvent) -> Result<()>, event: Json) -> Result<Json> {
+pub(crate) fn run_sending_hook(
+    hook: fn(&mut SendEvent) -> Result<()>,
+    event: Json,
+) -> Result<Json> {
     let mut send = SendEvent::new(event);
     let content = send.content.clone();
     match hook(&mut send) {
@@ -67,7 +70,10 @@ pub(crate) fn screen_send(hook: fn(&mut SendEvent) -> Result<()>, event: Json) -
     }
 }
 
-pub(crate) fn screen_call(hook: fn(&mut ToolCall) -> Result<()>, event: Json) -> Result<Json> {
+pub(crate) fn run_tool_call_hook(
+    hook: fn(&mut ToolCall) -> Result<()>,
+    event: Json,
+) -> Result<Json> {
     let mut call = ToolCall::new(event, "tool", "params");
     let arguments = call.arguments.clone();
     match hook(&mut call) {

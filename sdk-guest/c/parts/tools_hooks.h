@@ -1,4 +1,4 @@
-// The calls that the host makes for tools and hooks, in the manner of exports.h.
+// The exports for tools and hooks. They follow the conventions of exports.h.
 
 MACP__API macp_outcome macp_return(macp_json result) {
   return (macp_outcome){.macp__kind = MACP__DONE, .macp__result = {MACP_JOIN(result.source)}};
@@ -16,7 +16,7 @@ MACP__API macp_tool_call macp__read_call(macp_json input, const char *name, cons
 }
 
 MACP__API bool macp__on_tool(macp_json input) {
-  if (!macp__plugin.on_tool) return macp__give_up(MACP__TEXT("macp: there is no on_tool"));
+  if (!macp__plugin.on_tool) return macp__fail_call(MACP__TEXT("macp: there is no on_tool"));
   macp_tool_call call = macp__read_call(input, "name", "arguments");
   macp_context c = {.macp__message = NULL};
   macp__emit(MACP__TEXT("{\"effects\":["));
@@ -48,14 +48,15 @@ MACP__API macp_send_event macp__read_send(macp_json event) {
   return e;
 }
 
-// Emits a hook's answer. `refusal` is the field that says no, and `change` is absent if there is none.
-MACP__API bool macp__decide(macp_outcome outcome, const char *refusal, macp_json_field change) {
+// Emits a hook's output. `refusal` names the field to set if the hook refused. The value of
+// `change` is absent if the hook changed nothing.
+MACP__API bool macp__emit_decision(macp_outcome outcome, const char *refusal, macp_json_field change) {
   if (outcome.macp__kind == MACP__REFUSED) {
     macp__emit(MACP_OBJECT({refusal, macp_json_bool(true)}, {"reason", macp_json_string(outcome.macp__why)}).source);
   } else if (outcome.macp__kind == MACP__DONE) {
     macp__emit(macp_json_object(&change, 1).source);
   } else {
-    return macp__give_up(outcome.macp__why);
+    return macp__fail_call(outcome.macp__why);
   }
   return true;
 }
@@ -68,19 +69,19 @@ MACP__API bool macp__on_hook(macp_json input) {
     macp_text before = e.content;
     macp_outcome outcome = macp__plugin.on_sending(&e);
     macp_json content = macp_equal(e.content, before) ? MACP_ABSENT : macp_json_string(e.content);
-    return macp__decide(outcome, "cancel", (macp_json_field){"content", content});
+    return macp__emit_decision(outcome, "cancel", (macp_json_field){"content", content});
   }
   if (macp__plugin.before_tool_call && macp_equal(name, MACP__TEXT("before_tool_call"))) {
     macp_tool_call call = macp__read_call(event, "tool", "params");
     macp_text before = call.arguments.source;
     macp_outcome outcome = macp__plugin.before_tool_call(&call);
     macp_json params = macp_equal(call.arguments.source, before) ? MACP_ABSENT : call.arguments;
-    return macp__decide(outcome, "block", (macp_json_field){"params", params});
+    return macp__emit_decision(outcome, "block", (macp_json_field){"params", params});
   }
   if (macp__plugin.on_sent && macp_equal(name, MACP__TEXT("message_sent"))) {
     macp_send_event e = macp__read_send(event);
     macp_outcome outcome = macp__plugin.on_sent(&e);
-    return outcome.macp__kind == MACP__DONE || macp__give_up(outcome.macp__why);
+    return outcome.macp__kind == MACP__DONE || macp__fail_call(outcome.macp__why);
   }
-  return macp__give_up(MACP_JOIN(MACP__TEXT("macp: there is no handler for the hook "), name));
+  return macp__fail_call(MACP_JOIN(MACP__TEXT("macp: there is no handler for the hook "), name));
 }
