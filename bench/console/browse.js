@@ -14,7 +14,11 @@ const views = {
   "Dead letters": ["dead-letters", "tbody tr"],
 };
 
-/** Runs in the page. @param {string[]} view @returns {Promise<number>} */
+/**
+ * Runs in the page.
+ * @param {string[]} view
+ * @returns {Promise<number>}
+ */
 async function timeToPaint([address, selector]) {
   const frame = () => new Promise(requestAnimationFrame);
   location.hash = "#/runs";
@@ -42,6 +46,8 @@ for (const url of urls) {
 }
 await browser.close();
 
-const line = (/** @type {string} */ name, /** @type {string[]} */ cells) => console.log(name.padEnd(30) + cells.map((cell) => cell.padStart(12)).join(""));
+const line = (/** @type {string} */ name, /** @type {string[]} */ cells) =>
+  console.log(name.padEnd(30) + cells.map((cell) => cell.padStart(12)).join(""));
 line("From the key to the paint", ["Small, ms", "Large, ms", "Ratio"]);
-for (const [name, [small, large]] of Object.entries(medians)) line(name, [small.toFixed(0), large.toFixed(0), (large / small).toFixed(1)]);
+for (const [name, [small, large]] of Object.entries(medians))
+  line(name, [small.toFixed(0), large.toFixed(0), (large / small).toFixed(1)]);

@@ -20,29 +20,40 @@ export * from "./core/index.js";
  * @returns {ToolSet}
  */
 export function busTools(names) {
-  return Object.fromEntries(grantedTools(names).map(({ name, description, schema, run }) => [name, tool({ description, inputSchema: jsonSchema(schema), execute: run })]));
+  return Object.fromEntries(
+    grantedTools(names).map(({ name, description, schema, run }) => [
+      name,
+      tool({ description, inputSchema: jsonSchema(schema), execute: run }),
+    ]),
+  );
 }
 
-/** @param {string} content @returns {ModelMessage} */
+/**
+ * @param {string} content
+ * @returns {ModelMessage}
+ */
 const fromUser = (content) => ({ role: "user", content });
 
 /**
  * @param {Agent<any, any, any, any>} agent
- * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of `generate`, or with `stream` of `stream`
+ * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of
+ *   `generate`, or with `stream` of `stream`
  */
 export function serve(agent, options = {}) {
   if (typeof agent?.generate !== "function") throw new TypeError("serve takes an agent, such as a ToolLoopAgent");
   serveChat(
     {
       fromUser,
-      roleOf: ({ role, content }) => (Array.isArray(content) && content.some(({ type }) => type === "tool-call") ? "call" : role),
+      roleOf: ({ role, content }) =>
+        Array.isArray(content) && content.some(({ type }) => type === "tool-call") ? "call" : role,
       input: textOf,
       output: async (result) => ((await result.finishReason) === "stop" ? result.output : result.text),
       async run(history, input, { signal }) {
         const messages = history.concat(typeof input === "string" ? fromUser(input) : input);
         const call = { messages, abortSignal: signal, options: undefined };
         const result = options.stream ? await toEnd(await agent.stream(call)) : await agent.generate(call);
-        if ((await result.content).some(({ type }) => type === "tool-approval-request")) throw new Permanent("a tool needs approval, which this adapter cannot ask for");
+        if ((await result.content).some(({ type }) => type === "tool-approval-request"))
+          throw new Permanent("a tool needs approval, which this adapter cannot ask for");
         return { result, messages: messages.concat(await result.responseMessages) };
       },
     },

@@ -26,14 +26,18 @@ standInStyle.answer = (said) => JSON.stringify({ finalAnswer: answer(said) });
  * @returns {any[]}
  */
 export function busTools(names) {
-  return grantedTools(names).map(({ run, ...definition }) => ({ ...definition, invoke: async (/** @type {unknown} */ input) => run(input) }));
+  return grantedTools(names).map(({ run, ...definition }) => ({
+    ...definition,
+    invoke: async (/** @type {unknown} */ input) => run(input),
+  }));
 }
 
 /** @param {string} content */
 const fromUser = (content) => ({ role: "user", content });
 
 /**
- * @param {{ start(inputs: Record<string, unknown>): Promise<WorkflowResult>, stop(): Promise<void>, getStore(): any }} team
+ * @param {{ start(inputs: Record<string, unknown>): Promise<WorkflowResult>, stop(): Promise<void>, getStore(): any }}
+ *   team
  * @param {Options<Record<string, unknown>, WorkflowResult>} [options]
  */
 export function serve(team, options = {}) {
@@ -51,25 +55,46 @@ export function serve(team, options = {}) {
         store.setState({ inputs: defaults });
         signal.addEventListener("abort", () => store.getState().teamWorkflowStatus === "RUNNING" && void team.stop());
         const result = await team.start(literally({ history: transcriptOf(history), ...inputs }));
-        if (result.status !== "FINISHED") throw new Error(`the team is blocked: ${lastProblem(store.getState().workflowLogs)}`);
-        return { result, messages: [...history, fromUser(textOf(message)), { role: "assistant", content: contentOf(result.result ?? "")[0] }] };
+        if (result.status !== "FINISHED")
+          throw new Error(`the team is blocked: ${lastProblem(store.getState().workflowLogs)}`);
+        return {
+          result,
+          messages: [
+            ...history,
+            fromUser(textOf(message)),
+            { role: "assistant", content: contentOf(result.result ?? "")[0] },
+          ],
+        };
       },
     },
     options,
   );
 }
 
-/** No brace is left to be taken for the name of a later input. @param {{ role: string, content: string }[]} history */
-const transcriptOf = (history) => history.map(({ role, content }) => `\n${role}: ${JSON.stringify(content).replaceAll("{", "\\u007b")}`).join("") || "empty";
+/**
+ * No brace is left to be taken for the name of a later input.
+ * @param {{ role: string, content: string }[]} history
+ */
+const transcriptOf = (history) =>
+  history.map(({ role, content }) => `\n${role}: ${JSON.stringify(content).replaceAll("{", "\\u007b")}`).join("") ||
+  "empty";
 
 /**
  * KaibanJS fills a description in with String's replace, where "$&" and the like have a meaning.
  * @param {Record<string, unknown>} inputs
  */
-const literally = (inputs) => Object.fromEntries(Object.entries(inputs).map(([name, value]) => [name, typeof value === "string" ? value.split("$").join("$$") : value]));
+const literally = (inputs) =>
+  Object.fromEntries(
+    Object.entries(inputs).map(([name, value]) => [
+      name,
+      typeof value === "string" ? value.split("$").join("$$") : value,
+    ]),
+  );
 
 /** @param {{ metadata?: { error?: { message?: string } | string } }[]} logs */
 function lastProblem(logs) {
-  const error = logs.findLast(({ metadata }) => metadata?.error)?.metadata?.error ?? "a task awaits validation, which this adapter cannot ask for";
+  const error =
+    logs.findLast(({ metadata }) => metadata?.error)?.metadata?.error ??
+    "a task awaits validation, which this adapter cannot ask for";
   return typeof error === "string" ? error : error.message;
 }

@@ -5,7 +5,13 @@
 //
 // takeSeat(agent) has it take part in runs.
 
-import { AIMessage, coerceMessageLikeToMessage, HumanMessage, mapChatMessagesToStoredMessages, mapStoredMessagesToChatMessages } from "@langchain/core/messages";
+import {
+  AIMessage,
+  coerceMessageLikeToMessage,
+  HumanMessage,
+  mapChatMessagesToStoredMessages,
+  mapStoredMessagesToChatMessages,
+} from "@langchain/core/messages";
 import { Permanent } from "macp-host";
 import { answerIn, roleOf } from "./core/langchain.js";
 import { asData, questionIn, textOf } from "./core/prompt.js";
@@ -39,9 +45,16 @@ export function serve(runnable, options = {}) {
         const history = mapStoredMessagesToChatMessages(stored);
         /** @type {any} */
         const result = await runnable.invoke(kind.withHistory(history, input), { signal });
-        if (result?.__interrupt__) throw new Permanent('the agent paused to ask something; serve it with "macp-host/langgraph", which can resume it');
+        if (result?.__interrupt__)
+          throw new Permanent(
+            'the agent paused to ask something; serve it with "macp-host/langgraph", which can resume it',
+          );
         const answer = () => new AIMessage(contentOf(answerIn(result) ?? "")[0]);
-        const messages = kind.keepsMessages ? result.messages : kind.remembers ? [...history, new HumanMessage(textOf(message)), answer()] : [];
+        const messages = kind.keepsMessages
+          ? result.messages
+          : kind.remembers
+            ? [...history, new HumanMessage(textOf(message)), answer()]
+            : [];
         return { result, messages: mapChatMessagesToStoredMessages(messages.map(coerceMessageLikeToMessage)) };
       },
     },
@@ -61,7 +74,8 @@ export function takeSeat(runnable, options = {}) {
   seat(
     {
       // Named values go straight into a prompt.
-      input: ({ text, fields }, said) => kind.input({ text, fields: (why) => ({ ...fields(why), proposal: asData(said.payload) }) }),
+      input: ({ text, fields }, said) =>
+        kind.input({ text, fields: (why) => ({ ...fields(why), proposal: asData(said.payload) }) }),
       invoke: (input, signal) => runnable.invoke(kind.withHistory([], input), { signal }),
       output: answerIn,
     },
@@ -72,7 +86,8 @@ export function takeSeat(runnable, options = {}) {
 /**
  * How a runnable takes a message and a history.
  * @param {any} runnable
- * @returns {{ input(question: Question): any, withHistory(history: BaseMessage[], input: any): any, remembers: boolean, keepsMessages?: boolean }}
+ * @returns {{ input(question: Question): any, withHistory(history: BaseMessage[], input: any): any, remembers: boolean,
+ *   keepsMessages?: boolean }}
  */
 function kindOf(runnable) {
   const asMessages = (/** @type {Question} */ { text }) => [new HumanMessage(text)];
@@ -85,7 +100,8 @@ function kindOf(runnable) {
       keepsMessages: first === runnable,
     };
   }
-  if (first._modelType) return { input: asMessages, withHistory: (history, input) => history.concat(input), remembers: true };
+  if (first._modelType)
+    return { input: asMessages, withHistory: (history, input) => history.concat(input), remembers: true };
   if (!first.inputVariables) return { input: ({ text }) => text, withHistory: (_, input) => input, remembers: false };
 
   /** @type {string[]} */

@@ -40,8 +40,10 @@ const questions = new Shelf("questions");
 
 /**
  * @template Result
- * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent from `createAgent`
- * @param {Options<any, Result> & { ask?: (question: unknown, origin: Delivery) => string, config?: Record<string, any> }} [options]
+ * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent
+ *   from `createAgent`
+ * @param {Options<any, Result> & { ask?: (question: unknown, origin: Delivery) => string, config?: Record<string, any>
+ *   }} [options]
  *   `ask` names the agent that answers an interrupt(), by default the sender. `config` is added to that of each run.
  */
 export function serve(graph, options = {}) {
@@ -53,21 +55,43 @@ export function serve(graph, options = {}) {
     config = {},
   } = options;
   // A graph that was written for one run at a time stays so.
-  const { answers, conversation, historyBytes, steers, load, save } = settingsOf(chats || graph.checkpointer ? options : { ...options, historyBytes: 0 });
+  const { answers, conversation, historyBytes, steers, load, save } = settingsOf(
+    chats || graph.checkpointer ? options : { ...options, historyBytes: 0 },
+  );
 
   onEachMessage(async (c, message) => {
     const paused = runResumedBy(c, message);
     if (paused) {
       questions.set(c, message.replyTo ?? "", undefined);
-      const answer = paused.inJSON || message.contentType === "application/json" ? parseOr(message.content, message.content) : message.content;
-      return advance(c, message, paused, await Thread.open(paused.key, paused.thread), new Command({ resume: { [paused.interruptId]: answer } }));
+      const answer =
+        paused.inJSON || message.contentType === "application/json"
+          ? parseOr(message.content, message.content)
+          : message.content;
+      return advance(
+        c,
+        message,
+        paused,
+        await Thread.open(paused.key, paused.thread),
+        new Command({ resume: { [paused.interruptId]: answer } }),
+      );
     }
     const key = conversation(message);
     const thread = await Thread.open(key, load(c, key));
     if (answers(message)) {
-      return advance(c, message, { origin: message, awaited: message.messageId, key, known: thread.messages.map(({ id }) => id), steering: [] }, thread, await input(message));
+      return advance(
+        c,
+        message,
+        { origin: message, awaited: message.messageId, key, known: thread.messages.map(({ id }) => id), steering: [] },
+        thread,
+        await input(message),
+      );
     }
-    if (chats) save(c, key, await thread.storeEnded({ messages: [...thread.messages, dialect.fromUser(quote(message))] }, historyBytes));
+    if (chats)
+      save(
+        c,
+        key,
+        await thread.storeEnded({ messages: [...thread.messages, dialect.fromUser(quote(message))] }, historyBytes),
+      );
   });
 
   /**
@@ -82,24 +106,39 @@ export function serve(graph, options = {}) {
     exchange.recall(run.steering);
     graph.checkpointer = thread.saver;
     const configurable = { ...config.configurable, ...thread.config.configurable };
-    const result = await exchange.run(() => graph.invoke(start, { ...config, configurable, durability: "exit", signal: exchange.signal }));
+    const result = await exchange.run(() =>
+      graph.invoke(start, { ...config, configurable, durability: "exit", signal: exchange.signal }),
+    );
     const { values, tasks } = await pregel.getState(thread.config);
     const { origin, key, known } = run;
     const { steering } = exchange;
 
     const awaited = message.from.agentId === origin.from.agentId ? message.messageId : run.awaited;
     /** @param {string} to */
-    const replyFor = (to) => (to === origin.from.agentId ? awaited : to === message.from.agentId ? message.messageId : undefined);
+    const replyFor = (to) =>
+      to === origin.from.agentId ? awaited : to === message.from.agentId ? message.messageId : undefined;
 
     if (tasks.length > 0) {
       // One question at a time: a run that is resumed asks its others again.
       const [question] = /** @type {any} */ (result)?.__interrupt__ ?? [];
-      if (!question) throw new Permanent("the graph stopped at a breakpoint, which nobody can resume; use interrupt() instead");
+      if (!question)
+        throw new Permanent("the graph stopped at a breakpoint, which nobody can resume; use interrupt() instead");
       const asked = ask(question.value, origin);
-      if (asked === HOST_AGENT_ID) throw new Permanent('the graph has a question, and the message came from the host; give serve an "ask" option');
+      if (asked === HOST_AGENT_ID)
+        throw new Permanent('the graph has a question, and the message came from the host; give serve an "ask" option');
       const [content, format] = contentOf(isNothing(question.value) ? null : question.value);
       const id = c.send(asked, content, { ...format, type: "question", replyTo: replyFor(asked) });
-      return questions.set(c, id, { origin, awaited, key, known, steering, asked, inJSON: Boolean(format.contentType), interruptId: question.id, thread: await thread.storePaused() });
+      return questions.set(c, id, {
+        origin,
+        awaited,
+        key,
+        known,
+        steering,
+        asked,
+        inJSON: Boolean(format.contentType),
+        interruptId: question.id,
+        thread: await thread.storePaused(),
+      });
     }
 
     const answer = await output(result, origin);
@@ -113,7 +152,9 @@ export function serve(graph, options = {}) {
       // The conversation may have gone on while this run was paused.
       const { messages: present } = message === origin ? { messages: [] } : await Thread.open(key, load(c, key));
       const moved = present.some(({ id }) => !known.includes(id));
-      const messages = moved ? [...present, ...values.messages.filter((/** @type {any} */ { id }) => !known.includes(id))] : values.messages;
+      const messages = moved
+        ? [...present, ...values.messages.filter((/** @type {any} */ { id }) => !known.includes(id))]
+        : values.messages;
       values.messages = withSteering(messages, dialect, steering);
     }
     save(c, key, await thread.storeEnded(values, historyBytes));
@@ -123,7 +164,8 @@ export function serve(graph, options = {}) {
 /**
  * Has the graph answer in the runs where the plugin has a seat. It starts from an empty state each time.
  * @template Result
- * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent from `createAgent`
+ * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent
+ *   from `createAgent`
  * @param {SeatOptions<Result> & { config?: Record<string, any> }} [options] `config` is added to that of each `invoke`
  */
 export function takeSeat(graph, { config = {}, ...options } = {}) {
@@ -133,7 +175,12 @@ export function takeSeat(graph, { config = {}, ...options } = {}) {
       invoke(input, signal, run) {
         const thread = new Thread(run.id);
         graph.checkpointer = thread.saver;
-        return graph.invoke(input, { ...config, configurable: { ...config.configurable, ...thread.config.configurable }, durability: "exit", signal });
+        return graph.invoke(input, {
+          ...config,
+          configurable: { ...config.configurable, ...thread.config.configurable },
+          durability: "exit",
+          signal,
+        });
       },
       output: answerIn,
     },
@@ -141,13 +188,17 @@ export function takeSeat(graph, { config = {}, ...options } = {}) {
   );
 }
 
-/** @param {any} graph @param {string} taker */
+/**
+ * @param {any} graph
+ * @param {string} taker
+ */
 function inspect(graph, taker) {
   const pregel = "graph" in Object(graph) ? graph.graph : graph;
   if (!pregel?.channels || !pregel.invoke) throw new TypeError(`${taker} takes a compiled graph; call compile() first`);
   const chats = "messages" in pregel.channels;
   /** @param {Question} question */
-  const inputFor = ({ text, fields }) => (chats ? { messages: [dialect.fromUser(text)] } : fields('the graph has no "messages" in its state'));
+  const inputFor = ({ text, fields }) =>
+    chats ? { messages: [dialect.fromUser(text)] } : fields('the graph has no "messages" in its state');
   return { pregel, chats, inputFor };
 }
 

@@ -23,15 +23,21 @@ setTracingDisabled(true);
  * @returns {FunctionTool<unknown, any, string>[]}
  */
 export function busTools(names) {
-  return grantedTools(names).map(({ name, description, schema, run: execute }) => tool({ name, description, parameters: schema, strict: false, execute }));
+  return grantedTools(names).map(({ name, description, schema, run: execute }) =>
+    tool({ name, description, parameters: schema, strict: false, execute }),
+  );
 }
 
-/** @param {string} content @returns {AgentInputItem} */
+/**
+ * @param {string} content
+ * @returns {AgentInputItem}
+ */
 const fromUser = (content) => ({ role: "user", content });
 
 /**
  * @param {Agent<any, any>} agent
- * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }} [options] the last three go to `run`
+ * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }}
+ *   [options] the last three go to `run`
  */
 export function serve(agent, options = {}) {
   if (!Array.isArray(agent?.handoffs)) throw new TypeError("serve takes an Agent");
@@ -49,7 +55,8 @@ export function serve(agent, options = {}) {
         const settings = { signal, maxTurns, context };
         const result = stream ? await run(agent, items, { ...settings, stream }) : await run(agent, items, settings);
         if ("completed" in result) await result.completed;
-        if (result.interruptions.length > 0) throw new Permanent("a tool needs approval, which this adapter cannot ask for");
+        if (result.interruptions.length > 0)
+          throw new Permanent("a tool needs approval, which this adapter cannot ask for");
         return { result, messages: result.history };
       },
     },

@@ -18,12 +18,18 @@ export class Client {
   #waiting = new Map();
   #failure = new Error("macp-host has ended");
 
-  /** @param {string} command @param {string[]} args @param {(line: string) => void} log */
+  /**
+   * @param {string} command
+   * @param {string[]} args
+   * @param {(line: string) => void} log
+   */
   constructor(command, args, log) {
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !notInherited.test(name)));
     const child = (this.#child = spawn(command, ["mcp", ...args], { env, windowsHide: true }));
     child.on("error", (error) => {
-      this.#failure = new Error(`cannot run ${command} (${error.message}); install macp-host, or give its path as the plugin's "command"`);
+      this.#failure = new Error(
+        `cannot run ${command} (${error.message}); install macp-host, or give its path as the plugin's "command"`,
+      );
     });
     child.stdin.on("error", () => {}); // "close" reports it
     createInterface({ input: child.stderr }).on("line", (line) => {
@@ -45,7 +51,12 @@ export class Client {
     this.#ready = this.#request("initialize", hello).then(() => this.#send({ method: "notifications/initialized" }));
   }
 
-  /** @param {string} name @param {object} args @param {AbortSignal} [signal] @returns {Promise<Result>} */
+  /**
+   * @param {string} name
+   * @param {object} args
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<Result>}
+   */
   async call(name, args, signal) {
     await this.#ready;
     return this.#request("tools/call", { name, arguments: args }, signal);
@@ -58,7 +69,11 @@ export class Client {
     await this.#closed;
   }
 
-  /** @param {string} method @param {object} params @param {AbortSignal} [signal] */
+  /**
+   * @param {string} method
+   * @param {object} params
+   * @param {AbortSignal} [signal]
+   */
   async #request(method, params, signal) {
     signal?.throwIfAborted();
     if (this.ended) throw this.#failure;
@@ -95,7 +110,9 @@ export class Client {
     try {
       message = JSON.parse(line);
     } catch {
-      this.#failure = new Error(`the plugin's "command" is not macp-host: it printed ${JSON.stringify(line.slice(0, 80))}`);
+      this.#failure = new Error(
+        `the plugin's "command" is not macp-host: it printed ${JSON.stringify(line.slice(0, 80))}`,
+      );
       this.#child.kill();
       return;
     }
@@ -104,9 +121,13 @@ export class Client {
     else call?.resolve(message.result);
   }
 
-  /** An idle child must not keep a one-off command from ending. @param {boolean} busy */
+  /**
+   * An idle child must not keep a one-off command from ending.
+   * @param {boolean} busy
+   */
   #hold(busy) {
     const { stdin, stdout, stderr } = this.#child;
-    for (const handle of /** @type {any[]} */ ([this.#child, stdin, stdout, stderr])) handle[busy ? "ref" : "unref"]?.();
+    for (const handle of /** @type {any[]} */ ([this.#child, stdin, stdout, stderr]))
+      handle[busy ? "ref" : "unref"]?.();
   }
 }

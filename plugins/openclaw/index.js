@@ -20,32 +20,48 @@ import { run, tools } from "./tools.js";
 const id = "macp-coordination";
 
 // OpenClaw loads this module more than once, and each copy must find the same processes.
+const globals = /** @type {any} */ (globalThis);
+globals[Symbol.for(id)] ??= new Map();
 /** @type {Map<string, Team>} */
-const teams = (/** @type {any} */ (globalThis)[Symbol.for(id)] ??= new Map());
+const teams = globals[Symbol.for(id)];
 
 /** @param {Api} api */
 function register(api) {
   const settings = api.pluginConfig;
-  const warn = (/** @type {unknown} */ problem) => api.logger.warn(`macp: ${problem instanceof Error ? problem.message : problem}`);
+  const warn = (/** @type {unknown} */ problem) =>
+    api.logger.warn(`macp: ${problem instanceof Error ? problem.message : problem}`);
   const key = JSON.stringify(settings);
   const team = teams.get(key) ?? new Team(settings, warn);
   teams.set(key, team);
 
   const { entries = {}, list = [] } = api.config.agents ?? {};
   /** @type {Map<string, AgentEntry>} */
-  const roster = new Map([...Object.entries(entries), ...list.map((entry) => /** @type {const} */ ([entry.id ?? "main", entry]))]);
-  const agent = (/** @type {string} */ agentId) => ({ id: agentId, name: roster.get(agentId)?.identity?.name ?? roster.get(agentId)?.name ?? agentId });
+  const roster = new Map([
+    ...Object.entries(entries),
+    ...list.map((entry) => /** @type {const} */ ([entry.id ?? "main", entry])),
+  ]);
+  const agent = (/** @type {string} */ agentId) => ({
+    id: agentId,
+    name: roster.get(agentId)?.identity?.name ?? roster.get(agentId)?.name ?? agentId,
+  });
 
   for (const tool of tools) {
-    api.registerTool(({ agentId }) => ({
-      ...tool,
-      label: tool.name,
-      /** @param {string} _callId @param {object} given @param {AbortSignal} [signal] */
-      async execute(_callId, given, signal) {
-        if (!agentId) throw new Error("OpenClaw did not say which agent is calling");
-        return run(tool.name, given, (args) => team.call(agent(agentId), tool.name, args, signal));
-      },
-    }), { name: tool.name });
+    api.registerTool(
+      ({ agentId }) => ({
+        ...tool,
+        label: tool.name,
+        /**
+         * @param {string} _callId
+         * @param {object} given
+         * @param {AbortSignal} [signal]
+         */
+        async execute(_callId, given, signal) {
+          if (!agentId) throw new Error("OpenClaw did not say which agent is calling");
+          return run(tool.name, given, (args) => team.call(agent(agentId), tool.name, args, signal));
+        },
+      }),
+      { name: tool.name },
+    );
   }
 
   api.registerService({
@@ -53,7 +69,9 @@ function register(api) {
     // Before their first turn, so that others can write to them.
     async start() {
       team.stopped = false;
-      const joining = (roster.size > 0 ? [...roster.keys()] : ["main"]).map((agentId) => team.join(agent(agentId)).catch(warn));
+      const joining = (roster.size > 0 ? [...roster.keys()] : ["main"]).map((agentId) =>
+        team.join(agent(agentId)).catch(warn),
+      );
       await Promise.all([...joining, settings.bridgeChannels && team.joinBridge().catch(warn)]);
     },
     stop: () => team.leave(),
@@ -69,14 +87,16 @@ function register(api) {
   if (settings.bridgeChannels) {
     api.on("message_received", async (event, context) => {
       if (/^\/[\w-]+(\s|:|$)/.test(event.content)) return; // a command is for the gateway, and may hold a secret
-      await team.bridge({
-        type: "human_message",
-        platform: context.channelId,
-        from: event.senderId || event.from || "unknown",
-        peerId: context.conversationId || event.from || event.senderId || context.sessionKey,
-        text: event.content,
-        timestamp: new Date(event.timestamp ?? Date.now()).toISOString(),
-      }).catch(warn);
+      await team
+        .bridge({
+          type: "human_message",
+          platform: context.channelId,
+          from: event.senderId || event.from || "unknown",
+          peerId: context.conversationId || event.from || event.senderId || context.sessionKey,
+          text: event.content,
+          timestamp: new Date(event.timestamp ?? Date.now()).toISOString(),
+        })
+        .catch(warn);
     });
   }
 
@@ -86,7 +106,12 @@ function register(api) {
     acceptsArgs: false,
     handler() {
       const agents = team.agents();
-      const lines = [`MACP project: ${settings.projectId}`, `Channel: ${team.channel}`, `Agents: ${agents.length}`, ...agents.map((a) => `- ${a.name} (${a.id})`)];
+      const lines = [
+        `MACP project: ${settings.projectId}`,
+        `Channel: ${team.channel}`,
+        `Agents: ${agents.length}`,
+        ...agents.map((a) => `- ${a.name} (${a.id})`),
+      ];
       return { text: [...lines, ...(settings.bridgeChannels ? [`Bridge: ${bridgeChannel}`] : [])].join("\n") };
     },
   });

@@ -28,7 +28,10 @@ export class Team {
   /** Set while the service is stopped, so that a late hook starts no process. */
   stopped = false;
 
-  /** @param {Settings} settings @param {(line: string) => void} log */
+  /**
+   * @param {Settings} settings
+   * @param {(line: string) => void} log
+   */
   constructor(settings, log) {
     this.settings = settings;
     this.channel = settings.defaultChannel || "general";
@@ -42,14 +45,18 @@ export class Team {
     return present.map(({ agent }) => ({ id: this.#busId(agent), name: agent.name }));
   }
 
-  /** Joins once: a new session at each turn would lose the agent's channels. @param {Agent} agent */
+  /**
+   * Joins once: a new session at each turn would lose the agent's channels.
+   * @param {Agent} agent
+   */
   async join(agent) {
     if (this.stopped) throw new Error("the gateway has left the bus");
     let member = this.#members.get(agent.id);
     if (!member || member.client.ended) {
-      const own = agent === gateway
-        ? ["--role=gateway-bridge", "--max-pending-messages=50", `--channel=${bridgeChannel}`]
-        : ["--role=openclaw-agent", "--max-pending-messages=200", `--channel=${this.channel}`];
+      const own =
+        agent === gateway
+          ? ["--role=gateway-bridge", "--max-pending-messages=50", `--channel=${bridgeChannel}`]
+          : ["--role=openclaw-agent", "--max-pending-messages=200", `--channel=${this.channel}`];
       const args = [`--db=${this.db}`, `--agent-id=${this.#busId(agent)}`, `--agent-name=${agent.name}`, ...own];
       const client = new Client(this.settings.command || "macp-host", args, this.#log);
       member = { agent, client, online: this.#announce(agent, client, "agent.online") };
@@ -59,7 +66,12 @@ export class Team {
     return member.client;
   }
 
-  /** @param {Agent} agent @param {string} tool @param {object} args @param {AbortSignal} [signal] */
+  /**
+   * @param {Agent} agent
+   * @param {string} tool
+   * @param {object} args
+   * @param {AbortSignal} [signal]
+   */
   async call(agent, tool, args, signal) {
     const client = await this.join(agent);
     const result = await client.call(tool, args, signal);
@@ -78,7 +90,12 @@ export class Team {
   /** @param {object} message */
   async bridge(message) {
     const priority = [0, 1, 2, 3].find((level) => level === this.settings.bridgeChannelPriority) ?? 0;
-    const result = await this.call(gateway, "macp_send_channel", { content: JSON.stringify(message), type: "bridge", ttlSeconds: 1800, priority });
+    const result = await this.call(gateway, "macp_send_channel", {
+      content: JSON.stringify(message),
+      type: "bridge",
+      ttlSeconds: 1800,
+      priority,
+    });
     if (result.isError) throw new Error(result.content[0].text);
   }
 
@@ -86,7 +103,9 @@ export class Team {
     const members = [...this.#members.values()];
     this.#members.clear();
     this.stopped = true;
-    await Promise.allSettled(members.map(({ agent, client }) => this.#announce(agent, client, "agent.offline").finally(() => client.close())));
+    await Promise.allSettled(
+      members.map(({ agent, client }) => this.#announce(agent, client, "agent.offline").finally(() => client.close())),
+    );
   }
 
   /** @param {Agent} agent */
@@ -94,7 +113,11 @@ export class Team {
     return (this.settings.agentPrefix ?? "") + agent.id;
   }
 
-  /** @param {Agent} agent @param {Client} client @param {string} type */
+  /**
+   * @param {Agent} agent
+   * @param {Client} client
+   * @param {string} type
+   */
   async #announce(agent, client, type) {
     if (agent === gateway) return client.call("macp_join_channel", {});
     const content = JSON.stringify({ type, agent: agent.name });

@@ -4,7 +4,10 @@ import { generated } from "./tools.gen.js";
 /** @typedef {import("./client.js").Result} Result */
 /** @typedef {Record<string, any>} Fields */
 
-/** Each tool's older names for its arguments. @type {Record<string, Record<string, string>>} */
+/**
+ * Each tool's older names for its arguments.
+ * @type {Record<string, Record<string, string>>}
+ */
 const aliases = {
   macp_ext_list_locks: { claimAgentId: "agentId" },
   macp_ext_update_goal: { progress: "description" },
@@ -15,12 +18,18 @@ const aliases = {
 /** @type {Record<string, string>} */
 const kinds = { memory: "memory", vault: "vault_doc", tasks: "task", goals: "goal" };
 
-/** @typedef {{ argument: string, schema: object, list: string, keeps: (wanted: any, item: Fields) => boolean }} Filter */
+/**
+ * @typedef {{ argument: string, schema: object, list: string, keeps: (wanted: any, item: Fields) => boolean }} Filter
+ */
 
 /** @type {Filter} */
 const byLayer = {
   argument: "layer",
-  schema: { type: "string", enum: ["constraints", "behavior", "context"], description: "Keeps only these, of those within the limit." },
+  schema: {
+    type: "string",
+    enum: ["constraints", "behavior", "context"],
+    description: "Keeps only these, of those within the limit.",
+  },
   list: "entries",
   keeps: (layer, entry) => entry.layer === layer,
 };
@@ -31,9 +40,14 @@ const filters = {
   macp_ext_list_memories: byLayer,
   macp_ext_query_context: {
     argument: "sources",
-    schema: { type: "array", items: { type: "string", enum: Object.keys(kinds) }, description: "Keeps only these, of those within the limit." },
+    schema: {
+      type: "array",
+      items: { type: "string", enum: Object.keys(kinds) },
+      description: "Keeps only these, of those within the limit.",
+    },
     list: "results",
-    keeps: (sources, hit) => Object.keys(kinds).some((source) => kinds[source] === hit.kind && String(sources).includes(source)),
+    keeps: (sources, hit) =>
+      Object.keys(kinds).some((source) => kinds[source] === hit.kind && String(sources).includes(source)),
   },
 };
 
@@ -48,7 +62,9 @@ export const tools = generated.map(({ name, description, parameters }) => {
 
 /**
  * Calls a tool with a model's arguments.
- * @param {string} name @param {Fields | undefined} given @param {(args: Fields) => Promise<Result>} call
+ * @param {string} name
+ * @param {Fields | undefined} given
+ * @param {(args: Fields) => Promise<Result>} call
  */
 export async function run(name, given, call) {
   const args = { ...given };

@@ -20,40 +20,63 @@ export declare class MacpMessageBuilder {
     participantId: string;
     framework: string;
     agentId: string;
-    /** @param {string} runId @param {string} participantId @param {string} framework @param {string} agentId */
+    /**
+     * @param {string} runId
+     * @param {string} participantId
+     * @param {string} framework
+     * @param {string} agentId
+     */
     constructor(runId: string, participantId: string, framework: string, agentId: string);
     /** @param {Bootstrap} ctx */
     static of(ctx: Bootstrap): MacpMessageBuilder;
     /**
      * A message of any type. The payload's keys are in camelCase or snake_case.
-     * @param {string} messageType @param {Fields} payload @param {string[]} [recipients]
+     * @param {string} messageType
+     * @param {Fields} payload
+     * @param {string[]} [recipients]
      * @returns {Message}
      */
     message(messageType: string, payload: Fields, recipients?: string[]): Message;
     /**
      * Recommends APPROVE, REVIEW, BLOCK or REJECT, with a confidence from 0 to 1.
-     * @param {string} proposalId @param {string} recommendation @param {number} confidence @param {string} reason
+     * @param {string} proposalId
+     * @param {string} recommendation
+     * @param {number} confidence
+     * @param {string} reason
      * @param {string[]} [recipients]
      */
     evaluation(proposalId: string, recommendation: string, confidence: number, reason: string, recipients?: string[]): import("./types.js").Message;
     /**
      * Objects with a severity of low, medium, high or critical.
-     * @param {string} proposalId @param {string} severity @param {string} reason @param {string[]} [recipients]
+     * @param {string} proposalId
+     * @param {string} severity
+     * @param {string} reason
+     * @param {string[]} [recipients]
      */
     objection(proposalId: string, severity: string, reason: string, recipients?: string[]): import("./types.js").Message;
     /**
      * Casts APPROVE, REJECT or ABSTAIN.
-     * @param {string} proposalId @param {string} vote @param {string} reason @param {string[]} [recipients]
+     * @param {string} proposalId
+     * @param {string} vote
+     * @param {string} reason
+     * @param {string[]} [recipients]
      */
     vote(proposalId: string, vote: string, reason: string, recipients?: string[]): import("./types.js").Message;
     /**
      * Ends the run. The session's versions come from `ctx`.
-     * @param {Bootstrap} ctx @param {string} action @param {boolean} positive @param {string} reason @param {string[]} [recipients]
+     * @param {Bootstrap} ctx
+     * @param {string} action
+     * @param {boolean} positive
+     * @param {string} reason
+     * @param {string[]} [recipients]
      */
     commitment(ctx: Bootstrap, action: string, positive: boolean, reason: string, recipients?: string[]): import("./types.js").Message;
     /**
      * Tells the others something, with no effect on the session. They get `data` in base64.
-     * @param {string} signalType @param {string} [data] @param {number} [confidence] @param {string[]} [recipients]
+     * @param {string} signalType
+     * @param {string} [data]
+     * @param {number} [confidence]
+     * @param {string[]} [recipients]
      */
     signal(signalType: string, data?: string, confidence?: number, recipients?: string[]): import("./types.js").Message;
 }
@@ -62,7 +85,12 @@ export declare class ControlPlaneError extends Error {
     status: number;
     code: string;
     metadata: import("./types.js").Fields;
-    /** @param {number} status @param {string} code @param {string} message @param {Fields} [metadata] */
+    /**
+     * @param {number} status
+     * @param {string} code
+     * @param {string} message
+     * @param {Fields} [metadata]
+     */
     constructor(status: number, code: string, message: string, metadata?: Fields);
     /** The run is over, or has moved on to voting. */
     get tooLate(): boolean;
@@ -70,7 +98,10 @@ export declare class ControlPlaneError extends Error {
 /** Connection errors, timeouts and 5xx are retried for `retryMs`. Any failure throws a ControlPlaneError. */
 export declare class ControlPlaneClient {
     #private;
-    /** @param {Bootstrap} ctx @param {{retryMs?: number}} [options] */
+    /**
+     * @param {Bootstrap} ctx
+     * @param {{retryMs?: number}} [options]
+     */
     constructor(ctx: Bootstrap, { retryMs }?: {
         retryMs?: number;
     });
@@ -78,7 +109,8 @@ export declare class ControlPlaneClient {
     getRun(): Promise<RunRecord>;
     /**
      * The events after a seq. If there are none and the run goes on, it waits for up to `waitMs`.
-     * @param {number} [afterSeq] @param {{limit?: number, waitMs?: number}} [options]
+     * @param {number} [afterSeq]
+     * @param {{limit?: number, waitMs?: number}} [options]
      * @returns {Promise<RunEvent[]>}
      */
     getEvents(afterSeq?: number, { limit, waitMs }?: {
@@ -103,7 +135,8 @@ export declare class ControlPlaneClient {
     history(messageTypes?: string[]): Promise<import("./types.js").Said[]>;
     /**
      * The history, and then each message as it comes. It ends with the run, or after `timeoutMs`.
-     * @param {string[]} [messageTypes] @param {{timeoutMs?: number}} [options]
+     * @param {string[]} [messageTypes]
+     * @param {{timeoutMs?: number}} [options]
      * @returns {AsyncGenerator<Said, void>}
      */
     messages(messageTypes?: string[], { timeoutMs }?: {

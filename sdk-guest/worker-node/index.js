@@ -25,7 +25,9 @@ export function loadBootstrap(path = process.env.MACP_BOOTSTRAP_FILE) {
   if (!path) throw new Error("MACP_BOOTSTRAP_FILE is not set; the host sets it when it starts a worker");
   try {
     const ctx = JSON.parse(readFileSync(path, "utf8"));
-    const missing = ["run", "participant", "runtime", "execution", "session", "agent"].find((section) => !ctx?.[section]);
+    const missing = ["run", "participant", "runtime", "execution", "session", "agent"].find(
+      (section) => !ctx?.[section],
+    );
     if (missing) throw new Error(`it has no '${missing}'`);
     return ctx;
   } catch (error) {
@@ -38,7 +40,12 @@ export function loadBootstrap(path = process.env.MACP_BOOTSTRAP_FILE) {
  * Recipients are for information only: every participant sees every message.
  */
 export class MacpMessageBuilder {
-  /** @param {string} runId @param {string} participantId @param {string} framework @param {string} agentId */
+  /**
+   * @param {string} runId
+   * @param {string} participantId
+   * @param {string} framework
+   * @param {string} agentId
+   */
   constructor(runId, participantId, framework, agentId) {
     this.runId = runId;
     this.participantId = participantId;
@@ -48,12 +55,19 @@ export class MacpMessageBuilder {
 
   /** @param {Bootstrap} ctx */
   static of(ctx) {
-    return new MacpMessageBuilder(ctx.run.runId, ctx.participant.participantId, ctx.agent.framework, ctx.participant.agentId);
+    return new MacpMessageBuilder(
+      ctx.run.runId,
+      ctx.participant.participantId,
+      ctx.agent.framework,
+      ctx.participant.agentId,
+    );
   }
 
   /**
    * A message of any type. The payload's keys are in camelCase or snake_case.
-   * @param {string} messageType @param {Fields} payload @param {string[]} [recipients]
+   * @param {string} messageType
+   * @param {Fields} payload
+   * @param {string[]} [recipients]
    * @returns {Message}
    */
   message(messageType, payload, recipients = []) {
@@ -63,7 +77,10 @@ export class MacpMessageBuilder {
 
   /**
    * Recommends APPROVE, REVIEW, BLOCK or REJECT, with a confidence from 0 to 1.
-   * @param {string} proposalId @param {string} recommendation @param {number} confidence @param {string} reason
+   * @param {string} proposalId
+   * @param {string} recommendation
+   * @param {number} confidence
+   * @param {string} reason
    * @param {string[]} [recipients]
    */
   evaluation(proposalId, recommendation, confidence, reason, recipients) {
@@ -72,7 +89,10 @@ export class MacpMessageBuilder {
 
   /**
    * Objects with a severity of low, medium, high or critical.
-   * @param {string} proposalId @param {string} severity @param {string} reason @param {string[]} [recipients]
+   * @param {string} proposalId
+   * @param {string} severity
+   * @param {string} reason
+   * @param {string[]} [recipients]
    */
   objection(proposalId, severity, reason, recipients) {
     return this.message("Objection", { proposalId, severity, reason }, recipients);
@@ -80,7 +100,10 @@ export class MacpMessageBuilder {
 
   /**
    * Casts APPROVE, REJECT or ABSTAIN.
-   * @param {string} proposalId @param {string} vote @param {string} reason @param {string[]} [recipients]
+   * @param {string} proposalId
+   * @param {string} vote
+   * @param {string} reason
+   * @param {string[]} [recipients]
    */
   vote(proposalId, vote, reason, recipients) {
     return this.message("Vote", { proposalId, vote, reason }, recipients);
@@ -88,17 +111,33 @@ export class MacpMessageBuilder {
 
   /**
    * Ends the run. The session's versions come from `ctx`.
-   * @param {Bootstrap} ctx @param {string} action @param {boolean} positive @param {string} reason @param {string[]} [recipients]
+   * @param {Bootstrap} ctx
+   * @param {string} action
+   * @param {boolean} positive
+   * @param {string} reason
+   * @param {string[]} [recipients]
    */
   commitment(ctx, action, positive, reason, recipients) {
     const { modeVersion, configurationVersion, policyVersion } = ctx.execution;
-    const terms = { authorityScope: ctx.participant.role || "session", modeVersion, configurationVersion, policyVersion };
-    return this.message("Commitment", { commitmentId: randomUUID(), action, outcomePositive: positive, reason, ...terms }, recipients);
+    const terms = {
+      authorityScope: ctx.participant.role || "session",
+      modeVersion,
+      configurationVersion,
+      policyVersion,
+    };
+    return this.message(
+      "Commitment",
+      { commitmentId: randomUUID(), action, outcomePositive: positive, reason, ...terms },
+      recipients,
+    );
   }
 
   /**
    * Tells the others something, with no effect on the session. They get `data` in base64.
-   * @param {string} signalType @param {string} [data] @param {number} [confidence] @param {string[]} [recipients]
+   * @param {string} signalType
+   * @param {string} [data]
+   * @param {number} [confidence]
+   * @param {string[]} [recipients]
    */
   signal(signalType, data = "", confidence = 0, recipients) {
     return this.message("Signal", { signalType, data, confidence }, recipients);
@@ -107,7 +146,12 @@ export class MacpMessageBuilder {
 
 /** A refusal, with the host's error code. With no reply, `status` is 0 and `code` is UNREACHABLE. */
 export class ControlPlaneError extends Error {
-  /** @param {number} status @param {string} code @param {string} message @param {Fields} [metadata] */
+  /**
+   * @param {number} status
+   * @param {string} code
+   * @param {string} message
+   * @param {Fields} [metadata]
+   */
   constructor(status, code, message, metadata = {}) {
     super(`${code}: ${message}`);
     this.name = "ControlPlaneError";
@@ -127,7 +171,10 @@ export class ControlPlaneClient {
   #ctx;
   #retryMs;
 
-  /** @param {Bootstrap} ctx @param {{retryMs?: number}} [options] */
+  /**
+   * @param {Bootstrap} ctx
+   * @param {{retryMs?: number}} [options]
+   */
   constructor(ctx, { retryMs = 30_000 } = {}) {
     this.#ctx = ctx;
     this.#retryMs = retryMs;
@@ -140,7 +187,8 @@ export class ControlPlaneClient {
 
   /**
    * The events after a seq. If there are none and the run goes on, it waits for up to `waitMs`.
-   * @param {number} [afterSeq] @param {{limit?: number, waitMs?: number}} [options]
+   * @param {number} [afterSeq]
+   * @param {{limit?: number, waitMs?: number}} [options]
    * @returns {Promise<RunEvent[]>}
    */
   getEvents(afterSeq = 0, { limit = pageSize, waitMs = 0 } = {}) {
@@ -183,7 +231,8 @@ export class ControlPlaneClient {
 
   /**
    * The history, and then each message as it comes. It ends with the run, or after `timeoutMs`.
-   * @param {string[]} [messageTypes] @param {{timeoutMs?: number}} [options]
+   * @param {string[]} [messageTypes]
+   * @param {{timeoutMs?: number}} [options]
    * @returns {AsyncGenerator<Said, void>}
    */
   async *messages(messageTypes = [], { timeoutMs = Infinity } = {}) {
@@ -198,7 +247,9 @@ export class ControlPlaneClient {
   async *proposals() {
     for await (const events of this.#batches(Infinity)) {
       if (ends(events) || saidIn(events, ["Vote"]).length > 0) return;
-      const mine = saidIn(events, ["Evaluation", "Objection"]).filter((said) => said.sender === this.#ctx.participant.participantId);
+      const mine = saidIn(events, ["Evaluation", "Objection"]).filter(
+        (said) => said.sender === this.#ctx.participant.participantId,
+      );
       const answered = new Set(mine.map((said) => said.proposalId));
       yield* saidIn(events, ["Proposal"]).filter((said) => !answered.has(said.proposalId));
     }
@@ -210,10 +261,10 @@ export class ControlPlaneClient {
    */
   async *#batches(timeoutMs) {
     const deadline = performance.now() + timeoutMs;
-    for (let after = 0; ; ) {
+    for (let after = 0; ;) {
       const waitMs = Math.ceil(Math.max(0, Math.min(deadline - performance.now(), maxWaitMs)));
       const events = [];
-      for (let more = true; more; ) {
+      for (let more = true; more;) {
         const page = await this.getEvents(after, { waitMs: events.length > 0 ? 0 : waitMs });
         events.push(...page);
         after = page.at(-1)?.seq ?? after;
@@ -224,7 +275,10 @@ export class ControlPlaneClient {
     }
   }
 
-  /** @param {string} path @param {string} [body] */
+  /**
+   * @param {string} path
+   * @param {string} [body]
+   */
   async #request(path, body, waitMs = 0) {
     const { baseUrl, apiKey = "", timeoutMs } = this.#ctx.runtime;
     const url = new URL(`${baseUrl.replace(/\/+$/, "")}/runs/${this.#ctx.run.runId}${path}`);
@@ -240,22 +294,36 @@ export class ControlPlaneClient {
 
 /**
  * With an agent of its own, node:http follows no redirect and uses no proxy, so the key goes only to the host.
- * @param {URL} url @param {string} key @param {string | undefined} body @param {number} timeoutMs
+ * @param {URL} url
+ * @param {string} key
+ * @param {string | undefined} body
+ * @param {number} timeoutMs
  * @returns {Promise<{status: number, reply: string}>} With no reply, the status is 0.
  */
 function exchange(url, key, body, timeoutMs) {
   return new Promise((resolve) => {
-    const fail = (/** @type {Error} */ error) => resolve({ status: 0, reply: `no reply from ${url.origin}: ${error.message}` });
+    const fail = (/** @type {Error} */ error) =>
+      resolve({ status: 0, reply: `no reply from ${url.origin}: ${error.message}` });
     const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
-    const request = (url.protocol === "https:" ? https : http).request(url, { method: body ? "POST" : "GET", headers, agent: false, timeout: timeoutMs });
-    request.on("response", (response) => text(response).then((reply) => resolve({ status: response.statusCode ?? 0, reply }), fail));
+    const request = (url.protocol === "https:" ? https : http).request(url, {
+      method: body ? "POST" : "GET",
+      headers,
+      agent: false,
+      timeout: timeoutMs,
+    });
+    request.on("response", (response) =>
+      text(response).then((reply) => resolve({ status: response.statusCode ?? 0, reply }), fail),
+    );
     request.on("timeout", () => request.destroy(new Error("timed out")));
     request.on("error", fail);
     request.end(body);
   });
 }
 
-/** @param {number} status @param {string} reply */
+/**
+ * @param {number} status
+ * @param {string} reply
+ */
 function refusal(status, reply) {
   try {
     const { errorCode, message, metadata } = JSON.parse(reply);
@@ -271,10 +339,17 @@ function ends(events) {
   return events.some(({ type }) => ["run.completed", "run.failed", "run.cancelled"].includes(type));
 }
 
-/** @param {RunEvent[]} events @param {string[]} messageTypes @returns {Said[]} */
+/**
+ * @param {RunEvent[]} events
+ * @param {string[]} messageTypes
+ * @returns {Said[]}
+ */
 function saidIn(events, messageTypes) {
   return events
-    .filter(({ type, data }) => type === "message.received" && (messageTypes.length === 0 || messageTypes.includes(data.messageType)))
+    .filter(
+      ({ type, data }) =>
+        type === "message.received" && (messageTypes.length === 0 || messageTypes.includes(data.messageType)),
+    )
     .map(({ data: { sender, messageType, messageId, payload } }) => ({
       sender,
       messageType,

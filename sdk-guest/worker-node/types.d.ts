@@ -68,5 +68,12 @@ export interface Message {
 
 export interface Receipt {
   messageId: string;
-  ack: { ok: true; duplicate: boolean; messageId: string; sessionId: string; acceptedAtUnixMs: number; sessionState: string };
+  ack: {
+    ok: true;
+    duplicate: boolean;
+    messageId: string;
+    sessionId: string;
+    acceptedAtUnixMs: number;
+    sessionState: string;
+  };
 }

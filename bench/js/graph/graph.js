@@ -8,15 +8,27 @@ import { z } from "zod";
 
 const STEPS = 3;
 
-/** @param {unknown} _ @param {RequestInit} [init] */
+/**
+ * @param {unknown} _
+ * @param {RequestInit} [init]
+ */
 async function model(_, init) {
   const last = JSON.parse(String(init?.body)).messages.at(-1);
   const call = { id: "call_1", type: "function", function: { name: "add", arguments: '{"a":40,"b":2}' } };
   const message = last.role === "tool" ? { content: last.content } : { content: null, tool_calls: [call] };
-  return Response.json({ id: crypto.randomUUID(), choices: [{ index: 0, message: { role: "assistant", ...message } }] });
+  return Response.json({
+    id: crypto.randomUUID(),
+    choices: [{ index: 0, message: { role: "assistant", ...message } }],
+  });
 }
 
-const tools = [tool(({ a, b }) => String(a + b), { name: "add", description: "Adds", schema: z.object({ a: z.number(), b: z.number() }) })];
+const tools = [
+  tool(({ a, b }) => String(a + b), {
+    name: "add",
+    description: "Adds",
+    schema: z.object({ a: z.number(), b: z.number() }),
+  }),
+];
 const chat = new ChatOpenAI({ model: "mock", apiKey: "none", configuration: { fetch: model } }).bindTools(tools);
 
 const graph = new StateGraph(MessagesAnnotation)

@@ -82,7 +82,8 @@ export class Exchange {
       for (const { message, place } of this.notes) if (message && place) this.c.ack(message);
       return result;
     } catch (error) {
-      // Each framework wraps a model's failure in its own way. What was thrown may also be a fault of its own, so it is kept.
+      // Each framework wraps a model's failure in its own way. What was thrown may also be a fault of its own, so it is
+      // kept.
       const failure = [...this.failures.values()].at(-1);
       if (failure && !this.signal.aborted) failure.cause = error;
       throw this.signal.reason ?? failure ?? error;
@@ -96,7 +97,10 @@ export class Exchange {
     this.#end.abort(reason);
   }
 
-  /** Goes on with the steering of an earlier part of the same run. @param {string[]} steering */
+  /**
+   * Goes on with the steering of an earlier part of the same run.
+   * @param {string[]} steering
+   */
   recall(steering) {
     this.notes.push(...steering.map((text) => ({ text, place: { index: -1, message: "" } })));
   }

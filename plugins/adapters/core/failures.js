@@ -8,7 +8,10 @@ import { clip, parseOr } from "./prompt.js";
  * @typedef {{ outcome: Error, passing: boolean, delayMs: number }} Failure
  */
 
-/** @param {string} reason @returns {Failure} */
+/**
+ * @param {string} reason
+ * @returns {Failure}
+ */
 const lasting = (reason) => ({ outcome: new Permanent(reason), passing: false, delayMs: 0 });
 
 /**
@@ -19,11 +22,18 @@ const lasting = (reason) => ({ outcome: new Permanent(reason), passing: false, d
  */
 export function judgeResponse(url, { status, headers }, body) {
   // Only the host knows whether it added a key. The body is left out, since it often quotes a part of one.
-  if (status === 401) return lasting(`the model's API wants a valid key (status 401); ${keyAdvice(url.pathname.endsWith("/messages"), url.origin)}`);
+  if (status === 401)
+    return lasting(
+      `the model's API wants a valid key (status 401); ${keyAdvice(url.pathname.endsWith("/messages"), url.origin)}`,
+    );
   const reason = `the model's API answered with status ${status}: ${clip(String(parseOr(body, null)?.error?.message ?? body), 500)}`;
   if (status !== 429 && status < 500) return lasting(reason);
   const delayMs = parseRetryAfter(headers.get("retry-after") ?? "");
-  return { outcome: delayMs ? Object.assign(new RetryAfter(delayMs), { message: reason }) : new Error(reason), passing: true, delayMs };
+  return {
+    outcome: delayMs ? Object.assign(new RetryAfter(delayMs), { message: reason }) : new Error(reason),
+    passing: true,
+    delayMs,
+  };
 }
 
 /**
@@ -52,13 +62,22 @@ export function judgeError(url, error) {
  * @param {string} header
  */
 function parseRetryAfter(header) {
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : header.endsWith("GMT") ? Date.parse(header) - Date.now() : NaN;
+  const ms = /^\d+$/.test(header)
+    ? Number(header) * 1000
+    : header.endsWith("GMT")
+      ? Date.parse(header) - Date.now()
+      : NaN;
   return Number.isNaN(ms) ? 0 : Math.min(Math.max(ms, 1000), 3_600_000);
 }
 
-/** @param {boolean} anthropic @param {string} origin */
+/**
+ * @param {boolean} anthropic
+ * @param {string} origin
+ */
 function keyAdvice(anthropic, origin = anthropic ? "https://api.anthropic.com" : "https://api.openai.com") {
-  const secret = anthropic ? `env: ANTHROPIC_API_KEY, origin: "${origin}", header: x-api-key` : `env: OPENAI_API_KEY, origin: "${origin}", prefix: "Bearer "`;
+  const secret = anthropic
+    ? `env: ANTHROPIC_API_KEY, origin: "${origin}", header: x-api-key`
+    : `env: OPENAI_API_KEY, origin: "${origin}", prefix: "Bearer "`;
   return `in macp.yaml, this plugin's entry needs secrets: [{${secret}}], and the host needs the key in that variable`;
 }
 

@@ -14,12 +14,19 @@ export class Shelf {
     this.#name = `macp/${name}`;
   }
 
-  /** @param {Context} c @param {string} key */
+  /**
+   * @param {Context} c
+   * @param {string} key
+   */
   get(c, key) {
     return c.get(`${this.#name}/${key}`);
   }
 
-  /** @param {Context} c @param {string} key @param {unknown} value undefined deletes it */
+  /**
+   * @param {Context} c
+   * @param {string} key
+   * @param {unknown} value undefined deletes it
+   */
   set(c, key, value) {
     /** @type {string[]} */
     const keys = (c.get(this.#name) ?? []).filter((/** @type {string} */ other) => other !== key);

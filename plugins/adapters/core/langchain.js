@@ -14,13 +14,18 @@ AsyncLocalStorageProviderSingleton.initializeGlobalInstance(new AsyncLocalStorag
  * @param {string[]} [names]
  */
 export function busTools(names) {
-  return grantedTools(names).map(({ run, ...definition }) => tool(async (input) => run(input), { ...definition, verboseParsingErrors: true }));
+  return grantedTools(names).map(({ run, ...definition }) =>
+    tool(async (input) => run(input), { ...definition, verboseParsingErrors: true }),
+  );
 }
 
 /** @type {Record<string, string>} */
 const ROLES = { human: "user", ai: "assistant", system: "system" };
 
-/** @param {string} type @param {unknown[]} [toolCalls] */
+/**
+ * @param {string} type
+ * @param {unknown[]} [toolCalls]
+ */
 export const roleOf = (type, toolCalls) => (toolCalls?.length ? "call" : (ROLES[type] ?? type));
 
 /**

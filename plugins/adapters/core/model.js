@@ -97,7 +97,10 @@ async function attempt(exchange, url, init, field) {
   }
 }
 
-/** @param {number} status @param {Error} reason */
+/**
+ * @param {number} status
+ * @param {Error} reason
+ */
 const refusal = (status, { message }) => Response.json({ error: { message } }, { status });
 
 /** @param {Headers} headers */

@@ -12,9 +12,11 @@ import { mindingFailures } from "./serve.js";
  * In each of these, `run.all()` ends with `said`.
  * @template Result
  * @typedef {object} SeatOptions
- * @property {(said: Said, run: Run) => boolean} [answers] Which of the others' messages the framework is run for. By default each Proposal of a decision, until the voting begins.
+ * @property {(said: Said, run: Run) => boolean} [answers] Which of the others' messages the framework is run for. By
+ *   default each Proposal of a decision, until the voting begins.
  * @property {(said: Said, run: Run) => unknown} [input] What the framework is given.
- * @property {(result: Result, said: Said, run: Run) => unknown} [output] Returns an evaluation or an objection; or nothing, and sends what it likes through `run`.
+ * @property {(result: Result, said: Said, run: Run) => unknown} [output] Returns an evaluation or an objection; or
+ *   nothing, and sends what it likes through `run`.
  */
 
 const RECOMMENDATIONS = /** @type {const} */ (["APPROVE", "REVIEW", "BLOCK", "REJECT"]);
@@ -31,15 +33,18 @@ const FORMS = `{"recommendation": "${RECOMMENDATIONS.join("|")}", "confidence": 
  * @param {SeatOptions<Result>} options
  */
 export function seat(framework, { answers = isOpenProposal, input, output }) {
-  const answer = mindingFailures("runs", async (/** @type {Context} */ c, /** @type {{ run: Run, said: Said }} */ { run, said }) => {
-    const exchange = new Exchange(c, { run, said }, false);
-    const start = async () => (input ? input(said, run) : framework.input(questionOf(said, run, !output), said));
-    /** @type {any} */
-    const result = await exchange.run(async () => framework.invoke(await start(), exchange.signal, run));
-    if (result?.__interrupt__) throw new Permanent("it paused to ask something, and in a run nobody can resume it");
-    const verdict = output ? await output(result, said, run) : verdictIn(result, run.inputs, framework.output);
-    if (!output || (verdict !== undefined && verdict !== null)) sendVerdict(verdict, said, run);
-  });
+  const answer = mindingFailures(
+    "runs",
+    async (/** @type {Context} */ c, /** @type {{ run: Run, said: Said }} */ { run, said }) => {
+      const exchange = new Exchange(c, { run, said }, false);
+      const start = async () => (input ? input(said, run) : framework.input(questionOf(said, run, !output), said));
+      /** @type {any} */
+      const result = await exchange.run(async () => framework.invoke(await start(), exchange.signal, run));
+      if (result?.__interrupt__) throw new Permanent("it paused to ask something, and in a run nobody can resume it");
+      const verdict = output ? await output(result, said, run) : verdictIn(result, run.inputs, framework.output);
+      if (!output || (verdict !== undefined && verdict !== null)) sendVerdict(verdict, said, run);
+    },
+  );
 
   onRun(async (c, { bootstrap, events, status }) => {
     for (const event of events) {
@@ -56,7 +61,9 @@ export function seat(framework, { answers = isOpenProposal, input, output }) {
 
 /**
  * A graph returns its inputs with its answer, and one may well be named severity.
- * @param {any} result @param {any} inputs @param {(result: any) => unknown} answerIn
+ * @param {any} result
+ * @param {any} inputs
+ * @param {(result: any) => unknown} answerIn
  */
 function verdictIn(result, inputs, answerIn) {
   const echoed = ["recommendation", "severity"].filter((key) => result?.[key] && result[key] === inputs[key]);
@@ -64,7 +71,11 @@ function verdictIn(result, inputs, answerIn) {
   return fresh?.recommendation ? fresh : answerIn(fresh);
 }
 
-/** Once there is a Vote the session refuses evaluations. @param {Said} said @param {Run} run */
+/**
+ * Once there is a Vote the session refuses evaluations.
+ * @param {Said} said
+ * @param {Run} run
+ */
 function isOpenProposal({ messageType }, run) {
   if (messageType !== "Proposal" || run.bootstrap.execution.modeName !== "macp.mode.decision.v1") return false;
   return /** @type {any} */ (ops.runState({ runId: run.id }).session.modeState).phase === "Evaluation";
@@ -91,14 +102,18 @@ function questionOf({ sender, messageType, payload }, run, asksForVerdict) {
  */
 function sendVerdict(answer, { proposalId }, run) {
   // JSON in the midst of prose is not taken: it may be a quotation of another participant.
-  const verdict = typeof answer === "string" ? parseOr(/```(?:json)?([^]*)```\s*$/.exec(answer)?.[1] ?? answer, null) : answer;
+  const verdict =
+    typeof answer === "string" ? parseOr(/```(?:json)?([^]*)```\s*$/.exec(answer)?.[1] ?? answer, null) : answer;
   const reason = verdict?.reason ?? "";
   const confidence = verdict?.confidence ?? 0;
   const recommendation = RECOMMENDATIONS.find((name) => name === String(verdict?.recommendation).toUpperCase());
   const severity = SEVERITIES.find((name) => name === String(verdict?.severity).toLowerCase());
   if (typeof reason === "string") {
-    if (recommendation && typeof confidence === "number" && confidence >= 0 && confidence <= 1) return run.evaluate(proposalId, recommendation, confidence, reason);
+    if (recommendation && typeof confidence === "number" && confidence >= 0 && confidence <= 1)
+      return run.evaluate(proposalId, recommendation, confidence, reason);
     if (severity && reason && !verdict.recommendation) return run.object(proposalId, severity, reason);
   }
-  throw new Error(`the answer must be ${FORMS}; return that, or have takeSeat's "output" option make it. It was ${clip(JSON.stringify(answer) ?? "nothing", 200)}`);
+  throw new Error(
+    `the answer must be ${FORMS}; return that, or have takeSeat's "output" option make it. It was ${clip(JSON.stringify(answer) ?? "nothing", 200)}`,
+  );
 }

@@ -14,11 +14,15 @@ import { quote } from "./prompt.js";
  * @template Input, Result
  * @typedef {object} Options
  * @property {(message: Delivery) => Input | Promise<Input>} [input] What the framework is given for a message.
- * @property {(result: Result, message: Delivery) => unknown} [output] The reply: a string, a value to send as JSON, or nothing.
- * @property {(message: Delivery) => boolean} [answers] Whether a message is answered, or only added to the history. By default all but replies are, and a reply of the type `question`.
- * @property {(message: Delivery) => string} [conversation] Names the history that a message belongs to. By default its channel, or else its sender.
+ * @property {(result: Result, message: Delivery) => unknown} [output] The reply: a string, a value to send as JSON, or
+ *   nothing.
+ * @property {(message: Delivery) => boolean} [answers] Whether a message is answered, or only added to the history. By
+ *   default all but replies are, and a reply of the type `question`.
+ * @property {(message: Delivery) => string} [conversation] Names the history that a message belongs to. By default its
+ *   channel, or else its sender.
  * @property {number} [historyBytes] What is kept of each conversation. With 0, nothing is.
- * @property {boolean | ((message: Delivery) => boolean)} [steering] Which urgent mail joins the prompt of work under way. By default all.
+ * @property {boolean | ((message: Delivery) => boolean)} [steering] Which urgent mail joins the prompt of work under
+ *   way. By default all.
  */
 
 const conversations = new Shelf("conversations");
@@ -39,9 +43,16 @@ export function settingsOf({
     conversation,
     historyBytes,
     steers: steering === true ? () => true : steering,
-    /** @param {Context} c @param {string} key */
+    /**
+     * @param {Context} c
+     * @param {string} key
+     */
     load: (c, key) => (historyBytes ? conversations.get(c, key) : undefined),
-    /** @param {Context} c @param {string} key @param {unknown} history */
+    /**
+     * @param {Context} c
+     * @param {string} key
+     * @param {unknown} history
+     */
     save: (c, key, history) => void (historyBytes && conversations.set(c, key, history)),
   };
 }
@@ -93,7 +104,8 @@ export const isNothing = (value) => value === undefined || value === null || val
  * @template M, Input, Result
  * @param {Dialect<M> & {
  *   input(message: Delivery): Input,
- *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result, messages: M[] }>,
+ *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result,
+ * messages: M[] }>,
  *   output(result: Result): unknown,
  * }} framework `run` gives the whole conversation as it then stands
  * @param {Options<Input, Result>} options
@@ -107,7 +119,9 @@ export function serveChat(framework, options) {
     let history = load(c, key) ?? [];
     if (answers(message)) {
       const exchange = new Exchange(c, { message }, steers);
-      const { result, messages } = await exchange.run(async () => framework.run(history, await input(message), { message, signal: exchange.signal }));
+      const { result, messages } = await exchange.run(async () =>
+        framework.run(history, await input(message), { message, signal: exchange.signal }),
+      );
       const answer = await output(result, message);
       if (!isNothing(answer)) c.reply(...contentOf(answer));
       history = withSteering(messages, framework, exchange.steering);

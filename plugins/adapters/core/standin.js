@@ -23,6 +23,8 @@ export function standIn(body) {
     choices: [{ index: 0, [stream ? "delta" : "message"]: message, finish_reason: "stop" }],
     usage: { prompt_tokens: 0, completion_tokens: 0, total_tokens: 0 },
   });
-  const [text, type] = stream ? [`data: ${completion}\n\ndata: [DONE]\n\n`, "text/event-stream"] : [completion, "application/json"];
+  const [text, type] = stream
+    ? [`data: ${completion}\n\ndata: [DONE]\n\n`, "text/event-stream"]
+    : [completion, "application/json"];
   return new Response(text, { headers: { "content-type": type } });
 }

@@ -12,9 +12,11 @@ import { clip } from "./prompt.js";
  */
 export function grantedTools(names = agent.granted.filter((name) => Object.hasOwn(operations, name))) {
   return names.map((name) => {
-    if (!Object.hasOwn(operations, name)) throw new Error(`busTools: ${JSON.stringify(name)} is not one of ${Object.keys(operations).join(", ")}`);
+    if (!Object.hasOwn(operations, name))
+      throw new Error(`busTools: ${JSON.stringify(name)} is not one of ${Object.keys(operations).join(", ")}`);
     const { description, grant, schema } = operations[name];
-    if (grant !== "none" && !agent.granted.includes(name)) throw new Error(`busTools: ${name} is not granted; in macp.yaml, this plugin's entry needs permissions.${grant}`);
+    if (grant !== "none" && !agent.granted.includes(name))
+      throw new Error(`busTools: ${name} is not granted; in macp.yaml, this plugin's entry needs permissions.${grant}`);
     return { name, description, schema, run: (input) => clip(run(name, input)) };
   });
 }

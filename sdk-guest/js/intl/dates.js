@@ -67,14 +67,27 @@ function keepLocaleData({ locale, data }) {
     for (const style in styles) styles[style] = tidy(styles[style]);
   }
   const intervalFormats = { intervalFormatFallback: data.intervalFormats.intervalFormatFallback };
-  const kept = { ...data, ca: ["gregory"], formats: {}, calendarData: {}, intervalFormats, intervalFormatTemplates: undefined };
+  const kept = {
+    ...data,
+    ca: ["gregory"],
+    formats: {},
+    calendarData: {},
+    intervalFormats,
+    intervalFormatTemplates: undefined,
+  };
   dataByLocale[locale] = { data: kept, patterns };
 }
 
-/** The names of each zone in a locale whose data is loaded. @param {string} dataLocale */
+/**
+ * The names of each zone in a locale whose data is loaded.
+ * @param {string} dataLocale
+ */
 export const zoneNamesIn = (dataLocale) => dataByLocale[dataLocale].data.timeZoneName;
 
-/** Makes an `__addTZData` that unpacks a zone's history when it is first read. @param {any} DateTimeFormat */
+/**
+ * Makes an `__addTZData` that unpacks a zone's history when it is first read.
+ * @param {any} DateTimeFormat
+ */
 function lazyZoneAdder(DateTimeFormat) {
   const { __addTZData: addZones, tzData: zones } = DateTimeFormat;
   return (/** @type {{ zones: string[], offsets: string }} */ data) => {
@@ -101,7 +114,9 @@ function lazyZoneAdder(DateTimeFormat) {
  */
 export function withDefaultFields(options, required, defaults) {
   if ((required === "date" && options.timeStyle) || (required === "time" && options.dateStyle)) {
-    throw new TypeError(`a ${required} alone cannot be formatted with ${required === "date" ? "timeStyle" : "dateStyle"}`);
+    throw new TypeError(
+      `a ${required} alone cannot be formatted with ${required === "date" ? "timeStyle" : "dateStyle"}`,
+    );
   }
   const deciding = { date: DATE_FIELDS, time: TIME_FIELDS, any: [...DATE_FIELDS, ...TIME_FIELDS] }[required];
   if ([...deciding, "dateStyle", "timeStyle"].some((field) => options[field] !== undefined)) return options;
@@ -112,34 +127,55 @@ export function withDefaultFields(options, required, defaults) {
   };
 }
 
-/** The fields that the options ask for. @param {Options} options */
+/**
+ * The fields that the options ask for.
+ * @param {Options} options
+ */
 export const fieldsOf = (options) => FIELDS.filter((field) => options[field] !== undefined);
 
-/** A set of fields, as one bit for each. @param {string[]} fields */
+/**
+ * A set of fields, as one bit for each.
+ * @param {string[]} fields
+ */
 const maskOf = (fields) => fields.reduce((mask, field) => mask | (1 << FIELDS.indexOf(field)), 0);
 
 /** @type {Map<string, number>} */
 const masksOfWords = new Map();
 
-/** The fields of a skeleton. Thousands of skeletons are made of the same few words. @param {string} skeleton */
+/**
+ * The fields of a skeleton. Thousands of skeletons are made of the same few words.
+ * @param {string} skeleton
+ */
 function maskOfSkeleton(skeleton) {
   const unquoted = skeleton.includes("'") ? skeleton.replace(/'[^']*'/g, "") : skeleton;
   let mask = 0;
   for (const word of unquoted.split(" ")) {
-    if (!masksOfWords.has(word)) masksOfWords.set(word, maskOf(FIELDS.filter((field) => FIELD_LETTERS[field].test(word))));
+    if (!masksOfWords.has(word))
+      masksOfWords.set(word, maskOf(FIELDS.filter((field) => FIELD_LETTERS[field].test(word))));
     mask |= Number(masksOfWords.get(word));
   }
   return mask;
 }
 
-/** FormatJS has no pattern for a date with a zone and no time, and joins the two. @param {Options} options */
-export const isDateWithZone = (options) => options.timeZoneName !== undefined && TIME_FIELDS.every((field) => options[field] === undefined);
+/**
+ * FormatJS has no pattern for a date with a zone and no time, and joins the two.
+ * @param {Options} options
+ */
+export const isDateWithZone = (options) =>
+  options.timeZoneName !== undefined && TIME_FIELDS.every((field) => options[field] === undefined);
 
-/** The sets of fields whose patterns can serve the options. @param {Options} options */
+/**
+ * The sets of fields whose patterns can serve the options.
+ * @param {Options} options
+ */
 function fieldSetsFor(options) {
   // A style has its own pattern, unless its clock is changed.
   if (options.dateStyle || options.timeStyle) {
-    return [["hour", "minute"], ["hour", "minute", "second"], ["hour", "minute", "second", "timeZoneName"]];
+    return [
+      ["hour", "minute"],
+      ["hour", "minute", "second"],
+      ["hour", "minute", "second", "timeZoneName"],
+    ];
   }
   const addedByFormatJS = [isDateWithZone(options) && "timeZoneName", options.second && "fractionalSecondDigits"];
   return [fieldsOf(options).filter((field) => !addedByFormatJS.includes(field))];
@@ -153,14 +189,17 @@ function fieldSetsFor(options) {
  * @param {Options} options with its default fields
  */
 export function offerPatterns(dataLocale, locale, options) {
-  const calendar = options.calendar ?? locale.calendar ?? REGIONAL_CALENDARS.get(String(locale.maximize().region)) ?? "gregory";
+  const calendar =
+    options.calendar ?? locale.calendar ?? REGIONAL_CALENDARS.get(String(locale.maximize().region)) ?? "gregory";
   if (calendar !== "gregory") {
     throw new RangeError(`a plugin's Intl does not have the calendar "${calendar}"; ask for the calendar "gregory"`);
   }
   const { data, patterns } = dataByLocale[dataLocale];
   const offered = fieldSetsFor(options).flatMap((fields) => patterns.get(maskOf(fields)) ?? []);
   if (offered.length === 0) {
-    throw new RangeError(`a plugin's Intl has no pattern for just ${fieldsOf(options).join(", ")}; ask for more fields, or format them apart`);
+    throw new RangeError(
+      `a plugin's Intl has no pattern for just ${fieldsOf(options).join(", ")}; ask for more fields, or format them apart`,
+    );
   }
   const gregory = Object.fromEntries(offered.map(([skeleton, pattern]) => [skeleton, tidy(pattern)]));
   addLocaleData({ locale: dataLocale, data: { ...data, formats: { gregory } } });

@@ -6,7 +6,10 @@ import { CLASSES, defineLocale } from "./load.js";
 import { checkZoneNames } from "./zone-names.js";
 
 /** @import { ClassName } from "./load.js" */
-/** @typedef {Record<ClassName, [dataLocale: string, load: () => void] | undefined>} LocaleData where each class gets one locale's data */
+/**
+ * @typedef {Record<ClassName, [dataLocale: string, load: () => void] | undefined>} LocaleData where each class gets one
+ *   locale's data
+ */
 
 const DEFAULT_LOCALE = "en-US";
 const CACHED_FORMATTERS = 100;
@@ -20,10 +23,18 @@ const intl = Object.defineProperty({}, Symbol.toStringTag, { value: "Intl" });
  */
 let bundled;
 
-/** @param {object} target @param {string} name @param {unknown} value */
-const define = (target, name, value) => Object.defineProperty(target, name, { value, writable: true, configurable: true });
+/**
+ * @param {object} target
+ * @param {string} name
+ * @param {unknown} value
+ */
+const define = (target, name, value) =>
+  Object.defineProperty(target, name, { value, writable: true, configurable: true });
 
-/** Tags that mean the same, such as "de" and "de-DE", have one key. @param {string} tag */
+/**
+ * Tags that mean the same, such as "de" and "de-DE", have one key.
+ * @param {string} tag
+ */
 function keyOf(tag) {
   return new Intl.Locale(tag).maximize().baseName;
 }
@@ -37,16 +48,26 @@ function dataFor(tag) {
   return bundledByKey.get(keyOf(tag));
 }
 
-/** The first of the locales that a class has data for. @param {ClassName} name @param {any} locales */
+/**
+ * The first of the locales that a class has data for.
+ * @param {ClassName} name
+ * @param {any} locales
+ */
 function chooseLocale(name, locales) {
   const tags = Intl.getCanonicalLocales(locales);
   // "default" is a common way to ask for the default, and names no language.
   const chosen = tags.length === 0 ? DEFAULT_LOCALE : tags.find((tag) => tag === "default" || dataFor(tag)?.[name]);
   if (chosen) return chosen === "default" ? DEFAULT_LOCALE : chosen;
-  throw new RangeError(`this plugin was built without the locale "${tags[0]}"; add "macp": {"locales": ["${new Intl.Locale(tags[0]).baseName}"]} to its package.json`);
+  throw new RangeError(
+    `this plugin was built without the locale "${tags[0]}"; add "macp": {"locales": ["${new Intl.Locale(tags[0]).baseName}"]} to its package.json`,
+  );
 }
 
-/** Loads a locale's data for a class, and returns the name that it has there. @param {ClassName} name @param {string} tag */
+/**
+ * Loads a locale's data for a class, and returns the name that it has there.
+ * @param {ClassName} name
+ * @param {string} tag
+ */
 function loadData(name, tag) {
   const { needs } = CLASSES[name];
   if (needs) loadData(needs, tag);
@@ -57,11 +78,16 @@ function loadData(name, tag) {
   return dataLocale;
 }
 
-/** Copies options, with those that are inherited or have a getter. @param {any} options @returns {any} */
+/**
+ * Copies options, with those that are inherited or have a getter.
+ * @param {any} options
+ * @returns {any}
+ */
 function ownOptions(options = {}) {
   if (options === null) throw new TypeError("the options cannot be null");
   const names = [];
-  for (let level = Object(options); level && level !== Object.prototype; level = Object.getPrototypeOf(level)) names.push(...Object.getOwnPropertyNames(level));
+  for (let level = Object(options); level && level !== Object.prototype; level = Object.getPrototypeOf(level))
+    names.push(...Object.getOwnPropertyNames(level));
   return Object.fromEntries(names.map((name) => [name, options[name]]));
 }
 
@@ -98,14 +124,18 @@ function construct(name, Class, [locales, anyOptions], newTarget) {
   return formatter;
 }
 
-/** Defines a class, behind the checks of `construct`. @param {ClassName} name */
+/**
+ * Defines a class, behind the checks of `construct`.
+ * @param {ClassName} name
+ */
 function defineClass(name) {
   const { needs, define: defineUnchecked } = CLASSES[name];
   void intl.Locale;
   if (needs) void intl[needs];
   defineUnchecked();
   const Class = intl[name];
-  Class.supportedLocalesOf = (/** @type {any} */ locales) => Intl.getCanonicalLocales(locales).filter((tag) => dataFor(tag)?.[name]);
+  Class.supportedLocalesOf = (/** @type {any} */ locales) =>
+    Intl.getCanonicalLocales(locales).filter((tag) => dataFor(tag)?.[name]);
   const checked = new Proxy(Class, {
     construct: (_, args, newTarget) => construct(name, Class, args, newTarget),
     apply: (_, _this, args) => construct(name, Class, args, Class),
@@ -118,7 +148,12 @@ function defineClass(name) {
 /** @type {Map<string, { format(value: any): string }>} */
 const formatters = new Map();
 
-/** A formatter takes far longer to make than to use. @param {ClassName} name @param {any} locales @param {object} options */
+/**
+ * A formatter takes far longer to make than to use.
+ * @param {ClassName} name
+ * @param {any} locales
+ * @param {object} options
+ */
 function cachedFormatter(name, locales, options) {
   const key = JSON.stringify([name, String(locales ?? ""), options]);
   const formatter = formatters.get(key) ?? new intl[name](locales, options);
@@ -128,21 +163,41 @@ function cachedFormatter(name, locales, options) {
 }
 
 function defineMethods() {
-  const dateMethods = /** @type {const} */ ([["toLocaleString", "any", "all"], ["toLocaleDateString", "date", "date"], ["toLocaleTimeString", "time", "time"]]);
+  const dateMethods = /** @type {const} */ ([
+    ["toLocaleString", "any", "all"],
+    ["toLocaleDateString", "date", "date"],
+    ["toLocaleTimeString", "time", "time"],
+  ]);
   for (const [method, required, defaults] of dateMethods) {
-    define(Date.prototype, method, /** @this {Date} @param {any} locales */ function (locales, options = {}) {
-      if (Number.isNaN(this.getTime())) return "Invalid Date";
-      return cachedFormatter("DateTimeFormat", locales, withDefaultFields(ownOptions(options), required, defaults)).format(this);
-    });
+    define(
+      Date.prototype,
+      method,
+      /** @this {Date} @param {any} locales */ function (locales, options = {}) {
+        if (Number.isNaN(this.getTime())) return "Invalid Date";
+        return cachedFormatter(
+          "DateTimeFormat",
+          locales,
+          withDefaultFields(ownOptions(options), required, defaults),
+        ).format(this);
+      },
+    );
   }
   for (const prototype of [Number.prototype, BigInt.prototype]) {
-    define(prototype, "toLocaleString", /** @this {number} @param {any} locales */ function (locales, options = {}) {
-      return cachedFormatter("NumberFormat", locales, ownOptions(options)).format(this.valueOf());
-    });
+    define(
+      prototype,
+      "toLocaleString",
+      /** @this {number} @param {any} locales */ function (locales, options = {}) {
+        return cachedFormatter("NumberFormat", locales, ownOptions(options)).format(this.valueOf());
+      },
+    );
   }
 }
 
-/** Gives Intl members that `load` defines when one of them is first read. @param {string[]} names @param {() => void} load */
+/**
+ * Gives Intl members that `load` defines when one of them is first read.
+ * @param {string[]} names
+ * @param {() => void} load
+ */
 function defineLazily(names, load) {
   for (const name of names) {
     Object.defineProperty(intl, name, {
@@ -160,7 +215,10 @@ function defineLazily(names, load) {
   }
 }
 
-/** Defines Intl and the methods that go with it. The build calls it. @param {typeof bundled} locales */
+/**
+ * Defines Intl and the methods that go with it. The build calls it.
+ * @param {typeof bundled} locales
+ */
 export function install(locales) {
   bundled = locales;
   define(globalThis, "Intl", intl);

@@ -10,7 +10,10 @@ export const CLASSES = {
   PluralRules: { define: () => require("@formatjs/intl-pluralrules/polyfill-force.js") },
   NumberFormat: { needs: "PluralRules", define: () => require("@formatjs/intl-numberformat/polyfill-force.js") },
   ListFormat: { define: () => require("@formatjs/intl-listformat/polyfill-force.js") },
-  RelativeTimeFormat: { needs: "NumberFormat", define: () => require("@formatjs/intl-relativetimeformat/polyfill-force.js") },
+  RelativeTimeFormat: {
+    needs: "NumberFormat",
+    define: () => require("@formatjs/intl-relativetimeformat/polyfill-force.js"),
+  },
   DateTimeFormat: { needs: "NumberFormat", define: defineDateTimeFormat },
 };
 
@@ -19,5 +22,6 @@ export function defineLocale() {
   require("@formatjs/intl-getcanonicallocales/polyfill-force.js");
   require("@formatjs/intl-locale/polyfill-force.js");
   // These would list what a plugin has, and not what the locale uses.
-  for (const name of ["getCalendars", "getCollations", "getNumberingSystems", "getTimeZones"]) Reflect.deleteProperty(Intl.Locale.prototype, name);
+  for (const name of ["getCalendars", "getCollations", "getNumberingSystems", "getTimeZones"])
+    Reflect.deleteProperty(Intl.Locale.prototype, name);
 }

@@ -11,7 +11,10 @@ const HOUR = 3600;
  */
 let packed = { zones: /** @type {string[]} */ ([]), offsets: "" };
 
-/** Keeps FormatJS's zones, which are far cheaper to search than to unpack. @param {typeof packed} data */
+/**
+ * Keeps FormatJS's zones, which are far cheaper to search than to unpack.
+ * @param {typeof packed} data
+ */
 export function keepZones(data) {
   packed = data;
 }
@@ -26,7 +29,9 @@ const standardName = (names) => (names?.long ?? names?.short)?.[0];
  * @param {string} name
  */
 function offsetOfName(namesByZone, name) {
-  const zones = packed.zones.filter((zone) => standardName(namesByZone[zone.slice(0, zone.indexOf("|"))]) === name).map((zone) => `${zone}|`);
+  const zones = packed.zones
+    .filter((zone) => standardName(namesByZone[zone.slice(0, zone.indexOf("|"))]) === name)
+    .map((zone) => `${zone}|`);
   const latest = zones.map((zone) => {
     const end = zone.lastIndexOf(",0|");
     return zone.slice(zone.lastIndexOf(",", end - 1) + 1, end);
@@ -50,16 +55,26 @@ export function checkZoneNames(formatter, namesByZone) {
   const style = timeZoneName ?? (timeStyle === "full" ? "long" : timeStyle === "long" ? "short" : "");
   const names = namesByZone[timeZone];
   const name = standardName(names);
-  const namedOffset = name && ["short", "long", "longGeneric"].includes(style) ? offsetOfName(namesByZone, name) : undefined;
+  const namedOffset =
+    name && ["short", "long", "longGeneric"].includes(style) ? offsetOfName(namesByZone, name) : undefined;
   if (namedOffset === undefined) return;
 
   const inEnglish = new Intl.DateTimeFormat("en-US", { timeZone, hour: "numeric", timeZoneName: "longOffset" });
-  const asOffset = new Intl.DateTimeFormat(locale, { timeZone, numberingSystem, hour: "numeric", timeZoneName: style === "short" ? "shortOffset" : "longOffset" });
+  const asOffset = new Intl.DateTimeFormat(locale, {
+    timeZone,
+    numberingSystem,
+    hour: "numeric",
+    timeZoneName: style === "short" ? "shortOffset" : "longOffset",
+  });
   const standard = [names.long?.[0], names.short?.[0]];
 
-  /** @param {string} shown @param {Date | number} date */
+  /**
+   * @param {string} shown
+   * @param {Date | number} date
+   */
   const isTrue = (shown, date) => {
-    const [, sign, hours = 0, minutes = 0] = /([+-])(\d\d):(\d\d)/.exec(zoneNameIn(inEnglish.formatToParts(date))) ?? [];
+    const [, sign, hours = 0, minutes = 0] =
+      /([+-])(\d\d):(\d\d)/.exec(zoneNameIn(inEnglish.formatToParts(date))) ?? [];
     const ahead = (sign === "-" ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * 60) - namedOffset;
     const isDaylight = ahead > 0 && ahead <= HOUR;
     if (style === "longGeneric") return ahead === 0 || isDaylight;
@@ -68,8 +83,18 @@ export function checkZoneNames(formatter, namesByZone) {
   const unchecked = formatter.formatToParts.bind(formatter);
   /** @param {Date | number} [date] */
   const formatToParts = (date = Date.now()) =>
-    unchecked(date).map((part) => (part.type !== "timeZoneName" || isTrue(part.value, date) ? part : { ...part, value: zoneNameIn(asOffset.formatToParts(date)) }));
+    unchecked(date).map((part) =>
+      part.type !== "timeZoneName" || isTrue(part.value, date)
+        ? part
+        : { ...part, value: zoneNameIn(asOffset.formatToParts(date)) },
+    );
   /** @param {Date | number} [date] */
-  const format = (date) => formatToParts(date).map(({ value }) => value).join("");
-  Object.defineProperties(formatter, { formatToParts: { value: formatToParts, configurable: true }, format: { value: format, configurable: true } });
+  const format = (date) =>
+    formatToParts(date)
+      .map(({ value }) => value)
+      .join("");
+  Object.defineProperties(formatter, {
+    formatToParts: { value: formatToParts, configurable: true },
+    format: { value: format, configurable: true },
+  });
 }

@@ -34,7 +34,11 @@ export function bind(fn) {
 const { then } = Promise.prototype;
 // oxlint-disable-next-line no-thenable
 Promise.prototype.then = /** @type {any} */ (
-  /** @this {Promise<unknown>} @param {any} fulfilled @param {any} rejected */
+  /**
+   * @this {Promise<unknown>}
+   * @param {any} fulfilled
+   * @param {any} rejected
+   */
   function (fulfilled, rejected) {
     return then.call(this, bind(fulfilled), bind(rejected));
   }

@@ -25,9 +25,13 @@ export class Blob {
     contentOf = (blob) => blob.#content;
   }
 
-  /** @param {Iterable<BlobPart>} parts @param {{ type?: string } | null} [options] */
+  /**
+   * @param {Iterable<BlobPart>} parts
+   * @param {{ type?: string } | null} [options]
+   */
   constructor(parts = [], options) {
-    if (typeof parts !== "object" || !parts?.[Symbol.iterator]) throw new TypeError("the parts of a Blob must be a list");
+    if (typeof parts !== "object" || !parts?.[Symbol.iterator])
+      throw new TypeError("the parts of a Blob must be a list");
     this.#content = concat(Array.from(parts, bytesOfPart));
     // The type ends up in a header.
     const type = String(options?.type ?? "");
@@ -42,7 +46,11 @@ export class Blob {
     return this.#type;
   }
 
-  /** @param {number} [start] @param {number} [end] @param {string} [type] */
+  /**
+   * @param {number} [start]
+   * @param {number} [end]
+   * @param {string} [type]
+   */
   slice(start, end, type) {
     return new Blob([this.#content.subarray(start, end)], { type });
   }
@@ -69,7 +77,11 @@ export class Blob {
 }
 
 export class File extends Blob {
-  /** @param {Iterable<BlobPart>} parts @param {string} name @param {{ type?: string, lastModified?: number } | null} [options] */
+  /**
+   * @param {Iterable<BlobPart>} parts
+   * @param {string} name
+   * @param {{ type?: string, lastModified?: number } | null} [options]
+   */
   constructor(parts, name, options) {
     if (name === undefined) throw new TypeError("a File needs a name");
     super(parts, options);

@@ -7,14 +7,20 @@ import { AbortSignal } from "./events.js";
 import { decodeForm, encodeForm, FormData } from "./form.js";
 import { bytesOf, concat, isBytes, TextDecoder, TextEncoder } from "./text.js";
 
-/** @typedef {string | URLSearchParams | Blob | FormData | ArrayBuffer | ArrayBufferView | ReadableStream<Uint8Array> | null | undefined} Content */
+/**
+ * @typedef {string | URLSearchParams | Blob | FormData | ArrayBuffer | ArrayBufferView | ReadableStream<Uint8Array> |
+ *   null | undefined} Content
+ */
 
 class Body {
   /** @type {Uint8Array | ReadableStream<Uint8Array> | null} */
   #content = null;
   bodyUsed = false;
 
-  /** @param {Content} content @param {any} headers */
+  /**
+   * @param {Content} content
+   * @param {any} headers
+   */
   constructor(content, headers) {
     this.headers = new Headers(headers);
     if (content instanceof ReadableStream) {
@@ -77,10 +83,16 @@ class Body {
   }
 }
 
-/** @typedef {{ method?: string, headers?: unknown, body?: Content, signal?: AbortSignal | null, redirect?: string }} RequestInit */
+/**
+ * @typedef {{ method?: string, headers?: unknown, body?: Content, signal?: AbortSignal | null, redirect?: string }}
+ *   RequestInit
+ */
 
 export class Request extends Body {
-  /** @param {Request | URL | string} input @param {RequestInit} init */
+  /**
+   * @param {Request | URL | string} input
+   * @param {RequestInit} init
+   */
   constructor(input, init = {}) {
     const from = input instanceof Request ? input : undefined;
     super(init.body ?? from?.copyContent(), init.headers ?? from?.headers);
@@ -105,7 +117,10 @@ export class Response extends Body {
   url = "";
   redirected = false;
 
-  /** @param {Content} [content] @param {ResponseInit} init */
+  /**
+   * @param {Content} [content]
+   * @param {ResponseInit} init
+   */
   constructor(content, { status = 200, statusText = "", headers } = {}) {
     super(content, headers);
     this.status = status;
@@ -113,7 +128,10 @@ export class Response extends Body {
     this.ok = status >= 200 && status < 300;
   }
 
-  /** @param {unknown} value @param {ResponseInit} [init] */
+  /**
+   * @param {unknown} value
+   * @param {ResponseInit} [init]
+   */
   static json(value, init) {
     const response = new Response(new TextEncoder().encode(JSON.stringify(value)), init);
     if (!response.headers.has("content-type")) response.headers.set("content-type", "application/json");

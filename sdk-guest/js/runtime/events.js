@@ -14,7 +14,10 @@ export class Event {
 }
 
 export class CustomEvent extends Event {
-  /** @param {string} type @param {{ detail?: unknown }} [init] */
+  /**
+   * @param {string} type
+   * @param {{ detail?: unknown }} [init]
+   */
   constructor(type, init) {
     super(type);
     this.detail = init?.detail ?? null;
@@ -27,14 +30,21 @@ export class EventTarget {
   /** @type {Record<string, Map<Listener, { once?: boolean }>>} */
   #listeners = Object.create(null);
 
-  /** @param {string} type @param {Listener} listener @param {{ once?: boolean, signal?: AbortSignal }} [options] */
+  /**
+   * @param {string} type
+   * @param {Listener} listener
+   * @param {{ once?: boolean, signal?: AbortSignal }} [options]
+   */
   addEventListener(type, listener, options) {
     if (options?.signal?.aborted) return;
     (this.#listeners[type] ??= new Map()).set(listener, { once: options?.once });
     options?.signal?.addEventListener("abort", () => this.removeEventListener(type, listener));
   }
 
-  /** @param {string} type @param {Listener} listener */
+  /**
+   * @param {string} type
+   * @param {Listener} listener
+   */
   removeEventListener(type, listener) {
     this.#listeners[type]?.delete(listener);
   }
@@ -89,7 +99,10 @@ export class AbortSignal extends EventTarget {
   }
 }
 
-/** @param {AbortSignal} signal @param {unknown} reason */
+/**
+ * @param {AbortSignal} signal
+ * @param {unknown} reason
+ */
 function abort(signal, reason = new DOMException("The operation was aborted", "AbortError")) {
   if (!signal.aborted) {
     const event = new Event("abort");

@@ -12,7 +12,10 @@ class Transfer {
   #wake = () => {};
   #onAbort = () => this.cancel();
 
-  /** @param {Request} request @param {Uint8Array} body */
+  /**
+   * @param {Request} request
+   * @param {Uint8Array} body
+   */
   constructor(request, body) {
     this.#signal = request.signal;
     this.#signal.throwIfAborted();
@@ -93,7 +96,10 @@ export async function fetch(...args) {
   return Object.assign(new Response(content, { status, headers }), { url, redirected });
 }
 
-/** @param {Transfer} transfer @param {Uint8Array} first */
+/**
+ * @param {Transfer} transfer
+ * @param {Uint8Array} first
+ */
 function streamOf(transfer, first) {
   return new ReadableStream({
     start: (controller) => void (first.length && controller.enqueue(first)),

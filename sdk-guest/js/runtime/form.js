@@ -33,7 +33,10 @@ export class FormData {
     this.#entries.push(entryOf(...args));
   }
 
-  /** Puts the value in the place of the first one of that name. @param {Parameters<typeof entryOf>} args */
+  /**
+   * Puts the value in the place of the first one of that name.
+   * @param {Parameters<typeof entryOf>} args
+   */
   set(...args) {
     const entry = entryOf(...args);
     const first = this.#entries.findIndex(([name]) => name === entry[0]);
@@ -74,7 +77,10 @@ export class FormData {
     return this.entries().map(([, value]) => value);
   }
 
-  /** @param {(value: string | File, name: string, form: FormData) => void} fn @param {unknown} [thisArg] */
+  /**
+   * @param {(value: string | File, name: string, form: FormData) => void} fn
+   * @param {unknown} [thisArg]
+   */
   forEach(fn, thisArg) {
     for (const [name, value] of this) fn.call(thisArg, value, name, this);
   }
@@ -90,7 +96,10 @@ export class FormData {
 
 /** @param {string} text */
 const withCRLF = (text) => text.replace(/\r\n?|\n/g, "\r\n");
-/** Keeps a name from ending its header. @param {string} name */
+/**
+ * Keeps a name from ending its header.
+ * @param {string} name
+ */
 const escapeName = (name) => name.replace(/["\r\n]/g, encodeURIComponent);
 /** @param {string} name */
 const unescapeName = (name) => name.replace(/%22|%0D|%0A/gi, decodeURIComponent);
@@ -107,7 +116,10 @@ export function encodeForm(form) {
     if (typeof value === "string") {
       parts.push("\r\n\r\n", withCRLF(value));
     } else {
-      parts.push(`; filename="${escapeName(value.name)}"\r\nContent-Type: ${value.type || "application/octet-stream"}\r\n\r\n`, value);
+      parts.push(
+        `; filename="${escapeName(value.name)}"\r\nContent-Type: ${value.type || "application/octet-stream"}\r\n\r\n`,
+        value,
+      );
     }
     parts.push("\r\n");
   }
@@ -117,7 +129,10 @@ export function encodeForm(form) {
 /** @param {Uint8Array} bytes */
 const decodeText = (bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
 
-/** @param {Uint8Array} bytes @param {string} contentType */
+/**
+ * @param {Uint8Array} bytes
+ * @param {string} contentType
+ */
 export function decodeForm(bytes, contentType) {
   const form = new FormData();
   const boundary = parametersOf(contentType).get("boundary");
@@ -131,13 +146,19 @@ export function decodeForm(bytes, contentType) {
   return form;
 }
 
-/** The `; name=value` pairs of a header. @param {string} header */
+/**
+ * The `; name=value` pairs of a header.
+ * @param {string} header
+ */
 function parametersOf(header) {
   const pairs = header.matchAll(/;\s*([^\s=;]+)=(?:"((?:\\"(?!\s*(?:;|$))|[^"])*)"|([^\s;]*))/g);
   return new Map(pairs.map(([, name, quoted, plain]) => [name.toLowerCase(), quoted?.replaceAll('\\"', '"') ?? plain]));
 }
 
-/** @param {Uint8Array} bytes @param {string} boundary */
+/**
+ * @param {Uint8Array} bytes
+ * @param {string} boundary
+ */
 function* partsOf(bytes, boundary) {
   // The line break before a boundary belongs to it, and the first one has none.
   const body = contentOf(new Blob(["\r\n", bytes]));
@@ -150,7 +171,10 @@ function* partsOf(bytes, boundary) {
   }
 }
 
-/** @param {Uint8Array} part @returns {Entry} */
+/**
+ * @param {Uint8Array} part
+ * @returns {Entry}
+ */
 function decodePart(part) {
   const start = endOf("\r\n\r\n", part, 0);
   const headers = decodeText(part.subarray(0, start));

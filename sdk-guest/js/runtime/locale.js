@@ -3,19 +3,32 @@
 
 /** @typedef {string | Intl.Locale | (string | Intl.Locale)[] | undefined} Locales */
 
-/** @param {object} prototype @param {Record<string, Function>} methods */
+/**
+ * @param {object} prototype
+ * @param {Record<string, Function>} methods
+ */
 function replaceMethods(prototype, methods) {
-  for (const [name, value] of Object.entries(methods)) Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+  for (const [name, value] of Object.entries(methods))
+    Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
 }
 
-/** The first of the locales, in lower case, or undefined for the default. @param {Locales} locales */
+/**
+ * The first of the locales, in lower case, or undefined for the default.
+ * @param {Locales} locales
+ */
 const firstOf = (locales) => [locales ?? []].flat()[0]?.toString().toLowerCase();
 
 function lacksIntl() {
-  throw new TypeError('this plugin was built without Intl, which the build did not see it use; add "macp": {"locales": ["en"]} to its package.json');
+  throw new TypeError(
+    'this plugin was built without Intl, which the build did not see it use; add "macp": {"locales": ["en"]} to its package.json',
+  );
 }
 
-replaceMethods(Date.prototype, { toLocaleString: lacksIntl, toLocaleDateString: lacksIntl, toLocaleTimeString: lacksIntl });
+replaceMethods(Date.prototype, {
+  toLocaleString: lacksIntl,
+  toLocaleDateString: lacksIntl,
+  toLocaleTimeString: lacksIntl,
+});
 replaceMethods(Number.prototype, { toLocaleString: lacksIntl });
 replaceMethods(BigInt.prototype, { toLocaleString: lacksIntl });
 
@@ -24,17 +37,25 @@ const LOCALIZE = "toLocaleString";
 
 for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.prototype)]) {
   replaceMethods(prototype, {
-    /** @this {ArrayLike<any>} @param {unknown} locales @param {unknown} options */
+    /**
+     * @this {ArrayLike<any>}
+     * @param {unknown} locales
+     * @param {unknown} options
+     */
     toLocaleString(locales, options) {
       return Array.from(this, (item) => item?.[LOCALIZE](locales, options)).join(",");
     },
   });
 }
 
-/** @param {Locales} locales @param {string[]} languages those with rules of their own for the change */
+/**
+ * @param {Locales} locales
+ * @param {string[]} languages those with rules of their own for the change
+ */
 function requireCommonCasing(locales, languages) {
   const language = firstOf(locales)?.split("-")[0] ?? "";
-  if (languages.includes(language)) throw new RangeError(`a plugin does not have the rules of "${language}" for changing case`);
+  if (languages.includes(language))
+    throw new RangeError(`a plugin does not have the rules of "${language}" for changing case`);
 }
 
 // Unicode's default order, which is also that of English. Other characters follow these, by code point.
@@ -68,7 +89,8 @@ function sortKey(text, numeric, strict) {
       accents.push(accent + 1);
       if (accent >= 0) continue;
       const place = CHARACTER_ORDER.indexOf(character);
-      if (place < 0 && strict) throw new RangeError(`a plugin does not know where ${JSON.stringify(character)} comes in a locale's order`);
+      if (place < 0 && strict)
+        throw new RangeError(`a plugin does not know where ${JSON.stringify(character)} comes in a locale's order`);
       letters.push(place < 0 ? CHARACTER_ORDER.length + Number(character.codePointAt(0)) : place);
       cases.push(Number(piece !== lower));
     }
@@ -76,7 +98,10 @@ function sortKey(text, numeric, strict) {
   return [letters, accents, cases];
 }
 
-/** @param {number[]} a @param {number[]} b */
+/**
+ * @param {number[]} a
+ * @param {number[]} b
+ */
 function compareWeights(a, b) {
   let i = 0;
   while (i < a.length && a[i] === b[i]) i++;
@@ -84,30 +109,57 @@ function compareWeights(a, b) {
 }
 
 replaceMethods(String.prototype, {
-  /** @this {string} @param {Locales} locales */
+  /**
+   * @this {string}
+   * @param {Locales} locales
+   */
   toLocaleLowerCase(locales) {
     requireCommonCasing(locales, ["az", "lt", "tr"]);
     return String(this).toLowerCase();
   },
 
-  /** @this {string} @param {Locales} locales */
+  /**
+   * @this {string}
+   * @param {Locales} locales
+   */
   toLocaleUpperCase(locales) {
     requireCommonCasing(locales, ["az", "el", "hy", "lt", "tr"]);
     return String(this).toUpperCase();
   },
 
-  /** @this {string} @param {string} other @param {Locales} locales @param {Intl.CollatorOptions} [options] */
+  /**
+   * @this {string}
+   * @param {string} other
+   * @param {Locales} locales
+   * @param {Intl.CollatorOptions} [options]
+   */
   localeCompare(other, locales, options) {
     const locale = firstOf(locales);
-    if (locale !== undefined && !/^en(-[a-z]{2})?$/.test(locale)) throw new RangeError(`a plugin can order text as English does, and not as "${locale}"`);
-    const { numeric = false, sensitivity = "variant", caseFirst = "false", ignorePunctuation, collation, usage = "sort" } = options ?? {};
-    if (!Object.hasOwn(LEVELS, sensitivity) || caseFirst === "upper" || ignorePunctuation || collation || usage !== "sort") {
+    if (locale !== undefined && !/^en(-[a-z]{2})?$/.test(locale))
+      throw new RangeError(`a plugin can order text as English does, and not as "${locale}"`);
+    const {
+      numeric = false,
+      sensitivity = "variant",
+      caseFirst = "false",
+      ignorePunctuation,
+      collation,
+      usage = "sort",
+    } = options ?? {};
+    if (
+      !Object.hasOwn(LEVELS, sensitivity) ||
+      caseFirst === "upper" ||
+      ignorePunctuation ||
+      collation ||
+      usage !== "sort"
+    ) {
       throw new RangeError("in a plugin, localeCompare has only the options numeric and sensitivity");
     }
     const strict = locale !== undefined || options !== undefined;
     const ours = sortKey(String(this), numeric, strict);
     const theirs = sortKey(String(other), numeric, strict);
-    return LEVELS[sensitivity].map((level) => compareWeights(ours[level], theirs[level])).find((order) => order !== 0) ?? 0;
+    return (
+      LEVELS[sensitivity].map((level) => compareWeights(ours[level], theirs[level])).find((order) => order !== 0) ?? 0
+    );
   },
 });
 

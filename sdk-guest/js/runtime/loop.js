@@ -14,7 +14,11 @@ let lastTimer = 0;
 function timerSetter(repeats) {
   return (/** @type {Function} */ fn, delay = 0, /** @type {unknown[]} */ ...args) => {
     const ms = Math.max(Number(delay) || 0, 0);
-    timers.set(++lastTimer, { due: performance.now() + ms, every: repeats ? Math.max(ms, 1) : undefined, fire: bind(() => fn(...args)) });
+    timers.set(++lastTimer, {
+      due: performance.now() + ms,
+      every: repeats ? Math.max(ms, 1) : undefined,
+      fire: bind(() => fn(...args)),
+    });
     return lastTimer;
   };
 }
@@ -45,7 +49,11 @@ function turn() {
   // Also when a timer is due, or a busy one would starve the requests.
   if (timeoutMs > 0 || listening) {
     const minPriority = mailWatchers.size ? Math.min(...[...mailWatchers].map((w) => w.minPriority)) : undefined;
-    const { readyRequestIds, mail } = call("wait", { timeoutMs, requestIds: [...awaited.keys()].slice(0, 64), minPriority });
+    const { readyRequestIds, mail } = call("wait", {
+      timeoutMs,
+      requestIds: [...awaited.keys()].slice(0, 64),
+      minPriority,
+    });
     for (const id of readyRequestIds) awaited.get(id)?.wake();
     if (mail) mailWatchers.forEach((watcher) => watcher.wake());
   }
@@ -73,7 +81,10 @@ export function settle(promise) {
   let outcome;
   promise.then(
     (value) => (outcome = () => value),
-    (error) => (outcome = () => { throw error; }),
+    (error) =>
+      (outcome = () => {
+        throw error;
+      }),
   );
   try {
     for (host("runJobs"); !outcome; host("runJobs")) {

@@ -11,7 +11,8 @@ link.call = host;
 link.summarize = (error) => {
   // The engine throws null when it has no room even for an error. The call
   // fails as a whole, so that the host names its limit and drops the instance.
-  if (error === null || (error instanceof Error && error.name === "InternalError" && error.message === "out of memory")) throw error;
+  if (error === null || (error instanceof Error && error.name === "InternalError" && error.message === "out of memory"))
+    throw error;
   return summarize(error);
 };
 link.watchMail = (minPriority, wake) => {

@@ -26,7 +26,8 @@ Object.assign(Error, { stackTraceLimit: 50 });
 export function summarize(error, depth = 0) {
   if (!(error instanceof Error)) return String(error);
   const frames = framesOf(error);
-  const frame = frames.find(({ line }) => line > 0) ?? frames.find(({ file }, i) => i === 0 && file.includes("node_modules/"));
+  const frame =
+    frames.find(({ line }) => line > 0) ?? frames.find(({ file }, i) => i === 0 && file.includes("node_modules/"));
   const cause = error.cause === undefined || depth === 3 ? "" : `; caused by ${summarize(error.cause, depth + 1)}`;
   return `${error}${frame ? ` (${placeName(frame)})` : ""}${cause}`;
 }

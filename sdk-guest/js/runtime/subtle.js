@@ -13,7 +13,8 @@ import { bytesOf, isBytes } from "./text.js";
 const HASHES = new Map(Object.entries({ "SHA-1": sha1, "SHA-256": sha256, "SHA-384": sha384, "SHA-512": sha512 }));
 
 /** @param {string} what */
-const unsupported = (what) => new DOMException(`a plugin's crypto.subtle has SHA-1, SHA-2 and HMAC, and not ${what}`, "NotSupportedError");
+const unsupported = (what) =>
+  new DOMException(`a plugin's crypto.subtle has SHA-1, SHA-2 and HMAC, and not ${what}`, "NotSupportedError");
 
 /** @param {Algorithm} algorithm */
 const nameOf = (algorithm) => String(typeof algorithm === "object" ? algorithm.name : algorithm).toUpperCase();
@@ -32,7 +33,8 @@ function requireHMAC(algorithm) {
 
 /** @param {Bytes} data */
 function requireBytes(data) {
-  if (!isBytes(data)) throw new TypeError("the data must be an ArrayBuffer or a view of one; encode text with TextEncoder");
+  if (!isBytes(data))
+    throw new TypeError("the data must be an ArrayBuffer or a view of one; encode text with TextEncoder");
   return bytesOf(data);
 }
 
@@ -42,11 +44,17 @@ const secrets = new WeakMap();
 export class CryptoKey {
   type = "secret";
 
-  /** @param {Uint8Array} secret @param {KeyAlgorithm} algorithm @param {boolean} extractable @param {string[]} usages */
+  /**
+   * @param {Uint8Array} secret
+   * @param {KeyAlgorithm} algorithm
+   * @param {boolean} extractable
+   * @param {string[]} usages
+   */
   constructor(secret, { hash, length = secret.length * 8 }, extractable, usages) {
     hashOf(hash);
     if (secret.length === 0) throw new DOMException("the key is empty", "DataError");
-    if (length !== secret.length * 8) throw new DOMException(`the key has ${secret.length * 8} bits, and not ${length}`, "DataError");
+    if (length !== secret.length * 8)
+      throw new DOMException(`the key has ${secret.length * 8} bits, and not ${length}`, "DataError");
     if (usages.length === 0 || usages.some((usage) => usage !== "sign" && usage !== "verify")) {
       throw new DOMException('the usages of an HMAC key are "sign" and "verify"', "SyntaxError");
     }
@@ -68,7 +76,12 @@ function secretOf(key) {
   return secret;
 }
 
-/** @param {string} usage @param {Algorithm} algorithm @param {CryptoKey} key @param {Bytes} data */
+/**
+ * @param {string} usage
+ * @param {Algorithm} algorithm
+ * @param {CryptoKey} key
+ * @param {Bytes} data
+ */
 function authenticate(usage, algorithm, key, data) {
   requireHMAC(algorithm);
   const secret = secretOf(key);
@@ -76,10 +89,16 @@ function authenticate(usage, algorithm, key, data) {
   return hmac(hashOf(key.algorithm.hash), secret, requireBytes(data));
 }
 
-/** A hash's name in a JSON Web Key. @param {Algorithm} hash */
+/**
+ * A hash's name in a JSON Web Key.
+ * @param {Algorithm} hash
+ */
 const webNameOf = (hash) => nameOf(hash).replace("SHA-", "HS");
 
-/** @param {JsonWebKey} webKey @param {Algorithm} hash */
+/**
+ * @param {JsonWebKey} webKey
+ * @param {Algorithm} hash
+ */
 function secretOfWebKey({ kty, k, alg }, hash) {
   if (kty !== "oct" || typeof k !== "string" || (alg !== undefined && alg !== webNameOf(hash))) {
     throw new DOMException(`the JSON Web Key is not one for ${webNameOf(hash)}`, "DataError");
@@ -92,19 +111,32 @@ const REFUSED = ["encrypt", "decrypt", "deriveBits", "deriveKey", "wrapKey", "un
 export const subtle = {
   ...Object.fromEntries(REFUSED.map((name) => [name, () => Promise.reject(unsupported(name))])),
 
-  /** @param {Algorithm} algorithm @param {Bytes} data */
+  /**
+   * @param {Algorithm} algorithm
+   * @param {Bytes} data
+   */
   async digest(algorithm, data) {
     return hashOf(algorithm)(requireBytes(data)).buffer;
   },
 
-  /** @param {KeyAlgorithm} algorithm @param {boolean} extractable @param {string[]} usages */
+  /**
+   * @param {KeyAlgorithm} algorithm
+   * @param {boolean} extractable
+   * @param {string[]} usages
+   */
   async generateKey(algorithm, extractable, usages) {
     requireHMAC(algorithm);
     const size = algorithm.length === undefined ? hashOf(algorithm.hash).blockLen : algorithm.length / 8;
     return new CryptoKey(crypto.getRandomValues(new Uint8Array(size)), algorithm, extractable, usages);
   },
 
-  /** @param {string} format @param {any} data @param {KeyAlgorithm} algorithm @param {boolean} extractable @param {string[]} usages */
+  /**
+   * @param {string} format
+   * @param {any} data
+   * @param {KeyAlgorithm} algorithm
+   * @param {boolean} extractable
+   * @param {string[]} usages
+   */
   async importKey(format, data, algorithm, extractable, usages) {
     requireHMAC(algorithm);
     if (format !== "raw" && format !== "jwk") throw unsupported(`the format ${format}`);
@@ -112,7 +144,10 @@ export const subtle = {
     return new CryptoKey(secret, algorithm, extractable, usages);
   },
 
-  /** @param {string} format @param {CryptoKey} key */
+  /**
+   * @param {string} format
+   * @param {CryptoKey} key
+   */
   async exportKey(format, key) {
     const secret = secretOf(key);
     if (!key.extractable) throw new DOMException("the key is not extractable", "InvalidAccessError");
@@ -122,16 +157,27 @@ export const subtle = {
     return { key_ops: [...key.usages], ext: true, alg: webNameOf(key.algorithm.hash), kty: "oct", k };
   },
 
-  /** @param {Algorithm} algorithm @param {CryptoKey} key @param {Bytes} data */
+  /**
+   * @param {Algorithm} algorithm
+   * @param {CryptoKey} key
+   * @param {Bytes} data
+   */
   async sign(algorithm, key, data) {
     return authenticate("sign", algorithm, key, data).buffer;
   },
 
-  /** @param {Algorithm} algorithm @param {CryptoKey} key @param {Bytes} signature @param {Bytes} data */
+  /**
+   * @param {Algorithm} algorithm
+   * @param {CryptoKey} key
+   * @param {Bytes} signature
+   * @param {Bytes} data
+   */
   async verify(algorithm, key, signature, data) {
     const expected = authenticate("verify", algorithm, key, data);
     const given = requireBytes(signature);
     // Every byte is compared, so that the time taken does not show where they differ.
-    return expected.reduce((difference, byte, i) => difference | (byte ^ given[i]), expected.length ^ given.length) === 0;
+    return (
+      expected.reduce((difference, byte, i) => difference | (byte ^ given[i]), expected.length ^ given.length) === 0
+    );
   },
 };

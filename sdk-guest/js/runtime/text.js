@@ -11,7 +11,9 @@ export const isBytes = (value) => value instanceof ArrayBuffer || ArrayBuffer.is
 
 /** @param {ArrayBuffer | ArrayBufferView} source */
 export function bytesOf(source) {
-  return ArrayBuffer.isView(source) ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
+  return ArrayBuffer.isView(source)
+    ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
+    : new Uint8Array(source);
 }
 
 /** @param {Uint8Array[]} chunks */
@@ -33,7 +35,11 @@ export class TextEncoder {
     return host("encode", String(text).toWellFormed());
   }
 
-  /** Writes as many whole characters as fit. @param {string} text @param {Uint8Array} destination */
+  /**
+   * Writes as many whole characters as fit.
+   * @param {string} text
+   * @param {Uint8Array} destination
+   */
   encodeInto(text, destination) {
     if (!(destination instanceof Uint8Array)) throw new TypeError("the destination must be a Uint8Array");
     // A code unit takes at least one byte, so no more than these can fit.
@@ -62,7 +68,10 @@ export class TextDecoder {
   #held = new Uint8Array();
   #begun = false;
 
-  /** @param {string} label @param {{ fatal?: boolean, ignoreBOM?: boolean }} options */
+  /**
+   * @param {string} label
+   * @param {{ fatal?: boolean, ignoreBOM?: boolean }} options
+   */
   constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
     if (!/^utf-?8$/i.test(label)) throw new RangeError(`a plugin can decode UTF-8, and not ${label}`);
     this.fatal = fatal;
@@ -89,7 +98,10 @@ export class TextDecoderStream extends TransformStream {
   /** @param {ConstructorParameters<typeof TextDecoder>} args */
   constructor(...args) {
     const decoder = new TextDecoder(...args);
-    /** @param {string} text @param {{ enqueue(text: string): void }} controller */
+    /**
+     * @param {string} text
+     * @param {{ enqueue(text: string): void }} controller
+     */
     const pass = (text, controller) => void (text && controller.enqueue(text));
     super({
       transform: (chunk, controller) => pass(decoder.decode(chunk, { stream: true }), controller),
@@ -102,7 +114,10 @@ export class TextEncoderStream extends TransformStream {
   constructor() {
     // A chunk may end with the first half of a surrogate pair.
     let held = "";
-    /** @param {string} text @param {{ enqueue(bytes: Uint8Array): void }} controller */
+    /**
+     * @param {string} text
+     * @param {{ enqueue(bytes: Uint8Array): void }} controller
+     */
     const pass = (text, controller) => void (text && controller.enqueue(new TextEncoder().encode(text)));
     super({
       transform(chunk, controller) {

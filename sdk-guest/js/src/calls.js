@@ -18,9 +18,17 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
   Object.assign(agent, { id: agentId, config: config ?? {}, granted, inHook: forHooks });
   await main();
   await handlers.start?.();
-  const handled = { on_messages: handlers.message ?? handlers.task, on_timer: handlers.timer, on_run_events: handlers.run, on_tool: handlers.tools.size, on_hook: handlers.hooks.size };
+  const handled = {
+    on_messages: handlers.message ?? handlers.task,
+    on_timer: handlers.timer,
+    on_run_events: handlers.run,
+    on_tool: handlers.tools.size,
+    on_hook: handlers.hooks.size,
+  };
   if (!handlers.start && !Object.values(handled).some(Boolean)) {
-    throw new Error('the plugin has no handler; call onMessage, onRun or serve in its entry point, which is "main" in package.json, or else index.js');
+    throw new Error(
+      'the plugin has no handler; call onMessage, onRun or serve in its entry point, which is "main" in package.json, or else index.js',
+    );
   }
   return { unhandled: Object.entries(handled).flatMap(([name, handler]) => (handler ? [] : [name])) };
 }
@@ -41,7 +49,9 @@ async function run(work, origin, handler) {
 
 /** @param {unknown} error */
 function failureOf(error) {
-  return error instanceof RetryAfter ? { retryAfterMs: error.ms } : { error: link.summarize(error), permanent: error instanceof Permanent };
+  return error instanceof RetryAfter
+    ? { retryAfterMs: error.ms }
+    : { error: link.summarize(error), permanent: error instanceof Permanent };
 }
 
 /** Where a batch is cut short, in characters, to stay under the host's 8 MiB. The rest comes again at no penalty. */

@@ -50,7 +50,10 @@ export class Context {
   #work;
   #message;
 
-  /** @param {Work} work @param {{ message?: T.Delivery, caller?: string }} origin */
+  /**
+   * @param {Work} work
+   * @param {{ message?: T.Delivery, caller?: string }} origin
+   */
   constructor(work, { message, caller }) {
     this.#work = work;
     this.#message = message;
@@ -87,7 +90,8 @@ export class Context {
   reply(content, options) {
     if (!this.#message) throw new Error("a timer, a tool or a run has no message to reply to; use send with replyTo");
     if (typeof content !== "string" || content === "") throw new Permanent("a reply must be a string, and not empty");
-    if (this.caller !== HOST_AGENT_ID) this.send(this.caller, content, { replyTo: this.#message.messageId, ...options });
+    if (this.caller !== HOST_AGENT_ID)
+      this.send(this.caller, content, { replyTo: this.#message.messageId, ...options });
   }
 
   /**
@@ -129,18 +133,27 @@ export class Context {
     this.do("unschedule", { name });
   }
 
-  /** A seat outside `onRun`, as in a timer that was given `run.bootstrap` as its data. @param {T.Bootstrap} bootstrap */
+  /**
+   * A seat outside `onRun`, as in a timer that was given `run.bootstrap` as its data.
+   * @param {T.Bootstrap} bootstrap
+   */
   run(bootstrap) {
     return new Run(this, { bootstrap, events: [], status: runState({ runId: bootstrap.run.runId }).run.status });
   }
 
-  /** Creates a goal, and returns its id. @param {T.CreateGoalInput} input */
+  /**
+   * Creates a goal, and returns its id.
+   * @param {T.CreateGoalInput} input
+   */
   createGoal({ goalId = crypto.randomUUID(), ...input }) {
     this.do("create_goal", { ...input, goalId });
     return goalId;
   }
 
-  /** Creates a task, and returns its id. @param {T.DispatchTaskInput} input */
+  /**
+   * Creates a task, and returns its id.
+   * @param {T.DispatchTaskInput} input
+   */
   dispatchTask({ taskId = crypto.randomUUID(), ...input }) {
     this.do("dispatch_task", { ...input, taskId });
     return taskId;
@@ -156,7 +169,10 @@ export class Context {
     return (changes ? JSON.parse(changes.get(asStored(key)) ?? "null") : stateGet({ key }).value) ?? undefined;
   }
 
-  /** @param {string} key @param {unknown} value anything that JSON can hold */
+  /**
+   * @param {string} key
+   * @param {unknown} value anything that JSON can hold
+   */
   set(key, value) {
     if (value === undefined || value === null) this.delete(key);
     else this.do("state_set", { key, value });
@@ -174,14 +190,15 @@ export class Context {
   list(prefix = "", { after = "", limit = Infinity } = {}) {
     const pending = new Map([...this.#work.earlier, ...this.#work.written]);
     const entries = [];
-    for (let from = after, more = true; more && entries.length < limit; ) {
+    for (let from = after, more = true; more && entries.length < limit;) {
       const page = stateList({ prefix, after: from, limit: Math.min(limit, 1000) });
       entries.push(...page.entries.filter(({ key }) => !pending.has(key)));
       from = page.entries.at(-1)?.key ?? from;
       more = page.more;
     }
     for (const [key, value] of pending) {
-      if (value !== undefined && compareKeys(key, after) > 0 && key.startsWith(prefix)) entries.push({ key, value: JSON.parse(value) });
+      if (value !== undefined && compareKeys(key, after) > 0 && key.startsWith(prefix))
+        entries.push({ key, value: JSON.parse(value) });
     }
     return entries.sort((a, b) => compareKeys(a.key, b.key)).slice(0, limit);
   }
@@ -195,7 +212,10 @@ export class Context {
     return poll({ minPriority, maxMessages: 100, applyBudgetPruning: false }).deliveries;
   }
 
-  /** Acknowledges polled mail with the outcome, so that it comes again if the handler fails. @param {T.Delivery} message */
+  /**
+   * Acknowledges polled mail with the outcome, so that it comes again if the handler fails.
+   * @param {T.Delivery} message
+   */
   ack({ deliveryId }) {
     this.do("ack", { deliveryId });
   }
@@ -224,7 +244,10 @@ function compareKeys(a, b) {
   return (a.codePointAt(i) ?? -1) - (b.codePointAt(i) ?? -1);
 }
 
-/** The host stores U+FFFD for half a character, and a pending key has to match that. @param {string} key */
+/**
+ * The host stores U+FFFD for half a character, and a pending key has to match that.
+ * @param {string} key
+ */
 function asStored(key) {
   return String(key).toWellFormed();
 }

@@ -10,7 +10,10 @@ export class MacpError extends Error {
   }
 }
 
-/** Thrown by a message's handler, it sends the message straight to the dead letters. From a run's, the plugin leaves the run. */
+/**
+ * Thrown by a message's handler, it sends the message straight to the dead letters. From a run's, the plugin leaves the
+ * run.
+ */
 export class Permanent extends Error {
   name = "Permanent";
 }

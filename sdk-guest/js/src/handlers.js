@@ -16,7 +16,16 @@
  *   hooks: Map<string, (event: any) => unknown>,
  * }}
  */
-export const handlers = { start: undefined, message: undefined, batch: undefined, timer: undefined, run: undefined, task: undefined, tools: new Map(), hooks: new Map() };
+export const handlers = {
+  start: undefined,
+  message: undefined,
+  batch: undefined,
+  timer: undefined,
+  run: undefined,
+  task: undefined,
+  tools: new Map(),
+  hooks: new Map(),
+};
 
 /**
  * Who the plugin is. It is set before the plugin's own modules run, and so is `process.env`.
@@ -25,7 +34,10 @@ export const handlers = { start: undefined, message: undefined, batch: undefined
  */
 export const agent = { id: "", config: {}, granted: [], inHook: false };
 
-/** Runs on every new instance. An error on the first disables the plugin. @param {typeof handlers.start} fn */
+/**
+ * Runs on every new instance. An error on the first disables the plugin.
+ * @param {typeof handlers.start} fn
+ */
 export function onStart(fn) {
   handlers.start = fn;
 }
@@ -40,7 +52,10 @@ export function onMessage(fn, options) {
   handlers.batch = options?.batch;
 }
 
-/** Handles timers. If it throws, the timer fires again later. @param {typeof handlers.timer} fn */
+/**
+ * Handles timers. If it throws, the timer fires again later.
+ * @param {typeof handlers.timer} fn
+ */
 export function onTimer(fn) {
   handlers.timer = fn;
 }
@@ -74,17 +89,26 @@ export function onTool(name, fn) {
   handlers.tools.set(name, fn);
 }
 
-/** The hook message_sending. It may change `event.input.content`, or throw `Refuse`. @param {(event: T.SendEvent) => unknown} fn */
+/**
+ * The hook message_sending. It may change `event.input.content`, or throw `Refuse`.
+ * @param {(event: T.SendEvent) => unknown} fn
+ */
 export function onSending(fn) {
   handlers.hooks.set("message_sending", fn);
 }
 
-/** The hook message_sent. It runs after the commit, at most once. @param {(event: T.SendEvent) => unknown} fn */
+/**
+ * The hook message_sent. It runs after the commit, at most once.
+ * @param {(event: T.SendEvent) => unknown} fn
+ */
 export function onSent(fn) {
   handlers.hooks.set("message_sent", fn);
 }
 
-/** The hook before_tool_call. It may change `event.params`, or throw `Refuse`. @param {(event: T.ToolEvent) => unknown} fn */
+/**
+ * The hook before_tool_call. It may change `event.params`, or throw `Refuse`.
+ * @param {(event: T.ToolEvent) => unknown} fn
+ */
 export function beforeToolCall(fn) {
   handlers.hooks.set("before_tool_call", fn);
 }

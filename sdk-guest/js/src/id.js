@@ -6,7 +6,10 @@ export function newId() {
   return uuidFrom(bytes, 7);
 }
 
-/** @param {Uint8Array} bytes @param {number} version */
+/**
+ * @param {Uint8Array} bytes
+ * @param {number} version
+ */
 export function uuidFrom(bytes, version) {
   bytes[6] = (bytes[6] & 0x0f) | (version << 4);
   bytes[8] = (bytes[8] & 0x3f) | 0x80;

@@ -56,7 +56,8 @@ export async function startInstance(start) {
       await current.run(instance, start);
     } catch (error) {
       if (started > 1 && error instanceof Error && error.message.includes("has no handler")) {
-        error.message += ". If it has one, this runner did not evaluate the plugin anew: use node --test, or one testHost in each file";
+        error.message +=
+          ". If it has one, this runner did not evaluate the plugin anew: use node --test, or one testHost in each file";
       }
       throw error;
     } finally {

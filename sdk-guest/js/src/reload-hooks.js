@@ -24,7 +24,8 @@ export async function resolve(specifier, context, nextResolve) {
   const resolved = await nextResolve(specifier, context);
   const url = new URL(resolved.url);
   const isOwn = url.protocol === "file:" && !url.href.startsWith(SDK) && !url.pathname.includes("/node_modules/");
-  const host = (context.parentURL && new URL(context.parentURL).searchParams.get(PARAMETER)) || Atomics.load(loading, 0);
+  const host =
+    (context.parentURL && new URL(context.parentURL).searchParams.get(PARAMETER)) || Atomics.load(loading, 0);
   if (!isOwn || !host) return resolved;
   url.searchParams.set(PARAMETER, String(host));
   return { ...resolved, url: url.href };

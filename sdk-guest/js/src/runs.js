@@ -13,7 +13,10 @@ import { runEvents } from "./operations.gen.js";
 export class Run {
   #c;
 
-  /** @param {Context} c @param {T.RunCall} call */
+  /**
+   * @param {Context} c
+   * @param {T.RunCall} call
+   */
   constructor(c, { bootstrap, events, status }) {
     this.#c = c;
     this.bootstrap = bootstrap;
@@ -23,7 +26,10 @@ export class Run {
     this.status = status;
     this.id = bootstrap.run.runId;
     this.participantId = bootstrap.participant.participantId;
-    /** The session's context. @type {any} */
+    /**
+     * The session's context.
+     * @type {any}
+     */
     this.inputs = bootstrap.session.context;
   }
 
@@ -47,22 +53,32 @@ export class Run {
   }
 
   /**
-   * Like `new`, from the start of the run. It goes no further than the events, so a condition on it becomes true in exactly one call.
+   * Like `new`, from the start of the run. It goes no further than the events, so a condition on it becomes true in
+   * exactly one call.
    * @param {string[]} messageTypes
    */
   all(...messageTypes) {
     const before = this.events[0]?.seq ?? Infinity;
     const earlier = [];
-    for (let afterSeq = 0, more = true; more && afterSeq + 1 < before; ) {
+    for (let afterSeq = 0, more = true; more && afterSeq + 1 < before;) {
       const page = runEvents({ runId: this.id, afterSeq, limit: Math.min(before - afterSeq - 1, 1000) });
-      earlier.push(...saidIn(page.events.filter(({ seq }) => seq < before), messageTypes));
+      earlier.push(
+        ...saidIn(
+          page.events.filter(({ seq }) => seq < before),
+          messageTypes,
+        ),
+      );
       afterSeq = page.events.at(-1)?.seq ?? afterSeq;
       more = page.more;
     }
     return [...earlier, ...saidIn(this.events, messageTypes)];
   }
 
-  /** Adds a message of any type. @param {string} messageType @param {object} payload */
+  /**
+   * Adds a message of any type.
+   * @param {string} messageType
+   * @param {object} payload
+   */
   send(messageType, payload) {
     this.#c.do("run_send", { runId: this.id, from: this.participantId, messageType, payload });
     if (messageType === "Commitment") this.status = "completed";
@@ -78,21 +94,43 @@ export class Run {
     this.send("Evaluation", { proposalId, recommendation, confidence, reason });
   }
 
-  /** @param {string} proposalId @param {"low" | "medium" | "high" | "critical"} severity @param {string} reason */
+  /**
+   * @param {string} proposalId
+   * @param {"low" | "medium" | "high" | "critical"} severity
+   * @param {string} reason
+   */
   object(proposalId, severity, reason) {
     this.send("Objection", { proposalId, severity, reason });
   }
 
-  /** @param {string} proposalId @param {"APPROVE" | "REJECT" | "ABSTAIN"} vote @param {string} reason */
+  /**
+   * @param {string} proposalId
+   * @param {"APPROVE" | "REJECT" | "ABSTAIN"} vote
+   * @param {string} reason
+   */
   vote(proposalId, vote, reason) {
     this.send("Vote", { proposalId, vote, reason });
   }
 
-  /** Ends the run. It fills in the session's versions. @param {string} action @param {boolean} positive @param {string} reason */
+  /**
+   * Ends the run. It fills in the session's versions.
+   * @param {string} action
+   * @param {boolean} positive
+   * @param {string} reason
+   */
   commit(action, positive, reason) {
     const { modeVersion, configurationVersion, policyVersion } = this.bootstrap.execution;
     const authorityScope = this.bootstrap.participant.role || "session";
-    this.send("Commitment", { commitmentId: newId(), action, outcomePositive: positive, reason, authorityScope, modeVersion, configurationVersion, policyVersion });
+    this.send("Commitment", {
+      commitmentId: newId(),
+      action,
+      outcomePositive: positive,
+      reason,
+      authorityScope,
+      modeVersion,
+      configurationVersion,
+      policyVersion,
+    });
   }
 }
 
@@ -107,6 +145,12 @@ export function saidIn(events, messageTypes) {
     const { sender, messageType, messageId, payload } = /** @type {Said} */ (data);
     if (messageTypes.length > 0 && !messageTypes.includes(messageType)) return [];
     // Contribute has no schema, so the log wraps it.
-    return { sender, messageType, messageId, payload: messageType === "Contribute" ? payload.json : payload, proposalId: payload?.proposalId ?? "" };
+    return {
+      sender,
+      messageType,
+      messageId,
+      payload: messageType === "Contribute" ? payload.json : payload,
+      proposalId: payload?.proposalId ?? "",
+    };
   });
 }

@@ -41,7 +41,8 @@ function startOrResume(taskId) {
     return startTask({ taskId }).task;
   } catch (error) {
     if (!(error instanceof MacpError)) throw error;
-    if (["MACP_ERR_RATE_LIMITED", "MACP_ERR_UNAVAILABLE"].includes(error.reasonCode)) throw new RetryAfter(BUSY_WAIT_MS);
+    if (["MACP_ERR_RATE_LIMITED", "MACP_ERR_UNAVAILABLE"].includes(error.reasonCode))
+      throw new RetryAfter(BUSY_WAIT_MS);
     const { status, assignedAgentId } = error.metadata;
     if (!status) throw error;
     // An earlier attempt may have started it, and not committed.

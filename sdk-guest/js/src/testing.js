@@ -12,7 +12,8 @@ import { saidIn } from "./runs.js";
  * Starts the plugin on a stand-in for the host, which keeps state and collects effects.
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
- * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) => unknown> }} options
+ * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
+ *   unknown> }} options
  *   `operations` answers the direct calls other than reads of state and of runs
  */
 export async function testHost(load, { agentId = "plugin", config = {}, granted = [], operations = {} } = {}) {
@@ -25,7 +26,10 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     state_get: ({ key }) => ({ value: state.get(key) ?? null }),
     state_list({ prefix = "", after = "", limit = 100 }) {
       const keys = [...state.keys()].filter((key) => key.startsWith(prefix) && key > after).sort();
-      return { entries: keys.slice(0, limit).map((key) => ({ key, value: state.get(key) })), more: keys.length > limit };
+      return {
+        entries: keys.slice(0, limit).map((key) => ({ key, value: state.get(key) })),
+        more: keys.length > limit,
+      };
     },
     poll: () => ({ deliveries: [] }),
     run_events({ runId, afterSeq = 0, limit = 200 }) {
@@ -50,11 +54,17 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     const { effects = [] } = output;
     const said = [];
     for (const { op, input } of effects) {
-      if (op === "run_send") said.push(...(runs.get(input.runId)?.add(input.from ?? agentId, input.messageType, input.payload) ?? []));
+      if (op === "run_send")
+        said.push(...(runs.get(input.runId)?.add(input.from ?? agentId, input.messageType, input.payload) ?? []));
       if (op === "state_set") state.set(input.key, input.value);
       if (op === "state_delete") state.delete(input.key);
     }
-    return { ...output, effects, said, sent: effects.filter(({ op }) => op.startsWith("send_")).map(({ input }) => input) };
+    return {
+      ...output,
+      effects,
+      said,
+      sent: effects.filter(({ op }) => op.startsWith("send_")).map(({ input }) => input),
+    };
   }
 
   const inInstance = await startInstance(() => {
@@ -65,30 +75,61 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     state,
     /** @param {Partial<T.Delivery>} message */
     async deliver(message) {
-      const defaults = { deliveryId: newId(), messageId: newId(), from: { agentId: "tester" }, type: "", priority: 0, channelId: null, attempt: 1 };
-      const { outcomes } = await inInstance(() => handleMessages({ deliveries: [/** @type {T.Delivery} */ ({ ...defaults, ...message })] }));
+      const defaults = {
+        deliveryId: newId(),
+        messageId: newId(),
+        from: { agentId: "tester" },
+        type: "",
+        priority: 0,
+        channelId: null,
+        attempt: 1,
+      };
+      const { outcomes } = await inInstance(() =>
+        handleMessages({ deliveries: [/** @type {T.Delivery} */ ({ ...defaults, ...message })] }),
+      );
       return commit(outcomes[0]);
     },
-    /** @param {string} name @param {unknown} data */
+    /**
+     * @param {string} name
+     * @param {unknown} data
+     */
     fire: async (name, data = null) => commit(await inInstance(() => handleTimer({ name, data }))),
-    /** @param {string} name @param {unknown} args */
-    callTool: async (name, args = {}) => commit(await inInstance(() => handleTool({ name, arguments: args, caller: "tester" }))),
-    /** @param {string} name @param {T.SendEvent | T.ToolEvent} event */
+    /**
+     * @param {string} name
+     * @param {unknown} args
+     */
+    callTool: async (name, args = {}) =>
+      commit(await inInstance(() => handleTool({ name, arguments: args, caller: "tester" }))),
+    /**
+     * @param {string} name
+     * @param {T.SendEvent | T.ToolEvent} event
+     */
     hook: async (name, event) => asReceived(await inInstance(() => handleHook({ name, event }))),
-    /** Gives the plugin a seat in a new run. @param {unknown} inputs @param {{ others?: string[], modeName?: string }} options */
+    /**
+     * Gives the plugin a seat in a new run.
+     * @param {unknown} inputs
+     * @param {{ others?: string[], modeName?: string }} options
+     */
     seat(inputs = {}, { others = [], modeName = "macp.mode.decision.v1" } = {}) {
       const run = new TestRun([agentId, ...others], inputs, modeName);
       runs.set(run.bootstrap.run.runId, run);
       let position = 0;
       async function call() {
         const { bootstrap, events, status } = run;
-        const output = await inInstance(() => handleRunEvents(structuredClone({ bootstrap, events: events.slice(position), status })));
+        const output = await inInstance(() =>
+          handleRunEvents(structuredClone({ bootstrap, events: events.slice(position), status })),
+        );
         if (output.effects) position = events.length;
         return commit(output);
       }
       return {
         bootstrap: run.bootstrap,
-        /** Adds a message, with keys in camelCase, and calls `onRun`. @param {string} sender @param {string} messageType @param {object} payload */
+        /**
+         * Adds a message, with keys in camelCase, and calls `onRun`.
+         * @param {string} sender
+         * @param {string} messageType
+         * @param {object} payload
+         */
         say(sender, messageType, payload) {
           run.add(sender, messageType, payload);
           return call();
@@ -111,7 +152,9 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
  */
 function asReceived(value) {
   // JSON.stringify escapes no other surrogates. The first choice passes over an escaped backslash.
-  return JSON.parse(JSON.stringify(value).replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (escape) => (escape.length === 2 ? escape : "\ufffd")));
+  return JSON.parse(
+    JSON.stringify(value).replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (escape) => (escape.length === 2 ? escape : "\ufffd")),
+  );
 }
 
 /** Stands in for a run. It holds the plugin to none of a session's rules. */
@@ -120,21 +163,44 @@ class TestRun {
   /** @type {T.RunEvent[]} */
   events = [];
 
-  /** @param {string[]} participants the plugin is the first @param {unknown} context @param {string} modeName */
+  /**
+   * @param {string[]} participants the plugin is the first
+   * @param {unknown} context
+   * @param {string} modeName
+   */
   constructor(participants, context, modeName) {
     const [id] = participants;
     /** @type {T.Bootstrap} */
     this.bootstrap = {
       run: { runId: newId(), sessionId: newId(), traceId: newId() },
       participant: { participantId: id, agentId: id, displayName: id, role: "" },
-      runtime: { baseUrl: "", messageEndpoint: "", eventsEndpoint: "", timeoutMs: 10_000, joinMetadata: { transport: "http", messageFormat: "macp" } },
-      execution: { scenarioRef: "", modeName, modeVersion: "1", configurationVersion: "1", policyVersion: "policy.default", ttlMs: 60_000, initiatorParticipantId: id, tags: [] },
+      runtime: {
+        baseUrl: "",
+        messageEndpoint: "",
+        eventsEndpoint: "",
+        timeoutMs: 10_000,
+        joinMetadata: { transport: "http", messageFormat: "macp" },
+      },
+      execution: {
+        scenarioRef: "",
+        modeName,
+        modeVersion: "1",
+        configurationVersion: "1",
+        policyVersion: "policy.default",
+        ttlMs: 60_000,
+        initiatorParticipantId: id,
+        tags: [],
+      },
       session: { context, participants, metadata: {} },
       agent: { manifest: {}, framework: "custom" },
     };
   }
 
-  /** @param {string} sender @param {string} messageType @param {unknown} payload */
+  /**
+   * @param {string} sender
+   * @param {string} messageType
+   * @param {unknown} payload
+   */
   add(sender, messageType, payload) {
     const messageId = newId();
     this.events.push({
@@ -146,7 +212,12 @@ class TestRun {
       schemaVersion: 3,
       subject: { kind: "message", id: messageId },
       source: { kind: "runtime", name: "test", rawType: messageType },
-      data: { sender, messageType, messageId, payload: messageType === "Contribute" ? { encoding: "json", json: payload } : payload },
+      data: {
+        sender,
+        messageType,
+        messageId,
+        payload: messageType === "Contribute" ? { encoding: "json", json: payload } : payload,
+      },
     });
     if (messageType === "Commitment") this.status = "completed";
     return saidIn(this.events.slice(-1), []);

@@ -15,7 +15,10 @@ test("it decides after two evaluations, however long the log", async () => {
   assert.deepEqual(reasons(await run.say("ann", "Proposal", proposal)), ["Objection: tea costs 5"]);
   for (let i = 0; i < 1100; i++) await run.say("ann", "Signal", {});
   assert.deepEqual(reasons(await run.say("ann", "Evaluation", { proposalId: "p" })), []);
-  assert.deepEqual(reasons(await run.say("bob", "Evaluation", { proposalId: "p" })), ["Vote: heard [ann,bob]", "Commitment: heard [ann,bob]"]);
+  assert.deepEqual(reasons(await run.say("bob", "Evaluation", { proposalId: "p" })), [
+    "Vote: heard [ann,bob]",
+    "Commitment: heard [ann,bob]",
+  ]);
 });
 
 test("its timer gets the seat back", async () => {
@@ -26,11 +29,18 @@ test("its timer gets the seat back", async () => {
 
 test("it tidies up at the end", async () => {
   const { effects } = await host.seat().end();
-  assert.deepEqual(effects.map(({ op }) => op), ["unschedule"]);
+  assert.deepEqual(
+    effects.map(({ op }) => op),
+    ["unschedule"],
+  );
 });
 
 test("a call that fails sends nothing, and its events come again", async () => {
-  const outcomes = { error: ["Error: once", false, undefined], permanent: ["Permanent: for good", true, undefined], later: [undefined, undefined, 1] };
+  const outcomes = {
+    error: ["Error: once", false, undefined],
+    permanent: ["Permanent: for good", true, undefined],
+    later: [undefined, undefined, 1],
+  };
   for (const [fault, outcome] of Object.entries(outcomes)) {
     const run = host.seat({ price: 5, fault });
     const { error, permanent, retryAfterMs, said } = await run.say("ann", "Proposal", proposal);

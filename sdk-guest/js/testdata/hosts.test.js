@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { testHost } from "macp-host/testing";
 
-const start = (greeting) => testHost(() => import("./greeter.js"), { agentId: `says-${greeting}`, config: { greeting } });
+const start = (greeting) =>
+  testHost(() => import("./greeter.js"), { agentId: `says-${greeting}`, config: { greeting } });
 const answer = async (host, content = "ann") => (await host.deliver({ content })).sent[0].content;
 
 test("each host has its own config, modules and state", async () => {
@@ -18,7 +19,10 @@ test("each host has its own config, modules and state", async () => {
 });
 
 test("a host has no handler of another's plugin", async () => {
-  await assert.rejects(testHost(async () => {}), /the plugin has no handler/);
+  await assert.rejects(
+    testHost(async () => {}),
+    /the plugin has no handler/,
+  );
 });
 
 test("half an emoji arrives as it would at a real host", async () => {

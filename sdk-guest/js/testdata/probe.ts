@@ -1,5 +1,18 @@
 // Does what a message names, and replies with the result as JSON.
-import { agent, beforeToolCall, type Context, onMessage, onSending, onTask, onTimer, onTool, ops, Permanent, Refuse, RetryAfter } from "macp-host";
+import {
+  agent,
+  beforeToolCall,
+  type Context,
+  onMessage,
+  onSending,
+  onTask,
+  onTimer,
+  onTool,
+  ops,
+  Permanent,
+  Refuse,
+  RetryAfter,
+} from "macp-host";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { decide } from "./chair.js";
 
@@ -34,7 +47,7 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
     }
   },
   hoard() {
-    for (const hoard = []; ; ) hoard.push(new Uint8Array(1 << 20).fill(1));
+    for (const hoard = []; ;) hoard.push(new Uint8Array(1 << 20).fill(1));
   },
   recurse: function recurse(): number {
     return recurse() + 1;
@@ -45,7 +58,8 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
     const storage = new AsyncLocalStorage();
     return Promise.all([5, 1].map((ms) => storage.run(ms, async () => (await sleep(ms), storage.getStore()))));
   },
-  parallel: () => Promise.all(["a", "b"].map(async (name) => (await fetch(at("/meet"), { method: "POST", body: name })).text())),
+  parallel: () =>
+    Promise.all(["a", "b"].map(async (name) => (await fetch(at("/meet"), { method: "POST", body: name })).text())),
   async stream() {
     const pieces = [];
     for await (const piece of (await fetch(at("/drip"))).body!.pipeThrough(new TextDecoderStream())) {

@@ -3,10 +3,20 @@
 const encode = (text) => new TextEncoder().encode(text);
 const hex = (buffer) => Array.from(new Uint8Array(buffer), (byte) => byte.toString(16).padStart(2, "0")).join("");
 /** The name of what is thrown. */
-const thrownBy = (fn) => Promise.resolve().then(fn).then(() => "nothing", (error) => error.name);
+const thrownBy = (fn) =>
+  Promise.resolve()
+    .then(fn)
+    .then(
+      () => "nothing",
+      (error) => error.name,
+    );
 
 const describeForm = (form) =>
-  Promise.all([...form].map(async ([name, value]) => (typeof value === "string" ? [name, value] : [name, value.name, value.type, hex(await value.arrayBuffer())])));
+  Promise.all(
+    [...form].map(async ([name, value]) =>
+      typeof value === "string" ? [name, value] : [name, value.name, value.type, hex(await value.arrayBuffer())],
+    ),
+  );
 
 function sampleForm() {
   const form = new FormData();
@@ -20,8 +30,16 @@ function sampleForm() {
 
 export const cases = {
   async redirect(origin) {
-    const responses = [await fetch(`${origin}/moved`), await fetch(`${origin}/final?q=1#part`), await fetch(`${origin}/moved`, { redirect: "manual" })];
-    return [...responses, responses[0].clone(), new Response("")].map(({ url, redirected, status }) => [url, redirected, status]);
+    const responses = [
+      await fetch(`${origin}/moved`),
+      await fetch(`${origin}/final?q=1#part`),
+      await fetch(`${origin}/moved`, { redirect: "manual" }),
+    ];
+    return [...responses, responses[0].clone(), new Response("")].map(({ url, redirected, status }) => [
+      url,
+      redirected,
+      status,
+    ]);
   },
   encodeInto: () =>
     ["aé€🙂\ud83dz", "\ufeff🙂", ""].flatMap((text) =>
@@ -42,13 +60,27 @@ export const cases = {
     new Uint8Array(await blob.arrayBuffer()).fill(0);
     const file = new File([blob], "a.txt", { lastModified: 5 });
     return [
-      [blob.size, blob.type, String(blob), await blob.text(), await blob.slice(2, -1).text(), blob.slice(-2, 99, "A/B").type],
-      [await new Response(blob.stream()).text(), new Blob([], { type: "a\r\nb" }).type, await thrownBy(() => new Blob("text"))],
+      [
+        blob.size,
+        blob.type,
+        String(blob),
+        await blob.text(),
+        await blob.slice(2, -1).text(),
+        blob.slice(-2, 99, "A/B").type,
+      ],
+      [
+        await new Response(blob.stream()).text(),
+        new Blob([], { type: "a\r\nb" }).type,
+        await thrownBy(() => new Blob("text")),
+      ],
       [file.name, file.lastModified, file.size, file.type, file instanceof Blob, String(file)],
     ];
   },
   async blobAsBody(origin) {
-    const response = await fetch(`${origin}/echo`, { method: "POST", body: new Blob([new Uint8Array([0, 200])], { type: "a/b" }) });
+    const response = await fetch(`${origin}/echo`, {
+      method: "POST",
+      body: new Blob([new Uint8Array([0, 200])], { type: "a/b" }),
+    });
     const blob = await response.blob();
     return [blob.type, hex(await blob.arrayBuffer())];
   },
@@ -60,16 +92,29 @@ export const cases = {
     return [await describeForm(form), [...form.keys()], form.get("absent"), form.has("file"), form.getAll("text")];
   },
   formAsServerReadsIt: async (origin) => (await fetch(`${origin}/form`, { method: "POST", body: sampleForm() })).json(),
-  formRoundTrip: async (origin) => describeForm(await (await fetch(`${origin}/echo`, { method: "POST", body: sampleForm() })).formData()),
+  formRoundTrip: async (origin) =>
+    describeForm(await (await fetch(`${origin}/echo`, { method: "POST", body: sampleForm() })).formData()),
   formFromServer: async (origin) => describeForm(await (await fetch(`${origin}/multipart`)).formData()),
   formInURLEncoding: async () => describeForm(await new Response(new URLSearchParams({ a: "b c", é: "&" })).formData()),
   notAForm: () =>
-    Promise.all(["text/plain", "multipart/form-data; boundary=b"].map((type) => thrownBy(() => new Response("--b\r\n", { headers: { "content-type": type } }).formData()))),
-  digests: () => Promise.all(["SHA-1", "sha-256", { name: "SHA-384" }, "SHA-512"].map(async (name) => hex(await crypto.subtle.digest(name, encode("..abc").subarray(2))))),
+    Promise.all(
+      ["text/plain", "multipart/form-data; boundary=b"].map((type) =>
+        thrownBy(() => new Response("--b\r\n", { headers: { "content-type": type } }).formData()),
+      ),
+    ),
+  digests: () =>
+    Promise.all(
+      ["SHA-1", "sha-256", { name: "SHA-384" }, "SHA-512"].map(async (name) =>
+        hex(await crypto.subtle.digest(name, encode("..abc").subarray(2))),
+      ),
+    ),
   hmac: () =>
     Promise.all(
       ["SHA-1", "SHA-256", "SHA-384", "SHA-512"].map(async (hash) => {
-        const key = await crypto.subtle.importKey("raw", encode("key".repeat(50)), { name: "HMAC", hash }, true, ["sign", "verify"]);
+        const key = await crypto.subtle.importKey("raw", encode("key".repeat(50)), { name: "HMAC", hash }, true, [
+          "sign",
+          "verify",
+        ]);
         const signature = await crypto.subtle.sign("HMAC", key, encode("text"));
         const webKey = await crypto.subtle.exportKey("jwk", key);
         const again = await crypto.subtle.importKey("jwk", webKey, { name: "HMAC", hash }, false, ["verify"]);
@@ -77,8 +122,17 @@ export const cases = {
         const generated = await crypto.subtle.generateKey({ name: "HMAC", hash }, true, ["sign"]);
         return [
           [hex(signature), webKey, key.algorithm, key.type, generated.algorithm],
-          [await verify(signature, "text"), await verify(signature, "other"), await verify(signature.slice(0, 8), "text"), await verify(new Uint8Array(), "text")],
-          [await thrownBy(() => crypto.subtle.sign("HMAC", again, encode("text"))), await thrownBy(() => crypto.subtle.digest("MD5", encode(""))), await thrownBy(() => crypto.subtle.digest(hash, "text"))],
+          [
+            await verify(signature, "text"),
+            await verify(signature, "other"),
+            await verify(signature.slice(0, 8), "text"),
+            await verify(new Uint8Array(), "text"),
+          ],
+          [
+            await thrownBy(() => crypto.subtle.sign("HMAC", again, encode("text"))),
+            await thrownBy(() => crypto.subtle.digest("MD5", encode(""))),
+            await thrownBy(() => crypto.subtle.digest(hash, "text")),
+          ],
         ];
       }),
     ),
@@ -90,14 +144,65 @@ export const cases = {
     return [response.url, await response.text(), address.href, String(new URLSearchParams({ half }))];
   },
   order() {
-    const words = ["b", "A", "a", "B", "é", "e", "E", "è", "ez", "Zoë", "zoo", "_x", "-x", "x 1", "x10", "x9", "x09", "", "~", "ß", "ss", "st", "øl", "ol", "om", "æ", "ad", "af", "Łódź", "côte", "coté", "a.b", "a:b"];
-    const options = [undefined, { numeric: true }, { sensitivity: "base" }, { sensitivity: "accent" }, { sensitivity: "case" }];
-    return options.map((option) => words.map((a) => `${a} ${words.map((b) => "<=>"[a.localeCompare(b, option && "en", option) + 1]).join("")}`));
+    const words = [
+      "b",
+      "A",
+      "a",
+      "B",
+      "é",
+      "e",
+      "E",
+      "è",
+      "ez",
+      "Zoë",
+      "zoo",
+      "_x",
+      "-x",
+      "x 1",
+      "x10",
+      "x9",
+      "x09",
+      "",
+      "~",
+      "ß",
+      "ss",
+      "st",
+      "øl",
+      "ol",
+      "om",
+      "æ",
+      "ad",
+      "af",
+      "Łódź",
+      "côte",
+      "coté",
+      "a.b",
+      "a:b",
+    ];
+    const options = [
+      undefined,
+      { numeric: true },
+      { sensitivity: "base" },
+      { sensitivity: "accent" },
+      { sensitivity: "case" },
+    ];
+    return options.map((option) =>
+      words.map((a) => `${a} ${words.map((b) => "<=>"[a.localeCompare(b, option && "en", option) + 1]).join("")}`),
+    );
   },
   async clones() {
-    const cycle = { when: new Date(0), sets: new Map([[1, new Set([2n])]]), bytes: new Uint8Array([1, 2, 3]).subarray(1), error: new RangeError("x") };
+    const cycle = {
+      when: new Date(0),
+      sets: new Map([[1, new Set([2n])]]),
+      bytes: new Uint8Array([1, 2, 3]).subarray(1),
+      error: new RangeError("x"),
+    };
     cycle.self = cycle;
-    const { blob, file, copy } = structuredClone({ blob: new Blob(["abc"], { type: "text/x" }), file: new File(["d"], "d.txt"), copy: cycle });
+    const { blob, file, copy } = structuredClone({
+      blob: new Blob(["abc"], { type: "text/x" }),
+      file: new File(["d"], "d.txt"),
+      copy: cycle,
+    });
     const refusal = (value) => {
       try {
         return structuredClone(value);
@@ -105,7 +210,13 @@ export const cases = {
         return error.name;
       }
     };
-    const copied = [copy.self === copy, copy.when.toISOString(), copy.sets.get(1).has(2n), [...copy.bytes], copy.error instanceof RangeError];
+    const copied = [
+      copy.self === copy,
+      copy.when.toISOString(),
+      copy.sets.get(1).has(2n),
+      [...copy.bytes],
+      copy.error instanceof RangeError,
+    ];
     return [await blob.text(), blob.type, await file.text(), copied, refusal(() => {})];
   },
   casing: () => ["İi ß".toLocaleUpperCase("de"), "İI".toLocaleLowerCase()],

@@ -11,7 +11,10 @@ export function dropReads() {
 }
 
 export class Refusal extends Error {
-  /** @param {string} message @param {number} status */
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
   constructor(message, status) {
     super(message);
     this.status = status;
@@ -20,27 +23,40 @@ export class Refusal extends Error {
 
 /**
  * Paths are relative to /console/, so that a proxy may put the host under a prefix.
- * @param {string} method @param {string} path @param {{ body?: object, key?: string, signal?: AbortSignal }} [options] @returns {Promise<any>}
+ * @param {string} method
+ * @param {string} path
+ * @param {{ body?: object, key?: string, signal?: AbortSignal }} [options]
+ * @returns {Promise<any>}
  */
 export async function request(method, path, { body, signal, key = localStorage.getItem(stored) ?? "" } = {}) {
   const headers = { Authorization: `Bearer ${key}`, "Macp-Agent": "operator" };
   const response = await fetch(path, { method, headers, signal, ...(body && { body: JSON.stringify(body) }) });
   const answer = await response.json();
-  if (response.status === 401 && path !== "api/sessions") throw new Refusal("You are signed out, perhaps since the host has restarted.", 401);
+  if (response.status === 401 && path !== "api/sessions")
+    throw new Refusal("You are signed out, perhaps since the host has restarted.", 401);
   if (!response.ok) throw new Refusal(answer.error?.message ?? answer.message, response.status);
   return answer;
 }
 
 /** @param {Record<string, string | number | undefined>} values */
 export function query(values) {
-  const text = new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : []))).toString();
+  const text = new URLSearchParams(
+    Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])),
+  ).toString();
   return text && `?${text}`;
 }
 
-/** @param {string} path @param {Record<string, string | number | undefined>} [values] */
-export const get = (path, values = {}) => request("GET", path + query(values), { signal: AbortSignal.any([reads.signal, AbortSignal.timeout(20_000)]) });
+/**
+ * @param {string} path
+ * @param {Record<string, string | number | undefined>} [values]
+ */
+export const get = (path, values = {}) =>
+  request("GET", path + query(values), { signal: AbortSignal.any([reads.signal, AbortSignal.timeout(20_000)]) });
 
-/** For what may have gone since it was linked to. @param {unknown} error */
+/**
+ * For what may have gone since it was linked to.
+ * @param {unknown} error
+ */
 export function orMissing(error) {
   if (error instanceof Refusal && error.status < 500 && error.status !== 401) return null;
   throw error;

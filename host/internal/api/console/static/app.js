@@ -29,7 +29,10 @@ const pages = [
 const app = /** @type {Element} */ (document.getElementById("app"));
 const root = document.documentElement;
 const state = { paused: false, signedIn: false, turn: 0, timer: 0, position: 0, opened: "" };
-/** The latest positions, for the rate. @type {{ at: number, position: number }[]} */
+/**
+ * The latest positions, for the rate.
+ * @type {{ at: number, position: number }[]}
+ */
 let samples = [];
 
 function rate() {
@@ -47,28 +50,72 @@ function toggleTheme() {
   localStorage.setItem("macp-host-theme", (root.dataset.theme = dark ? "light" : "dark"));
 }
 
-/** @param {typeof pages[number]} page @param {Summary} summary @param {import("./dom.js").Child} content */
+/**
+ * @param {typeof pages[number]} page
+ * @param {Summary} summary
+ * @param {import("./dom.js").Child} content
+ */
 function frame(page, summary, content) {
   const links = pages.map(({ name, title, alarm }, i) => {
     const n = alarm?.(summary) ?? 0;
-    return h("a", { href: href(name), "aria-current": name === page.name && "page", "aria-keyshortcuts": i + 1 },
-      h("kbd", { "aria-hidden": "true" }, i + 1), title, n > 0 && h("span.badge.bad", {}, number(n)));
+    return h(
+      "a",
+      { href: href(name), "aria-current": name === page.name && "page", "aria-keyshortcuts": i + 1 },
+      h("kbd", { "aria-hidden": "true" }, i + 1),
+      title,
+      n > 0 && h("span.badge.bad", {}, number(n)),
+    );
   });
   return [
-    h("div.side", {},
-      h("div.brand", {}, h("img", { src: "icon.svg", alt: "" }), h("div", {}, h("strong", {}, "macp-host"), h("span.muted", {}, summary.project))),
+    h(
+      "div.side",
+      {},
+      h(
+        "div.brand",
+        {},
+        h("img", { src: "icon.svg", alt: "" }),
+        h("div", {}, h("strong", {}, "macp-host"), h("span.muted", {}, summary.project)),
+      ),
       h("nav", { "aria-label": "Views" }, links),
-      h("footer", {},
-        h("p.keys", {}, [["n", "send"], ["/", "filter"], ["j k", "rows"], ["p", "pause"]].map(([key, what]) => h("span", {}, h("kbd", {}, key), ` ${what}`))),
-        h("p", {}, h("button.quiet", { onclick: toggleTheme }, "Theme"), h("button.quiet", { onclick: () => signOut().finally(reload) }, "Sign out")),
-        h("p.muted.version", { title: summary.version }, summary.version))),
-    h("main", { "data-key": page.name, tabindex: -1 },
-      h("header", {},
+      h(
+        "footer",
+        {},
+        h(
+          "p.keys",
+          {},
+          [
+            ["n", "send"],
+            ["/", "filter"],
+            ["j k", "rows"],
+            ["p", "pause"],
+          ].map(([key, what]) => h("span", {}, h("kbd", {}, key), ` ${what}`)),
+        ),
+        h(
+          "p",
+          {},
+          h("button.quiet", { onclick: toggleTheme }, "Theme"),
+          h("button.quiet", { onclick: () => signOut().finally(reload) }, "Sign out"),
+        ),
+        h("p.muted.version", { title: summary.version }, summary.version),
+      ),
+    ),
+    h(
+      "main",
+      { "data-key": page.name, tabindex: -1 },
+      h(
+        "header",
+        {},
         h("h1", {}, page.title),
         h("span.muted", {}, `${number(rate())} deliveries/s · ${bytes(summary.bytes)}`),
-        h(`button.live.${state.paused ? "paused" : ""}`, { onclick: togglePause, "aria-pressed": String(!state.paused) }, state.paused ? "Paused" : "Live"),
-        h("button.primary", { onclick: () => compose() }, "Send message")),
-      content),
+        h(
+          `button.live.${state.paused ? "paused" : ""}`,
+          { onclick: togglePause, "aria-pressed": String(!state.paused) },
+          state.paused ? "Paused" : "Live",
+        ),
+        h("button.primary", { onclick: () => compose() }, "Send message"),
+      ),
+      content,
+    ),
   ];
 }
 
@@ -78,15 +125,26 @@ function signInForm() {
     const token = String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("token")).trim();
     signIn(token).then(reload, (/** @type {Error} */ error) => toast(error.message, true));
   }
-  return h("form.card.sign-in", { onsubmit },
+  return h(
+    "form.card.sign-in",
+    { onsubmit },
     h("img", { src: "icon.svg", alt: "" }),
     h("h1", {}, "Sign in to macp-host"),
     h("p", {}, "A link works once. For a new one, run ", h("code", {}, "macp-host console"), " in the project."),
-    h("label", {}, "Or give the operator's token", h("input", { type: "password", name: "token", required: true, autofocus: true })),
-    h("button.primary", {}, "Sign in"));
+    h(
+      "label",
+      {},
+      "Or give the operator's token",
+      h("input", { type: "password", name: "token", required: true, autofocus: true }),
+    ),
+    h("button.primary", {}, "Sign in"),
+  );
 }
 
-/** The focus goes to a panel that opens, and back to its row when it closes. @param {string} id */
+/**
+ * The focus goes to a panel that opens, and back to its row when it closes.
+ * @param {string} id
+ */
 function followPanel(id) {
   const selector = id ? "aside" : `tr[data-key="${CSS.escape(state.opened)}"] a.opener`;
   if (id !== state.opened) /** @type {HTMLElement | null} */ (app.querySelector(selector))?.focus();
@@ -124,7 +182,8 @@ async function refresh() {
       patch(app, signInForm());
       return;
     }
-    document.body.dataset.trouble = error instanceof Refusal ? error.message : "The host is not answering. What you see may be out of date.";
+    document.body.dataset.trouble =
+      error instanceof Refusal ? error.message : "The host is not answering. What you see may be out of date.";
   }
   // A host that is slow to answer is asked less often, so that watching it costs it little.
   const wait = Math.min(10_000, Math.max(1000, 4 * (performance.now() - began)));
@@ -137,7 +196,9 @@ function moveInRows(step) {
   const focused = rows.findIndex((row) => row.contains(document.activeElement));
   const at = focused < 0 ? rows.findIndex((row) => row.hasAttribute("aria-current")) : focused;
   const row = rows[at < 0 ? 0 : at + step];
-  /** @type {HTMLElement | null | undefined} */ (row?.querySelector("a.opener") ?? row?.querySelector("a, button"))?.focus();
+  /** @type {HTMLElement | null | undefined} */ (
+    row?.querySelector("a.opener") ?? row?.querySelector("a, button")
+  )?.focus();
 }
 
 /** @type {Map<string, () => void>} */

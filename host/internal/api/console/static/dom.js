@@ -7,12 +7,21 @@
 const svgTags = new Set(["svg", "g", "path", "circle", "rect", "line", "text", "title", "defs", "marker"]);
 const handlers = /** @type {const} */ (["onclick", "oninput", "onsubmit"]);
 
-/** Shows the characters that would hide or reorder text. @param {string} text */
+/**
+ * Shows the characters that would hide or reorder text.
+ * @param {string} text
+ */
 function visible(text) {
-  return text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(
+    /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
-/** @param {Child} child @returns {Node[]} */
+/**
+ * @param {Child} child
+ * @returns {Node[]}
+ */
 function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child === false || child == null || child === "") return [];
@@ -27,7 +36,9 @@ function nodes(child) {
 export function h(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const inSVG = svgTags.has(tag) || tag.startsWith("svg:");
-  const element = inSVG ? document.createElementNS("http://www.w3.org/2000/svg", tag.replace("svg:", "")) : document.createElement(tag);
+  const element = inSVG
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag.replace("svg:", ""))
+    : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") Object.assign(element, { [name]: value });
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : String(value));
@@ -40,7 +51,11 @@ export function h(selector, attributes = {}, ...children) {
 /** @param {Node} node */
 const keyOf = (node) => `${node.nodeName} ${(node instanceof Element && node.getAttribute("data-key")) || ""}`;
 
-/** Gives an element these children, and keeps those of its own that can be made the same. @param {Element} parent @param {Child} children */
+/**
+ * Gives an element these children, and keeps those of its own that can be made the same.
+ * @param {Element} parent
+ * @param {Child} children
+ */
 export function patch(parent, children) {
   const old = Map.groupBy(parent.childNodes, keyOf);
   const wanted = nodes(children).map((node) => {
@@ -56,9 +71,15 @@ export function patch(parent, children) {
   }
 }
 
-/** @param {Node} old @param {Node} fresh */
+/**
+ * @param {Node} old
+ * @param {Node} fresh
+ */
 function update(old, fresh) {
-  if (!(old instanceof HTMLElement || old instanceof SVGElement) || !(fresh instanceof HTMLElement || fresh instanceof SVGElement)) {
+  if (
+    !(old instanceof HTMLElement || old instanceof SVGElement) ||
+    !(fresh instanceof HTMLElement || fresh instanceof SVGElement)
+  ) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
@@ -71,4 +92,5 @@ function update(old, fresh) {
 }
 
 /** @param {unknown} node */
-export const isField = (node) => node instanceof HTMLInputElement || node instanceof HTMLSelectElement || node instanceof HTMLTextAreaElement;
+export const isField = (node) =>
+  node instanceof HTMLInputElement || node instanceof HTMLSelectElement || node instanceof HTMLTextAreaElement;

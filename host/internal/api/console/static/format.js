@@ -2,12 +2,22 @@ export const priorities = ["info", "advisory", "steering", "interrupt"];
 
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const calendar = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 
 /** @param {number} n */
 export const number = (n) => numbers.format(n);
 
-/** @param {number} n @param {string} one @param {string} [many] */
+/**
+ * @param {number} n
+ * @param {string} one
+ * @param {string} [many]
+ */
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 
 /** @param {number} n */
@@ -18,17 +28,28 @@ export function bytes(n) {
 
 /** @param {number} ms */
 export function duration(ms) {
-  const units = /** @type {const} */ ([["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]]);
+  const units = /** @type {const} */ ([
+    ["d", 86_400_000],
+    ["h", 3_600_000],
+    ["min", 60_000],
+    ["s", 1000],
+  ]);
   const [unit, size] = units.find(([, least]) => ms >= least) ?? ["ms", 1];
   return `${number(ms / size)} ${unit}`;
 }
 
-/** Another program may have stored anything as a time. @param {string} text */
+/**
+ * Another program may have stored anything as a time.
+ * @param {string} text
+ */
 export function moment(text) {
   const date = new Date(text);
   if (Number.isNaN(date.getTime())) return text;
   return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
 }
 
-/** @param {string} text @param {number} length */
+/**
+ * @param {string} text
+ * @param {number} length
+ */
 export const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text);

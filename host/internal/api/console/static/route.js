@@ -8,10 +8,16 @@ export function route() {
   return { name, params: /** @type {Params} */ (Object.fromEntries(new URLSearchParams(search))) };
 }
 
-/** @param {string} name @param {Params} [params] */
+/**
+ * @param {string} name
+ * @param {Params} [params]
+ */
 export const href = (name, params = {}) => `#/${name}${query(params)}`;
 
-/** A link to this view with other values. @param {Params} changes */
+/**
+ * A link to this view with other values.
+ * @param {Params} changes
+ */
 export function changed(changes) {
   const { name, params } = route();
   return href(name, { ...params, ...changes });
@@ -20,7 +26,10 @@ export function changed(changes) {
 /** Has the view loaded again, even while it is paused. */
 export const reload = () => dispatchEvent(new Event("hashchange"));
 
-/** Unlike a link, it leaves no step in the history. @param {Params} changes */
+/**
+ * Unlike a link, it leaves no step in the history.
+ * @param {Params} changes
+ */
 export function change(changes) {
   history.replaceState(null, "", changed(changes));
   reload();

@@ -1,7 +1,14 @@
 import { chromium } from "playwright-core";
 
 // Without these, Chromium looks for Google's servers.
-const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+const args = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 
 /** @param {string} executablePath */
 export async function openPage(executablePath) {

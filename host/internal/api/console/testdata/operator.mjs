@@ -10,8 +10,15 @@ const { browser, page } = await openPage(chromium);
 const mishaps = [];
 let expectedDialog = false;
 page.on("pageerror", (error) => mishaps.push(error.message));
-page.on("console", (line) => line.type() === "error" && !/status of 40[14]/.test(line.text()) && mishaps.push(line.text()));
-page.on("request", (request) => (new URL(request.url()).origin !== origin || request.url().endsWith("/planted")) && mishaps.push(request.url()));
+page.on(
+  "console",
+  (line) => line.type() === "error" && !/status of 40[14]/.test(line.text()) && mishaps.push(line.text()),
+);
+page.on(
+  "request",
+  (request) =>
+    (new URL(request.url()).origin !== origin || request.url().endsWith("/planted")) && mishaps.push(request.url()),
+);
 page.on("dialog", (dialog) => (expectedDialog ? dialog.accept() : mishaps.push(dialog.message()) && dialog.dismiss()));
 
 const row = (...texts) => texts.reduce((rows, hasText) => rows.filter({ hasText }), page.locator("tbody tr")).first();
@@ -34,7 +41,11 @@ await row("dealer", "plugin").waitFor();
 assert.doesNotMatch(page.url(), /ticket/);
 const key = await page.evaluate(() => localStorage.getItem("macp-host-key"));
 async function post(agent, path, body) {
-  const response = await fetch(origin + path, { method: "POST", headers: { Authorization: `Bearer ${key}`, "Macp-Agent": agent }, body: JSON.stringify(body) });
+  const response = await fetch(origin + path, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${key}`, "Macp-Agent": agent },
+    body: JSON.stringify(body),
+  });
   const answer = await response.json();
   assert.ok(response.ok, JSON.stringify(answer));
   return answer;
@@ -105,7 +116,8 @@ await page.getByLabel("To", { exact: true }).fill("ops");
 await page.keyboard.press("Enter");
 await page.locator("dialog").waitFor({ state: "detached" });
 await row("#ops", "To all").waitFor();
-for (const channelId of ["ops", "demo"]) assert.ok(!(await op("claude-1", "join_channel", { channelId })).peerAgentIds.includes("operator"));
+for (const channelId of ["ops", "demo"])
+  assert.ok(!(await op("claude-1", "join_channel", { channelId })).peerAgentIds.includes("operator"));
 
 await page.keyboard.press("/");
 await page.keyboard.type("FOOLING", { delay: 20 });
@@ -149,9 +161,19 @@ async function fill(agent, text) {
   await op(agent, "dispatch_task", { title: text, description: text, priority: "P1", goalId: goal.goalId });
   await op(agent, "claim_files", { files: [agent === "claude-1" ? "docs/**" : text], reason: text });
   await op(agent, "set_memory", { scope: "agent", key: text, value: text });
-  const session = { modeName: "macp.mode.decision.v1", modeVersion: "1", configurationVersion: "1", ttlMs: 600_000, participants: [{ id: agent }, { id: "critic" }] };
+  const session = {
+    modeName: "macp.mode.decision.v1",
+    modeVersion: "1",
+    configurationVersion: "1",
+    ttlMs: 600_000,
+    participants: [{ id: agent }, { id: "critic" }],
+  };
   const { runId } = await post("", "/runs", { mode: "live", runtime: { kind: "test" }, session });
-  await post("", `/runs/${runId}/messages`, { from: agent, messageType: "Proposal", payload: { proposal_id: "p", option: text } });
+  await post("", `/runs/${runId}/messages`, {
+    from: agent,
+    messageType: "Proposal",
+    payload: { proposal_id: "p", option: text },
+  });
   await go("5", "Workspace");
   for (const part of ["Goals", "Claims", "Memory", "Tasks"]) {
     await page.getByRole("link", { name: part, exact: true }).click();
@@ -163,7 +185,11 @@ async function fill(agent, text) {
   await go("6", "Runs");
   await page.locator(`tr[data-key="${runId}"] a.opener`).click();
   await sees(`option: ${text}`, panel);
-  await post("", `/runs/${runId}/messages`, { from: "critic", messageType: "Vote", payload: { proposal_id: "p", vote: "APPROVE", reason: text } });
+  await post("", `/runs/${runId}/messages`, {
+    from: "critic",
+    messageType: "Vote",
+    payload: { proposal_id: "p", vote: "APPROVE", reason: text },
+  });
   await panel.locator(".timeline circle").nth(1).waitFor();
   await isInert();
 }
@@ -183,7 +209,13 @@ const markup = `<script>planted=1</script><img src=planted onerror="planted=2">`
 await fill(markup, markup);
 await op(markup, "join_channel", { channelId: markup });
 await op("claude-1", "join_channel", { channelId: markup });
-await op(markup, "send_channel", { channelId: markup, type: markup, content: `${markup}\u202e\u001b[2J`, relevanceTags: [markup], sourceReferences: [markup] });
+await op(markup, "send_channel", {
+  channelId: markup,
+  type: markup,
+  content: `${markup}\u202e\u001b[2J`,
+  relevanceTags: [markup],
+  sourceReferences: [markup],
+});
 await go("3", "Messages");
 await row(markup).locator("a.opener").click();
 assert.equal(await panel.locator("pre").innerText(), `${markup}\\u202e\\u001b[2J`);
@@ -193,7 +225,10 @@ await press("Reply");
 assert.equal(await page.getByLabel("To", { exact: true }).inputValue(), markup);
 await isInert();
 await page.keyboard.press("Escape");
-for (const [shortcut, title] of [["1", "Agents"], ["2", "Graph"]]) {
+for (const [shortcut, title] of [
+  ["1", "Agents"],
+  ["2", "Graph"],
+]) {
   await go(shortcut, title);
   await row(markup).waitFor();
   await isInert();

@@ -12,7 +12,9 @@ const [binary, url, ...tokens] = process.argv.slice(2);
 async function assistant(token) {
   const client = new Client({ name: "claude-code", version: "1" });
   const transport = url
-    ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } })
+    ? new StreamableHTTPClientTransport(new URL(url), {
+        requestInit: { headers: { Authorization: `Bearer ${token}` } },
+      })
     : new StdioClientTransport({ command: binary, args: ["mcp"] });
   await client.connect(transport);
   const raw = (name, args) => client.callTool({ name, arguments: args });

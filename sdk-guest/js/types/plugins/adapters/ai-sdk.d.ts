@@ -11,7 +11,8 @@ export * from "./core/index.js";
 export declare function busTools(names?: string[]): ToolSet;
 /**
  * @param {Agent<any, any, any, any>} agent
- * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of `generate`, or with `stream` of `stream`
+ * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of
+ *   `generate`, or with `stream` of `stream`
  */
 export declare function serve(agent: Agent<any, any, any, any>, options?: Options<string | ModelMessage[], any> & {
     stream?: boolean;

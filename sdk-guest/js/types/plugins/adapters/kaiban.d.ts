@@ -13,7 +13,8 @@ export * from "./core/index.js";
  */
 export declare function busTools(names?: string[]): any[];
 /**
- * @param {{ start(inputs: Record<string, unknown>): Promise<WorkflowResult>, stop(): Promise<void>, getStore(): any }} team
+ * @param {{ start(inputs: Record<string, unknown>): Promise<WorkflowResult>, stop(): Promise<void>, getStore(): any }}
+ *   team
  * @param {Options<Record<string, unknown>, WorkflowResult>} [options]
  */
 export declare function serve(team: {

@@ -32,8 +32,10 @@ export type PausedRun = Run & {
 };
 /**
  * @template Result
- * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent from `createAgent`
- * @param {Options<any, Result> & { ask?: (question: unknown, origin: Delivery) => string, config?: Record<string, any> }} [options]
+ * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent
+ *   from `createAgent`
+ * @param {Options<any, Result> & { ask?: (question: unknown, origin: Delivery) => string, config?: Record<string, any>
+ *   }} [options]
  *   `ask` names the agent that answers an interrupt(), by default the sender. `config` is added to that of each run.
  */
 export declare function serve<Result>(graph: {
@@ -46,7 +48,8 @@ export declare function serve<Result>(graph: {
 /**
  * Has the graph answer in the runs where the plugin has a seat. It starts from an empty state each time.
  * @template Result
- * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent from `createAgent`
+ * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent
+ *   from `createAgent`
  * @param {SeatOptions<Result> & { config?: Record<string, any> }} [options] `config` is added to that of each `invoke`
  */
 export declare function takeSeat<Result>(graph: {

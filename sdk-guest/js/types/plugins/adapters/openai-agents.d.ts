@@ -11,7 +11,8 @@ export * from "./core/index.js";
 export declare function busTools(names?: string[]): FunctionTool<unknown, any, string>[];
 /**
  * @param {Agent<any, any>} agent
- * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }} [options] the last three go to `run`
+ * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }}
+ *   [options] the last three go to `run`
  */
 export declare function serve(agent: Agent<any, any>, options?: Options<string | AgentInputItem[], any> & {
     stream?: boolean;

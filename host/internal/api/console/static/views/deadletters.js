@@ -11,13 +11,27 @@ export async function deadLetters({ id, agent }) {
   const [letters, detail] = await Promise.all([get("api/dead-letters", { agent }), id && delivery(id)]);
   return [
     toolbar(search("agent", "Recipient's id"), letters.length === 100 && h("span.muted", {}, "The oldest 100")),
-    split(table(letters, [
-      ["Given up", (l) => time(l.at)],
-      ["From", (l) => agentLink(l.from)],
-      ["To", (l) => agentLink(l.to)],
-      ["Message, and why", (l) => [opener(l.deliveryId, [h("span.type", {}, l.type), " ", l.preview || "(empty)"]), h("small", {}, badge(l.reason), " ", l.error)], "wide"],
-      ["Attempts", (l) => l.attempts, "number"],
-      ["", (l) => deadLetterActions(l.deliveryId), "actions"],
-    ], { key: (l) => l.deliveryId, chosen: id, none: "There are no dead letters." }), detail),
+    split(
+      table(
+        letters,
+        [
+          ["Given up", (l) => time(l.at)],
+          ["From", (l) => agentLink(l.from)],
+          ["To", (l) => agentLink(l.to)],
+          [
+            "Message, and why",
+            (l) => [
+              opener(l.deliveryId, [h("span.type", {}, l.type), " ", l.preview || "(empty)"]),
+              h("small", {}, badge(l.reason), " ", l.error),
+            ],
+            "wide",
+          ],
+          ["Attempts", (l) => l.attempts, "number"],
+          ["", (l) => deadLetterActions(l.deliveryId), "actions"],
+        ],
+        { key: (l) => l.deliveryId, chosen: id, none: "There are no dead letters." },
+      ),
+      detail,
+    ),
   ];
 }

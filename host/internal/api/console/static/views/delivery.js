@@ -9,21 +9,36 @@ import { action, agentLink, badge, channelLink, empty, facts, opener, panel, tim
  * @typedef {object} Detail
  * @property {import("../../../../../../sdk-guest/js/src/types.gen.js").Delivery} delivery
  * @property {{ at: string, what: string, detail: string }[]} history
- * @property {import("./messages.js").Row[]} copies @property {number} copyCount @property {boolean} deadLetter
+ * @property {import("./messages.js").Row[]} copies
+ * @property {number} copyCount
+ * @property {boolean} deadLetter
  */
 
-const steps = new Map(Object.entries({
-  queued: "Queued", received: "Handed to its recipient", processed: "Acknowledged", retry: "Next attempt",
-  "message.drop": "Dropped", "message.expire": "Expired", "message.prune": "Left out of a poll, for its budget",
-  dead_letter: "Became a dead letter", "dead_letter.closed": "Retried or dropped by the operator",
-}));
+const steps = new Map(
+  Object.entries({
+    queued: "Queued",
+    received: "Handed to its recipient",
+    processed: "Acknowledged",
+    retry: "Next attempt",
+    "message.drop": "Dropped",
+    "message.expire": "Expired",
+    "message.prune": "Left out of a poll, for its budget",
+    dead_letter: "Became a dead letter",
+    "dead_letter.closed": "Retried or dropped by the operator",
+  }),
+);
 
 /** @param {string} id */
 export function deadLetterActions(id) {
   const path = `../v1/dead-letters/${encodeURIComponent(id)}`;
   return [
     action("Retry", () => request("POST", `${path}/retry`), "Delivered again."),
-    action("Drop", () => request("DELETE", path), "Dropped.", "Take this dead letter off the list? It cannot be retried afterwards."),
+    action(
+      "Drop",
+      () => request("DELETE", path),
+      "Dropped.",
+      "Take this dead letter off the list? It cannot be retried afterwards.",
+    ),
   ];
 }
 
@@ -34,7 +49,8 @@ export async function delivery(id) {
   if (!detail) return panel("Delivery", empty("It is not in the database. Retention may have removed it."));
   const { delivery: d, history, copies, copyCount } = detail;
   const [size, sent] = [d.context.payloadByteSize, Date.parse(d.timestamp)];
-  return panel("Delivery",
+  return panel(
+    "Delivery",
     facts([
       ["From", agentLink(d.from.agentId)],
       ["To", [agentLink(d.destinationAgentId), d.channelId && [" in ", channelLink(d.channelId)]]],
@@ -47,13 +63,36 @@ export async function delivery(id) {
       ["Answers", d.replyTo && h("code", {}, d.replyTo)],
     ]),
     h("pre", { tabindex: 0 }, d.content),
-    h("p.muted", {}, `${d.contentType}, ${bytes(size)}`, new Blob([d.content]).size < size && "; only its start is shown"),
-    toolbar(h("button", { onclick: () => compose({ to: d.from.agentId, replyTo: d.messageId }) }, "Reply"), detail.deadLetter && deadLetterActions(id)),
+    h(
+      "p.muted",
+      {},
+      `${d.contentType}, ${bytes(size)}`,
+      new Blob([d.content]).size < size && "; only its start is shown",
+    ),
+    toolbar(
+      h("button", { onclick: () => compose({ to: d.from.agentId, replyTo: d.messageId }) }, "Reply"),
+      detail.deadLetter && deadLetterActions(id),
+    ),
     h("h3", {}, "History"),
-    h("ol.steps", {}, history.map((step) => h("li", {},
-      h("span.muted", { title: step.at }, `+${duration(Math.max(0, Date.parse(step.at) - sent))}`), h("span", {}, steps.get(step.what) ?? step.what, h("small", {}, step.detail))))),
+    h(
+      "ol.steps",
+      {},
+      history.map((step) =>
+        h(
+          "li",
+          {},
+          h("span.muted", { title: step.at }, `+${duration(Math.max(0, Date.parse(step.at) - sent))}`),
+          h("span", {}, steps.get(step.what) ?? step.what, h("small", {}, step.detail)),
+        ),
+      ),
+    ),
     copyCount > 1 && [
       h("h3", {}, count(copyCount, "copy", "copies")),
-      h("ul.copies", {}, copies.map((copy) => h("li", {}, opener(copy.deliveryId, copy.to), badge(copy.state)))),
-    ]);
+      h(
+        "ul.copies",
+        {},
+        copies.map((copy) => h("li", {}, opener(copy.deliveryId, copy.to), badge(copy.state))),
+      ),
+    ],
+  );
 }

@@ -59,7 +59,10 @@ export declare class Exchange {
     run<R>(work: () => Promise<R>): Promise<R>;
     /** @param {Error} reason */
     end(reason: Error): void;
-    /** Goes on with the steering of an earlier part of the same run. @param {string[]} steering */
+    /**
+     * Goes on with the steering of an earlier part of the same run.
+     * @param {string[]} steering
+     */
     recall(steering: string[]): void;
     /** The urgent mail that a model has seen. */
     get steering(): string[];

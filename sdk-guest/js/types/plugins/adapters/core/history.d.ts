@@ -4,9 +4,16 @@ export declare class Shelf {
     #private;
     /** @param {string} name */
     constructor(name: string);
-    /** @param {Context} c @param {string} key */
+    /**
+     * @param {Context} c
+     * @param {string} key
+     */
     get(c: Context, key: string): any;
-    /** @param {Context} c @param {string} key @param {unknown} value undefined deletes it */
+    /**
+     * @param {Context} c
+     * @param {string} key
+     * @param {unknown} value undefined deletes it
+     */
     set(c: Context, key: string, value: unknown): void;
 }
 export type Dialect<M> = {

@@ -3,7 +3,10 @@
  * @param {string[]} [names]
  */
 export declare function busTools(names?: string[]): import("@langchain/core/tools").DynamicTool<string, unknown>[];
-/** @param {string} type @param {unknown[]} [toolCalls] */
+/**
+ * @param {string} type
+ * @param {unknown[]} [toolCalls]
+ */
 export declare const roleOf: (type: string, toolCalls?: unknown[]) => string;
 /**
  * The answer in a state, a message, or whatever else a chain ends with.

@@ -29,5 +29,8 @@ export type Question = {
  * @returns {Question}
  */
 export declare function questionIn(message: Delivery): Question;
-/** @param {string} text @param {unknown} otherwise */
+/**
+ * @param {string} text
+ * @param {unknown} otherwise
+ */
 export declare function parseOr(text: string, otherwise: unknown): any;

@@ -3,7 +3,8 @@ import type { Said } from "macp-host";
 import type { Question } from "./prompt.js";
 export type SeatOptions<Result> = {
     /**
-     * Which of the others' messages the framework is run for. By default each Proposal of a decision, until the voting begins.
+     * Which of the others' messages the framework is run for. By
+     * default each Proposal of a decision, until the voting begins.
      */
     answers?: (said: Said, run: Run) => boolean;
     /**
@@ -11,7 +12,8 @@ export type SeatOptions<Result> = {
      */
     input?: (said: Said, run: Run) => unknown;
     /**
-     * Returns an evaluation or an objection; or nothing, and sends what it likes through `run`.
+     * Returns an evaluation or an objection; or
+     * nothing, and sends what it likes through `run`.
      */
     output?: (result: Result, said: Said, run: Run) => unknown;
 };

@@ -7,15 +7,18 @@ export type Options<Input, Result> = {
      */
     input?: (message: Delivery) => Input | Promise<Input>;
     /**
-     * The reply: a string, a value to send as JSON, or nothing.
+     * The reply: a string, a value to send as JSON, or
+     * nothing.
      */
     output?: (result: Result, message: Delivery) => unknown;
     /**
-     * Whether a message is answered, or only added to the history. By default all but replies are, and a reply of the type `question`.
+     * Whether a message is answered, or only added to the history. By
+     * default all but replies are, and a reply of the type `question`.
      */
     answers?: (message: Delivery) => boolean;
     /**
-     * Names the history that a message belongs to. By default its channel, or else its sender.
+     * Names the history that a message belongs to. By default its
+     * channel, or else its sender.
      */
     conversation?: (message: Delivery) => string;
     /**
@@ -23,7 +26,8 @@ export type Options<Input, Result> = {
      */
     historyBytes?: number;
     /**
-     * Which urgent mail joins the prompt of work under way. By default all.
+     * Which urgent mail joins the prompt of work under
+     * way. By default all.
      */
     steering?: boolean | ((message: Delivery) => boolean);
 };
@@ -36,9 +40,16 @@ export declare function settingsOf<Input, Result>({ answers, conversation, histo
     conversation: (message: Delivery) => string;
     historyBytes: number;
     steers: false | ((message: Delivery) => boolean);
-    /** @param {Context} c @param {string} key */
+    /**
+     * @param {Context} c
+     * @param {string} key
+     */
     load: (c: Context, key: string) => any;
-    /** @param {Context} c @param {string} key @param {unknown} history */
+    /**
+     * @param {Context} c
+     * @param {string} key
+     * @param {unknown} history
+     */
     save: (c: Context, key: string, history: unknown) => undefined;
 };
 /**
@@ -68,7 +79,8 @@ export declare const isNothing: (value: unknown) => value is "" | null | undefin
  * @template M, Input, Result
  * @param {Dialect<M> & {
  *   input(message: Delivery): Input,
- *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result, messages: M[] }>,
+ *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result,
+ * messages: M[] }>,
  *   output(result: Result): unknown,
  * }} framework `run` gives the whole conversation as it then stands
  * @param {Options<Input, Result>} options

@@ -35,7 +35,10 @@ export declare class Context {
     #private;
     /** The agent that called the tool or sent the message. It is empty in a timer or a run. */
     caller: string;
-    /** @param {Work} work @param {{ message?: T.Delivery, caller?: string }} origin */
+    /**
+     * @param {Work} work
+     * @param {{ message?: T.Delivery, caller?: string }} origin
+     */
     constructor(work: Work, { message, caller }: {
         message?: T.Delivery;
         caller?: string;
@@ -79,11 +82,20 @@ export declare class Context {
     schedule(name: string, afterMs: number, data?: unknown): void;
     /** @param {string} name */
     unschedule(name: string): void;
-    /** A seat outside `onRun`, as in a timer that was given `run.bootstrap` as its data. @param {T.Bootstrap} bootstrap */
+    /**
+     * A seat outside `onRun`, as in a timer that was given `run.bootstrap` as its data.
+     * @param {T.Bootstrap} bootstrap
+     */
     run(bootstrap: T.Bootstrap): Run;
-    /** Creates a goal, and returns its id. @param {T.CreateGoalInput} input */
+    /**
+     * Creates a goal, and returns its id.
+     * @param {T.CreateGoalInput} input
+     */
     createGoal({ goalId, ...input }: T.CreateGoalInput): string;
-    /** Creates a task, and returns its id. @param {T.DispatchTaskInput} input */
+    /**
+     * Creates a task, and returns its id.
+     * @param {T.DispatchTaskInput} input
+     */
     dispatchTask({ taskId, ...input }: T.DispatchTaskInput): string;
     /**
      * A key's value, or undefined. It sees what has been set but not yet committed.
@@ -91,7 +103,10 @@ export declare class Context {
      * @returns {any}
      */
     get(key: string): any;
-    /** @param {string} key @param {unknown} value anything that JSON can hold */
+    /**
+     * @param {string} key
+     * @param {unknown} value anything that JSON can hold
+     */
     set(key: string, value: unknown): void;
     /** @param {string} key */
     delete(key: string): void;
@@ -109,7 +124,10 @@ export declare class Context {
      * @param {T.Priority} minPriority
      */
     pollMail(minPriority: T.Priority): T.Delivery[];
-    /** Acknowledges polled mail with the outcome, so that it comes again if the handler fails. @param {T.Delivery} message */
+    /**
+     * Acknowledges polled mail with the outcome, so that it comes again if the handler fails.
+     * @param {T.Delivery} message
+     */
     ack({ deliveryId }: T.Delivery): void;
     /**
      * Polls such mail as it arrives while the handler awaits something, and gives it to `listener`.

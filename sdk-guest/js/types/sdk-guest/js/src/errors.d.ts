@@ -6,7 +6,10 @@ export declare class MacpError extends Error {
     /** @param {import("./types.gen.js").Error} refusal */
     constructor({ reasonCode, message, metadata }: import("./types.gen.js").Error);
 }
-/** Thrown by a message's handler, it sends the message straight to the dead letters. From a run's, the plugin leaves the run. */
+/**
+ * Thrown by a message's handler, it sends the message straight to the dead letters. From a run's, the plugin leaves the
+ * run.
+ */
 export declare class Permanent extends Error {
     name: string;
 }

@@ -37,7 +37,10 @@ export declare const agent: {
     granted: string[];
     inHook: boolean;
 };
-/** Runs on every new instance. An error on the first disables the plugin. @param {typeof handlers.start} fn */
+/**
+ * Runs on every new instance. An error on the first disables the plugin.
+ * @param {typeof handlers.start} fn
+ */
 export declare function onStart(fn: typeof handlers.start): void;
 /**
  * Handles mail. If it throws, the message is tried again later.
@@ -47,7 +50,10 @@ export declare function onStart(fn: typeof handlers.start): void;
 export declare function onMessage(fn: typeof handlers.message, options?: {
     batch?: number;
 }): void;
-/** Handles timers. If it throws, the timer fires again later. @param {typeof handlers.timer} fn */
+/**
+ * Handles timers. If it throws, the timer fires again later.
+ * @param {typeof handlers.timer} fn
+ */
 export declare function onTimer(fn: typeof handlers.timer): void;
 /**
  * Handles what is new in one run, and needs the `runs` grant. Its effects commit together with the plugin's
@@ -69,9 +75,18 @@ export declare function onTask(fn: typeof handlers.task): void;
  * @param {(c: Context, args: any) => unknown} fn
  */
 export declare function onTool(name: string, fn: (c: Context, args: any) => unknown): void;
-/** The hook message_sending. It may change `event.input.content`, or throw `Refuse`. @param {(event: T.SendEvent) => unknown} fn */
+/**
+ * The hook message_sending. It may change `event.input.content`, or throw `Refuse`.
+ * @param {(event: T.SendEvent) => unknown} fn
+ */
 export declare function onSending(fn: (event: T.SendEvent) => unknown): void;
-/** The hook message_sent. It runs after the commit, at most once. @param {(event: T.SendEvent) => unknown} fn */
+/**
+ * The hook message_sent. It runs after the commit, at most once.
+ * @param {(event: T.SendEvent) => unknown} fn
+ */
 export declare function onSent(fn: (event: T.SendEvent) => unknown): void;
-/** The hook before_tool_call. It may change `event.params`, or throw `Refuse`. @param {(event: T.ToolEvent) => unknown} fn */
+/**
+ * The hook before_tool_call. It may change `event.params`, or throw `Refuse`.
+ * @param {(event: T.ToolEvent) => unknown} fn
+ */
 export declare function beforeToolCall(fn: (event: T.ToolEvent) => unknown): void;

@@ -23,9 +23,15 @@ export declare class Run {
     status: string;
     id: string;
     participantId: string;
-    /** The session's context. @type {any} */
+    /**
+     * The session's context.
+     * @type {any}
+     */
     inputs: any;
-    /** @param {Context} c @param {T.RunCall} call */
+    /**
+     * @param {Context} c
+     * @param {T.RunCall} call
+     */
     constructor(c: Context, { bootstrap, events, status }: T.RunCall);
     /** The run takes no more messages: it has ended, or this handler has sent its Commitment. */
     get over(): boolean;
@@ -38,11 +44,16 @@ export declare class Run {
     /** The new Proposals that can still be evaluated: none once there is a Vote. */
     proposals(): Said[];
     /**
-     * Like `new`, from the start of the run. It goes no further than the events, so a condition on it becomes true in exactly one call.
+     * Like `new`, from the start of the run. It goes no further than the events, so a condition on it becomes true in
+     * exactly one call.
      * @param {string[]} messageTypes
      */
     all(...messageTypes: string[]): Said[];
-    /** Adds a message of any type. @param {string} messageType @param {object} payload */
+    /**
+     * Adds a message of any type.
+     * @param {string} messageType
+     * @param {object} payload
+     */
     send(messageType: string, payload: object): void;
     /**
      * @param {string} proposalId
@@ -51,11 +62,24 @@ export declare class Run {
      * @param {string} reason
      */
     evaluate(proposalId: string, recommendation: "APPROVE" | "REVIEW" | "BLOCK" | "REJECT", confidence: number, reason: string): void;
-    /** @param {string} proposalId @param {"low" | "medium" | "high" | "critical"} severity @param {string} reason */
+    /**
+     * @param {string} proposalId
+     * @param {"low" | "medium" | "high" | "critical"} severity
+     * @param {string} reason
+     */
     object(proposalId: string, severity: "low" | "medium" | "high" | "critical", reason: string): void;
-    /** @param {string} proposalId @param {"APPROVE" | "REJECT" | "ABSTAIN"} vote @param {string} reason */
+    /**
+     * @param {string} proposalId
+     * @param {"APPROVE" | "REJECT" | "ABSTAIN"} vote
+     * @param {string} reason
+     */
     vote(proposalId: string, vote: "APPROVE" | "REJECT" | "ABSTAIN", reason: string): void;
-    /** Ends the run. It fills in the session's versions. @param {string} action @param {boolean} positive @param {string} reason */
+    /**
+     * Ends the run. It fills in the session's versions.
+     * @param {string} action
+     * @param {boolean} positive
+     * @param {string} reason
+     */
     commit(action: string, positive: boolean, reason: string): void;
 }
 /**

@@ -4,7 +4,8 @@ import type * as T from "./types.gen.js";
  * Starts the plugin on a stand-in for the host, which keeps state and collects effects.
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
- * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) => unknown> }} options
+ * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
+ *   unknown> }} options
  *   `operations` answers the direct calls other than reads of state and of runs
  */
 export declare function testHost(load: () => Promise<unknown>, { agentId, config, granted, operations }?: {
@@ -20,27 +21,45 @@ export declare function testHost(load: () => Promise<unknown>, { agentId, config
         said: import("./runs.js").Said[];
         sent: any[];
     }>;
-    /** @param {string} name @param {unknown} data */
+    /**
+     * @param {string} name
+     * @param {unknown} data
+     */
     fire: (name: string, data?: unknown) => Promise<T.TimerOutput & {
         effects: T.Effect[];
         said: import("./runs.js").Said[];
         sent: any[];
     }>;
-    /** @param {string} name @param {unknown} args */
+    /**
+     * @param {string} name
+     * @param {unknown} args
+     */
     callTool: (name: string, args?: unknown) => Promise<T.ToolOutput & {
         effects: T.Effect[];
         said: import("./runs.js").Said[];
         sent: any[];
     }>;
-    /** @param {string} name @param {T.SendEvent | T.ToolEvent} event */
+    /**
+     * @param {string} name
+     * @param {T.SendEvent | T.ToolEvent} event
+     */
     hook: (name: string, event: T.SendEvent | T.ToolEvent) => Promise<T.HookOutput>;
-    /** Gives the plugin a seat in a new run. @param {unknown} inputs @param {{ others?: string[], modeName?: string }} options */
+    /**
+     * Gives the plugin a seat in a new run.
+     * @param {unknown} inputs
+     * @param {{ others?: string[], modeName?: string }} options
+     */
     seat(inputs?: unknown, { others, modeName }?: {
         others?: string[];
         modeName?: string;
     }): {
         bootstrap: T.Bootstrap;
-        /** Adds a message, with keys in camelCase, and calls `onRun`. @param {string} sender @param {string} messageType @param {object} payload */
+        /**
+         * Adds a message, with keys in camelCase, and calls `onRun`.
+         * @param {string} sender
+         * @param {string} messageType
+         * @param {object} payload
+         */
         say(sender: string, messageType: string, payload: object): Promise<T.RunOutput & {
             effects: T.Effect[];
             said: import("./runs.js").Said[];
