@@ -6,13 +6,13 @@ export type RunEvent = import("./types.js").RunEvent;
 export type RunRecord = import("./types.js").RunRecord;
 export type Said = import("./types.js").Said;
 /**
- * Reads the file at `path`, or else the one that MACP_BOOTSTRAP_FILE names.
+ * Reads the bootstrap file at `path`, or else the file that MACP_BOOTSTRAP_FILE names.
  * @param {string} [path]
  * @returns {Bootstrap}
  */
 export declare function loadBootstrap(path?: string): Bootstrap;
 /**
- * Each message gets its id when it is built, so the run takes it once however often it is sent.
+ * Builds a run's messages. Each gets its id here, so the run accepts it once however often it is sent.
  * Recipients are for information only: every participant sees every message.
  */
 export declare class MacpMessageBuilder {
@@ -30,7 +30,7 @@ export declare class MacpMessageBuilder {
     /** @param {Bootstrap} ctx */
     static of(ctx: Bootstrap): MacpMessageBuilder;
     /**
-     * A message of any type. The payload's keys are in camelCase or snake_case.
+     * Builds a message of any type. The payload's keys are in camelCase or snake_case.
      * @param {string} messageType
      * @param {Fields} payload
      * @param {string[]} [recipients]
@@ -80,7 +80,7 @@ export declare class MacpMessageBuilder {
      */
     signal(signalType: string, data?: string, confidence?: number, recipients?: string[]): import("./types.js").Message;
 }
-/** A refusal, with the host's error code. With no reply, `status` is 0 and `code` is UNREACHABLE. */
+/** A failed request, with the host's error code. If there was no reply, `status` is 0 and `code` is UNREACHABLE. */
 export declare class ControlPlaneError extends Error {
     status: number;
     code: string;
@@ -92,10 +92,13 @@ export declare class ControlPlaneError extends Error {
      * @param {Fields} [metadata]
      */
     constructor(status: number, code: string, message: string, metadata?: Fields);
-    /** The run is over, or has moved on to voting. */
+    /** Whether the run is over, or has moved on to voting. */
     get tooLate(): boolean;
 }
-/** Connection errors, timeouts and 5xx are retried for `retryMs`. Any failure throws a ControlPlaneError. */
+/**
+ * Reads and writes the worker's run over HTTP. Connection errors, timeouts and 5xx are retried for `retryMs`.
+ * Any failure throws a ControlPlaneError.
+ */
 export declare class ControlPlaneClient {
     #private;
     /**
@@ -108,7 +111,7 @@ export declare class ControlPlaneClient {
     /** @returns {Promise<RunRecord>} */
     getRun(): Promise<RunRecord>;
     /**
-     * The events after a seq. If there are none and the run goes on, it waits for up to `waitMs`.
+     * Returns the events after `afterSeq`. If there are none and the run goes on, it waits for up to `waitMs`.
      * @param {number} [afterSeq]
      * @param {{limit?: number, waitMs?: number}} [options]
      * @returns {Promise<RunEvent[]>}
@@ -118,7 +121,7 @@ export declare class ControlPlaneClient {
         waitMs?: number;
     }): Promise<RunEvent[]>;
     /**
-     * The message needs an id for retries to be safe, and the builder gives it one.
+     * Sends a message. It needs an id for retries to be safe, and the builder gives it one.
      * @param {Message} message
      * @returns {Promise<Receipt>}
      */
@@ -129,12 +132,12 @@ export declare class ControlPlaneClient {
      */
     sendUnlessLate(message: Message): Promise<boolean>;
     /**
-     * The messages so far of those types, or of any type if none is named.
+     * Returns the messages so far of those types, or of any type if none is named.
      * @param {string[]} [messageTypes]
      */
     history(messageTypes?: string[]): Promise<import("./types.js").Said[]>;
     /**
-     * The history, and then each message as it comes. It ends with the run, or after `timeoutMs`.
+     * Yields the history, and then each message as it comes. It ends with the run, or after `timeoutMs`.
      * @param {string[]} [messageTypes]
      * @param {{timeoutMs?: number}} [options]
      * @returns {AsyncGenerator<Said, void>}
@@ -143,8 +146,8 @@ export declare class ControlPlaneClient {
         timeoutMs?: number;
     }): AsyncGenerator<Said, void>;
     /**
-     * Each Proposal that has no Evaluation or Objection from this participant, until voting begins or the run ends.
-     * The answers are read from the run's log, so a worker that is launched again does not repeat itself.
+     * Yields each Proposal that has no Evaluation or Objection from this participant, until voting begins or the run
+     * ends. The answers are read from the run's log, so a worker that is launched again does not repeat itself.
      * @returns {AsyncGenerator<Said, void>}
      */
     proposals(): AsyncGenerator<Said, void>;

@@ -17,7 +17,7 @@ const pageSize = 200;
 const maxWaitMs = 60_000;
 
 /**
- * Reads the file at `path`, or else the one that MACP_BOOTSTRAP_FILE names.
+ * Reads the bootstrap file at `path`, or else the file that MACP_BOOTSTRAP_FILE names.
  * @param {string} [path]
  * @returns {Bootstrap}
  */
@@ -36,7 +36,7 @@ export function loadBootstrap(path = process.env.MACP_BOOTSTRAP_FILE) {
 }
 
 /**
- * Each message gets its id when it is built, so the run takes it once however often it is sent.
+ * Builds a run's messages. Each gets its id here, so the run accepts it once however often it is sent.
  * Recipients are for information only: every participant sees every message.
  */
 export class MacpMessageBuilder {
@@ -64,7 +64,7 @@ export class MacpMessageBuilder {
   }
 
   /**
-   * A message of any type. The payload's keys are in camelCase or snake_case.
+   * Builds a message of any type. The payload's keys are in camelCase or snake_case.
    * @param {string} messageType
    * @param {Fields} payload
    * @param {string[]} [recipients]
@@ -119,7 +119,7 @@ export class MacpMessageBuilder {
    */
   commitment(ctx, action, positive, reason, recipients) {
     const { modeVersion, configurationVersion, policyVersion } = ctx.execution;
-    const terms = {
+    const session = {
       authorityScope: ctx.participant.role || "session",
       modeVersion,
       configurationVersion,
@@ -127,7 +127,7 @@ export class MacpMessageBuilder {
     };
     return this.message(
       "Commitment",
-      { commitmentId: randomUUID(), action, outcomePositive: positive, reason, ...terms },
+      { commitmentId: randomUUID(), action, outcomePositive: positive, reason, ...session },
       recipients,
     );
   }
@@ -144,7 +144,7 @@ export class MacpMessageBuilder {
   }
 }
 
-/** A refusal, with the host's error code. With no reply, `status` is 0 and `code` is UNREACHABLE. */
+/** A failed request, with the host's error code. If there was no reply, `status` is 0 and `code` is UNREACHABLE. */
 export class ControlPlaneError extends Error {
   /**
    * @param {number} status
@@ -160,13 +160,16 @@ export class ControlPlaneError extends Error {
     this.metadata = metadata;
   }
 
-  /** The run is over, or has moved on to voting. */
+  /** Whether the run is over, or has moved on to voting. */
   get tooLate() {
     return Boolean(this.metadata.late);
   }
 }
 
-/** Connection errors, timeouts and 5xx are retried for `retryMs`. Any failure throws a ControlPlaneError. */
+/**
+ * Reads and writes the worker's run over HTTP. Connection errors, timeouts and 5xx are retried for `retryMs`.
+ * Any failure throws a ControlPlaneError.
+ */
 export class ControlPlaneClient {
   #ctx;
   #retryMs;
@@ -186,7 +189,7 @@ export class ControlPlaneClient {
   }
 
   /**
-   * The events after a seq. If there are none and the run goes on, it waits for up to `waitMs`.
+   * Returns the events after `afterSeq`. If there are none and the run goes on, it waits for up to `waitMs`.
    * @param {number} [afterSeq]
    * @param {{limit?: number, waitMs?: number}} [options]
    * @returns {Promise<RunEvent[]>}
@@ -196,7 +199,7 @@ export class ControlPlaneClient {
   }
 
   /**
-   * The message needs an id for retries to be safe, and the builder gives it one.
+   * Sends a message. It needs an id for retries to be safe, and the builder gives it one.
    * @param {Message} message
    * @returns {Promise<Receipt>}
    */
@@ -220,7 +223,7 @@ export class ControlPlaneClient {
   }
 
   /**
-   * The messages so far of those types, or of any type if none is named.
+   * Returns the messages so far of those types, or of any type if none is named.
    * @param {string[]} [messageTypes]
    */
   async history(messageTypes = []) {
@@ -230,48 +233,50 @@ export class ControlPlaneClient {
   }
 
   /**
-   * The history, and then each message as it comes. It ends with the run, or after `timeoutMs`.
+   * Yields the history, and then each message as it comes. It ends with the run, or after `timeoutMs`.
    * @param {string[]} [messageTypes]
    * @param {{timeoutMs?: number}} [options]
    * @returns {AsyncGenerator<Said, void>}
    */
   async *messages(messageTypes = [], { timeoutMs = Infinity } = {}) {
-    for await (const events of this.#batches(timeoutMs)) yield* saidIn(events, messageTypes);
+    for await (const events of this.#batches(timeoutMs)) yield* messagesIn(events, messageTypes);
   }
 
   /**
-   * Each Proposal that has no Evaluation or Objection from this participant, until voting begins or the run ends.
-   * The answers are read from the run's log, so a worker that is launched again does not repeat itself.
+   * Yields each Proposal that has no Evaluation or Objection from this participant, until voting begins or the run
+   * ends. The answers are read from the run's log, so a worker that is launched again does not repeat itself.
    * @returns {AsyncGenerator<Said, void>}
    */
   async *proposals() {
     for await (const events of this.#batches(Infinity)) {
-      if (ends(events) || saidIn(events, ["Vote"]).length > 0) return;
-      const mine = saidIn(events, ["Evaluation", "Objection"]).filter(
+      if (endsRun(events) || messagesIn(events, ["Vote"]).length > 0) return;
+      const mine = messagesIn(events, ["Evaluation", "Objection"]).filter(
         (said) => said.sender === this.#ctx.participant.participantId,
       );
       const answered = new Set(mine.map((said) => said.proposalId));
-      yield* saidIn(events, ["Proposal"]).filter((said) => !answered.has(said.proposalId));
+      yield* messagesIn(events, ["Proposal"]).filter((said) => !answered.has(said.proposalId));
     }
   }
 
   /**
-   * Each batch reaches the end of the log, so a message never comes without the answers that it already has.
+   * Yields the run's events in batches. Each batch reaches the end of the log, so a message always comes together
+   * with the answers that it already has.
    * @param {number} timeoutMs
    */
   async *#batches(timeoutMs) {
     const deadline = performance.now() + timeoutMs;
-    for (let after = 0; ;) {
+    let after = 0;
+    for (;;) {
       const waitMs = Math.ceil(Math.max(0, Math.min(deadline - performance.now(), maxWaitMs)));
-      const events = [];
-      for (let more = true; more;) {
-        const page = await this.getEvents(after, { waitMs: events.length > 0 ? 0 : waitMs });
+      let page = await this.getEvents(after, { waitMs });
+      const events = [...page];
+      while (page.length === pageSize) {
+        page = await this.getEvents(page[pageSize - 1].seq);
         events.push(...page);
-        after = page.at(-1)?.seq ?? after;
-        more = page.length === pageSize;
       }
+      after = events.at(-1)?.seq ?? after;
       yield events;
-      if (ends(events) || waitMs === 0) return;
+      if (endsRun(events) || waitMs === 0) return;
     }
   }
 
@@ -282,30 +287,36 @@ export class ControlPlaneClient {
   async #request(path, body, waitMs = 0) {
     const { baseUrl, apiKey = "", timeoutMs } = this.#ctx.runtime;
     const url = new URL(`${baseUrl.replace(/\/+$/, "")}/runs/${this.#ctx.run.runId}${path}`);
-    for (let giveUp = Infinity, pause = 50; ; pause = Math.min(pause * 2, 2000)) {
-      const { status, reply } = await exchange(url, apiKey, body, timeoutMs + waitMs);
+    let deadline = Infinity; // counted from the first failure
+    let pauseMs = 50;
+    for (;;) {
+      const { status, reply } = await requestOnce(url, apiKey, body, timeoutMs + waitMs);
       if (status >= 200 && status < 300) return JSON.parse(reply);
-      giveUp = Math.min(giveUp, performance.now() + this.#retryMs);
-      if ((status > 0 && status < 500) || performance.now() >= giveUp) throw refusal(status, reply);
-      await sleep(pause);
+      deadline = Math.min(deadline, performance.now() + this.#retryMs);
+      const retryable = status === 0 || status >= 500;
+      if (!retryable || performance.now() >= deadline) throw errorFrom(status, reply);
+      await sleep(pauseMs);
+      pauseMs = Math.min(pauseMs * 2, 2000);
     }
   }
 }
 
 /**
- * With an agent of its own, node:http follows no redirect and uses no proxy, so the key goes only to the host.
+ * Makes one request. node:http follows no redirect, and with `agent: false` it uses no proxy, so the key goes only to
+ * the host.
  * @param {URL} url
  * @param {string} key
  * @param {string | undefined} body
  * @param {number} timeoutMs
  * @returns {Promise<{status: number, reply: string}>} With no reply, the status is 0.
  */
-function exchange(url, key, body, timeoutMs) {
+function requestOnce(url, key, body, timeoutMs) {
   return new Promise((resolve) => {
     const fail = (/** @type {Error} */ error) =>
       resolve({ status: 0, reply: `no reply from ${url.origin}: ${error.message}` });
     const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
-    const request = (url.protocol === "https:" ? https : http).request(url, {
+    const transport = url.protocol === "https:" ? https : http;
+    const request = transport.request(url, {
       method: body ? "POST" : "GET",
       headers,
       agent: false,
@@ -324,18 +335,18 @@ function exchange(url, key, body, timeoutMs) {
  * @param {number} status
  * @param {string} reply
  */
-function refusal(status, reply) {
+function errorFrom(status, reply) {
   try {
     const { errorCode, message, metadata } = JSON.parse(reply);
     if (errorCode) return new ControlPlaneError(status, errorCode, message, metadata);
   } catch {
-    // It is not from the host.
+    // The reply is not JSON, so it is not from the host.
   }
   return new ControlPlaneError(status, status ? `HTTP_${status}` : "UNREACHABLE", reply.slice(0, 200).trim());
 }
 
 /** @param {RunEvent[]} events */
-function ends(events) {
+function endsRun(events) {
   return events.some(({ type }) => ["run.completed", "run.failed", "run.cancelled"].includes(type));
 }
 
@@ -344,7 +355,7 @@ function ends(events) {
  * @param {string[]} messageTypes
  * @returns {Said[]}
  */
-function saidIn(events, messageTypes) {
+function messagesIn(events, messageTypes) {
   return events
     .filter(
       ({ type, data }) =>

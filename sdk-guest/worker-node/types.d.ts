@@ -1,6 +1,6 @@
 export type Fields = Record<string, any>;
 
-/** A worker's seat in a run, as in the Worker Bootstrap Contract. */
+/** What a worker is told about its run and its part in it, as in the Worker Bootstrap Contract. */
 export interface Bootstrap {
   run: { runId: string; sessionId?: string; traceId?: string };
   participant: { participantId: string; agentId: string; displayName: string; role: string };

@@ -2,7 +2,7 @@
 // of it, the engine spends seconds on a locale's 2,000 patterns and on every
 // zone's history, in each instance.
 
-import { keepZones } from "./zone-names.js";
+import { storeZones } from "./zone-names.js";
 
 /** @typedef {Intl.DateTimeFormatOptions & Record<string, unknown>} Options */
 
@@ -27,7 +27,7 @@ const FIELDS = Object.keys(FIELD_LETTERS);
 const DATE_FIELDS = ["weekday", "year", "month", "day"];
 const TIME_FIELDS = ["dayPeriod", "hour", "minute", "second", "fractionalSecondDigits"];
 
-/** Regions whose usual calendar is not the Gregorian, which is the only one here. */
+/** Regions whose usual calendar is not the Gregorian, which is the only calendar that a plugin has. */
 const REGIONAL_CALENDARS = new Map(Object.entries({ AF: "persian", IR: "persian", TH: "buddhist" }));
 
 /** @type {(data: unknown) => void} */
@@ -43,7 +43,7 @@ export function defineDateTimeFormat() {
   require("@formatjs/intl-datetimeformat/polyfill-force.js");
   const DateTimeFormat = /** @type {any} */ (Intl.DateTimeFormat);
   addLocaleData = DateTimeFormat.__addLocaleData;
-  DateTimeFormat.__addLocaleData = keepLocaleData;
+  DateTimeFormat.__addLocaleData = storeLocaleData;
   DateTimeFormat.__addTZData = lazyZoneAdder(DateTimeFormat);
   require("@formatjs/intl-datetimeformat/add-all-tz.js");
   for (const name of ["formatRange", "formatRangeToParts"]) {
@@ -54,17 +54,17 @@ export function defineDateTimeFormat() {
 }
 
 /**
- * Node writes an ordinary space where CLDR has a narrow one, as before "AM".
+ * Corrects a pattern to match Node, which writes an ordinary space where CLDR has a narrow one, as before "AM".
  * Some Chinese patterns have their zone after the brackets that it belongs in.
  * @param {string} pattern
  */
-const tidy = (pattern) => pattern.replaceAll("\u202f", " ").replace(/\[\] (\w+)/, "[$1]");
+const fixPattern = (pattern) => pattern.replaceAll("\u202f", " ").replace(/\[\] (\w+)/, "[$1]");
 
 /** @param {{ locale: string, data: any }} entry */
-function keepLocaleData({ locale, data }) {
+function storeLocaleData({ locale, data }) {
   const patterns = Map.groupBy(Object.entries(data.formats.gregory), ([skeleton]) => maskOfSkeleton(skeleton));
   for (const styles of [data.dateFormat, data.timeFormat, data.dateTimeFormat, data.dateTimeFormatAtTime]) {
-    for (const style in styles) styles[style] = tidy(styles[style]);
+    for (const style in styles) styles[style] = fixPattern(styles[style]);
   }
   const intervalFormats = { intervalFormatFallback: data.intervalFormats.intervalFormatFallback };
   const kept = {
@@ -79,7 +79,7 @@ function keepLocaleData({ locale, data }) {
 }
 
 /**
- * The names of each zone in a locale whose data is loaded.
+ * Returns the names of each zone in a locale whose data is loaded.
  * @param {string} dataLocale
  */
 export const zoneNamesIn = (dataLocale) => dataByLocale[dataLocale].data.timeZoneName;
@@ -91,7 +91,7 @@ export const zoneNamesIn = (dataLocale) => dataByLocale[dataLocale].data.timeZon
 function lazyZoneAdder(DateTimeFormat) {
   const { __addTZData: addZones, tzData: zones } = DateTimeFormat;
   return (/** @type {{ zones: string[], offsets: string }} */ data) => {
-    keepZones(data);
+    storeZones(data);
     for (const packed of data.zones) {
       const name = packed.slice(0, packed.indexOf("|"));
       const unpack = () => {
@@ -128,13 +128,13 @@ export function withDefaultFields(options, required, defaults) {
 }
 
 /**
- * The fields that the options ask for.
+ * Returns the fields that the options ask for.
  * @param {Options} options
  */
 export const fieldsOf = (options) => FIELDS.filter((field) => options[field] !== undefined);
 
 /**
- * A set of fields, as one bit for each.
+ * Encodes a set of fields, with one bit for each.
  * @param {string[]} fields
  */
 const maskOf = (fields) => fields.reduce((mask, field) => mask | (1 << FIELDS.indexOf(field)), 0);
@@ -143,29 +143,30 @@ const maskOf = (fields) => fields.reduce((mask, field) => mask | (1 << FIELDS.in
 const masksOfWords = new Map();
 
 /**
- * The fields of a skeleton. Thousands of skeletons are made of the same few words.
+ * Returns the mask of a skeleton's fields. It caches by word, since thousands of skeletons share a few words.
  * @param {string} skeleton
  */
 function maskOfSkeleton(skeleton) {
   const unquoted = skeleton.includes("'") ? skeleton.replace(/'[^']*'/g, "") : skeleton;
   let mask = 0;
   for (const word of unquoted.split(" ")) {
-    if (!masksOfWords.has(word))
+    if (!masksOfWords.has(word)) {
       masksOfWords.set(word, maskOf(FIELDS.filter((field) => FIELD_LETTERS[field].test(word))));
+    }
     mask |= Number(masksOfWords.get(word));
   }
   return mask;
 }
 
 /**
- * FormatJS has no pattern for a date with a zone and no time, and joins the two.
+ * Reports whether the options ask for a zone and no time. FormatJS has no pattern for that, and appends the zone.
  * @param {Options} options
  */
 export const isDateWithZone = (options) =>
   options.timeZoneName !== undefined && TIME_FIELDS.every((field) => options[field] === undefined);
 
 /**
- * The sets of fields whose patterns can serve the options.
+ * Returns the sets of fields whose patterns can serve the options.
  * @param {Options} options
  */
 function fieldSetsFor(options) {
@@ -188,19 +189,19 @@ function fieldSetsFor(options) {
  * @param {Intl.Locale} locale
  * @param {Options} options with its default fields
  */
-export function offerPatterns(dataLocale, locale, options) {
+export function loadPatterns(dataLocale, locale, options) {
   const calendar =
     options.calendar ?? locale.calendar ?? REGIONAL_CALENDARS.get(String(locale.maximize().region)) ?? "gregory";
   if (calendar !== "gregory") {
     throw new RangeError(`a plugin's Intl does not have the calendar "${calendar}"; ask for the calendar "gregory"`);
   }
   const { data, patterns } = dataByLocale[dataLocale];
-  const offered = fieldSetsFor(options).flatMap((fields) => patterns.get(maskOf(fields)) ?? []);
-  if (offered.length === 0) {
+  const matching = fieldSetsFor(options).flatMap((fields) => patterns.get(maskOf(fields)) ?? []);
+  if (matching.length === 0) {
     throw new RangeError(
       `a plugin's Intl has no pattern for just ${fieldsOf(options).join(", ")}; ask for more fields, or format them apart`,
     );
   }
-  const gregory = Object.fromEntries(offered.map(([skeleton, pattern]) => [skeleton, tidy(pattern)]));
+  const gregory = Object.fromEntries(matching.map(([skeleton, pattern]) => [skeleton, fixPattern(pattern)]));
   addLocaleData({ locale: dataLocale, data: { ...data, formats: { gregory } } });
 }

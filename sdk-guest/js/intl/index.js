@@ -1,7 +1,7 @@
-// Intl for a plugin, from FormatJS. For a locale or an option that it has no data
-// for, FormatJS falls back to another. Here that is an error.
+// Intl for a plugin, from FormatJS. FormatJS silently falls back to another locale or option when it has no
+// data for the one asked for. This module throws an error instead.
 
-import { fieldsOf, isDateWithZone, offerPatterns, withDefaultFields, zoneNamesIn } from "./dates.js";
+import { fieldsOf, isDateWithZone, loadPatterns, withDefaultFields, zoneNamesIn } from "./dates.js";
 import { CLASSES, defineLocale } from "./load.js";
 import { checkZoneNames } from "./zone-names.js";
 
@@ -49,7 +49,7 @@ function dataFor(tag) {
 }
 
 /**
- * The first of the locales that a class has data for.
+ * Returns the first of the locales that a class has data for.
  * @param {ClassName} name
  * @param {any} locales
  */
@@ -58,13 +58,12 @@ function chooseLocale(name, locales) {
   // "default" is a common way to ask for the default, and names no language.
   const chosen = tags.length === 0 ? DEFAULT_LOCALE : tags.find((tag) => tag === "default" || dataFor(tag)?.[name]);
   if (chosen) return chosen === "default" ? DEFAULT_LOCALE : chosen;
-  throw new RangeError(
-    `this plugin was built without the locale "${tags[0]}"; add "macp": {"locales": ["${new Intl.Locale(tags[0]).baseName}"]} to its package.json`,
-  );
+  const setting = `"macp": {"locales": ["${new Intl.Locale(tags[0]).baseName}"]}`;
+  throw new RangeError(`this plugin was built without the locale "${tags[0]}"; add ${setting} to its package.json`);
 }
 
 /**
- * Loads a locale's data for a class, and returns the name that it has there.
+ * Loads a locale's data for a class, and returns the locale's name in that data.
  * @param {ClassName} name
  * @param {string} tag
  */
@@ -79,16 +78,34 @@ function loadData(name, tag) {
 }
 
 /**
- * Copies options, with those that are inherited or have a getter.
+ * Copies options, including those that are inherited or have a getter.
  * @param {any} options
  * @returns {any}
  */
 function ownOptions(options = {}) {
   if (options === null) throw new TypeError("the options cannot be null");
   const names = [];
-  for (let level = Object(options); level && level !== Object.prototype; level = Object.getPrototypeOf(level))
-    names.push(...Object.getOwnPropertyNames(level));
+  let object = Object(options);
+  while (object && object !== Object.prototype) {
+    names.push(...Object.getOwnPropertyNames(object));
+    object = Object.getPrototypeOf(object);
+  }
   return Object.fromEntries(names.map((name) => [name, options[name]]));
+}
+
+/**
+ * Loads the patterns for a DateTimeFormat, and returns the options to make it with.
+ * @param {any} Class FormatJS's own
+ * @param {{ tag: string, locale: Intl.Locale, dataLocale: string }} chosen
+ * @param {any} given
+ */
+function prepareDateFormat(Class, { tag, locale, dataLocale }, given) {
+  const options = withDefaultFields(given, "any", "date");
+  loadPatterns(dataLocale, locale, options);
+  if (!isDateWithZone(options)) return options;
+  // As it adds the zone, FormatJS would drop the date's leading zeros.
+  const { day, month } = new Class(tag, { ...options, timeZoneName: undefined }).resolvedOptions();
+  return { ...options, ...(day === "2-digit" && { day }), ...(month === "2-digit" && { month }) };
 }
 
 /**
@@ -104,13 +121,7 @@ function construct(name, Class, [locales, anyOptions], newTarget) {
   const locale = new Intl.Locale(tag);
   const dataLocale = loadData(name, tag);
   const isDate = name === "DateTimeFormat";
-  let options = isDate ? withDefaultFields(given, "any", "date") : given;
-  if (isDate) offerPatterns(dataLocale, locale, options);
-  if (isDate && isDateWithZone(options)) {
-    // As it adds the zone, FormatJS would drop the date's leading zeros.
-    const { day, month } = new Class(tag, { ...options, timeZoneName: undefined }).resolvedOptions();
-    options = { ...options, ...(day === "2-digit" && { day }), ...(month === "2-digit" && { month }) };
-  }
+  const options = isDate ? prepareDateFormat(Class, { tag, locale, dataLocale }, given) : given;
   const formatter = Reflect.construct(Class, [tag, options], newTarget);
 
   const resolved = formatter.resolvedOptions();
@@ -118,9 +129,11 @@ function construct(name, Class, [locales, anyOptions], newTarget) {
   if (numberingSystem && resolved.numberingSystem && resolved.numberingSystem !== numberingSystem) {
     throw new RangeError(`a plugin's Intl does not have the numbering system "${numberingSystem}"`);
   }
-  const dropped = isDate && fieldsOf(options).find((field) => resolved[field] === undefined);
-  if (dropped) throw new RangeError(`a plugin's Intl cannot show ${dropped} with these options`);
-  if (isDate) checkZoneNames(formatter, zoneNamesIn(dataLocale));
+  if (isDate) {
+    const dropped = fieldsOf(options).find((field) => resolved[field] === undefined);
+    if (dropped) throw new RangeError(`a plugin's Intl cannot show ${dropped} with these options`);
+    checkZoneNames(formatter, zoneNamesIn(dataLocale));
+  }
   return formatter;
 }
 
@@ -130,6 +143,7 @@ function construct(name, Class, [locales, anyOptions], newTarget) {
  */
 function defineClass(name) {
   const { needs, define: defineUnchecked } = CLASSES[name];
+  // Reading a member of Intl loads it.
   void intl.Locale;
   if (needs) void intl[needs];
   defineUnchecked();
@@ -142,14 +156,14 @@ function defineClass(name) {
   });
   define(intl, name, checked);
   define(Class.prototype, "constructor", checked);
-  defineMethods(); // FormatJS has put its own in their place
+  defineMethods(); // FormatJS has just replaced them with its own
 }
 
 /** @type {Map<string, { format(value: any): string }>} */
 const formatters = new Map();
 
 /**
- * A formatter takes far longer to make than to use.
+ * Returns a formatter from the cache, since one takes far longer to make than to use.
  * @param {ClassName} name
  * @param {any} locales
  * @param {object} options
@@ -162,6 +176,7 @@ function cachedFormatter(name, locales, options) {
   return formatter;
 }
 
+/** Defines the toLocale…String methods of dates and numbers. */
 function defineMethods() {
   const dateMethods = /** @type {const} */ ([
     ["toLocaleString", "any", "all"],
@@ -203,7 +218,7 @@ function defineLazily(names, load) {
     Object.defineProperty(intl, name, {
       configurable: true,
       get() {
-        // FormatJS looks for them as it loads.
+        // FormatJS reads these members as it loads, which would call this getter again.
         for (const other of names) delete intl[other];
         load();
         return intl[name];

@@ -1,5 +1,5 @@
-// FormatJS's classes and data, each evaluated when it is first used: `require`
-// makes the bundler put that off.
+// FormatJS's classes and data, each evaluated when it is first used. With `require`, unlike
+// `import`, the bundler defers the evaluation.
 
 import { defineDateTimeFormat } from "./dates.js";
 
@@ -22,6 +22,7 @@ export function defineLocale() {
   require("@formatjs/intl-getcanonicallocales/polyfill-force.js");
   require("@formatjs/intl-locale/polyfill-force.js");
   // These would list what a plugin has, and not what the locale uses.
-  for (const name of ["getCalendars", "getCollations", "getNumberingSystems", "getTimeZones"])
+  for (const name of ["getCalendars", "getCollations", "getNumberingSystems", "getTimeZones"]) {
     Reflect.deleteProperty(Intl.Locale.prototype, name);
+  }
 }

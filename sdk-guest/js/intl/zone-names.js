@@ -1,5 +1,5 @@
 // FormatJS has one set of names for a zone's whole history, and swaps Ireland's two. A name
-// stands for an offset, so where the zone had another offset, the offset is shown in its place.
+// stands for an offset, so at times when the zone had another offset, this module shows the offset instead.
 
 /** @typedef {{ long?: string[], short?: string[] }} Names each list has the standard name, then the daylight one */
 
@@ -12,10 +12,10 @@ const HOUR = 3600;
 let packed = { zones: /** @type {string[]} */ ([]), offsets: "" };
 
 /**
- * Keeps FormatJS's zones, which are far cheaper to search than to unpack.
+ * Stores FormatJS's packed zones, which are far cheaper to search than to unpack.
  * @param {typeof packed} data
  */
-export function keepZones(data) {
+export function storeZones(data) {
   packed = data;
 }
 
@@ -23,8 +23,9 @@ export function keepZones(data) {
 const standardName = (names) => (names?.long ?? names?.short)?.[0];
 
 /**
- * The offset in seconds that a standard name stands for. A zone that has moved keeps its former
- * name in the data, so of the offsets that the name's zones have now, it is the one that most have ever had.
+ * Returns the offset in seconds that a standard name stands for. A zone that has changed its offset keeps its former
+ * name in the data, so the zones with one name may differ now. Of their present offsets, this picks the one that the
+ * most of them have had at any time.
  * @param {Record<string, Names>} namesByZone
  * @param {string} name
  */
@@ -46,13 +47,24 @@ function offsetOfName(namesByZone, name) {
 const zoneNameIn = (parts) => parts.find(({ type }) => type === "timeZoneName")?.value ?? "";
 
 /**
- * Has a formatter show a zone's name only at the moments when that name is true.
+ * Returns the style in which a formatter shows the zone, or "".
+ * @param {Intl.ResolvedDateTimeFormatOptions} options
+ */
+function zoneStyleOf({ timeZoneName, timeStyle }) {
+  if (timeZoneName) return timeZoneName;
+  if (timeStyle === "full") return "long";
+  return timeStyle === "long" ? "short" : "";
+}
+
+/**
+ * Makes a formatter show a zone's name only for times when the name is correct, and the offset otherwise.
  * @param {Intl.DateTimeFormat} formatter
  * @param {Record<string, Names>} namesByZone those of its locale
  */
 export function checkZoneNames(formatter, namesByZone) {
-  const { locale, timeZone, timeZoneName, timeStyle, numberingSystem } = formatter.resolvedOptions();
-  const style = timeZoneName ?? (timeStyle === "full" ? "long" : timeStyle === "long" ? "short" : "");
+  const options = formatter.resolvedOptions();
+  const { locale, timeZone, numberingSystem } = options;
+  const style = zoneStyleOf(options);
   const names = namesByZone[timeZone];
   const name = standardName(names);
   const namedOffset =
@@ -72,7 +84,7 @@ export function checkZoneNames(formatter, namesByZone) {
    * @param {string} shown
    * @param {Date | number} date
    */
-  const isTrue = (shown, date) => {
+  const isCorrect = (shown, date) => {
     const [, sign, hours = 0, minutes = 0] =
       /([+-])(\d\d):(\d\d)/.exec(zoneNameIn(inEnglish.formatToParts(date))) ?? [];
     const ahead = (sign === "-" ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * 60) - namedOffset;
@@ -83,11 +95,10 @@ export function checkZoneNames(formatter, namesByZone) {
   const unchecked = formatter.formatToParts.bind(formatter);
   /** @param {Date | number} [date] */
   const formatToParts = (date = Date.now()) =>
-    unchecked(date).map((part) =>
-      part.type !== "timeZoneName" || isTrue(part.value, date)
-        ? part
-        : { ...part, value: zoneNameIn(asOffset.formatToParts(date)) },
-    );
+    unchecked(date).map((part) => {
+      if (part.type !== "timeZoneName" || isCorrect(part.value, date)) return part;
+      return { ...part, value: zoneNameIn(asOffset.formatToParts(date)) };
+    });
   /** @param {Date | number} [date] */
   const format = (date) =>
     formatToParts(date)

@@ -20,7 +20,7 @@ function within(context, fn) {
 }
 
 /**
- * Ties a function to the context of this moment.
+ * Returns a function that calls `fn` in the context that is current now.
  * @template F
  * @param {F} fn
  * @returns {F}

@@ -6,7 +6,7 @@ import { bytesOf, concat, isBytes, TextDecoder, TextEncoder } from "./text.js";
 /** @typedef {string | Blob | ArrayBuffer | ArrayBufferView} BlobPart */
 
 /**
- * A blob's own bytes, which the caller must not change.
+ * Returns a blob's own bytes, which the caller must not change.
  * @type {(blob: Blob) => Uint8Array}
  */
 export let contentOf;
@@ -30,10 +30,11 @@ export class Blob {
    * @param {{ type?: string } | null} [options]
    */
   constructor(parts = [], options) {
-    if (typeof parts !== "object" || !parts?.[Symbol.iterator])
+    if (typeof parts !== "object" || !parts?.[Symbol.iterator]) {
       throw new TypeError("the parts of a Blob must be a list");
+    }
     this.#content = concat(Array.from(parts, bytesOfPart));
-    // The type ends up in a header.
+    // The type ends up in a header, so it must be printable ASCII.
     const type = String(options?.type ?? "");
     this.#type = /^[ -~]*$/.test(type) ? type.toLowerCase() : "";
   }

@@ -38,7 +38,7 @@ class Body {
     }
   }
 
-  /** Streams are slow here, so one is made only if it is asked for. */
+  /** Streams are slow in this engine, so the content becomes a stream only when this getter is used. */
   get body() {
     if (this.#content instanceof Uint8Array) this.#content = ReadableStream.from([this.#content]);
     return this.#content;
@@ -94,16 +94,16 @@ export class Request extends Body {
    * @param {RequestInit} init
    */
   constructor(input, init = {}) {
-    const from = input instanceof Request ? input : undefined;
-    super(init.body ?? from?.copyContent(), init.headers ?? from?.headers);
+    const original = input instanceof Request ? input : undefined;
+    super(init.body ?? original?.copyContent(), init.headers ?? original?.headers);
     /** @type {string} */
-    this.url = from?.url ?? new URL(String(input).toWellFormed()).href;
+    this.url = original?.url ?? new URL(String(input).toWellFormed()).href;
     /** @type {string} */
-    this.method = (init.method ?? from?.method ?? "GET").toUpperCase();
+    this.method = (init.method ?? original?.method ?? "GET").toUpperCase();
     /** @type {AbortSignal} */
-    this.signal = init.signal ?? from?.signal ?? new AbortSignal();
+    this.signal = init.signal ?? original?.signal ?? new AbortSignal();
     /** @type {string} */
-    this.redirect = init.redirect ?? from?.redirect ?? "follow";
+    this.redirect = init.redirect ?? original?.redirect ?? "follow";
   }
 
   clone() {

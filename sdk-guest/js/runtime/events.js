@@ -1,4 +1,4 @@
-// Events and abort signals, without the tree that a browser has.
+// Events and abort signals, without a browser's capturing and bubbling.
 
 import { console } from "./console.js";
 import { setTimeout } from "./loop.js";
@@ -37,7 +37,8 @@ export class EventTarget {
    */
   addEventListener(type, listener, options) {
     if (options?.signal?.aborted) return;
-    (this.#listeners[type] ??= new Map()).set(listener, { once: options?.once });
+    this.#listeners[type] ??= new Map();
+    this.#listeners[type].set(listener, { once: options?.once });
     options?.signal?.addEventListener("abort", () => this.removeEventListener(type, listener));
   }
 
@@ -104,11 +105,12 @@ export class AbortSignal extends EventTarget {
  * @param {unknown} reason
  */
 function abort(signal, reason = new DOMException("The operation was aborted", "AbortError")) {
-  if (!signal.aborted) {
-    const event = new Event("abort");
-    Object.assign(signal, { aborted: true, reason }).dispatchEvent(event);
-    signal.onabort?.(event);
-  }
+  if (signal.aborted) return signal;
+  signal.aborted = true;
+  signal.reason = reason;
+  const event = new Event("abort");
+  signal.dispatchEvent(event);
+  signal.onabort?.(event);
   return signal;
 }
 

@@ -2,9 +2,9 @@ import { ReadableStream } from "web-streams-polyfill";
 import { MacpError } from "../src/errors.js";
 import { call } from "../src/link.js";
 import { Request, Response } from "./bodies.js";
-import { awaited } from "./loop.js";
+import { pendingRequests } from "./loop.js";
 
-/** One request at the host, from its start until it ends, fails or is cancelled. */
+/** One request that the host makes for the plugin, from its start until it ends, fails or is cancelled. */
 class Transfer {
   #id;
   #signal;
@@ -19,7 +19,7 @@ class Transfer {
   constructor(request, body) {
     this.#signal = request.signal;
     this.#signal.throwIfAborted();
-    this.#id = operate("http_start", {
+    this.#id = callHTTP("http_start", {
       method: request.method,
       url: request.url,
       headers: Object.fromEntries(request.headers),
@@ -29,21 +29,24 @@ class Transfer {
     this.#signal.addEventListener("abort", this.#onAbort);
   }
 
-  /** Waits for news, and returns it. */
+  /** Waits for the next part of the response, and returns it. */
   async read() {
     if (this.#open) {
       await new Promise((resolve) => {
-        this.#wake = () => resolve(awaited.delete(this.#id));
-        awaited.set(this.#id, { wake: this.#wake, end: () => this.#close() });
+        this.#wake = () => {
+          pendingRequests.delete(this.#id);
+          resolve(undefined);
+        };
+        pendingRequests.set(this.#id, { wake: this.#wake, end: () => this.#close() });
       });
     }
     this.#signal.throwIfAborted();
     if (!this.#open) throw new TypeError("the request ended before its body was read");
     let done = true;
     try {
-      const news = operate("http_read", { requestId: this.#id });
-      done = news.done;
-      return { ...news, bytes: Uint8Array.fromBase64(news.bodyBase64 ?? "") };
+      const part = callHTTP("http_read", { requestId: this.#id });
+      done = part.done;
+      return { ...part, bytes: Uint8Array.fromBase64(part.bodyBase64 ?? "") };
     } finally {
       if (done) this.#close();
     }
@@ -53,7 +56,7 @@ class Transfer {
     try {
       if (this.#open) call("http_cancel", { requestId: this.#id });
     } catch {
-      // It ended with the call that started it.
+      // The host already ended the request, when the call that started it returned.
     }
     this.#close();
   }
@@ -66,17 +69,18 @@ class Transfer {
 }
 
 /**
- * Fails as fetch does, with a TypeError, whose cause is the host's refusal.
+ * Calls an HTTP operation. It fails as fetch does, with a TypeError, whose cause is the host's refusal.
  * @param {string} op
  * @param {object} input
  */
-function operate(op, input) {
+function callHTTP(op, input) {
   try {
     return call(op, input);
   } catch (cause) {
-    // Libraries that retry, as LangChain does for minutes, go by the status to tell what is hopeless.
-    const lasting = cause instanceof MacpError && cause.reasonCode === "MACP_ERR_FORBIDDEN";
-    throw Object.assign(new TypeError("fetch failed", { cause }), lasting && { status: 403 });
+    const error = new TypeError("fetch failed", { cause });
+    // Libraries that retry, as LangChain does for minutes, use the status to tell that a retry cannot help.
+    if (cause instanceof MacpError && cause.reasonCode === "MACP_ERR_FORBIDDEN") Object.assign(error, { status: 403 });
+    throw error;
   }
 }
 
@@ -84,9 +88,8 @@ function operate(op, input) {
 export async function fetch(...args) {
   const request = new Request(...args);
   const transfer = new Transfer(request, await request.bytes());
-  let head;
-  do head = await transfer.read();
-  while (!head.status);
+  let head = await transfer.read();
+  while (!head.status) head = await transfer.read();
   if (request.redirect === "error" && [301, 302, 303, 307, 308].includes(head.status)) {
     transfer.cancel();
     throw new TypeError("fetch failed: the response is a redirect");
@@ -102,13 +105,14 @@ export async function fetch(...args) {
  */
 function streamOf(transfer, first) {
   return new ReadableStream({
-    start: (controller) => void (first.length && controller.enqueue(first)),
+    start(controller) {
+      if (first.length) controller.enqueue(first);
+    },
     async pull(controller) {
-      let news;
-      do news = await transfer.read();
-      while (!news.done && !news.bytes.length);
-      if (news.bytes.length) controller.enqueue(news.bytes);
-      if (news.done) controller.close();
+      let part = await transfer.read();
+      while (!part.done && !part.bytes.length) part = await transfer.read();
+      if (part.bytes.length) controller.enqueue(part.bytes);
+      if (part.done) controller.close();
     },
     cancel: () => transfer.cancel(),
   });

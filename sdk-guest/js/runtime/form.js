@@ -34,7 +34,7 @@ export class FormData {
   }
 
   /**
-   * Puts the value in the place of the first one of that name.
+   * Replaces all values of that name with one, at the position of the first.
    * @param {Parameters<typeof entryOf>} args
    */
   set(...args) {
@@ -105,7 +105,7 @@ const escapeName = (name) => name.replace(/["\r\n]/g, encodeURIComponent);
 const unescapeName = (name) => name.replace(/%22|%0D|%0A/gi, decodeURIComponent);
 
 /**
- * The form as multipart/form-data. The blob's type names the boundary.
+ * Encodes a form as multipart/form-data. The blob's type names the boundary.
  * @param {FormData} form
  */
 export function encodeForm(form) {
@@ -147,7 +147,7 @@ export function decodeForm(bytes, contentType) {
 }
 
 /**
- * The `; name=value` pairs of a header.
+ * Parses the `; name=value` pairs of a header.
  * @param {string} header
  */
 function parametersOf(header) {
@@ -160,7 +160,7 @@ function parametersOf(header) {
  * @param {string} boundary
  */
 function* partsOf(bytes, boundary) {
-  // The line break before a boundary belongs to it, and the first one has none.
+  // The line break before a boundary belongs to the boundary. The first boundary has none, so add one.
   const body = contentOf(new Blob(["\r\n", bytes]));
   const delimiter = `\r\n--${boundary}`;
   let start = endOf(delimiter, body, 0);
@@ -189,7 +189,7 @@ function decodePart(part) {
 }
 
 /**
- * Where the next occurrence of a marker ends.
+ * Returns the index just after the next occurrence of a marker.
  * @param {string} marker
  * @param {Uint8Array} bytes
  * @param {number} from

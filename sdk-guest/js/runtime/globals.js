@@ -1,9 +1,9 @@
 // The globals that packages written for browsers and edge runtimes expect.
 
-// First, since a polyfill may keep the Promise.prototype.then that it finds.
+// This import comes first, since a polyfill may keep the Promise.prototype.then that it finds.
 import { bind } from "./async_hooks.js";
 import "core-js/actual/url/index.js";
-// The bare module, since its usual entry point also replaces the engine's Map and Set.
+// Import the bare module, since its usual entry point also replaces the engine's Map and Set.
 import "core-js/modules/web.structured-clone.js";
 import { Headers } from "headers-polyfill";
 import * as streams from "web-streams-polyfill";
@@ -60,10 +60,10 @@ for (const [name, Class] of Object.entries({ Blob, File, FormData, Request, Resp
 if (typeof $intl === "function") $intl();
 
 /**
- * Gives a new instance what the snapshot could not have.
+ * Sets up what a new instance cannot take from the build's snapshot: its clock, environment and randomness.
  * @param {Record<string, string>} variables
  */
-export function awaken(variables) {
+export function initInstance(variables) {
   const start = sinceBuild();
   Object.assign(clock, { timeOrigin: Date.now(), now: () => sinceBuild() - start });
   Object.assign(env, variables);

@@ -1,4 +1,4 @@
-// The way out of the engine.
+// Calls from JavaScript to the engine's glue, and through the glue to the host.
 
 const indexes = new Map($build.calls.map((name, index) => [name, index]));
 

@@ -1,5 +1,5 @@
-// The engine's methods that take a locale ignore it. These honour it or throw.
-// Those of dates and numbers are replaced again if the build adds Intl.
+// The engine's methods that take a locale ignore it. These replacements honour the locale or throw.
+// The methods of dates and numbers are replaced again if the build adds Intl.
 
 /** @typedef {string | Intl.Locale | (string | Intl.Locale)[] | undefined} Locales */
 
@@ -8,31 +8,32 @@
  * @param {Record<string, Function>} methods
  */
 function replaceMethods(prototype, methods) {
-  for (const [name, value] of Object.entries(methods))
+  for (const [name, value] of Object.entries(methods)) {
     Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+  }
 }
 
 /**
- * The first of the locales, in lower case, or undefined for the default.
+ * Returns the first of the locales, in lower case, or undefined for the default.
  * @param {Locales} locales
  */
 const firstOf = (locales) => [locales ?? []].flat()[0]?.toString().toLowerCase();
 
-function lacksIntl() {
+function throwMissingIntl() {
   throw new TypeError(
     'this plugin was built without Intl, which the build did not see it use; add "macp": {"locales": ["en"]} to its package.json',
   );
 }
 
 replaceMethods(Date.prototype, {
-  toLocaleString: lacksIntl,
-  toLocaleDateString: lacksIntl,
-  toLocaleTimeString: lacksIntl,
+  toLocaleString: throwMissingIntl,
+  toLocaleDateString: throwMissingIntl,
+  toLocaleTimeString: throwMissingIntl,
 });
-replaceMethods(Number.prototype, { toLocaleString: lacksIntl });
-replaceMethods(BigInt.prototype, { toLocaleString: lacksIntl });
+replaceMethods(Number.prototype, { toLocaleString: throwMissingIntl });
+replaceMethods(BigInt.prototype, { toLocaleString: throwMissingIntl });
 
-// The build would take a call by its plain name for a use of Intl.
+// If this method were called by its plain name, the build would see a use of Intl and add it to every plugin.
 const LOCALIZE = "toLocaleString";
 
 for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.prototype)]) {
@@ -50,12 +51,13 @@ for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.proto
 
 /**
  * @param {Locales} locales
- * @param {string[]} languages those with rules of their own for the change
+ * @param {string[]} languages the languages that have special rules for this change of case
  */
 function requireCommonCasing(locales, languages) {
   const language = firstOf(locales)?.split("-")[0] ?? "";
-  if (languages.includes(language))
+  if (languages.includes(language)) {
     throw new RangeError(`a plugin does not have the rules of "${language}" for changing case`);
+  }
 }
 
 // Unicode's default order, which is also that of English. Other characters follow these, by code point.
@@ -69,14 +71,15 @@ const ACCENTS = `${ACCENT_ORDER}\u0335\u0305`;
 const LEVELS = { base: [0], accent: [0, 1], case: [0, 2], variant: [0, 1, 2] };
 
 /**
- * The weights of a text's letters, of their accents and of their case.
+ * Returns the weights of a text's letters, of their accents and of their case.
  * @param {string} text
  * @param {boolean} numeric runs of digits compare as numbers
  * @param {boolean} strict a character whose place is not known is an error
  */
 function sortKey(text, numeric, strict) {
-  /** @type {number[][]} */
-  const [letters, accents, cases] = [[], [], []];
+  const letters = [];
+  const accents = [];
+  const cases = [];
   for (const [piece] of text.normalize("NFD").matchAll(numeric ? /\d+|./gsu : /./gsu)) {
     const lower = piece.toLowerCase();
     let characters = ACCENTED[/** @type {keyof typeof ACCENTED} */ (lower)] ?? lower;
@@ -89,8 +92,9 @@ function sortKey(text, numeric, strict) {
       accents.push(accent + 1);
       if (accent >= 0) continue;
       const place = CHARACTER_ORDER.indexOf(character);
-      if (place < 0 && strict)
+      if (place < 0 && strict) {
         throw new RangeError(`a plugin does not know where ${JSON.stringify(character)} comes in a locale's order`);
+      }
       letters.push(place < 0 ? CHARACTER_ORDER.length + Number(character.codePointAt(0)) : place);
       cases.push(Number(piece !== lower));
     }
@@ -135,8 +139,9 @@ replaceMethods(String.prototype, {
    */
   localeCompare(other, locales, options) {
     const locale = firstOf(locales);
-    if (locale !== undefined && !/^en(-[a-z]{2})?$/.test(locale))
+    if (locale !== undefined && !/^en(-[a-z]{2})?$/.test(locale)) {
       throw new RangeError(`a plugin can order text as English does, and not as "${locale}"`);
+    }
     const {
       numeric = false,
       sensitivity = "variant",

@@ -1,6 +1,6 @@
 // The first module of every bundle. It joins the SDK to the engine's glue.
 
-import { awaken } from "./globals.js";
+import { initInstance } from "./globals.js";
 import { handleHook, handleMessages, handleRunEvents, handleStart, handleTimer, handleTool } from "../src/calls.js";
 import { link } from "../src/link.js";
 import { host } from "./host.js";
@@ -11,8 +11,8 @@ link.call = host;
 link.summarize = (error) => {
   // The engine throws null when it has no room even for an error. The call
   // fails as a whole, so that the host names its limit and drops the instance.
-  if (error === null || (error instanceof Error && error.name === "InternalError" && error.message === "out of memory"))
-    throw error;
+  const outOfMemory = error instanceof Error && error.name === "InternalError" && error.message === "out of memory";
+  if (error === null || outOfMemory) throw error;
   return summarize(error);
 };
 link.watchMail = (minPriority, wake) => {
@@ -21,13 +21,16 @@ link.watchMail = (minPriority, wake) => {
   return () => void mailWatchers.delete(watcher);
 };
 
-/** The plugin's own modules. */
+/** Evaluates the plugin's own modules. The bundle sets it with `$main`. */
 let main = async () => {};
 
-/** @type {((input: any) => Promise<unknown>)[]} */
+/**
+ * The handlers of the ABI's exports, in the order in which the glue numbers them.
+ * @type {((input: any) => Promise<unknown>)[]}
+ */
 const exported = [
   (input) => {
-    awaken(input.env);
+    initInstance(input.env);
     return handleStart(input, main);
   },
   handleMessages,
@@ -38,12 +41,17 @@ const exported = [
 ];
 
 Object.assign(globalThis, {
-  $main: (/** @type {typeof main} */ modules) => (main = modules),
+  /** @param {typeof main} modules */
+  $main(modules) {
+    main = modules;
+  },
   $fail: (/** @type {unknown} */ error) => host("fail", summarize(error)),
   /** @param {number} index */
   $macp(index) {
     try {
-      host("output", JSON.stringify(settle(exported[index](JSON.parse(host("input"))))));
+      const input = JSON.parse(host("input"));
+      const output = settle(exported[index](input));
+      host("output", JSON.stringify(output));
     } catch (error) {
       host("fail", summarize(error));
     }

@@ -19,12 +19,16 @@ export const crypto = {
 const pool = new Uint32Array(256);
 let left = 0;
 
+/** Replaces Math.random. It makes 53 random bits from two words of the pool. */
 export function random() {
   if (left === 0) left = crypto.getRandomValues(pool).length;
-  return ((pool[--left] >>> 5) * 2 ** 26 + (pool[--left] >>> 6)) / 2 ** 53;
+  left -= 2;
+  const high = pool[left + 1] >>> 5;
+  const low = pool[left] >>> 6;
+  return (high * 2 ** 26 + low) / 2 ** 53;
 }
 
-/** Drops what the build has drawn. */
+/** Discards the random numbers that were drawn during the build, which every instance would share. */
 export function reseed() {
   left = 0;
 }

@@ -1,4 +1,4 @@
-// Words what was thrown, with the files and lines that its author knows.
+// Formats errors, with the bundle's lines mapped back to the author's files and lines.
 
 /** @type {[first: number, file: string, line: number][] | undefined} */
 let places;
@@ -14,12 +14,14 @@ function placeOf(bundleLine) {
 const placeName = ({ file, line }) => (line ? `${file}:${line}` : file);
 
 const MAX_FRAMES = 8;
+const MAX_CAUSES = 3;
 
 // The author's own frame may lie far below a framework's.
 Object.assign(Error, { stackTraceLimit: 50 });
 
 /**
- * One line: the message, the plugin's own line that led to it or else the package that threw it, and its causes.
+ * Describes an error in one line: its message, its place and its causes. The place is the plugin's own line that
+ * led to the error, or else the package that threw it.
  * @param {unknown} error
  * @returns {string}
  */
@@ -28,12 +30,14 @@ export function summarize(error, depth = 0) {
   const frames = framesOf(error);
   const frame =
     frames.find(({ line }) => line > 0) ?? frames.find(({ file }, i) => i === 0 && file.includes("node_modules/"));
-  const cause = error.cause === undefined || depth === 3 ? "" : `; caused by ${summarize(error.cause, depth + 1)}`;
-  return `${error}${frame ? ` (${placeName(frame)})` : ""}${cause}`;
+  const cause =
+    error.cause === undefined || depth === MAX_CAUSES ? "" : `; caused by ${summarize(error.cause, depth + 1)}`;
+  const place = frame ? ` (${placeName(frame)})` : "";
+  return `${error}${place}${cause}`;
 }
 
 /**
- * The summary, and the stack.
+ * Returns an error's summary, followed by its stack.
  * @param {Error} error
  */
 export function describe(error) {

@@ -1,4 +1,4 @@
-// crypto.subtle, with digests and HMAC. Everything else is refused by name.
+// crypto.subtle, with digests and HMAC. Anything else throws an error that names what is missing.
 
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha1 } from "@noble/hashes/legacy.js";
@@ -33,8 +33,9 @@ function requireHMAC(algorithm) {
 
 /** @param {Bytes} data */
 function requireBytes(data) {
-  if (!isBytes(data))
+  if (!isBytes(data)) {
     throw new TypeError("the data must be an ArrayBuffer or a view of one; encode text with TextEncoder");
+  }
   return bytesOf(data);
 }
 
@@ -51,10 +52,11 @@ export class CryptoKey {
    * @param {string[]} usages
    */
   constructor(secret, { hash, length = secret.length * 8 }, extractable, usages) {
-    hashOf(hash);
+    hashOf(hash); // throws if the hash is not supported
     if (secret.length === 0) throw new DOMException("the key is empty", "DataError");
-    if (length !== secret.length * 8)
+    if (length !== secret.length * 8) {
       throw new DOMException(`the key has ${secret.length * 8} bits, and not ${length}`, "DataError");
+    }
     if (usages.length === 0 || usages.some((usage) => usage !== "sign" && usage !== "verify")) {
       throw new DOMException('the usages of an HMAC key are "sign" and "verify"', "SyntaxError");
     }
@@ -90,7 +92,7 @@ function authenticate(usage, algorithm, key, data) {
 }
 
 /**
- * A hash's name in a JSON Web Key.
+ * Returns a hash's name in a JSON Web Key.
  * @param {Algorithm} hash
  */
 const webNameOf = (hash) => nameOf(hash).replace("SHA-", "HS");
@@ -106,10 +108,10 @@ function secretOfWebKey({ kty, k, alg }, hash) {
   return Uint8Array.fromBase64(k, { alphabet: "base64url" });
 }
 
-const REFUSED = ["encrypt", "decrypt", "deriveBits", "deriveKey", "wrapKey", "unwrapKey"];
+const UNSUPPORTED_METHODS = ["encrypt", "decrypt", "deriveBits", "deriveKey", "wrapKey", "unwrapKey"];
 
 export const subtle = {
-  ...Object.fromEntries(REFUSED.map((name) => [name, () => Promise.reject(unsupported(name))])),
+  ...Object.fromEntries(UNSUPPORTED_METHODS.map((name) => [name, () => Promise.reject(unsupported(name))])),
 
   /**
    * @param {Algorithm} algorithm

@@ -1,4 +1,4 @@
-// UTF-8, by the engine's own native code: a polyfill would be interpreted byte by byte.
+// Encodes and decodes UTF-8 with the engine's native code, since a polyfill would be interpreted byte by byte.
 
 import { TransformStream } from "web-streams-polyfill";
 import { host } from "./host.js";
@@ -45,17 +45,17 @@ export class TextEncoder {
     // A code unit takes at least one byte, so no more than these can fit.
     const bytes = this.encode(String(text).slice(0, destination.length));
     const fitting = bytes.subarray(0, destination.length);
-    const whole = fitting.slice(0, fitting.length - unfinished(fitting));
+    const whole = fitting.slice(0, fitting.length - incompleteBytes(fitting));
     destination.set(whole);
     return { read: whole.length ? host("decode", whole.buffer).length : 0, written: whole.length };
   }
 }
 
 /**
- * How many bytes at the end start a character and do not finish it.
+ * Returns how many bytes at the end start a character and do not finish it.
  * @param {Uint8Array} bytes
  */
-function unfinished(bytes) {
+function incompleteBytes(bytes) {
   for (let n = 1; n <= Math.min(3, bytes.length); n++) {
     const leadingOnes = Math.clz32(~(bytes[bytes.length - n] << 24));
     if (leadingOnes !== 1) return leadingOnes > n ? n : 0;
@@ -65,7 +65,7 @@ function unfinished(bytes) {
 
 export class TextDecoder {
   encoding = "utf-8";
-  #held = new Uint8Array();
+  #pending = new Uint8Array();
   #begun = false;
 
   /**
@@ -80,17 +80,17 @@ export class TextDecoder {
 
   /** @param {ArrayBuffer | ArrayBufferView} source */
   decode(source = new Uint8Array(), { stream = false } = {}) {
-    const bytes = concat([this.#held, bytesOf(source)]);
-    const whole = bytes.slice(0, bytes.length - (stream ? unfinished(bytes) : 0));
+    const bytes = concat([this.#pending, bytesOf(source)]);
+    const whole = bytes.slice(0, bytes.length - (stream ? incompleteBytes(bytes) : 0));
     /** @type {string} */
     const text = whole.length ? host("decode", whole.buffer).toWellFormed() : "";
     if (this.fatal && text.includes("\ufffd") && String(host("encode", text)) !== String(whole)) {
       throw new TypeError("the data is not valid UTF-8");
     }
-    const hasMark = !this.#begun && !this.ignoreBOM && text.startsWith("\ufeff");
-    this.#held = bytes.slice(whole.length);
+    const hasBOM = !this.#begun && !this.ignoreBOM && text.startsWith("\ufeff");
+    this.#pending = bytes.slice(whole.length);
     this.#begun = stream && (this.#begun || text !== "");
-    return hasMark ? text.slice(1) : text;
+    return hasBOM ? text.slice(1) : text;
   }
 }
 
@@ -102,10 +102,12 @@ export class TextDecoderStream extends TransformStream {
      * @param {string} text
      * @param {{ enqueue(text: string): void }} controller
      */
-    const pass = (text, controller) => void (text && controller.enqueue(text));
+    const emit = (text, controller) => {
+      if (text) controller.enqueue(text);
+    };
     super({
-      transform: (chunk, controller) => pass(decoder.decode(chunk, { stream: true }), controller),
-      flush: (controller) => pass(decoder.decode(), controller),
+      transform: (chunk, controller) => emit(decoder.decode(chunk, { stream: true }), controller),
+      flush: (controller) => emit(decoder.decode(), controller),
     });
   }
 }
@@ -113,19 +115,21 @@ export class TextDecoderStream extends TransformStream {
 export class TextEncoderStream extends TransformStream {
   constructor() {
     // A chunk may end with the first half of a surrogate pair.
-    let held = "";
+    let pending = "";
     /**
      * @param {string} text
      * @param {{ enqueue(bytes: Uint8Array): void }} controller
      */
-    const pass = (text, controller) => void (text && controller.enqueue(new TextEncoder().encode(text)));
+    const emit = (text, controller) => {
+      if (text) controller.enqueue(new TextEncoder().encode(text));
+    };
     super({
       transform(chunk, controller) {
-        const text = held + chunk;
-        held = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.slice(-1) : "";
-        pass(text.slice(0, text.length - held.length), controller);
+        const text = pending + chunk;
+        pending = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.slice(-1) : "";
+        emit(text.slice(0, text.length - pending.length), controller);
       },
-      flush: (controller) => pass(held, controller),
+      flush: (controller) => emit(pending, controller),
     });
   }
 }

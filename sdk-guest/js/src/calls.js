@@ -1,15 +1,16 @@
-// The ABI's exports, in terms of the plugin's handlers.
+// Implements the ABI's exports by calling the plugin's handlers.
 
 import { Context, HOST_AGENT_ID, Work } from "./context.js";
 import { Permanent, Refuse, RetryAfter } from "./errors.js";
 import { agent, handlers } from "./handlers.js";
 import { link } from "./link.js";
 import { Run } from "./runs.js";
-import { noticeOf, workOn } from "./tasks.js";
+import { noticeOf, workOnTask } from "./tasks.js";
 
 /** @import * as T from "./types.gen.js" */
 
 /**
+ * Loads the plugin, runs its start handler, and tells the host which exports have no handler.
  * @param {T.StartInput} input
  * @param {() => Promise<unknown>} main evaluates the plugin's own modules
  * @returns {Promise<T.StartOutput>}
@@ -27,19 +28,25 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
   };
   if (!handlers.start && !Object.values(handled).some(Boolean)) {
     throw new Error(
-      'the plugin has no handler; call onMessage, onRun or serve in its entry point, which is "main" in package.json, or else index.js',
+      "the plugin has no handler; call onMessage, onRun or serve in its entry point, " +
+        'which is "main" in package.json, or else index.js',
     );
   }
-  return { unhandled: Object.entries(handled).flatMap(([name, handler]) => (handler ? [] : [name])) };
+  return {
+    unhandled: Object.entries(handled)
+      .filter(([, handler]) => !handler)
+      .map(([name]) => name),
+  };
 }
 
 /**
+ * Calls a handler with a new context, which takes no more effects once the handler has settled.
  * @template R
  * @param {Work} work
  * @param {ConstructorParameters<typeof Context>[1]} origin
  * @param {(c: Context) => R} handler
  */
-async function run(work, origin, handler) {
+async function runHandler(work, origin, handler) {
   try {
     return await handler(new Context(work, origin));
   } finally {
@@ -47,14 +54,19 @@ async function run(work, origin, handler) {
   }
 }
 
-/** @param {unknown} error */
+/**
+ * Converts what a handler threw to the outcome that the host expects.
+ * @param {unknown} error
+ */
 function failureOf(error) {
-  return error instanceof RetryAfter
-    ? { retryAfterMs: error.ms }
-    : { error: link.summarize(error), permanent: error instanceof Permanent };
+  if (error instanceof RetryAfter) return { retryAfterMs: error.ms };
+  return { error: link.summarize(error), permanent: error instanceof Permanent };
 }
 
-/** Where a batch is cut short, in characters, to stay under the host's 8 MiB. The rest comes again at no penalty. */
+/**
+ * A batch ends early once its effects have this many characters, to stay under the host's limit of 8 MiB.
+ * The remaining messages are delivered again, and do not lose an attempt.
+ */
 const OUTPUT_SOFT_LIMIT = 1 << 20;
 
 /**
@@ -63,20 +75,20 @@ const OUTPUT_SOFT_LIMIT = 1 << 20;
  */
 export async function handleMessages({ deliveries }) {
   const outcomes = [];
-  const earlier = new Map();
+  const earlierWrites = new Map();
   const triedTasks = new Set();
   let size = 0;
   for (const message of deliveries.slice(0, handlers.batch)) {
     if (size >= OUTPUT_SOFT_LIMIT) break;
     const { deliveryId } = message;
-    const work = new Work(earlier);
+    const work = new Work(earlierWrites);
     try {
-      await run(work, { message }, (c) => route(c, work, message, triedTasks));
+      await runHandler(work, { message }, (c) => route(c, work, message, triedTasks));
       outcomes.push({ deliveryId, effects: work.effects });
-      for (const [key, value] of work.written) earlier.set(key, value);
+      for (const [key, value] of work.written) earlierWrites.set(key, value);
       size += work.size;
-      // Only the commit can tell what the next handler is to read.
-      if (work.unsure) break;
+      // The host may skip an optional write, so the state that the next handler should see is unknown until the commit.
+      if (work.hasOptionalWrite) break;
     } catch (error) {
       outcomes.push({ deliveryId, ...failureOf(error) });
     }
@@ -85,17 +97,18 @@ export async function handleMessages({ deliveries }) {
 }
 
 /**
+ * Passes a message to the task handler if it announces a pending task, and otherwise to the message handler.
  * @param {Context} c
  * @param {Work} work
  * @param {T.Delivery} message
- * @param {Set<string>} triedTasks a second notice of one would look like an attempt to resume it
+ * @param {Set<string>} triedTasks the tasks tried in this batch; a second notice would look like a retry of the task
  */
 function route(c, work, message, triedTasks) {
   const task = noticeOf(message)?.task;
   if (handlers.task && task?.status === "pending") {
     if (triedTasks.has(task.taskId)) return;
     triedTasks.add(task.taskId);
-    return workOn(c, work, task.taskId, handlers.task);
+    return workOnTask(c, work, task.taskId, handlers.task);
   }
   if (handlers.message) return handlers.message(c, message);
   if (c.caller !== HOST_AGENT_ID) throw new Permanent("this plugin takes no messages");
@@ -108,7 +121,7 @@ function route(c, work, message, triedTasks) {
 export async function handleTimer(timer) {
   const work = new Work();
   try {
-    await run(work, {}, (c) => handlers.timer?.(c, timer));
+    await runHandler(work, {}, (c) => handlers.timer?.(c, timer));
     return { effects: work.effects };
   } catch (error) {
     if (!(error instanceof RetryAfter)) throw error;
@@ -123,7 +136,7 @@ export async function handleTimer(timer) {
 export async function handleRunEvents(call) {
   const work = new Work();
   try {
-    await run(work, {}, (c) => handlers.run?.(c, new Run(c, call)));
+    await runHandler(work, {}, (c) => handlers.run?.(c, new Run(c, call)));
     return { effects: work.effects };
   } catch (error) {
     return failureOf(error);
@@ -139,7 +152,8 @@ export async function handleTool({ name, arguments: args, caller }) {
   if (!handler) throw new Error(`onTool was never called for ${JSON.stringify(name)}`);
   const work = new Work();
   try {
-    return { result: (await run(work, { caller }, (c) => handler(c, args))) ?? null, effects: work.effects };
+    const result = await runHandler(work, { caller }, (c) => handler(c, args));
+    return { result: result ?? null, effects: work.effects };
   } catch (error) {
     return { error: link.summarize(error) };
   }
@@ -157,13 +171,13 @@ export async function handleHook({ name, event }) {
     return {};
   }
   const sending = name === "message_sending";
-  const decision = () => (sending ? { content: event.input.content } : { params: event.params });
-  const before = JSON.stringify(decision());
+  const editable = () => (sending ? { content: event.input.content } : { params: event.params });
+  const before = JSON.stringify(editable());
   try {
     await handler(event);
   } catch (error) {
     if (!(error instanceof Refuse)) throw error;
     return { cancel: sending, block: !sending, reason: error.message };
   }
-  return JSON.stringify(decision()) === before ? {} : decision();
+  return JSON.stringify(editable()) === before ? {} : editable();
 }

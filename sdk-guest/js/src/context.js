@@ -8,10 +8,10 @@ import { Run } from "./runs.js";
 /** @typedef {Omit<T.SendDirectInput, "destinationAgentId" | "content">} SendOptions */
 /** @typedef {Map<string, string | undefined>} Changes a key's new value as JSON, or undefined if it is deleted */
 
-/** The sender of notices, which cannot be answered. */
+/** The agent id from which the host sends notices. It takes no replies. */
 export const HOST_AGENT_ID = "macp:host";
 
-/** What one handler has done so far. */
+/** The effects and state changes that one handler has collected so far. */
 export class Work {
   /** @type {T.Effect[]} */
   effects = [];
@@ -19,15 +19,15 @@ export class Work {
   size = 0;
   /** @type {Changes} */
   written = new Map();
-  /** There is an optional change to state, which the host may yet skip. */
-  unsure = false;
+  /** Whether the handler made an optional change to state, which the host may still skip. */
+  hasOptionalWrite = false;
   /** @type {(() => void)[]} */
   cleanUps = [];
-  over = false;
+  ended = false;
 
-  /** @param {Changes} earlier the changes of the handlers before it in the batch, which the host has yet to commit */
-  constructor(earlier = new Map()) {
-    this.earlier = earlier;
+  /** @param {Changes} earlierWrites the uncommitted changes of earlier handlers in the same batch */
+  constructor(earlierWrites = new Map()) {
+    this.earlierWrites = earlierWrites;
   }
 
   discard() {
@@ -36,7 +36,7 @@ export class Work {
   }
 
   end() {
-    this.over = true;
+    this.ended = true;
     for (const cleanUp of this.cleanUps) cleanUp();
   }
 }
@@ -62,40 +62,43 @@ export class Context {
   }
 
   /**
-   * Adds any effect. An optional one is skipped if the host refuses it. This handler's own
-   * reads see such a change to state. Other handlers see it only once it has committed.
+   * Adds an effect of any kind. An optional effect is skipped if the host refuses it. This handler's own reads see
+   * an optional change to state, and other handlers see it only once it has committed.
    * @template {keyof T.Effects} Op
    * @param {Op} op
    * @param {T.Effects[Op]} input
    */
   do(op, input, { optional = false } = {}) {
     const work = this.#work;
-    if (work.over) throw new Error(`${op} came after its handler had ended, and would be lost; await what leads to it`);
-    // A copy, since the caller may go on changing its objects.
+    if (work.ended) {
+      throw new Error(`${op} came after its handler had ended, and would be lost; await what leads to it`);
+    }
+    // Copy the input, since the caller may go on changing its objects.
     const text = JSON.stringify(input);
     const copy = JSON.parse(text);
     if (op === "state_set" || op === "state_delete") {
       work.written.set(asStored(copy.key), JSON.stringify(copy.value));
-      work.unsure ||= optional;
+      work.hasOptionalWrite ||= optional;
     }
     work.effects.push({ op, input: copy, optional });
     work.size += text.length;
   }
 
   /**
-   * Answers the message in hand, directly to its sender. It needs no grant. To a notice from the host it does nothing.
+   * Replies directly to the sender of the current message, which needs no grant. A reply to the host does nothing.
    * @param {string} content
    * @param {SendOptions} [options]
    */
   reply(content, options) {
     if (!this.#message) throw new Error("a timer, a tool or a run has no message to reply to; use send with replyTo");
     if (typeof content !== "string" || content === "") throw new Permanent("a reply must be a string, and not empty");
-    if (this.caller !== HOST_AGENT_ID)
+    if (this.caller !== HOST_AGENT_ID) {
       this.send(this.caller, content, { replyTo: this.#message.messageId, ...options });
+    }
   }
 
   /**
-   * Writes to an agent, and returns the id that an answer will have in `replyTo`.
+   * Sends a message to an agent and returns its id, which a reply will have in `replyTo`.
    * @param {string} agentId
    * @param {string} content
    * @param {SendOptions} [options]
@@ -107,7 +110,7 @@ export class Context {
   }
 
   /**
-   * Writes to a channel that the agent is in, and returns the message's id.
+   * Sends a message to a channel that the agent is in, and returns the message's id.
    * @param {string} channelId
    * @param {string} content
    * @param {SendOptions} [options]
@@ -119,7 +122,7 @@ export class Context {
   }
 
   /**
-   * Sets a durable timer, or replaces the one of that name.
+   * Sets a durable timer, or replaces the timer of that name.
    * @param {string} name
    * @param {number} afterMs
    * @param {unknown} [data]
@@ -128,13 +131,16 @@ export class Context {
     this.do("schedule", { name, afterMs: Math.max(Math.ceil(afterMs), 0), data });
   }
 
-  /** @param {string} name */
+  /**
+   * Cancels a timer.
+   * @param {string} name
+   */
   unschedule(name) {
     this.do("unschedule", { name });
   }
 
   /**
-   * A seat outside `onRun`, as in a timer that was given `run.bootstrap` as its data.
+   * Returns a run for use outside `onRun`, such as in a timer that was given `run.bootstrap` as its data.
    * @param {T.Bootstrap} bootstrap
    */
   run(bootstrap) {
@@ -160,16 +166,20 @@ export class Context {
   }
 
   /**
-   * A key's value, or undefined. It sees what has been set but not yet committed.
+   * Returns a key's value, or undefined. It sees changes that are not yet committed.
    * @param {string} key
    * @returns {any}
    */
   get(key) {
-    const changes = [this.#work.written, this.#work.earlier].find((c) => c.has(asStored(key)));
-    return (changes ? JSON.parse(changes.get(asStored(key)) ?? "null") : stateGet({ key }).value) ?? undefined;
+    const stored = asStored(key);
+    for (const changes of [this.#work.written, this.#work.earlierWrites]) {
+      if (changes.has(stored)) return JSON.parse(changes.get(stored) ?? "null") ?? undefined;
+    }
+    return stateGet({ key }).value ?? undefined;
   }
 
   /**
+   * Sets a key's value. Null or undefined deletes the key.
    * @param {string} key
    * @param {unknown} value anything that JSON can hold
    */
@@ -184,28 +194,30 @@ export class Context {
   }
 
   /**
-   * Entries in key order: all of them, unless there is a `limit`. It sees what has been set but not yet committed.
+   * Returns the entries with that prefix in key order, up to `limit`. It sees changes that are not yet committed.
    * @returns {T.StateEntry[]}
    */
   list(prefix = "", { after = "", limit = Infinity } = {}) {
-    const pending = new Map([...this.#work.earlier, ...this.#work.written]);
+    const pending = new Map([...this.#work.earlierWrites, ...this.#work.written]);
     const entries = [];
-    for (let from = after, more = true; more && entries.length < limit;) {
-      const page = stateList({ prefix, after: from, limit: Math.min(limit, 1000) });
+    let cursor = after;
+    while (entries.length < limit) {
+      const page = stateList({ prefix, after: cursor, limit: Math.min(limit, 1000) });
       entries.push(...page.entries.filter(({ key }) => !pending.has(key)));
-      from = page.entries.at(-1)?.key ?? from;
-      more = page.more;
+      if (!page.more) break;
+      cursor = page.entries.at(-1)?.key ?? cursor;
     }
     for (const [key, value] of pending) {
-      if (value !== undefined && compareKeys(key, after) > 0 && key.startsWith(prefix))
+      if (value !== undefined && compareKeys(key, after) > 0 && key.startsWith(prefix)) {
         entries.push({ key, value: JSON.parse(value) });
+      }
     }
     return entries.sort((a, b) => compareKeys(a.key, b.key)).slice(0, limit);
   }
 
   /**
-   * The mail of at least that priority that this call has not been given.
-   * What the handler does not `ack` is delivered later as usual.
+   * Returns the waiting messages of at least that priority which this call has not been given yet.
+   * A message that the handler does not `ack` is delivered later as usual.
    * @param {T.Priority} minPriority
    */
   pollMail(minPriority) {
@@ -213,7 +225,7 @@ export class Context {
   }
 
   /**
-   * Acknowledges polled mail with the outcome, so that it comes again if the handler fails.
+   * Acknowledges a polled message as an effect, so that it is delivered again if the handler fails.
    * @param {T.Delivery} message
    */
   ack({ deliveryId }) {
@@ -221,10 +233,10 @@ export class Context {
   }
 
   /**
-   * Polls such mail as it arrives while the handler awaits something, and gives it to `listener`.
+   * Calls `listener` with each message of at least that priority that arrives while the handler awaits something.
    * @param {T.Priority} minPriority
    * @param {(message: T.Delivery) => void} listener
-   * @returns {() => void} stops it before the handler's end
+   * @returns {() => void} stops listening before the handler ends
    */
   onMail(minPriority, listener) {
     const stop = link.watchMail(minPriority, () => this.pollMail(minPriority).forEach((message) => listener(message)));
@@ -234,7 +246,7 @@ export class Context {
 }
 
 /**
- * The host orders keys by their UTF-8, where surrogates come last.
+ * Compares keys as the host does: by their UTF-8 bytes, which puts surrogate pairs last.
  * @param {string} a
  * @param {string} b
  */
@@ -245,7 +257,7 @@ function compareKeys(a, b) {
 }
 
 /**
- * The host stores U+FFFD for half a character, and a pending key has to match that.
+ * Returns a key as the host will store it, with U+FFFD for each lone surrogate.
  * @param {string} key
  */
 function asStored(key) {

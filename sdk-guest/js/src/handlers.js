@@ -1,10 +1,11 @@
-// Where a plugin names its handlers. Each may be async.
+// The functions with which a plugin registers its handlers. Any handler may be async.
 
 /** @import * as T from "./types.gen.js" */
 /** @import { Context } from "./context.js" */
 /** @import { Run } from "./runs.js" */
 
 /**
+ * The registered handlers. Every key is present from the start, since ./instances.js redefines each one.
  * @type {{
  *   start?: () => unknown,
  *   message?: (c: Context, message: T.Delivery) => unknown,
@@ -28,14 +29,14 @@ export const handlers = {
 };
 
 /**
- * Who the plugin is. It is set before the plugin's own modules run, and so is `process.env`.
- * `granted` names the operations that need a grant and have it.
+ * The plugin's identity and settings. They are set before the plugin's own modules run, and so is `process.env`.
+ * `granted` lists the operations that need a grant and have been granted.
  * @type {{ id: string, config: any, granted: string[], inHook: boolean }}
  */
 export const agent = { id: "", config: {}, granted: [], inHook: false };
 
 /**
- * Runs on every new instance. An error on the first disables the plugin.
+ * Runs `fn` on every new instance. An error on the first instance disables the plugin.
  * @param {typeof handlers.start} fn
  */
 export function onStart(fn) {
@@ -43,9 +44,10 @@ export function onStart(fn) {
 }
 
 /**
- * Handles mail. If it throws, the message is tried again later.
+ * Handles messages. If `fn` throws, the message is tried again later.
  * @param {typeof handlers.message} fn
- * @param {{ batch?: number }} [options] `batch` is the most that one call handles, whatever `limits.batch` allows
+ * @param {{ batch?: number }} [options] `batch` is the most messages that one call handles, whatever `limits.batch`
+ *   allows
  */
 export function onMessage(fn, options) {
   handlers.message = fn;
@@ -53,7 +55,7 @@ export function onMessage(fn, options) {
 }
 
 /**
- * Handles timers. If it throws, the timer fires again later.
+ * Handles timers. If `fn` throws, the timer fires again later.
  * @param {typeof handlers.timer} fn
  */
 export function onTimer(fn) {
@@ -61,7 +63,7 @@ export function onTimer(fn) {
 }
 
 /**
- * Handles what is new in one run, and needs the `runs` grant. Its effects commit together with the plugin's
+ * Handles a run's new events, and needs the `runs` grant. Its effects commit together with the plugin's
  * position in that run. If it throws, or the session refuses a message, it is called again later with the same
  * events and any newer ones. After `limits.maxAttempts`, or a `Permanent`, the plugin leaves the run.
  * @param {typeof handlers.run} fn
@@ -90,7 +92,7 @@ export function onTool(name, fn) {
 }
 
 /**
- * The hook message_sending. It may change `event.input.content`, or throw `Refuse`.
+ * Handles the message_sending hook. `fn` may change `event.input.content`, or throw `Refuse`.
  * @param {(event: T.SendEvent) => unknown} fn
  */
 export function onSending(fn) {
@@ -98,7 +100,7 @@ export function onSending(fn) {
 }
 
 /**
- * The hook message_sent. It runs after the commit, at most once.
+ * Handles the message_sent hook. `fn` runs after the commit, at most once.
  * @param {(event: T.SendEvent) => unknown} fn
  */
 export function onSent(fn) {
@@ -106,7 +108,7 @@ export function onSent(fn) {
 }
 
 /**
- * The hook before_tool_call. It may change `event.params`, or throw `Refuse`.
+ * Handles the before_tool_call hook. `fn` may change `event.params`, or throw `Refuse`.
  * @param {(event: T.ToolEvent) => unknown} fn
  */
 export function beforeToolCall(fn) {

@@ -1,4 +1,4 @@
-/** A UUID of version 7, to name something that an effect creates. */
+/** Returns a version 7 UUID, to name something that an effect creates. */
 export function newId() {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   const view = new DataView(bytes.buffer);
@@ -7,6 +7,7 @@ export function newId() {
 }
 
 /**
+ * Sets the version and variant bits in 16 bytes, and formats them as a UUID.
  * @param {Uint8Array} bytes
  * @param {number} version
  */

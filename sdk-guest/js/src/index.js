@@ -6,7 +6,7 @@
 // What a handler does through its context commits together with the message's
 // acknowledgement, exactly once, or not at all if it throws. The functions of
 // `ops` act at once and are not undone. The host may replace the instance
-// between any two calls, so what must last goes in state.
+// between any two calls, so keep anything that must last in state.
 
 export { Context, HOST_AGENT_ID } from "./context.js";
 export { MacpError, Permanent, Refuse, RetryAfter } from "./errors.js";

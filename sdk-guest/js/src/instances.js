@@ -12,11 +12,11 @@ import { link } from "./link.js";
 const current = new AsyncLocalStorage();
 
 /**
- * What is set before the first host starts, such as the handlers of a plugin that the test imports itself.
+ * Holds whatever is set before the first host starts, such as the handlers of a plugin that the test imports itself.
  * @type {Instance}
  */
 const common = { agent: { ...agent }, handlers: { ...handlers }, link: { ...link } };
-/** Code outside any host's call sees this one. */
+/** The instance that code sees when it runs outside any test host's call. */
 let latest = common;
 
 for (const [name, globals] of /** @type {[keyof Instance, object][]} */ (Object.entries({ agent, handlers, link }))) {
@@ -30,6 +30,7 @@ for (const [name, globals] of /** @type {[keyof Instance, object][]} */ (Object.
   }
 }
 
+/** The number of the test host that is loading its plugin, or 0. It is shared with ./reload-hooks.js. */
 const loading = new Int32Array(new SharedArrayBuffer(4));
 let started = 0;
 /** @type {Promise<unknown>} */
@@ -47,10 +48,11 @@ export async function startInstance(start) {
     handlers: { ...common.handlers, tools: new Map(tools), hooks: new Map(hooks) },
     link: { ...common.link },
   };
-  // One at a time, since the hooks can tell them apart only by `loading`.
+  // Instances start one at a time, since the module hooks can tell them apart only by `loading`.
   const thisStart = lastStart.then(async () => {
     if (started === 1) register("./reload-hooks.js", { parentURL: import.meta.url, data: loading });
-    Atomics.store(loading, 0, started++);
+    Atomics.store(loading, 0, started);
+    started++;
     latest = instance;
     try {
       await current.run(instance, start);

@@ -1,4 +1,4 @@
-// The one place where the SDK meets a host: the real one, or that of ./testing.js.
+// The SDK's only connection to a host. The runtime fills it in for the real host, and ./testing.js for a fake one.
 
 import { MacpError } from "./errors.js";
 
@@ -10,7 +10,7 @@ export const link = {
   /** @type {(error: unknown) => string} */
   summarize: String,
   /**
-   * Has `wake` called whenever there is new mail, until the function that it returns is.
+   * Calls `wake` whenever there is new mail. It returns a function that stops watching.
    * @type {(minPriority: number, wake: () => void) => () => void}
    */
   watchMail: () => () => {},

@@ -1,4 +1,4 @@
-// What the SDK's test host uses of Node.
+// The parts of Node's API that the SDK's test host uses.
 declare module "node:async_hooks" {
   export class AsyncLocalStorage<T> {
     getStore(): T | undefined;

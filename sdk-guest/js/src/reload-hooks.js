@@ -1,5 +1,5 @@
 // Module hooks for ./testing.js. Node evaluates a module once for each URL, so a
-// plugin's own modules get a query that is new for each test host but the first.
+// plugin's own modules get a different query string for each test host after the first.
 
 const SDK = new URL("..", import.meta.url).href;
 const PARAMETER = "testHost";
@@ -24,8 +24,8 @@ export async function resolve(specifier, context, nextResolve) {
   const resolved = await nextResolve(specifier, context);
   const url = new URL(resolved.url);
   const isOwn = url.protocol === "file:" && !url.href.startsWith(SDK) && !url.pathname.includes("/node_modules/");
-  const host =
-    (context.parentURL && new URL(context.parentURL).searchParams.get(PARAMETER)) || Atomics.load(loading, 0);
+  const parentHost = context.parentURL && new URL(context.parentURL).searchParams.get(PARAMETER);
+  const host = parentHost || Atomics.load(loading, 0);
   if (!isOwn || !host) return resolved;
   url.searchParams.set(PARAMETER, String(host));
   return { ...resolved, url: url.href };

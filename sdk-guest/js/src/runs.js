@@ -5,11 +5,12 @@ import { runEvents } from "./operations.gen.js";
 /** @import { Context } from "./context.js" */
 
 /**
- * A message that a run's session has accepted. Its payload has keys in camelCase, and `proposalId` is from there.
+ * A message that a run's session has accepted. Its payload has keys in camelCase. `proposalId` is copied from the
+ * payload.
  * @typedef {{ sender: string, messageType: string, messageId: string, payload: any, proposalId: string }} Said
  */
 
-/** The plugin's seat in a run. What it sends is an effect of the handler. */
+/** A run in which the plugin takes part. Each message that it sends is an effect of the handler. */
 export class Run {
   #c;
 
@@ -20,7 +21,7 @@ export class Run {
   constructor(c, { bootstrap, events, status }) {
     this.#c = c;
     this.bootstrap = bootstrap;
-    /** What is new, oldest first. */
+    /** The new events, oldest first. */
     this.events = events;
     /** The run's status now, which may be ahead of the events. */
     this.status = status;
@@ -33,49 +34,46 @@ export class Run {
     this.inputs = bootstrap.session.context;
   }
 
-  /** The run takes no more messages: it has ended, or this handler has sent its Commitment. */
+  /** Whether the run takes no more messages: it has ended, or this handler has sent its Commitment. */
   get over() {
     return this.status !== "running";
   }
 
   /**
-   * The messages of those types among the events, or of any type if none is named.
+   * Returns the new messages of those types, or of any type if none is named.
    * There are none once the run is over, when it is too late to answer.
    * @param {string[]} messageTypes
    */
   new(...messageTypes) {
-    return this.over ? [] : saidIn(this.events, messageTypes);
+    return this.over ? [] : messagesIn(this.events, messageTypes);
   }
 
-  /** The new Proposals that can still be evaluated: none once there is a Vote. */
+  /** Returns the new Proposals that can still be evaluated: none once there is a Vote. */
   proposals() {
     return this.new("Vote").length > 0 ? [] : this.new("Proposal");
   }
 
   /**
-   * Like `new`, from the start of the run. It goes no further than the events, so a condition on it becomes true in
-   * exactly one call.
+   * Returns the messages of those types since the start of the run, or of any type if none is named.
+   * It stops at this call's last event, so a condition on the result first becomes true in exactly one call.
    * @param {string[]} messageTypes
    */
   all(...messageTypes) {
-    const before = this.events[0]?.seq ?? Infinity;
+    const firstNewSeq = this.events[0]?.seq ?? Infinity;
     const earlier = [];
-    for (let afterSeq = 0, more = true; more && afterSeq + 1 < before;) {
-      const page = runEvents({ runId: this.id, afterSeq, limit: Math.min(before - afterSeq - 1, 1000) });
-      earlier.push(
-        ...saidIn(
-          page.events.filter(({ seq }) => seq < before),
-          messageTypes,
-        ),
-      );
+    let afterSeq = 0;
+    while (afterSeq + 1 < firstNewSeq) {
+      const page = runEvents({ runId: this.id, afterSeq, limit: Math.min(firstNewSeq - afterSeq - 1, 1000) });
+      const older = page.events.filter(({ seq }) => seq < firstNewSeq);
+      earlier.push(...messagesIn(older, messageTypes));
+      if (!page.more) break;
       afterSeq = page.events.at(-1)?.seq ?? afterSeq;
-      more = page.more;
     }
-    return [...earlier, ...saidIn(this.events, messageTypes)];
+    return [...earlier, ...messagesIn(this.events, messageTypes)];
   }
 
   /**
-   * Adds a message of any type.
+   * Sends a message of any type.
    * @param {string} messageType
    * @param {object} payload
    */
@@ -113,7 +111,7 @@ export class Run {
   }
 
   /**
-   * Ends the run. It fills in the session's versions.
+   * Ends the run with a Commitment, and fills in the session's versions.
    * @param {string} action
    * @param {boolean} positive
    * @param {string} reason
@@ -135,11 +133,12 @@ export class Run {
 }
 
 /**
+ * Returns the accepted messages among the events: those of the given types, or all if there is no type.
  * @param {T.RunEvent[]} events
  * @param {string[]} messageTypes
  * @returns {Said[]}
  */
-export function saidIn(events, messageTypes) {
+export function messagesIn(events, messageTypes) {
   return events.flatMap(({ type, data }) => {
     if (type !== "message.received") return [];
     const { sender, messageType, messageId, payload } = /** @type {Said} */ (data);

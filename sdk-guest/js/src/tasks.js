@@ -7,7 +7,7 @@ import { getTask, startTask } from "./operations.gen.js";
 /** @import { Context, Work } from "./context.js" */
 
 /**
- * The change that a watch reports. It is undefined for any other message, also for one that imitates a notice.
+ * Returns the change that a watch reports. It returns undefined for any other message, even one that imitates a notice.
  * @param {T.Delivery} message
  * @returns {T.Notice | undefined}
  */
@@ -19,15 +19,18 @@ const NOTICE_TYPES = ["macp.tasks", "macp.memory", "macp.claims"];
 const BUSY_WAIT_MS = 200;
 
 /**
+ * Starts a task, runs the handler, and completes the task with the result. A `Permanent` error blocks the task.
  * @param {Context} c
  * @param {Work} work
  * @param {string} taskId
  * @param {(c: Context, task: T.Task) => string | Promise<string>} handler
  */
-export async function workOn(c, work, taskId, handler) {
+export async function workOnTask(c, work, taskId, handler) {
   const task = startOrResume(taskId);
+  if (!task) return;
   try {
-    if (task) c.do("complete_task", { taskId, result: await handler(c, task) });
+    const result = await handler(c, task);
+    c.do("complete_task", { taskId, result });
   } catch (error) {
     if (!(error instanceof Permanent)) throw error;
     work.discard();
@@ -35,17 +38,21 @@ export async function workOn(c, work, taskId, handler) {
   }
 }
 
-/** @param {string} taskId */
+/**
+ * Returns the task if this agent may work on it, and otherwise undefined.
+ * @param {string} taskId
+ */
 function startOrResume(taskId) {
   try {
     return startTask({ taskId }).task;
   } catch (error) {
     if (!(error instanceof MacpError)) throw error;
-    if (["MACP_ERR_RATE_LIMITED", "MACP_ERR_UNAVAILABLE"].includes(error.reasonCode))
+    if (["MACP_ERR_RATE_LIMITED", "MACP_ERR_UNAVAILABLE"].includes(error.reasonCode)) {
       throw new RetryAfter(BUSY_WAIT_MS);
+    }
     const { status, assignedAgentId } = error.metadata;
     if (!status) throw error;
-    // An earlier attempt may have started it, and not committed.
+    // An earlier attempt may have started the task and then failed to commit.
     return status === "in-progress" && assignedAgentId === agent.id ? getTask({ taskId }).task : undefined;
   }
 }

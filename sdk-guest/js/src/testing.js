@@ -4,12 +4,12 @@ import { handleHook, handleMessages, handleRunEvents, handleStart, handleTimer, 
 import { newId } from "./id.js";
 import { startInstance } from "./instances.js";
 import { link } from "./link.js";
-import { saidIn } from "./runs.js";
+import { messagesIn } from "./runs.js";
 
 /** @import * as T from "./types.gen.js" */
 
 /**
- * Starts the plugin on a stand-in for the host, which keeps state and collects effects.
+ * Starts the plugin on a fake host, which keeps state and collects effects.
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
@@ -46,6 +46,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
   };
 
   /**
+   * Applies a call's effects to the fake state and runs. It returns the output, with what the call sent.
    * @template {{ effects?: T.Effect[] }} Output
    * @param {Output} given
    */
@@ -54,17 +55,15 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     const { effects = [] } = output;
     const said = [];
     for (const { op, input } of effects) {
-      if (op === "run_send")
-        said.push(...(runs.get(input.runId)?.add(input.from ?? agentId, input.messageType, input.payload) ?? []));
+      if (op === "run_send") {
+        const added = runs.get(input.runId)?.add(input.from ?? agentId, input.messageType, input.payload);
+        said.push(...(added ?? []));
+      }
       if (op === "state_set") state.set(input.key, input.value);
       if (op === "state_delete") state.delete(input.key);
     }
-    return {
-      ...output,
-      effects,
-      said,
-      sent: effects.filter(({ op }) => op.startsWith("send_")).map(({ input }) => input),
-    };
+    const sent = effects.filter(({ op }) => op.startsWith("send_")).map(({ input }) => input);
+    return { ...output, effects, said, sent };
   }
 
   const inInstance = await startInstance(() => {
@@ -84,9 +83,8 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
         channelId: null,
         attempt: 1,
       };
-      const { outcomes } = await inInstance(() =>
-        handleMessages({ deliveries: [/** @type {T.Delivery} */ ({ ...defaults, ...message })] }),
-      );
+      const delivery = /** @type {T.Delivery} */ ({ ...defaults, ...message });
+      const { outcomes } = await inInstance(() => handleMessages({ deliveries: [delivery] }));
       return commit(outcomes[0]);
     },
     /**
@@ -106,7 +104,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
      */
     hook: async (name, event) => asReceived(await inInstance(() => handleHook({ name, event }))),
     /**
-     * Gives the plugin a seat in a new run.
+     * Starts a run with the plugin as its first participant.
      * @param {unknown} inputs
      * @param {{ others?: string[], modeName?: string }} options
      */
@@ -114,7 +112,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       const run = new TestRun([agentId, ...others], inputs, modeName);
       runs.set(run.bootstrap.run.runId, run);
       let position = 0;
-      async function call() {
+      async function deliverEvents() {
         const { bootstrap, events, status } = run;
         const output = await inInstance(() =>
           handleRunEvents(structuredClone({ bootstrap, events: events.slice(position), status })),
@@ -132,12 +130,12 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
          */
         say(sender, messageType, payload) {
           run.add(sender, messageType, payload);
-          return call();
+          return deliverEvents();
         },
         /** Ends the run, and calls `onRun`. */
         end(status = "cancelled") {
           run.status = status;
-          return call();
+          return deliverEvents();
         },
       };
     },
@@ -145,19 +143,19 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
 }
 
 /**
- * A value as the real host gets it: through JSON, and with U+FFFD for each lone surrogate.
+ * Returns a value as the real host gets it: through JSON, and with U+FFFD for each lone surrogate.
  * @template V
  * @param {V} value
  * @returns {V}
  */
 function asReceived(value) {
-  // JSON.stringify escapes no other surrogates. The first choice passes over an escaped backslash.
+  // JSON.stringify escapes only lone surrogates. The pattern's first alternative skips an escaped backslash.
   return JSON.parse(
     JSON.stringify(value).replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (escape) => (escape.length === 2 ? escape : "\ufffd")),
   );
 }
 
-/** Stands in for a run. It holds the plugin to none of a session's rules. */
+/** A fake run. It enforces none of a session's rules. */
 class TestRun {
   status = "running";
   /** @type {T.RunEvent[]} */
@@ -220,12 +218,12 @@ class TestRun {
       },
     });
     if (messageType === "Commitment") this.status = "completed";
-    return saidIn(this.events.slice(-1), []);
+    return messagesIn(this.events.slice(-1), []);
   }
 
-  /** Of the mode's state it has only a decision's phase. */
+  /** Answers run_state. The mode's state has only the phase of a decision. */
   state() {
-    const phase = saidIn(this.events, ["Vote"]).length > 0 ? "Voting" : "Evaluation";
+    const phase = messagesIn(this.events, ["Vote"]).length > 0 ? "Voting" : "Evaluation";
     return { run: { runId: this.bootstrap.run.runId, status: this.status }, session: { modeState: { phase } } };
   }
 }

@@ -14,8 +14,9 @@ onRun(async (c, run) => {
       throw faults[run.inputs.fault];
     }
   }
-  for (const { sender, payload } of run.new("Contribute"))
+  for (const { sender, payload } of run.new("Contribute")) {
     if (sender !== run.participantId) run.send("Contribute", { value: `${payload.value}!` });
+  }
   if (run.new("Evaluation").length > 0 && run.all("Evaluation").length >= 2) decide(run);
 });
 

@@ -56,7 +56,11 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
   timer: (c) => c.schedule("ring", 1, { to: c.caller }) ?? "set",
   context() {
     const storage = new AsyncLocalStorage();
-    return Promise.all([5, 1].map((ms) => storage.run(ms, async () => (await sleep(ms), storage.getStore()))));
+    async function storeAfter(ms: number) {
+      await sleep(ms);
+      return storage.getStore();
+    }
+    return Promise.all([5, 1].map((ms) => storage.run(ms, () => storeAfter(ms))));
   },
   parallel: () =>
     Promise.all(["a", "b"].map(async (name) => (await fetch(at("/meet"), { method: "POST", body: name })).text())),
@@ -98,10 +102,10 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
   key: async () => (await fetch(at("/key"))).text(),
 };
 
-let told = false;
+let postponed = false;
 onMessage(async (c, { content, attempt }) => {
-  if (content === "later" && !told) {
-    told = true;
+  if (content === "later" && !postponed) {
+    postponed = true;
     throw new RetryAfter(1);
   }
   if (content === "half") return c.reply(half);

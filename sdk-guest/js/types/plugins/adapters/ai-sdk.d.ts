@@ -4,15 +4,16 @@ import type { Options } from "./core/serve.js";
 /** @import { Options } from "./core/serve.js" */
 export * from "./core/index.js";
 /**
- * The granted operations of the bus and the workspace, or those named, as a set of tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as a set of tools.
  * @param {string[]} [names]
  * @returns {ToolSet}
  */
 export declare function busTools(names?: string[]): ToolSet;
 /**
+ * Has the agent answer the plugin's messages.
  * @param {Agent<any, any, any, any>} agent
  * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of
- *   `generate`, or with `stream` of `stream`
+ *   `generate`, or that of `stream` if the `stream` option is set
  */
 export declare function serve(agent: Agent<any, any, any, any>, options?: Options<string | ModelMessage[], any> & {
     stream?: boolean;

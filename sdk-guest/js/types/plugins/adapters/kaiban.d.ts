@@ -7,12 +7,13 @@ export type WorkflowResult = {
 /** @typedef {{ status: string, result: unknown }} WorkflowResult */
 export * from "./core/index.js";
 /**
- * The granted operations of the bus and the workspace, or those named, as an agent's tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as an agent's tools.
  * @param {string[]} [names]
  * @returns {any[]}
  */
 export declare function busTools(names?: string[]): any[];
 /**
+ * Has the team answer the plugin's messages.
  * @param {{ start(inputs: Record<string, unknown>): Promise<WorkflowResult>, stop(): Promise<void>, getStore(): any }}
  *   team
  * @param {Options<Record<string, unknown>, WorkflowResult>} [options]

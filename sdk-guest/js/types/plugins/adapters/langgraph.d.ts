@@ -9,19 +9,25 @@ export * from "./core/index.js";
 export { busTools } from "./core/langchain.js";
 export { asData } from "./core/prompt.js";
 export type Run = {
+    /**
+     * the message that started the run
+     */
     origin: Delivery;
     /**
-     * the latest message to it from the sender of `origin`, who awaits the reply to that one
+     * the id of the latest message from the sender of `origin`, who awaits a reply to it
      */
     awaited: string;
     /**
-     * its conversation
+     * the key of the run's conversation
      */
     key: string;
     /**
-     * the ids of the messages that the conversation had before it
+     * the ids of the messages that the conversation had before the run
      */
     known: (string | undefined)[];
+    /**
+     * the urgent mail that a model has seen during the run
+     */
     steering: string[];
 };
 export type PausedRun = Run & {
@@ -31,6 +37,7 @@ export type PausedRun = Run & {
     inJSON: boolean;
 };
 /**
+ * Has the graph answer the plugin's messages.
  * @template Result
  * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent
  *   from `createAgent`
@@ -46,7 +53,7 @@ export declare function serve<Result>(graph: {
     config?: Record<string, any>;
 }): void;
 /**
- * Has the graph answer in the runs where the plugin has a seat. It starts from an empty state each time.
+ * Has the graph answer in the runs in which the plugin takes part. It starts from an empty state each time.
  * @template Result
  * @param {{ invoke(input: any, config?: any): Promise<Result>, checkpointer?: unknown }} graph compiled, or an agent
  *   from `createAgent`

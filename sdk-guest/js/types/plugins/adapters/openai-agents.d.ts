@@ -4,15 +4,16 @@ import type { Options } from "./core/serve.js";
 /** @import { Options } from "./core/serve.js" */
 export * from "./core/index.js";
 /**
- * The granted operations of the bus and the workspace, or those named, as function tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as function tools.
  * @param {string[]} [names]
  * @returns {FunctionTool<unknown, any, string>[]}
  */
 export declare function busTools(names?: string[]): FunctionTool<unknown, any, string>[];
 /**
+ * Has the agent answer the plugin's messages.
  * @param {Agent<any, any>} agent
  * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }}
- *   [options] the last three go to `run`
+ *   [options] `stream`, `maxTurns` and `context` are passed to the SDK's `run`
  */
 export declare function serve(agent: Agent<any, any>, options?: Options<string | AgentInputItem[], any> & {
     stream?: boolean;

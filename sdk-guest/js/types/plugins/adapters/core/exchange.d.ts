@@ -7,29 +7,29 @@ export type Note = {
         message: string;
     };
 };
-export type Occasion = {
+export type Trigger = {
     message?: Delivery;
     run?: Run;
     said?: Said;
 };
 /**
- * The exchange that the running code belongs to. That is an earlier one if a
- * framework left a timer behind, and the latest if it lost the async context.
+ * Returns the exchange that the running code belongs to. That is an earlier exchange if a framework left a timer
+ * behind, and the latest exchange if the framework lost the async context.
  */
 export declare const currentExchange: () => Exchange | undefined;
 /**
- * The message in hand, and the context whose effects commit with its reply. It is for use in a node or a tool.
+ * Returns the current message, and the context whose effects commit with its reply. Call it in a node or a tool.
  * In a run there are `run` and `said`, and no `message`.
- * @returns {{ c: Context } & Occasion}
+ * @returns {{ c: Context } & Trigger}
  */
 export declare function current(): {
     c: Context;
-} & Occasion;
+} & Trigger;
 /** A framework's work on one message. */
 export declare class Exchange {
     #private;
     c: Context;
-    occasion: Occasion;
+    trigger: Trigger;
     /** @type {Note[]} */
     notes: Note[];
     /**
@@ -38,7 +38,7 @@ export declare class Exchange {
      */
     calls: Set<AbortController>;
     /**
-     * The outcome that each failed request to a model calls for, the latest last. Any success empties it.
+     * The error to throw for each failed request to a model, oldest first. Any success empties the map.
      * @type {Map<string, Error>}
      */
     failures: Map<string, Error>;
@@ -47,25 +47,31 @@ export declare class Exchange {
     signal: AbortSignal;
     /**
      * @param {Context} c
-     * @param {Occasion} occasion
+     * @param {Trigger} trigger
      * @param {((message: Delivery) => boolean) | false} steers
      */
-    constructor(c: Context, occasion: Occasion, steers: ((message: Delivery) => boolean) | false);
+    constructor(c: Context, trigger: Trigger, steers: ((message: Delivery) => boolean) | false);
     /**
+     * Runs the framework's work, and then acknowledges the urgent mail that a model has seen.
      * @template R
      * @param {() => Promise<R>} work
      * @returns {Promise<R>}
      */
     run<R>(work: () => Promise<R>): Promise<R>;
-    /** @param {Error} reason */
+    /**
+     * Aborts whatever is still running for this exchange.
+     * @param {Error} reason
+     */
     end(reason: Error): void;
     /**
-     * Goes on with the steering of an earlier part of the same run.
+     * Restores the urgent mail from an earlier part of the same run.
      * @param {string[]} steering
      */
-    recall(steering: string[]): void;
+    restoreSteering(steering: string[]): void;
     /** The urgent mail that a model has seen. */
     get steering(): string[];
-    /** Takes the urgent mail that is waiting, and listens for interrupts until the function that it returns is called. */
+    /**
+     * Collects the urgent mail that is waiting, and listens for interrupts. It returns a function that stops listening.
+     */
     listen(): () => void;
 }

@@ -1,6 +1,6 @@
 import type { Context } from "macp-host";
-/** A part of the plugin's state that forgets the entry which has been left alone longest. */
-export declare class Shelf {
+/** A part of the plugin's state that drops the least recently written entry when it is full. */
+export declare class BoundedStore {
     #private;
     /** @param {string} name */
     constructor(name: string);
@@ -22,14 +22,15 @@ export type Dialect<M> = {
 };
 /**
  * How to read one framework's messages. `roleOf` gives "user", "assistant" or
- * "system" for plain talk, and anything else for a tool's call or result.
+ * "system" for an ordinary message, and anything else for a tool's call or result.
  * @template M
  * @typedef {{ fromUser(text: string): M, roleOf(message: M): string }} Dialect
  */
 /** @param {unknown} value */
 export declare const sizeOf: (value: unknown) => number;
 /**
- * The newest exchanges that fit. They are kept whole, since an API refuses a tool's result without its call.
+ * Returns a leading system message and the newest exchanges that fit. An exchange starts with a user's message. It is
+ * kept whole, since an API refuses a tool's result without its call.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
@@ -37,7 +38,7 @@ export declare const sizeOf: (value: unknown) => number;
  */
 export declare function newestThatFit<M>(messages: M[], { roleOf }: Dialect<M>, room: number): M[];
 /**
- * Gives urgent mail its place in the history: before the answer that it led to.
+ * Inserts urgent mail into the history, before the answer that it led to.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect

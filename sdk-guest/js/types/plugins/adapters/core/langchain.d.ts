@@ -1,5 +1,5 @@
 /**
- * The granted operations of the bus and the workspace, or those named, as LangChain's tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as LangChain's tools.
  * @param {string[]} [names]
  */
 export declare function busTools(names?: string[]): import("@langchain/core/tools").DynamicTool<string, unknown>[];
@@ -9,7 +9,7 @@ export declare function busTools(names?: string[]): import("@langchain/core/tool
  */
 export declare const roleOf: (type: string, toolCalls?: unknown[]) => string;
 /**
- * The answer in a state, a message, or whatever else a chain ends with.
+ * Extracts the answer from a state, a message, or whatever else a chain ends with.
  * @param {any} result
  */
 export declare function answerIn(result: any): any;

@@ -1,5 +1,8 @@
 import type { Delivery } from "macp-host";
-/** @param {string} text */
+/**
+ * Shortens a text to the limit without splitting a character, and says so in the text.
+ * @param {string} text
+ */
 export declare function clip(text: string, limit?: number): string;
 /**
  * Quotes a message as JSON, so that its content cannot pass for anything but its sender's words.
@@ -7,7 +10,7 @@ export declare function clip(text: string, limit?: number): string;
  */
 export declare function quote({ from, channelId, priority, type, messageId, replyTo, content }: Delivery): string;
 /**
- * A direct message reads as a user's would. Any other needs its envelope to make sense.
+ * Returns the bare content of a direct message. A reply or a channel's message is quoted, since it needs its envelope.
  * @param {Delivery} message
  */
 export declare function textOf(message: Delivery): string;
@@ -21,7 +24,8 @@ export type Question = {
     fields(why: string): Record<string, unknown>;
 };
 /**
- * What is to be answered: as a text, or for something that takes named values. `why` is for the error if it has none.
+ * The input to answer, in two forms: `text`, and `fields` for a framework that takes named values.
+ * `fields` throws if the input has no named values, and `why` says in that error why they are needed.
  * @typedef {{ text: string, fields(why: string): Record<string, unknown> }} Question
  */
 /**
@@ -30,6 +34,7 @@ export type Question = {
  */
 export declare function questionIn(message: Delivery): Question;
 /**
+ * Parses JSON, and returns `otherwise` if the text is not valid.
  * @param {string} text
  * @param {unknown} otherwise
  */

@@ -18,6 +18,7 @@ export type SeatOptions<Result> = {
     output?: (result: Result, said: Said, run: Run) => unknown;
 };
 /**
+ * Registers a run handler that has the framework answer the other participants' messages.
  * @template Result
  * @param {{
  *   input(question: Question, said: Said): unknown,

@@ -13,7 +13,7 @@ export type Options<Input, Result> = {
     output?: (result: Result, message: Delivery) => unknown;
     /**
      * Whether a message is answered, or only added to the history. By
-     * default all but replies are, and a reply of the type `question`.
+     * default every message is answered except a reply whose type is not `question`.
      */
     answers?: (message: Delivery) => boolean;
     /**
@@ -22,7 +22,7 @@ export type Options<Input, Result> = {
      */
     conversation?: (message: Delivery) => string;
     /**
-     * What is kept of each conversation. With 0, nothing is.
+     * How much of each conversation is kept. With 0, nothing is kept.
      */
     historyBytes?: number;
     /**
@@ -32,6 +32,7 @@ export type Options<Input, Result> = {
     steering?: boolean | ((message: Delivery) => boolean);
 };
 /**
+ * Fills in the defaults of `serve`'s options, and adds the functions that load and save a conversation.
  * @template Input, Result
  * @param {Options<Input, Result>} options
  */
@@ -50,22 +51,23 @@ export declare function settingsOf<Input, Result>({ answers, conversation, histo
      * @param {string} key
      * @param {unknown} history
      */
-    save: (c: Context, key: string, history: unknown) => undefined;
+    save(c: Context, key: string, history: unknown): void;
 };
 /**
- * Handles one message in each call, so that each has the whole of limits.timeoutMs.
+ * Handles one message in each call, so that each message has the whole of limits.timeoutMs.
  * @param {(c: Context, message: Delivery) => Promise<void>} handler
  */
 export declare function onEachMessage(handler: (c: Context, message: Delivery) => Promise<void>): void;
 /**
- * Has one Retry-After hold all such work, and explains a missing key.
+ * Wraps a handler so that a model's Retry-After also delays all its later calls, and a missing key is explained.
  * @template Work
  * @param {string} what names the work in the log
  * @param {(c: Context, work: Work) => Promise<void>} handler
  * @returns {typeof handler}
  */
-export declare function mindingFailures<Work>(what: string, handler: (c: Context, work: Work) => Promise<void>): typeof handler;
+export declare function withFailureHandling<Work>(what: string, handler: (c: Context, work: Work) => Promise<void>): typeof handler;
 /**
+ * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
  * @param {unknown} value
  * @returns {[content: string, options: { contentType?: "application/json" }]}
  */
@@ -82,7 +84,7 @@ export declare const isNothing: (value: unknown) => value is "" | null | undefin
  *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result,
  * messages: M[] }>,
  *   output(result: Result): unknown,
- * }} framework `run` gives the whole conversation as it then stands
+ * }} framework its `run` returns the whole conversation, including the new answer
  * @param {Options<Input, Result>} options
  */
 export declare function serveChat<M, Input, Result>(framework: Dialect<M> & {

@@ -15,23 +15,24 @@ export declare class Thread {
     /** @param {string} id */
     constructor(id: string);
     /**
+     * Restores a thread from what `serializePaused` or `serializeEnded` returned.
      * @param {string} id
      * @param {unknown} stored
      */
     static open(id: string, stored?: unknown): Promise<Thread>;
     /**
-     * The messages that it began with, if it was stored as ended.
+     * The messages that the thread was opened with, if it was stored as ended.
      * @returns {BaseMessage[]}
      */
     get messages(): BaseMessage[];
-    /** All that a paused run needs to go on. */
-    storePaused(): Promise<any>;
+    /** Returns every checkpoint as JSON data, which a paused run needs to resume. */
+    serializePaused(): Promise<any>;
     /**
-     * What the conversation's next run begins with: the latest checkpoint, and that of each subgraph with a memory of its
-     * own.
+     * Returns what the conversation's next run begins with: the latest checkpoint, and that of each subgraph with a
+     * memory of its own.
      * @param {Record<string, unknown>} values the graph's state, since a checkpoint may hold a channel only as changes to
      *   older ones
      * @param {number} historyBytes
      */
-    storeEnded({ messages, ...others }: Record<string, unknown>, historyBytes: number): Promise<any>;
+    serializeEnded({ messages, ...others }: Record<string, unknown>, historyBytes: number): Promise<any>;
 }

@@ -1,6 +1,7 @@
 import type * as T from "./types.gen.js";
 /** @import * as T from "./types.gen.js" */
 /**
+ * Loads the plugin, runs its start handler, and tells the host which exports have no handler.
  * @param {T.StartInput} input
  * @param {() => Promise<unknown>} main evaluates the plugin's own modules
  * @returns {Promise<T.StartOutput>}

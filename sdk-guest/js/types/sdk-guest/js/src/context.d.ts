@@ -5,24 +5,24 @@ export type Changes = Map<string, string | undefined>;
 /** @import * as T from "./types.gen.js" */
 /** @typedef {Omit<T.SendDirectInput, "destinationAgentId" | "content">} SendOptions */
 /** @typedef {Map<string, string | undefined>} Changes a key's new value as JSON, or undefined if it is deleted */
-/** The sender of notices, which cannot be answered. */
+/** The agent id from which the host sends notices. It takes no replies. */
 export declare const HOST_AGENT_ID = "macp:host";
-/** What one handler has done so far. */
+/** The effects and state changes that one handler has collected so far. */
 export declare class Work {
-    earlier: Changes;
+    earlierWrites: Changes;
     /** @type {T.Effect[]} */
     effects: T.Effect[];
     /** The size of the effects as JSON. */
     size: number;
     /** @type {Changes} */
     written: Changes;
-    /** There is an optional change to state, which the host may yet skip. */
-    unsure: boolean;
+    /** Whether the handler made an optional change to state, which the host may still skip. */
+    hasOptionalWrite: boolean;
     /** @type {(() => void)[]} */
     cleanUps: (() => void)[];
-    over: boolean;
-    /** @param {Changes} earlier the changes of the handlers before it in the batch, which the host has yet to commit */
-    constructor(earlier?: Changes);
+    ended: boolean;
+    /** @param {Changes} earlierWrites the uncommitted changes of earlier handlers in the same batch */
+    constructor(earlierWrites?: Changes);
     discard(): void;
     end(): void;
 }
@@ -44,8 +44,8 @@ export declare class Context {
         caller?: string;
     });
     /**
-     * Adds any effect. An optional one is skipped if the host refuses it. This handler's own
-     * reads see such a change to state. Other handlers see it only once it has committed.
+     * Adds an effect of any kind. An optional effect is skipped if the host refuses it. This handler's own reads see
+     * an optional change to state, and other handlers see it only once it has committed.
      * @template {keyof T.Effects} Op
      * @param {Op} op
      * @param {T.Effects[Op]} input
@@ -54,36 +54,39 @@ export declare class Context {
         optional?: boolean | undefined;
     }): void;
     /**
-     * Answers the message in hand, directly to its sender. It needs no grant. To a notice from the host it does nothing.
+     * Replies directly to the sender of the current message, which needs no grant. A reply to the host does nothing.
      * @param {string} content
      * @param {SendOptions} [options]
      */
     reply(content: string, options?: SendOptions): void;
     /**
-     * Writes to an agent, and returns the id that an answer will have in `replyTo`.
+     * Sends a message to an agent and returns its id, which a reply will have in `replyTo`.
      * @param {string} agentId
      * @param {string} content
      * @param {SendOptions} [options]
      */
     send(agentId: string, content: string, options?: SendOptions): string;
     /**
-     * Writes to a channel that the agent is in, and returns the message's id.
+     * Sends a message to a channel that the agent is in, and returns the message's id.
      * @param {string} channelId
      * @param {string} content
      * @param {SendOptions} [options]
      */
     broadcast(channelId: string, content: string, options?: SendOptions): string;
     /**
-     * Sets a durable timer, or replaces the one of that name.
+     * Sets a durable timer, or replaces the timer of that name.
      * @param {string} name
      * @param {number} afterMs
      * @param {unknown} [data]
      */
     schedule(name: string, afterMs: number, data?: unknown): void;
-    /** @param {string} name */
+    /**
+     * Cancels a timer.
+     * @param {string} name
+     */
     unschedule(name: string): void;
     /**
-     * A seat outside `onRun`, as in a timer that was given `run.bootstrap` as its data.
+     * Returns a run for use outside `onRun`, such as in a timer that was given `run.bootstrap` as its data.
      * @param {T.Bootstrap} bootstrap
      */
     run(bootstrap: T.Bootstrap): Run;
@@ -98,12 +101,13 @@ export declare class Context {
      */
     dispatchTask({ taskId, ...input }: T.DispatchTaskInput): string;
     /**
-     * A key's value, or undefined. It sees what has been set but not yet committed.
+     * Returns a key's value, or undefined. It sees changes that are not yet committed.
      * @param {string} key
      * @returns {any}
      */
     get(key: string): any;
     /**
+     * Sets a key's value. Null or undefined deletes the key.
      * @param {string} key
      * @param {unknown} value anything that JSON can hold
      */
@@ -111,7 +115,7 @@ export declare class Context {
     /** @param {string} key */
     delete(key: string): void;
     /**
-     * Entries in key order: all of them, unless there is a `limit`. It sees what has been set but not yet committed.
+     * Returns the entries with that prefix in key order, up to `limit`. It sees changes that are not yet committed.
      * @returns {T.StateEntry[]}
      */
     list(prefix?: string, { after, limit }?: {
@@ -119,21 +123,21 @@ export declare class Context {
         limit?: number | undefined;
     }): T.StateEntry[];
     /**
-     * The mail of at least that priority that this call has not been given.
-     * What the handler does not `ack` is delivered later as usual.
+     * Returns the waiting messages of at least that priority which this call has not been given yet.
+     * A message that the handler does not `ack` is delivered later as usual.
      * @param {T.Priority} minPriority
      */
     pollMail(minPriority: T.Priority): T.Delivery[];
     /**
-     * Acknowledges polled mail with the outcome, so that it comes again if the handler fails.
+     * Acknowledges a polled message as an effect, so that it is delivered again if the handler fails.
      * @param {T.Delivery} message
      */
     ack({ deliveryId }: T.Delivery): void;
     /**
-     * Polls such mail as it arrives while the handler awaits something, and gives it to `listener`.
+     * Calls `listener` with each message of at least that priority that arrives while the handler awaits something.
      * @param {T.Priority} minPriority
      * @param {(message: T.Delivery) => void} listener
-     * @returns {() => void} stops it before the handler's end
+     * @returns {() => void} stops listening before the handler ends
      */
     onMail(minPriority: T.Priority, listener: (message: T.Delivery) => void): () => void;
 }

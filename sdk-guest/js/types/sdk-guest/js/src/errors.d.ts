@@ -1,4 +1,4 @@
-/** The host's refusal of an operation. */
+/** Thrown when the host refuses an operation. */
 export declare class MacpError extends Error {
     reasonCode: string;
     metadata: Record<string, string>;
@@ -7,20 +7,20 @@ export declare class MacpError extends Error {
     constructor({ reasonCode, message, metadata }: import("./types.gen.js").Error);
 }
 /**
- * Thrown by a message's handler, it sends the message straight to the dead letters. From a run's, the plugin leaves the
- * run.
+ * Throw this to fail without a retry. From a message handler, the message goes straight to the dead letters.
+ * From a run handler, the plugin leaves the run.
  */
 export declare class Permanent extends Error {
     name: string;
 }
-/** Thrown by a handler, it has it called again later. Its effects are discarded, and it is no failure. */
+/** Throw this to have the handler called again later. Its effects are discarded, and no failure is counted. */
 export declare class RetryAfter extends Error {
     ms: number;
     name: string;
     /** @param {number} ms */
     constructor(ms: number);
 }
-/** Thrown by a hook, it cancels the send or blocks the call, for good. Its message is the reason. */
+/** Throw this from a hook to cancel the send or block the call permanently. Its message is the reason. */
 export declare class Refuse extends Error {
     name: string;
 }

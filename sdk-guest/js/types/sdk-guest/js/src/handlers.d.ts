@@ -5,6 +5,7 @@ import type { Run } from "./runs.js";
 /** @import { Context } from "./context.js" */
 /** @import { Run } from "./runs.js" */
 /**
+ * The registered handlers. Every key is present from the start, since ./instances.js redefines each one.
  * @type {{
  *   start?: () => unknown,
  *   message?: (c: Context, message: T.Delivery) => unknown,
@@ -27,8 +28,8 @@ export declare const handlers: {
     hooks: Map<string, (event: any) => unknown>;
 };
 /**
- * Who the plugin is. It is set before the plugin's own modules run, and so is `process.env`.
- * `granted` names the operations that need a grant and have it.
+ * The plugin's identity and settings. They are set before the plugin's own modules run, and so is `process.env`.
+ * `granted` lists the operations that need a grant and have been granted.
  * @type {{ id: string, config: any, granted: string[], inHook: boolean }}
  */
 export declare const agent: {
@@ -38,25 +39,26 @@ export declare const agent: {
     inHook: boolean;
 };
 /**
- * Runs on every new instance. An error on the first disables the plugin.
+ * Runs `fn` on every new instance. An error on the first instance disables the plugin.
  * @param {typeof handlers.start} fn
  */
 export declare function onStart(fn: typeof handlers.start): void;
 /**
- * Handles mail. If it throws, the message is tried again later.
+ * Handles messages. If `fn` throws, the message is tried again later.
  * @param {typeof handlers.message} fn
- * @param {{ batch?: number }} [options] `batch` is the most that one call handles, whatever `limits.batch` allows
+ * @param {{ batch?: number }} [options] `batch` is the most messages that one call handles, whatever `limits.batch`
+ *   allows
  */
 export declare function onMessage(fn: typeof handlers.message, options?: {
     batch?: number;
 }): void;
 /**
- * Handles timers. If it throws, the timer fires again later.
+ * Handles timers. If `fn` throws, the timer fires again later.
  * @param {typeof handlers.timer} fn
  */
 export declare function onTimer(fn: typeof handlers.timer): void;
 /**
- * Handles what is new in one run, and needs the `runs` grant. Its effects commit together with the plugin's
+ * Handles a run's new events, and needs the `runs` grant. Its effects commit together with the plugin's
  * position in that run. If it throws, or the session refuses a message, it is called again later with the same
  * events and any newer ones. After `limits.maxAttempts`, or a `Permanent`, the plugin leaves the run.
  * @param {typeof handlers.run} fn
@@ -76,17 +78,17 @@ export declare function onTask(fn: typeof handlers.task): void;
  */
 export declare function onTool(name: string, fn: (c: Context, args: any) => unknown): void;
 /**
- * The hook message_sending. It may change `event.input.content`, or throw `Refuse`.
+ * Handles the message_sending hook. `fn` may change `event.input.content`, or throw `Refuse`.
  * @param {(event: T.SendEvent) => unknown} fn
  */
 export declare function onSending(fn: (event: T.SendEvent) => unknown): void;
 /**
- * The hook message_sent. It runs after the commit, at most once.
+ * Handles the message_sent hook. `fn` runs after the commit, at most once.
  * @param {(event: T.SendEvent) => unknown} fn
  */
 export declare function onSent(fn: (event: T.SendEvent) => unknown): void;
 /**
- * The hook before_tool_call. It may change `event.params`, or throw `Refuse`.
+ * Handles the before_tool_call hook. `fn` may change `event.params`, or throw `Refuse`.
  * @param {(event: T.ToolEvent) => unknown} fn
  */
 export declare function beforeToolCall(fn: (event: T.ToolEvent) => unknown): void;

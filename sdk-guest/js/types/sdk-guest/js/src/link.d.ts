@@ -3,7 +3,7 @@ export declare const link: {
     /** @type {(error: unknown) => string} */
     summarize: (error: unknown) => string;
     /**
-     * Has `wake` called whenever there is new mail, until the function that it returns is.
+     * Calls `wake` whenever there is new mail. It returns a function that stops watching.
      * @type {(minPriority: number, wake: () => void) => () => void}
      */
     watchMail: (minPriority: number, wake: () => void) => () => void;

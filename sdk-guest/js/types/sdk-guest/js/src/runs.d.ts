@@ -10,14 +10,15 @@ export type Said = {
 /** @import * as T from "./types.gen.js" */
 /** @import { Context } from "./context.js" */
 /**
- * A message that a run's session has accepted. Its payload has keys in camelCase, and `proposalId` is from there.
+ * A message that a run's session has accepted. Its payload has keys in camelCase. `proposalId` is copied from the
+ * payload.
  * @typedef {{ sender: string, messageType: string, messageId: string, payload: any, proposalId: string }} Said
  */
-/** The plugin's seat in a run. What it sends is an effect of the handler. */
+/** A run in which the plugin takes part. Each message that it sends is an effect of the handler. */
 export declare class Run {
     #private;
     bootstrap: T.Bootstrap;
-    /** What is new, oldest first. */
+    /** The new events, oldest first. */
     events: T.RunEvent[];
     /** The run's status now, which may be ahead of the events. */
     status: string;
@@ -33,24 +34,24 @@ export declare class Run {
      * @param {T.RunCall} call
      */
     constructor(c: Context, { bootstrap, events, status }: T.RunCall);
-    /** The run takes no more messages: it has ended, or this handler has sent its Commitment. */
+    /** Whether the run takes no more messages: it has ended, or this handler has sent its Commitment. */
     get over(): boolean;
     /**
-     * The messages of those types among the events, or of any type if none is named.
+     * Returns the new messages of those types, or of any type if none is named.
      * There are none once the run is over, when it is too late to answer.
      * @param {string[]} messageTypes
      */
     new(...messageTypes: string[]): Said[];
-    /** The new Proposals that can still be evaluated: none once there is a Vote. */
+    /** Returns the new Proposals that can still be evaluated: none once there is a Vote. */
     proposals(): Said[];
     /**
-     * Like `new`, from the start of the run. It goes no further than the events, so a condition on it becomes true in
-     * exactly one call.
+     * Returns the messages of those types since the start of the run, or of any type if none is named.
+     * It stops at this call's last event, so a condition on the result first becomes true in exactly one call.
      * @param {string[]} messageTypes
      */
     all(...messageTypes: string[]): Said[];
     /**
-     * Adds a message of any type.
+     * Sends a message of any type.
      * @param {string} messageType
      * @param {object} payload
      */
@@ -75,7 +76,7 @@ export declare class Run {
      */
     vote(proposalId: string, vote: "APPROVE" | "REJECT" | "ABSTAIN", reason: string): void;
     /**
-     * Ends the run. It fills in the session's versions.
+     * Ends the run with a Commitment, and fills in the session's versions.
      * @param {string} action
      * @param {boolean} positive
      * @param {string} reason
@@ -83,8 +84,9 @@ export declare class Run {
     commit(action: string, positive: boolean, reason: string): void;
 }
 /**
+ * Returns the accepted messages among the events: those of the given types, or all if there is no type.
  * @param {T.RunEvent[]} events
  * @param {string[]} messageTypes
  * @returns {Said[]}
  */
-export declare function saidIn(events: T.RunEvent[], messageTypes: string[]): Said[];
+export declare function messagesIn(events: T.RunEvent[], messageTypes: string[]): Said[];

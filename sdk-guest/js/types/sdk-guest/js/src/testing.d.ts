@@ -1,7 +1,7 @@
 import type * as T from "./types.gen.js";
 /** @import * as T from "./types.gen.js" */
 /**
- * Starts the plugin on a stand-in for the host, which keeps state and collects effects.
+ * Starts the plugin on a fake host, which keeps state and collects effects.
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
@@ -45,7 +45,7 @@ export declare function testHost(load: () => Promise<unknown>, { agentId, config
      */
     hook: (name: string, event: T.SendEvent | T.ToolEvent) => Promise<T.HookOutput>;
     /**
-     * Gives the plugin a seat in a new run.
+     * Starts a run with the plugin as its first participant.
      * @param {unknown} inputs
      * @param {{ others?: string[], modeName?: string }} options
      */
