@@ -3,7 +3,7 @@ import { openPage } from "../../host/internal/api/console/testdata/browser.mjs";
 
 const [chromium, token, rounds, ...urls] = process.argv.slice(2);
 
-/** Each view's address, and what is there once it has loaded. */
+/** Each view's address, and a selector that matches once the view has loaded. */
 const views = {
   Agents: ["agents", "tbody tr"],
   Graph: ["graph", "svg circle"],
@@ -15,7 +15,7 @@ const views = {
 };
 
 /**
- * Runs in the page.
+ * Returns the milliseconds from opening a view until it is painted. It runs in the page.
  * @param {string[]} view
  * @returns {Promise<number>}
  */
@@ -41,13 +41,21 @@ for (const url of urls) {
   for (const [name, view] of Object.entries(views)) {
     const times = [];
     while (times.length < Number(rounds)) times.push(await page.evaluate(timeToPaint, view));
-    (medians[name] ??= []).push(times.sort((a, b) => a - b)[times.length >> 1]);
+    times.sort((a, b) => a - b);
+    medians[name] ??= [];
+    medians[name].push(times[Math.floor(times.length / 2)]);
   }
 }
 await browser.close();
 
-const line = (/** @type {string} */ name, /** @type {string[]} */ cells) =>
+/**
+ * @param {string} name
+ * @param {string[]} cells
+ */
+function printRow(name, cells) {
   console.log(name.padEnd(30) + cells.map((cell) => cell.padStart(12)).join(""));
-line("From the key to the paint", ["Small, ms", "Large, ms", "Ratio"]);
-for (const [name, [small, large]] of Object.entries(medians))
-  line(name, [small.toFixed(0), large.toFixed(0), (large / small).toFixed(1)]);
+}
+printRow("From the key to the paint", ["Small, ms", "Large, ms", "Ratio"]);
+for (const [name, [small, large]] of Object.entries(medians)) {
+  printRow(name, [small.toFixed(0), large.toFixed(0), (large / small).toFixed(1)]);
+}

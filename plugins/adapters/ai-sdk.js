@@ -15,17 +15,16 @@ import { grantedTools } from "./core/tools.js";
 export * from "./core/index.js";
 
 /**
- * The granted operations of the bus and the workspace, or those named, as a set of tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as a set of tools.
  * @param {string[]} [names]
  * @returns {ToolSet}
  */
 export function busTools(names) {
-  return Object.fromEntries(
-    grantedTools(names).map(({ name, description, schema, run }) => [
-      name,
-      tool({ description, inputSchema: jsonSchema(schema), execute: run }),
-    ]),
-  );
+  const entries = grantedTools(names).map(({ name, description, schema, run }) => [
+    name,
+    tool({ description, inputSchema: jsonSchema(schema), execute: run }),
+  ]);
+  return Object.fromEntries(entries);
 }
 
 /**
@@ -35,9 +34,10 @@ export function busTools(names) {
 const fromUser = (content) => ({ role: "user", content });
 
 /**
+ * Has the agent answer the plugin's messages.
  * @param {Agent<any, any, any, any>} agent
  * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of
- *   `generate`, or with `stream` of `stream`
+ *   `generate`, or that of `stream` if the `stream` option is set
  */
 export function serve(agent, options = {}) {
   if (typeof agent?.generate !== "function") throw new TypeError("serve takes an agent, such as a ToolLoopAgent");
@@ -51,9 +51,11 @@ export function serve(agent, options = {}) {
       async run(history, input, { signal }) {
         const messages = history.concat(typeof input === "string" ? fromUser(input) : input);
         const call = { messages, abortSignal: signal, options: undefined };
-        const result = options.stream ? await toEnd(await agent.stream(call)) : await agent.generate(call);
-        if ((await result.content).some(({ type }) => type === "tool-approval-request"))
+        const result = options.stream ? await readToEnd(await agent.stream(call)) : await agent.generate(call);
+        const content = await result.content;
+        if (content.some(({ type }) => type === "tool-approval-request")) {
           throw new Permanent("a tool needs approval, which this adapter cannot ask for");
+        }
         return { result, messages: messages.concat(await result.responseMessages) };
       },
     },
@@ -62,11 +64,11 @@ export function serve(agent, options = {}) {
 }
 
 /**
- * A stream reports a failure as one of its parts.
+ * Reads a stream to its end, and throws the failure that it may report as one of its parts.
  * @template {{ stream: AsyncIterable<{ type: string, error?: unknown }> }} Result
  * @param {Result} result
  */
-async function toEnd(result) {
+async function readToEnd(result) {
   for await (const part of result.stream) if (part.type === "error") throw part.error;
   return result;
 }

@@ -21,7 +21,7 @@ const { answer } = standInStyle;
 standInStyle.answer = (said) => JSON.stringify({ finalAnswer: answer(said) });
 
 /**
- * The granted operations of the bus and the workspace, or those named, as an agent's tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as an agent's tools.
  * @param {string[]} [names]
  * @returns {any[]}
  */
@@ -36,6 +36,7 @@ export function busTools(names) {
 const fromUser = (content) => ({ role: "user", content });
 
 /**
+ * Has the team answer the plugin's messages.
  * @param {{ start(inputs: Record<string, unknown>): Promise<WorkflowResult>, stop(): Promise<void>, getStore(): any }}
  *   team
  * @param {Options<Record<string, unknown>, WorkflowResult>} [options]
@@ -51,20 +52,17 @@ export function serve(team, options = {}) {
       input: (message) => ({ message: textOf(message) }),
       output: ({ result }) => result,
       async run(history, inputs, { message, signal }) {
-        // A team remembers its inputs, which would show one sender's to the next.
+        // A team remembers its inputs, which would show one sender's inputs to the next sender.
         store.setState({ inputs: defaults });
-        signal.addEventListener("abort", () => store.getState().teamWorkflowStatus === "RUNNING" && void team.stop());
-        const result = await team.start(literally({ history: transcriptOf(history), ...inputs }));
-        if (result.status !== "FINISHED")
+        signal.addEventListener("abort", () => {
+          if (store.getState().teamWorkflowStatus === "RUNNING") void team.stop();
+        });
+        const result = await team.start(escapeDollars({ history: transcriptOf(history), ...inputs }));
+        if (result.status !== "FINISHED") {
           throw new Error(`the team is blocked: ${lastProblem(store.getState().workflowLogs)}`);
-        return {
-          result,
-          messages: [
-            ...history,
-            fromUser(textOf(message)),
-            { role: "assistant", content: contentOf(result.result ?? "")[0] },
-          ],
-        };
+        }
+        const [content] = contentOf(result.result ?? "");
+        return { result, messages: [...history, fromUser(textOf(message)), { role: "assistant", content }] };
       },
     },
     options,
@@ -72,24 +70,22 @@ export function serve(team, options = {}) {
 }
 
 /**
- * No brace is left to be taken for the name of a later input.
+ * Formats the history as text. It escapes braces, which KaibanJS would take for the name of a later input.
  * @param {{ role: string, content: string }[]} history
  */
-const transcriptOf = (history) =>
-  history.map(({ role, content }) => `\n${role}: ${JSON.stringify(content).replaceAll("{", "\\u007b")}`).join("") ||
-  "empty";
+function transcriptOf(history) {
+  const lines = history.map(({ role, content }) => `\n${role}: ${JSON.stringify(content).replaceAll("{", "\\u007b")}`);
+  return lines.join("") || "empty";
+}
 
 /**
- * KaibanJS fills a description in with String's replace, where "$&" and the like have a meaning.
+ * Escapes "$" in the inputs, since KaibanJS fills in a description with String's replace, where "$&" is special.
  * @param {Record<string, unknown>} inputs
  */
-const literally = (inputs) =>
-  Object.fromEntries(
-    Object.entries(inputs).map(([name, value]) => [
-      name,
-      typeof value === "string" ? value.split("$").join("$$") : value,
-    ]),
-  );
+function escapeDollars(inputs) {
+  const escape = (/** @type {unknown} */ value) => (typeof value === "string" ? value.split("$").join("$$") : value);
+  return Object.fromEntries(Object.entries(inputs).map(([name, value]) => [name, escape(value)]));
+}
 
 /** @param {{ metadata?: { error?: { message?: string } | string } }[]} logs */
 function lastProblem(logs) {

@@ -28,6 +28,7 @@ export { busTools } from "./core/langchain.js";
 export { asData };
 
 /**
+ * Has the runnable answer the plugin's messages.
  * @template Result
  * @param {{ invoke(input: any, config?: any): Promise<Result> }} runnable
  * @param {Options<any, Result>} [options] `input` gives what `invoke` takes, and the history is added to that
@@ -45,25 +46,27 @@ export function serve(runnable, options = {}) {
         const history = mapStoredMessagesToChatMessages(stored);
         /** @type {any} */
         const result = await runnable.invoke(kind.withHistory(history, input), { signal });
-        if (result?.__interrupt__)
+        if (result?.__interrupt__) {
           throw new Permanent(
             'the agent paused to ask something; serve it with "macp-host/langgraph", which can resume it',
           );
-        const answer = () => new AIMessage(contentOf(answerIn(result) ?? "")[0]);
-        const messages = kind.keepsMessages
-          ? result.messages
-          : kind.remembers
-            ? [...history, new HumanMessage(textOf(message)), answer()]
-            : [];
+        }
+        let messages = [];
+        if (kind.returnsHistory) {
+          messages = result.messages;
+        } else if (kind.takesHistory) {
+          const [answer] = contentOf(answerIn(result) ?? "");
+          messages = [...history, new HumanMessage(textOf(message)), new AIMessage(answer)];
+        }
         return { result, messages: mapChatMessagesToStoredMessages(messages.map(coerceMessageLikeToMessage)) };
       },
     },
-    kind.remembers ? options : { ...options, historyBytes: 0 },
+    kind.takesHistory ? options : { ...options, historyBytes: 0 },
   );
 }
 
 /**
- * Has the runnable answer in the runs where the plugin has a seat. It has no history there.
+ * Has the runnable answer in the runs in which the plugin takes part. It has no history there.
  * @template Result
  * @param {{ invoke(input: any, config?: any): Promise<Result> }} runnable
  * @param {SeatOptions<Result>} [options]
@@ -73,7 +76,7 @@ export function takeSeat(runnable, options = {}) {
   const kind = kindOf(runnable);
   seat(
     {
-      // Named values go straight into a prompt.
+      // Named values go straight into a prompt, so the proposal is quoted as data.
       input: ({ text, fields }, said) =>
         kind.input({ text, fields: (why) => ({ ...fields(why), proposal: asData(said.payload) }) }),
       invoke: (input, signal) => runnable.invoke(kind.withHistory([], input), { signal }),
@@ -84,43 +87,66 @@ export function takeSeat(runnable, options = {}) {
 }
 
 /**
- * How a runnable takes a message and a history.
+ * Describes how a runnable takes a message and a history.
+ * @typedef {object} Kind
+ * @property {(question: Question) => any} input
+ * @property {(history: BaseMessage[], input: any) => any} withHistory
+ * @property {boolean} takesHistory whether it takes a history at all
+ * @property {boolean} [returnsHistory] whether its result has the whole conversation
+ */
+
+/** @param {Question} question */
+const asMessages = ({ text }) => [new HumanMessage(text)];
+
+/**
+ * Tells from a runnable's first step whether it is an agent, a chat model, a prompt or something that takes text.
  * @param {any} runnable
- * @returns {{ input(question: Question): any, withHistory(history: BaseMessage[], input: any): any, remembers: boolean,
- *   keepsMessages?: boolean }}
+ * @returns {Kind}
  */
 function kindOf(runnable) {
-  const asMessages = (/** @type {Question} */ { text }) => [new HumanMessage(text)];
   const first = firstStepOf(runnable);
   if ((first.graph ?? first).channels?.messages) {
     return {
       input: (question) => ({ messages: asMessages(question) }),
       withHistory: (history, state) => ({ ...state, messages: history.concat(state.messages ?? []) }),
-      remembers: true,
-      keepsMessages: first === runnable,
+      takesHistory: true,
+      returnsHistory: first === runnable,
     };
   }
-  if (first._modelType)
-    return { input: asMessages, withHistory: (history, input) => history.concat(input), remembers: true };
-  if (!first.inputVariables) return { input: ({ text }) => text, withHistory: (_, input) => input, remembers: false };
+  if (first._modelType) {
+    return { input: asMessages, withHistory: (history, input) => history.concat(input), takesHistory: true };
+  }
+  if (!first.inputVariables) {
+    return { input: ({ text }) => text, withHistory: (_, input) => input, takesHistory: false };
+  }
+  return kindOfPrompt(first);
+}
 
+/**
+ * A prompt takes the message in its variables, and the history in its first placeholder for messages.
+ * @param {any} prompt
+ * @returns {Kind}
+ */
+function kindOfPrompt(prompt) {
   /** @type {string[]} */
-  const slots = (first.promptMessages ?? []).flatMap((/** @type {any} */ part) => part.variableName ?? []);
+  const placeholders = (prompt.promptMessages ?? []).flatMap((/** @type {any} */ part) => part.variableName ?? []);
   /** @type {string[]} */
-  const variables = first.inputVariables.filter((/** @type {string} */ name) => !slots.includes(name));
-  const [slot] = slots;
+  const variables = prompt.inputVariables.filter((/** @type {string} */ name) => !placeholders.includes(name));
+  const [placeholder] = placeholders;
   return {
     input(question) {
       if (variables.length > 1) return question.fields(`the prompt takes ${variables.join(" and ")}`);
-      return variables.length === 1 ? { [variables[0]]: question.text } : slot ? { [slot]: asMessages(question) } : {};
+      if (variables.length === 1) return { [variables[0]]: question.text };
+      return placeholder ? { [placeholder]: asMessages(question) } : {};
     },
-    withHistory: (history, input) => (slot ? { ...input, [slot]: history.concat(input[slot] ?? []) } : input),
-    remembers: slots.length > 0,
+    withHistory: (history, input) =>
+      placeholder ? { ...input, [placeholder]: history.concat(input[placeholder] ?? []) } : input,
+    takesHistory: placeholders.length > 0,
   };
 }
 
 /**
- * Looks through pipe, bind, withRetry and withFallbacks.
+ * Returns a runnable's first step, looking through pipe, bind, withRetry and withFallbacks.
  * @param {any} runnable
  * @returns {any}
  */

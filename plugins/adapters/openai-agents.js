@@ -14,11 +14,11 @@ import { grantedTools } from "./core/tools.js";
 
 export * from "./core/index.js";
 
-// Traces are exported from a timer, between calls, when a plugin does not run.
+// The SDK exports traces from a timer, which would be due between calls, when a plugin does not run.
 setTracingDisabled(true);
 
 /**
- * The granted operations of the bus and the workspace, or those named, as function tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as function tools.
  * @param {string[]} [names]
  * @returns {FunctionTool<unknown, any, string>[]}
  */
@@ -35,9 +35,10 @@ export function busTools(names) {
 const fromUser = (content) => ({ role: "user", content });
 
 /**
+ * Has the agent answer the plugin's messages.
  * @param {Agent<any, any>} agent
  * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }}
- *   [options] the last three go to `run`
+ *   [options] `stream`, `maxTurns` and `context` are passed to the SDK's `run`
  */
 export function serve(agent, options = {}) {
   if (!Array.isArray(agent?.handoffs)) throw new TypeError("serve takes an Agent");
@@ -55,8 +56,9 @@ export function serve(agent, options = {}) {
         const settings = { signal, maxTurns, context };
         const result = stream ? await run(agent, items, { ...settings, stream }) : await run(agent, items, settings);
         if ("completed" in result) await result.completed;
-        if (result.interruptions.length > 0)
+        if (result.interruptions.length > 0) {
           throw new Permanent("a tool needs approval, which this adapter cannot ask for");
+        }
         return { result, messages: result.history };
       },
     },

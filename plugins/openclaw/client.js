@@ -1,4 +1,4 @@
-// One agent's "macp-host mcp" process, and as much of MCP as it takes to call its tools.
+// Runs one agent's "macp-host mcp" process, and speaks just enough MCP to call its tools.
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 
@@ -25,23 +25,25 @@ export class Client {
    */
   constructor(command, args, log) {
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !notInherited.test(name)));
-    const child = (this.#child = spawn(command, ["mcp", ...args], { env, windowsHide: true }));
+    const child = spawn(command, ["mcp", ...args], { env, windowsHide: true });
+    this.#child = child;
     child.on("error", (error) => {
       this.#failure = new Error(
         `cannot run ${command} (${error.message}); install macp-host, or give its path as the plugin's "command"`,
       );
     });
-    child.stdin.on("error", () => {}); // "close" reports it
+    child.stdin.on("error", () => {}); // the "close" handler reports the failure
     createInterface({ input: child.stderr }).on("line", (line) => {
       if (line.startsWith("macp-host: ")) this.#failure = new Error(line);
       log(line);
     });
-    let unfinished = ""; // not readline, which also breaks at U+2028
+    // Lines are split by hand, since readline also breaks them at U+2028.
+    let unfinished = "";
     child.stdout.setEncoding("utf8").on("data", (/** @type {string} */ text) => {
       const lines = text.split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? "";
-      for (const line of lines) this.#take(line);
+      for (const line of lines) this.#receive(line);
     });
     this.#closed = new Promise((resolve) => child.on("close", resolve)).then(() => {
       this.ended = true;
@@ -62,9 +64,9 @@ export class Client {
     return this.#request("tools/call", { name, arguments: args }, signal);
   }
 
-  /** At the end of its input, the process signs the agent off. */
+  /** Closes the process's input, which makes it end the agent's session and exit. */
   async close() {
-    this.#hold(true);
+    this.#keepAlive(true);
     this.#child.stdin.end();
     await this.#closed;
   }
@@ -86,26 +88,26 @@ export class Client {
     try {
       return await new Promise((resolve, reject) => {
         this.#waiting.set(id, { resolve, reject });
-        this.#hold(true);
+        this.#keepAlive(true);
         this.#send({ id, method, params });
       });
     } finally {
       signal?.removeEventListener("abort", cancel);
       this.#waiting.delete(id);
-      this.#hold(this.#waiting.size > 0 || this.#child.stdin.writableEnded);
+      this.#keepAlive(this.#waiting.size > 0 || this.#child.stdin.writableEnded);
     }
   }
 
   /** @param {object} message */
   #send(message) {
     const line = JSON.stringify({ jsonrpc: "2.0", ...message });
-    // The server could not say which request a longer line was.
+    // The server would reject a longer line without saying which request it was.
     if (Buffer.byteLength(line) >= 16 << 20) throw new Error("the arguments are over 16 MiB");
     this.#child.stdin.write(`${line}\n`);
   }
 
   /** @param {string} line */
-  #take(line) {
+  #receive(line) {
     let message;
     try {
       message = JSON.parse(line);
@@ -122,12 +124,14 @@ export class Client {
   }
 
   /**
-   * An idle child must not keep a one-off command from ending.
+   * Sets whether the child keeps Node running. An idle child must not keep a one-off command from ending.
    * @param {boolean} busy
    */
-  #hold(busy) {
+  #keepAlive(busy) {
     const { stdin, stdout, stderr } = this.#child;
-    for (const handle of /** @type {any[]} */ ([this.#child, stdin, stdout, stderr]))
-      handle[busy ? "ref" : "unref"]?.();
+    for (const handle of /** @type {any[]} */ ([this.#child, stdin, stdout, stderr])) {
+      if (busy) handle.ref?.();
+      else handle.unref?.();
+    }
   }
 }

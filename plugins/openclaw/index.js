@@ -1,5 +1,5 @@
-// Puts OpenClaw's agents on a macp-host bus. All rules are the host's: this only says who is calling.
-import { injection } from "./inject.js";
+// Puts OpenClaw's agents on a macp-host bus. The host enforces all rules, and this plugin only says who is calling.
+import { formatMail } from "./inject.js";
 import { bridgeChannel, Team } from "./team.js";
 import { run, tools } from "./tools.js";
 
@@ -34,16 +34,12 @@ function register(api) {
   const team = teams.get(key) ?? new Team(settings, warn);
   teams.set(key, team);
 
-  const { entries = {}, list = [] } = api.config.agents ?? {};
-  /** @type {Map<string, AgentEntry>} */
-  const roster = new Map([
-    ...Object.entries(entries),
-    ...list.map((entry) => /** @type {const} */ ([entry.id ?? "main", entry])),
-  ]);
-  const agent = (/** @type {string} */ agentId) => ({
-    id: agentId,
-    name: roster.get(agentId)?.identity?.name ?? roster.get(agentId)?.name ?? agentId,
-  });
+  const configured = configuredAgents(api.config);
+  /** @param {string} agentId */
+  function agent(agentId) {
+    const entry = configured.get(agentId);
+    return { id: agentId, name: entry?.identity?.name ?? entry?.name ?? agentId };
+  }
 
   for (const tool of tools) {
     api.registerTool(
@@ -66,20 +62,21 @@ function register(api) {
 
   api.registerService({
     id,
-    // Before their first turn, so that others can write to them.
+    // The agents join before their first turn, so that others can write to them.
     async start() {
       team.stopped = false;
-      const joining = (roster.size > 0 ? [...roster.keys()] : ["main"]).map((agentId) =>
-        team.join(agent(agentId)).catch(warn),
-      );
-      await Promise.all([...joining, settings.bridgeChannels && team.joinBridge().catch(warn)]);
+      const agentIds = configured.size > 0 ? [...configured.keys()] : ["main"];
+      const joining = agentIds.map((agentId) => team.join(agent(agentId)).catch(warn));
+      if (settings.bridgeChannels) joining.push(team.joinBridge().catch(warn));
+      await Promise.all(joining);
     },
     stop: () => team.leave(),
   });
 
   if (settings.autoPollInject) {
     api.on("before_prompt_build", async (_event, { agentId }) => {
-      const prependContext = agentId && (await team.call(agent(agentId), "macp_poll", {}).then(injection).catch(warn));
+      if (!agentId) return undefined;
+      const prependContext = await team.call(agent(agentId), "macp_poll", {}).then(formatMail).catch(warn);
       return prependContext ? { prependContext } : undefined;
     });
   }
@@ -87,34 +84,60 @@ function register(api) {
   if (settings.bridgeChannels) {
     api.on("message_received", async (event, context) => {
       if (/^\/[\w-]+(\s|:|$)/.test(event.content)) return; // a command is for the gateway, and may hold a secret
-      await team
-        .bridge({
-          type: "human_message",
-          platform: context.channelId,
-          from: event.senderId || event.from || "unknown",
-          peerId: context.conversationId || event.from || event.senderId || context.sessionKey,
-          text: event.content,
-          timestamp: new Date(event.timestamp ?? Date.now()).toISOString(),
-        })
-        .catch(warn);
+      await team.bridge(humanMessage(event, context)).catch(warn);
     });
   }
 
   api.registerCommand({
-    name: "macp", // a skill of this name would hide it
+    name: "macp", // a skill of this name would hide the command
     description: "Shows this gateway's agents on the MACP bus.",
     acceptsArgs: false,
-    handler() {
-      const agents = team.agents();
-      const lines = [
-        `MACP project: ${settings.projectId}`,
-        `Channel: ${team.channel}`,
-        `Agents: ${agents.length}`,
-        ...agents.map((a) => `- ${a.name} (${a.id})`),
-      ];
-      return { text: [...lines, ...(settings.bridgeChannels ? [`Bridge: ${bridgeChannel}`] : [])].join("\n") };
-    },
+    handler: () => ({ text: statusText(team, settings) }),
   });
+}
+
+/**
+ * Returns the gateway's agents by id, from both forms that its config allows.
+ * @param {Api["config"]} config
+ */
+function configuredAgents(config) {
+  const { entries = {}, list = [] } = config.agents ?? {};
+  const agents = new Map(Object.entries(entries));
+  for (const entry of list) agents.set(entry.id ?? "main", entry);
+  return agents;
+}
+
+/**
+ * Converts a chat message that the gateway received to the form that is sent on the bridge channel.
+ * @param {any} event
+ * @param {any} context
+ */
+function humanMessage(event, context) {
+  return {
+    type: "human_message",
+    platform: context.channelId,
+    from: event.senderId || event.from || "unknown",
+    peerId: context.conversationId || event.from || event.senderId || context.sessionKey,
+    text: event.content,
+    timestamp: new Date(event.timestamp ?? Date.now()).toISOString(),
+  };
+}
+
+/**
+ * Returns the answer to the /macp command.
+ * @param {Team} team
+ * @param {Api["pluginConfig"]} settings
+ */
+function statusText(team, settings) {
+  const agents = team.agents();
+  const lines = [
+    `MACP project: ${settings.projectId}`,
+    `Channel: ${team.channel}`,
+    `Agents: ${agents.length}`,
+    ...agents.map((agent) => `- ${agent.name} (${agent.id})`),
+  ];
+  if (settings.bridgeChannels) lines.push(`Bridge: ${bridgeChannel}`);
+  return lines.join("\n");
 }
 
 export default { id, register };

@@ -1,4 +1,4 @@
-// The mail that is put before an agent's turn.
+// Formats the mail that is added to the prompt before an agent's turn.
 
 const priorities = ["info", "advisory", "steering", "interrupt"];
 
@@ -7,7 +7,7 @@ const advice =
   "Call macp_ack with the deliveryId of each that you have dealt with, or it comes back next turn.";
 
 /**
- * With < and > escaped, no sender can close the tag.
+ * Encodes a value as one line of JSON. It escapes < and >, so that no sender can close the tag.
  * @param {object} value
  */
 function line(value) {
@@ -21,7 +21,7 @@ function line(value) {
  * @param {import("./client.js").Result} poll
  * @returns {string}
  */
-export function injection({ content, structuredContent, isError }) {
+export function formatMail({ content, structuredContent, isError }) {
   if (isError) throw new Error(content[0].text);
   /** @type {{ deliveries: any[], oversized: object[] }} */
   const { deliveries, oversized } = structuredContent;
@@ -38,11 +38,8 @@ export function injection({ content, structuredContent, isError }) {
       content,
     }),
   );
-  lines.push(
-    ...oversized.map((delivery) =>
-      line({ ...delivery, note: "Too large to show. Fetch it with macp_poll and a larger budgetBytes." }),
-    ),
-  );
+  const note = "Too large to show. Fetch it with macp_poll and a larger budgetBytes.";
+  lines.push(...oversized.map((delivery) => line({ ...delivery, note })));
   const block = lines.length > 0 ? ["<macp-deliveries>", advice, ...lines, "</macp-deliveries>"] : [];
   return [...block, ...content.slice(1).map((notice) => notice.text)].join("\n");
 }

@@ -39,25 +39,25 @@ export class Team {
     this.#log = log;
   }
 
-  /** Lists those that are on the bus, by their ids there. */
+  /** Lists the agents that are on the bus, with their ids on the bus. */
   agents() {
     const present = [...this.#members.values()].filter(({ agent, client }) => agent !== gateway && !client.ended);
     return present.map(({ agent }) => ({ id: this.#busId(agent), name: agent.name }));
   }
 
   /**
-   * Joins once: a new session at each turn would lose the agent's channels.
+   * Returns the agent's client, and starts it if needed. A new session at each turn would lose the agent's channels.
    * @param {Agent} agent
    */
   async join(agent) {
     if (this.stopped) throw new Error("the gateway has left the bus");
     let member = this.#members.get(agent.id);
     if (!member || member.client.ended) {
-      const own =
+      const roleArgs =
         agent === gateway
           ? ["--role=gateway-bridge", "--max-pending-messages=50", `--channel=${bridgeChannel}`]
           : ["--role=openclaw-agent", "--max-pending-messages=200", `--channel=${this.channel}`];
-      const args = [`--db=${this.db}`, `--agent-id=${this.#busId(agent)}`, `--agent-name=${agent.name}`, ...own];
+      const args = [`--db=${this.db}`, `--agent-id=${this.#busId(agent)}`, `--agent-name=${agent.name}`, ...roleArgs];
       const client = new Client(this.settings.command || "macp-host", args, this.#log);
       member = { agent, client, online: this.#announce(agent, client, "agent.online") };
       this.#members.set(agent.id, member);
@@ -75,7 +75,7 @@ export class Team {
   async call(agent, tool, args, signal) {
     const client = await this.join(agent);
     const result = await client.call(tool, args, signal);
-    // Agents here have no macp_register, with which to come back after their session was ended.
+    // OpenClaw's agents are not offered macp_register, so register again for an agent whose session was ended.
     if (result.isError && JSON.parse(result.content[0].text).reasonCode === "MACP_ERR_SESSION_UNKNOWN") {
       const again = await client.call("macp_register", {}, signal);
       return again.isError ? again : client.call(tool, args, signal);

@@ -1,4 +1,4 @@
-// The tools, with the arguments that the retired plugin had beside the server's.
+// The tools that OpenClaw's agents get. They take the server's arguments, and also those of the retired plugin.
 import { generated } from "./tools.gen.js";
 
 /** @typedef {import("./client.js").Result} Result */
@@ -16,9 +16,10 @@ const aliases = {
 };
 
 /** @type {Record<string, string>} */
-const kinds = { memory: "memory", vault: "vault_doc", tasks: "task", goals: "goal" };
+const kindsBySource = { memory: "memory", vault: "vault_doc", tasks: "task", goals: "goal" };
 
 /**
+ * An argument that the server does not have. It is applied here, to one list in the tool's result.
  * @typedef {{ argument: string, schema: object, list: string, keeps: (wanted: any, item: Fields) => boolean }} Filter
  */
 
@@ -42,17 +43,19 @@ const filters = {
     argument: "sources",
     schema: {
       type: "array",
-      items: { type: "string", enum: Object.keys(kinds) },
+      items: { type: "string", enum: Object.keys(kindsBySource) },
       description: "Keeps only these, of those within the limit.",
     },
     list: "results",
     keeps: (sources, hit) =>
-      Object.keys(kinds).some((source) => kinds[source] === hit.kind && String(sources).includes(source)),
+      Object.keys(kindsBySource).some(
+        (source) => kindsBySource[source] === hit.kind && String(sources).includes(source),
+      ),
   },
 };
 
 export const tools = generated.map(({ name, description, parameters }) => {
-  // agentId once said who was calling, and models that learnt that still send it.
+  // agentId once said who was calling, and some models still send it for that. So the filter has another name.
   const { agentId, ...properties } = structuredClone(parameters.properties);
   if (agentId) properties.claimAgentId = { ...agentId, description: "Only this agent's claims." };
   if (filters[name]) properties[filters[name].argument] = filters[name].schema;

@@ -49,5 +49,6 @@ export async function timeSteps(runs) {
     const { messages } = await graph.invoke({ messages: ["What is 40 + 2?"] });
     if (messages.at(-1)?.text !== "42") throw new Error(`the graph answered ${messages.at(-1)?.text}`);
   }
-  return runs && (performance.now() - start) / runs / STEPS;
+  if (runs === 0) return 0;
+  return (performance.now() - start) / runs / STEPS;
 }

@@ -1,4 +1,4 @@
-// The desk is a LangGraph graph that sees a complaint through. Each interrupt() asks
+// The desk is a LangGraph graph that handles a complaint from start to finish. Each interrupt() asks
 // another agent, and the run waits in plugin state until that agent replies.
 import { agent } from "macp-host";
 import { serve } from "macp-host/langgraph";

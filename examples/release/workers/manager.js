@@ -1,7 +1,7 @@
-// Decides on a release once the specialists have spoken, or have had their time.
+// Decides on a release once the specialists have answered, or the time for that is up.
 import { ControlPlaneClient, MacpMessageBuilder, loadBootstrap } from "./macp-worker-sdk/index.js";
 
-const patienceMs = 60_000;
+const timeoutMs = 60_000;
 
 const ctx = loadBootstrap();
 const client = new ControlPlaneClient(ctx);
@@ -9,16 +9,18 @@ const builder = MacpMessageBuilder.of(ctx);
 const me = ctx.participant.participantId;
 const specialists = ctx.session.participants.filter((id) => id !== me).sort();
 
-// A Vote of its own is from before a restart of the host, and means that the waiting is done.
+// If the manager sees its own Vote, it voted before the host restarted, and need not wait again.
 const awaited = new Set(specialists);
-for await (const { sender } of client.messages(["Evaluation", "Objection", "Vote"], { timeoutMs: patienceMs })) {
+for await (const { sender } of client.messages(["Evaluation", "Objection", "Vote"], { timeoutMs })) {
   awaited.delete(sender);
   if (awaited.size === 0 || sender === me) break;
 }
 
 const [proposal, ...said] = await client.history(["Proposal", "Evaluation", "Objection", "Vote"]);
 const answers = said.filter(({ messageType }) => messageType === "Evaluation" || messageType === "Objection");
+/** @type {string[]} */
 const hold = [];
+/** @type {string[]} */
 const canary = [];
 for (const { payload } of answers) {
   const recommendation = payload.recommendation?.toUpperCase();
@@ -29,10 +31,13 @@ for (const id of specialists) {
   if (!answers.some(({ sender }) => sender === id)) hold.push(`${id} has not answered`);
 }
 
-let [action, vote, reason] = ["ship", "APPROVE", "all three approve"];
-if (hold.length > 0) [action, vote, reason] = ["hold", "REJECT", hold.join("; ")];
-else if (canary.length > 0) [action, reason] = ["canary", canary.join("; ")];
+function decide() {
+  if (hold.length > 0) return { action: "hold", vote: "REJECT", reason: hold.join("; ") };
+  if (canary.length > 0) return { action: "canary", vote: "APPROVE", reason: canary.join("; ") };
+  return { action: "ship", vote: "APPROVE", reason: "all three approve" };
+}
 
+const { action, vote, reason } = decide();
 if (!said.some(({ sender, messageType }) => sender === me && messageType === "Vote")) {
   await client.sendUnlessLate(builder.vote(proposal.proposalId, vote, reason));
 }

@@ -5,11 +5,14 @@ import { quote } from "./prompt.js";
 /** @import { Context, Delivery, Run, Said } from "macp-host" */
 
 /**
- * An urgent message. Once a model has seen it, `place` is the part of the prompt that it followed.
+ * An urgent message to add to the prompt. Once a model has seen it, `place` is the prompt's entry that it came after.
  * @typedef {{ message?: Delivery, text: string, place?: { index: number, message: string } }} Note
  */
 
-/** @typedef {{ message?: Delivery, run?: Run, said?: Said }} Occasion */
+/**
+ * What started an exchange: a message from the bus, or a message in a run.
+ * @typedef {{ message?: Delivery, run?: Run, said?: Said }} Trigger
+ */
 
 /** More urgent mail than this waits for its own turn, so that no sender can keep an exchange from ending. */
 const MAX_NOTES = 32;
@@ -20,20 +23,20 @@ const storage = new AsyncLocalStorage();
 let latest;
 
 /**
- * The exchange that the running code belongs to. That is an earlier one if a
- * framework left a timer behind, and the latest if it lost the async context.
+ * Returns the exchange that the running code belongs to. That is an earlier exchange if a framework left a timer
+ * behind, and the latest exchange if the framework lost the async context.
  */
 export const currentExchange = () => storage.getStore() ?? latest;
 
 /**
- * The message in hand, and the context whose effects commit with its reply. It is for use in a node or a tool.
+ * Returns the current message, and the context whose effects commit with its reply. Call it in a node or a tool.
  * In a run there are `run` and `said`, and no `message`.
- * @returns {{ c: Context } & Occasion}
+ * @returns {{ c: Context } & Trigger}
  */
 export function current() {
   const exchange = currentExchange();
   if (!exchange || exchange.signal.aborted) throw new Error("current() was called while no message was being answered");
-  return { c: exchange.c, ...exchange.occasion };
+  return { c: exchange.c, ...exchange.trigger };
 }
 
 /** A framework's work on one message. */
@@ -46,7 +49,7 @@ export class Exchange {
    */
   calls = new Set();
   /**
-   * The outcome that each failed request to a model calls for, the latest last. Any success empties it.
+   * The error to throw for each failed request to a model, oldest first. Any success empties the map.
    * @type {Map<string, Error>}
    */
   failures = new Map();
@@ -58,16 +61,17 @@ export class Exchange {
 
   /**
    * @param {Context} c
-   * @param {Occasion} occasion
+   * @param {Trigger} trigger
    * @param {((message: Delivery) => boolean) | false} steers
    */
-  constructor(c, occasion, steers) {
+  constructor(c, trigger, steers) {
     this.c = c;
-    this.occasion = occasion;
+    this.trigger = trigger;
     this.#steers = steers;
   }
 
   /**
+   * Runs the framework's work, and then acknowledges the urgent mail that a model has seen.
    * @template R
    * @param {() => Promise<R>} work
    * @returns {Promise<R>}
@@ -82,8 +86,8 @@ export class Exchange {
       for (const { message, place } of this.notes) if (message && place) this.c.ack(message);
       return result;
     } catch (error) {
-      // Each framework wraps a model's failure in its own way. What was thrown may also be a fault of its own, so it is
-      // kept.
+      // Each framework wraps a model's failure in its own way. So throw the recorded failure, and keep the
+      // framework's error as its cause, since that may be a separate fault.
       const failure = [...this.failures.values()].at(-1);
       if (failure && !this.signal.aborted) failure.cause = error;
       throw this.signal.reason ?? failure ?? error;
@@ -92,16 +96,19 @@ export class Exchange {
     }
   }
 
-  /** @param {Error} reason */
+  /**
+   * Aborts whatever is still running for this exchange.
+   * @param {Error} reason
+   */
   end(reason) {
     this.#end.abort(reason);
   }
 
   /**
-   * Goes on with the steering of an earlier part of the same run.
+   * Restores the urgent mail from an earlier part of the same run.
    * @param {string[]} steering
    */
-  recall(steering) {
+  restoreSteering(steering) {
     this.notes.push(...steering.map((text) => ({ text, place: { index: -1, message: "" } })));
   }
 
@@ -110,15 +117,20 @@ export class Exchange {
     return this.notes.filter(({ place }) => place).map(({ text }) => text);
   }
 
-  /** Takes the urgent mail that is waiting, and listens for interrupts until the function that it returns is called. */
+  /**
+   * Collects the urgent mail that is waiting, and listens for interrupts. It returns a function that stops listening.
+   */
   listen() {
     if (!this.#steers) return () => {};
-    this.c.pollMail(Priority.steering).forEach((message) => this.#hear(message));
-    return this.c.onMail(Priority.interrupt, (message) => this.#hear(message));
+    this.c.pollMail(Priority.steering).forEach((message) => this.#addNote(message));
+    return this.c.onMail(Priority.interrupt, (message) => this.#addNote(message));
   }
 
-  /** @param {Delivery} message */
-  #hear(message) {
+  /**
+   * Adds an urgent message to the notes. An interrupt also aborts the model calls in flight.
+   * @param {Delivery} message
+   */
+  #addNote(message) {
     if (this.notes.length >= MAX_NOTES || !this.#steers || !this.#steers(message)) return;
     this.notes.push({ message, text: quote(message) });
     if (message.priority === Priority.interrupt) this.calls.forEach((call) => call.abort());

@@ -1,12 +1,12 @@
-// What is kept of conversations, and for how long.
+// Stores conversations in plugin state, and limits their number and size.
 
 /** @import { Context } from "macp-host" */
 
-/** With the default historyBytes, two full shelves fit in the default limits.stateMB. */
-const SHELF_SIZE = 200;
+/** With the default historyBytes, two full stores fit in the default limits.stateMB. */
+const MAX_ENTRIES = 200;
 
-/** A part of the plugin's state that forgets the entry which has been left alone longest. */
-export class Shelf {
+/** A part of the plugin's state that drops the least recently written entry when it is full. */
+export class BoundedStore {
   #name;
 
   /** @param {string} name */
@@ -31,7 +31,7 @@ export class Shelf {
     /** @type {string[]} */
     const keys = (c.get(this.#name) ?? []).filter((/** @type {string} */ other) => other !== key);
     if (value !== undefined) keys.push(key);
-    if (keys.length > SHELF_SIZE) c.delete(`${this.#name}/${keys.shift()}`);
+    if (keys.length > MAX_ENTRIES) c.delete(`${this.#name}/${keys.shift()}`);
     c.set(`${this.#name}/${key}`, value);
     c.set(this.#name, keys);
   }
@@ -39,7 +39,7 @@ export class Shelf {
 
 /**
  * How to read one framework's messages. `roleOf` gives "user", "assistant" or
- * "system" for plain talk, and anything else for a tool's call or result.
+ * "system" for an ordinary message, and anything else for a tool's call or result.
  * @template M
  * @typedef {{ fromUser(text: string): M, roleOf(message: M): string }} Dialect
  */
@@ -48,25 +48,27 @@ export class Shelf {
 export const sizeOf = (value) => new TextEncoder().encode(JSON.stringify(value)).length;
 
 /**
- * The newest exchanges that fit. They are kept whole, since an API refuses a tool's result without its call.
+ * Returns a leading system message and the newest exchanges that fit. An exchange starts with a user's message. It is
+ * kept whole, since an API refuses a tool's result without its call.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
  * @param {number} room in bytes
  */
 export function newestThatFit(messages, { roleOf }, room) {
-  const isTalk = (/** @type {M} */ message) => ["user", "assistant", "system"].includes(roleOf(message));
+  const isOrdinary = (/** @type {M} */ message) => ["user", "assistant", "system"].includes(roleOf(message));
   const instructions = messages.slice(0, 1).filter((message) => roleOf(message) === "system");
   const large = room / 2;
   /** @type {M[]} */
   const kept = [];
-  for (let end = messages.length, start = end - 1; start >= instructions.length; start--) {
+  let end = messages.length;
+  for (let start = end - 1; start >= instructions.length; start--) {
     if (start > instructions.length && roleOf(messages[start]) !== "user") continue;
     let exchange = messages.slice(start, end);
     let size = sizeOf(exchange);
-    // One large result should not cost the whole conversation.
+    // Drop the tool calls and results of a large exchange, so that it does not push out the whole conversation.
     if (size > large) {
-      exchange = exchange.filter(isTalk);
+      exchange = exchange.filter(isOrdinary);
       size = sizeOf(exchange);
     }
     room -= size;
@@ -78,7 +80,7 @@ export function newestThatFit(messages, { roleOf }, room) {
 }
 
 /**
- * Gives urgent mail its place in the history: before the answer that it led to.
+ * Inserts urgent mail into the history, before the answer that it led to.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect

@@ -6,11 +6,11 @@ import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { tool } from "@langchain/core/tools";
 import { grantedTools } from "./tools.js";
 
-// LangChain's builds for browsers go without, and interrupt() needs it.
+// LangChain's builds for browsers have no AsyncLocalStorage, and interrupt() needs one.
 AsyncLocalStorageProviderSingleton.initializeGlobalInstance(new AsyncLocalStorage());
 
 /**
- * The granted operations of the bus and the workspace, or those named, as LangChain's tools.
+ * Returns the granted operations of the bus and the workspace, or those named, as LangChain's tools.
  * @param {string[]} [names]
  */
 export function busTools(names) {
@@ -29,7 +29,7 @@ const ROLES = { human: "user", ai: "assistant", system: "system" };
 export const roleOf = (type, toolCalls) => (toolCalls?.length ? "call" : (ROLES[type] ?? type));
 
 /**
- * The answer in a state, a message, or whatever else a chain ends with.
+ * Extracts the answer from a state, a message, or whatever else a chain ends with.
  * @param {any} result
  */
 export function answerIn(result) {
@@ -37,7 +37,7 @@ export function answerIn(result) {
   if (!Array.isArray(result?.messages)) return typeof result?.getType === "function" ? result.text : result;
   const last = result.messages.at(-1);
   if (!last || typeof last === "string") return last;
-  // A user's turn at the end is the question, unless a node signed it as its own report.
+  // A user's message at the end is the question and not an answer, unless a node put its own name on it.
   const { type, name, text } = coerceMessageLikeToMessage(last);
   return type === "human" && !name ? undefined : text;
 }

@@ -1,8 +1,8 @@
 // Every framework reaches its model through fetch, whatever its own hooks are.
-// So this is where a prompt is steered, a call cancelled and an outage waited out.
+// So this module wraps fetch, to add urgent mail to a prompt, cancel a call on an interrupt, and retry in an outage.
 
 import { currentExchange } from "./exchange.js";
-import { judgeError, judgeResponse } from "./failures.js";
+import { classifyError, classifyResponse } from "./failures.js";
 import { parseOr } from "./prompt.js";
 import { isStandIn, standIn } from "./standin.js";
 
@@ -12,29 +12,33 @@ import { isStandIn, standIn } from "./standin.js";
 /** The field that holds the prompt, by the end of an API's path. */
 const PROMPT_FIELDS = { "/chat/completions": "messages", "/responses": "input", "/v1/messages": "messages" };
 
-// An outage that outlasts either of these is left to the host, which keeps no instance waiting.
+// An outage that outlasts either of these is left to the host's retries, which keep no instance waiting.
 const MAX_RETRIES = 2;
 const MAX_DELAY_MS = 20_000;
 
-/** Ends a loop that retries whatever the status. */
+/** Stops a framework that repeats a failed request whatever the status. */
 const MAX_REPEATS = 16;
 
-// When LangChain streams, it tries to download a tokenizer to estimate its usage, and then says this of every message.
+// When LangChain streams, it tries to download a tokenizer to estimate its usage, and then logs this warning for every
+// message.
 const { warn } = console;
-console.warn = (...args) => void (String(args[0]).startsWith("Failed to calculate number of tokens") || warn(...args));
+console.warn = (...args) => {
+  if (!String(args[0]).startsWith("Failed to calculate number of tokens")) warn(...args);
+};
 
-const plainFetch = globalThis.fetch;
+const originalFetch = globalThis.fetch;
 
 globalThis.fetch = async (input, init) => {
   const exchange = currentExchange();
-  if (!exchange || input instanceof Request || typeof init?.body !== "string") return plainFetch(input, init);
+  if (!exchange || input instanceof Request || typeof init?.body !== "string") return originalFetch(input, init);
   const url = new URL(input);
   const field = Object.entries(PROMPT_FIELDS).find(([path]) => url.pathname.endsWith(path))?.[1];
-  if (!field || !parseOr(init.body, null)?.[field]?.length) return plainFetch(input, init);
+  if (!field || !parseOr(init.body, null)?.[field]?.length) return originalFetch(input, init);
   return callModel(exchange, url, /** @type {Init} */ (init), field);
 };
 
 /**
+ * Calls a model, retries a temporary failure, and records a final failure in the exchange.
  * @param {Exchange} exchange
  * @param {URL} url
  * @param {Init} init
@@ -43,19 +47,22 @@ globalThis.fetch = async (input, init) => {
 async function callModel(exchange, url, init, field) {
   // The framework gets to see a failure, as it may have another model to turn to.
   // If it repeats the request, it gets a status that no client retries.
-  const identity = `${url} ${init.body}`;
-  const earlier = exchange.failures.get(identity);
-  if (earlier && ++exchange.repeats <= MAX_REPEATS) return refusal(400, earlier);
-  if (earlier) exchange.end(earlier);
+  const requestKey = `${url} ${init.body}`;
+  const earlier = exchange.failures.get(requestKey);
+  if (earlier) {
+    exchange.repeats++;
+    if (exchange.repeats <= MAX_REPEATS) return errorResponse(400, earlier);
+    exchange.end(earlier);
+  }
 
-  const given = AbortSignal.any([exchange.signal, ...(init.signal ? [init.signal] : [])]);
+  const signal = AbortSignal.any([exchange.signal, ...(init.signal ? [init.signal] : [])]);
   for (let retries = 0; ; retries++) {
-    const { response, error, failure } = await attempt(exchange, url, { ...init, signal: given }, field);
-    if (failure?.passing && retries < MAX_RETRIES && failure.delayMs <= MAX_DELAY_MS) {
+    const { response, error, failure } = await attempt(exchange, url, { ...init, signal }, field);
+    if (failure?.retryable && retries < MAX_RETRIES && failure.delayMs <= MAX_DELAY_MS) {
       await new Promise((resolve) => setTimeout(resolve, failure.delayMs || (retries + 1) * 1000));
       continue;
     }
-    if (failure) exchange.failures.set(identity, failure.outcome);
+    if (failure) exchange.failures.set(requestKey, failure.outcome);
     else exchange.failures.clear();
     if (!response) throw error;
     return response;
@@ -76,20 +83,20 @@ async function attempt(exchange, url, init, field) {
     const interrupt = new AbortController();
     exchange.calls.add(interrupt);
     try {
-      const body = steer(init.body, field, exchange.notes);
+      const body = addNotes(init.body, field, exchange.notes);
       const signal = AbortSignal.any([init.signal, interrupt.signal]);
-      const live = isStandIn(url) ? standIn(body) : await plainFetch(url, { ...init, body, signal });
-      // A stream is read to its end first: the framework could not take back the start of a cancelled one.
-      const content = await live.arrayBuffer();
-      const headers = new Headers(live.headers);
-      const failure = live.ok ? undefined : judgeResponse(url, live, new TextDecoder().decode(content));
+      const upstream = isStandIn(url) ? standIn(body) : await originalFetch(url, { ...init, body, signal });
+      // Read a stream to its end first, since the framework could not undo the start of a stream that is cancelled.
+      const content = await upstream.arrayBuffer();
+      const headers = new Headers(upstream.headers);
+      const failure = upstream.ok ? undefined : classifyResponse(url, upstream, new TextDecoder().decode(content));
       if (failure) forbidRetry(headers);
-      // The API's own words often quote a part of the key, and a framework would log them.
-      if (failure && live.status === 401) return { response: refusal(401, failure.outcome), failure };
-      return { response: new Response(content, { status: live.status, headers }), failure };
+      // The API's own error often quotes a part of the key, and a framework would log it.
+      if (failure && upstream.status === 401) return { response: errorResponse(401, failure.outcome), failure };
+      return { response: new Response(content, { status: upstream.status, headers }), failure };
     } catch (error) {
       init.signal.throwIfAborted();
-      if (!interrupt.signal.aborted) return { error, failure: judgeError(url, error) };
+      if (!interrupt.signal.aborted) return { error, failure: classifyError(url, error) };
     } finally {
       exchange.calls.delete(interrupt);
       stopListening();
@@ -101,9 +108,12 @@ async function attempt(exchange, url, init, field) {
  * @param {number} status
  * @param {Error} reason
  */
-const refusal = (status, { message }) => Response.json({ error: { message } }, { status });
+const errorResponse = (status, { message }) => Response.json({ error: { message } }, { status });
 
-/** @param {Headers} headers */
+/**
+ * Tells a model's client not to retry, since `callModel` does that.
+ * @param {Headers} headers
+ */
 function forbidRetry(headers) {
   headers.delete("retry-after");
   headers.delete("retry-after-ms");
@@ -116,7 +126,7 @@ function forbidRetry(headers) {
  * @param {string} field
  * @param {Note[]} notes
  */
-function steer(body, field, notes) {
+function addNotes(body, field, notes) {
   if (notes.length === 0) return body;
   const request = JSON.parse(body);
   /** @type {unknown[]} */

@@ -3,13 +3,13 @@
 import { onRun, ops, Permanent, Run } from "macp-host";
 import { Exchange } from "./exchange.js";
 import { asData, clip, parseOr } from "./prompt.js";
-import { mindingFailures } from "./serve.js";
+import { withFailureHandling } from "./serve.js";
 
 /** @import { Context, Said } from "macp-host" */
 /** @import { Question } from "./prompt.js" */
 
 /**
- * In each of these, `run.all()` ends with `said`.
+ * The options of `takeSeat`. In each callback, `run.all()` ends with `said`.
  * @template Result
  * @typedef {object} SeatOptions
  * @property {(said: Said, run: Run) => boolean} [answers] Which of the others' messages the framework is run for. By
@@ -21,9 +21,12 @@ import { mindingFailures } from "./serve.js";
 
 const RECOMMENDATIONS = /** @type {const} */ (["APPROVE", "REVIEW", "BLOCK", "REJECT"]);
 const SEVERITIES = /** @type {const} */ (["low", "medium", "high", "critical"]);
-const FORMS = `{"recommendation": "${RECOMMENDATIONS.join("|")}", "confidence": 0 to 1, "reason": "…"} or, to object, {"severity": "${SEVERITIES.join("|")}", "reason": "…"}`;
+const EVALUATION_FORM = `{"recommendation": "${RECOMMENDATIONS.join("|")}", "confidence": 0 to 1, "reason": "…"}`;
+const OBJECTION_FORM = `{"severity": "${SEVERITIES.join("|")}", "reason": "…"}`;
+const FORMS = `${EVALUATION_FORM} or, to object, ${OBJECTION_FORM}`;
 
 /**
+ * Registers a run handler that has the framework answer the other participants' messages.
  * @template Result
  * @param {{
  *   input(question: Question, said: Said): unknown,
@@ -33,26 +36,28 @@ const FORMS = `{"recommendation": "${RECOMMENDATIONS.join("|")}", "confidence": 
  * @param {SeatOptions<Result>} options
  */
 export function seat(framework, { answers = isOpenProposal, input, output }) {
-  const answer = mindingFailures(
-    "runs",
-    async (/** @type {Context} */ c, /** @type {{ run: Run, said: Said }} */ { run, said }) => {
-      const exchange = new Exchange(c, { run, said }, false);
-      const start = async () => (input ? input(said, run) : framework.input(questionOf(said, run, !output), said));
-      /** @type {any} */
-      const result = await exchange.run(async () => framework.invoke(await start(), exchange.signal, run));
-      if (result?.__interrupt__) throw new Permanent("it paused to ask something, and in a run nobody can resume it");
-      const verdict = output ? await output(result, said, run) : verdictIn(result, run.inputs, framework.output);
-      if (!output || (verdict !== undefined && verdict !== null)) sendVerdict(verdict, said, run);
-    },
-  );
+  /**
+   * @param {Context} c
+   * @param {{ run: Run, said: Said }} trigger
+   */
+  async function answerOnce(c, { run, said }) {
+    const exchange = new Exchange(c, { run, said }, false);
+    const start = async () => (input ? input(said, run) : framework.input(questionOf(said, run, !output), said));
+    /** @type {any} */
+    const result = await exchange.run(async () => framework.invoke(await start(), exchange.signal, run));
+    if (result?.__interrupt__) throw new Permanent("it paused to ask something, and in a run nobody can resume it");
+    const assessment = output ? await output(result, said, run) : assessmentIn(result, run.inputs, framework.output);
+    if (!output || (assessment !== undefined && assessment !== null)) sendAssessment(assessment, said, run);
+  }
+  const answer = withFailureHandling("runs", answerOnce);
 
   onRun(async (c, { bootstrap, events, status }) => {
     for (const event of events) {
-      // A view for each message, so that what `answers` decides does not depend on how they were batched.
+      // Each message gets its own Run, so that what `answers` decides does not depend on how the events were batched.
       const run = new Run(c, { bootstrap, events: [event], status });
       const [said] = run.new();
       if (!said || said.sender === run.participantId || !answers(said, run)) continue;
-      if (c.run(bootstrap).over) return; // it may have ended while the model worked on the last message
+      if (c.run(bootstrap).over) return; // the run may have ended while the model worked on the last message
       await answer(c, { run, said });
       if (run.over) return;
     }
@@ -60,19 +65,20 @@ export function seat(framework, { answers = isOpenProposal, input, output }) {
 }
 
 /**
- * A graph returns its inputs with its answer, and one may well be named severity.
+ * Extracts the evaluation or objection from a result. A graph returns the run's inputs along with its answer, so a
+ * `recommendation` or `severity` that only repeats an input is ignored.
  * @param {any} result
  * @param {any} inputs
  * @param {(result: any) => unknown} answerIn
  */
-function verdictIn(result, inputs, answerIn) {
+function assessmentIn(result, inputs, answerIn) {
   const echoed = ["recommendation", "severity"].filter((key) => result?.[key] && result[key] === inputs[key]);
   const fresh = echoed.reduce((state, key) => ({ ...state, [key]: undefined }), result);
   return fresh?.recommendation ? fresh : answerIn(fresh);
 }
 
 /**
- * Once there is a Vote the session refuses evaluations.
+ * Reports whether a message is a Proposal that can still be evaluated, which ends with the first Vote.
  * @param {Said} said
  * @param {Run} run
  */
@@ -84,36 +90,46 @@ function isOpenProposal({ messageType }, run) {
 /**
  * @param {Said} said
  * @param {Run} run
- * @param {boolean} asksForVerdict
+ * @param {boolean} asksForAssessment
  * @returns {Question}
  */
-function questionOf({ sender, messageType, payload }, run, asksForVerdict) {
-  // Apart, so that long inputs cannot crowd the message out.
+function questionOf({ sender, messageType, payload }, run, asksForAssessment) {
+  // The two are quoted separately, so that long inputs cannot crowd the message out.
   const parts = [asData({ inputs: run.inputs }), asData({ from: sender, messageType, payload })];
-  if (asksForVerdict) parts.push(`Evaluate the proposal. Answer with JSON alone: ${FORMS}`);
+  if (asksForAssessment) parts.push(`Evaluate the proposal. Answer with JSON alone: ${FORMS}`);
   return { text: parts.join("\n\n"), fields: () => ({ ...run.inputs, proposal: payload }) };
 }
 
 /**
- * A bad answer is no Permanent, since a model may do better the next time.
+ * Sends an answer as an Evaluation or an Objection. A malformed answer throws an ordinary error and not a Permanent,
+ * since a model may do better the next time.
  * @param {any} answer
  * @param {Said} said
  * @param {Run} run
  */
-function sendVerdict(answer, { proposalId }, run) {
-  // JSON in the midst of prose is not taken: it may be a quotation of another participant.
-  const verdict =
-    typeof answer === "string" ? parseOr(/```(?:json)?([^]*)```\s*$/.exec(answer)?.[1] ?? answer, null) : answer;
-  const reason = verdict?.reason ?? "";
-  const confidence = verdict?.confidence ?? 0;
-  const recommendation = RECOMMENDATIONS.find((name) => name === String(verdict?.recommendation).toUpperCase());
-  const severity = SEVERITIES.find((name) => name === String(verdict?.severity).toLowerCase());
+function sendAssessment(answer, { proposalId }, run) {
+  const assessment = typeof answer === "string" ? parseAnswer(answer) : answer;
+  const reason = assessment?.reason ?? "";
+  const confidence = assessment?.confidence ?? 0;
+  const recommendation = RECOMMENDATIONS.find((name) => name === String(assessment?.recommendation).toUpperCase());
+  const severity = SEVERITIES.find((name) => name === String(assessment?.severity).toLowerCase());
   if (typeof reason === "string") {
-    if (recommendation && typeof confidence === "number" && confidence >= 0 && confidence <= 1)
-      return run.evaluate(proposalId, recommendation, confidence, reason);
-    if (severity && reason && !verdict.recommendation) return run.object(proposalId, severity, reason);
+    const validConfidence = typeof confidence === "number" && confidence >= 0 && confidence <= 1;
+    if (recommendation && validConfidence) return run.evaluate(proposalId, recommendation, confidence, reason);
+    if (severity && reason && !assessment.recommendation) return run.object(proposalId, severity, reason);
   }
+  const given = clip(JSON.stringify(answer) ?? "nothing", 200);
   throw new Error(
-    `the answer must be ${FORMS}; return that, or have takeSeat's "output" option make it. It was ${clip(JSON.stringify(answer) ?? "nothing", 200)}`,
+    `the answer must be ${FORMS}; return that, or have takeSeat's "output" option make it. It was ${given}`,
   );
+}
+
+/**
+ * Parses a text that is JSON, or that ends with a fenced block of JSON. It returns null for anything else.
+ * JSON in the middle of prose does not count, since it may be a quotation of another participant.
+ * @param {string} text
+ */
+function parseAnswer(text) {
+  const fenced = /```(?:json)?([^]*)```\s*$/.exec(text)?.[1];
+  return parseOr(fenced ?? text, null);
 }

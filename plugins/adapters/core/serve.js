@@ -3,7 +3,7 @@
 import { onMessage, RetryAfter } from "macp-host";
 import { Exchange } from "./exchange.js";
 import { explainMissingKey } from "./failures.js";
-import { newestThatFit, Shelf, withSteering } from "./history.js";
+import { newestThatFit, BoundedStore, withSteering } from "./history.js";
 import "./model.js";
 import { quote } from "./prompt.js";
 
@@ -17,17 +17,18 @@ import { quote } from "./prompt.js";
  * @property {(result: Result, message: Delivery) => unknown} [output] The reply: a string, a value to send as JSON, or
  *   nothing.
  * @property {(message: Delivery) => boolean} [answers] Whether a message is answered, or only added to the history. By
- *   default all but replies are, and a reply of the type `question`.
+ *   default every message is answered except a reply whose type is not `question`.
  * @property {(message: Delivery) => string} [conversation] Names the history that a message belongs to. By default its
  *   channel, or else its sender.
- * @property {number} [historyBytes] What is kept of each conversation. With 0, nothing is.
+ * @property {number} [historyBytes] How much of each conversation is kept. With 0, nothing is kept.
  * @property {boolean | ((message: Delivery) => boolean)} [steering] Which urgent mail joins the prompt of work under
  *   way. By default all.
  */
 
-const conversations = new Shelf("conversations");
+const conversations = new BoundedStore("conversations");
 
 /**
+ * Fills in the defaults of `serve`'s options, and adds the functions that load and save a conversation.
  * @template Input, Result
  * @param {Options<Input, Result>} options
  */
@@ -53,35 +54,37 @@ export function settingsOf({
      * @param {string} key
      * @param {unknown} history
      */
-    save: (c, key, history) => void (historyBytes && conversations.set(c, key, history)),
+    save(c, key, history) {
+      if (historyBytes) conversations.set(c, key, history);
+    },
   };
 }
 
 /**
- * Handles one message in each call, so that each has the whole of limits.timeoutMs.
+ * Handles one message in each call, so that each message has the whole of limits.timeoutMs.
  * @param {(c: Context, message: Delivery) => Promise<void>} handler
  */
 export function onEachMessage(handler) {
-  onMessage(mindingFailures("mail", handler), { batch: 1 });
+  onMessage(withFailureHandling("mail", handler), { batch: 1 });
 }
 
 /**
- * Has one Retry-After hold all such work, and explains a missing key.
+ * Wraps a handler so that a model's Retry-After also delays all its later calls, and a missing key is explained.
  * @template Work
  * @param {string} what names the work in the log
  * @param {(c: Context, work: Work) => Promise<void>} handler
  * @returns {typeof handler}
  */
-export function mindingFailures(what, handler) {
-  let quietUntil = 0;
+export function withFailureHandling(what, handler) {
+  let pausedUntil = 0;
   return async (c, work) => {
-    if (Date.now() < quietUntil) throw new RetryAfter(quietUntil - Date.now());
+    if (Date.now() < pausedUntil) throw new RetryAfter(pausedUntil - Date.now());
     try {
       await handler(c, work);
     } catch (error) {
       if (error instanceof RetryAfter) {
         console.warn(`${error.message}; holding all ${what} for ${error.ms / 1000} s`);
-        quietUntil = Date.now() + error.ms;
+        pausedUntil = Date.now() + error.ms;
       }
       throw explainMissingKey(error);
     }
@@ -89,6 +92,7 @@ export function mindingFailures(what, handler) {
 }
 
 /**
+ * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
  * @param {unknown} value
  * @returns {[content: string, options: { contentType?: "application/json" }]}
  */
@@ -107,7 +111,7 @@ export const isNothing = (value) => value === undefined || value === null || val
  *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result,
  * messages: M[] }>,
  *   output(result: Result): unknown,
- * }} framework `run` gives the whole conversation as it then stands
+ * }} framework its `run` returns the whole conversation, including the new answer
  * @param {Options<Input, Result>} options
  */
 export function serveChat(framework, options) {

@@ -6,10 +6,13 @@ export const STAND_IN_URL = "https://stand-in.invalid/v1";
 /** @param {URL} url */
 export const isStandIn = (url) => url.href === `${STAND_IN_URL}/chat/completions`;
 
-/** An adapter whose framework wants its answers in some form says so here. */
+/** An adapter replaces `answer` if its framework needs the model's answers in a particular format. */
 export const standInStyle = { answer: (/** @type {string} */ said) => `No model is connected yet. You said: ${said}` };
 
-/** @param {string} body */
+/**
+ * Answers the body of a chat completion request.
+ * @param {string} body
+ */
 export function standIn(body) {
   const { model, messages, stream } = JSON.parse(body);
   const { content } = messages.at(-1);
@@ -23,8 +26,6 @@ export function standIn(body) {
     choices: [{ index: 0, [stream ? "delta" : "message"]: message, finish_reason: "stop" }],
     usage: { prompt_tokens: 0, completion_tokens: 0, total_tokens: 0 },
   });
-  const [text, type] = stream
-    ? [`data: ${completion}\n\ndata: [DONE]\n\n`, "text/event-stream"]
-    : [completion, "application/json"];
-  return new Response(text, { headers: { "content-type": type } });
+  if (!stream) return new Response(completion, { headers: { "content-type": "application/json" } });
+  return new Response(`data: ${completion}\n\ndata: [DONE]\n\n`, { headers: { "content-type": "text/event-stream" } });
 }

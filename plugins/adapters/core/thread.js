@@ -1,5 +1,5 @@
-// A LangGraph thread in plugin state. A run has a checkpointer to itself, which
-// is filled from the state before it and stored with the message's outcome after it.
+// A LangGraph thread in plugin state. Each run of a graph has its own checkpointer, which is filled
+// from plugin state before the run, and stored with the message's outcome after the run.
 
 import { HumanMessage } from "@langchain/core/messages";
 import { emptyCheckpoint, MemorySaver } from "@langchain/langgraph";
@@ -21,7 +21,7 @@ export const dialect = {
 export class Thread {
   saver = new MemorySaver();
   /**
-   * The checkpoints that it began with.
+   * The checkpoints that the thread was opened with.
    * @type {CheckpointTuple[]}
    */
   #tuples = [];
@@ -32,6 +32,7 @@ export class Thread {
   }
 
   /**
+   * Restores a thread from what `serializePaused` or `serializeEnded` returned.
    * @param {string} id
    * @param {unknown} stored
    */
@@ -44,9 +45,10 @@ export class Thread {
       };
       await thread.saver.put(parent, checkpoint, /** @type {any} */ (metadata));
       for (const task of new Set(pendingWrites.map(([task]) => task))) {
+        const writes = pendingWrites.filter(([other]) => other === task);
         await thread.saver.putWrites(
           config,
-          pendingWrites.filter(([other]) => other === task).map(([, channel, value]) => [channel, value]),
+          writes.map(([, channel, value]) => [channel, value]),
           task,
         );
       }
@@ -55,27 +57,28 @@ export class Thread {
   }
 
   /**
-   * The messages that it began with, if it was stored as ended.
+   * The messages that the thread was opened with, if it was stored as ended.
    * @returns {BaseMessage[]}
    */
   get messages() {
     return /** @type {any} */ (this.#tuples.find(isRoot)?.checkpoint.channel_values.messages) ?? [];
   }
 
-  /** All that a paused run needs to go on. */
-  async storePaused() {
-    return this.#store(await this.#list());
+  /** Returns every checkpoint as JSON data, which a paused run needs to resume. */
+  async serializePaused() {
+    return this.#serialize(await this.#list());
   }
 
   /**
-   * What the conversation's next run begins with: the latest checkpoint, and that of each subgraph with a memory of its
-   * own.
+   * Returns what the conversation's next run begins with: the latest checkpoint, and that of each subgraph with a
+   * memory of its own.
    * @param {Record<string, unknown>} values the graph's state, since a checkpoint may hold a channel only as changes to
    *   older ones
    * @param {number} historyBytes
    */
-  async storeEnded({ messages, ...others }, historyBytes) {
-    const latest = new Map((await this.#list()).toReversed().map((tuple) => [namespaceOf(tuple), tuple]));
+  async serializeEnded({ messages, ...others }, historyBytes) {
+    const tuples = await this.#list();
+    const latest = new Map(tuples.toReversed().map((tuple) => [namespaceOf(tuple), tuple]));
     const root = latest.get("") ?? {
       config: this.config,
       checkpoint: emptyCheckpoint(),
@@ -84,21 +87,21 @@ export class Thread {
     let subgraphs = [...latest.values()].filter((tuple) => !isRoot(tuple) && !namespaceOf(tuple).includes(":"));
     let values = { ...root.checkpoint.channel_values, ...others, messages: undefined };
     if (sizeOf([values, subgraphs]) > MAX_OTHER_BYTES) {
-      console.warn(
-        `${this.config.configurable.thread_id} keeps only its messages, since the rest of its state is over ${MAX_OTHER_BYTES >> 10} KiB`,
-      );
-      [values, subgraphs] = [{ messages: undefined }, []];
+      const id = this.config.configurable.thread_id;
+      console.warn(`${id} keeps only its messages, since the rest of its state is over ${MAX_OTHER_BYTES >> 10} KiB`);
+      values = { messages: undefined };
+      subgraphs = [];
     }
     root.checkpoint.channel_values = {
       ...values,
       messages: Array.isArray(messages) ? newestThatFit(messages, dialect, historyBytes) : messages,
     };
-    return this.#store(
+    return this.#serialize(
       [root, ...subgraphs].map(({ config, checkpoint, metadata }) => ({ config, checkpoint, metadata })),
     );
   }
 
-  /** Within a namespace, the latest comes first. */
+  /** Lists the checkpoints. Within a namespace, the latest comes first. */
   async #list() {
     const tuples = [];
     for await (const tuple of this.saver.list(this.config)) tuples.push(tuple);
@@ -106,7 +109,7 @@ export class Thread {
   }
 
   /** @param {unknown} tuples */
-  async #store(tuples) {
+  async #serialize(tuples) {
     const [, bytes] = await this.saver.serde.dumpsTyped(tuples);
     return JSON.parse(new TextDecoder().decode(bytes));
   }

@@ -64,8 +64,9 @@ const cases = {
   delta: () => serve(line(new StateSchema({ messages: MessagesDeltaValue }), approve).compile()),
   twoQuestions() {
     const graph = new StateGraph(tally);
-    for (const name of ["a", "b"])
+    for (const name of ["a", "b"]) {
       graph.addNode(name, () => ({ seen: [`${name}=${interrupt(name)}`] })).addEdge(START, name);
+    }
     serve(graph.compile(), { input: () => ({ n: 0 }), output: ({ seen }) => seen.sort().join() });
   },
   stateless: () => serve(line(tally, ({ n }) => ({ seen: [n] })).compile()),
@@ -119,12 +120,11 @@ const cases = {
       recommendation: Annotation(),
       reason: Annotation(),
     });
-    const judge = ({ price, proposal: { option } }) =>
-      option === "pause"
-        ? interrupt("Sure?")
-        : option === "mute"
-          ? {}
-          : { recommendation: "REVIEW", reason: `${option} from ${current().said.sender} at ${price}` };
+    function judge({ price, proposal: { option } }) {
+      if (option === "pause") return interrupt("Sure?");
+      if (option === "mute") return {};
+      return { recommendation: "REVIEW", reason: `${option} from ${current().said.sender} at ${price}` };
+    }
     takeSeat(line(state, judge).compile());
   },
   seatedChain: () => langchain.takeSeat(prompt(["human", "At {price}: {proposal}"])),

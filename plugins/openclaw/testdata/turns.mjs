@@ -15,10 +15,18 @@ function load(settings) {
     pluginConfig: { projectId: "p", command, dbPath, ...settings },
     config: { agents: { entries: { alice: { identity: { name: "Alice" } }, bob: {} } } },
     logger: { warn: (line) => loaded.warnings.push(line) },
-    registerTool: (make, { name }) => (loaded.tools[name] = make),
-    on: (name, handler) => (loaded.hooks[name] = handler),
-    registerService: (service) => (loaded.service = service),
-    registerCommand: (slash) => (loaded.slash = slash),
+    registerTool(make, { name }) {
+      loaded.tools[name] = make;
+    },
+    on(name, handler) {
+      loaded.hooks[name] = handler;
+    },
+    registerService(service) {
+      loaded.service = service;
+    },
+    registerCommand(slash) {
+      loaded.slash = slash;
+    },
   });
   return loaded;
 }
@@ -39,8 +47,9 @@ assert.equal(
   "MACP project: p\nChannel: general\nAgents: 2\n- Alice (alice)\n- bob (bob)\nBridge: bridge:human",
 );
 for (const agent of ["alice", "bob"]) {
-  for (const { deliveryId } of (await call(agent, "macp_poll")).deliveries)
+  for (const { deliveryId } of (await call(agent, "macp_poll")).deliveries) {
     await call(agent, "macp_ack", { deliveryId });
+  }
 }
 assert.equal(await turn("bob"), undefined);
 
@@ -64,8 +73,9 @@ assert.deepEqual((await call("alice", "macp_join_channel", { channelId: "ops" })
 assert.match(JSON.stringify(await call("bob", "macp_ext_list_locks", { claimAgentId: "alice" })), /a\.go/);
 assert.doesNotMatch(JSON.stringify(await call("bob", "macp_ext_list_locks", { claimAgentId: "bob" })), /a\.go/);
 assert.match(JSON.stringify(await call("bob", "macp_ext_dispatch_task", { title: "Sweep" })), /"priority":"P1"/);
-for (const layer of ["behavior", "context"])
+for (const layer of ["behavior", "context"]) {
   await call("bob", "macp_ext_set_memory", { key: layer, value: "v", scope: "workspace", layer });
+}
 assert.deepEqual(
   (await call("bob", "macp_ext_list_memories", { layer: "behavior" })).entries.map((entry) => entry.key),
   ["behavior"],
@@ -74,11 +84,12 @@ assert.deepEqual(
 cli("agents", "end", "bob");
 assert.ok((await call("bob", "macp_poll")).deliveries, "it joins again");
 
-for (const text of ["/login secret", "hello"])
+for (const text of ["/login secret", "hello"]) {
   await hooks.message_received(
     { content: text, senderId: "u1", timestamp: 0 },
     { channelId: "chat", conversationId: "c1" },
   );
+}
 await service.stop();
 const seen = watcher("poll")
   .deliveries.map((d) => `${d.from.agentId} ${d.type} ${d.priority} ${d.content}`)
@@ -88,7 +99,8 @@ assert.deepEqual(seen, [
   'alice lifecycle 0 {"type":"agent.online","agent":"Alice"}',
   'bob lifecycle 0 {"type":"agent.offline","agent":"bob"}',
   'bob lifecycle 0 {"type":"agent.online","agent":"bob"}',
-  'openclaw-gateway bridge 2 {"type":"human_message","platform":"chat","from":"u1","peerId":"c1","text":"hello","timestamp":"1970-01-01T00:00:00.000Z"}',
+  'openclaw-gateway bridge 2 {"type":"human_message","platform":"chat","from":"u1","peerId":"c1",' +
+    '"text":"hello","timestamp":"1970-01-01T00:00:00.000Z"}',
 ]);
 assert.deepEqual(
   watcher("list_agents").agents.map((agent) => agent.agentId),
