@@ -8,10 +8,10 @@ const svgTags = new Set(["svg", "g", "path", "circle", "rect", "line", "text", "
 const handlers = /** @type {const} */ (["onclick", "oninput", "onsubmit"]);
 
 /**
- * Shows the characters that would hide or reorder text.
+ * Escapes the characters that would hide or reorder text.
  * @param {string} text
  */
-function visible(text) {
+function escapeControls(text) {
   return text.replace(
     /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu,
     (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -25,12 +25,14 @@ function visible(text) {
 function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child === false || child == null || child === "") return [];
-  return [child instanceof Node ? child : new Text(visible(String(child)))];
+  return [child instanceof Node ? child : new Text(escapeControls(String(child)))];
 }
 
 /**
+ * Builds an element. Children that are false, null, undefined or "" are left out.
  * @param {string} selector A tag and its classes, such as "td.number". "svg:a" is SVG's link.
- * @param {Record<string, unknown>} attributes With data-key, an element is matched by that and not by its place.
+ * @param {Record<string, unknown>} attributes With data-key, `patch` matches the element by that key and not by its
+ *   position.
  * @param {Children} children
  */
 export function h(selector, attributes = {}, ...children) {
@@ -52,7 +54,7 @@ export function h(selector, attributes = {}, ...children) {
 const keyOf = (node) => `${node.nodeName} ${(node instanceof Element && node.getAttribute("data-key")) || ""}`;
 
 /**
- * Gives an element these children, and keeps those of its own that can be made the same.
+ * Gives an element these children, and reuses the existing children that have the same tag and key.
  * @param {Element} parent
  * @param {Child} children
  */
@@ -72,14 +74,12 @@ export function patch(parent, children) {
 }
 
 /**
+ * Makes an existing node look like a fresh one. A field that has the focus keeps its value.
  * @param {Node} old
  * @param {Node} fresh
  */
 function update(old, fresh) {
-  if (
-    !(old instanceof HTMLElement || old instanceof SVGElement) ||
-    !(fresh instanceof HTMLElement || fresh instanceof SVGElement)
-  ) {
+  if (!isElement(old) || !isElement(fresh)) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
@@ -90,6 +90,9 @@ function update(old, fresh) {
   patch(old, [...fresh.childNodes]);
   if (isField(old) && value !== false && old !== document.activeElement) old.value = value;
 }
+
+/** @param {Node} node */
+const isElement = (node) => node instanceof HTMLElement || node instanceof SVGElement;
 
 /** @param {unknown} node */
 export const isField = (node) =>

@@ -1,8 +1,8 @@
 export const priorities = ["info", "advisory", "steering", "interrupt"];
 
-const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const calendar = new Intl.DateTimeFormat(undefined, {
+const numberFormat = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const timeFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const dateFormat = new Intl.DateTimeFormat(undefined, {
   month: "short",
   day: "numeric",
   hour: "2-digit",
@@ -11,7 +11,7 @@ const calendar = new Intl.DateTimeFormat(undefined, {
 });
 
 /** @param {number} n */
-export const number = (n) => numbers.format(n);
+export const number = (n) => numberFormat.format(n);
 
 /**
  * @param {number} n
@@ -39,13 +39,15 @@ export function duration(ms) {
 }
 
 /**
- * Another program may have stored anything as a time.
+ * Formats a time, with its date unless it is today. Invalid text is returned as it is, since another program may have
+ * stored anything.
  * @param {string} text
  */
-export function moment(text) {
+export function timestamp(text) {
   const date = new Date(text);
   if (Number.isNaN(date.getTime())) return text;
-  return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return (isToday ? timeFormat : dateFormat).format(date);
 }
 
 /**

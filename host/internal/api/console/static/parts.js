@@ -1,7 +1,7 @@
-// What the views are made of.
+// The components that the views share.
 import { h, isField } from "./dom.js";
-import { moment } from "./format.js";
-import { change, changed, href, reload, route } from "./route.js";
+import { timestamp } from "./format.js";
+import { setParams, hrefWith, href, reload, route } from "./route.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
@@ -15,6 +15,12 @@ import { change, changed, href, reload, route } from "./route.js";
  * @typedef {(params: import("./route.js").Params, summary: Summary) => Promise<Child>} View
  */
 
+/**
+ * @template T
+ * @typedef {[heading: string, cell: (row: T) => Child, style?: string]} Column
+ */
+
+/** The colour class for each word that a badge may show. */
 const tones = new Map(
   Object.entries({
     good: ["running", "acknowledged", "done", "completed", "active"],
@@ -28,7 +34,7 @@ const tones = new Map(
 export const badge = (word) => h(`span.badge.${tones.get(word) ?? ""}`, {}, word);
 
 /** @param {string} text */
-export const time = (text) => h("time", { title: text }, moment(text));
+export const time = (text) => h("time", { title: text }, timestamp(text));
 
 /** @param {string | null} id */
 export const agentLink = (id) => id && h("a", { href: href("messages", { agent: id }) }, id);
@@ -44,14 +50,17 @@ export const empty = (text) => h("p.empty", {}, text);
  * @param {number} limit
  * @param {string} label
  */
-export const meter = (used, limit, label) =>
-  h(`progress.${used >= 0.9 * limit ? "bad" : used >= 0.7 * limit ? "warn" : ""}`, {
-    value: used,
-    max: limit,
-    "aria-label": label,
-  });
+export function meter(used, limit, label) {
+  let tone = "";
+  if (used >= 0.9 * limit) tone = "bad";
+  else if (used >= 0.7 * limit) tone = "warn";
+  return h(`progress.${tone}`, { value: used, max: limit, "aria-label": label });
+}
 
-/** @param {[label: string, value: Child][]} pairs */
+/**
+ * A list of labelled values, without those that are empty.
+ * @param {[label: string, value: Child][]} pairs
+ */
 export const facts = (pairs) =>
   h(
     "dl.facts",
@@ -62,8 +71,9 @@ export const facts = (pairs) =>
 /**
  * @template T
  * @param {T[]} rows
- * @param {[heading: string, cell: (row: T) => Child, style?: string][]} columns
- * @param {{ key: (row: T) => string, none: Child, chosen?: string }} options
+ * @param {Column<T>[]} columns
+ * @param {{ key: (row: T) => string, none: Child, chosen?: string }} options `none` is shown if there are no rows, and
+ *   `chosen` is the key of the row to highlight
  */
 export function table(rows, columns, { key, none, chosen }) {
   if (rows.length === 0) return empty(none);
@@ -72,22 +82,19 @@ export function table(rows, columns, { key, none, chosen }) {
     {},
     columns.map(([heading, , style = ""]) => h(`th.${style}`, { scope: "col" }, heading)),
   );
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      { "data-key": key(row), "aria-current": key(row) === chosen && "true" },
-      columns.map(([, cell, style = ""]) => h(`td.${style}`, {}, cell(row))),
-    ),
-  );
+  const body = rows.map((row) => {
+    const cells = columns.map(([, cell, style = ""]) => h(`td.${style}`, {}, cell(row)));
+    return h("tr", { "data-key": key(row), "aria-current": key(row) === chosen && "true" }, cells);
+  });
   return h("div.card.rows", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
 
 /**
- * A link that opens a row beside its table.
+ * A link that opens a row's panel beside its table.
  * @param {string} id
  * @param {Child} text
  */
-export const opener = (id, text) => h("a.opener", { href: changed({ id }) }, text);
+export const opener = (id, text) => h("a.opener", { href: hrefWith({ id }) }, text);
 
 /**
  * @param {Child} list
@@ -101,7 +108,7 @@ export const split = (list, detail, style = "") => h(`div.split.${style}`, {}, h
  * @param {Child[]} content
  */
 export function panel(title, ...content) {
-  const close = h("a.close", { href: changed({ id: "" }), "aria-label": "Close" }, "×");
+  const close = h("a.close", { href: hrefWith({ id: "" }), "aria-label": "Close" }, "×");
   return h(
     "aside.card.panel",
     { "aria-label": title, tabindex: -1, "data-key": route().params.id },
@@ -110,11 +117,16 @@ export function panel(title, ...content) {
   );
 }
 
-/** @param {string} name */
-const setsParam = (name) => (/** @type {Event} */ event) =>
-  isField(event.target) && change({ [name]: event.target.value, through: "" });
+/**
+ * Returns a handler that copies a field's value to a route parameter, and goes back to the newest rows.
+ * @param {string} name
+ */
+const setsParam = (name) => (/** @type {Event} */ event) => {
+  if (isField(event.target)) setParams({ [name]: event.target.value, through: "" });
+};
 
 /**
+ * A search box that sets a route parameter.
  * @param {string} name
  * @param {string} label
  */
@@ -128,18 +140,17 @@ export const search = (name, label) =>
   });
 
 /**
- * The first option is the default.
+ * A drop-down that sets a route parameter. The first option is the default.
  * @param {string} name
  * @param {string} label
  * @param {(string | [value: string, text: string])[]} options
  */
 export function choice(name, label, options) {
-  const pairs = options.map((option, i) => (typeof option === "string" ? [i > 0 ? option : "", option] : option));
-  return h(
-    "select",
-    { "aria-label": label, oninput: setsParam(name) },
-    pairs.map(([value, text]) => h("option", { value, selected: value === route().params[name] }, text)),
-  );
+  const elements = options.map((option, i) => {
+    const [value, text] = typeof option === "string" ? [i > 0 ? option : "", option] : option;
+    return h("option", { value, selected: value === route().params[name] }, text);
+  });
+  return h("select", { "aria-label": label, oninput: setsParam(name) }, elements);
 }
 
 /** @param {Child[]} children */
@@ -164,19 +175,23 @@ export function toast(text, failed = false) {
   toastTimer = setTimeout(() => box?.replaceChildren(), failed ? 15_000 : 4000);
 }
 
-/** @type {WeakSet<EventTarget>} */
+/**
+ * The buttons whose action is still running.
+ * @type {WeakSet<EventTarget>}
+ */
 const pressed = new WeakSet();
 
 /**
  * A button that changes the host.
  * @param {string} label
  * @param {() => Promise<unknown>} act
- * @param {string} done
- * @param {string} [question]
+ * @param {string} done the toast to show on success
+ * @param {string} [question] asks for confirmation first
  */
 export function action(label, act, done, question) {
   async function onclick(/** @type {Event} */ { currentTarget: button }) {
-    if (!button || pressed.has(button) || (question && !confirm(question))) return;
+    if (!button || pressed.has(button)) return;
+    if (question && !confirm(question)) return;
     pressed.add(button);
     toast(`${label}…`);
     await act().then(

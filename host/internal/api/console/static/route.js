@@ -15,22 +15,22 @@ export function route() {
 export const href = (name, params = {}) => `#/${name}${query(params)}`;
 
 /**
- * A link to this view with other values.
+ * Returns the address of the current view with some parameters replaced.
  * @param {Params} changes
  */
-export function changed(changes) {
+export function hrefWith(changes) {
   const { name, params } = route();
   return href(name, { ...params, ...changes });
 }
 
-/** Has the view loaded again, even while it is paused. */
+/** Loads the view again, even during a pause. */
 export const reload = () => dispatchEvent(new Event("hashchange"));
 
 /**
- * Unlike a link, it leaves no step in the history.
+ * Replaces some parameters of the current view. Unlike a link, it adds no entry to the browser's history.
  * @param {Params} changes
  */
-export function change(changes) {
-  history.replaceState(null, "", changed(changes));
+export function setParams(changes) {
+  history.replaceState(null, "", hrefWith(changes));
   reload();
 }

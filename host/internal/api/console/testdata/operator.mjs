@@ -7,19 +7,20 @@ const [chromium, link, screenshots] = process.argv.slice(2);
 const { origin } = new URL(link);
 const { browser, page } = await openPage(chromium);
 
-const mishaps = [];
+const problems = [];
 let expectedDialog = false;
-page.on("pageerror", (error) => mishaps.push(error.message));
-page.on(
-  "console",
-  (line) => line.type() === "error" && !/status of 40[14]/.test(line.text()) && mishaps.push(line.text()),
-);
-page.on(
-  "request",
-  (request) =>
-    (new URL(request.url()).origin !== origin || request.url().endsWith("/planted")) && mishaps.push(request.url()),
-);
-page.on("dialog", (dialog) => (expectedDialog ? dialog.accept() : mishaps.push(dialog.message()) && dialog.dismiss()));
+page.on("pageerror", (error) => problems.push(error.message));
+page.on("console", (line) => {
+  if (line.type() === "error" && !/status of 40[14]/.test(line.text())) problems.push(line.text());
+});
+page.on("request", (request) => {
+  if (new URL(request.url()).origin !== origin || request.url().endsWith("/planted")) problems.push(request.url());
+});
+page.on("dialog", (dialog) => {
+  if (expectedDialog) return dialog.accept();
+  problems.push(dialog.message());
+  return dialog.dismiss();
+});
 
 const row = (...texts) => texts.reduce((rows, hasText) => rows.filter({ hasText }), page.locator("tbody tr")).first();
 const panel = page.locator("aside");
@@ -29,7 +30,7 @@ async function go(key, title) {
   await page.keyboard.press(key);
   await page.getByRole("heading", { name: title, level: 1 }).waitFor();
 }
-async function shoot(name) {
+async function screenshot(name) {
   for (const colorScheme of screenshots ? ["dark", "light"] : []) {
     await page.emulateMedia({ colorScheme });
     await page.screenshot({ path: join(screenshots, `${name}-${colorScheme}.png`) });
@@ -55,15 +56,15 @@ const op = (agent, name, body = {}) => post(agent, `/v1/ops/${name}`, body);
 // What the demo did
 await op("claude-1", "register");
 await row("claude-1", "client").waitFor();
-await shoot("agents");
+await screenshot("agents");
 await go("2", "Graph");
 await page.locator("svg a", { hasText: "#review" }).waitFor();
 await row("secrets", "tally").waitFor();
-await shoot("graph");
+await screenshot("graph");
 await go("3", "Messages");
 await row("secrets", "interrupt").locator("a.opener").click();
 await sees("Acknowledged", panel.locator(".steps"));
-await shoot("messages");
+await screenshot("messages");
 await page.keyboard.press("Escape");
 await panel.waitFor({ state: "detached" });
 
@@ -75,7 +76,7 @@ await page.keyboard.type("int");
 await page.keyboard.press("Tab");
 await page.keyboard.press("Tab");
 await page.keyboard.type("Stop: the guide has a key in it.");
-await shoot("send");
+await screenshot("send");
 await page.keyboard.press("Control+Enter");
 await sees(/no agent "nobody"/, page.getByRole("alert"));
 await page.getByLabel("To", { exact: true }).fill("claude-1");
@@ -116,8 +117,9 @@ await page.getByLabel("To", { exact: true }).fill("ops");
 await page.keyboard.press("Enter");
 await page.locator("dialog").waitFor({ state: "detached" });
 await row("#ops", "To all").waitFor();
-for (const channelId of ["ops", "demo"])
+for (const channelId of ["ops", "demo"]) {
   assert.ok(!(await op("claude-1", "join_channel", { channelId })).peerAgentIds.includes("operator"));
+}
 
 await page.keyboard.press("/");
 await page.keyboard.type("FOOLING", { delay: 20 });
@@ -130,7 +132,7 @@ await go("7", "Dead letters");
 const letter = await row("rogue", "time limit").getAttribute("data-key");
 await row("rogue").locator("a.opener").click();
 await sees("Became a dead letter", panel);
-await shoot("dead-letters");
+await screenshot("dead-letters");
 await press("Retry", row("rogue"));
 await sees("Retried or dropped by the operator", panel);
 await page.locator(`tbody tr:not([data-key="${letter}"])`, { hasText: "time limit" }).waitFor();
@@ -144,7 +146,7 @@ await row("rogue").locator("a.opener").click();
 await sees(/join_channel/, panel.locator(".steps"));
 assert.ok((await panel.getByLabel("timeoutMs").getAttribute("value")) >= 1500);
 await sees("dead letter", panel.locator(".log"));
-await shoot("plugins");
+await screenshot("plugins");
 await row("dealer").locator("a.opener").click();
 await sees(/May read and write the channels/, panel);
 await press("Disable");
@@ -154,7 +156,7 @@ await row("dealer", "running").waitFor();
 await press("Reload");
 await sees("Reloaded dealer.", page.getByRole("status"));
 
-// The workspace and a run, first with tame text and then with markup in every field
+// The workspace and a run, first with plain text and then with markup in every field
 async function fill(agent, text) {
   await op(agent, "register", { name: text, role: text });
   const { goal } = await op(agent, "create_goal", { type: "mission", title: text, description: text });
@@ -179,8 +181,8 @@ async function fill(agent, text) {
     await page.getByRole("link", { name: part, exact: true }).click();
     await page.locator(".tabs [aria-current]", { hasText: part }).waitFor();
     await row(text).waitFor();
-    await shoot(`${agent === "claude-1" ? "" : "markup-"}${part.toLowerCase()}`);
-    await isInert();
+    await screenshot(`${agent === "claude-1" ? "" : "markup-"}${part.toLowerCase()}`);
+    await assertNoMarkupRan();
   }
   await go("6", "Runs");
   await page.locator(`tr[data-key="${runId}"] a.opener`).click();
@@ -191,15 +193,15 @@ async function fill(agent, text) {
     payload: { proposal_id: "p", vote: "APPROVE", reason: text },
   });
   await panel.locator(".timeline circle").nth(1).waitFor();
-  await isInert();
+  await assertNoMarkupRan();
 }
-async function isInert() {
+async function assertNoMarkupRan() {
   assert.equal(await page.locator("main :is(script, img), dialog :is(script, img)").count(), 0);
   assert.equal(await page.evaluate(() => globalThis.planted), undefined);
 }
 
 await fill("claude-1", "Fix the links in the guide");
-await shoot("runs");
+await screenshot("runs");
 expectedDialog = true;
 await press("Cancel the run");
 await row("cancelled").waitFor();
@@ -219,11 +221,11 @@ await op(markup, "send_channel", {
 await go("3", "Messages");
 await row(markup).locator("a.opener").click();
 assert.equal(await panel.locator("pre").innerText(), `${markup}\\u202e\\u001b[2J`);
-await shoot("markup");
-await isInert();
+await screenshot("markup");
+await assertNoMarkupRan();
 await press("Reply");
 assert.equal(await page.getByLabel("To", { exact: true }).inputValue(), markup);
-await isInert();
+await assertNoMarkupRan();
 await page.keyboard.press("Escape");
 for (const [shortcut, title] of [
   ["1", "Agents"],
@@ -231,17 +233,17 @@ for (const [shortcut, title] of [
 ]) {
   await go(shortcut, title);
   await row(markup).waitFor();
-  await isInert();
+  await assertNoMarkupRan();
 }
 
 // A link works once.
 await press("Sign out");
 await page.getByRole("heading", { name: "Sign in" }).waitFor();
-await shoot("sign-in");
+await screenshot("sign-in");
 const refusal = page.waitForResponse("**/api/sessions");
 await page.goto(link);
 assert.equal((await refusal).status(), 401);
 
 await browser.close();
-assert.deepEqual(mishaps, []);
+assert.deepEqual(problems, []);
 console.log("all well");

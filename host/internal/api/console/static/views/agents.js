@@ -19,16 +19,47 @@ import { href } from "../route.js";
  * @property {number} deadLetters
  */
 
-const shown = 200;
+const maxRows = 200;
 
 /**
- * In coarse steps, so that rows do not jump about.
- * @param {Agent} a
+ * Ranks how much attention an agent needs. The steps are coarse, so that rows do not jump about.
+ * @param {Agent} agent
  */
-const need = (a) =>
-  (a.deadLetters > 0 ? 2 : 0) +
-  (a.pendingDeliveries >= a.maxPendingMessages / 2 ? 4 : 0) +
-  ((a.oldestPendingMs ?? 0) > 10_000 ? 1 : 0);
+function urgency(agent) {
+  let score = 0;
+  if (agent.pendingDeliveries >= agent.maxPendingMessages / 2) score += 4;
+  if (agent.deadLetters > 0) score += 2;
+  if ((agent.oldestPendingMs ?? 0) > 10_000) score += 1;
+  return score;
+}
+
+/** @type {import("../parts.js").Column<Agent>[]} */
+const columns = [
+  ["Agent", (a) => [agentLink(a.agentId), a.name !== a.agentId && h("span.muted", {}, ` ${a.name}`)]],
+  ["Kind", kindCell],
+  ["Role", (a) => a.role],
+  ["Channels", (a) => a.channels.slice(0, 20).map((id) => [channelLink(id), " "]), "wide"],
+  ["Queue", queueCell, "number"],
+  ["Oldest", (a) => a.oldestPendingMs && duration(a.oldestPendingMs), "number"],
+  ["Dead", deadLettersCell, "number"],
+  ["", (a) => a.active && h("button.quiet", { onclick: () => compose({ to: a.agentId }) }, "Send")],
+];
+
+/** @param {Agent} agent */
+function kindCell({ agentId, plugin, active }) {
+  const kind = plugin ? h("a", { href: href("plugins", { id: agentId }) }, "plugin") : "client";
+  return [kind, !active && [" ", badge("ended")]];
+}
+
+/** @param {Agent} agent */
+function queueCell({ pendingDeliveries: pending, maxPendingMessages: limit }) {
+  return [`${number(pending)} / ${number(limit)} `, meter(pending, limit, "Queue")];
+}
+
+/** @param {Agent} agent */
+function deadLettersCell({ agentId, deadLetters }) {
+  return deadLetters > 0 && h("a.badge.bad", { href: href("dead-letters", { agent: agentId }) }, number(deadLetters));
+}
 
 /** @type {import("../parts.js").View} */
 export async function agents({ text, show }, summary) {
@@ -37,7 +68,7 @@ export async function agents({ text, show }, summary) {
   const active = all.filter((a) => a.active);
   const found = (show ? all : active)
     .filter((a) => matches(text, a.agentId, a.name, a.role, ...a.channels))
-    .sort((a, b) => need(b) - need(a));
+    .sort((a, b) => urgency(b) - urgency(a));
   const tiles = Object.entries({
     "Active agents": active.length,
     "Of them plugins": active.filter((a) => a.plugin).length,
@@ -53,40 +84,11 @@ export async function agents({ text, show }, summary) {
     toolbar(
       search("text", "Id, role or channel"),
       choice("show", "Sessions", ["Active", ["all", "Also ended"]]),
-      found.length > shown && h("span.muted", {}, `${shown} of ${number(found.length)}, those in trouble first`),
+      found.length > maxRows && h("span.muted", {}, `${maxRows} of ${number(found.length)}, those in trouble first`),
     ),
-    table(
-      found.slice(0, shown),
-      [
-        ["Agent", (a) => [agentLink(a.agentId), a.name !== a.agentId && h("span.muted", {}, ` ${a.name}`)]],
-        [
-          "Kind",
-          (a) => [
-            a.plugin ? h("a", { href: href("plugins", { id: a.agentId }) }, "plugin") : "client",
-            !a.active && [" ", badge("ended")],
-          ],
-        ],
-        ["Role", (a) => a.role],
-        ["Channels", (a) => a.channels.slice(0, 20).map((id) => [channelLink(id), " "]), "wide"],
-        [
-          "Queue",
-          (a) => [
-            `${number(a.pendingDeliveries)} / ${number(a.maxPendingMessages)} `,
-            meter(a.pendingDeliveries, a.maxPendingMessages, "Queue"),
-          ],
-          "number",
-        ],
-        ["Oldest", (a) => a.oldestPendingMs && duration(a.oldestPendingMs), "number"],
-        [
-          "Dead",
-          (a) =>
-            a.deadLetters > 0 &&
-            h("a.badge.bad", { href: href("dead-letters", { agent: a.agentId }) }, number(a.deadLetters)),
-          "number",
-        ],
-        ["", (a) => a.active && h("button.quiet", { onclick: () => compose({ to: a.agentId }) }, "Send")],
-      ],
-      { key: (a) => a.agentId, none: all.length > 0 ? "No agent matches." : "No agent has joined yet." },
-    ),
+    table(found.slice(0, maxRows), columns, {
+      key: (a) => a.agentId,
+      none: all.length > 0 ? "No agent matches." : "No agent has joined yet.",
+    }),
   ];
 }

@@ -1,4 +1,4 @@
-// One delivery, beside the stream or the dead letters.
+// The panel that shows one delivery, beside the stream or the dead letters.
 import { get, orMissing, request } from "../api.js";
 import { compose } from "../compose.js";
 import { h } from "../dom.js";
@@ -14,7 +14,7 @@ import { action, agentLink, badge, channelLink, empty, facts, opener, panel, tim
  * @property {boolean} deadLetter
  */
 
-const steps = new Map(
+const stepLabels = new Map(
   Object.entries({
     queued: "Queued",
     received: "Handed to its recipient",
@@ -42,13 +42,29 @@ export function deadLetterActions(id) {
   ];
 }
 
+/**
+ * @param {Detail["history"][number]} step
+ * @param {number} sentAt
+ */
+function historyItem({ at, what, detail }, sentAt) {
+  const elapsed = duration(Math.max(0, Date.parse(at) - sentAt));
+  return h(
+    "li",
+    {},
+    h("span.muted", { title: at }, `+${elapsed}`),
+    h("span", {}, stepLabels.get(what) ?? what, h("small", {}, detail)),
+  );
+}
+
 /** @param {string} id */
 export async function delivery(id) {
   /** @type {Detail | null} */
   const detail = await get("api/delivery", { id }).catch(orMissing);
   if (!detail) return panel("Delivery", empty("It is not in the database. Retention may have removed it."));
   const { delivery: d, history, copies, copyCount } = detail;
-  const [size, sent] = [d.context.payloadByteSize, Date.parse(d.timestamp)];
+  const size = d.context.payloadByteSize;
+  const historyItems = history.map((step) => historyItem(step, Date.parse(d.timestamp)));
+  const copyItems = copies.map((copy) => h("li", {}, opener(copy.deliveryId, copy.to), badge(copy.state)));
   return panel(
     "Delivery",
     facts([
@@ -74,25 +90,7 @@ export async function delivery(id) {
       detail.deadLetter && deadLetterActions(id),
     ),
     h("h3", {}, "History"),
-    h(
-      "ol.steps",
-      {},
-      history.map((step) =>
-        h(
-          "li",
-          {},
-          h("span.muted", { title: step.at }, `+${duration(Math.max(0, Date.parse(step.at) - sent))}`),
-          h("span", {}, steps.get(step.what) ?? step.what, h("small", {}, step.detail)),
-        ),
-      ),
-    ),
-    copyCount > 1 && [
-      h("h3", {}, count(copyCount, "copy", "copies")),
-      h(
-        "ul.copies",
-        {},
-        copies.map((copy) => h("li", {}, opener(copy.deliveryId, copy.to), badge(copy.state))),
-      ),
-    ],
+    h("ol.steps", {}, historyItems),
+    copyCount > 1 && [h("h3", {}, count(copyCount, "copy", "copies")), h("ul.copies", {}, copyItems)],
   );
 }

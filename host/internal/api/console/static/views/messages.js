@@ -2,7 +2,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count, priorities } from "../format.js";
 import { agentLink, badge, channelLink, choice, opener, search, split, table, time, toolbar } from "../parts.js";
-import { changed } from "../route.js";
+import { hrefWith } from "../route.js";
 import { delivery } from "./delivery.js";
 
 /**
@@ -10,22 +10,44 @@ import { delivery } from "./delivery.js";
  *   string, state: string, preview: string }} Row
  */
 
+/** @type {import("../parts.js").Column<Row>[]} */
+const columns = [
+  ["Time", (row) => time(row.at)],
+  ["From", (row) => agentLink(row.from)],
+  ["To", (row) => [row.channelId && [channelLink(row.channelId), " "], agentLink(row.to)]],
+  ["Message", messageCell, "wide"],
+  ["State", (row) => badge(row.state)],
+];
+
+/** @param {Row} row */
+function messageCell({ deliveryId, priority, type, preview }) {
+  return opener(deliveryId, [
+    priority > 1 && [badge(priorities[priority]), " "],
+    h("span.type", {}, type),
+    " ",
+    preview,
+  ]);
+}
+
 let newestShown = 0;
 
 /** @type {import("../parts.js").View} */
 export async function messages({ id, through, ...filters }, { position }) {
-  // On a busy bus, a row would be gone before it could be chosen.
-  const held =
-    !through &&
-    newestShown > 0 &&
-    position - newestShown > 10 &&
-    document.querySelector(".list tbody:hover, .list tbody :focus-visible") !== null;
+  // Hold the list still while the operator points at it. On a busy bus, a row would be gone before it could be chosen.
+  const choosing = document.querySelector(".list tbody:hover, .list tbody :focus-visible") !== null;
+  const held = choosing && !through && newestShown > 0 && position - newestShown > 10;
   if (!held) newestShown = position;
   /** @type {[{ rows: Row[], older: number }, import("../dom.js").Child]} */
   const [{ rows, older }, detail] = await Promise.all([
     get("api/messages", { ...filters, through: through ?? newestShown }),
     id && delivery(id),
   ]);
+  const none = older > 0 ? "None in this stretch. Older ones may match." : "No delivery matches.";
+  const list = table(rows, columns, { key: (row) => row.deliveryId, chosen: id, none });
+  const paging = toolbar(
+    through && h("a.button", { href: hrefWith({ through: "" }) }, "Newest"),
+    older > 0 && h("a.button", { href: hrefWith({ through: String(older) }) }, "Older"),
+  );
   return [
     toolbar(
       search("text", "Content or type"),
@@ -40,39 +62,6 @@ export async function messages({ id, through, ...filters }, { position }) {
       choice("state", "State", ["Any state", "queued", "surfaced", "acknowledged", "expired", "dropped"]),
       held && h("span.muted", {}, `Held while you choose: ${count(position - newestShown, "newer", "newer")}`),
     ),
-    split(
-      [
-        table(
-          rows,
-          [
-            ["Time", (r) => time(r.at)],
-            ["From", (r) => agentLink(r.from)],
-            ["To", (r) => [r.channelId && [channelLink(r.channelId), " "], agentLink(r.to)]],
-            [
-              "Message",
-              (r) =>
-                opener(r.deliveryId, [
-                  r.priority > 1 && [badge(priorities[r.priority]), " "],
-                  h("span.type", {}, r.type),
-                  " ",
-                  r.preview,
-                ]),
-              "wide",
-            ],
-            ["State", (r) => badge(r.state)],
-          ],
-          {
-            key: (r) => r.deliveryId,
-            chosen: id,
-            none: older > 0 ? "None in this stretch. Older ones may match." : "No delivery matches.",
-          },
-        ),
-        toolbar(
-          through && h("a.button", { href: changed({ through: "" }) }, "Newest"),
-          older > 0 && h("a.button", { href: changed({ through: String(older) }) }, "Older"),
-        ),
-      ],
-      detail,
-    ),
+    split([list, paging], detail),
   ];
 }

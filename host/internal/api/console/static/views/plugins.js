@@ -34,14 +34,16 @@ import {
  */
 /**
  * @typedef {{ may: string[], calls: number, failures: number, gauges: { key: string, used: number, limit: number }[] }}
- *   Terms
+ *   Usage
  */
-/** @typedef {{ kind: string, op?: string, subject?: string, outcome: string, count: number, lastAt: string }} Entry */
-/** @typedef {{ cursor: number, at: string, level: string, text: string }} Line */
+/**
+ * @typedef {{ kind: string, op?: string, subject?: string, outcome: string, count: number, lastAt: string }} AuditEntry
+ */
+/** @typedef {{ cursor: number, at: string, level: string, text: string }} LogLine */
 
-const shown = 200;
+const maxRows = 200;
 
-const gauges = new Map(
+const gaugeLabels = new Map(
   Object.entries({
     memoryMB: "Memory, MB",
     cpuMs: "Peak CPU, ms",
@@ -65,127 +67,119 @@ function controls({ entry, state }) {
   ];
 }
 
+/** @param {string[]} grants */
+function grantList(grants) {
+  if (grants.length === 0) return h("p.muted", {}, "None. It may read its own mail, reply, keep state and set timers.");
+  const items = grants.map((grant) => h("li", {}, `May ${grant}`));
+  return h("ul.grants", {}, items);
+}
+
+/**
+ * A limit of 0 means that there is none.
+ * @param {Usage["gauges"][number]} gauge
+ */
+function gauge({ key, used, limit }) {
+  const usedText = number(used < 100 ? used : Math.round(used));
+  const limitText = limit > 0 ? number(limit) : "∞";
+  return h(
+    "div",
+    { title: `limits.${key}` },
+    h("span", {}, gaugeLabels.get(key)),
+    h("span.muted", {}, `${usedText} / ${limitText}`),
+    meter(used, limit || Number.MAX_SAFE_INTEGER, key),
+  );
+}
+
+/** @param {AuditEntry[]} entries */
+function auditList(entries) {
+  if (entries.length === 0) return h("p.muted", {}, "None.");
+  const items = entries.map(({ kind, op, subject, outcome, count: times, lastAt }) => {
+    const what = [badge(kind), ` ${op ?? ""} ${subject ?? ""}`, times > 1 && ` ×${number(times)}`];
+    return h("li", {}, h("span.muted", {}, time(lastAt)), h("span", {}, what, h("small", {}, outcome)));
+  });
+  return h("ol.steps", {}, items);
+}
+
+/** @param {LogLine[]} lines */
+function logView(lines) {
+  if (lines.length === 0) return h("p.muted", {}, "Nothing yet.");
+  const rows = lines.map(({ cursor, at, level, text }) =>
+    h("div", { "data-key": cursor }, h("span.muted", {}, time(at), ` ${level} `), clip(text, 1000)),
+  );
+  return h("pre.log", { tabindex: 0 }, rows);
+}
+
 /** @param {Plugin} p */
 async function detail(p) {
   const id = encodeURIComponent(p.agentId);
-  const record = (/** @type {string} */ kind) => get(`../v1/agents/${id}/audit`, { kind, limit: 20 }).catch(orMissing);
-  /** @type {[Terms | null, { lines: Line[] } | null, ...({ entries: Entry[] } | null)[]]} */
-  const [terms, log, ...records] = await Promise.all([
+  const audit = (/** @type {string} */ kind) => get(`../v1/agents/${id}/audit`, { kind, limit: 20 }).catch(orMissing);
+  /** @type {[Usage | null, { lines: LogLine[] } | null, ...({ entries: AuditEntry[] } | null)[]]} */
+  const [usage, log, ...audits] = await Promise.all([
     get("api/plugin", { id: p.agentId }).catch(orMissing),
     get(`../v1/plugins/${id}/logs`).catch(orMissing),
-    record("refusal"),
-    record("limit"),
-    record("failure"),
+    audit("refusal"),
+    audit("limit"),
+    audit("failure"),
   ]);
-  const entries = records.flatMap((r) => r?.entries ?? []).sort((a, b) => b.lastAt.localeCompare(a.lastAt));
-  const lines = log?.lines.slice(-100).reverse() ?? [];
+  const entries = audits.flatMap((page) => page?.entries ?? []).sort((a, b) => b.lastAt.localeCompare(a.lastAt));
   return panel(
     p.agentId,
     facts([
       ["State", [badge(p.state), " ", p.reason]],
       ["To fix it", p.fix],
-      ["Calls", terms && `${number(terms.calls)} since it was loaded, ${count(terms.failures, "failure")}`],
+      ["Calls", usage && `${number(usage.calls)} since it was loaded, ${count(usage.failures, "failure")}`],
       ["File", h("code", { title: p.digest }, p.path)],
       ["Mail", agentLink(p.agentId)],
     ]),
     toolbar(controls(p)),
     h("h3", {}, "Grants"),
-    terms?.may.length
-      ? h(
-          "ul.grants",
-          {},
-          terms.may.map((grant) => h("li", {}, `May ${grant}`)),
-        )
-      : h("p.muted", {}, "None. It may read its own mail, reply, keep state and set timers."),
+    grantList(usage?.may ?? []),
     h("h3", {}, "Usage against limits"),
-    h(
-      "div.gauges",
-      {},
-      terms?.gauges.map(({ key, used, limit }) =>
-        h(
-          "div",
-          { title: `limits.${key}` },
-          h("span", {}, gauges.get(key)),
-          h("span.muted", {}, `${number(used < 100 ? used : Math.round(used))} / ${limit > 0 ? number(limit) : "∞"}`),
-          meter(used, limit || Number.MAX_SAFE_INTEGER, key),
-        ),
-      ),
-    ),
+    h("div.gauges", {}, usage?.gauges.map(gauge)),
     h("h3", {}, "Refusals, limits and failures"),
-    entries.length === 0
-      ? h("p.muted", {}, "None.")
-      : h(
-          "ol.steps",
-          {},
-          entries.map((e) =>
-            h(
-              "li",
-              {},
-              h("span.muted", {}, time(e.lastAt)),
-              h(
-                "span",
-                {},
-                badge(e.kind),
-                ` ${e.op ?? ""} ${e.subject ?? ""}`,
-                e.count > 1 && ` ×${number(e.count)}`,
-                h("small", {}, e.outcome),
-              ),
-            ),
-          ),
-        ),
+    auditList(entries),
     h("h3", {}, "Log, the newest first"),
-    lines.length === 0
-      ? h("p.muted", {}, "Nothing yet.")
-      : h(
-          "pre.log",
-          { tabindex: 0 },
-          lines.map((line) =>
-            h(
-              "div",
-              { "data-key": line.cursor },
-              h("span.muted", {}, time(line.at), ` ${line.level} `),
-              clip(line.text, 1000),
-            ),
-          ),
-        ),
+    logView(log?.lines.slice(-100).reverse() ?? []),
   );
 }
+
+/** @param {Plugin} p */
+function activity({ reason, busyMs, resident }) {
+  if (reason !== undefined) return reason;
+  if (busyMs) return `In a call for ${duration(busyMs)}`;
+  return resident ? "Idle" : "Idle, with no instance";
+}
+
+/** @param {Plugin} p */
+const isHealthy = ({ state }) => state === "running" || state === "standby";
+
+/** @type {import("../parts.js").Column<Plugin>[]} */
+const columns = [
+  ["Agent", (p) => opener(p.agentId, p.agentId), "named"],
+  ["Plugin", (p) => `${p.plugin} ${p.version ?? ""}`],
+  ["State", (p) => badge(p.state)],
+  ["Now", (p) => h("span.muted", {}, activity(p)), "wide"],
+];
 
 /** @type {import("../parts.js").View} */
 export async function plugins({ id, text }) {
   /** @type {Plugin[]} */
   const all = (await get("../v1/plugins")).plugins;
-  const well = (/** @type {Plugin} */ p) => Number(p.state === "running" || p.state === "standby");
+
   const found = all.filter((p) => matches(text, p.agentId, p.plugin, p.state));
-  if (found.length > shown) found.sort((a, b) => well(a) - well(b));
+  if (found.length > maxRows) found.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b)));
   const chosen = all.find((p) => p.agentId === id);
-  const doing = (/** @type {Plugin} */ p) =>
-    p.reason ?? (p.busyMs ? `In a call for ${duration(p.busyMs)}` : p.resident ? "Idle" : "Idle, with no instance");
+  const none =
+    all.length > 0
+      ? "No plugin matches."
+      : ["No plugin is loaded. ", h("code", {}, "macp-host plugins list"), " shows those on offer."];
+  const list = table(found.slice(0, maxRows), columns, { key: (p) => p.agentId, chosen: id, none });
+  const side = id && (chosen ? await detail(chosen) : panel(id, empty("This host has not loaded it.")));
   return [
     toolbar(
       search("text", "Id, plugin or state"),
-      found.length > shown && h("span.muted", {}, `${shown} of ${number(found.length)}, those in trouble first`),
+      found.length > maxRows && h("span.muted", {}, `${maxRows} of ${number(found.length)}, those in trouble first`),
     ),
-    split(
-      table(
-        found.slice(0, shown),
-        [
-          ["Agent", (p) => opener(p.agentId, p.agentId), "named"],
-          ["Plugin", (p) => `${p.plugin} ${p.version ?? ""}`],
-          ["State", (p) => badge(p.state)],
-          ["Now", (p) => h("span.muted", {}, doing(p)), "wide"],
-        ],
-        {
-          key: (p) => p.agentId,
-          chosen: id,
-          none:
-            all.length > 0
-              ? "No plugin matches."
-              : ["No plugin is loaded. ", h("code", {}, "macp-host plugins list"), " shows those on offer."],
-        },
-      ),
-      id && (chosen ? await detail(chosen) : panel(id, empty("This host has not loaded it."))),
-      "even",
-    ),
+    split(list, side, "even"),
   ];
 }

@@ -16,12 +16,13 @@ import { action, badge, choice, empty, facts, opener, panel, split, table, time,
  * @property {string} endedAt
  */
 /** @typedef {{ seq: number, ts: string, type: string, data: Record<string, any> }} RunEvent */
-/** @typedef {{ seq: number, ms: number, who: string, what: string, text: string, tone: string }} Turn */
+/** @typedef {{ seq: number, ms: number, who: string, what: string, text: string, tone: string }} Step */
 
-const [maxEvents, maxLanes] = [3000, 40];
+const maxEvents = 3000;
+const maxLanes = 40;
 
 /**
- * A log only grows, so that of the open run is kept.
+ * The events of the open run that have been fetched. A run's log only grows, so they stay valid.
  * @type {{ id: string, events: RunEvent[] }}
  */
 let log = { id: "", events: [] };
@@ -31,25 +32,27 @@ async function eventsOf({ id, lastSeq }) {
   const events = log.id === id ? log.events : [];
   const afterSeq = events.at(-1)?.seq ?? 0;
   if (afterSeq >= lastSeq || events.length >= maxEvents) return events;
-  log = { id, events: [...events, ...(await get(`../runs/${id}/events`, { afterSeq, limit: 500 }))] };
+  const page = await get(`../runs/${id}/events`, { afterSeq, limit: 500 });
+  log = { id, events: [...events, ...page] };
   return log.events;
 }
 
-/** @param {Record<string, unknown>} payload */
-function gist(payload) {
+/**
+ * Describes a payload in one line, without its ids and versions.
+ * @param {Record<string, unknown>} payload
+ */
+function summarize(payload) {
   const fields = Object.entries(payload).filter(([key, value]) => value !== "" && !/(id|version)$/i.test(key));
-  return clip(
-    fields.map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).join(" · "),
-    600,
-  );
+  const texts = fields.map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+  return clip(texts.join(" · "), 600);
 }
 
 /**
  * @param {Run} run
  * @param {RunEvent[]} events
- * @returns {Turn[]}
+ * @returns {Step[]}
  */
-function turnsOf(run, events) {
+function stepsOf(run, events) {
   return events.flatMap(({ seq, ts, type, data }) => {
     const at = { seq, ms: Date.parse(ts) - Date.parse(run.createdAt) };
     if (type === "worker.failed") return { ...at, who: data.participantId, what: "Failed", text: "", tone: "bad" };
@@ -58,51 +61,55 @@ function turnsOf(run, events) {
       ...at,
       who: data.sender,
       what: data.messageType,
-      text: gist(data.payload ?? {}),
+      text: summarize(data.payload ?? {}),
       tone: data.messageType === "Commitment" ? "good" : "",
     };
   });
 }
 
 /** @param {Run} run */
-const lasted = (run) => Math.max(1, (run.endedAt ? Date.parse(run.endedAt) : Date.now()) - Date.parse(run.createdAt));
+function elapsedMs(run) {
+  const end = run.endedAt ? Date.parse(run.endedAt) : Date.now();
+  return Math.max(1, end - Date.parse(run.createdAt));
+}
 
 /**
- * A lane for each participant, and time to the right.
+ * Draws a lane for each participant, with time running to the right.
  * @param {Run} run
- * @param {Turn[]} turns
+ * @param {Step[]} steps
  */
-function timeline(run, turns) {
+function timeline(run, steps) {
   const lanes = run.participants.slice(0, maxLanes);
-  const span = Math.max(lasted(run), turns.at(-1)?.ms ?? 0);
-  const [x, y] = [
-    (/** @type {number} */ ms) => 130 + (440 * ms) / span,
-    (/** @type {number} */ lane) => 18 + 30 * lane,
-  ];
+  const span = Math.max(elapsedMs(run), steps.at(-1)?.ms ?? 0);
+  const x = (/** @type {number} */ ms) => 130 + (440 * ms) / span;
+  const y = (/** @type {number} */ lane) => 18 + 30 * lane;
+  const lines = lanes.map((id, i) =>
+    h(
+      "g",
+      {},
+      h("text", { x: 0, y: y(i) + 4 }, clip(id, 17)),
+      h("line", { x1: x(0), x2: x(span), y1: y(i), y2: y(i) }),
+    ),
+  );
+  const dots = steps.map(({ who, what, ms, tone }) => {
+    const lane = lanes.indexOf(who);
+    const title = h("title", {}, `${what} at ${duration(ms)}`);
+    return lane >= 0 && h(`circle.${tone}`, { cx: x(ms), cy: y(lane), r: 7 }, title);
+  });
   const ticks = [0, 0.5, 1].map((share) =>
     h("text.muted", { x: x(share * span), y: y(lanes.length), "text-anchor": "middle" }, duration(share * span)),
   );
+  const viewBox = `0 0 610 ${y(lanes.length) + 10}`;
+  return h("svg.timeline", { viewBox, role: "img", "aria-label": "When each participant spoke" }, lines, ticks, dots);
+}
+
+/** @param {Step} step */
+function stepItem({ seq, ms, who, what, text, tone }) {
   return h(
-    "svg.timeline",
-    { viewBox: `0 0 610 ${y(lanes.length) + 10}`, role: "img", "aria-label": "When each participant spoke" },
-    lanes.map((id, i) =>
-      h(
-        "g",
-        {},
-        h("text", { x: 0, y: y(i) + 4 }, clip(id, 17)),
-        h("line", { x1: x(0), x2: x(span), y1: y(i), y2: y(i) }),
-      ),
-    ),
-    ticks,
-    turns.map(
-      (turn) =>
-        lanes.includes(turn.who) &&
-        h(
-          `circle.${turn.tone}`,
-          { cx: x(turn.ms), cy: y(lanes.indexOf(turn.who)), r: 7 },
-          h("title", {}, `${turn.what} at ${duration(turn.ms)}`),
-        ),
-    ),
+    "li",
+    { "data-key": seq },
+    h("span.muted", {}, `+${duration(ms)}`),
+    h("span", {}, h("strong", {}, who), " ", h(`span.badge.${tone}`, {}, what), h("small", {}, text)),
   );
 }
 
@@ -110,7 +117,7 @@ function timeline(run, turns) {
 async function detail(run) {
   if (!run) return panel("Run", empty("It is not in the database. Retention may have removed it."));
   const events = await eventsOf(run);
-  const turns = turnsOf(run, events);
+  const steps = stepsOf(run, events);
   const cancel = () => request("POST", `../runs/${run.id}/cancel`, { body: { reason: "the operator cancelled it" } });
   return panel(
     run.name,
@@ -121,57 +128,32 @@ async function detail(run) {
     ]),
     !run.endedAt &&
       toolbar(action("Cancel the run", cancel, "Cancelled.", "Cancel this run for all its participants?")),
-    timeline(run, turns),
-    h(
-      "ol.steps",
-      {},
-      turns.map((turn) =>
-        h(
-          "li",
-          { "data-key": turn.seq },
-          h("span.muted", {}, `+${duration(turn.ms)}`),
-          h(
-            "span",
-            {},
-            h("strong", {}, turn.who),
-            " ",
-            h(`span.badge.${turn.tone}`, {}, turn.what),
-            h("small", {}, turn.text),
-          ),
-        ),
-      ),
-    ),
+    timeline(run, steps),
+    h("ol.steps", {}, steps.map(stepItem)),
     events.length >= maxEvents &&
       h("p.muted", {}, `These are of its first ${number(maxEvents)} events. macp-host runs show has all.`),
   );
 }
 
+/** @type {import("../parts.js").Column<Run>[]} */
+const columns = [
+  ["Started", (run) => time(run.createdAt)],
+  ["Run", (run) => opener(run.id, run.name), "wide"],
+  ["Status", (run) => badge(run.status)],
+  ["Took", (run) => duration(elapsedMs(run)), "number"],
+];
+
 /** @type {import("../parts.js").View} */
 export async function runs({ id, status }) {
   /** @type {{ rows: Run[], total: number, chosen: Run | null }} */
   const { rows, total, chosen } = await get("api/runs", { status, id });
+  const none = ["There are no such runs. ", h("code", {}, "macp-host runs start"), " starts one."];
+  const list = table(rows, columns, { key: (run) => run.id, chosen: id, none });
   return [
     toolbar(
       choice("status", "Status", ["Any status", "running", "completed", "failed", "cancelled"]),
       total > rows.length && h("span.muted", {}, `The latest ${rows.length} of ${number(total)}`),
     ),
-    split(
-      table(
-        rows,
-        [
-          ["Started", (r) => time(r.createdAt)],
-          ["Run", (r) => opener(r.id, r.name), "wide"],
-          ["Status", (r) => badge(r.status)],
-          ["Took", (r) => duration(lasted(r)), "number"],
-        ],
-        {
-          key: (r) => r.id,
-          chosen: id,
-          none: ["There are no such runs. ", h("code", {}, "macp-host runs start"), " starts one."],
-        },
-      ),
-      id && (await detail(chosen)),
-      "even",
-    ),
+    split(list, id && (await detail(chosen)), "even"),
   ];
 }
