@@ -7,6 +7,7 @@ require (
 	github.com/macp-host/macp-host v0.0.0
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	github.com/tetratelabs/wazero v1.12.0
 	modernc.org/sqlite v1.63.0
 )
