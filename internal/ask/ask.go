@@ -1,4 +1,4 @@
-// Package ask sends a question and waits for its answer, through any door.
+// Package ask sends a question and waits for its answer, in process or over HTTP.
 package ask
 
 import (
@@ -10,47 +10,62 @@ import (
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
-// Client is the operations that asking takes.
+// Client has the operations that a question needs.
 type Client interface {
 	SendDirect(context.Context, abi.SendDirectInput) (abi.SendResult, error)
 	Poll(context.Context, abi.PollInput) (abi.PollResult, error)
 	Ack(context.Context, abi.AckInput) (abi.AckResult, error)
 }
 
-// Ask is Send and Await.
-func Ask(ctx context.Context, door Client, agentID string, question abi.Draft) (abi.Delivery, error) {
-	messageID, err := Send(ctx, door, agentID, question)
+// Ask sends a question to an agent and waits for the reply.
+func Ask(ctx context.Context, client Client, agentID string, question abi.Draft) (abi.Delivery, error) {
+	messageID, err := Send(ctx, client, agentID, question)
 	if err != nil {
 		return abi.Delivery{}, err
 	}
-	return Await(ctx, door, agentID, messageID)
+	return Await(ctx, client, agentID, messageID)
 }
 
-// Send sends a question. It never evicts anyone's mail.
-func Send(ctx context.Context, door Client, agentID string, question abi.Draft) (messageID string, err error) {
-	question.NotifyOnFailure, question.IfFull = true, "reject"
-	sent, err := door.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: agentID, Draft: question})
+// Send sends a question. If the agent's queue is full, Send fails rather than evict another message.
+func Send(ctx context.Context, client Client, agentID string, question abi.Draft) (messageID string, err error) {
+	question.NotifyOnFailure = true
+	question.IfFull = "reject"
+	sent, err := client.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: agentID, Draft: question})
 	return sent.MessageID, err
 }
 
-// Await returns the first reply, acknowledged. If the question becomes a dead
-// letter, the error has the reason.
-func Await(ctx context.Context, door Client, agentID, messageID string) (_ abi.Delivery, err error) {
-	var mail abi.PollResult
-	for err == nil && len(mail.Deliveries) == 0 {
-		mail, err = door.Poll(ctx, abi.PollInput{ReplyTo: messageID, MaxMessages: 1, ApplyBudgetPruning: new(false), WaitMs: 60_000})
-	}
+// Await waits for the first reply to a message, and acknowledges that reply.
+// If the question becomes a dead letter, Await returns an error with the reason.
+func Await(ctx context.Context, client Client, agentID, messageID string) (abi.Delivery, error) {
+	reply, err := pollForReply(ctx, client, messageID)
 	if err != nil {
 		return abi.Delivery{}, err
 	}
-	reply := mail.Deliveries[0]
-	// The answer is in hand, so a deadline that passes now must not lose it.
-	if _, err := door.Ack(context.WithoutCancel(ctx), abi.AckInput{DeliveryID: reply.DeliveryID}); err != nil {
+	// The reply has arrived, so a deadline that passes now must not lose it.
+	if _, err := client.Ack(context.WithoutCancel(ctx), abi.AckInput{DeliveryID: reply.DeliveryID}); err != nil {
 		return reply, err
 	}
+	isFailureNotice := reply.From.AgentID == abi.HostAgentID && reply.Type == abi.TypeFailed
 	var failure abi.Failure
-	if reply.From.AgentID == abi.HostAgentID && reply.Type == abi.TypeFailed && json.Unmarshal([]byte(reply.Content), &failure) == nil {
+	if isFailureNotice && json.Unmarshal([]byte(reply.Content), &failure) == nil {
 		return reply, fmt.Errorf("%s did not answer: %s (dead letter %s)", agentID, plain.Line(failure.Error), failure.DeliveryID)
 	}
 	return reply, nil
+}
+
+func pollForReply(ctx context.Context, client Client, messageID string) (abi.Delivery, error) {
+	for {
+		polled, err := client.Poll(ctx, abi.PollInput{
+			ReplyTo:            messageID,
+			MaxMessages:        1,
+			ApplyBudgetPruning: new(false),
+			WaitMs:             60_000,
+		})
+		if err != nil {
+			return abi.Delivery{}, err
+		}
+		if len(polled.Deliveries) > 0 {
+			return polled.Deliveries[0], nil
+		}
+	}
 }

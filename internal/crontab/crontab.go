@@ -15,76 +15,82 @@ var parser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron
 // Schedule is a parsed cron expression.
 type Schedule struct{ spec *cron.SpecSchedule }
 
-// Parse reads an expression of five fields, or six with seconds. An empty time zone is UTC.
-func Parse(text, timezone string) (c Schedule, err error) {
+// Parse reads an expression of five fields, or six with seconds. An empty time zone means UTC.
+func Parse(text, timezone string) (Schedule, error) {
 	zone, err := time.LoadLocation(timezone)
 	if err != nil {
-		return c, fmt.Errorf("timezone %q is not one such as Europe/Berlin", timezone)
+		return Schedule{}, fmt.Errorf("timezone %q is not one such as Europe/Berlin", timezone)
 	}
-	bad := fmt.Errorf(`cron %q is not an expression such as "0 9 * * 1-5"`, text)
-	// The parser has a zone of its own and intervals, which have no fixed ticks.
+	invalid := fmt.Errorf(`cron %q is not an expression such as "0 9 * * 1-5"`, text)
+	// The parser would accept both. But the zone is a separate setting, and an interval has no fixed ticks.
 	if strings.Contains(text, "TZ=") || strings.HasPrefix(text, "@every") {
-		return c, bad
+		return Schedule{}, invalid
 	}
-	expression, err := listWeekdays(text)
+	expression, err := expandWeekdays(text)
 	if err != nil {
-		return c, fmt.Errorf("%w: %w", bad, err)
+		return Schedule{}, fmt.Errorf("%w: %w", invalid, err)
 	}
 	parsed, err := parser.Parse(expression)
 	if err != nil {
-		return c, fmt.Errorf("%w: %w", bad, err)
+		return Schedule{}, fmt.Errorf("%w: %w", invalid, err)
 	}
-	c.spec = parsed.(*cron.SpecSchedule)
-	if c.spec.Location = zone; c.spec.Next(time.Now()).IsZero() {
-		return c, fmt.Errorf("cron %q never comes", text)
+	spec := parsed.(*cron.SpecSchedule)
+	spec.Location = zone
+	if spec.Next(time.Now()).IsZero() {
+		return Schedule{}, fmt.Errorf("cron %q never comes", text)
 	}
-	return c, nil
+	return Schedule{spec}, nil
 }
 
-// Next returns the first tick after a time. It takes a time of day that the clocks go through twice only the first
-// time, and one that they skip at the moment that they jump. A schedule for
-// every hour follows the time that passes.
-func (c Schedule) Next(after time.Time) time.Time {
-	const everyHour = 1<<24 - 1
-	if c.spec.Hour&everyHour == everyHour {
-		return c.spec.Next(after).In(c.spec.Location)
+// Next returns the first tick after the given time.
+//
+// When daylight saving repeats a time of day, the schedule fires only the first time. When it skips
+// a time of day, the schedule fires as the clocks jump. A schedule for every hour follows elapsed time instead.
+func (s Schedule) Next(after time.Time) time.Time {
+	const everyHour = 1<<24 - 1 // one bit for each hour
+	zone := s.spec.Location
+	if s.spec.Hour&everyHour == everyHour {
+		return s.spec.Next(after).In(zone)
 	}
 	// Find the tick on a clock that never jumps, and then ask when the zone's clock first reaches it.
-	steady := *c.spec
-	steady.Location = time.UTC
-	for wall := steady.Next(wallClock(after.In(c.spec.Location))); ; wall = steady.Next(wall) {
-		if tick := firstAt(wall, c.spec.Location); tick.After(after) || wall.IsZero() {
+	inUTC := *s.spec
+	inUTC.Location = time.UTC
+	wall := wallClock(after.In(zone))
+	for {
+		wall = inUTC.Next(wall)
+		tick := firstMomentAt(wall, zone)
+		if tick.After(after) || wall.IsZero() {
 			return tick
 		}
 	}
 }
 
+// Latest returns the most recent tick that is after last, not after now, and less than ttl old.
+// It returns the zero time if there is no such tick.
+func (s Schedule) Latest(last, now time.Time, ttl time.Duration) (tick time.Time) {
+	start := now.Add(-ttl)
+	if last.After(start) {
+		start = last
+	}
+	for next := s.Next(start); !next.After(now) && next.After(tick); next = s.Next(next) {
+		tick = next
+	}
+	return tick
+}
+
+// wallClock returns the date and time that the clocks show in t's zone, as a time in UTC.
 func wallClock(t time.Time) time.Time {
 	_, offset := t.Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)
 }
 
-// firstAt is the first moment at which the zone's clocks show wall, or later.
-func firstAt(wall time.Time, zone *time.Location) time.Time {
-	before := wall.Add(-24 * time.Hour).In(zone)
-	_, change := before.ZoneBounds()
-	if tick := before.Add(wall.Sub(wallClock(before))); change.IsZero() || tick.Before(change) {
-		return tick
+// firstMomentAt returns the first moment at which the zone's clocks show wall or a later time.
+func firstMomentAt(wall time.Time, zone *time.Location) time.Time {
+	dayBefore := wall.Add(-24 * time.Hour).In(zone)
+	_, offsetChange := dayBefore.ZoneBounds()
+	moment := dayBefore.Add(wall.Sub(wallClock(dayBefore)))
+	if offsetChange.IsZero() || moment.Before(offsetChange) {
+		return moment
 	}
-	return change.Add(max(0, wall.Sub(wallClock(change))))
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// Latest is the last tick after last that has come and is no older than ttl, or zero.
-func (c Schedule) Latest(last, now time.Time, ttl time.Duration) (tick time.Time) {
-	for next := c.Next(later(last, now.Add(-ttl))); !next.After(now) && next.After(tick); next = c.Next(next) {
-		tick = next
-	}
-	return tick
+	return offsetChange.Add(max(0, wall.Sub(wallClock(offsetChange))))
 }

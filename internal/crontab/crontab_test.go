@@ -28,11 +28,11 @@ func TestTicksInATimeZone(t *testing.T) {
 		{"0 0 * * 1,7", "UTC", "2027-01-01T00:00:00Z", "01-03 00:00+00:00, 01-04 00:00+00:00, 01-10 00:00+00:00"},
 		{"@monthly", "UTC", "2027-01-01T00:00:00Z", "02-01 00:00+00:00, 03-01 00:00+00:00, 04-01 00:00+00:00"},
 	} {
-		clock, err := Parse(c.cron, c.zone)
+		schedule, err := Parse(c.cron, c.zone)
 		require.NoError(t, err)
 		var ticks []string
 		for tick := at(t, c.after); len(ticks) < 3; {
-			tick = clock.Next(tick)
+			tick = schedule.Next(tick)
 			ticks = append(ticks, tick.Format("01-02 15:04-07:00"))
 		}
 		assert.Equal(t, c.want, strings.Join(ticks, ", "), c)
@@ -50,13 +50,13 @@ func TestDaysOfTheWeek(t *testing.T) {
 		"7,3": "Wed Sun", "1,5-7/2,TUE": "Mon Tue Fri Sun", "7,7,0": "Sun",
 	} {
 		for _, start := range []string{"0 0 * * ", "0 0 0 * * "} {
-			clock, err := Parse(start+days, "")
+			schedule, err := Parse(start+days, "")
 			if !assert.NoError(t, err, days) {
 				continue
 			}
 			var got []string
 			sunday := at(t, "2027-01-03T12:00:00Z")
-			for tick := clock.Next(sunday); tick.Before(sunday.AddDate(0, 0, 7)); tick = clock.Next(tick) {
+			for tick := schedule.Next(sunday); tick.Before(sunday.AddDate(0, 0, 7)); tick = schedule.Next(tick) {
 				got = append(got, tick.Format("Mon"))
 			}
 			assert.Equal(t, want, strings.Join(got, " "), days)
@@ -68,11 +68,11 @@ func TestDaysOfTheWeek(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLastMissedTickIsMadeUpFor(t *testing.T) {
-	clock, err := Parse("0 9,10 * * *", "UTC")
+func TestLatestReturnsOnlyTheLastMissedTick(t *testing.T) {
+	schedule, err := Parse("0 9,10 * * *", "UTC")
 	require.NoError(t, err)
 	now := at(t, "2027-01-09T10:30:00Z")
-	assert.True(t, clock.Latest(now.AddDate(0, 0, -7), now, 3*time.Hour).Equal(at(t, "2027-01-09T10:00:00Z")))
-	assert.Zero(t, clock.Latest(now.AddDate(0, 0, -7), now, time.Minute), "its message would have expired")
-	assert.Zero(t, clock.Latest(at(t, "2027-01-09T10:00:00Z"), now, 3*time.Hour))
+	assert.True(t, schedule.Latest(now.AddDate(0, 0, -7), now, 3*time.Hour).Equal(at(t, "2027-01-09T10:00:00Z")))
+	assert.Zero(t, schedule.Latest(now.AddDate(0, 0, -7), now, time.Minute), "its message would have expired")
+	assert.Zero(t, schedule.Latest(at(t, "2027-01-09T10:00:00Z"), now, 3*time.Hour))
 }

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 func TestCoversAgreesWithPathMatch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		glob, name := rapid.StringMatching(`[aé*?]{0,6}`).Draw(t, "glob"), rapid.StringMatching(`[aé]{0,7}`).Draw(t, "name")
-		// Path.Match lets a star end inside a character, so it gets one of a single byte.
+		// The standard library lets a star end inside a character, so give it a one-byte character instead.
 		ascii := strings.NewReplacer("é", "z").Replace
 		want, _ := path.Match(ascii(glob), ascii(name))
 		assert.Equal(t, want, Covers([]string{glob}, name))
@@ -70,7 +70,8 @@ func words(items []string, separator string, n int) []string {
 				longer = append(longer, word+separator+item)
 			}
 		}
-		all, last = append(all[:len(all):len(all)], longer...), longer
+		all = append(all[:len(all):len(all)], longer...)
+		last = longer
 	}
 	return all
 }
@@ -90,7 +91,7 @@ func bruteForce(paths []string, a, b string) bool {
 	}
 	x, y := compile(a), compile(b)
 	for _, p := range paths {
-		if p += "/"; x.MatchString(p) && y.MatchString(p) {
+		if x.MatchString(p+"/") && y.MatchString(p+"/") {
 			return true
 		}
 	}

@@ -1,31 +1,76 @@
 package glob
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"strings"
 )
 
-// Path is a glob to hold real paths against, in which * and ? are themselves.
-type Path pattern
+// The algorithms in this file work at two levels. The items are either the
+// characters of a segment, whose star is *, or the segments of a path, whose star is **.
 
-// NewPath reads a glob as NewPaths does. An empty one matches all.
-func NewPath(glob string) Path { return Path(split(clean(cmp.Or(glob, "**")))) }
+// Budget is a number of steps. It bounds the work of comparing, which grows with the product
+// of two lists that callers choose. Once the budget is spent, any two globs count as overlapping.
+type Budget int
 
-// Matches takes a clean path with / between its segments.
-func (p Path) Matches(path string) bool {
-	// A grant is decided here, so the budget must never run out.
-	steps := new(Budget(math.MaxInt))
-	return matchItems(p.segments, split(path).segments, isDoubleStar, func(glob, name []rune) bool { return matchRunes(glob, name, steps) }, steps)
+// NewBudget returns a budget for about a tenth of a second, which is enough for millions of ordinary pairs.
+func NewBudget() *Budget { return new(Budget(30_000_000)) }
+
+// unlimitedBudget returns the budget for matches that decide a grant, where a false match would give access.
+func unlimitedBudget() *Budget { return new(Budget(math.MaxInt)) }
+
+func matchRunes(glob, name []rune, budget *Budget) bool {
+	return matchItems(glob, name, isStarRune, func(g, r rune) bool { return g == r || g == '?' }, budget)
 }
 
-// Reaches is false if nothing under a folder, given with its final slash, can match.
-func (p Path) Reaches(dir string) bool {
-	deep := slices.ContainsFunc(p.segments, isDoubleStar) || strings.Count(dir, "/") < len(p.segments)
-	return deep && (strings.HasPrefix(p.head, dir) || strings.HasPrefix(dir, p.head))
+// matchItems reports whether a glob matches a sequence that has no stars. It backtracks
+// only to the last star, which keeps it quadratic at worst.
+func matchItems[T any](glob, items []T, isStar func(T) bool, compatible func(x, y T) bool, budget *Budget) bool {
+	g, n := 0, 0            // the positions in glob and items
+	retryG, retryN := -1, 0 // the positions just after the last star
+	for ; n < len(items); *budget-- {
+		switch {
+		case *budget < 0:
+			return true
+		case g < len(glob) && isStar(glob[g]):
+			g++
+			retryG, retryN = g, n
+		case g < len(glob) && compatible(glob[g], items[n]):
+			g++
+			n++
+		case retryG >= 0:
+			retryN++ // the star takes one more item
+			g, n = retryG, retryN
+		default:
+			return false
+		}
+	}
+	// Only stars may be left over.
+	return !slices.ContainsFunc(glob[g:], func(item T) bool { return !isStar(item) })
 }
 
-func matchRunes(glob, name []rune, steps *Budget) bool {
-	return matchItems(glob, name, func(r rune) bool { return r == '*' }, func(g, r rune) bool { return g == r || g == '?' }, steps)
+// overlapItems reports whether some sequence matches both a and b. A star matches any run
+// of items, and compatible reports whether two other items have a match in common.
+func overlapItems[T any](a, b []T, isStar func(T) bool, compatible func(x, y T) bool, budget *Budget) bool {
+	*budget -= Budget(len(a) + len(b))
+	if *budget < 0 {
+		return true
+	}
+	if !slices.ContainsFunc(a, isStar) {
+		a, b = b, a
+	}
+	if !slices.ContainsFunc(b, isStar) {
+		return matchItems(a, b, isStar, compatible, budget)
+	}
+	// With a star in each, the stars absorb whatever lies between the two ends.
+	for i := 0; !isStar(a[i]) && !isStar(b[i]); i++ {
+		if !compatible(a[i], b[i]) {
+			return false
+		}
+	}
+	for i, j := len(a)-1, len(b)-1; !isStar(a[i]) && !isStar(b[j]); i, j = i-1, j-1 {
+		if !compatible(a[i], b[j]) {
+			return false
+		}
+	}
+	return true
 }

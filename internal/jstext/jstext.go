@@ -1,6 +1,6 @@
 // Package jstext trims, lowers and measures text as ECMAScript does. The MACP
-// reference is written in it, and both programs must make the same keys, slugs
-// and scores of the same text.
+// reference implementation runs on ECMAScript, and both programs must derive the
+// same keys, slugs and scores from the same text.
 package jstext
 
 import (
@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/language"
 )
 
-// isSpace differs from Go's by U+0085 and U+FEFF.
+// isSpace differs from unicode.IsSpace in two characters: U+FEFF is a space, and U+0085 is not.
 func isSpace(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) }
 
 // Trim removes the white space around s.
@@ -21,7 +21,7 @@ func Trim(s string) string { return strings.TrimFunc(s, isSpace) }
 // Words splits s at white space.
 func Words(s string) []string { return strings.FieldsFunc(s, isSpace) }
 
-// Lower is full Unicode lower-casing with no locale.
+// Lower applies full Unicode lower-casing, with no locale.
 func Lower(s string) string {
 	// Only these two letters need the full rules, which are several times slower.
 	if strings.Contains(s, "İ") || strings.Contains(s, "Σ") {
@@ -30,7 +30,7 @@ func Lower(s string) string {
 	return strings.ToLower(s)
 }
 
-// Fold is Trim and Lower, the form in which slugs and queries are compared.
+// Fold trims and lowers s. Slugs and queries are compared in this form.
 func Fold(s string) string { return Lower(Trim(s)) }
 
 // Len counts UTF-16 code units.
@@ -49,7 +49,8 @@ func Slice(s string, from, to int) string {
 		if units >= from {
 			start = min(start, i)
 		}
-		if units += utf16.RuneLen(r); units > to {
+		units += utf16.RuneLen(r)
+		if units > to {
 			return s[min(start, i):i]
 		}
 	}
@@ -67,7 +68,8 @@ func IndexFold(s, word string) (units int) {
 	// Lowering keeps the number of units of every character but İ, which gains one.
 	left := Len(lowered[:at])
 	for _, r := range s {
-		if left -= utf16.RuneLen(r); r == 'İ' {
+		left -= utf16.RuneLen(r)
+		if r == 'İ' {
 			left--
 		}
 		if left < 0 {
@@ -78,13 +80,16 @@ func IndexFold(s, word string) (units int) {
 	return units
 }
 
-// Clean gives each item its form, such as Trim or Fold, drops empty ones and
+// Clean applies normalize, such as Trim or Fold, to each item. It drops empty items and
 // keeps the first of any duplicates. The result is never nil.
-func Clean(items []string, form func(string) string) []string {
-	cleaned, seen := []string{}, map[string]bool{"": true}
+func Clean(items []string, normalize func(string) string) []string {
+	cleaned := []string{}
+	seen := map[string]bool{"": true}
 	for _, item := range items {
-		if item = form(item); !seen[item] {
-			cleaned, seen[item] = append(cleaned, item), true
+		item = normalize(item)
+		if !seen[item] {
+			seen[item] = true
+			cleaned = append(cleaned, item)
 		}
 	}
 	return cleaned

@@ -9,9 +9,9 @@ import (
 
 // A guest that cuts a string in the middle of a character is left with half of
 // it: a lone surrogate in JavaScript, and stray bytes in Go or C. Every text
-// that leaves a guest passes through this file, which makes that half U+FFFD.
+// that leaves a guest passes through this file, which replaces that half with U+FFFD.
 
-// WellFormed replaces each surrogate, and each other byte that is not UTF-8.
+// WellFormed replaces each surrogate, and each other byte that is not UTF-8, with U+FFFD.
 func WellFormed(text []byte) []byte {
 	if utf8.Valid(text) {
 		return text
@@ -35,7 +35,7 @@ func startsWithSurrogate(text []byte) bool {
 
 const escapeLength = len(`\ufffd`)
 
-// WellFormedJSON is WellFormed, and also replaces a lone surrogate that is
+// WellFormedJSON does what WellFormed does, and also replaces a lone surrogate that is
 // written as an escape. It does not change its argument.
 func WellFormedJSON(text []byte) []byte {
 	text = WellFormed(text)
@@ -51,10 +51,11 @@ func WellFormedJSON(text []byte) []byte {
 		case first == 0:
 			at += 2 // the second byte may be a backslash, which starts no escape
 		case utf16.DecodeRune(first, escapedSurrogate(text[at+escapeLength:])) != utf8.RuneError:
-			at += 2 * escapeLength
+			at += 2 * escapeLength // a complete pair
 		default:
 			if !copied {
-				text, copied = bytes.Clone(text), true
+				text = bytes.Clone(text)
+				copied = true
 			}
 			at += copy(text[at:], `\ufffd`)
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 )
 
-// anthropicPath is that of Anthropic's Messages API.
+// anthropicPath is the path of Anthropic's Messages API.
 const anthropicPath = "/v1/messages"
 
-// parseAnthropic reads a request into the form of a chat completion's.
+// parseAnthropic reads a Messages API request, and converts it to the form of a chat completion request.
 func parseAnthropic(r *http.Request, body []byte) (Request, error) {
 	request := Request{Authorization: r.Header.Get("X-Api-Key"), Body: string(body)}
 	var in struct {
@@ -29,10 +29,12 @@ func parseAnthropic(r *http.Request, body []byte) (Request, error) {
 	}
 	if err := json.Unmarshal(body, &in); err != nil {
 		return request, err
-	} else if in.MaxTokens == 0 || r.Header.Get("Anthropic-Version") == "" {
+	}
+	if in.MaxTokens == 0 || r.Header.Get("Anthropic-Version") == "" {
 		return request, errors.New("max_tokens and the header anthropic-version are required")
 	}
-	request.Model, request.Stream = in.Model, in.Stream
+	request.Model = in.Model
+	request.Stream = in.Stream
 	for _, tool := range in.Tools {
 		request.Tools = append(request.Tools, Tool{Function{tool.Name, tool.Description, tool.InputSchema}})
 	}
@@ -46,7 +48,7 @@ func parseAnthropic(r *http.Request, body []byte) (Request, error) {
 	return request, nil
 }
 
-// fromBlocks makes each result of a tool a message of its own.
+// fromBlocks converts a message's content blocks. Each tool result becomes a message of its own.
 func fromBlocks(role string, content json.RawMessage) (messages []Message, err error) {
 	rest := Message{Role: role}
 	var blocks []struct {
@@ -58,7 +60,7 @@ func fromBlocks(role string, content json.RawMessage) (messages []Message, err e
 	if err := json.Unmarshal(content, &rest.Content); err != nil {
 		return nil, err
 	}
-	_ = json.Unmarshal(content, &blocks) // a string has none
+	_ = json.Unmarshal(content, &blocks) // content that is a string has no blocks
 	for _, block := range blocks {
 		switch block.Type {
 		case "tool_use":
@@ -73,7 +75,7 @@ func fromBlocks(role string, content json.RawMessage) (messages []Message, err e
 	return messages, nil
 }
 
-// anthropicMessage puts a turn in that API's forms.
+// anthropicMessage renders a turn as a response of the Messages API.
 type anthropicMessage struct{ completion }
 
 func (m anthropicMessage) blocks() (blocks []object) {
@@ -81,19 +83,30 @@ func (m anthropicMessage) blocks() (blocks []object) {
 		blocks = append(blocks, object{"type": "text", "text": m.Text})
 	}
 	for i, call := range m.Calls {
-		blocks = append(blocks, object{"type": "tool_use", "id": fmt.Sprintf("toolu_%d_%d", m.n, i), "name": call.Name, "input": json.RawMessage(call.Arguments)})
+		blocks = append(blocks, object{
+			"type":  "tool_use",
+			"id":    fmt.Sprintf("toolu_%d_%d", m.requestIndex, i),
+			"name":  call.Name,
+			"input": json.RawMessage(call.Arguments),
+		})
 	}
 	return blocks
 }
 
-func (m anthropicMessage) whole() object {
+func (m anthropicMessage) body() object {
 	reason := "end_turn"
 	if len(m.Calls) > 0 {
 		reason = "tool_use"
 	}
 	return object{
-		"id": fmt.Sprint("msg_", m.n), "type": "message", "role": "assistant", "model": m.request.Model, "content": m.blocks(),
-		"stop_reason": reason, "stop_sequence": nil, "usage": object{"input_tokens": 7, "output_tokens": 3},
+		"id":            fmt.Sprint("msg_", m.requestIndex),
+		"type":          "message",
+		"role":          "assistant",
+		"model":         m.request.Model,
+		"content":       m.blocks(),
+		"stop_reason":   reason,
+		"stop_sequence": nil,
+		"usage":         object{"input_tokens": 7, "output_tokens": 3},
 	}
 }
 
@@ -103,14 +116,17 @@ func (m anthropicMessage) stream(w http.ResponseWriter) {
 		fmt.Fprintf(w, "event: %s\n", kind)
 		sendData(w, event)
 	}
-	opening := m.whole()
+	opening := m.body()
 	reason := opening["stop_reason"]
-	opening["content"], opening["stop_reason"] = []object{}, nil
+	opening["content"] = []object{}
+	opening["stop_reason"] = nil
 	send("message_start", object{"message": opening})
 	for i, block := range m.blocks() {
+		// A block starts empty, and its content follows in deltas.
 		kind, field, text := "text_delta", "text", m.Text
 		if input, isCall := block["input"].(json.RawMessage); isCall {
-			kind, field, text, block["input"] = "input_json_delta", "partial_json", string(input), object{}
+			kind, field, text = "input_json_delta", "partial_json", string(input)
+			block["input"] = object{}
 		} else {
 			block["text"] = ""
 		}
@@ -121,7 +137,10 @@ func (m anthropicMessage) stream(w http.ResponseWriter) {
 		send("content_block_stop", object{"index": i})
 	}
 	if !m.Stall {
-		send("message_delta", object{"delta": object{"stop_reason": reason, "stop_sequence": nil}, "usage": object{"output_tokens": 3}})
+		send("message_delta", object{
+			"delta": object{"stop_reason": reason, "stop_sequence": nil},
+			"usage": object{"output_tokens": 3},
+		})
 		send("message_stop", object{})
 	}
 }

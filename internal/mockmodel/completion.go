@@ -12,15 +12,21 @@ type object = map[string]any
 
 var usage = object{"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
 
-// completion puts a turn in the API's forms.
+// completion renders a turn as a response of OpenAI's chat completions API.
 type completion struct {
 	Turn
-	request Request
-	n       int
+	request      Request
+	requestIndex int
 }
 
 func (c completion) envelope(kind string, choices ...object) object {
-	return object{"id": fmt.Sprint("chatcmpl-", c.n), "object": kind, "created": 1780000000, "model": c.request.Model, "choices": append([]object{}, choices...)}
+	return object{
+		"id":      fmt.Sprint("chatcmpl-", c.requestIndex),
+		"object":  kind,
+		"created": 1780000000,
+		"model":   c.request.Model,
+		"choices": append([]object{}, choices...), // never null
+	}
 }
 
 func (c completion) finishReason() string {
@@ -31,26 +37,31 @@ func (c completion) finishReason() string {
 }
 
 func (c completion) toolCall(i int, arguments string) object {
-	return object{"id": fmt.Sprintf("call_%d_%d", c.n, i), "type": "function", "function": object{"name": c.Calls[i].Name, "arguments": arguments}}
+	return object{
+		"id":       fmt.Sprintf("call_%d_%d", c.requestIndex, i),
+		"type":     "function",
+		"function": object{"name": c.Calls[i].Name, "arguments": arguments},
+	}
 }
 
-func (c completion) whole() object {
+func (c completion) body() object {
 	message := object{"role": "assistant", "content": c.Text, "refusal": nil}
 	var calls []object
 	for i, call := range c.Calls {
 		calls = append(calls, c.toolCall(i, call.Arguments))
 	}
 	if calls != nil {
-		if message["tool_calls"] = calls; c.Text == "" {
+		message["tool_calls"] = calls
+		if c.Text == "" {
 			message["content"] = nil
 		}
 	}
-	whole := c.envelope("chat.completion", object{"index": 0, "message": message, "finish_reason": c.finishReason(), "logprobs": nil})
-	whole["usage"] = usage
-	return whole
+	body := c.envelope("chat.completion", object{"index": 0, "message": message, "finish_reason": c.finishReason(), "logprobs": nil})
+	body["usage"] = usage
+	return body
 }
 
-// A stream has text and arguments a few characters at a time, so that a client must join them.
+// pieceLength is how many characters of text or arguments a stream sends at a time, so that a client must join them.
 const pieceLength = 5
 
 func sendData(w http.ResponseWriter, event object) {
@@ -98,5 +109,6 @@ func (c completion) fail(w http.ResponseWriter) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(c.Status)
-	_ = json.NewEncoder(w).Encode(object{"error": object{"message": cmp.Or(c.Text, http.StatusText(c.Status)), "type": kind, "param": nil, "code": nil}})
+	message := cmp.Or(c.Text, http.StatusText(c.Status))
+	_ = json.NewEncoder(w).Encode(object{"error": object{"message": message, "type": kind, "param": nil, "code": nil}})
 }

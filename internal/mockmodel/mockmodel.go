@@ -4,7 +4,6 @@
 package mockmodel
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,15 +18,15 @@ import (
 
 // Turn is the answer to one request.
 type Turn struct {
-	// Text is what the model says, or with Status the error's message.
+	// Text is what the model says, or the error's message if Status is set.
 	Text  string
 	Calls []Call
 	// Status, if set, makes the answer an error.
 	Status     int
 	RetryAfter string
-	// Stall never finishes. A stream gets Text and Calls first.
+	// Stall makes the answer never finish. A stream gets Text and Calls first.
 	Stall bool
-	// After, if set, holds the answer back until it is closed.
+	// After, if set, holds the answer back until the channel is closed.
 	After <-chan struct{}
 }
 
@@ -37,7 +36,7 @@ type Call struct{ Name, Arguments string }
 // Server answers each request with the next turn of its script. A request that
 // the real API would refuse, or one past the script's end, fails the test.
 type Server struct {
-	// URL is the API's base, and Origin what a plugin must be granted.
+	// URL is the API's base URL, and Origin is the origin that a plugin must be granted.
 	URL, Origin string
 
 	t        testing.TB
@@ -51,25 +50,26 @@ func New(t testing.TB, script ...Turn) *Server {
 	s := &Server{t: t, script: script}
 	listener := httptest.NewServer(s)
 	t.Cleanup(listener.Close)
-	s.URL, s.Origin = listener.URL+"/v1", listener.URL
+	s.URL = listener.URL + "/v1"
+	s.Origin = listener.URL
 	return s
 }
 
-// Add lengthens the script.
+// Add appends turns to the script.
 func (s *Server) Add(turns ...Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.script = append(s.script, turns...)
 }
 
-// Requests returns those that have come so far.
+// Requests returns the requests received so far.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
 
-// Await waits for a request, counted from 0.
+// Await waits for request n, counted from 0, and returns it.
 func (s *Server) Await(n int) Request {
 	s.t.Helper()
 	testenv.Until(s.t, fmt.Sprint("the model gets request ", n), func() bool { return len(s.Requests()) > n })
@@ -82,22 +82,25 @@ func (s *Server) AwaitHangUp(n int) {
 	testenv.Until(s.t, fmt.Sprint("the client gives up request ", n), func() bool { return s.Await(n).hungUp })
 }
 
-// ServeHTTP lets the server be used with no network, as by macptest.
+// response renders a turn for one of the APIs, either in one body or as a stream.
+type response interface {
+	body() object
+	stream(http.ResponseWriter)
+}
+
+// ServeHTTP answers a request. Calling it directly, as macptest does, needs no network.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
 	}
 	request, err := parseRequest(r, body)
-	n, turn := s.take(request, err)
+	n, turn := s.nextTurn(request, err)
 	if turn.After != nil && !s.hold(r, n, turn.After) {
 		return
 	}
 	openAI := completion{turn, request, n}
-	var answer interface {
-		whole() object
-		stream(http.ResponseWriter)
-	} = openAI
+	var answer response = openAI
 	if r.URL.Path == anthropicPath {
 		answer = anthropicMessage{openAI}
 	}
@@ -109,21 +112,21 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer.stream(w)
 	case !turn.Stall:
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(answer.whole())
+		_ = json.NewEncoder(w).Encode(answer.body())
 	}
 	if turn.Stall {
 		s.hold(r, n, nil)
 	}
 }
 
-// take records a request, and returns its number and its turn.
-func (s *Server) take(request Request, problem error) (n int, turn Turn) {
+// nextTurn records a request, and returns its index and its turn. An invalid request gets an error as its turn.
+func (s *Server) nextTurn(request Request, problem error) (n int, turn Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n = len(s.requests)
 	s.requests = append(s.requests, request)
-	if n >= len(s.script) {
-		problem = cmp.Or(problem, fmt.Errorf("the script has only %d turns", len(s.script)))
+	if problem == nil && n >= len(s.script) {
+		problem = fmt.Errorf("the script has only %d turns", len(s.script))
 	}
 	if problem != nil {
 		s.t.Errorf("the model's request %d: %v", n, problem)
@@ -132,6 +135,7 @@ func (s *Server) take(request Request, problem error) (n int, turn Turn) {
 	return n, s.script[n]
 }
 
+// hold waits until release is closed, the client hangs up or the test ends.
 func (s *Server) hold(r *http.Request, n int, release <-chan struct{}) (released bool) {
 	select {
 	case <-release:

@@ -13,7 +13,8 @@ import (
 
 func TestStreamAddsUpToTheTurn(t *testing.T) {
 	turn := Turn{Text: "Let me look it up — now", Calls: []Call{{"find", `{"query":"ünïcode"}`}, {"list", `{}`}}}
-	s, response := New(t, turn), httptest.NewRecorder()
+	s := New(t, turn)
+	response := httptest.NewRecorder()
 	body := `{"model":"m","stream":true,"messages":[{"role":"user","content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}]}`
 	s.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/chat/completions", strings.NewReader(body)))
 	assert.Equal(t, "ab", s.Await(0).Last())
@@ -45,7 +46,12 @@ func TestStreamAddsUpToTheTurn(t *testing.T) {
 
 func TestCallsAndResultsMustPair(t *testing.T) {
 	const call, result, user = `{"role":"assistant","tool_calls":[{"id":"a"}]}`, `{"role":"tool","tool_call_id":"a"}`, `{"role":"user"}`
-	for prompt, valid := range map[string]bool{call + "," + result: true, call: false, result: false, call + "," + user + "," + result: false} {
+	for prompt, valid := range map[string]bool{
+		call + "," + result:              true,
+		call:                             false,
+		result:                           false,
+		call + "," + user + "," + result: false,
+	} {
 		var messages []Message
 		require.NoError(t, json.Unmarshal([]byte("["+prompt+"]"), &messages))
 		assert.Equal(t, valid, checkPairs(messages) == nil, prompt)

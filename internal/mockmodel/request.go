@@ -11,9 +11,9 @@ import (
 
 // Request is what a client asked.
 type Request struct {
-	// Authorization is that header, or for Anthropic's API x-api-key.
+	// Authorization is the Authorization header, or the x-api-key header for Anthropic's API.
 	Authorization string `json:"-"`
-	// Body has the fields that are not picked out below.
+	// Body is the raw JSON, for checking fields that are not listed below.
 	Body string `json:"-"`
 
 	Model         string
@@ -28,7 +28,7 @@ type Request struct {
 	hungUp bool
 }
 
-// Tool is one on offer.
+// Tool is a tool that the request offers to the model.
 type Tool struct{ Function Function }
 
 // Function describes a tool.
@@ -37,7 +37,7 @@ type Function struct {
 	Parameters        json.RawMessage
 }
 
-// Message is one of a prompt.
+// Message is one message of a prompt.
 type Message struct {
 	Role       string
 	Content    Text
@@ -45,7 +45,7 @@ type Message struct {
 	ToolCallID string     `json:"tool_call_id"`
 }
 
-// ToolCall is one that the model made earlier.
+// ToolCall is a call that the model made earlier.
 type ToolCall struct {
 	ID       string
 	Function Call
@@ -60,17 +60,19 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 		return json.Unmarshal(data, (*string)(t))
 	}
 	var parts []struct{ Text Text }
-	err := json.Unmarshal(data, &parts)
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return err
+	}
 	for _, part := range parts {
 		*t += part.Text
 	}
-	return err
+	return nil
 }
 
-// Last is the content of the prompt's last message.
+// Last returns the content of the prompt's last message.
 func (r Request) Last() string { return string(r.Messages[len(r.Messages)-1].Content) }
 
-// Roles outlines the prompt.
+// Roles returns the role of each message in the prompt.
 func (r Request) Roles() (roles []string) {
 	for _, m := range r.Messages {
 		roles = append(roles, m.Role)
@@ -92,7 +94,8 @@ func parseRequest(r *http.Request, body []byte) (request Request, err error) {
 	}
 	if err != nil {
 		return request, err
-	} else if request.Model == "" || len(request.Messages) == 0 {
+	}
+	if request.Model == "" || len(request.Messages) == 0 {
 		return request, errors.New("model and messages are required")
 	}
 	for _, tool := range request.Tools {
@@ -103,16 +106,19 @@ func parseRequest(r *http.Request, body []byte) (request Request, err error) {
 	return request, checkPairs(request.Messages)
 }
 
-// checkPairs wants each call of a tool followed by its result, and no other results.
+// checkPairs checks that each tool call is followed by its result, and that there are no other results.
 func checkPairs(messages []Message) error {
 	var open []string
 	for _, m := range messages {
-		if i := slices.Index(open, m.ToolCallID); m.Role == "tool" && i >= 0 {
+		if m.Role == "tool" {
+			i := slices.Index(open, m.ToolCallID)
+			if i < 0 {
+				return fmt.Errorf("the result for %q follows no such call", m.ToolCallID)
+			}
 			open = slices.Delete(open, i, i+1)
 			continue
-		} else if m.Role == "tool" {
-			return fmt.Errorf("the result for %q follows no such call", m.ToolCallID)
-		} else if len(open) > 0 {
+		}
+		if len(open) > 0 {
 			break
 		}
 		for _, call := range m.ToolCalls {

@@ -10,46 +10,63 @@ import (
 )
 
 var (
-	// A mistyped URL and libpq's other form count, or they would become a file's name, password and all.
+	// addressLike also matches a mistyped URL and libpq's keyword=value form.
+	// Otherwise they would become the name of a SQLite file, password and all.
 	addressLike = regexp.MustCompile(`(?i)^\W*postgres(ql)?(\+\w+)?(:|//)|\w\w://|\w:[^/\\]+@|(^|\s)(password|dbname|host|user)\s*=`)
-	plainValue  = regexp.MustCompile(`^[\w ./:,-]*$`)
+	// safeValue matches a parameter's value that is safe to show.
+	safeValue = regexp.MustCompile(`^[\w ./:,-]*$`)
 
-	// No error quotes the URL: in one that does not parse, nothing says where the password is.
-	errURL = errors.New("the database's URL must look like postgres://user:password@host:5432/name, with any of @ / ? # % and space in the password percent-encoded")
+	// errURL does not quote the URL, because the password could be anywhere in a URL that does not parse.
+	errURL = errors.New("the database's URL must look like postgres://user:password@host:5432/name, " +
+		"with any of @ / ? # % and space in the password percent-encoded")
 )
 
-// IsURL reports whether a database is named by an address, right or wrong, and not by a path.
+// identifyingParameters are the query parameters that decide which bus a URL leads to.
+var identifyingParameters = []string{"host", "port", "dbname", "service", "search_path"}
+
+// IsURL reports whether db looks like the address of a server, valid or not, rather than the path of a file.
 func IsURL(db string) bool { return addressLike.MatchString(db) }
 
-// Name is a URL without its password and its settings. It is fit to show, and tells buses apart.
+// Name returns the URL without its password and its connection settings.
+// The result is safe to show, and tells one bus from another.
 func Name(address string) (string, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Opaque != "" || strings.Contains(address, "#") {
+	if err != nil {
 		return "", errURL
 	}
-	// A password with a bare / or ? reads as a port and a path, and the rest of one with a bare @ as the host.
-	if authority, _, _ := strings.Cut(address, "?"); strings.Count(authority, "@") > 1 {
+	isPostgres := u.Scheme == "postgres" || u.Scheme == "postgresql"
+	if !isPostgres || u.Opaque != "" || passwordMayBeMisread(address, u) {
 		return "", errURL
 	}
-	if strings.Contains(u.EscapedPath(), "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@") || strings.ContainsAny(u.Path, "&=") {
-		return "", errURL
-	}
-	name, kept := url.URL{Scheme: "postgres", Host: u.Host, Path: cmp.Or(u.Path, "/")}, url.Values{}
-	if u.User != nil {
-		name.User = url.User(u.User.Username())
-	}
-	for _, key := range []string{"host", "port", "dbname", "service", "search_path"} {
-		if value := u.Query().Get(key); !plainValue.MatchString(value) {
+	kept := url.Values{}
+	for _, key := range identifyingParameters {
+		value := u.Query().Get(key)
+		if !safeValue.MatchString(value) {
 			return "", errURL
-		} else if value != "" {
+		}
+		if value != "" {
 			kept.Set(key, value)
 		}
 	}
-	name.RawQuery = kept.Encode()
+	name := url.URL{Scheme: "postgres", Host: u.Host, Path: cmp.Or(u.Path, "/"), RawQuery: kept.Encode()}
+	if u.User != nil {
+		name.User = url.User(u.User.Username())
+	}
 	return name.String(), nil
 }
 
-// HasPassword is for a URL that has a Name.
+// passwordMayBeMisread reports whether part of a password may have been parsed as another part of the URL.
+// A password with a bare / or ? reads as a port and a path or query, and the text after a bare @ reads as the host.
+func passwordMayBeMisread(address string, u *url.URL) bool {
+	beforeQuery, _, _ := strings.Cut(address, "?")
+	return strings.Contains(address, "#") ||
+		strings.Count(beforeQuery, "@") > 1 ||
+		strings.Contains(u.EscapedPath(), "@") ||
+		(u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@")) ||
+		strings.ContainsAny(u.Path, "&=")
+}
+
+// HasPassword reports whether a URL that Name accepts contains a password.
 func HasPassword(address string) bool {
 	u, err := url.Parse(address)
 	if err != nil {

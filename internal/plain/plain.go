@@ -10,12 +10,12 @@ import (
 	"unicode/utf8"
 )
 
-func unsafe(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+func isUnsafe(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 func escape(s string, keep func(rune) bool) string {
 	var out strings.Builder
 	for _, r := range s {
-		if unsafe(r) && !keep(r) {
+		if isUnsafe(r) && !keep(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -24,15 +24,15 @@ func escape(s string, keep func(rune) bool) string {
 	return out.String()
 }
 
-// Text keeps line breaks and tabs.
+// Text escapes the unsafe characters in s, but keeps line breaks and tabs.
 func Text(s string) string {
 	return escape(strings.ReplaceAll(s, "\r\n", "\n"), func(r rune) bool { return r == '\n' || r == '\t' })
 }
 
-// Line keeps text on one line.
+// Line escapes every unsafe character in s, so the result is a single line.
 func Line(s string) string { return escape(s, func(rune) bool { return false }) }
 
-// Short is Line, cut to about width characters.
+// Short cuts s to about width characters, and escapes it as Line does.
 func Short(s string, width int) string {
 	if utf8.RuneCountInString(s) > width {
 		s = fmt.Sprintf("%.*s…", width-1, s)
@@ -40,11 +40,11 @@ func Short(s string, width int) string {
 	return Line(s)
 }
 
-// JSON escapes the unsafe characters that JSON allows, and keeps the meaning.
+// JSON escapes the unsafe characters that JSON leaves unescaped. The result decodes to the same value.
 func JSON(data []byte) string {
 	var out strings.Builder
 	for _, r := range string(data) {
-		if r >= 0x7f && unsafe(r) {
+		if r >= 0x7f && isUnsafe(r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -10,61 +11,59 @@ import (
 
 type object = map[string]any
 
-// maxPlainBytes bounds a schema's words once its references are written out.
+// maxPlainBytes bounds the names and values in a schema once its references are expanded.
 const maxPlainBytes = 128 << 10
 
-// plainKeywords hold no schema, and are known to every client.
+// plainKeywords are copied unchanged. They contain no subschema, and every client knows them.
 var plainKeywords = []string{
 	"type", "title", "description", "default", "enum", "const", "format", "pattern", "required",
 	"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems",
 }
 
-// Plain rewrites a schema that Compile has taken, for the strictest of models'
-// clients: no reference, no list as type, items on every array, and at the root
-// an object with no combinator. It may allow more than the original, never less.
+// Plain simplifies a schema that Compile has accepted, so that the strictest model clients accept it too.
+// The result has no references and no lists of types. Every array has "items", and the root is an
+// object with no combinator. The result may allow more than the original does, but never less.
 func Plain(text json.RawMessage) json.RawMessage {
-	p := simplifier{room: maxPlainBytes}
+	p := simplifier{bytesLeft: maxPlainBytes}
 	_ = json.Unmarshal(text, &p.root)
 	root := p.simplify(p.root)
-	properties := object{}
-	gather(root, properties)
-	plain := object{"type": "object", "properties": properties}
+	if p.bytesLeft < 0 {
+		return shape.Encode(object{"type": "object", "properties": object{}})
+	}
+	plain := object{"type": "object", "properties": collectProperties(root)}
 	for _, key := range []string{"description", "required"} {
 		if value, has := root[key]; has {
 			plain[key] = value
 		}
 	}
-	if p.room < 0 {
-		plain = object{"type": "object", "properties": object{}}
-	}
 	return shape.Encode(plain)
 }
 
 type simplifier struct {
-	measure
-	room int
+	root      object
+	bytesLeft int
 }
 
 func (p *simplifier) simplify(value any) object {
 	s, _ := value.(object)
 	out := object{}
-	if p.room < 0 {
+	if p.bytesLeft < 0 {
 		return out
 	}
-	// What a value must also fit is merged in. Dropping one of two clashing rules only allows more.
+	// Merge in the schemas of $ref and allOf. Dropping one of two clashing rules only allows more.
 	parts, _ := s["allOf"].([]any)
 	if ref, ok := s["$ref"].(string); ok {
-		target, _ := p.resolve(ref)
+		target, _ := resolveRef(p.root, ref)
 		parts = append([]any{target}, parts...)
 	}
 	for _, part := range parts {
 		merge(out, p.simplify(part))
 	}
-	merge(out, p.own(s))
+	merge(out, p.ownKeywords(s))
 	if types, isList := out["type"].([]any); isList {
 		delete(out, "type")
 		if out["anyOf"] == nil {
-			return split(out, types)
+			return splitTypes(out, types)
 		}
 	}
 	if out["type"] == "array" && out["items"] == nil {
@@ -73,21 +72,24 @@ func (p *simplifier) simplify(value any) object {
 	return out
 }
 
-func (p *simplifier) own(s object) object {
+// ownKeywords simplifies the keywords of s other than $ref and allOf.
+func (p *simplifier) ownKeywords(s object) object {
 	out := object{}
 	for _, key := range plainKeywords {
 		if value, has := s[key]; has {
-			out[key], p.room = value, p.room-len(shape.Encode(value))
+			out[key] = value
+			p.bytesLeft -= len(shape.Encode(value))
 		}
 	}
 	if given, ok := s["properties"].(object); ok {
 		properties := object{}
 		for name, property := range given {
-			properties[name], p.room = p.simplify(property), p.room-len(name)
+			properties[name] = p.simplify(property)
+			p.bytesLeft -= len(name)
 		}
 		out["properties"] = properties
 	}
-	// Beside these two, the keywords mean only "the rest".
+	// Beside a keyword that covers some items or properties, these two apply only to the rest, so they are dropped.
 	if items, ok := s["items"].(object); ok && s["prefixItems"] == nil {
 		out["items"] = p.simplify(items)
 	}
@@ -106,6 +108,7 @@ func (p *simplifier) own(s object) object {
 	return out
 }
 
+// merge combines the properties and required names of two schemas. For any other keyword, from wins.
 func merge(into, from object) {
 	for key, value := range from {
 		switch old := into[key]; {
@@ -114,19 +117,26 @@ func merge(into, from object) {
 		case key == "required" && old != nil:
 			names, _ := old.([]any)
 			more, _ := value.([]any)
-			into[key] = slices.Concat(names, slices.DeleteFunc(slices.Clone(more), func(name any) bool { return slices.Contains(names, name) }))
+			added := slices.DeleteFunc(slices.Clone(more), func(name any) bool { return slices.Contains(names, name) })
+			into[key] = slices.Concat(names, added)
 		default:
 			into[key] = value
 		}
 	}
 }
 
-// split makes a choice of schemas out of one with several types.
-func split(s object, types []any) object {
+// keywordsOfType has the keywords that splitTypes moves into the choice for a type.
+var keywordsOfType = map[any][]string{
+	"array":  {"items"},
+	"object": {"properties", "required", "additionalProperties"},
+}
+
+// splitTypes turns a schema with several types into an anyOf with one choice for each type.
+func splitTypes(s object, types []any) object {
 	var choices []object
 	for _, name := range types {
 		choice := object{"type": name}
-		for _, key := range map[any][]string{"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}[name] {
+		for _, key := range keywordsOfType[name] {
 			if value, has := s[key]; has {
 				choice[key] = value
 				delete(s, key)
@@ -141,19 +151,20 @@ func split(s object, types []any) object {
 	return s
 }
 
-// gather collects the properties of a schema and of its choices. One that they disagree on may fit any of them.
-func gather(s, into object) {
+// collectProperties returns the properties of a schema and of its choices.
+// If the choices disagree on a property, that property may match any of them.
+func collectProperties(s object) object {
+	all := object{}
 	choices, _ := s["anyOf"].([]object)
 	for _, choice := range choices {
-		properties := object{}
-		gather(choice, properties)
-		for name, property := range properties {
-			if old, has := into[name].(object); has && string(shape.Encode(old)) != string(shape.Encode(property)) {
+		for name, property := range collectProperties(choice) {
+			if old, has := all[name].(object); has && !bytes.Equal(shape.Encode(old), shape.Encode(property)) {
 				property = object{"anyOf": []object{old, property.(object)}}
 			}
-			into[name] = property
+			all[name] = property
 		}
 	}
 	own, _ := s["properties"].(object)
-	maps.Copy(into, own)
+	maps.Copy(all, own)
+	return all
 }

@@ -14,7 +14,8 @@ func TestPlain(t *testing.T) {
 			`{"a":{"description":"d","anyOf":[{"type":"array","items":{}},{"type":"null"}]}}`, `{"a":null}`,
 		},
 		"references": {
-			`{"allOf":[{"$ref":"#/$defs/a"},{"properties":{"b":true}}],"$defs":{"a":{"properties":{"a":{"$ref":"#/$defs/n"}}},"n":{"type":"number"}}}`,
+			`{"allOf":[{"$ref":"#/$defs/a"},{"properties":{"b":true}}],
+				"$defs":{"a":{"properties":{"a":{"$ref":"#/$defs/n"}}},"n":{"type":"number"}}}`,
 			`{"a":{"type":"number"},"b":{}}`, `{"a":1,"b":[]}`,
 		},
 		"a choice at the root": {

@@ -1,5 +1,5 @@
-// Package schema holds values to the JSON Schemas in manifests. A stranger wrote
-// those, so a schema loads nothing, and its cost is bounded before it is used.
+// Package schema validates values against the JSON Schemas in manifests. Those schemas are untrusted,
+// so a schema may not load other documents, and its size is bounded before it is used.
 package schema
 
 import (
@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -17,38 +15,34 @@ import (
 	"golang.org/x/text/message"
 )
 
-// maxNodes bounds a schema with its references written out. A few lines of them
-// can stand for more than any machine could check.
-const maxNodes = 5000
-
-// Schema is for a JSON object.
+// Schema is a compiled schema for a JSON object.
 type Schema struct {
 	compiled *jsonschema.Schema
 	text     json.RawMessage
 }
 
-// AnyObject stands for a schema that is left out.
+// AnyObject is the schema that applies when none is given.
 const AnyObject = `{"type":"object"}`
 
-// Compile takes no text, or null, for AnyObject.
+// Compile compiles a schema. Empty text and null both mean AnyObject.
 func Compile(text json.RawMessage) (*Schema, error) { return compile(text, false) }
 
-// CompileDraft7 is for a schema that is in that draft whatever it says, and so checks formats.
+// CompileDraft7 compiles a schema as draft 7, whichever draft it declares. That draft also validates "format".
 func CompileDraft7(text json.RawMessage) (*Schema, error) { return compile(text, true) }
 
 func compile(text json.RawMessage, draft7 bool) (*Schema, error) {
-	if len(text) == 0 || string(text) == "null" {
+	if isAbsent(text) {
 		text = []byte(AnyObject)
 	}
 	var root map[string]any
 	if json.Unmarshal(text, &root) != nil {
 		return nil, errors.New("it must be an object")
 	}
-	// With no ids, a reference means what its pointer says.
 	draft, _ := root["$schema"].(string)
+	// With no ids, every reference is a plain JSON pointer, so the compiler and resolveRef agree on its target.
 	delete(root, "$id")
 	delete(root, "$schema")
-	if err := (&measure{root: root}).walk(root); err != nil {
+	if err := checkSize(root); err != nil {
 		return nil, err
 	}
 	const name = "urn:macp:schema"
@@ -56,71 +50,26 @@ func compile(text json.RawMessage, draft7 bool) (*Schema, error) {
 	if draft7 || strings.Contains(draft, "/draft-0") {
 		compiler.DefaultDraft(jsonschema.Draft7)
 	}
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // has no schemes, and so loads nothing
 	if err := compiler.AddResource(name, root); err != nil {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(name)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		err = explain("the schema", invalid.Err)
+		return nil, explain("the schema", invalid.Err)
 	}
-	return &Schema{compiled, text}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Schema{compiled, text}, nil
 }
 
-// Text is the schema as it was written.
+func isAbsent(text json.RawMessage) bool { return len(text) == 0 || string(text) == "null" }
+
+// Text returns the schema as it was written.
 func (s *Schema) Text() json.RawMessage { return s.text }
 
-type measure struct {
-	root  map[string]any
-	nodes int
-}
-
-// walk takes any member with such a key and a text for a keyword, wherever it stands, and so misses none.
-func (m *measure) walk(value any) (err error) {
-	if m.nodes++; m.nodes > maxNodes {
-		return fmt.Errorf("it refers to itself, or has over %d parts with each $ref written out", maxNodes)
-	}
-	items, _ := value.([]any)
-	for i := 0; i < len(items) && err == nil; i++ {
-		err = m.walk(items[i])
-	}
-	members, _ := value.(map[string]any)
-	for key, member := range members {
-		text, keyword := member.(string)
-		switch {
-		case err != nil:
-		case keyword && key == "$ref":
-			if member, err = m.resolve(text); err == nil {
-				err = m.walk(member)
-			}
-		case keyword && (key == "$dynamicRef" || key == "$recursiveRef" || key == "$id" || key == "$schema"):
-			err = fmt.Errorf("it uses %s below its top, which this host does not allow", key)
-		default:
-			err = m.walk(member)
-		}
-	}
-	return err
-}
-
-func (m *measure) resolve(ref string) (target any, err error) {
-	pointer, err := url.PathUnescape(ref)
-	steps := strings.Split(pointer, "/")
-	if target = m.root; err != nil || steps[0] != "#" {
-		return nil, fmt.Errorf("its $ref %.80q must point into the schema itself, as #/$defs/name does", ref)
-	}
-	for _, step := range steps[1:] {
-		members, _ := target.(map[string]any)
-		items, _ := target.([]any)
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(items) {
-			target = items[i]
-		} else if target = members[strings.NewReplacer("~1", "/", "~0", "~").Replace(step)]; target == nil {
-			return nil, fmt.Errorf("its $ref %.80q points to nothing", ref)
-		}
-	}
-	return target, nil
-}
-
-// Check names the value as subject in its error.
+// Check validates a JSON value. An error refers to the value as subject.
 func (s *Schema) Check(subject string, text json.RawMessage) error {
 	// Numbers become floats: the exact value of 1e999999999 would take the host minutes.
 	var value any
@@ -132,48 +81,18 @@ func (s *Schema) Check(subject string, text json.RawMessage) error {
 
 var english = message.NewPrinter(language.English)
 
-// explain gives the first fault, by the path of its value.
+// explain reduces a validation error to its deepest cause, and names the value by its path.
 func explain(subject string, err error) error {
-	fault, ok := errors.AsType[*jsonschema.ValidationError](err)
+	cause, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err
 	}
-	for len(fault.Causes) > 0 {
-		fault = slices.MinFunc(fault.Causes, func(a, b *jsonschema.ValidationError) int {
-			return cmp.Or(len(b.InstanceLocation)-len(a.InstanceLocation), slices.Compare(a.InstanceLocation, b.InstanceLocation))
+	for len(cause.Causes) > 0 {
+		cause = slices.MinFunc(cause.Causes, func(a, b *jsonschema.ValidationError) int {
+			deeperFirst := len(b.InstanceLocation) - len(a.InstanceLocation)
+			return cmp.Or(deeperFirst, slices.Compare(a.InstanceLocation, b.InstanceLocation))
 		})
 	}
-	return fmt.Errorf("%.300s: %.500s", strings.Join(append([]string{subject}, fault.InstanceLocation...), "."), fault.ErrorKind.LocalizedString(english))
-}
-
-// WithDefaults fills in the properties that are absent or null, at any depth of objects.
-func (s *Schema) WithDefaults(text json.RawMessage) json.RawMessage { return fill(s.compiled, text) }
-
-// fill returns nil for an absent value with nothing to put in it.
-func fill(s *jsonschema.Schema, text json.RawMessage) json.RawMessage {
-	absent := len(text) == 0 || string(text) == "null"
-	if absent && s.Default != nil {
-		text, _ = json.Marshal(*s.Default)
-		absent = false
-	}
-	if s.Ref != nil {
-		return fill(s.Ref, text)
-	}
-	members := map[string]json.RawMessage{}
-	if len(s.Properties) == 0 || !absent && (text[0] != '{' || json.Unmarshal(text, &members) != nil) {
-		return text
-	}
-	for name, property := range s.Properties {
-		// An optional object that needs more than defaults stays absent.
-		if _, given := members[name]; given || property.Default != nil || len(property.Required) == 0 {
-			if filled := fill(property, members[name]); filled != nil {
-				members[name] = filled
-			}
-		}
-	}
-	if absent && len(members) == 0 {
-		return text
-	}
-	text, _ = json.Marshal(members)
-	return text
+	path := strings.Join(append([]string{subject}, cause.InstanceLocation...), ".")
+	return fmt.Errorf("%.300s: %.500s", path, cause.ErrorKind.LocalizedString(english))
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestDefaultsAndFaults(t *testing.T) {
+func TestDefaultsAndErrors(t *testing.T) {
 	s, err := Compile([]byte(`{
-		"$schema": "http://json-schema.org/draft-07/schema#", "$id": "https://example.test/s", "type": "object", "additionalProperties": false,
+		"$schema": "http://json-schema.org/draft-07/schema#", "$id": "https://example.test/s",
+		"type": "object", "additionalProperties": false,
 		"properties": {
 			"model": {"type": "string", "default": "small"}, "id": {"type": "integer"}, "$ref": {"type": "string"},
 			"retry": {"$ref": "#/definitions/retry"}, "tags": {"type": "array", "items": {"enum": ["a"]}},
@@ -21,14 +22,19 @@ func TestDefaultsAndFaults(t *testing.T) {
 	require.NoError(t, err)
 	for given, want := range map[string]string{
 		`{}`: `{"model":"small","retry":{"times":3}}`,
-		`{"model":null,"id":9007199254740993,"proxy":{"url":"é"}}`: `{"id":9007199254740993,"model":"small","proxy":{"port":80,"url":"é"},"retry":{"times":3}}`,
+		`{"model":null,"id":9007199254740993,"proxy":{"url":"é"}}`: `{"id":9007199254740993,"model":"small",` +
+			`"proxy":{"port":80,"url":"é"},"retry":{"times":3}}`,
 	} {
 		assert.Equal(t, want, string(s.WithDefaults([]byte(given))))
 		assert.NoError(t, s.Check("config", []byte(want)))
 	}
 	for given, want := range map[string]string{
-		`{"model":5}`: "config.model: got number, want string", `{"retry":{"times":0}}`: "config.retry.times: minimum", `{"mode":""}`: "'mode' not allowed",
-		`{"tags":["a","b"]}`: "config.tags.1: ", `[]`: "config: got array, want object", `{"id":1e999999999}`: "out of range",
+		`{"model":5}`:           "config.model: got number, want string",
+		`{"retry":{"times":0}}`: "config.retry.times: minimum",
+		`{"mode":""}`:           "'mode' not allowed",
+		`{"tags":["a","b"]}`:    "config.tags.1: ",
+		`[]`:                    "config: got array, want object",
+		`{"id":1e999999999}`:    "out of range",
 	} {
 		assert.ErrorContains(t, s.Check("config", s.WithDefaults([]byte(given))), want)
 	}

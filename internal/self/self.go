@@ -1,4 +1,4 @@
-// Package self lets the host start itself again, as a child.
+// Package self lets the host start itself again, as a child process.
 package self
 
 import (
@@ -6,7 +6,7 @@ import (
 	"runtime"
 )
 
-// Program is the path to start.
+// Program returns a path that starts the running binary.
 func Program() (string, error) {
 	if runtime.GOOS == "linux" {
 		return "/proc/self/exe", nil // still there after an upgrade has replaced the file

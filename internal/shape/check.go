@@ -2,12 +2,10 @@ package shape
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,64 +15,19 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// Error is a value that does not fit.
-type Error struct {
-	// Path leads to the value, as in "plugins.entries.a.limits". It is empty
-	// for a fault in the document as a whole.
-	Path    string
-	Problem string
-	// TooLarge reports that a text or a list is past its limit.
-	TooLarge bool
-}
-
-func (e *Error) Error() string {
-	if e.Path == "" {
-		return e.Problem
-	}
-	return e.Path + " " + e.Problem
-}
-
-func problem(format string, args ...any) *Error {
-	return &Error{Problem: fmt.Sprintf(format, args...)}
-}
-
-func tooLarge(size int, unit string, limit int64) *Error {
-	return &Error{Problem: fmt.Sprintf("has %d %s; the limit is %d", size, unit, limit), TooLarge: true}
-}
-
-// under puts a step in front of the path. Paths are built on the way out so
-// that good input never pays for them.
-func (e *Error) under(step string) *Error {
-	if e.Path != "" && e.Path[0] != '[' {
-		step += "."
-	}
-	e.Path = step + e.Path
-	return e
-}
-
-func (e *Error) underIndex(i int) *Error { return e.under("[" + strconv.Itoa(i) + "]") }
-
-// orNil avoids a nil *Error in a non-nil error.
-func (e *Error) orNil() error {
-	if e == nil {
-		return nil
-	}
-	return e
-}
-
 // Check validates the struct that ptr points to and fills in its defaults. A
 // zero field counts as absent.
 func Check(ptr any) error {
 	return new(Rule).check(reflect.ValueOf(ptr).Elem()).orNil()
 }
 
-// CheckName holds a lone value to the "name" rule.
-func CheckName(path, value string) error { return checkLone(&nameRule, path, value) }
+// CheckName validates a single value against the "name" rule.
+func CheckName(path, value string) error { return checkSingle(&nameRule, path, value) }
 
-// CheckSlug holds a lone value to the "slug" rule.
-func CheckSlug(path, value string) error { return checkLone(&slugRule, path, value) }
+// CheckSlug validates a single value against the "slug" rule.
+func CheckSlug(path, value string) error { return checkSingle(&slugRule, path, value) }
 
-func checkLone(r *Rule, path, value string) error {
+func checkSingle(r *Rule, path, value string) error {
 	if err := r.checkString(value); err != nil {
 		return err.under(path)
 	}
@@ -103,37 +56,55 @@ func (r *Rule) check(v reflect.Value) *Error {
 	case reflect.Float64:
 		return r.checkNumber(v.Float())
 	case reflect.Map:
-		if r.Items > 0 && v.Len() > r.Items {
-			return tooLarge(v.Len(), "items", int64(r.Items))
-		}
-		for key, value := range v.Seq2() {
-			if value.IsZero() {
-				continue // null, which counts as absent
-			}
-			item := reflect.New(value.Type()).Elem()
-			item.Set(value)
-			if err := new(Rule).check(item); err != nil {
-				return err.under(clip(key.String()))
-			}
-		}
+		return r.checkMap(v)
 	case reflect.Slice:
-		if v.Type() == bytesType {
-			return nil
+		return r.checkSlice(v)
+	}
+	return nil
+}
+
+func (r *Rule) checkMap(v reflect.Value) *Error {
+	if err := r.checkItemCount(v.Len()); err != nil {
+		return err
+	}
+	for key, value := range v.Seq2() {
+		if value.IsZero() {
+			continue // null, which counts as absent
 		}
-		if v.Type() == rawType {
-			if !jsontext.Value(v.Bytes()).IsValid() {
-				return problem("is not valid JSON")
-			}
-			return r.checkLength(v.Len())
+		// Check a copy, because checking sets defaults and a map's values cannot be changed in place.
+		item := reflect.New(value.Type()).Elem()
+		item.Set(value)
+		if err := new(Rule).check(item); err != nil {
+			return err.under(truncate(key.String()))
 		}
-		if r.Items > 0 && v.Len() > r.Items {
-			return tooLarge(v.Len(), "items", int64(r.Items))
+	}
+	return nil
+}
+
+func (r *Rule) checkSlice(v reflect.Value) *Error {
+	switch v.Type() {
+	case bytesType:
+		return nil
+	case rawType:
+		if !jsontext.Value(v.Bytes()).IsValid() {
+			return problem("is not valid JSON")
 		}
-		for i := range v.Len() {
-			if err := r.check(v.Index(i)); err != nil {
-				return err.underIndex(i)
-			}
+		return r.checkLength(v.Len())
+	}
+	if err := r.checkItemCount(v.Len()); err != nil {
+		return err
+	}
+	for i := range v.Len() {
+		if err := r.check(v.Index(i)); err != nil {
+			return err.underIndex(i)
 		}
+	}
+	return nil
+}
+
+func (r *Rule) checkItemCount(n int) *Error {
+	if r.Items > 0 && n > r.Items {
+		return tooLarge(n, "items", int64(r.Items))
 	}
 	return nil
 }
@@ -142,18 +113,22 @@ func checkStruct(v reflect.Value) *Error {
 	fields := Fields(v.Type())
 	for i := range fields {
 		f := &fields[i]
-		value, check := v.FieldByIndex(f.Index), f.check
+		value := v.FieldByIndex(f.Index)
+		var err *Error
 		if value.IsZero() && !f.MayBeEmpty {
-			check = f.absent
+			err = f.handleAbsent(value)
+		} else {
+			err = f.check(value)
 		}
-		if err := check(value); err != nil {
+		if err != nil {
 			return err.under(f.Key)
 		}
 	}
 	return nil
 }
 
-func (r *Rule) absent(v reflect.Value) *Error {
+// handleAbsent refuses a missing value if it is required, and otherwise sets the default.
+func (r *Rule) handleAbsent(v reflect.Value) *Error {
 	if r.Required {
 		return problem("is required")
 	}
@@ -203,10 +178,11 @@ func (r *Rule) checkNumber(n float64) *Error {
 	return nil
 }
 
-// NotEmpty reports whether the rule refuses an empty string. That a list is
-// required says nothing of its items.
+// NotEmpty reports whether the rule refuses an empty string. On a list,
+// "required" applies to the list itself and not to its items.
 func (r *Rule) NotEmpty() bool {
-	return r.Required && !r.MayBeEmpty && r.Items == 0 || r.Nonblank || r.Min != nil
+	isList := r.Items != 0
+	return (r.Required && !r.MayBeEmpty && !isList) || r.Nonblank || r.Min != nil
 }
 
 // Pattern returns the regular expression of the rule's format, if it has one.

@@ -7,9 +7,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,7 +19,7 @@ import (
 // absent, and empty input as {}.
 func Decode(data []byte, ptr any) error { return decode(data, ptr, true) }
 
-// DecodeKnown is Decode, but skips unknown keys.
+// DecodeKnown works like Decode, but skips unknown keys.
 func DecodeKnown(data []byte, ptr any) error { return decode(data, ptr, false) }
 
 func decode(data []byte, ptr any, strict bool) error {
@@ -37,10 +35,10 @@ func decode(data []byte, ptr any, strict bool) error {
 		return err
 	}
 	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBuffer(data)), data: data, strict: strict}
-	if err := d.value(reflect.ValueOf(ptr).Elem(), new(Rule)); err != nil {
+	if err := d.readInto(reflect.ValueOf(ptr).Elem(), new(Rule)); err != nil {
 		switch {
-		case d.broken != nil:
-			return d.broken
+		case d.syntaxErr != nil:
+			return d.syntaxErr
 		case err.Path == "":
 			err.Problem = "the JSON " + err.Problem
 		}
@@ -56,48 +54,48 @@ type decoder struct {
 	*jsontext.Decoder
 	data   []byte
 	strict bool
-	// broken is a syntax error. It is reported by line, not by path.
-	broken *Error
+	// syntaxErr is set by a syntax error, which is reported by line and not by path.
+	syntaxErr *Error
 }
 
-func (d *decoder) value(v reflect.Value, r *Rule) *Error {
+func (d *decoder) readInto(v reflect.Value, r *Rule) *Error {
 	switch t := v.Type(); {
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
-		return d.value(v.Elem(), r)
+		return d.readInto(v.Elem(), r)
 	case t.Kind() == reflect.Struct:
-		return d.object(v)
+		return d.readStruct(v)
 	case t.Kind() == reflect.Map:
-		if err := d.dictionary(v); err != nil {
+		if err := d.readMap(v); err != nil {
 			return err
 		}
 		return r.check(v)
 	case t.Kind() == reflect.Slice && t != rawType && t != bytesType:
-		return d.list(v, r)
+		return d.readList(v, r)
 	}
-	return d.leaf(v, r)
+	return d.readLeaf(v, r)
 }
 
-func (d *decoder) object(v reflect.Value) *Error {
+func (d *decoder) readStruct(v reflect.Value) *Error {
 	fields := Fields(v.Type())
 	present := make([]bool, len(fields))
-	err := d.members(func(key string) *Error {
+	err := d.readMembers(func(key string) *Error {
 		i := slices.IndexFunc(fields, func(f Field) bool { return f.Key == key })
 		switch {
 		case i < 0 && d.strict:
 			return unknownKey(key, fields)
-		case i < 0, d.PeekKind() == 'n' && fields[i].Type != rawType:
-			return d.syntax(d.SkipValue())
+		case i < 0, d.PeekKind() == 'n' && fields[i].Type != rawType: // null counts as absent, except in raw JSON
+			return d.checkSyntax(d.SkipValue())
 		}
 		present[i] = true
-		return d.value(v.FieldByIndex(fields[i].Index), &fields[i].Rule)
+		return d.readInto(v.FieldByIndex(fields[i].Index), &fields[i].Rule)
 	})
 	if err != nil {
 		return err
 	}
 	for i := range fields {
 		if f := &fields[i]; !present[i] {
-			if err := f.absent(v.FieldByIndex(f.Index)); err != nil {
+			if err := f.handleAbsent(v.FieldByIndex(f.Index)); err != nil {
 				return err.under(f.Key)
 			}
 		}
@@ -105,15 +103,15 @@ func (d *decoder) object(v reflect.Value) *Error {
 	return nil
 }
 
-func (d *decoder) dictionary(v reflect.Value) *Error {
+func (d *decoder) readMap(v reflect.Value) *Error {
 	v.Set(reflect.MakeMap(v.Type()))
-	return d.members(func(key string) *Error {
+	return d.readMembers(func(key string) *Error {
 		item := reflect.New(v.Type().Elem()).Elem()
 		if d.PeekKind() == 'n' {
-			if err := d.syntax(d.SkipValue()); err != nil {
+			if err := d.checkSyntax(d.SkipValue()); err != nil {
 				return err
 			}
-		} else if err := d.value(item, new(Rule)); err != nil {
+		} else if err := d.readInto(item, new(Rule)); err != nil {
 			return err
 		}
 		v.SetMapIndex(reflect.ValueOf(key), item)
@@ -121,24 +119,28 @@ func (d *decoder) dictionary(v reflect.Value) *Error {
 	})
 }
 
-func (d *decoder) members(each func(key string) *Error) *Error {
-	if err := d.open('{', "an object"); err != nil {
+// readMembers reads an object. It calls readMember with each key, to read that member's value.
+func (d *decoder) readMembers(readMember func(key string) *Error) *Error {
+	if err := d.expect('{', "an object"); err != nil {
 		return err
 	}
 	for {
 		token, err := d.ReadToken()
-		if err != nil || token.Kind() == '}' {
-			return d.syntax(err)
+		if err != nil {
+			return d.checkSyntax(err)
+		}
+		if token.Kind() == '}' {
+			return nil
 		}
 		key := token.String()
-		if err := each(key); err != nil {
-			return err.under(clip(key))
+		if err := readMember(key); err != nil {
+			return err.under(truncate(key))
 		}
 	}
 }
 
-func (d *decoder) list(v reflect.Value, r *Rule) *Error {
-	if err := d.open('[', "a list"); err != nil {
+func (d *decoder) readList(v reflect.Value, r *Rule) *Error {
+	if err := d.expect('[', "a list"); err != nil {
 		return err
 	}
 	v.Set(reflect.MakeSlice(v.Type(), 0, 0))
@@ -150,26 +152,31 @@ func (d *decoder) list(v reflect.Value, r *Rule) *Error {
 		}
 		v.Grow(1)
 		v.SetLen(i + 1)
-		if err := d.value(v.Index(i), r); err != nil {
+		if err := d.readInto(v.Index(i), r); err != nil {
 			return err.underIndex(i)
 		}
 	}
 	_, err := d.ReadToken()
-	return d.syntax(err)
+	return d.checkSyntax(err)
 }
 
-func (d *decoder) open(kind jsontext.Kind, name string) *Error {
+// expect reads the opening token of an object or a list.
+func (d *decoder) expect(kind jsontext.Kind, name string) *Error {
 	token, err := d.ReadToken()
-	if err == nil && token.Kind() != kind {
+	if err != nil {
+		return d.checkSyntax(err)
+	}
+	if token.Kind() != kind {
 		return problem("must be %s", name)
 	}
-	return d.syntax(err)
+	return nil
 }
 
-func (d *decoder) leaf(v reflect.Value, r *Rule) *Error {
+// readLeaf reads a scalar, base64 text or raw JSON.
+func (d *decoder) readLeaf(v reflect.Value, r *Rule) *Error {
 	raw, err := d.ReadValue()
 	if err != nil {
-		return d.syntax(err)
+		return d.checkSyntax(err)
 	}
 	if v.Type() == rawType {
 		v.SetBytes(bytes.Clone(raw))
@@ -182,19 +189,7 @@ func (d *decoder) leaf(v reflect.Value, r *Rule) *Error {
 		return nil
 	}
 	if v.CanInt() {
-		// JSON has one kind of number: 1e3 and 5.0 are whole numbers too.
-		var n float64
-		if raw.Kind() != '0' || json.Unmarshal(raw, &n) != nil || n != math.Trunc(n) {
-			return problem("must be a whole number")
-		}
-		if err := r.checkNumber(n); err != nil {
-			return err
-		}
-		if math.Abs(n) >= 1<<53 {
-			return problem("is out of range")
-		}
-		v.SetInt(int64(n))
-		return nil
+		return setInteger(v, raw, r)
 	}
 	if raw.Kind() == 'n' || json.Unmarshal(raw, v.Addr().Interface()) != nil {
 		return problem("must be %s", kindNames[v.Kind()])
@@ -202,48 +197,48 @@ func (d *decoder) leaf(v reflect.Value, r *Rule) *Error {
 	return r.check(v)
 }
 
-var kindNames = map[reflect.Kind]string{
-	reflect.String: "a string", reflect.Bool: "true or false", reflect.Float64: "a number", reflect.Slice: "base64 text",
+func setInteger(v reflect.Value, raw jsontext.Value, r *Rule) *Error {
+	// JSON has one kind of number: 1e3 and 5.0 are whole numbers too.
+	var n float64
+	if raw.Kind() != '0' || json.Unmarshal(raw, &n) != nil || n != math.Trunc(n) {
+		return problem("must be a whole number")
+	}
+	if err := r.checkNumber(n); err != nil {
+		return err
+	}
+	if math.Abs(n) >= 1<<53 { // beyond this, a float64 cannot hold every integer
+		return problem("is out of range")
+	}
+	v.SetInt(int64(n))
+	return nil
 }
 
-func (d *decoder) syntax(err error) *Error {
+var kindNames = map[reflect.Kind]string{
+	reflect.String:  "a string",
+	reflect.Bool:    "true or false",
+	reflect.Float64: "a number",
+	reflect.Slice:   "base64 text",
+}
+
+// checkSyntax records an error from the tokenizer, if there is one, and returns an error that stops the decoding.
+func (d *decoder) checkSyntax(err error) *Error {
 	if err == nil {
 		return nil
 	}
 	offset := int64(len(d.data))
 	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, err = min(offset, syntactic.ByteOffset), syntactic.Err
+		offset = min(offset, syntactic.ByteOffset)
+		err = syntactic.Err
 	}
 	line := 1 + bytes.Count(d.data[:offset], []byte("\n"))
-	d.broken = problem("not valid JSON, at line %d: %v", line, err)
+	d.syntaxErr = problem("not valid JSON, at line %d: %v", line, err)
 	return problem("is not valid JSON")
 }
 
-func unknownKey(key string, fields []Field) *Error {
-	keys := make([]string, len(fields))
-	for i, f := range fields {
-		keys[i] = f.Key
-	}
-	if len(keys) == 0 {
-		return problem("is not a known key; there are none")
-	}
-	nearest := Nearest(key, keys)
-	if levenshtein.ComputeDistance(clip(key), nearest) <= len(nearest)/3 {
-		return problem("is not a known key; the nearest is %q", nearest)
-	}
-	return problem("is not a known key; the nearest is %q, of %s", nearest, strings.Join(keys, ", "))
-}
-
-// clip keeps a huge key from filling an error message.
-func clip(s string) string {
-	if len(s) > 80 {
-		return strings.ToValidUTF8(s[:80], "") + "…"
-	}
-	return s
-}
-
+// tooDeep reports whether the JSON is nested more deeply than the limit, without parsing it.
 func tooDeep(data []byte) bool {
-	depth, inString := 0, false
+	depth := 0
+	inString := false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case c == '\\':
@@ -252,7 +247,8 @@ func tooDeep(data []byte) bool {
 			inString = !inString
 		case inString:
 		case c == '{' || c == '[':
-			if depth++; depth > abi.MaxPayloadDepth {
+			depth++
+			if depth > abi.MaxPayloadDepth {
 				return true
 			}
 		case c == '}' || c == ']':

@@ -6,7 +6,7 @@ import (
 )
 
 // Encode writes v as compact JSON, with nil lists as []. Text that another
-// program stored as bad UTF-8 is mended, so that it cannot fail a reply.
+// program stored as bad UTF-8 is repaired, so that it cannot fail a reply.
 func Encode(v any) []byte {
 	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package shape reads JSON into structs and holds them to their "check" tags.
+// Package shape reads JSON into structs and validates them against their "check" tags.
 // Operations, plugin output, manifests and configuration all pass through it,
 // so each reports a mistake the same way: by the path of the field.
 //
@@ -63,7 +63,12 @@ func Fields(t reflect.Type) []Field {
 	for _, f := range reflect.VisibleFields(t) {
 		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if key != "" && key != "-" {
-			fields = append(fields, Field{f, key, options == "omitzero", parseRule(f.Tag.Get("check"))})
+			fields = append(fields, Field{
+				StructField: f,
+				Key:         key,
+				Omitted:     options == "omitzero",
+				Rule:        parseRule(f.Tag.Get("check")),
+			})
 		}
 	}
 	fieldCache.Store(t, fields)
@@ -84,7 +89,8 @@ func parseRule(tag string) (r Rule) {
 		case "required":
 			r.Required = true
 		case "present":
-			r.Required, r.MayBeEmpty = true, true
+			r.Required = true
+			r.MayBeEmpty = true
 		case "nonblank":
 			r.Nonblank = true
 		case "min":
@@ -98,7 +104,9 @@ func parseRule(tag string) (r Rule) {
 		case "default":
 			r.Default = value
 		case "name", "slug":
-			r.Format, r.Min, r.Max = key, new(int64(1)), new(int64(MaxNameBytes))
+			r.Format = key
+			r.Min = new(int64(1))
+			r.Max = new(int64(MaxNameBytes))
 		case "uuid":
 			r.Format = key
 		default:

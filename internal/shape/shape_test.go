@@ -61,7 +61,7 @@ func TestErrorsNameThePath(t *testing.T) {
 	assert.NoError(t, DecodeKnown([]byte(`{"later":{"a":[1]},"count":1}`), new(sample)))
 }
 
-func TestCheckHoldsGoValuesToTheSameRules(t *testing.T) {
+func TestCheckAppliesTheSameRulesToGoValues(t *testing.T) {
 	var empty sample
 	require.NoError(t, Check(&empty))
 	assert.Equal(t, sample{Count: 3, Share: new(1.0)}, empty)

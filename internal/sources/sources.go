@@ -1,6 +1,6 @@
 // Package sources holds the SDKs and the bundled plugins as text. Only a package in
-// their own folders can embed them, and it would be public: so those packages
-// export nothing, and fill these in when they are imported.
+// their own folders can embed them, and such a package is public. So those packages
+// export nothing, and set the variables below when they are imported.
 package sources
 
 import "embed"
@@ -10,6 +10,6 @@ var (
 	SDKs embed.FS
 	// Plugins has a folder for each bundled plugin.
 	Plugins embed.FS
-	// Adapters joins JavaScript frameworks to the SDK, of which it becomes a part.
+	// Adapters has the adapters for JavaScript frameworks, which are written out as part of the JavaScript SDK.
 	Adapters embed.FS
 )

@@ -3,9 +3,10 @@ package sqlclient
 import (
 	"errors"
 	"fmt"
+	"maps"
 )
 
-// Agent is one session.
+// Agent is one session of an agent.
 type Agent struct {
 	file          *File
 	ID, SessionID string
@@ -15,13 +16,17 @@ type Agent struct {
 func (f *File) Register(agentID string) (*Agent, error) {
 	a := &Agent{file: f, ID: agentID, SessionID: newID()}
 	return a, a.do("register", Row{
-		"name": agentID, "capabilities_json": `{"max_context_bytes":16384}`, "interest_tags_json": "[]",
+		"name":                   agentID,
+		"capabilities_json":      `{"max_context_bytes":16384}`,
+		"interest_tags_json":     "[]",
 		"queue_preferences_json": `{"max_pending_messages":200}`,
 	}, "step_1_upsert_agent", "step_2_cleanup_memberships", "step_3_upsert_session", "step_4_audit")
 }
 
+// do runs steps of an operation as this agent, in one transaction.
 func (a *Agent) do(op string, bound Row, names ...string) error {
-	bound["agent_id"], bound["session_id"] = a.ID, a.SessionID
+	bound["agent_id"] = a.ID
+	bound["session_id"] = a.SessionID
 	return a.file.transact(op, bound, func(s *steps) error {
 		s.run(names...)
 		return nil
@@ -40,7 +45,8 @@ func (a *Agent) Deregister() error {
 
 // SendDirect sends an advisory message to an agent, and returns its id.
 func (a *Agent) SendDirect(agentID, content string) (string, error) {
-	return a.send(Row{"destination_type": "agent", "to": agentID, "channel_id": nil, "dest_agent_id": agentID}, content, func(s *steps) ([]Row, error) {
+	bound := Row{"destination_type": "agent", "to": agentID, "channel_id": nil, "dest_agent_id": agentID}
+	return a.send(bound, content, func(s *steps) ([]Row, error) {
 		if s.run("step_2_validate_direct_recipient") == nil {
 			return nil, errors.New("MACP_ERR_DESTINATION_UNKNOWN")
 		}
@@ -50,7 +56,8 @@ func (a *Agent) SendDirect(agentID, content string) (string, error) {
 
 // SendChannel sends an advisory message to a channel, and returns its id.
 func (a *Agent) SendChannel(channelID, content string) (string, error) {
-	return a.send(Row{"destination_type": "channel", "to": channelID, "channel_id": channelID}, content, func(s *steps) ([]Row, error) {
+	bound := Row{"destination_type": "channel", "to": channelID, "channel_id": channelID}
+	return a.send(bound, content, func(s *steps) ([]Row, error) {
 		if s.run("step_1_validate_channel") == nil || s.run("step_1b_validate_sender_membership") == nil {
 			return nil, errors.New("MACP_ERR_SENDER_NOT_MEMBER")
 		}
@@ -58,69 +65,88 @@ func (a *Agent) SendChannel(channelID, content string) (string, error) {
 	})
 }
 
-func (a *Agent) send(bound Row, content string, recipients func(*steps) ([]Row, error)) (string, error) {
-	const priority = 1
+// advisory is the priority of every message that this client sends.
+const advisory = 1
+
+func (a *Agent) send(bound Row, content string, findRecipients func(*steps) ([]Row, error)) (string, error) {
+	const contextJSON = `{"relevance_tags":[],"confidence":1,"source_references":[],"payload_byte_size":%d}`
 	messageID := newID()
-	for name, value := range (Row{
-		"sender_agent_id": a.ID, "sender_session_id": a.SessionID, "message_id": messageID, "metadata_json": "{}",
-		"content": content, "content_type": "text/plain", "priority": priority, "type": "discovery", "ttl": 3600,
-		"from_json":    fmt.Sprintf(`{"agent_id":%q,"session_id":%q,"name":%[1]q}`, a.ID, a.SessionID),
-		"context_json": fmt.Sprintf(`{"relevance_tags":[],"confidence":1,"source_references":[],"payload_byte_size":%d}`, len(content)),
-		"ack_json":     `{"request_level":"received"}`,
-	}) {
-		bound[name] = value
-	}
+	maps.Copy(bound, Row{
+		"sender_agent_id":   a.ID,
+		"sender_session_id": a.SessionID,
+		"message_id":        messageID,
+		"metadata_json":     "{}",
+		"content":           content,
+		"content_type":      "text/plain",
+		"priority":          advisory,
+		"type":              "discovery",
+		"ttl":               3600,
+		"from_json":         fmt.Sprintf(`{"agent_id":%q,"session_id":%q,"name":%[1]q}`, a.ID, a.SessionID),
+		"context_json":      fmt.Sprintf(contextJSON, len(content)),
+		"ack_json":          `{"request_level":"received"}`,
+	})
 	return messageID, a.file.transact("send", bound, func(s *steps) error {
 		if s.run("step_1a_validate_sender_active") == nil {
 			return errors.New("MACP_ERR_SENDER_NOT_ACTIVE")
 		}
-		audience, err := recipients(s)
-		for _, recipient := range audience {
-			bound["dest_agent_id"], bound["delivery_id"] = recipient["agent_id"], newID()
-			if s.number("step_4_read_queue_limit", "max_pending_messages") <= s.number("step_5_count_pending", "pending_count") {
-				victim := s.run("step_6_select_drop_candidate")
-				if victim == nil || victim[0]["priority"].(int64) > priority {
-					return errors.New("MACP_ERR_QUEUE_FULL_REJECT_INCOMING")
-				}
-				bound["drop_delivery_id"] = victim[0]["delivery_id"]
-				s.run("step_7_mark_dropped", "step_8_audit_drop")
-			}
-			bound["sequence_number"] = s.number("step_10_allocate_sequence", "allocated_sequence")
-			s.run("step_11_insert_delivery", "step_12_record_queued_ack", "step_13_audit_send")
+		recipients, err := findRecipients(s)
+		if err != nil {
+			return err
 		}
-		return err
+		for _, recipient := range recipients {
+			if err := s.enqueue(recipient["agent_id"]); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-func (s *steps) number(step, column string) (n int64) {
-	if rows := s.run(step); rows != nil {
-		n, _ = rows[0][column].(int64)
+// enqueue adds a delivery for one recipient. If the recipient's queue is full, it first drops another delivery.
+func (s *steps) enqueue(agentID any) error {
+	s.bound["dest_agent_id"] = agentID
+	s.bound["delivery_id"] = newID()
+	limit := s.number("step_4_read_queue_limit", "max_pending_messages")
+	pending := s.number("step_5_count_pending", "pending_count")
+	if pending >= limit {
+		candidate := s.run("step_6_select_drop_candidate")
+		if candidate == nil || candidate[0]["priority"].(int64) > advisory {
+			return errors.New("MACP_ERR_QUEUE_FULL_REJECT_INCOMING")
+		}
+		s.bound["drop_delivery_id"] = candidate[0]["delivery_id"]
+		s.run("step_7_mark_dropped", "step_8_audit_drop")
 	}
-	return n
+	s.bound["sequence_number"] = s.number("step_10_allocate_sequence", "allocated_sequence")
+	s.run("step_11_insert_delivery", "step_12_record_queued_ack", "step_13_audit_send")
+	return nil
 }
 
 // Poll returns up to limit rows of messages.
-func (a *Agent) Poll(limit int) (mail []Row, err error) {
+func (a *Agent) Poll(limit int) (messages []Row, err error) {
 	bound := Row{"my_agent_id": a.ID, "agent_id": a.ID, "min_priority": 0, "max_messages": limit}
 	err = a.file.transact("poll", bound, func(s *steps) error {
 		for _, row := range s.run("step_0_expire_pending") {
-			bound["message_id"], bound["delivery_id"], bound["channel_id"] = row["message_id"], row["delivery_id"], row["channel_id"]
+			bound["message_id"] = row["message_id"]
+			bound["delivery_id"] = row["delivery_id"]
+			bound["channel_id"] = row["channel_id"]
 			s.run("step_0b_audit_expired_row")
 		}
-		mail = s.run("step_1_select")
-		for _, row := range mail {
+		messages = s.run("step_1_select")
+		for _, row := range messages {
 			bound["delivery_id"] = row["delivery_id"]
 			s.run("step_3_mark_surfaced", "step_4_record_received_ack")
 		}
 		return nil
 	})
-	return mail, err
+	return messages, err
 }
 
 // Ack acknowledges a pending delivery.
 func (a *Agent) Ack(deliveryID any) error {
 	return a.file.transact("ack", Row{"delivery_id": deliveryID}, func(s *steps) error {
-		if found := s.run("step_0_get_delivery_state"); found == nil || found[0]["state"] != "queued" && found[0]["state"] != "surfaced" {
+		found := s.run("step_0_get_delivery_state")
+		isPending := found != nil && (found[0]["state"] == "queued" || found[0]["state"] == "surfaced")
+		if !isPending {
 			return errors.New("MACP_ERR_DELIVERY_NOT_ACKABLE")
 		}
 		s.run("step_1_record_processed_ack", "step_2_update_state", "step_3_audit")

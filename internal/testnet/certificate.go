@@ -17,14 +17,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Certificate is self-signed, and in PEM.
+// Certificate is a self-signed certificate and its private key, both in PEM.
 type Certificate struct{ Cert, Key string }
 
-// NewCertificate makes one for a name.
+// NewCertificate makes a certificate for a host name.
 func NewCertificate(t testing.TB, name string) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{
+		Subject:  pkix.Name{CommonName: name},
+		DNSNames: []string{name},
+		NotAfter: time.Now().Add(time.Hour),
+	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)

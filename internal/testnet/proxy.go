@@ -16,9 +16,10 @@ type Proxy struct {
 	Log io.Writer
 }
 
-// ServeHTTP opens a tunnel, or answers a plain request with its line of the log.
+// ServeHTTP opens a tunnel, or answers a plain request with the line that it logs for that request.
 func (p Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	line := fmt.Sprintf("%s %s [%s] [%s]\n", r.Method, r.RequestURI, r.Header.Get("Proxy-Authorization"), r.Header.Get("Authorization"))
+	line := fmt.Sprintf("%s %s [%s] [%s]\n",
+		r.Method, r.RequestURI, r.Header.Get("Proxy-Authorization"), r.Header.Get("Authorization"))
 	fmt.Fprint(p.Log, line)
 	switch {
 	case r.Method != http.MethodConnect:

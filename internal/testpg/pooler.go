@@ -13,8 +13,8 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-// Pooler runs PgBouncer in front of the server until the test ends, and returns the
-// database's URL there. It has its defaults but for the settings, such as "pool_mode = transaction".
+// Pooler runs PgBouncer in front of the server until the test ends, and returns the database's
+// URL through it. The settings override PgBouncer's defaults, as in "pool_mode = transaction".
 func (s *Server) Pooler(t testing.TB, settings ...string) string {
 	t.Helper()
 	program, err := exec.LookPath("pgbouncer")
@@ -22,25 +22,34 @@ func (s *Server) Pooler(t testing.TB, settings ...string) string {
 		program = "/usr/sbin/pgbouncer" // where Debian puts it, which is not on every user's PATH
 	}
 	testenv.Need(t, program)
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	free, err := listenOnLoopback()
 	require.NoError(t, err)
 	address := free.Addr().String()
 	require.NoError(t, free.Close())
 	_, port, _ := net.SplitHostPort(address)
 	_, serverPort, _ := net.SplitHostPort(s.Address)
 
-	dir := filepath.Join(s.dir, "pooler-"+port) // which, unlike a test's own folder, another user can reach
+	config := append([]string{
+		"[databases]",
+		"bus = host=127.0.0.1 port=" + serverPort,
+		"[pgbouncer]",
+		"listen_addr = 127.0.0.1",
+		"listen_port = " + port,
+		"unix_socket_dir =",
+		"auth_file = users.txt",
+	}, settings...)
+	// PgBouncer may run as another user, who cannot reach the test's own folder.
+	dir := filepath.Join(s.dir, "pooler-"+port)
 	testenv.WriteFiles(t, dir, map[string]string{
-		"users.txt": fmt.Sprintf("%q %q\n", "macp", Password),
-		"pgbouncer.ini": strings.Join(append([]string{
-			"[databases]", "bus = host=127.0.0.1 port=" + serverPort,
-			"[pgbouncer]", "listen_addr = 127.0.0.1", "listen_port = " + port, "unix_socket_dir =", "auth_file = users.txt",
-		}, settings...), "\n") + "\n",
+		"users.txt":     fmt.Sprintf("%q %q\n", "macp", Password),
+		"pgbouncer.ini": strings.Join(config, "\n") + "\n",
 	})
-	require.NoError(t, handOver(dir))
+	require.NoError(t, chownToServer(dir))
 	log := testenv.NewLog(t)
 	cmd := exec.CommandContext(t.Context(), program, filepath.Join(dir, "pgbouncer.ini"))
-	cmd.Dir, cmd.SysProcAttr, cmd.Stderr = dir, unprivileged(), log
+	cmd.Dir = dir
+	cmd.SysProcAttr = unprivileged()
+	cmd.Stderr = log
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it by then
 	log.Await(t, "process up")

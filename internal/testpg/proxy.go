@@ -14,47 +14,49 @@ import (
 
 // Proxy stands between clients and a server. It counts what they send, and can break a connection at a chosen point.
 type Proxy struct {
-	// URL is the server's, through the proxy.
+	// URL is the database's URL through the proxy.
 	URL                    string
 	Statements, RoundTrips atomic.Int64
 
-	listener net.Listener
-	cut      atomic.Pointer[cut]
-	frozen   sync.RWMutex
-	all      sync.WaitGroup
+	listener   net.Listener
+	cut        atomic.Pointer[cut]
+	frozen     sync.RWMutex
+	goroutines sync.WaitGroup
 }
 
+// cut is a pending request to break a connection.
 type cut struct {
 	marker    []byte
 	delivered bool
 }
 
-// Proxy starts one. Its clients must be closed before it is.
+// Proxy starts a proxy in front of the server. Close its clients before closing the proxy.
 func (s *Server) Proxy() (*Proxy, error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	listener, err := listenOnLoopback()
 	if err != nil {
 		return nil, err
 	}
 	p := &Proxy{URL: strings.Replace(s.URL(), s.Address, listener.Addr().String(), 1), listener: listener}
-	p.all.Go(func() {
+	p.goroutines.Go(func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			p.all.Go(func() { p.relay(client, s.Address) })
+			p.goroutines.Go(func() { p.relay(client, s.Address) })
 		}
 	})
 	return p, nil
 }
 
-// Close waits for its connections to end.
+// Close stops listening, and waits for the open connections to end.
 func (p *Proxy) Close() {
 	_ = p.listener.Close()
-	p.all.Wait()
+	p.goroutines.Wait()
 }
 
-// Cut breaks the next connection whose round trip has the marker. The client gets no answer, whether or not the server gets the request.
+// Cut breaks the next connection whose request contains the marker. The client gets no answer.
+// The server gets the request only if delivered is true.
 func (p *Proxy) Cut(marker string, delivered bool) { p.cut.Store(&cut{[]byte(marker), delivered}) }
 
 // Freeze holds all requests back until thaw is called.
@@ -63,7 +65,7 @@ func (p *Proxy) Freeze() (thaw func()) {
 	return p.frozen.Unlock
 }
 
-// HasCut reports that the last Cut has happened.
+// HasCut reports whether the last Cut has happened.
 func (p *Proxy) HasCut() bool { return p.cut.Load() == nil }
 
 func (p *Proxy) relay(client net.Conn, address string) {
@@ -74,31 +76,28 @@ func (p *Proxy) relay(client net.Conn, address string) {
 	}
 	defer server.Close()
 	answered := make(chan struct{})
-	p.all.Go(func() {
+	p.goroutines.Go(func() {
 		_, _ = io.Copy(client, server)
 		_ = client.Close()
 		close(answered)
 	})
-	// A message has a letter, apart from the first, and then its length.
-	from, request := bufio.NewReader(client), new(bytes.Buffer)
-	for letter := 0; ; letter = 1 {
-		head, err := from.Peek(letter + 4)
+	reader := bufio.NewReader(client)
+	var request bytes.Buffer
+	for isStartup := true; ; isStartup = false {
+		kind, err := readMessage(&request, reader, isStartup)
 		if err != nil {
 			return
 		}
-		kind := head[0]
-		if _, err := io.CopyN(request, from, int64(letter)+int64(binary.BigEndian.Uint32(head[letter:]))); err != nil {
-			return
-		}
-		if kind == 'E' || kind == 'Q' {
+		if kind == 'E' || kind == 'Q' { // Execute or Query
 			p.Statements.Add(1)
 		}
 		if strings.IndexByte("PBDEC", kind) >= 0 {
-			continue // more follows, up to a Sync
+			continue // Parse, Bind, Describe, Execute and Close are followed by more messages, up to a Sync
 		}
 		p.RoundTrips.Add(1)
-		if c := p.cut.Load(); c != nil && bytes.Contains(request.Bytes(), c.marker) && p.cut.CompareAndSwap(c, nil) {
-			if _ = client.Close(); c.delivered {
+		if c := p.takeCut(request.Bytes()); c != nil {
+			_ = client.Close()
+			if c.delivered {
 				_, _ = request.WriteTo(server)
 				<-answered
 			}
@@ -106,8 +105,35 @@ func (p *Proxy) relay(client net.Conn, address string) {
 		}
 		p.frozen.RLock()
 		_, err = request.WriteTo(server)
-		if p.frozen.RUnlock(); err != nil {
+		p.frozen.RUnlock()
+		if err != nil {
 			return
 		}
 	}
+}
+
+// takeCut returns and clears the pending cut if the request contains its marker. Otherwise it returns nil.
+func (p *Proxy) takeCut(request []byte) *cut {
+	c := p.cut.Load()
+	if c != nil && bytes.Contains(request, c.marker) && p.cut.CompareAndSwap(c, nil) {
+		return c
+	}
+	return nil
+}
+
+// readMessage appends a client's next message to request. A message starts with a letter
+// for its kind and then its length, except that the startup message has no letter.
+func readMessage(request *bytes.Buffer, reader *bufio.Reader, isStartup bool) (kind byte, err error) {
+	lengthOffset := 1
+	if isStartup {
+		lengthOffset = 0
+	}
+	header, err := reader.Peek(lengthOffset + 4)
+	if err != nil {
+		return 0, err
+	}
+	kind = header[0]
+	length := binary.BigEndian.Uint32(header[lengthOffset:])
+	_, err = io.CopyN(request, reader, int64(lengthOffset)+int64(length))
+	return kind, err
 }

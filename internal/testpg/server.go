@@ -17,15 +17,15 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-// errMissing is that of a machine with no PostgreSQL.
+// errMissing names what to install on a machine that has no PostgreSQL.
 var errMissing = errors.New("PostgreSQL (initdb, on PATH or where Debian puts it)")
 
-// Password is that of the role in a server's URL.
-const Password = "s3cret-w0rd" //nolint:gosec // of a server that lives for one test
+// Password is the password of the role in a server's URL.
+const Password = "s3cret-w0rd" //nolint:gosec // the server lives for one test
 
-// Server listens on loopback. Its role owns its database, and is no superuser.
+// Server is a PostgreSQL server on loopback. The role in its URL owns the database, and is not a superuser.
 type Server struct {
-	// Address is its host and port.
+	// Address is the server's host and port.
 	Address  string
 	bin, dir string
 	settings []string
@@ -43,41 +43,62 @@ func findBin() (string, error) {
 	return "", errMissing
 }
 
-// Launch makes a server and starts it, with settings such as "fsync=off".
-func Launch(settings ...string) (_ *Server, err error) {
-	s := &Server{settings: settings}
-	if s.bin, err = findBin(); err != nil {
-		return nil, err
-	}
-	if s.dir, err = os.MkdirTemp("", "macp-pg-"); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	free, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+func listenOnLoopback() (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+}
+
+// Launch creates a server and starts it, with settings such as "fsync=off".
+func Launch(settings ...string) (*Server, error) {
+	bin, err := findBin()
 	if err != nil {
 		return nil, err
 	}
-	s.Address = free.Addr().String()
-	defer free.Close()
-	if err := handOver(s.dir); err != nil {
+	dir, err := os.MkdirTemp("", "macp-pg-")
+	if err != nil {
 		return nil, err
 	}
-	if out, err := s.command("initdb", "--username=admin", "--encoding=UTF8", "--locale=C", "--no-sync").CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	rules := "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 password\n"
-	if err := errors.Join(os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte(rules), 0o600), free.Close(), s.Start()); err != nil {
+	s := &Server{bin: bin, dir: dir, settings: settings}
+	if err := s.setUp(); err != nil {
+		s.Close()
 		return nil, err
 	}
-	// A hash that is quick to check, since tests connect a lot.
-	return s, s.Admin(`SET password_encryption = md5`, `CREATE ROLE macp LOGIN PASSWORD '`+Password+`'`, `CREATE DATABASE bus OWNER macp`)
+	return s, nil
 }
 
-// New is Launch for one test. The server does not sync, which no crash of a process can tell.
+// setUp fills the data folder, starts the server, and creates the role and its database.
+func (s *Server) setUp() error {
+	// This listener keeps the port free while initdb runs.
+	reserved, err := listenOnLoopback()
+	if err != nil {
+		return err
+	}
+	defer reserved.Close()
+	s.Address = reserved.Addr().String()
+	if err := chownToServer(s.dir); err != nil {
+		return err
+	}
+	initdb := s.command("initdb", "--username=admin", "--encoding=UTF8", "--locale=C", "--no-sync")
+	if out, err := initdb.CombinedOutput(); err != nil {
+		return fmt.Errorf("initdb: %w\n%s", err, out)
+	}
+	rules := "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 password\n"
+	if err := os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte(rules), 0o600); err != nil {
+		return err
+	}
+	if err := reserved.Close(); err != nil {
+		return err
+	}
+	if err := s.Start(); err != nil {
+		return err
+	}
+	return s.Admin(
+		`SET password_encryption = md5`, // quick to check, since tests connect a lot
+		`CREATE ROLE macp LOGIN PASSWORD '`+Password+`'`,
+		`CREATE DATABASE bus OWNER macp`,
+	)
+}
+
+// New launches a server that ends with the test. It runs without fsync, which only a crash of the machine would reveal.
 func New(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	testenv.Uncached()
@@ -91,14 +112,16 @@ func New(t testing.TB, settings ...string) *Server {
 	return s
 }
 
-// URL names the database. A schema can be chosen with "&search_path=".
+// URL returns the database's URL. A schema can be chosen with "&search_path=".
 func (s *Server) URL() string {
 	return "postgres://macp:" + Password + "@" + s.Address + "/bus?sslmode=disable"
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(context.Background(), filepath.Join(s.bin, program), append(args, "-D", filepath.Join(s.dir, "data"))...) //nolint:gosec // found above
-	cmd.Dir, cmd.SysProcAttr = s.dir, unprivileged()
+	args = append(args, "-D", filepath.Join(s.dir, "data"))
+	cmd := exec.CommandContext(context.Background(), filepath.Join(s.bin, program), args...) //nolint:gosec // findBin chose the folder
+	cmd.Dir = s.dir
+	cmd.SysProcAttr = unprivileged()
 	return cmd
 }
 
@@ -109,13 +132,15 @@ func (s *Server) Admin(statements ...string) error {
 	if err != nil {
 		return err
 	}
-	for i := 0; i < len(statements) && err == nil; i++ {
-		_, err = conn.Exec(ctx, statements[i])
+	for _, statement := range statements {
+		if _, err := conn.Exec(ctx, statement); err != nil {
+			return errors.Join(err, conn.Close(ctx))
+		}
 	}
-	return errors.Join(err, conn.Close(ctx))
+	return conn.Close(ctx)
 }
 
-// Start returns when the server takes connections.
+// Start starts the server, and returns when it accepts connections.
 func (s *Server) Start() error {
 	_, port, _ := net.SplitHostPort(s.Address)
 	args := []string{"-h", "127.0.0.1", "-p", port, "-k", "", "-N", "200"}
@@ -127,11 +152,14 @@ func (s *Server) Start() error {
 		return err
 	}
 	defer log.Close()
-	cmd, exited := s.command("postgres", args...), make(chan struct{})
-	if cmd.Stderr = log; cmd.Start() != nil {
-		return fmt.Errorf("cannot run %s", cmd.Path)
+	cmd := s.command("postgres", args...)
+	cmd.Stderr = log
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("cannot run %s: %w", cmd.Path, err)
 	}
-	s.cmd, s.exited = cmd, exited
+	exited := make(chan struct{})
+	s.cmd = cmd
+	s.exited = exited
 	go func() {
 		_ = cmd.Wait()
 		close(exited)
@@ -139,22 +167,22 @@ func (s *Server) Start() error {
 	for s.Admin() != nil {
 		select {
 		case <-exited:
-			return fmt.Errorf("PostgreSQL did not start:\n%s", s.printed())
+			return fmt.Errorf("PostgreSQL did not start:\n%s", s.readLog())
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
 	return nil
 }
 
-func (s *Server) printed() string {
+func (s *Server) readLog() string {
 	text, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 	return string(text)
 }
 
-// Crash ends the server with no checkpoint and no word to its clients. The next start replays its log.
+// Crash ends the server with no checkpoint and no notice to its clients. The next start replays its log.
 func (s *Server) Crash() {
 	if s.cmd != nil {
-		_ = s.cmd.Process.Signal(quit)
+		_ = s.cmd.Process.Signal(crashSignal)
 		<-s.exited
 	}
 }

@@ -7,8 +7,14 @@ import (
 	"syscall"
 )
 
-var quit = map[bool]syscall.Signal{false: syscall.SIGQUIT, true: syscall.SIGKILL}[runtime.GOOS == "windows"]
+// crashSignal makes PostgreSQL exit at once.
+var crashSignal = func() syscall.Signal {
+	if runtime.GOOS == "windows" {
+		return syscall.SIGKILL
+	}
+	return syscall.SIGQUIT
+}()
 
-func handOver(string) error { return nil }
+func chownToServer(string) error { return nil }
 
 func unprivileged() *syscall.SysProcAttr { return nil }

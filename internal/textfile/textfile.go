@@ -1,4 +1,4 @@
-// Package textfile reads text as editors save it, and writes files whole.
+// Package textfile reads text as editors save it, and writes files atomically.
 package textfile
 
 import (
@@ -16,14 +16,15 @@ import (
 // mark says UTF-16.
 func Read(path string, limit int64) ([]byte, error) {
 	data, err := ReadBytes(path, limit)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return data, err
 }
 
-// ReadBytes reads a regular file of at most limit bytes. It opens nothing
-// else, since a pipe would block.
+// ReadBytes reads a regular file of at most limit bytes. It refuses other kinds
+// of file, because opening a pipe would block.
 func ReadBytes(path string, limit int64) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -42,7 +43,7 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-// Replace writes a file and its folders, and never shows a reader half of it.
+// Replace writes a file atomically, so that no reader sees half of it. It creates missing folders.
 func Replace(path string, data []byte) error {
 	draft, err := Draft(path, data, 0o644)
 	if err != nil {
@@ -52,7 +53,7 @@ func Replace(path string, data []byte) error {
 	return os.Rename(draft, path)
 }
 
-// Draft writes a file beside path, to be renamed to it.
+// Draft writes a synced temporary file in the same folder as path, for the caller to rename to path.
 func Draft(path string, data []byte, mode os.FileMode) (draft string, err error) {
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return "", err
@@ -68,7 +69,7 @@ func Draft(path string, data []byte, mode os.FileMode) (draft string, err error)
 	return temp.Name(), nil
 }
 
-// makeFolder is os.MkdirAll, but makes a new .macp folder private, since the bus and its tokens go there.
+// makeFolder creates a folder and its parents. A new .macp folder is private, because the bus and its tokens go there.
 func makeFolder(path string) error {
 	for folder := path; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
 		if filepath.Base(folder) == ".macp" {

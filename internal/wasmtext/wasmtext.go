@@ -1,16 +1,15 @@
-// Package wasmtext assembles functions from a small part of Wasm's flat text.
+// Package wasmtext assembles functions from a small subset of the Wasm text format, without folded expressions.
 // That text is the host's own, so a mistake in it is a panic.
 package wasmtext
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"strconv"
 	"strings"
 )
 
-// Func is a function in text.
+// Func is a function in text form.
 type Func struct {
 	Name string
 	// Type is like "i32 i32 -> i64", and Locals like "i32 i64". Written as
@@ -22,20 +21,25 @@ type Func struct {
 	Code string
 }
 
-var (
-	types   = map[string]byte{"": 0x40, "i32": 0x7f, "i64": 0x7e, "f32": 0x7d, "f64": 0x7c, "v128": 0x7b, "funcref": 0x70}
-	opcodes = map[string]string{
-		"unreachable": "00", "nop": "01", "block": "02", "loop": "03", "if": "04", "else": "05", "end": "0b", "br": "0c", "br_if": "0d",
-		"br_table": "0e", "return": "0f", "call": "10", "call_indirect": "11", "drop": "1a", "select": "1b",
-		"local.get": "20", "local.set": "21", "local.tee": "22", "global.get": "23", "global.set": "24", "table.set": "2600",
-		"i32.load": "280000", "i64.load": "290000", "i32.load8_u": "2d0000", "i32.store": "360000", "i64.store": "370000", "i32.store8": "3a0000",
-		"memory.size": "3f00", "memory.grow": "4000",
-		"i32.const": "41", "i64.const": "42", "i32.eqz": "45", "i32.eq": "46", "i32.lt_s": "48", "i32.lt_u": "49", "i64.eqz": "50", "i64.lt_u": "54",
-		"i32.add": "6a", "i32.sub": "6b", "i32.mul": "6c", "i32.div_s": "6d", "i32.and": "71", "i32.xor": "73", "i64.add": "7c",
-		"i32.wrap_i64": "a7", "i32.trunc_f64_u": "ab", "i64.extend_i32_u": "ad", "f64.convert_i32_u": "b8", "ref.null": "d070", "ref.func": "d2",
-		"memory.copy": "fc0a0000", "memory.fill": "fc0b00", "table.grow": "fc0f00", "table.size": "fc1000", "table.fill": "fc1100",
-	}
-)
+// types has the encoding of each value type. The empty name stands for a block with no result.
+var types = map[string]byte{"": 0x40, "i32": 0x7f, "i64": 0x7e, "f32": 0x7d, "f64": 0x7c, "v128": 0x7b, "funcref": 0x70}
+
+// opcodes has each instruction in hexadecimal, with the immediates that never vary here.
+var opcodes = map[string]string{
+	"unreachable": "00", "nop": "01", "block": "02", "loop": "03", "if": "04", "else": "05", "end": "0b",
+	"br": "0c", "br_if": "0d", "br_table": "0e", "return": "0f", "call": "10", "call_indirect": "11",
+	"drop": "1a", "select": "1b",
+	"local.get": "20", "local.set": "21", "local.tee": "22", "global.get": "23", "global.set": "24",
+	"i32.load": "280000", "i64.load": "290000", "i32.load8_u": "2d0000",
+	"i32.store": "360000", "i64.store": "370000", "i32.store8": "3a0000",
+	"memory.size": "3f00", "memory.grow": "4000", "memory.copy": "fc0a0000", "memory.fill": "fc0b00",
+	"i32.const": "41", "i64.const": "42",
+	"i32.eqz": "45", "i32.eq": "46", "i32.lt_s": "48", "i32.lt_u": "49", "i64.eqz": "50", "i64.lt_u": "54",
+	"i32.add": "6a", "i32.sub": "6b", "i32.mul": "6c", "i32.div_s": "6d", "i32.and": "71", "i32.xor": "73", "i64.add": "7c",
+	"i32.wrap_i64": "a7", "i32.trunc_f64_u": "ab", "i64.extend_i32_u": "ad", "f64.convert_i32_u": "b8",
+	"ref.null": "d070", "ref.func": "d2",
+	"table.set": "2600", "table.grow": "fc0f00", "table.size": "fc1000", "table.fill": "fc1100",
+}
 
 // Signature encodes the parameters and the results of a type.
 func Signature(text string) (params, results []byte) {
@@ -45,7 +49,10 @@ func Signature(text string) (params, results []byte) {
 
 func valueTypes(words string) (out []byte) {
 	for word := range strings.FieldsSeq(words) {
-		out = append(out, types[word[strings.Index(word, ":")+1:]])
+		if _, typeName, named := strings.Cut(word, ":"); named {
+			word = typeName
+		}
+		out = append(out, types[word])
 	}
 	return out
 }
@@ -61,7 +68,7 @@ func (f Func) Body(functions map[string]uint32) []byte {
 	declared := valueTypes(f.Locals)
 	out := binary.AppendUvarint(nil, uint64(len(declared)))
 	for _, t := range declared {
-		out = append(out, 1, t)
+		out = append(out, 1, t) // a run of one local
 	}
 
 	var previous string
@@ -70,28 +77,42 @@ func (f Func) Body(functions map[string]uint32) []byte {
 		if strings.HasPrefix(previous, "local.") {
 			names = locals
 		}
-		index, named := names[strings.TrimPrefix(word, "$")]
-		name, result, _ := strings.Cut(word, ":")
-		n, notNumber := strconv.ParseInt(word, 0, 64)
-		switch digits, known := opcodes[name]; {
-		case known, word[0] == '#':
-			raw, err := hex.DecodeString(cmp.Or(digits, word[1:]))
-			if err != nil {
-				panic(err)
-			}
-			if out = append(out, raw...); name == "block" || name == "loop" || name == "if" {
-				out = append(out, types[result])
-			}
-		case named && word[0] == '$':
-			out = binary.AppendUvarint(out, uint64(index))
-		case notNumber != nil:
-			panic("wasmtext: unknown word " + word + " in " + f.Name)
-		case strings.HasSuffix(previous, ".const"):
-			out = AppendSigned(out, n)
-		default:
-			out = binary.AppendUvarint(out, uint64(n))
-		}
+		out = f.appendWord(out, word, previous, names)
 		previous = word
+	}
+	return out
+}
+
+// appendWord encodes an instruction, or an immediate of the previous word. A $name is looked up in names.
+func (f Func) appendWord(out []byte, word, previous string, names map[string]uint32) []byte {
+	instruction, result, _ := strings.Cut(word, ":")
+	if digits, known := opcodes[instruction]; known {
+		out = appendHex(out, digits)
+		if instruction == "block" || instruction == "loop" || instruction == "if" {
+			out = append(out, types[result])
+		}
+		return out
+	}
+	if word[0] == '#' {
+		return appendHex(out, word[1:])
+	}
+	if index, named := names[word[1:]]; named && word[0] == '$' {
+		return binary.AppendUvarint(out, uint64(index))
+	}
+	n, err := strconv.ParseInt(word, 0, 64)
+	if err != nil {
+		panic("wasmtext: unknown word " + word + " in " + f.Name)
+	}
+	if strings.HasSuffix(previous, ".const") {
+		return AppendSigned(out, n)
+	}
+	return binary.AppendUvarint(out, uint64(n))
+}
+
+func appendHex(out []byte, digits string) []byte {
+	out, err := hex.AppendDecode(out, []byte(digits))
+	if err != nil {
+		panic(err)
 	}
 	return out
 }

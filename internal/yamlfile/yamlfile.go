@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Parse reads one mapping. Keys and dates stay text, and so do the values that
-// isText picks by their path: 1.10 would become 1.1.
+// Parse reads one mapping. Keys and dates stay text, and so do the values whose
+// path isText selects. A version such as 1.10 would otherwise become the number 1.1.
 func Parse(text []byte, isText func(path []string) bool) (map[string]any, error) {
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -24,12 +24,8 @@ func Parse(text []byte, isText func(path []string) bool) (map[string]any, error)
 		}
 		return nil, err
 	}
-	for rest := any(nil); ; {
-		if err := decoder.Decode(&rest); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil || rest != nil {
-			return nil, errors.New(`there is more after a line "---", which would not be read`)
-		}
+	if hasMoreDocuments(decoder) {
+		return nil, errors.New(`there is more after a line "---", which would not be read`)
 	}
 	if err := keepAsWritten(&document, nil, isText); err != nil {
 		return nil, err
@@ -39,31 +35,72 @@ func Parse(text []byte, isText func(path []string) bool) (map[string]any, error)
 	return values, err
 }
 
-// padded matches the likes of a postal code, which YAML would read as octal.
-var padded = regexp.MustCompile(`^0\d+$`)
-
-func keepAsWritten(node *yaml.Node, path []string, isText func([]string) bool) (err error) {
-	notJSON := node.Tag == "!!float" && strings.ContainsAny(node.Value, "nN") || // .nan and .inf
-		(node.Tag == "!!int" || node.Tag == "!!float") && padded.MatchString(node.Value)
-	if node.Kind == yaml.ScalarNode && (node.Tag == "!!timestamp" || notJSON || node.Tag != "!!null" && isText(path)) {
-		node.Tag = "!!str"
-	}
-	for i := 0; i < len(node.Content) && err == nil; i++ {
-		switch child := node.Content[i]; {
-		case node.Kind != yaml.MappingNode:
-			err = keepAsWritten(child, path, isText)
-		case i%2 == 1:
-			err = keepAsWritten(child, append(path, node.Content[i-1].Value), isText)
-		case child.Kind == yaml.MappingNode:
-			err = fmt.Errorf("line %d: %s starts with {{, and so needs quotes", child.Line, strings.Join(path, "."))
-		case child.Kind == yaml.ScalarNode && child.Tag != "!!merge":
-			child.Tag = "!!str"
+// hasMoreDocuments reports whether the rest of the input has anything but empty documents.
+func hasMoreDocuments(decoder *yaml.Decoder) bool {
+	for {
+		var document any
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return false
+		}
+		if err != nil || document != nil {
+			return true
 		}
 	}
-	return err
 }
 
-// JSON writes what Parse has read.
+// keepAsWritten retags as strings the scalars, at or below node, that must stay text.
+func keepAsWritten(node *yaml.Node, path []string, isText func([]string) bool) error {
+	if node.Kind == yaml.ScalarNode && node.Tag != "!!null" && (changesInJSON(node) || isText(path)) {
+		node.Tag = "!!str"
+	}
+	for i, child := range node.Content {
+		var err error
+		switch {
+		case node.Kind != yaml.MappingNode:
+			err = keepAsWritten(child, path, isText)
+		case i%2 == 0: // a mapping's content alternates between keys and values
+			err = keepKeyAsWritten(child, path)
+		default:
+			key := node.Content[i-1].Value
+			err = keepAsWritten(child, append(path, key), isText)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keepKeyAsWritten(key *yaml.Node, path []string) error {
+	// YAML reads an unquoted {{template}} as a mapping whose key is a mapping.
+	if key.Kind == yaml.MappingNode {
+		return fmt.Errorf("line %d: %s starts with {{, and so needs quotes", key.Line, strings.Join(path, "."))
+	}
+	if key.Kind == yaml.ScalarNode && key.Tag != "!!merge" {
+		key.Tag = "!!str"
+	}
+	return nil
+}
+
+// zeroPadded matches a number such as a postal code, which YAML would read as octal.
+var zeroPadded = regexp.MustCompile(`^0\d+$`)
+
+// changesInJSON reports whether JSON cannot hold a scalar as it was written.
+func changesInJSON(scalar *yaml.Node) bool {
+	switch scalar.Tag {
+	case "!!timestamp":
+		return true
+	case "!!int":
+		return zeroPadded.MatchString(scalar.Value)
+	case "!!float":
+		isNaNOrInf := strings.ContainsAny(scalar.Value, "nN")
+		return isNaNOrInf || zeroPadded.MatchString(scalar.Value)
+	}
+	return false
+}
+
+// JSON encodes values that Parse has read.
 func JSON(values any) ([]byte, error) {
 	data, err := json.Marshal(values, json.Deterministic(true))
 	if bad, ok := errors.AsType[*json.SemanticError](err); ok {

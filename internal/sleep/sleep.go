@@ -1,4 +1,4 @@
-// Package sleep is a sleep that a context can end.
+// Package sleep provides a sleep that ends early when a context is done.
 package sleep
 
 import (
@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For returns after d, or when ctx ends.
+// For sleeps for d, or until ctx is done if that comes first.
 func For(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
