@@ -22,7 +22,8 @@ import (
 
 func TestArchiveNeedsNoGo(t *testing.T) {
 	testenv.Need(t, "tar")
-	p, name := testcli.New(t), "macp-host-"+runtime.GOOS+"-"+runtime.GOARCH
+	p := testcli.New(t)
+	name := "macp-host-" + runtime.GOOS + "-" + runtime.GOARCH
 	t.Chdir(testenv.Path(t, "."))
 	require.NoError(t, release(t.Context(), p.Dir, []string{runtime.GOOS + "/" + runtime.GOARCH}))
 	assert.Equal(t, fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256([]byte(p.Read(name+".tar.gz"))), name), p.Read("SHA256SUMS"))
