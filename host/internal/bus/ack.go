@@ -53,7 +53,7 @@ func (t *Tx) MessageStatus(c Caller, in *abi.MessageStatusInput) (result abi.Mes
 	}
 	result.MessageID = in.MessageID
 	for _, d := range copies {
-		if senderOf(d.FromJSON) == c.AgentID {
+		if d.SenderID == c.AgentID {
 			result.Deliveries = append(result.Deliveries, abi.DeliveryStatus{
 				DeliveryID: d.DeliveryID, RecipientAgentID: d.AgentID, State: d.State,
 				QueuedAt: format(d.QueuedAt), ReceivedAt: format(d.ReceivedAt), ProcessedAt: format(d.ProcessedAt),
@@ -73,12 +73,12 @@ func (t *Tx) Received(c Caller, messageID, senderID string) (bool, error) {
 	}
 	copies, err := t.Deliveries().OfMessage(messageID)
 	return slices.ContainsFunc(copies, func(d store.Copy) bool {
-		return d.AgentID == c.AgentID && senderOf(d.FromJSON) == senderID
+		return d.AgentID == c.AgentID && d.SenderID == senderID
 	}), err
 }
 
 // Authored reports whether an agent sent a message.
 func (t *Tx) Authored(agentID, messageID string) (bool, error) {
 	copies, err := t.Deliveries().OfMessage(messageID)
-	return len(copies) > 0 && senderOf(copies[0].FromJSON) == agentID, err
+	return len(copies) > 0 && copies[0].SenderID == agentID, err
 }

@@ -58,7 +58,7 @@ func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
 		return err
 	}
 	// Any agent that stops reading collects these, and would make the database grow for ever.
-	unread := reason == ReasonEvicted || reason == ReasonExpired || d.ChannelID != "" || senderOf(d.FromJSON) == abi.HostAgentID
+	unread := reason == ReasonEvicted || reason == ReasonExpired || d.ChannelID != "" || d.From.AgentID == abi.HostAgentID
 	cause = strings.ToValidUTF8(cause[:min(len(cause), maxCauseBytes)], "")
 	cause = cmp.Or(cause, reasonInWords[reason])
 	t.DeadLetters().Put(store.DeadLetter{
@@ -69,7 +69,7 @@ func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
 	if !d.NotifyOnFailure {
 		return nil
 	}
-	return t.notifyOrPark(senderOf(d.FromJSON), abi.Draft{
+	return t.notifyOrPark(d.From.AgentID, abi.Draft{
 		Type: abi.TypeFailed, ContentType: "application/json", ReplyTo: d.MessageID,
 		Content: string(shape.Encode(abi.Failure{AgentID: d.AgentID, DeliveryID: deliveryID, Reason: reason, Error: cause})),
 	}, max(store.DefaultTTLSeconds, d.TTLSeconds))

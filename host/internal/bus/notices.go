@@ -44,7 +44,7 @@ func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule full
 		t.Warn("a notice cannot be sent", "agent", agentID, "error", err)
 		return nil, nil
 	}
-	notice := t.seal(fromColumn{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, ttlSeconds)
+	notice := t.newMessage(abi.Sender{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, ttlSeconds)
 	notice.To = agentID
 	slot, err := t.findSlot(to, notice.Priority, rule)
 	if err != nil {

@@ -5,20 +5,33 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// room counts how much more fits in one input or reply.
+// room counts how many more bytes fit in one input of a plugin, or in one reply.
 type room int
 
-// newRoom leaves some of the limit for what surrounds the items.
+// newRoom returns the limit on a payload, less some room for what surrounds the items.
 func newRoom() room { return abi.MaxPayloadBytes - 256<<10 }
 
-// take reports whether the delivery fits once it is JSON.
+// take subtracts an upper bound on the delivery's size as JSON, and reports whether the delivery fits.
 func (r *room) take(d *store.Delivery) bool {
 	const keysAndNumbers = 512
 	*r -= keysAndNumbers
-	for _, s := range [...]string{
-		d.Content, d.FromJSON, d.ContextJSON, d.AckJSON, d.Type, d.ContentType, d.To,
-		d.ChannelID, d.AgentID, d.DeliveryID, d.MessageID, d.ReplyTo, d.DestinationType,
-	} {
+	r.takeText(d.Content, d.Type, d.ContentType, d.To, d.ChannelID, d.AgentID, d.DeliveryID, d.MessageID, d.ReplyTo, d.DestinationType)
+	if d.Original != nil {
+		// The stored text is larger than the fields, and the delivery keeps it in memory.
+		r.takeText(d.Original.From, d.Original.Context, d.Original.Ack)
+		return *r >= 0
+	}
+	const envelopeKeys = 180
+	*r -= envelopeKeys + room(len(`"",`)*(len(d.RelevanceTags)+len(d.SourceReferences)))
+	r.takeText(d.From.AgentID, d.From.SessionID, d.From.Name, d.AckLevel)
+	r.takeText(d.RelevanceTags...)
+	r.takeText(d.SourceReferences...)
+	return *r >= 0
+}
+
+// takeText subtracts the length of each text once it is escaped for JSON.
+func (r *room) takeText(texts ...string) {
+	for _, s := range texts {
 		*r -= room(len(s))
 		for i := range len(s) {
 			switch c := s[i]; {
@@ -29,5 +42,4 @@ func (r *room) take(d *store.Delivery) bool {
 			}
 		}
 	}
-	return *r >= 0
 }

@@ -155,7 +155,7 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 	if err != nil {
 		return result, err
 	}
-	result, err = route(t.seal(fromColumn{sender.AgentID, sender.ID, sender.Name}, draft, ttlSeconds))
+	result, err = route(t.newMessage(abi.Sender{AgentID: sender.AgentID, SessionID: sender.ID, Name: sender.Name}, draft, ttlSeconds))
 	if err == nil && draft.IdempotencyKey != "" {
 		t.Receipts().Put(c.AgentID, draft.IdempotencyKey, shape.Encode(result), time.Unix(t.Now.Unix()+ttlSeconds, 0))
 	}

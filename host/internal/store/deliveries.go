@@ -84,18 +84,15 @@ type Ref struct {
 // Pending reports whether the delivery can still be acknowledged.
 func (r *Ref) Pending() bool { return r.State == Queued || r.State == Surfaced }
 
-// Delivery is one recipient's copy of a message. The JSON columns are as
-// stored, and another program may have written anything there.
+// Delivery is one recipient's copy of a message.
 type Delivery struct {
 	Ref
+	Envelope
 	DestinationType string
 	To              string
 	ContentType     string
 	Type            string
 	Content         string
-	FromJSON        string
-	ContextJSON     string
-	AckJSON         string
 	Sequence        int64
 	SentAt          time.Time
 	TTLSeconds      int64
@@ -111,6 +108,26 @@ type Delivery struct {
 	// Attempts counts the delivery's failures so far. Insert does not write it.
 	Attempts int
 }
+
+// Envelope is the part of a delivery that the protocol stores as JSON: the sender, the context and the
+// acknowledgement that the sender asked for. The lists may be shared, and must not be changed.
+type Envelope struct {
+	From             abi.Sender
+	RelevanceTags    []string
+	Confidence       float64
+	SourceReferences []string
+	AckLevel         string
+
+	// Malformed reports that another program wrote a column that does not parse. The fields
+	// of that column are then zero, except that Confidence is 1.
+	Malformed bool
+	// Original is the stored text, if encoding the fields might not reproduce it. Insert stores it in
+	// place of the fields, so that a retried dead letter keeps whatever another program wrote.
+	Original *EnvelopeColumns
+}
+
+// EnvelopeColumns is the text of the columns from_json, context_json and ack_json.
+type EnvelopeColumns struct{ From, Context, Ack string }
 
 // HasExtras reports whether the message has values that the protocol's table cannot hold.
 func (d *Delivery) HasExtras() bool {
@@ -132,7 +149,8 @@ type Overdue struct {
 // Copy is the progress of one recipient's copy of a message.
 type Copy struct {
 	Ref
-	FromJSON   string
+	// SenderID is empty if another program stored no readable sender.
+	SenderID   string
 	TTLSeconds int64
 	// A time is zero if its acknowledgement level has not been reached.
 	QueuedAt, ReceivedAt, ProcessedAt time.Time

@@ -127,7 +127,7 @@ func (t *deliveries) Get(deliveryID string) (*store.Delivery, error) {
 			return nil, err
 		}
 	}
-	return tables.First(t.tx, selectDeliveries+` WHERE m.delivery_id = ?`, []any{deliveryID}, tables.DeliveryDest)
+	return tables.FirstDelivery(t.tx, selectDeliveries+` WHERE m.delivery_id = ?`, deliveryID)
 }
 
 // OfMessage locks the message id, so that two senders cannot both find it unused.
@@ -149,15 +149,16 @@ func (t *deliveries) Since(position int64, limit int, visit func(*store.Delivery
 			return err
 		}
 	}
-	var d store.Delivery
-	return t.Visit(selectDeliveries+` WHERE m.rowid > ? ORDER BY m.rowid`, []any{position}, tables.DeliveryDest(&d), func() bool {
+	var row tables.DeliveryRow
+	return t.Visit(selectDeliveries+` WHERE m.rowid > ? ORDER BY m.rowid`, []any{position}, row.Dest(), func() bool {
+		d := row.Delivery()
 		followsGap := d.Position != position+1
 		if !fromTheEnd && followsGap && time.Since(d.SentAt).Abs() < gapTimeout {
 			return false
 		}
 		position = d.Position
 		limit--
-		return visit(new(d)) && limit > 0
+		return visit(new(*d)) && limit > 0
 	})
 }
 

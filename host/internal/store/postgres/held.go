@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
 // write is a line of a transaction's log: a statement, a new delivery, or a delivery's new state.
@@ -52,6 +53,8 @@ func (b *batch) insertMessages(rows []*store.Delivery, states map[string]string)
 		return
 	}
 	type row = *store.Delivery
+	type envelope = store.EnvelopeColumns
+	envelopes := column(rows, new(tables.EnvelopeEncoder).Encode)
 	var extras []row
 	stateOf := func(d row) string {
 		if state, ok := states[d.DeliveryID]; ok {
@@ -66,12 +69,12 @@ func (b *batch) insertMessages(rows []*store.Delivery, states map[string]string)
 		FROM unnest(?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::bigint[], ?::text[], ?::text[],
 			?::bigint[], ?::text[], ?::text[], ?::timestamptz[], ?::bigint[], ?::text[], ?::text[], ?::bigint[]) u (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r)`,
 		column(rows, func(d row) string { return d.DeliveryID }), column(rows, func(d row) string { return d.MessageID }),
-		column(rows, func(d row) string { return d.ChannelID }), column(rows, func(d row) string { return d.FromJSON }),
+		column(rows, func(d row) string { return d.ChannelID }), column(envelopes, func(e envelope) string { return e.From }),
 		column(rows, func(d row) string { return d.DestinationType }), column(rows, func(d row) string { return d.To }),
 		column(rows, func(d row) string { return d.ContentType }), column(rows, func(d row) int64 { return int64(d.Priority) }),
 		column(rows, func(d row) string { return d.Type }), column(rows, func(d row) string { return d.Content }),
-		column(rows, func(d row) int64 { return d.Sequence }), column(rows, func(d row) string { return d.ContextJSON }),
-		column(rows, func(d row) string { return d.AckJSON }), column(rows, func(d row) time.Time { return d.SentAt }),
+		column(rows, func(d row) int64 { return d.Sequence }), column(envelopes, func(e envelope) string { return e.Context }),
+		column(envelopes, func(e envelope) string { return e.Ack }), column(rows, func(d row) time.Time { return d.SentAt }),
 		column(rows, func(d row) int64 { return d.TTLSeconds }), column(rows, stateOf),
 		column(rows, func(d row) string { return d.AgentID }), column(rows, func(d row) int64 { return d.Bytes }))
 	for _, d := range rows {

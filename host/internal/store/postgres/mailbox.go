@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/queue"
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
@@ -146,9 +145,10 @@ func (b *batch) selectRows(items []*queue.Item) {
 		byID[item.DeliveryID] = item
 		ids[i] = item.DeliveryID
 	}
-	var d store.Delivery
-	b.scan(selectDeliveries+` WHERE m.delivery_id = ANY (?)`, []any{ids}, tables.DeliveryDest(&d), func() bool {
-		byID[d.DeliveryID].Row = new(d)
+	var row tables.DeliveryRow
+	b.scan(selectDeliveries+` WHERE m.delivery_id = ANY (?)`, []any{ids}, row.Dest(), func() bool {
+		d := row.Delivery()
+		byID[d.DeliveryID].Row = new(*d)
 		return true
 	})
 }

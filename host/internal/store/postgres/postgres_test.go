@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 	"github.com/macp-host/macp-host/host/internal/store/tables"
@@ -90,8 +91,9 @@ var noon = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 
 func mail(t store.Tx, to, id, content string) store.Ref {
 	d := &store.Delivery{
-		Ref:     store.Ref{DeliveryID: id, MessageID: "m-" + id, AgentID: to, State: store.Queued},
-		Content: content, SentAt: noon, TTLSeconds: 60, FromJSON: `{"agent_id":"ann","name":"\u0000"}`, DestinationType: "agent", To: to, ReplyTo: "earlier",
+		Ref:      store.Ref{DeliveryID: id, MessageID: "m-" + id, AgentID: to, State: store.Queued},
+		Envelope: store.Envelope{From: abi.Sender{AgentID: "ann", Name: "\x00"}},
+		Content:  content, SentAt: noon, TTLSeconds: 60, DestinationType: "agent", To: to, ReplyTo: "earlier",
 	}
 	t.Deliveries().Insert(d)
 	t.Announce(store.Event{Kind: store.Mail, AgentID: to})

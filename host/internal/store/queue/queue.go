@@ -73,7 +73,14 @@ func (item *Item) RowBytes() int64 {
 		return 0
 	}
 	const overhead = 512
-	return item.Bytes + int64(len(item.Row.ContextJSON)) + overhead
+	size := overhead
+	for _, tag := range item.Row.RelevanceTags {
+		size += len(tag)
+	}
+	for _, reference := range item.Row.SourceReferences {
+		size += len(reference)
+	}
+	return item.Bytes + int64(size)
 }
 
 func (item *Item) isLive(now time.Time) bool { return item.LiveThrough >= now.Unix() }

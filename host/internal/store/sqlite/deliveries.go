@@ -102,7 +102,7 @@ func (t *deliveries) Pending(query store.PendingQuery, visit func(*store.Deliver
 
 func (t *deliveries) getWhere(condition string, arg any) (*store.Delivery, error) {
 	t.saveMessages()
-	return tables.First(t.tx, selectDeliveries+` WHERE `+condition, []any{arg}, tables.DeliveryDest)
+	return tables.FirstDelivery(t.tx, selectDeliveries+` WHERE `+condition, arg)
 }
 
 func (t *deliveries) Get(deliveryID string) (*store.Delivery, error) {
@@ -136,10 +136,10 @@ func (t *deliveries) Since(position int64, limit int, visit func(*store.Delivery
 			return err
 		}
 	}
-	var d store.Delivery
-	return t.Scan(selectDeliveries+` WHERE m.rowid > ? ORDER BY m.rowid`, []any{position}, tables.DeliveryDest(&d), func() bool {
+	var row tables.DeliveryRow
+	return t.Scan(selectDeliveries+` WHERE m.rowid > ? ORDER BY m.rowid`, []any{position}, row.Dest(), func() bool {
 		limit--
-		return visit(new(d)) && limit > 0
+		return visit(new(*row.Delivery())) && limit > 0
 	})
 }
 

@@ -96,13 +96,15 @@ func (t *tx) saveMessages() {
 	}
 	var last []*store.Delivery // of each recipient
 	var stamp stamps
+	var encoder tables.EnvelopeEncoder
 	runBulk(t, insertMessages, t.messages, func(values []any, row **store.Delivery) []any {
 		d := *row
 		if t.newest.message = d.Position; t.cache.sequences[d.AgentID] == d.Sequence+1 {
 			last = append(last, d)
 		}
-		return append(values, d.Position, d.DeliveryID, d.MessageID, tables.OrNull(d.ChannelID), d.FromJSON, d.DestinationType, d.To,
-			d.ContentType, int64(d.Priority), d.Type, d.Content, d.Sequence, d.ContextJSON, d.AckJSON,
+		envelope := encoder.Encode(d)
+		return append(values, d.Position, d.DeliveryID, d.MessageID, tables.OrNull(d.ChannelID), envelope.From, d.DestinationType, d.To,
+			d.ContentType, int64(d.Priority), d.Type, d.Content, d.Sequence, envelope.Context, envelope.Ack,
 			stamp.of(d.SentAt), d.TTLSeconds, d.State, d.AgentID, stamp.inSeconds(d.SentAt))
 	})
 	runBulk(t, insertCounters, last, func(values []any, d **store.Delivery) []any { return append(values, (*d).AgentID, (*d).Sequence+1) })

@@ -30,10 +30,33 @@ func RefDest(r *store.Ref) []any {
 	return []any{&r.Position, &r.DeliveryID, &r.MessageID, &r.AgentID, &r.ChannelID, (*int)(&r.Priority), &r.State, &r.Bytes}
 }
 
-func DeliveryDest(d *store.Delivery) []any {
+// DeliveryRow receives a delivery as it is stored. It can be reused for each row of a query.
+type DeliveryRow struct {
+	delivery store.Delivery
+	columns  store.EnvelopeColumns
+}
+
+// Dest returns where each column goes.
+func (r *DeliveryRow) Dest() []any {
+	d := &r.delivery
 	return append(RefDest(&d.Ref), &d.DestinationType, &d.To, &d.ContentType, &d.Type, &d.Content,
-		&d.FromJSON, &d.ContextJSON, &d.AckJSON, &d.Sequence, Millis(&d.SentAt), &d.TTLSeconds,
+		&r.columns.From, &r.columns.Context, &r.columns.Ack, &d.Sequence, Millis(&d.SentAt), &d.TTLSeconds,
 		&d.ReplyTo, &d.NotifyOnFailure, &d.Overflowed, &d.DefaultTTL, &d.Attempts)
+}
+
+// Delivery decodes the row. The result is valid until the next row is read.
+func (r *DeliveryRow) Delivery() *store.Delivery {
+	r.delivery.Envelope = decodeEnvelope(r.columns, r.delivery.Bytes)
+	return &r.delivery
+}
+
+// FirstDelivery returns the first row of a query for deliveries, or nil.
+func FirstDelivery(c Conn, query string, args ...any) (*store.Delivery, error) {
+	row, err := First(c, query, args, (*DeliveryRow).Dest)
+	if err != nil || row == nil {
+		return nil, err
+	}
+	return row.Delivery(), nil
 }
 
 // ItemDest returns where the columns of a queue item go.
@@ -44,7 +67,7 @@ func ItemDest(item *queue.Item) []any {
 
 // CopyDest returns where the columns of a Copy go.
 func CopyDest(c *store.Copy) []any {
-	return append(RefDest(&c.Ref), &c.FromJSON, &c.TTLSeconds,
+	return append(RefDest(&c.Ref), senderID{&c.SenderID}, &c.TTLSeconds,
 		Millis(&c.QueuedAt), Millis(&c.ReceivedAt), Millis(&c.ProcessedAt))
 }
 
