@@ -11,7 +11,7 @@ import (
 func TestRateOfASystemThatAnswersInBursts(t *testing.T) {
 	for _, c := range []struct {
 		name  string
-		every time.Duration // ten messages get through
+		every time.Duration // how often ten messages get through
 		want  string
 	}{
 		{"several in the window", 100 * time.Millisecond, "100 <nil>"},
@@ -32,7 +32,8 @@ func TestRateOfASystemThatAnswersInBursts(t *testing.T) {
 
 func TestFailureEndsTheWaitForAMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		began, broken := time.Now(), errors.New("broken")
+		began := time.Now()
+		broken := errors.New("broken")
 		_, err := rateDuring(func() (int64, error) {
 			if time.Since(began) < 2*time.Second {
 				return 0, nil

@@ -24,56 +24,64 @@ type jetStream struct {
 }
 
 func (j jetStream) run(ctx context.Context, dir string, w workload) (rate float64, err error) {
-	err = j.serving(dir, func(js jetstream.JetStream) (err error) {
-		rate, err = drive(ctx, w, func(i int) (pair, error) { return j.pair(ctx, js, i, w.window, func() {}) }, measure)
+	err = j.withServer(dir, func(js jetstream.JetStream) (err error) {
+		rate, err = drive(ctx, w, func(i int) (pair, error) { return j.newPair(ctx, js, i, w.window, func() {}) }, measure)
 		return err
 	})
 	return rate, err
 }
 
-// latency is the time from the start of a publish to the consumer's handler.
-func (j jetStream) latency(ctx context.Context, dir string, note func(string, float64)) error {
-	return j.serving(dir, func(js jetstream.JetStream) error {
+// latency records the time from the start of a publish to the consumer's handler.
+func (j jetStream) latency(ctx context.Context, dir string, record recorder) error {
+	return j.withServer(dir, func(js jetstream.JetStream) error {
 		handled := make(chan time.Time, 1)
-		p, err := j.pair(ctx, js, 0, 1, func() { handled <- time.Now() })
+		p, err := j.newPair(ctx, js, 0, 1, func() { handled <- time.Now() })
 		if err != nil {
 			return err
 		}
-		return noteLatency(note, func() (time.Duration, error) {
+		return recordLatency(record, func() (time.Duration, error) {
 			began := time.Now()
 			if err := p.send(ctx); err != nil {
 				return 0, err
 			}
 			acks, _ := p.receive(ctx, 1)
-			return (<-handled).Sub(began), acks[0](ctx)
+			took := (<-handled).Sub(began)
+			return took, acks[0](ctx)
 		})
 	})
 }
 
-func (j jetStream) serving(dir string, use func(jetstream.JetStream) error) error {
-	broker, err := server.NewServer(&server.Options{JetStream: true, StoreDir: dir, SyncAlways: j.syncAlways, DontListen: true, NoSigs: true})
+// withServer starts a server in dir, and stops it when use returns.
+func (j jetStream) withServer(dir string, use func(jetstream.JetStream) error) error {
+	broker, err := server.NewServer(&server.Options{
+		JetStream:  true,
+		StoreDir:   dir,
+		SyncAlways: j.syncAlways,
+		DontListen: true,
+		NoSigs:     true,
+	})
 	if err != nil {
 		return err
 	}
 	broker.Start()
 	defer broker.WaitForShutdown()
 	defer broker.Shutdown()
-	if !broker.ReadyForConnections(harness.Patience) {
+	if !broker.ReadyForConnections(harness.StallTimeout) {
 		return errors.New("the server did not start")
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(broker), nats.Timeout(harness.Patience))
+	conn, err := nats.Connect("", nats.InProcessServer(broker), nats.Timeout(harness.StallTimeout))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(harness.Patience))
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(harness.StallTimeout))
 	if err != nil {
 		return err
 	}
 	return use(js)
 }
 
-func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window int, handle func()) (pair, error) {
+func (j jetStream) newPair(ctx context.Context, js jetstream.JetStream, i, window int, onMessage func()) (pair, error) {
 	subject := fmt.Sprint("mail.", i)
 	config := jetstream.StreamConfig{Name: "bus", Subjects: []string{"mail.*"}, Retention: jetstream.WorkQueuePolicy}
 	if j.logPerPair {
@@ -84,14 +92,20 @@ func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window i
 		return pair{}, err
 	}
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: fmt.Sprint("receiver-", i), FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy,
-		AckWait: 2 * harness.Patience, // a message that came again would count twice
+		Durable:       fmt.Sprint("receiver-", i),
+		FilterSubject: subject,
+		AckPolicy:     jetstream.AckExplicitPolicy,
+		AckWait:       2 * harness.StallTimeout, // a message that came again would count twice
 	})
 	if err != nil {
 		return pair{}, err
 	}
 	inbox := make(chan jetstream.Msg, window)
-	if _, err := consumer.Consume(func(m jetstream.Msg) { handle(); inbox <- m }); err != nil {
+	_, err = consumer.Consume(func(m jetstream.Msg) {
+		onMessage()
+		inbox <- m
+	})
+	if err != nil {
 		return pair{}, err
 	}
 	payload := []byte(content)
@@ -100,7 +114,7 @@ func (j jetStream) pair(ctx context.Context, js jetstream.JetStream, i, window i
 			_, err := js.Publish(ctx, subject, payload)
 			return err
 		},
-		receive: func(ctx context.Context, _ int) (acks []func(context.Context) error, _ error) {
+		receive: func(ctx context.Context, _ int) (acks []ackFunc, _ error) {
 			for len(acks) == 0 || len(inbox) > 0 {
 				select {
 				case m := <-inbox:

@@ -12,21 +12,23 @@ import (
 //go:embed large.sql
 var fillLarge string
 
-// onLargeFile is runGoAPI in a folder of its own, whose file is filled once and then goes on growing.
+// settleInFlight acknowledges the deliveries that an earlier run left in flight.
+const settleInFlight = `UPDATE messages SET state = 'acknowledged' WHERE state IN ('queued', 'surfaced')`
+
+// onLargeFile returns a variant of runGoAPI that always uses the file in dir. The first run fills the file, and it grows from there.
 func onLargeFile(dir string) func(context.Context, string, workload) (float64, error) {
-	file, prepare := filepath.Join(dir, busFile), ""
+	file := filepath.Join(dir, busFile)
+	filled := false
 	return func(ctx context.Context, _ string, w workload) (float64, error) {
-		if prepare == "" {
-			h, err := openBus(ctx, file)
-			if err != nil {
-				return 0, err
-			}
-			if err := h.Close(); err != nil {
+		prepare := settleInFlight
+		if !filled {
+			if err := createBus(ctx, file); err != nil {
 				return 0, err
 			}
 			prepare = strings.ReplaceAll(fillLarge, "@count", fmt.Sprint(*finished))
+			filled = true
 		}
-		db, err := openFile(file)
+		db, err := openAsOutsider(file)
 		if err != nil {
 			return 0, err
 		}
@@ -34,8 +36,14 @@ func onLargeFile(dir string) func(context.Context, string, workload) (float64, e
 		if err := errors.Join(err, db.Close()); err != nil {
 			return 0, err
 		}
-		// For what this run leaves in flight.
-		prepare = `UPDATE messages SET state = 'acknowledged' WHERE state IN ('queued', 'surfaced')`
 		return runGoAPI(ctx, dir, w)
 	}
+}
+
+func createBus(ctx context.Context, file string) error {
+	h, err := openBus(ctx, file)
+	if err != nil {
+		return err
+	}
+	return h.Close()
 }

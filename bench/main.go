@@ -1,4 +1,4 @@
-// Command bench measures the bus beside its peers, in one run, and holds the
+// Command bench measures the bus beside its peers, in one run, and checks the
 // figures against the project's targets.
 package main
 
@@ -34,20 +34,31 @@ var (
 
 var content = strings.Repeat("0123456789abcdef", 16)
 
-// trial runs in an empty folder, and notes its figures under their units.
+// recorder records one figure of a trial. The unit also tells the trial's figures apart.
+type recorder func(unit string, value float64)
+
+// trial is one experiment. It runs in an empty folder, and records one or more figures.
 type trial struct {
 	name string
-	run  func(ctx context.Context, dir string, note func(unit string, value float64)) error
-	// once is for one that takes minutes.
+	run  func(ctx context.Context, dir string, record recorder) error
+	// once makes a trial run only in the last round, because it takes minutes.
 	once bool
 }
 
+// figure identifies one measured quantity.
 type figure struct{ trial, unit string }
 
 // results has each figure's value in every round.
 type results struct {
 	order  []figure
 	values map[figure][]float64
+}
+
+func (r *results) add(f figure, value float64) {
+	if r.values[f] == nil {
+		r.order = append(r.order, f)
+	}
+	r.values[f] = append(r.values[f], value)
 }
 
 func (r *results) median(f figure) float64 { return harness.Quantile(r.values[f], 0.5) }
@@ -61,10 +72,10 @@ func run(ctx context.Context, scratch string) error {
 	}
 	if *profile != "" {
 		file, err := os.Create(*profile)
-		if err == nil {
-			err = pprof.StartCPUProfile(file)
-		}
 		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(file); err != nil {
 			return err
 		}
 		defer pprof.StopCPUProfile()
@@ -72,7 +83,8 @@ func run(ctx context.Context, scratch string) error {
 	if *postgres {
 		return compareStores(ctx, scratch, filter)
 	}
-	r, err := measureAll(ctx, scratch, slices.DeleteFunc(allTrials(scratch), func(t trial) bool { return !filter.MatchString(t.name) }))
+	trials := slices.DeleteFunc(allTrials(scratch), func(t trial) bool { return !filter.MatchString(t.name) })
+	r, err := measureAll(ctx, scratch, trials)
 	if err != nil {
 		return err
 	}
@@ -81,7 +93,7 @@ func run(ctx context.Context, scratch string) error {
 	return report(r)
 }
 
-// allTrials puts those that are compared side by side, so that a slow spell of the machine hits both.
+// allTrials lists the trials. Trials that are compared run next to each other, so that a slow period of the machine affects both.
 func allTrials(scratch string) (trials []trial) {
 	relay := relay(sync.OnceValues(func() (string, error) {
 		wasm, _ := filepath.Abs(filepath.Join(scratch, "relay.wasm"))
@@ -100,21 +112,22 @@ func allTrials(scratch string) (trials []trial) {
 		fmt.Fprintf(os.Stderr, "Leaving out the schema's SQL: %v (see -schema)\n", err)
 		systems = slices.DeleteFunc(systems, func(s system) bool { return s.name == schemaSQL })
 	}
-	for _, w := range []workload{few, many, pipelined} {
+	for _, w := range []workload{fewPairs, manyPairs, pipelined} {
 		for _, s := range systems {
-			if trials = append(trials, s.under(w)); s.name == plugins && w == pipelined {
+			trials = append(trials, s.trial(w))
+			if s.name == plugins && w == pipelined {
 				trials = append(trials, relay.ring(broadcast, false), relay.ring(fanOut, true))
 			}
 		}
 	}
 	return append(trials,
-		system{goAPI, runGoAPI}.under(lone),
-		system{backlog, runBehindBacklog}.under(lone),
+		system{goAPI, runGoAPI}.trial(singlePair),
+		system{backlog, runBehindBacklog}.trial(singlePair),
 		trial{name: pluginLatency, run: relay.latency},
 		trial{name: brokerLatency, run: jetStream{syncAlways: true}.latency},
 		trial{name: "Idle latency, JetStream, default", run: jetStream{}.latency},
 		trial{name: waking, run: relay.waking},
-		trial{name: outsider, run: besideOutsider, once: true},
+		trial{name: outsideWriter, run: besideOutsideWriter, once: true},
 		trial{name: startUp, run: relay.startUp},
 		trial{name: idleAgents, run: relay.idle, once: true},
 	)
@@ -131,14 +144,10 @@ func measureAll(ctx context.Context, scratch string, trials []trial) (*results, 
 			if err != nil {
 				return nil, err
 			}
-			runtime.GC() // of the trial before
+			runtime.GC() // so that this trial does not pay for the previous trial's garbage
 			err = t.run(ctx, dir, func(unit string, value float64) {
-				f := figure{t.name, unit}
-				if r.values[f] == nil {
-					r.order = append(r.order, f)
-				}
-				r.values[f] = append(r.values[f], value)
-				fmt.Fprintf(os.Stderr, "round %d  %-58s %8s %s\n", round+1, t.name, number(value), unit)
+				r.add(figure{t.name, unit}, value)
+				fmt.Fprintf(os.Stderr, "round %d  %-58s %8s %s\n", round+1, t.name, formatNumber(value), unit)
 			})
 			if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 				return nil, fmt.Errorf("%s: %w", t.name, err)

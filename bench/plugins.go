@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/bench/internal/harness"
 	"github.com/macp-host/macp-host/host"
 )
 
@@ -16,44 +17,62 @@ type relay func() (string, error)
 
 func relayID(i int) string { return fmt.Sprint("relay-", i+1) }
 
-// court is a running host with replicas of the relay, and an agent to start them off.
-type court struct {
+// relayHost is a running host with replicas of the relay, and an agent that sends them their first messages.
+type relayHost struct {
 	*host.Host
 	starter *host.Agent
 }
 
-// open has each replica answer once, since making its first instance is not what is measured.
-func (r relay) open(ctx context.Context, options host.Options, plugin host.PluginOptions) (c court, err error) {
+// open starts a host, and loads the replicas.
+func (r relay) open(ctx context.Context, options host.Options, plugin host.PluginOptions) (relayHost, error) {
 	wasm, err := r()
 	if err != nil {
-		return c, err
+		return relayHost{}, err
 	}
-	options.Logger, plugin.Approve = warnings, true
-	if c.Host, err = host.Open(ctx, options); err != nil {
-		return c, err
-	}
-	go func() { _ = c.Run(ctx) }()
-	if err = c.Load(ctx, wasm, plugin); err == nil {
-		c.starter, err = c.Register(ctx, "starter", abi.RegisterInput{})
-	}
-	for i := 0; i < plugin.Replicas && err == nil; i++ {
-		_, err = c.starter.Ask(ctx, relayID(i), abi.Draft{Content: "awake?"})
-	}
+	options.Logger = warnings
+	h, err := host.Open(ctx, options)
 	if err != nil {
-		return c, errors.Join(err, c.Close())
+		return relayHost{}, err
 	}
-	return c, nil
+	go func() { _ = h.Run(ctx) }()
+	starter, err := loadRelays(ctx, h, wasm, plugin)
+	if err != nil {
+		return relayHost{}, errors.Join(err, h.Close())
+	}
+	return relayHost{Host: h, starter: starter}, nil
+}
+
+// loadRelays has each replica answer once, so that creating its first instance is not part of any measurement.
+func loadRelays(ctx context.Context, h *host.Host, wasm string, plugin host.PluginOptions) (starter *host.Agent, err error) {
+	plugin.Approve = true
+	if err := h.Load(ctx, wasm, plugin); err != nil {
+		return nil, err
+	}
+	starter, err = h.Register(ctx, "starter", abi.RegisterInput{})
+	if err != nil {
+		return nil, err
+	}
+	for i := range plugin.Replicas {
+		if _, err := starter.Ask(ctx, relayID(i), abi.Draft{Content: "awake?"}); err != nil {
+			return nil, err
+		}
+	}
+	return starter, nil
 }
 
 // pairs has plugins pass messages back and forth. Each delivery's
 // acknowledgement and the next send are one outcome.
 func (r relay) pairs(ctx context.Context, dir string, w workload) (float64, error) {
-	return r.rally(ctx, dir, host.PluginOptions{Replicas: 2 * w.pairs}, w.pairs*w.window, func(i int) abi.SendDirectInput {
-		return abi.SendDirectInput{
-			DestinationAgentID: relayID(i % w.pairs),
-			Draft:              abi.Draft{Type: "serve", Content: content, SourceReferences: []string{relayID(w.pairs + i%w.pairs)}},
+	first := make([]abi.SendDirectInput, w.pairs*w.window)
+	for i := range first {
+		sender := i % w.pairs
+		partner := w.pairs + sender
+		first[i] = abi.SendDirectInput{
+			DestinationAgentID: relayID(sender),
+			Draft:              abi.Draft{Type: "forward", Content: content, SourceReferences: []string{relayID(partner)}},
 		}
-	})
+	}
+	return r.circulate(ctx, dir, host.PluginOptions{Replicas: 2 * w.pairs}, first)
 }
 
 // ring has 17 plugins take turns to write to the other 16, in a channel or directly.
@@ -61,47 +80,49 @@ func (r relay) pairs(ctx context.Context, dir string, w workload) (float64, erro
 func (r relay) ring(name string, direct bool) trial {
 	const members = 17
 	plugin := host.PluginOptions{
-		Replicas: members, Config: map[string]any{"ring": members, "direct": direct}, Agent: abi.AgentSettings{Channels: []string{"ring"}},
+		Replicas: members,
+		Config:   map[string]any{"ring": members, "direct": direct},
+		Agent:    abi.AgentSettings{Channels: []string{"ring"}},
 	}
-	return trial{name: name, run: func(ctx context.Context, dir string, note func(string, float64)) error {
-		deliveries, err := r.rally(ctx, dir, plugin, members-1, func(i int) abi.SendDirectInput {
-			return abi.SendDirectInput{DestinationAgentID: relayID(i), Draft: abi.Draft{Type: "announce", Content: content}}
-		})
-		note(perSecond, deliveries)
-		return err
+	first := make([]abi.SendDirectInput, members-1)
+	for i := range first {
+		first[i] = abi.SendDirectInput{DestinationAgentID: relayID(i), Draft: abi.Draft{Type: "announce", Content: content}}
+	}
+	return trial{name: name, run: func(ctx context.Context, dir string, record recorder) error {
+		deliveries, err := r.circulate(ctx, dir, plugin, first)
+		if err != nil {
+			return err
+		}
+		record(perSecond, deliveries)
+		return nil
 	}}
 }
 
-// rally sends the first messages, and counts what is acknowledged in the file.
-func (r relay) rally(ctx context.Context, dir string, plugin host.PluginOptions, serves int, serve func(i int) abi.SendDirectInput) (float64, error) {
+// circulate sends the first messages, which the relays then keep passing on.
+// It returns the deliveries acknowledged a second, as counted in the file.
+func (r relay) circulate(ctx context.Context, dir string, plugin host.PluginOptions, first []abi.SendDirectInput) (float64, error) {
 	file := filepath.Join(dir, busFile)
-	c, err := r.open(ctx, host.Options{DB: file}, plugin)
+	h, err := r.open(ctx, host.Options{DB: file}, plugin)
 	if err != nil {
 		return 0, err
 	}
-	defer c.Close()
-	sent := make(chan error, serves)
-	for i := range serves {
-		go func() {
-			_, err := c.starter.SendDirect(ctx, serve(i))
-			sent <- err
-		}()
-	}
-	for range serves {
-		err = errors.Join(err, <-sent)
-	}
+	defer h.Close()
+	err = harness.Concurrently(len(first), func(i int) error {
+		_, err := h.starter.SendDirect(ctx, first[i])
+		return err
+	})
 	if err != nil {
 		return 0, err
 	}
-	db, err := openFile(file)
+	db, err := openAsOutsider(file)
 	if err != nil {
 		return 0, err
 	}
 	defer db.Close()
-	return measure(func() (int64, error) { return acknowledged(ctx, db) })
+	return measure(func() (int64, error) { return countAcknowledged(ctx, db) })
 }
 
-func acknowledged(ctx context.Context, db *sql.DB) (n int64, err error) {
+func countAcknowledged(ctx context.Context, db *sql.DB) (n int64, err error) {
 	err = db.QueryRowContext(ctx, `SELECT count(*) FROM messages WHERE state = 'acknowledged'`).Scan(&n)
 	return n, err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/macp-host/macp-host/internal/testpg"
 )
 
-// layout is hosts on one PostgreSQL bus. They share this process, and nothing in it.
+// layout describes several hosts on one PostgreSQL bus. They run in this process, but share no state in it.
 type layout struct {
 	hosts int
 	// apart puts each receiver on another host than its sender.
@@ -33,11 +33,12 @@ func (l layout) String() string {
 }
 
 var (
-	layouts = []layout{{1, false}, {2, false}, {3, false}, {2, true}, {3, true}}
+	layouts = []layout{{hosts: 1}, {hosts: 2}, {hosts: 3}, {hosts: 2, apart: true}, {hosts: 3, apart: true}}
+	// schemas counts the runs, so that each gets an empty database schema.
 	schemas atomic.Int64
 )
 
-func (l layout) run(ctx context.Context, url string, w workload, acknowledged func()) (float64, error) {
+func (l layout) run(ctx context.Context, url string, w workload, onAck func()) (float64, error) {
 	url += fmt.Sprint("&search_path=bus", schemas.Add(1))
 	hosts := make([]*host.Host, l.hosts)
 	for i := range hosts {
@@ -53,11 +54,12 @@ func (l layout) run(ctx context.Context, url string, w workload, acknowledged fu
 		if l.apart {
 			to = hosts[(i+1)%l.hosts]
 		}
-		return goPair(ctx, i, from, to, acknowledged)
+		return goPair(ctx, i, from, to, onAck)
 	}, measure)
 }
 
-// traffic counts in a run of its own, since the proxy takes time. It starts at the first acknowledgement.
+// traffic returns the statements and round trips for each message, counted from the first acknowledgement.
+// It makes a run of its own, because the proxy that counts would slow a timed run.
 func (l layout) traffic(ctx context.Context, server *testpg.Server, w workload) (statements, roundTrips float64, err error) {
 	proxy, err := server.Proxy()
 	if err != nil {
@@ -71,8 +73,11 @@ func (l layout) traffic(ctx context.Context, server *testpg.Server, w workload) 
 			proxy.RoundTrips.Store(0)
 		}
 	})
+	if err != nil {
+		return 0, 0, err
+	}
 	n := float64(messages.Load())
-	return float64(proxy.Statements.Load()) / n, float64(proxy.RoundTrips.Load()) / n, err
+	return float64(proxy.Statements.Load()) / n, float64(proxy.RoundTrips.Load()) / n, nil
 }
 
 // compareStores measures PostgreSQL, with its default settings, beside SQLite.
@@ -86,7 +91,9 @@ func compareStores(ctx context.Context, scratch string, filter *regexp.Regexp) e
 	}
 	defer server.Close()
 	layouts = slices.DeleteFunc(layouts, func(l layout) bool { return !filter.MatchString(l.String()) })
-	w, systems := many, []system{{schemaSQL, runSQL}, {"SQLite, 1 host", runGoAPI}}
+	w := manyPairs
+	systems := []system{{schemaSQL, runSQL}, {"SQLite, 1 host", runGoAPI}}
+	firstLayout := len(systems)
 	for _, l := range layouts {
 		systems = append(systems, system{l.String(), func(ctx context.Context, _ string, w workload) (float64, error) {
 			return l.run(ctx, server.URL(), w, func() {})
@@ -94,7 +101,7 @@ func compareStores(ctx context.Context, scratch string, filter *regexp.Regexp) e
 	}
 	var trials []trial
 	for _, s := range systems {
-		trials = append(trials, s.under(w))
+		trials = append(trials, s.trial(w))
 	}
 	r, err := measureAll(ctx, scratch, trials)
 	if err != nil {
@@ -105,8 +112,8 @@ func compareStores(ctx context.Context, scratch string, filter *regexp.Regexp) e
 	fmt.Fprintln(table, "64 × 1\tMessages a second\tTimes the first\tStatements a message\tRound trips a message")
 	for i, s := range systems {
 		fmt.Fprintf(table, "%s\t%.0f\t%.1f×\t", s.name, median(s.name), median(s.name)/median(schemaSQL))
-		if i -= len(systems) - len(layouts); i >= 0 {
-			statements, roundTrips, err := layouts[i].traffic(ctx, server, w)
+		if i >= firstLayout {
+			statements, roundTrips, err := layouts[i-firstLayout].traffic(ctx, server, w)
 			if err != nil {
 				return err
 			}

@@ -33,7 +33,7 @@ func run(ctx context.Context, scratch string) error {
 		return err
 	}
 	browse := exec.CommandContext(ctx, "node", "console/browse.js", chromium, harness.Key, *rounds)
-	for i, size := range [][2]int{{*deliveries / 1000, 10}, {*deliveries, *agents}} {
+	for i, size := range []struct{ deliveries, agents int }{{*deliveries / 1000, 10}, {*deliveries, *agents}} {
 		file := fmt.Sprint(i, ".db")
 		h, err := harness.Serve(ctx, scratch, "--db", file)
 		if err != nil {
@@ -44,7 +44,7 @@ func run(ctx context.Context, scratch string) error {
 		if err != nil {
 			return err
 		}
-		_, err = db.ExecContext(ctx, fill, sql.Named("deliveries", size[0]), sql.Named("agents", size[1]))
+		_, err = db.ExecContext(ctx, fill, sql.Named("deliveries", size.deliveries), sql.Named("agents", size.agents))
 		if err := errors.Join(err, db.Close()); err != nil {
 			return err
 		}

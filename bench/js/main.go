@@ -27,10 +27,17 @@ func main() { harness.Main(run) }
 
 func run(ctx context.Context, scratch string) error {
 	project := filepath.Join(scratch, "graph")
-	if err := errors.Join(os.CopyFS(project, os.DirFS("js/graph")), harness.Build(project)); err != nil {
+	if err := os.CopyFS(project, os.DirFS("js/graph")); err != nil {
 		return err
 	}
-	h, err := host.Open(ctx, host.Options{DB: filepath.Join(scratch, "bus.db"), CacheDir: filepath.Join(scratch, "cache"), Logger: slog.New(slog.DiscardHandler)})
+	if err := harness.Build(project); err != nil {
+		return err
+	}
+	h, err := host.Open(ctx, host.Options{
+		DB:       filepath.Join(scratch, "bus.db"),
+		CacheDir: filepath.Join(scratch, "cache"),
+		Logger:   slog.New(slog.DiscardHandler),
+	})
 	if err != nil {
 		return err
 	}
@@ -41,7 +48,7 @@ func run(ctx context.Context, scratch string) error {
 		return err
 	}
 
-	// Only the first replica starts with the plugin. Each other waits for its first mail.
+	// Only the first replica starts with the plugin. Each of the others starts on its first message.
 	start := time.Now()
 	if err := h.Load(ctx, project, host.PluginOptions{Replicas: *instances + 1}); err != nil {
 		return err
@@ -62,7 +69,8 @@ func run(ctx context.Context, scratch string) error {
 		if err := errors.Join(nodeErr, pluginErr); err != nil {
 			return err
 		}
-		nodes, plugins = append(nodes, node), append(plugins, plugin)
+		nodes = append(nodes, node)
+		plugins = append(plugins, plugin)
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
@@ -72,6 +80,7 @@ func run(ctx context.Context, scratch string) error {
 		node, plugin := harness.Median(nodes, at), harness.Median(plugins, at)
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.3f\n", name, node, plugin, plugin/node)
 	}
-	fmt.Fprintf(table, "\nThe first load, which compiles, took %.1f s. With one instance the host had %.0f MB.\n", firstLoad.Seconds(), shared)
+	fmt.Fprintf(table, "\nThe first load, which compiles, took %.1f s. With one instance the host had %.0f MB.\n",
+		firstLoad.Seconds(), shared)
 	return table.Flush()
 }

@@ -16,17 +16,25 @@ import (
 	"github.com/macp-host/macp-host/host"
 )
 
-var measures = [...]string{"Ready, ms", "Memory after one run, MB", "Memory after all runs, MB", "A step of the first run, ms", "A step of later runs, ms"}
+var measures = [...]string{
+	"Ready, ms",
+	"Memory after one run, MB",
+	"Memory after all runs, MB",
+	"A step of the first run, ms",
+	"A step of later runs, ms",
+}
 
+// sample has a value for each of the measures.
 type sample [len(measures)]float64
 
-// An instance has the graph, and lives until its context ends.
+// instance is a Node process or a replica of the plugin. It lives until its context ends.
 type instance struct {
 	pid int
-	// timeSteps runs the graph, and gives the milliseconds that a step took by the instance's own clock.
+	// timeSteps runs the graph, and returns the milliseconds that a step took by the instance's own clock.
 	timeSteps func(runs int) (float64, error)
 }
 
+// starter starts an instance.
 type starter func(context.Context) (instance, error)
 
 func nodeProcess(project string) starter {
@@ -64,23 +72,26 @@ func measure(ctx context.Context, start starter) (sample, error) {
 	defer stop()
 	before, beforeErr := residentMB(os.Getpid())
 	began := time.Now()
-	it, err := start(ctx)
+	inst, err := start(ctx)
 	if err != nil {
 		return sample{}, err
 	}
-	if it.pid != os.Getpid() {
-		before = 0
+	if inst.pid != os.Getpid() {
+		before = 0 // all the memory of a separate process counts
 	}
-	_, readyErr := it.timeSteps(0)
-	ready := time.Since(began).Seconds() * 1000
-	first, firstErr := it.timeSteps(1)
-	fresh, freshErr := residentMB(it.pid)
-	later, laterErr := it.timeSteps(*runs)
-	used, usedErr := residentMB(it.pid)
-	return sample{ready, fresh - before, used - before, first, later}, errors.Join(beforeErr, readyErr, firstErr, freshErr, laterErr, usedErr)
+	_, readyErr := inst.timeSteps(0)
+	ready := harness.Milliseconds(time.Since(began))
+	first, firstErr := inst.timeSteps(1)
+	fresh, freshErr := residentMB(inst.pid)
+	later, laterErr := inst.timeSteps(*runs)
+	used, usedErr := residentMB(inst.pid)
+	if err := errors.Join(beforeErr, readyErr, firstErr, freshErr, laterErr, usedErr); err != nil {
+		return sample{}, err
+	}
+	return sample{ready, fresh - before, used - before, first, later}, nil
 }
 
-// residentMB leaves out mapped files, such as Node's binary, which processes share.
+// residentMB returns a process's private memory. It leaves out mapped files, such as Node's binary, which processes share.
 func residentMB(pid int) (float64, error) {
 	debug.FreeOSMemory()
 	return harness.MemoryMB(pid, "RssAnon")

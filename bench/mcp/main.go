@@ -3,17 +3,13 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/macp-host/macp-host/bench/internal/harness"
 )
@@ -24,9 +20,14 @@ var (
 )
 
 var measures = [...]string{
-	"Launch to first result, ms", "Resident then, MB", "  of which private, MB", "Resident after all calls, MB", "  of which private, MB",
+	"Launch to first result, ms",
+	"Resident then, MB",
+	"  of which private, MB",
+	"Resident after all calls, MB",
+	"  of which private, MB",
 }
 
+// sample has a value for each of the measures.
 type sample [len(measures)]float64
 
 func main() { harness.Main(run) }
@@ -36,15 +37,12 @@ func run(ctx context.Context, scratch string) error {
 	if err != nil {
 		return err
 	}
-	binary, node := filepath.Join(scratch, "macp-host"), filepath.Join(scratch, "node")
-	if err := errors.Join(
-		os.CopyFS(node, os.DirFS("mcp/node")),
-		prepare(ctx, node, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline", "--silent"),
-		prepare(ctx, "..", "go", "build", "-o", binary, "./cmd/macp-host"),
-	); err != nil {
+	binary := filepath.Join(scratch, "macp-host")
+	node := filepath.Join(scratch, "node")
+	if err := install(ctx, binary, node); err != nil {
 		return err
 	}
-	var samples [3][]sample
+	var samples [3][]sample // for each of the commands below
 	for i := range *launches + 1 {
 		for j, command := range [][]string{
 			{"node", filepath.Join(node, "server.js")},
@@ -54,7 +52,8 @@ func run(ctx context.Context, scratch string) error {
 			s, err := measure(ctx, command)
 			if err != nil {
 				return fmt.Errorf("%s: %w", command[0], err)
-			} else if i > 0 { // the first round fills the page cache, and makes the bus
+			}
+			if i > 0 { // the first round fills the page cache, and makes the bus
 				samples[j] = append(samples[j], s)
 			}
 		}
@@ -69,47 +68,21 @@ func run(ctx context.Context, scratch string) error {
 	return table.Flush()
 }
 
-func prepare(ctx context.Context, dir, program string, args ...string) error {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
-	return cmd.Run()
+// install builds the host's binary, and installs the Node server in the folder node.
+func install(ctx context.Context, binary, node string) error {
+	if err := os.CopyFS(node, os.DirFS("mcp/node")); err != nil {
+		return err
+	}
+	err := runIn(ctx, node, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline", "--silent")
+	if err != nil {
+		return err
+	}
+	return runIn(ctx, "..", "go", "build", "-o", binary, "./cmd/macp-host")
 }
 
-// measure does what a client does: the handshake, the list of tools, and calls.
-func measure(ctx context.Context, command []string) (s sample, err error) {
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+func runIn(ctx context.Context, dir, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = dir
 	cmd.Stderr = os.Stderr
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	start := time.Now()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		return s, err
-	}
-	answers, id := bufio.NewReader(out), 0
-	ask := func(method, params, want string) {
-		id++
-		fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", id, method, params)
-		if line, _ := answers.ReadString('\n'); err == nil && !strings.Contains(line, want) {
-			err = fmt.Errorf("%s was answered with %.200q", method, line)
-		}
-	}
-	poll := func() { ask("tools/call", `{"name":"macp_poll","arguments":{}}`, `{\"deliveries\":[]`) }
-	memory := func(into []float64) {
-		for i, field := range []string{"VmRSS", "RssAnon"} {
-			if err == nil {
-				into[i], err = harness.MemoryMB(cmd.Process.Pid, field)
-			}
-		}
-	}
-	ask("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, "serverInfo")
-	fmt.Fprintln(in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-	ask("tools/list", `{}`, "macp_poll")
-	poll()
-	s[0] = time.Since(start).Seconds() * 1000
-	memory(s[1:])
-	for range *calls {
-		poll()
-	}
-	memory(s[3:])
-	return s, errors.Join(err, in.Close(), cmd.Wait())
+	return cmd.Run()
 }

@@ -1,6 +1,9 @@
-// The relay sends every message back, apart from two types: "serve" goes to the agent
-// in its source references, and "clock" is answered with the time. In a ring, it
-// tells all the others what the one before it said, or what it is told to "announce".
+// The relay plugin sends every message back to its sender, with these exceptions:
+//   - A "forward" message goes to the agent in its source references.
+//   - A "clock" message is answered with the time.
+//   - An "announce" message goes to all the other members of the ring.
+//
+// A member of a ring announces each message from its neighbour, and ignores those from other members.
 package main
 
 import (
@@ -18,24 +21,26 @@ var (
 		Ring   int
 		Direct bool
 	}
-	// others starts with the one before this.
+	// others lists the other members of the ring, starting with its neighbour: the next by number.
 	others []string
 )
 
 func init() {
 	macp.OnStart(func() error {
-		err := macp.Config(&config)
+		if err := macp.Config(&config); err != nil {
+			return err
+		}
 		own, _ := strconv.Atoi(strings.TrimPrefix(macp.AgentID(), "relay-"))
 		for i := range config.Ring - 1 {
 			others = append(others, fmt.Sprint("relay-", 1+(own+i)%config.Ring))
 		}
-		return err
+		return nil
 	})
 	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
 		switch {
 		case m.Type == "clock":
 			return c.Reply(strconv.FormatInt(time.Now().UnixNano(), 10))
-		case m.Type == "serve":
+		case m.Type == "forward":
 			c.Send(m.Context.SourceReferences[0], m.Content)
 		case m.Type == "announce", config.Ring > 0 && m.From.AgentID == others[0]:
 			announce(c, m.Content)

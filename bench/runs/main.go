@@ -4,28 +4,28 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
-	"sync"
+	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/bench/internal/harness"
 )
 
 var (
-	rounds = flag.Int("rounds", 21, "decisions by each cast, in turns; the median is shown")
+	rounds = flag.Int("rounds", 21, "decisions by each kind of agent, in turns; the median is shown")
 	atOnce = flag.Int("at-once", 1000, "runs to start together, with plugins")
 )
 
 func main() { harness.Main(run) }
 
 func run(ctx context.Context, scratch string) error {
-	casts, err := setUp(ctx, scratch)
-	if err != nil {
+	if err := writeProject(ctx, scratch); err != nil {
 		return err
 	}
 	var plugins []string
@@ -38,41 +38,76 @@ func run(ctx context.Context, scratch string) error {
 	}
 	defer h.Stop()
 
-	times := make([][]time.Duration, len(casts))
-	for round := range *rounds + 1 {
-		for i, cast := range casts {
-			took, err := decide(ctx, h, cast.template)
-			if err != nil {
-				return fmt.Errorf("%s: %w", cast.name, err)
-			}
-			if round > 0 { // the first starts instances and fills caches
-				times[i] = append(times[i], took)
-			}
-			time.Sleep(200 * time.Millisecond) // so that workers which are exiting do not slow the next cast
-		}
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "From request to Commitment\tMedian\tSlowest\t÷ plugins")
-	for i, cast := range casts {
-		median := harness.Quantile(times[i], 0.5)
-		fmt.Fprintf(table, "%s\t%v\t%v\t%.1f×\n", cast.name, median.Round(100*time.Microsecond), slices.Max(times[i]).Round(100*time.Microsecond),
-			float64(median)/float64(harness.Quantile(times[0], 0.5)))
-	}
-	if err := table.Flush(); err != nil {
+	alone, err := compareVariants(ctx, h)
+	if err != nil {
 		return err
 	}
-
-	start, failures := time.Now(), make([]error, *atOnce)
-	var all sync.WaitGroup
-	for i := range failures {
-		all.Go(func() { _, failures[i] = decide(ctx, h, casts[0].template) })
-	}
-	all.Wait()
-	if err := errors.Join(failures...); err != nil {
+	start := time.Now()
+	err = harness.Concurrently(*atOnce, func(int) error {
+		_, err := timeDecision(ctx, h, pluginVariant)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	took := time.Since(start)
 	fmt.Printf("\n%d runs at once all came to their Commitment, in %.1f s: each took %.2f× the time of one alone.\n",
-		*atOnce, took.Seconds(), float64(took)/float64(*atOnce)/float64(harness.Quantile(times[0], 0.5)))
+		*atOnce, took.Seconds(), float64(took)/float64(*atOnce)/float64(alone))
 	return nil
+}
+
+// compareVariants prints the time of a decision by each variant, and returns the median time with plugins.
+func compareVariants(ctx context.Context, h *harness.Host) (time.Duration, error) {
+	variants := append([]variant{pluginVariant}, workerVariants...)
+	times := map[variant][]time.Duration{}
+	for round := range *rounds + 1 {
+		for _, v := range variants {
+			took, err := timeDecision(ctx, h, v)
+			if err != nil {
+				return 0, fmt.Errorf("%s: %w", v.name, err)
+			}
+			if round > 0 { // the first round starts instances and fills caches
+				times[v] = append(times[v], took)
+			}
+			time.Sleep(200 * time.Millisecond) // so that workers which are exiting do not slow the next variant
+		}
+	}
+	const precision = 100 * time.Microsecond
+	withPlugins := harness.Quantile(times[pluginVariant], 0.5)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "From request to Commitment\tMedian\tSlowest\t÷ plugins")
+	for _, v := range variants {
+		median := harness.Quantile(times[v], 0.5)
+		slowest := slices.Max(times[v])
+		ratio := float64(median) / float64(withPlugins)
+		fmt.Fprintf(table, "%s\t%v\t%v\t%.1f×\n", v.name, median.Round(precision), slowest.Round(precision), ratio)
+	}
+	return withPlugins, table.Flush()
+}
+
+// timeDecision starts a run, and returns how long it took to read the run's Commitment.
+func timeDecision(ctx context.Context, h *harness.Host, v variant) (time.Duration, error) {
+	start := time.Now()
+	request := fmt.Sprintf(`{"scenarioRef":"release/go-no-go@1.0.0","templateId":%q}`, v.template)
+	var started struct{ ControlPlane struct{ RunID string } }
+	if err := h.Do(ctx, http.MethodPost, "/examples/run", request, &started); err != nil {
+		return 0, err
+	}
+	var afterSeq int64
+	for {
+		var events []abi.RunEvent
+		path := fmt.Sprintf("/runs/%s/events?afterSeq=%d&waitMs=60000", started.ControlPlane.RunID, afterSeq)
+		if err := h.Do(ctx, http.MethodGet, path, "", &events); err != nil {
+			return 0, err
+		}
+		for _, e := range events {
+			afterSeq = e.Seq
+			switch {
+			case e.Type == abi.EventDecisionFinalized && strings.Contains(string(e.Data), `"action":"ship"`):
+				return time.Since(start), nil
+			case e.Type == abi.EventDecisionFinalized, e.Type == abi.EventWorkerFailed, e.Type == "run.failed":
+				return 0, fmt.Errorf("%s: %s", e.Type, e.Data)
+			}
+		}
+	}
 }

@@ -39,15 +39,15 @@ type bus struct {
 	unclaimed []int
 }
 
-func open(ctx context.Context, dir string, rows int) (*bus, error) {
+func openFilled(ctx context.Context, dir string, rows int) (*bus, error) {
 	path := filepath.Join(dir, fmt.Sprint(rows, ".db"))
-	// With no sync, which would cost the same at any size and so hide the growth.
+	// Commits are not synced, because a sync costs the same at any size and would hide the growth.
 	h, err := host.Open(ctx, host.Options{DB: path, Durability: "normal"})
 	if err != nil {
 		return nil, err
 	}
-	b := &bus{host: h, rows: rows, unclaimed: rand.Perm(rows / 10)}
-	if b.Agent, err = h.Register(ctx, "bench", abi.RegisterInput{}); err != nil {
+	agent, err := h.Register(ctx, "bench", abi.RegisterInput{})
+	if err != nil {
 		return nil, err
 	}
 	db, err := sql.Open("sqlite", path+"?_pragma=synchronous(OFF)&_pragma=cache_size(-262144)")
@@ -55,56 +55,68 @@ func open(ctx context.Context, dir string, rows int) (*bus, error) {
 		return nil, err
 	}
 	_, err = db.ExecContext(ctx, fill+"PRAGMA wal_checkpoint(TRUNCATE);", sql.Named("rows", rows))
-	if err == nil {
-		_, err = b.Register(ctx, abi.RegisterInput{ProfileSlug: "profile-0"})
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, err
 	}
-	return b, errors.Join(err, db.Close())
+	// The profile exists only now that the file is filled.
+	if _, err := agent.Register(ctx, abi.RegisterInput{ProfileSlug: "profile-0"}); err != nil {
+		return nil, err
+	}
+	return &bus{Agent: agent, host: h, rows: rows, unclaimed: rand.Perm(rows / 10)}, nil
 }
 
 func run(ctx context.Context, dir string) error {
 	var buses [2]*bus
 	for i, rows := range []int{*small, *large} {
 		fmt.Fprintf(os.Stderr, "Filling %d rows…\n", rows)
-		var err error
-		if buses[i], err = open(ctx, dir, rows); err != nil {
+		b, err := openFilled(ctx, dir, rows)
+		if err != nil {
 			return err
 		}
-		defer buses[i].host.Close()
+		defer b.host.Close()
+		buses[i] = b
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "Median µs of a call\t%d rows\t%d rows\tRatio\tAllowed\n", *small, *large)
-	for _, m := range measures {
-		allowed, calls := 3.0, *small/10
-		if m.readsAllText {
-			allowed, calls = float64(*large)/float64(*small), 9
+	for _, op := range operations {
+		allowed := 3.0
+		calls := *small / 10
+		if op.readsAllText {
+			allowed = float64(*large) / float64(*small)
+			calls = 9
 		}
-		medians, err := m.time(ctx, buses, calls)
+		medians, err := op.medianTimes(ctx, buses, calls)
 		if err != nil {
-			return fmt.Errorf("%s: %w", m.name, err)
+			return fmt.Errorf("%s: %w", op.name, err)
 		}
-		ratio, verdict := float64(medians[1])/float64(medians[0]), ""
+		ratio := float64(medians[1]) / float64(medians[0])
+		warning := ""
 		if ratio > allowed {
-			verdict = "  over"
+			warning = "  over"
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.2f\t%.0f%s\n", m.name, medians[0].Microseconds(), medians[1].Microseconds(), ratio, allowed, verdict)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.2f\t%.0f%s\n",
+			op.name, medians[0].Microseconds(), medians[1].Microseconds(), ratio, allowed, warning)
 	}
 	return table.Flush()
 }
 
-// time takes the two files in turn, so that a slow spell hits both.
-func (m measure) time(ctx context.Context, buses [2]*bus, calls int) (medians [2]time.Duration, _ error) {
+// medianTimes times an operation on both files. They take turns, so that a slow period of the machine affects both.
+func (op operation) medianTimes(ctx context.Context, buses [2]*bus, calls int) (medians [2]time.Duration, _ error) {
 	var times [2][]time.Duration
 	for range calls {
 		for i, b := range buses {
-			// As on a bus in use. A commit empties SQLite's cache, in which only the small file would fit.
+			// Commit before each call, as a bus in use does. That empties SQLite's cache, in which only the small file would fit.
 			if err := b.StateSet(ctx, abi.StateSetInput{Key: "k", Value: fmt.Append(nil, rand.Int())}); err != nil {
 				return medians, err
 			}
 			start := time.Now()
-			found, err := m.call(ctx, b)
+			found, err := op.call(ctx, b)
 			times[i] = append(times[i], time.Since(start))
-			if err != nil || found != m.want {
-				return medians, errors.Join(err, fmt.Errorf("got %d results and not %d", found, m.want))
+			if err != nil {
+				return medians, err
+			}
+			if found != op.want {
+				return medians, fmt.Errorf("got %d results and not %d", found, op.want)
 			}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// UnusedImports lets a plugin that calls no operation run under the Extism SDK alone.
+// UnusedImports returns a stub for each operation, so that a plugin that calls none can run under the Extism SDK alone.
 func UnusedImports() (imports []extism.HostFunction) {
 	offset := []extism.ValueType{extism.ValueTypePTR}
 	for _, op := range abi.Operations() {

@@ -1,4 +1,4 @@
-// Package harness is what the benchmarks share.
+// Package harness has the code that the benchmarks share.
 package harness
 
 import (
@@ -11,34 +11,39 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/macp-host/macp-host/host/cli"
 )
 
-// Patience is how long a system may do nothing before it counts as stuck. On a slow disk, seconds are common.
-const Patience = time.Minute
+// StallTimeout is how long a system may do nothing before it counts as stuck. On a slow disk, seconds are common.
+const StallTimeout = time.Minute
 
 var parent = flag.String("dir", ".", "where to put the databases; it must be on a real disk")
 
 // Main parses the flags, and runs a benchmark with a scratch folder that is removed afterwards.
 func Main(run func(ctx context.Context, scratch string) error) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" { // for Serve
+	if len(os.Args) > 1 && os.Args[1] == "serve" { // Serve starts this program again as the host
 		os.Exit(cli.Main(os.Args[1:]))
 	}
 	flag.Parse()
-	scratch, err := os.MkdirTemp(*parent, ".bench-")
-	if err == nil {
-		err = run(context.Background(), scratch)
-		_ = os.RemoveAll(scratch)
-	}
-	if err != nil {
+	if err := runInScratch(run); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-// Build runs plugins build with these arguments.
+func runInScratch(run func(ctx context.Context, scratch string) error) error {
+	scratch, err := os.MkdirTemp(*parent, ".bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	return run(context.Background(), scratch)
+}
+
+// Build runs "macp-host plugins build" with these arguments.
 func Build(args ...string) error {
 	if cli.Main(append([]string{"plugins", "build"}, args...)) != 0 {
 		return errors.New("the plugin did not build; run this in the folder bench")
@@ -58,7 +63,7 @@ func MemoryMB(pid int, field string) (float64, error) {
 	return kB / 1024, err
 }
 
-// CPUTime is what a process has used on Linux, to a hundredth of a second.
+// CPUTime returns the processor time that a process has used on Linux, to a hundredth of a second.
 func CPUTime(pid int) (time.Duration, error) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
@@ -70,16 +75,30 @@ func CPUTime(pid int) (time.Duration, error) {
 	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
 
+// Milliseconds converts a duration, and keeps the fraction.
+func Milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
 // Quantile returns the value that the share q of the values lie below.
 func Quantile[T cmp.Ordered](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
 }
 
-// Median is that of one measure of the samples.
+// Median returns the median of one measure across the samples.
 func Median[Sample any](samples []Sample, measure func(Sample) float64) float64 {
 	values := make([]float64, len(samples))
 	for i, s := range samples {
 		values[i] = measure(s)
 	}
 	return Quantile(values, 0.5)
+}
+
+// Concurrently calls do with 0 to n-1, all at once, and joins the errors.
+func Concurrently(n int, do func(i int) error) error {
+	errs := make([]error, n)
+	var calls sync.WaitGroup
+	for i := range n {
+		calls.Go(func() { errs[i] = do(i) })
+	}
+	calls.Wait()
+	return errors.Join(errs...)
 }

@@ -24,44 +24,48 @@ type Host struct {
 	client *http.Client
 }
 
-// Serve starts one in a folder, and waits until it is ready.
+// Serve starts a host in a folder, and waits until it is ready.
 func Serve(ctx context.Context, dir string, args ...string) (*Host, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, self, append([]string{"serve", "--listen", "127.0.0.1:0", "--yes"}, args...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "MACP_API_KEY="+Key)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "MACP_API_KEY="+Key)
 	log, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	h := &Host{cmd: cmd, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}}}
 	var printed strings.Builder
-	for lines := bufio.NewScanner(log); lines.Scan(); printed.WriteString(lines.Text() + "\n") {
+	lines := bufio.NewScanner(log)
+	for lines.Scan() {
 		if strings.Contains(lines.Text(), "msg=ready") {
 			h.URL = regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(printed.String())[1]
 			go func() { _, _ = io.Copy(io.Discard, log) }()
 			return h, nil
 		}
+		printed.WriteString(lines.Text() + "\n")
 	}
 	h.Stop()
 	return nil, fmt.Errorf("the host did not start: %s", &printed)
 }
 
-// PID is that of its process.
+// PID returns the id of the host's process.
 func (h *Host) PID() int { return h.cmd.Process.Pid }
 
-// Stop waits for its end.
+// Stop interrupts the host, and waits for it to exit.
 func (h *Host) Stop() {
 	_ = h.cmd.Process.Signal(os.Interrupt)
 	_ = h.cmd.Wait()
 }
 
-// Do makes a request, with operations as the agent "bench". The result may be nil, or a *string for the text.
+// Do makes a request, and decodes the JSON response into result. Operations run as the agent "bench".
+// The result may also be nil, or a *string that gets the response as text.
 func (h *Host) Do(ctx context.Context, method, path, body string, result any) error {
 	request, err := http.NewRequestWithContext(ctx, method, h.URL+path, strings.NewReader(body))
 	if err != nil {
@@ -86,4 +90,9 @@ func (h *Host) Do(ctx context.Context, method, path, body string, result any) er
 		err = json.Unmarshal(text, result)
 	}
 	return err
+}
+
+// Op calls an operation with the given JSON input, and treats result as Do does.
+func (h *Host) Op(ctx context.Context, name, input string, result any) error {
+	return h.Do(ctx, http.MethodPost, "/v1/ops/"+name, input, result)
 }
