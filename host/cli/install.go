@@ -101,7 +101,7 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	if _, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: m.agentsOf(id)}, true); err != nil {
 		return err
 	}
-	if err := lockfile.Install(m.Project, id, installation(plugin, source), plugin.Wasm); err != nil {
+	if err := lockfile.Install(m.Project, id, installation(plugin, source), plugin.Code); err != nil {
 		return err
 	}
 	// It stays installed if it does not start: it may only lack its entry or its secret.
@@ -127,7 +127,7 @@ func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (ca
 	}
 	plugin, err := fetch()
 	if err == nil {
-		err = lockfile.Install(m.Project, id, locked, plugin.Wasm)
+		err = lockfile.Install(m.Project, id, locked, plugin.Code)
 	}
 	if err == nil {
 		err = m.refresh()
@@ -151,7 +151,7 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 		return fmt.Errorf("%s holds the plugin %q, and not %q", source, plugin.Manifest.ID, id)
 	case plugin.Digest() == old.Digest:
 		old.Source = source
-		if err = lockfile.Install(m.Project, id, old, plugin.Wasm); err == nil {
+		if err = lockfile.Install(m.Project, id, old, plugin.Code); err == nil {
 			fmt.Fprintf(m.out, "%s is up to date.\n", id)
 		}
 		return err
@@ -165,7 +165,7 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 		ranBefore[r.ID] = r.Plugin == id && r.Running()
 	}
 	var failure error
-	err = lockfile.Upgrade(m.Project, id, old, installation(plugin, source), plugin.Wasm, func() error {
+	err = lockfile.Upgrade(m.Project, id, old, installation(plugin, source), plugin.Code, func() error {
 		failure = m.reloadEntriesOf(id)
 		if err := m.refresh(); err != nil {
 			return err
@@ -190,7 +190,7 @@ func (m *manager) review(plugin catalog.Package, source string, old *lockfile.In
 	terms, err := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
 	if err == nil {
 		// A module that this host could never run is found now, and one that it can is left in the cache.
-		err = wasm.New(m.config.Sandbox, config.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Wasm)
+		err = wasm.New(m.config.Sandbox, config.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Code)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)

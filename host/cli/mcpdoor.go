@@ -88,14 +88,14 @@ func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer
 		case err == nil && (r.Op != "poll" || answer.Error == nil || answer.Error.ReasonCode != abi.ErrUnavailable):
 			return answer // but a poll that the host's end cut short goes on waiting on the file
 		case ctx.Err() != nil, !repeatable && errors.As(err, new(httpapi.UnansweredError)):
-			return assistant.Answer{Error: assistant.Refusal(errors.Join(err, ctx.Err()))}
+			return assistant.Answer{Error: assistant.AsError(errors.Join(err, ctx.Err()))}
 		case !repeatable && host.ctx.Err() != nil:
 			return assistant.Answer{Error: abi.Errorf(abi.ErrUnavailable, "the host has stopped answering, and may still do this call if it resumes; the next call goes to the file")}
 		}
 	}
 	desk, err := d.file()
 	if err != nil {
-		return assistant.Answer{Error: assistant.Refusal(err)}
+		return assistant.Answer{Error: assistant.AsError(err)}
 	}
 	return desk.Do(ctx, bus.Operator(""), r)
 }

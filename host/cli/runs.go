@@ -51,8 +51,8 @@ func listRuns(in *invocation) error {
 	}
 	var list httpapi.RunList
 	query := url.Values{"status": {in.flag("status")}, "limit": {in.flag("limit")}}
-	if err := client.Do(in.ctx, http.MethodGet, "/runs?"+query.Encode(), nil, &list); runs.Explain(err).ErrorCode == runs.ValidationError {
-		return usagef("--%s", runs.Explain(err).Message)
+	if err := client.Do(in.ctx, http.MethodGet, "/runs?"+query.Encode(), nil, &list); runs.ProblemOf(err).ErrorCode == runs.ValidationError {
+		return usagef("--%s", runs.ProblemOf(err).Message)
 	} else if err != nil {
 		return err
 	}

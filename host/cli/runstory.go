@@ -40,7 +40,7 @@ func (s *story) get(route string, result any) error {
 
 func (s *story) cancel(reason string) error {
 	err := s.client.Do(context.WithoutCancel(s.in.ctx), http.MethodPost, s.path+"/cancel", shape.Encode(map[string]string{"reason": reason}), nil)
-	if runs.Explain(err).ErrorCode == runs.InvalidStateTransition {
+	if runs.ProblemOf(err).ErrorCode == runs.InvalidStateTransition {
 		return nil // it has ended by itself
 	}
 	return err
@@ -69,7 +69,7 @@ func (s *story) tell(follow bool) (err error) {
 
 func (s *story) print(e abi.RunEvent) (stranded bool, err error) {
 	var data struct {
-		runs.Departure
+		runs.WorkerFailure
 		ModeName, Sender, MessageType, Status, Error, Reason string
 		Participants                                         []string
 		Payload                                              map[string]any

@@ -96,8 +96,8 @@ func (granted Origins) Cover(o Origin) bool {
 	})
 }
 
-// AllowsPrivate notes that the operator wrote this origin too. It grants nothing new.
-func (granted Origins) AllowsPrivate(o Origin) {
+// MarkByOperator records that the operator also wrote a granted origin, which may then be private. It adds no origin.
+func (granted Origins) MarkByOperator(o Origin) {
 	for i := range granted {
 		if granted[i].Origin == o {
 			granted[i].ByOperator = true

@@ -12,7 +12,7 @@ import (
 // requestTimeout is how long a worker is told to wait for the answer to one request.
 const requestTimeout = 10 * time.Second
 
-// bootstrapOf returns what a seat's holder needs to know of its run. Equip adds the host's URL and a key.
+// bootstrapOf returns what a seat's holder needs to know of its run. IssueKey adds the host's URL and a key.
 func bootstrapOf(t *bus.Tx, run *store.Run, seat *store.Seat) (abi.Bootstrap, error) {
 	request, err := readDocument[Request](t, run.ID, docRequest)
 	if err != nil {

@@ -57,8 +57,8 @@ func expireBatch(t *bus.Tx) (next time.Time, more bool, err error) {
 	return time.Time{}, true, nil
 }
 
-// KeepDeadlines expires each run on time, until ctx ends.
-func KeepDeadlines(ctx context.Context, b *bus.Bus, log *slog.Logger) {
+// RunExpiry expires each run on time, until ctx ends.
+func RunExpiry(ctx context.Context, b *bus.Bus, log *slog.Logger) {
 	started, cancel := b.Watch(deadlinesTopic, store.Logged)
 	defer cancel()
 	for ctx.Err() == nil {

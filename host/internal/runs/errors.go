@@ -122,8 +122,8 @@ func (p Problem) Is(target error) bool {
 	})
 }
 
-// Explain converts any error to a Problem.
-func Explain(err error) Problem {
+// ProblemOf converts any error to a Problem.
+func ProblemOf(err error) Problem {
 	if problem, ok := errors.AsType[Problem](err); ok {
 		return problem
 	}

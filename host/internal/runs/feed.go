@@ -46,9 +46,3 @@ func Advance(t *bus.Tx, seat store.Seat, call *abi.RunCall) error {
 	t.Seats().Put(&seat)
 	return nil
 }
-
-// Postpone makes a plugin's seat due after a wait. The plugin then gets the same events again, and any newer ones.
-func Postpone(t *bus.Tx, seat store.Seat, wait time.Duration) {
-	seat.Due = t.Now.Add(wait)
-	t.Seats().Put(&seat)
-}

@@ -17,8 +17,8 @@ const (
 	keyGrace = time.Hour
 )
 
-// Equip issues a new key for a seat, which replaces any earlier key. It returns the seat's bootstrap, with the key in it.
-func Equip(t *bus.Tx, run *store.Run, seat *store.Seat, baseURL string) (abi.Bootstrap, error) {
+// IssueKey issues a new key for a seat, which replaces any earlier key. It returns the seat's bootstrap, with the key in it.
+func IssueKey(t *bus.Tx, run *store.Run, seat *store.Seat, baseURL string) (abi.Bootstrap, error) {
 	bootstrap, err := bootstrapOf(t, run, seat)
 	if err != nil {
 		return abi.Bootstrap{}, err
@@ -43,7 +43,7 @@ func Invite(t *bus.Tx, runID, participantID, baseURL string) (abi.Bootstrap, err
 	if run.Ended() {
 		return abi.Bootstrap{}, fromRefusal(modes.ErrNotOpen)
 	}
-	return Equip(t, run, seat, baseURL)
+	return IssueKey(t, run, seat, baseURL)
 }
 
 // SeatOfKey returns the seat that a key was issued for, or nil if the key is not valid now.

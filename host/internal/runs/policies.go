@@ -9,8 +9,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Define stores a policy. A stored policy never changes, but defining an identical policy again is not an error.
-func Define(t *bus.Tx, definition []byte) (modes.Policy, error) {
+// DefinePolicy stores a policy. A stored policy never changes, but defining an identical policy again is not an error.
+func DefinePolicy(t *bus.Tx, definition []byte) (modes.Policy, error) {
 	policy, rules, err := modes.ReadPolicy(definition)
 	if err != nil {
 		return policy, fromRefusal(err)

@@ -158,8 +158,8 @@ func (r *Request) participantIDs() []string {
 	return ids
 }
 
-// Named returns the ids that can have a seat: the participants, and the initiator if it is not a participant.
-func (r *Request) Named() []string {
+// SeatIDs returns the ids that can have a seat: the participants, and the initiator if it is not a participant.
+func (r *Request) SeatIDs() []string {
 	ids := r.participantIDs()
 	if !slices.Contains(ids, r.Session.Initiator) {
 		ids = append(ids, r.Session.Initiator)

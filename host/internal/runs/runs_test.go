@@ -100,7 +100,7 @@ func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 		"counter_proposal":{"max_rounds":1},"assignment":{"allow_reassignment_on_reject":true},
 		"completion":{"require_output":true},"acceptance":{"implicit_accept_timeout_ms":2}}`
 	r.write(func(t *bus.Tx) error {
-		_, err := Define(t, []byte(`{"policy_id":"strict","mode":"*","schema_version":1,"rules":`+rules+`}`))
+		_, err := DefinePolicy(t, []byte(`{"policy_id":"strict","mode":"*","schema_version":1,"rules":`+rules+`}`))
 		return err
 	})
 	resolved := map[string]bool{}
@@ -154,7 +154,7 @@ func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 					require.NoError(t, err)
 					before = followed.Timeline.LatestSeq
 				} else {
-					require.True(t, HasCode(err, Explain(fromRefusal(want)).ErrorCode), "%v, and not %v", err, want)
+					require.True(t, HasCode(err, ProblemOf(fromRefusal(want)).ErrorCode), "%v, and not %v", err, want)
 				}
 			}
 			require.True(t, before == 0 || before == followed.Timeline.LatestSeq, "what was not accepted has left events")
@@ -258,7 +258,7 @@ func TestKeyIsReplacedByTheNextAndOutlastsItsRunByAnHour(t *testing.T) {
 func TestRunIsStrandedWhenTheLastWhoMayCommitHasLeft(t *testing.T) {
 	r := newRig(t)
 	r.write(func(t *bus.Tx) error {
-		_, err := Define(t, []byte(`{"policy_id":"two","mode":"*","schema_version":1,
+		_, err := DefinePolicy(t, []byte(`{"policy_id":"two","mode":"*","schema_version":1,
 			"rules":{"commitment":{"authority":"designated_role","designated_roles":["b","c"]}}}`))
 		return err
 	})

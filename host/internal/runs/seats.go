@@ -56,7 +56,7 @@ func externalSeat(t *bus.Tx, run *store.Run, participantID string) (*store.Seat,
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(request.Named(), participantID) {
+	if !slices.Contains(request.SeatIDs(), participantID) {
 		return nil, Errorf(modes.Forbidden, "the run does not name %q", participantID)
 	}
 	seat, err := t.Seats().Get(run.ID, participantID)
@@ -76,8 +76,8 @@ func externalSeat(t *bus.Tx, run *store.Run, participantID string) (*store.Seat,
 	return seat, nil
 }
 
-// Departure is the data of the event worker.failed. It leaves out the cause, because every participant sees the event.
-type Departure struct {
+// WorkerFailure is the data of the event worker.failed. It leaves out the cause, because every participant sees the event.
+type WorkerFailure struct {
 	ParticipantID string `json:"participantId"`
 	// Stranded reports that everyone who may send the Commitment has left.
 	Stranded bool `json:"stranded"`
@@ -114,7 +114,7 @@ func Leave(t *bus.Tx, runID, participantID, failure string) error {
 		t.Seats().Put(seat)
 	}
 	log := openLog(t, run)
-	log.add(abi.EventWorkerFailed, "participant", participantID, Departure{ParticipantID: participantID, Stranded: stranded})
+	log.add(abi.EventWorkerFailed, "participant", participantID, WorkerFailure{ParticipantID: participantID, Stranded: stranded})
 	return log.save()
 }
 

@@ -147,7 +147,7 @@ func textWithCode(err error) string {
 }
 
 func fillSeats(t *bus.Tx, runID string, launch Launch) {
-	for _, id := range launch.Named() {
+	for _, id := range launch.SeatIDs() {
 		if binding, ok := launch.Bindings[id]; ok {
 			t.Seats().Put(&store.Seat{RunID: runID, ParticipantID: id, AgentID: binding.AgentID, Binding: shape.Encode(binding)})
 		}

@@ -273,7 +273,7 @@ func oneHostsTroubleEndsNoSession(b bus) {
 	well, other := b.host().with("counter", config.Entry{}), b.host()
 	meet("counter", other)
 	broken := other.candidate("counter", config.Entry{})
-	broken.Plugin.Wasm = []byte("no module")
+	broken.Plugin.Code = []byte("no module")
 	require.Error(b, other.Plugins.Load(b.Context(), broken))
 	assert.Equal(b, "1 x", other.ask("counter", "x"))
 

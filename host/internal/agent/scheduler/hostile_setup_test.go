@@ -105,7 +105,7 @@ func (r *rig) tryLoad(id string, m Module, entry config.Entry) error {
 
 func (r *rig) loadBytes(id string, wasm []byte, entry config.Entry) error {
 	entry.Limits.MaxAttempts = cmp.Or(entry.Limits.MaxAttempts, 1)
-	plugin := catalog.Package{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Wasm: wasm}
+	plugin := catalog.Package{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Code: wasm}
 	return r.Plugins.Load(r.Context(), lifecycle.Candidate{ID: id, Plugin: plugin, Entry: entry, Approved: true})
 }
 

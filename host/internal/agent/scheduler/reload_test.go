@@ -50,10 +50,10 @@ func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 	r.Start()
 	const untouched = `SELECT token, (SELECT count(*) FROM audit_log WHERE event_type = 'channel.leave') FROM macp_host_timers`
 	before := r.sql.Value(untouched)
-	rebuilt, err := catalog.Parse("p", append(r.extender("p", old).Plugin.Wasm, "\x00\x02\x01x"...))
+	rebuilt, err := catalog.Parse("p", append(r.extender("p", old).Plugin.Code, "\x00\x02\x01x"...))
 	require.NoError(t, err)
 	for want, change := range map[string]func(*lifecycle.Candidate){
-		"cut short":      func(c *lifecycle.Candidate) { c.Plugin.Wasm = c.Plugin.Wasm[:1000] },
+		"cut short":      func(c *lifecycle.Candidate) { c.Plugin.Code = c.Plugin.Code[:1000] },
 		"config.tag":     func(c *lifecycle.Candidate) { c.Entry.Config = []byte(`{"tag":1}`) },
 		"not approved":   func(c *lifecycle.Candidate) { c.Approved, c.Plugin = false, rebuilt },
 		"told to crash":  func(c *lifecycle.Candidate) { c.Entry.Config = []byte(`{"crash":true}`) },

@@ -61,8 +61,8 @@ func (a Answer) err() error {
 	return a.Error
 }
 
-// Refusal converts any error to an *abi.Error. An error that has no code gets ErrUnavailable.
-func Refusal(err error) *abi.Error {
+// AsError converts any error to an *abi.Error. An error that has no code gets ErrUnavailable.
+func AsError(err error) *abi.Error {
 	if refusal, ok := errors.AsType[*abi.Error](err); ok {
 		return refusal
 	}

@@ -40,7 +40,7 @@ func (s Service) Do(ctx context.Context, c bus.Caller, r Request) Answer {
 	c.DefaultChannel = r.Channel
 	h := &handler{Service: s, request: r, claimed: c}
 	if err := h.run(ctx); err != nil {
-		h.answer.Error = Refusal(err)
+		h.answer.Error = AsError(err)
 	}
 	return h.answer
 }

@@ -88,7 +88,7 @@ func (a API) routeRuns(mux *http.ServeMux) {
 				err = ops.Closing()
 				fallthrough
 			case err != nil:
-				problem := runs.Explain(err)
+				problem := runs.ProblemOf(err)
 				respond(w, problem.StatusCode, problem)
 			case result == any(answered{}):
 			case r.Method == http.MethodPost:

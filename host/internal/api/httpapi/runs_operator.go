@@ -88,7 +88,7 @@ func (a API) definePolicy(v visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return write(a, v, func(t *bus.Tx) (modes.Policy, error) { return runs.Define(t, body) })
+	return write(a, v, func(t *bus.Tx) (modes.Policy, error) { return runs.DefinePolicy(t, body) })
 }
 
 func (a API) listRuns(v visit) (any, error) {

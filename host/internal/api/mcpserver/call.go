@@ -48,7 +48,7 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 // refuse returns the result of a call that cannot be made. Like any result, it carries the notice.
 func (s *server) refuse(ctx context.Context, err error) *mcp.CallToolResult {
 	answer := s.assistant.Call(ctx, "", nil)
-	answer.Error = assistant.Refusal(err)
+	answer.Error = assistant.AsError(err)
 	return render(answer)
 }
 

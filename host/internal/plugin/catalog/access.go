@@ -98,7 +98,7 @@ func (r *Resolved) resolveNetwork(e config.Entry) (err error) {
 			r.Grant.HTTP = append(slices.Clip(r.Grant.HTTP), origin.String())
 		}
 		if secretsByOperator {
-			r.Origins.AllowsPrivate(origin)
+			r.Origins.MarkByOperator(origin)
 		}
 	}
 	return nil

@@ -88,7 +88,7 @@ func FuzzManifest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// As a whole module, and as the text of the section.
 		for _, wasm := range [][]byte{data, section(string(data))} {
-			p := Package{Wasm: wasm, Manifest: abi.Manifest{ID: "bare"}}
+			p := Package{Code: wasm, Manifest: abi.Manifest{ID: "bare"}}
 			if p.readEmbeddedManifest() != nil {
 				continue
 			}

@@ -30,8 +30,8 @@ type Package struct {
 	Manifest abi.Manifest
 	// Runtime names the runtime that can run the code.
 	Runtime string
-	// Wasm is the module with the manifest inside, so that one digest covers both.
-	Wasm []byte
+	// Code is the module with the manifest inside, so that one digest covers both.
+	Code []byte
 	// digest caches Digest. Loading a plugin asks for it many times, and a module can be large.
 	digest string
 }
@@ -60,7 +60,7 @@ func (p *Package) Digest() string {
 	if p.digest != "" {
 		return p.digest
 	}
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(p.Wasm))
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(p.Code))
 }
 
 // NameOf returns the plugin id that the name of a file or folder suggests.
@@ -97,19 +97,19 @@ func (p *Package) readFolder() error {
 	if err != nil {
 		return err
 	}
-	p.Wasm, err = EmbedManifest(wasm, text)
+	p.Code, err = EmbedManifest(wasm, text)
 	return err
 }
 
 // Parse reads a module from memory. If the module has no manifest, its id comes from name.
 func Parse(name string, wasm []byte) (Package, error) {
-	p := Package{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Runtime: RuntimeWasm, Wasm: wasm}
+	p := Package{Path: name, Manifest: abi.Manifest{ID: NameOf(name)}, Runtime: RuntimeWasm, Code: wasm}
 	err := p.readEmbeddedManifest()
 	return p, err
 }
 
 func (p *Package) readModule() (err error) {
-	p.Wasm, err = textfile.ReadBytes(p.Path, MaxModuleBytes)
+	p.Code, err = textfile.ReadBytes(p.Path, MaxModuleBytes)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (p *Package) readModule() (err error) {
 }
 
 func (p *Package) readEmbeddedManifest() error {
-	module, err := wasmedit.Parse(p.Wasm)
+	module, err := wasmedit.Parse(p.Code)
 	if err != nil {
 		return err
 	}

@@ -134,7 +134,7 @@ func (m *Manager) prepare(ctx context.Context, v *version) error {
 	defer m.mu.Unlock()
 	v.module = module
 	v.network = egress.NewClient(v.resolved.Origins, secrets)
-	v.Plugin.Wasm = nil // the module has what it needs of it
+	v.Plugin.Code = nil // the module has what it needs of it
 	for _, a := range v.agents {
 		a.spec.Module = module
 		a.spec.Network = v.network
@@ -148,7 +148,7 @@ func (m *Manager) loadCode(ctx context.Context, v *version) (runtime.Module, err
 	if engine == nil {
 		return nil, fmt.Errorf("this host has no runtime %q", v.Plugin.Runtime)
 	}
-	return engine.Load(ctx, v.ID, v.Plugin.Wasm, runtime.Limits{
+	return engine.Load(ctx, v.ID, v.Plugin.Code, runtime.Limits{
 		MemoryMB: v.resolved.Limits.MemoryMB,
 		CPU:      time.Duration(v.resolved.Limits.CPUMs) * time.Millisecond,
 		Timeout:  v.callTimeout(),

@@ -126,7 +126,7 @@ func (f *Reconciler) candidate(ctx context.Context, p *plan, s *slot) lifecycle.
 	if off, err := f.plugins.Check(ctx, c, false); s.origin == FromBundle && off == nil && err == nil {
 		modules, err := build.Bundled.Build(ctx, cmp.Or(p.config.CacheDir, config.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
 		if c.Err = err; err == nil {
-			c.Plugin.Wasm = modules[0]
+			c.Plugin.Code = modules[0]
 		}
 	}
 	return c

@@ -112,7 +112,7 @@ type Local struct {
 
 // Compile makes the request, and starts nothing.
 func (l *Launcher) Compile(ctx context.Context, o Order) (*packs.Compiled, error) {
-	if o.Typed = o.TypedInputs; len(o.Packs) == 0 {
+	if o.Arguments = o.TypedInputs; len(o.Packs) == 0 {
 		o.Packs = l.settings.Packs
 	}
 	c, err := packs.Compile(o.Packs, o.Choice)
@@ -162,7 +162,7 @@ func (l *Launcher) Launch(ctx context.Context, o Order, compiled *packs.Compiled
 	return l.start(ctx, launch)
 }
 
-func (l *Launcher) bind(ctx context.Context, o Order, manifests *packs.Manifests, c packs.Casting) (runs.Binding, error) {
+func (l *Launcher) bind(ctx context.Context, o Order, manifests *packs.Manifests, c packs.ParticipantBinding) (runs.Binding, error) {
 	b := runs.Binding{ScenarioRef: o.ScenarioRef, AgentRef: c.AgentRef, DisplayName: c.DisplayName}
 	m, err := manifests.Find(c.AgentRef)
 	if err != nil {
@@ -220,7 +220,7 @@ func (l *Launcher) Start(ctx context.Context, r *runs.Request) (run *store.Run, 
 		return nil, false, err
 	}
 	launch := runs.Launch{Request: r, Bindings: map[string]runs.Binding{}}
-	for _, id := range r.Named() {
+	for _, id := range r.SeatIDs() {
 		if agentID, err := l.pluginFor(id); err == nil {
 			launch.Bindings[id] = runs.Binding{AgentID: agentID}
 		}

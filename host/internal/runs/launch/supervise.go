@@ -37,7 +37,7 @@ func (l *Launcher) Begin(url string, temporary bool) error {
 	if err != nil {
 		return err
 	}
-	l.job(func() { runs.KeepDeadlines(l.ctx, l.bus, l.log) })
+	l.job(func() { runs.RunExpiry(l.ctx, l.bus, l.log) })
 	if l.cluster != nil && !temporary {
 		l.job(func() {
 			for l.ctx.Err() == nil {
@@ -155,7 +155,7 @@ func (l supervisor) staff(open, alive context.Context, hires []hire) {
 	if !l.persist(open, l.write, func(t *bus.Tx) error {
 		run, err := runs.Find(t, l.runID)
 		for i := 0; i < len(hires) && err == nil; i++ {
-			hires[i].bootstrap, err = runs.Equip(t, run, &hires[i].seat, l.url)
+			hires[i].bootstrap, err = runs.IssueKey(t, run, &hires[i].seat, l.url)
 		}
 		return err
 	}) {

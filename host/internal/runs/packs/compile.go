@@ -21,8 +21,8 @@ type Choice struct {
 	TemplateID  string          `json:"templateId,omitzero" check:"max=256"`
 	Mode        string          `json:"mode,omitzero" check:"enum=live|sandbox,default=sandbox"`
 	Inputs      json.RawMessage `json:"inputs,omitzero"`
-	// Typed holds the inputs that were typed on a command line, where only the schema can tell 7 from "7".
-	Typed map[string]string `json:"-"`
+	// Arguments holds the inputs that were typed on a command line, where only the schema can tell 7 from "7".
+	Arguments map[string]string `json:"-"`
 }
 
 // Compiled holds the request for a run, and what else a launch needs.
@@ -34,13 +34,13 @@ type Compiled struct {
 		TemplateID            string   `json:"templateId,omitzero"`
 		ExpectedDecisionKinds []string `json:"expectedDecisionKinds"`
 	} `json:"display"`
-	ParticipantBindings []Casting `json:"participantBindings"`
+	ParticipantBindings []ParticipantBinding `json:"participantBindings"`
 	// Warnings lists things that are allowed but are probably mistakes.
 	Warnings []string `json:"warnings,omitzero"`
 }
 
-// Casting names the agent that a scenario assigns to a participant's seat.
-type Casting struct {
+// ParticipantBinding names the agent that a scenario assigns to a participant's seat.
+type ParticipantBinding struct {
 	ParticipantID string `json:"participantId"`
 	Role          string `json:"role"`
 	AgentRef      string `json:"agentRef"`
@@ -85,7 +85,7 @@ func Compile(folders []string, choice Choice) (*Compiled, error) {
 	}
 	request, err := checkRequest(draft)
 	if err != nil {
-		return nil, runs.Errorf(runs.CompilationError, "%s: spec.launch: %s", s.path, runs.Explain(err).Message)
+		return nil, runs.Errorf(runs.CompilationError, "%s: spec.launch: %s", s.path, runs.ProblemOf(err).Message)
 	}
 
 	compiled := &Compiled{ExecutionRequest: request, Warnings: likelyMistakes(s, request)}
@@ -94,7 +94,7 @@ func Compile(folders []string, choice Choice) (*Compiled, error) {
 	compiled.Display.TemplateID = choice.TemplateID
 	compiled.Display.ExpectedDecisionKinds = s.content.Spec.Outputs.ExpectedDecisionKinds
 	for _, p := range s.content.Spec.Launch.Participants {
-		binding := Casting{ParticipantID: p.ID, Role: p.Role, AgentRef: p.AgentRef, DisplayName: p.DisplayName}
+		binding := ParticipantBinding{ParticipantID: p.ID, Role: p.Role, AgentRef: p.AgentRef, DisplayName: p.DisplayName}
 		compiled.ParticipantBindings = append(compiled.ParticipantBindings, binding)
 	}
 	return compiled, nil

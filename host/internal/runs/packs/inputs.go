@@ -53,7 +53,7 @@ func resolveInputs(s *file[scenario], templateDefaults inputs, choice Choice) (i
 		}
 		maps.Copy(in, given)
 	}
-	for key, text := range choice.Typed {
+	for key, text := range choice.Arguments {
 		in[key], err = outline.parseArgument(key, text)
 		if err != nil {
 			return nil, err

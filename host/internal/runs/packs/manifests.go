@@ -98,7 +98,7 @@ func (all *Manifests) Find(agentRef string) (*Manifest, error) {
 func (all *Manifests) Missing(agentRef string) error {
 	hint := "give --manifests, or load the plugin"
 	if all.unidentifiedErr != nil {
-		hint = "it may be this one: " + runs.Explain(all.unidentifiedErr).Message
+		hint = "it may be this one: " + runs.ProblemOf(all.unidentifiedErr).Message
 	} else if len(all.byID) > 0 {
 		near := all.byID[shape.Nearest(agentRef, slices.Sorted(maps.Keys(all.byID)))]
 		hint = fmt.Sprintf("the nearest is %q, in %s", near.ID, near.Path)

@@ -116,7 +116,7 @@ func TestCallerBeatsTemplateAndIsSubstitutedOnce(t *testing.T) {
 	assert.JSONEq(t, `{"source":"mine","sourceRef":"p/s@1.10","template":"default","kept":1,"list":[3]}`, string(s.Metadata))
 	assert.EqualValues(t, 5, s.TTLMs)
 
-	c, err = compile(t, Choice{TemplateID: "default", Typed: map[string]string{"who": "007", "n": "7"}})
+	c, err = compile(t, Choice{TemplateID: "default", Arguments: map[string]string{"who": "007", "n": "7"}})
 	require.NoError(t, err)
 	assert.Contains(t, string(c.ExecutionRequest.Session.Context), `"text":"007 has 7 of`)
 }
@@ -136,7 +136,7 @@ func TestErrorsNameTheFileAndTheField(t *testing.T) {
 		{Choice{Inputs: []byte(`{"n":"1"}`)}, nil, runs.ValidationError, "inputs.n: got string"},
 		{Choice{Inputs: []byte(`{"day":"soon"}`)}, nil, runs.ValidationError, "inputs.day"},
 		{Choice{Inputs: []byte(`[]`)}, nil, runs.ValidationError, "inputs must be an object"},
-		{Choice{Typed: map[string]string{"whom": "x"}}, nil, runs.ValidationError, `the nearest is "who"`},
+		{Choice{Arguments: map[string]string{"whom": "x"}}, nil, runs.ValidationError, `the nearest is "who"`},
 		{
 			Choice{}, []string{"my folder/pack.yaml", "slug", "slag"},
 			runs.InvalidPackData, "pack.yaml: metadata.slug is required",
@@ -187,7 +187,7 @@ func TestErrorsNameTheFileAndTheField(t *testing.T) {
 	} {
 		_, err := compile(t, c.choice, c.edit...)
 		require.ErrorContains(t, err, c.want)
-		assert.Equal(t, c.code, runs.Explain(err).ErrorCode, c.want)
+		assert.Equal(t, c.code, runs.ProblemOf(err).ErrorCode, c.want)
 	}
 }
 
