@@ -266,7 +266,7 @@ func (h *handler) tryOperation(t *bus.Tx, op string, input any) {
 		return
 	}
 	_ = t.Atomic(func() error {
-		_, err := ops.Apply(t, h.caller, operation)
+		_, err := h.Dispatcher.Apply(t, h.caller, operation)
 		return err
 	})
 }
