@@ -75,7 +75,7 @@ func serveMCP(in *invocation) error {
 		return err
 	}
 	// Several of these share a file, and wait for a person's pace.
-	in.store = sqlite.Options{BusyTimeout: 30 * time.Second, OutsideInterval: 100 * time.Millisecond}
+	in.store = sqlite.Options{BusyTimeout: 30 * time.Second, ExternalPollInterval: 100 * time.Millisecond}
 	door := &deskDoor{in: in}
 	defer door.close()
 	a := assistant.New(door.do, identity)

@@ -48,7 +48,7 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 	}
 	if unfit != nil {
 		// Only another program can have sent it. The mail behind it gets the next turn.
-		t.Announce(store.Event{Kind: store.Mail, AgentID: c.AgentID})
+		t.Announce(store.Event{Kind: store.NewMessage, AgentID: c.AgentID})
 		return nil, queue, t.DeadLetter(unfit.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
 	}
 	if len(taken) == 0 {

@@ -106,7 +106,7 @@ func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Overdue) (expired [
 	for _, d := range lapsed {
 		if until := t.extension(s, d); until.After(t.Now) {
 			t.Deliveries().ExtendTTL(d.Ref, until.Unix()-d.SentAt.Unix())
-			t.Announce(store.Event{Kind: store.Mail, AgentID: d.AgentID})
+			t.Announce(store.Event{Kind: store.NewMessage, AgentID: d.AgentID})
 			continue
 		}
 		if s.Hosted() || d.NotifyOnFailure || d.Overflowed {

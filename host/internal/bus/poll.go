@@ -55,8 +55,8 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 	return result, nil
 }
 
-// HasNewMail reports whether a poll for a priority would find mail that the caller's call has not been given.
-func (t *Tx) HasNewMail(c Caller, least abi.Priority) (found bool, err error) {
+// HasNewMessages reports whether a poll for a priority would find mail that the caller's call has not been given.
+func (t *Tx) HasNewMessages(c Caller, least abi.Priority) (found bool, err error) {
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: least, Limit: len(c.Call.held) + 1}
 	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
 		found = !c.Call.holds(d.DeliveryID)

@@ -221,7 +221,7 @@ func (t *Tx) enqueue(d store.Delivery, agentID string) (deliveryID string) {
 	t.Deliveries().Insert(&d)
 	t.Deliveries().RecordAck(d.DeliveryID, "queued", t.Now)
 	t.auditDelivery("message.send", d.Ref, "", nil)
-	t.Announce(store.Event{Kind: store.Mail, AgentID: agentID})
+	t.Announce(store.Event{Kind: store.NewMessage, AgentID: agentID})
 	return d.DeliveryID
 }
 

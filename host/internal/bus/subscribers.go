@@ -34,13 +34,13 @@ func (s *subscribers) Subscribe(agentID string, fn func(store.Event)) (cancel fu
 	}
 }
 
-// WatchMail returns a channel that is ready whenever the agent has had mail
+// WatchMessages returns a channel that is ready whenever the agent has had mail
 // since it was last read. Watch first and look second, or mail can slip between.
-func (s *subscribers) WatchMail(agentID string) (mail <-chan struct{}, cancel func()) {
-	return s.Watch(agentID, store.Mail)
+func (s *subscribers) WatchMessages(agentID string) (mail <-chan struct{}, cancel func()) {
+	return s.Watch(agentID, store.NewMessage)
 }
 
-// Watch is WatchMail for any kind of event.
+// Watch is WatchMessages for any kind of event.
 func (s *subscribers) Watch(agentID string, kind store.EventKind) (news <-chan struct{}, cancel func()) {
 	ready := make(chan struct{}, 1)
 	return ready, s.Subscribe(agentID, func(e store.Event) {

@@ -28,14 +28,14 @@ func wait(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.WaitInput) (r
 	var mail <-chan struct{}
 	if in.MinPriority != nil {
 		var cancel func()
-		mail, cancel = d.Bus.WatchMail(c.AgentID)
+		mail, cancel = d.Bus.WatchMessages(c.AgentID)
 		defer cancel()
 	}
 	timeout := time.After(time.Duration(in.TimeoutMs) * time.Millisecond)
 	for look := mail != nil; ; {
 		if result.ReadyRequestIDs, err = d.requests.Ready(in.RequestIDs); err == nil && look {
 			err = d.Bus.Read(ctx, func(t *bus.Tx) (err error) {
-				result.Mail, err = t.HasNewMail(c, *in.MinPriority)
+				result.Mail, err = t.HasNewMessages(c, *in.MinPriority)
 				return err
 			})
 		}

@@ -11,8 +11,8 @@ type EventKind uint8
 
 // The kinds of event. Hosts of different releases must agree on the values of all but the last.
 const (
-	// Mail means that the agent has a new delivery.
-	Mail EventKind = iota
+	// NewMessage means that the agent has a new delivery.
+	NewMessage EventKind = iota
 	// Drained means that the agent finished a delivery, so its queue is moving.
 	Drained
 	// ExternalChange means that another program changed the agent's session or mail.

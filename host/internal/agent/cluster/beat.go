@@ -14,7 +14,7 @@ import (
 func (p poke) on(store.Event) { p.send() }
 
 func (m *Member) keepBeating() {
-	defer m.bus.Subscribe(postgres.RollChanged.AgentID, m.beatNow.on)()
+	defer m.bus.Subscribe(postgres.ClusterChanged.AgentID, m.beatNow.on)()
 	tick := time.NewTicker(beatInterval)
 	defer tick.Stop()
 	for failing := false; ; {
@@ -48,7 +48,7 @@ func (m *Member) beat(ctx context.Context) error {
 	asked := time.Now()
 	m.mu.Lock()
 	life, last := m.life, m.view
-	beat := postgres.Beat{Term: term, Known: last.revisions()}
+	beat := postgres.Heartbeat{Term: term, Known: last.revisions()}
 	if life != nil {
 		beat.HostID, beat.First = life.id, !life.listed
 		if offer := m.encodeOffer(); beat.First || !bytes.Equal(offer, m.published) {
@@ -56,7 +56,7 @@ func (m *Member) beat(ctx context.Context) error {
 		}
 	}
 	m.mu.Unlock()
-	roll, err := m.store.Beat(ctx, beat)
+	roll, err := m.store.Heartbeat(ctx, beat)
 	if err != nil {
 		return err
 	}
@@ -89,10 +89,10 @@ func (m *Member) beat(ctx context.Context) error {
 	return nil
 }
 
-func (m *Member) reap(ctx context.Context, roll postgres.Roll) {
+func (m *Member) reap(ctx context.Context, roll postgres.ClusterState) {
 	if i := slices.IndexFunc(roll.Hosts, func(h postgres.Host) bool { return h.Lapsed }); i >= 0 {
 		m.log.Warn("a host has gone silent and loses its leases", "host", roll.Hosts[i].ID)
-		if err := m.store.Reap(ctx, term); err != nil {
+		if err := m.store.EvictLapsed(ctx, term); err != nil {
 			m.log.Warn("cannot strike off a host", "error", err)
 			return
 		}

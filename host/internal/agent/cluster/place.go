@@ -82,7 +82,7 @@ func (m *Member) take(ctx context.Context, p *place, id string, takingOver bool)
 func (m *Member) release(agentID, id string) {
 	ctx, cancel := context.WithTimeout(m.serving, term)
 	defer cancel()
-	_ = m.store.ReleaseLease(ctx, agentID, id, postgres.RollChanged)
+	_ = m.store.ReleaseLease(ctx, agentID, id, postgres.ClusterChanged)
 }
 
 func (m *Member) forget(p *place) {

@@ -33,7 +33,7 @@ func (v *view) revisions() []int64 {
 	return revisions
 }
 
-func (v *view) next(roll postgres.Roll, self string, asked time.Time, dropLapsed bool) *view {
+func (v *view) next(roll postgres.ClusterState, self string, asked time.Time, dropLapsed bool) *view {
 	next := &view{asked: asked, others: map[string]*offer{}, leases: roll.Leases, stopped: roll.Stopped}
 	listed := map[string]bool{}
 	for _, h := range roll.Hosts {

@@ -61,7 +61,7 @@ func (c *counting) Await(ctx context.Context, agentID string, fn func(store.Tx) 
 }
 
 func openBus(t *testing.T) (*bus.Bus, *counting) {
-	file, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "bus.db"), sqlite.Options{Relaxed: true, AlwaysLooks: true})
+	file, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "bus.db"), sqlite.Options{Relaxed: true, AlwaysPoll: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, file.Close()) })
 	counter := &counting{Store: file}

@@ -25,7 +25,7 @@ const (
 // Tail returns the deliveries after a cursor, and waits a while if there are
 // none. A negative cursor counts back from the end. It marks nothing as read.
 func (r Reports) Tail(ctx context.Context, cursor int64, timeout time.Duration) (Feed, error) {
-	mail, cancel := r.Ops.Bus.WatchMail(bus.Everyone)
+	mail, cancel := r.Ops.Bus.WatchMessages(bus.Everyone)
 	defer cancel()
 	deadline := time.After(timeout)
 	for {

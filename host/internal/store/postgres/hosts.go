@@ -11,8 +11,8 @@ import (
 // A host has a row that it renews, by the server's clock. A lease names a host,
 // and is good for as long as that row is there. None of this waits for a lane.
 
-// RollChanged is announced when a host comes, goes, changes its offer or gives up a lease.
-var RollChanged = store.Event{Kind: store.Called, AgentID: "macp:hosts"}
+// ClusterChanged is announced when a host comes, goes, changes its offer or gives up a lease.
+var ClusterChanged = store.Event{Kind: store.Called, AgentID: "macp:hosts"}
 
 // Host is a row of the roll.
 type Host struct {
@@ -23,8 +23,8 @@ type Host struct {
 	Lapsed   bool
 }
 
-// Roll is who is there, and who has what.
-type Roll struct {
+// ClusterState is who is there, and who has what.
+type ClusterState struct {
 	Hosts []Host
 	// Leases has the host's id by the lease's name.
 	Leases map[string]string
@@ -32,8 +32,8 @@ type Roll struct {
 	Stopped map[string]bool
 }
 
-// Beat is a host's sign of life.
-type Beat struct {
+// Heartbeat is a host's sign of life.
+type Heartbeat struct {
 	// HostID is empty for a process that only looks.
 	HostID string
 	Term   time.Duration
@@ -44,8 +44,8 @@ type Beat struct {
 	Known []int64
 }
 
-// Beat renews a host's row, and returns the roll.
-func (s *Store) Beat(ctx context.Context, beat Beat) (Roll, error) {
+// Heartbeat renews a host's row, and returns the roll.
+func (s *Store) Heartbeat(ctx context.Context, beat Heartbeat) (ClusterState, error) {
 	var b batch
 	if beat.First {
 		b.add(`INSERT INTO macp_cluster_hosts (host_id, origin, until) VALUES (?, ?, now()) ON CONFLICT DO NOTHING`, beat.HostID, s.origin)
@@ -57,7 +57,7 @@ func (s *Store) Beat(ctx context.Context, beat Beat) (Roll, error) {
 		b.add(`UPDATE macp_cluster_hosts SET offer_json = ?, revision = ? WHERE host_id = ?`, string(beat.Offer), randomID(), beat.HostID)
 		s.announceRoll(&b)
 	}
-	roll := Roll{Leases: map[string]string{}, Stopped: map[string]bool{}}
+	roll := ClusterState{Leases: map[string]string{}, Stopped: map[string]bool{}}
 	var h Host
 	b.scan(`SELECT host_id, CASE WHEN revision = ANY (?1) THEN NULL ELSE offer_json END, revision, `+lapsed+` FROM macp_cluster_hosts`,
 		[]any{beat.Known, beat.Term}, []any{&h.ID, &h.Offer, &h.Revision, &h.Lapsed}, func() bool {
@@ -80,12 +80,12 @@ func (s *Store) Beat(ctx context.Context, beat Beat) (Roll, error) {
 const lapsed = `(until < now() AND pg_postmaster_start_time() + ?2::interval < now())`
 
 func (s *Store) announceRoll(b *batch) {
-	s.record(b, randomID(), []store.Event{RollChanged})
+	s.record(b, randomID(), []store.Event{ClusterChanged})
 	s.notify(b)
 }
 
-// Reap strikes off the hosts that have lapsed, and ends their transactions, which may hold locks.
-func (s *Store) Reap(ctx context.Context, term time.Duration) error {
+// EvictLapsed strikes off the hosts that have lapsed, and ends their transactions, which may hold locks.
+func (s *Store) EvictLapsed(ctx context.Context, term time.Duration) error {
 	var b batch
 	b.add(`WITH gone AS (DELETE FROM macp_cluster_hosts WHERE host_id IN (SELECT host_id FROM macp_cluster_hosts WHERE `+lapsed+` FOR UPDATE SKIP LOCKED) RETURNING origin)
 		SELECT pg_terminate_backend(pid) FROM pg_stat_activity

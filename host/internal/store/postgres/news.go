@@ -85,7 +85,7 @@ func (n *news) claim(events []store.Event) (jobs []*job) {
 	defer n.mu.Unlock()
 	for _, e := range events {
 		for _, w := range n.waiters[e.AgentID] {
-			if e.Kind == store.Mail && w.parked != nil {
+			if e.Kind == store.NewMessage && w.parked != nil {
 				jobs, w.parked = append(jobs, w.parked), nil
 			}
 		}
@@ -99,7 +99,7 @@ func (s *Store) publish(events []store.Event) {
 	defer n.mu.Unlock()
 	for _, e := range events {
 		switch e.Kind {
-		case store.Mail:
+		case store.NewMessage:
 			s.wake(n.waiters[e.AgentID])
 		case store.Missed:
 			for _, waiters := range n.waiters {

@@ -27,7 +27,7 @@ func TestPgBouncerInSessionMode(t *testing.T) {
 			sender, receiver := r.openAt(url, time.Hour), r.openAt(url, time.Hour)
 			notified := make(chan []store.Event, 10)
 			receiver.Listen(func(events []store.Event) { notified <- events })
-			mail := store.Event{Kind: store.Mail, AgentID: "bob"}
+			mail := store.Event{Kind: store.NewMessage, AgentID: "bob"}
 			r.write(sender, func(tx store.Tx) {
 				tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 				tx.Announce(mail)

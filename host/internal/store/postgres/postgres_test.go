@@ -96,7 +96,7 @@ func mail(t store.Tx, to, id, content string) store.Ref {
 		Content:  content, SentAt: noon, TTLSeconds: 60, DestinationType: "agent", To: to, ReplyTo: "earlier",
 	}
 	t.Deliveries().Insert(d)
-	t.Announce(store.Event{Kind: store.Mail, AgentID: to})
+	t.Announce(store.Event{Kind: store.NewMessage, AgentID: to})
 	return d.Ref
 }
 
@@ -370,7 +370,7 @@ func otherHostsWakeThisOne(r *rig) {
 		mail(t, "cy", "2", "by the poll")
 		t.(*tx).events = nil
 	})
-	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`, encodeEvents([]store.Event{{Kind: store.Mail, AgentID: "cy"}}))
+	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`, encodeEvents([]store.Event{{Kind: store.NewMessage, AgentID: "cy"}}))
 	polled()
 }
 

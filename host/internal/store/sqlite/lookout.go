@@ -31,8 +31,8 @@ type reports interface {
 }
 
 func newLookout(logPath string, opts Options) *lookout {
-	l := &lookout{due: make(chan struct{}, 1), interval: opts.OutsideInterval}
-	if !opts.AlwaysLooks {
+	l := &lookout{due: make(chan struct{}, 1), interval: opts.ExternalPollInterval}
+	if !opts.AlwaysPoll {
 		l.writes = watchWrites(logPath)
 	}
 	return l

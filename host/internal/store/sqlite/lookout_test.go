@@ -13,7 +13,7 @@ import (
 func TestLookoutIsBriskOnlyAfterAWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		system, writes := net.Pipe()
-		l, closing := newLookout("", Options{AlwaysLooks: true}.withDefaults()), make(chan struct{})
+		l, closing := newLookout("", Options{AlwaysPoll: true}.withDefaults()), make(chan struct{})
 		l.writes = writes
 		go l.run(closing)
 		defer l.close()

@@ -21,7 +21,7 @@ import (
 func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "bus.db")
-		s, err := Open(t.Context(), path, Options{AlwaysLooks: true})
+		s, err := Open(t.Context(), path, Options{AlwaysPoll: true})
 		require.NoError(t, err)
 		waiting := make(chan error)
 		go func() { waiting <- s.Await(t.Context(), "bob", func(store.Tx) (bool, error) { return false, nil }) }()

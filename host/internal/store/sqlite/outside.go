@@ -60,7 +60,7 @@ func (o *outside) check(t *tx) (events []store.Event, changed bool) {
 			}
 			switch event {
 			case "message.send":
-				events = append(events, store.Event{Kind: store.Mail, AgentID: agentID})
+				events = append(events, store.Event{Kind: store.NewMessage, AgentID: agentID})
 			case "message.ack", "message.expire":
 				events = append(events, store.Event{Kind: store.Drained, AgentID: agentID})
 			}

@@ -47,7 +47,7 @@ func (p *parked) take(events []store.Event) (jobs []*job) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range events {
-		if e.Kind == store.Mail {
+		if e.Kind == store.NewMessage {
 			jobs = append(jobs, p.byAgent[e.AgentID]...)
 			delete(p.byAgent, e.AgentID)
 		}

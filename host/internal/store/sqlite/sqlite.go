@@ -29,10 +29,10 @@ type Options struct {
 	// BusyTimeout is how long to wait for another program's lock. The default
 	// is the protocol's 5 s.
 	BusyTimeout time.Duration
-	// OutsideInterval is how often an idle writer looks for others' commits. The default is 12 ms.
-	OutsideInterval time.Duration
-	// AlwaysLooks does so even where the system reports writes, for a made-up clock, which stands still while one waits for the system.
-	AlwaysLooks bool
+	// ExternalPollInterval is how often an idle writer looks for others' commits. The default is 12 ms.
+	ExternalPollInterval time.Duration
+	// AlwaysPoll does so even where the system reports writes, for a made-up clock, which stands still while one waits for the system.
+	AlwaysPoll bool
 	// LogBytes is the size at which the write-ahead log is made to start over. The default is 64 MiB.
 	LogBytes int64
 	// MustExist is for a process that has been using the bus through a host. A missing file is then lost, and not new.
@@ -44,7 +44,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.BusyTimeout, o.OutsideInterval = cmp.Or(o.BusyTimeout, 5*time.Second), cmp.Or(o.OutsideInterval, 12*time.Millisecond)
+	o.BusyTimeout, o.ExternalPollInterval = cmp.Or(o.BusyTimeout, 5*time.Second), cmp.Or(o.ExternalPollInterval, 12*time.Millisecond)
 	o.LogBytes = cmp.Or(o.LogBytes, 64<<20)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	return o

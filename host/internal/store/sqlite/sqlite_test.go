@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 
 func open(t *testing.T, opts Options) (*Store, testenv.SQL) {
 	path := filepath.Join(t.TempDir(), "bus.db")
-	opts.AlwaysLooks = true
+	opts.AlwaysPoll = true
 	s, err := Open(t.Context(), path, opts)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
@@ -48,7 +48,7 @@ func deliver(tx store.Tx, content string) {
 	})
 	tx.Deliveries().RecordAck(content, "queued", time.Now())
 	tx.Audit(store.AuditEvent{Type: "message.send", DeliveryID: content, AgentID: "bob"})
-	tx.Announce(store.Event{Kind: store.Mail, AgentID: "bob"})
+	tx.Announce(store.Event{Kind: store.NewMessage, AgentID: "bob"})
 }
 
 func sends(content string) func(store.Tx) error {
