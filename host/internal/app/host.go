@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -136,9 +137,7 @@ func (h *Host) newServices(b *bus.Bus) {
 		Scheduler: h.scheduler,
 		Cluster:   h.Cluster,
 		Ownership: h.ownership,
-		Runtimes: map[string]runtime.Runtime{
-			catalog.RuntimeWasm: wasm.New(h.options.Sandbox, config.CodeDir(h.options.CacheDir), h.log),
-		},
+		Runtimes: h.runtimes(),
 		Project: h.options.Project,
 		Getenv:  h.options.Getenv,
 		Grace:   h.options.Grace,
@@ -149,6 +148,15 @@ func (h *Host) newServices(b *bus.Bus) {
 	h.Reports = admin.Reports{Ops: h.Ops, Hosts: h.Cluster.Hosts, IsLoaded: h.Plugins.IsLoaded}
 	h.Maintenance = admin.NewMaintenance(h.Ops, h.store, h.mayBeInCall)
 	h.Assistants = assistant.Service{Dispatcher: h.Ops, Host: h.Plugins}
+}
+
+// runtimes returns the runtimes by the name that a plugin's package gives.
+func (h *Host) runtimes() map[string]runtime.Runtime {
+	runtimes := map[string]runtime.Runtime{
+		catalog.RuntimeWasm: wasm.New(h.options.Sandbox, config.CodeDir(h.options.CacheDir), h.log),
+	}
+	maps.Copy(runtimes, h.options.Runtimes)
+	return runtimes
 }
 
 // mayBeInCall reports whether a plugin, in this process or another, could be working on a session's mail.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
@@ -213,4 +214,10 @@ func TestPluginCannotTakeAnotherAgentsID(t *testing.T) {
 
 	require.NoError(t, c.Plugins.EndAgent(t.Context(), "ann"))
 	require.NoError(t, c.Plugins.Load(t.Context(), as("ann")), "a plugin gets back what was its own")
+}
+
+func TestCallerOfNoKindIsRefused(t *testing.T) {
+	h, _ := open(t, app.Options{})
+	_, err := ops.Typed[abi.RegisterResult](t.Context(), h.Ops, bus.Caller{AgentID: "ann"}, "register", abi.RegisterInput{})
+	assert.ErrorIs(t, err, bus.ErrNoCaller)
 }

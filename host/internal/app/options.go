@@ -12,6 +12,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
 )
 
@@ -37,6 +38,8 @@ type Options struct {
 	Grace  time.Duration
 	Log    *slog.Logger
 	Timing scheduler.Timing
+	// Runtimes adds to the built-in runtimes, by name.
+	Runtimes map[string]runtime.Runtime
 	// Sweep is how often overdue mail and assistants' leases are expired. The default is 10 s.
 	Sweep time.Duration
 	// Retention, if set, is how long a host that has started keeps what is finished.

@@ -9,6 +9,7 @@
 //   - runtime: the [Runtime], [Module] and [Instance] interfaces, and the [Log] for a guest's output.
 //   - runtime/wasm: the WebAssembly runtime, built on the Extism SDK and wazero.
 //   - runtime/wasm/wasmedit: reads and rewrites Wasm modules without running them, above all to add metering.
+//   - runtime/testruntime: guests that are Go functions, for tests. It is also the shortest example of a runtime.
 //
 // A second runtime, such as a confined Python process, has to guarantee the same:
 //
