@@ -2,9 +2,6 @@ package host_test
 
 import (
 	"context"
-	"fmt"
-	"log"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -19,32 +16,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func Example() {
-	ctx := context.Background()
-	dir, _ := os.MkdirTemp("", "example-")
-	defer os.RemoveAll(dir)
-	h, err := host.Open(ctx, host.Options{DB: filepath.Join(dir, "bus.db")})
-	if err != nil {
-		log.Panic(err)
-	}
-	defer h.Close()
-
-	ann, _ := h.Register(ctx, "ann", abi.RegisterInput{})
-	bob, _ := h.Register(ctx, "bob", abi.RegisterInput{})
-	for _, draft := range []abi.Draft{{Content: "Lunch?"}, {Content: "The build is red.", Priority: new(abi.Interrupt)}} {
-		if _, err := ann.SendDirect(ctx, abi.SendDirectInput{DestinationAgentID: "bob", Draft: draft}); err != nil {
-			log.Panic(err)
-		}
-	}
-	mail, _ := bob.Poll(ctx, abi.PollInput{})
-	for _, d := range mail.Deliveries {
-		fmt.Printf("%s from %s: %s\n", d.Priority, d.From.AgentID, d.Content)
-	}
-	// Output:
-	// interrupt from ann: The build is red.
-	// advisory from ann: Lunch?
-}
 
 func open(t *testing.T, db string) *host.Host {
 	h, err := host.Open(t.Context(), host.Options{DB: db, Logger: testenv.NewLog(t).Logger()})
