@@ -31,11 +31,13 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 	}
 	h := &Host{options: checked, dbName: checked.DB}
 	if checked.URL != "" {
-		if h.dbName, err = pgurl.Name(checked.URL); err != nil {
+		h.dbName, err = pgurl.Name(checked.URL)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if h.app, err = app.Open(ctx, checked); err != nil {
+	h.app, err = app.Open(ctx, checked)
+	if err != nil {
 		return nil, err
 	}
 	return h, nil

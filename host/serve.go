@@ -117,7 +117,8 @@ func (h *Host) serveConfig(o ServeOptions) (*config.Config, error) {
 		}
 	}
 	var err error
-	if cfg.Project, err = os.Getwd(); err != nil {
+	cfg.Project, err = os.Getwd()
+	if err != nil {
 		return nil, err
 	}
 	return cfg, cfg.Check()

@@ -60,7 +60,8 @@ func TestServeHasHTTPWebhooksAndRetention(t *testing.T) {
 	t.Cleanup(func() { require.NoError(t, h.Close()) })
 	ann, err := h.Register(ctx, "ann", abi.RegisterInput{})
 	require.NoError(t, err)
-	url := serve(t, h, host.ServeOptions{Webhooks: map[string]host.Webhook{"push": {SecretEnv: "HOOK_KEY", Target: host.Target{To: "ann"}}}})
+	url := serve(t, h, host.ServeOptions{Webhooks: map[string]host.Webhook{"push": {SecretEnv: "HOOK_KEY",
+		Target: host.Target{To: "ann"}}}})
 	receives := func(want string) {
 		got, err := ann.Poll(ctx, abi.PollInput{})
 		require.NoError(t, err)

@@ -45,7 +45,8 @@ func (l *clusterLoad) send(ctx context.Context, sender, counters int) {
 	client := &http.Client{Timeout: time.Second}
 	for n := 0; ctx.Err() == nil; n++ {
 		content := fmt.Sprintf("m%d-%d", sender, n)
-		status, _ := testcli.Request(ctx, client, http.MethodPost, l.urls[sender%3].Load().(string)+"/v1/ops/send_direct", clusterKey, fmt.Sprint("sender-", sender),
+		status, _ := testcli.Request(ctx, client, http.MethodPost, l.urls[sender%3].Load().(string)+"/v1/ops/send_direct", clusterKey,
+			fmt.Sprint("sender-", sender),
 			fmt.Sprintf(`{"destinationAgentId":"counter-%d","content":%q}`, 1+(sender*7+n)%counters, content))
 		if status == http.StatusOK {
 			l.confirmed.Store(content, true)
@@ -110,7 +111,8 @@ func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
 	defer all.Wait()
 	defer stop()
 	for i := range senders {
-		status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, hosts[0].URL()+"/v1/ops/register", clusterKey, fmt.Sprint("sender-", i), `{"maxPendingMessages":100000}`)
+		status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, hosts[0].URL()+"/v1/ops/register", clusterKey,
+			fmt.Sprint("sender-", i), `{"maxPendingMessages":100000}`)
 		require.Equal(t, http.StatusOK, status, body)
 		all.Go(func() { load.send(sending, i, counters) })
 	}
@@ -187,7 +189,8 @@ func TestCopyMovesABusThatThenGoesOnInPostgreSQL(t *testing.T) {
 	assert.Equal(t, "2 waits\x00", mail.Deliveries[0].Content)
 	assert.Equal(t, "3 y\n", elsewhere.OK("ask", "counter", "y"))
 	for _, from := range []*testcli.Project{p, elsewhere} {
-		assert.Regexp(t, fmt.Sprintf(`Bus: +postgres://macp@127.0.0.1:\d+/bus\nHost: +\S+/%d/(?s:.*)counter .* running \(on `, s.Cmd.Process.Pid), from.OK("status"))
+		assert.Regexp(t, fmt.Sprintf(`Bus: +postgres://macp@127.0.0.1:\d+/bus\nHost: +\S+/%d/(?s:.*)counter .* running \(on `,
+			s.Cmd.Process.Pid), from.OK("status"))
 	}
 	assert.Contains(t, p.Fails(1, "db", "backup", "copy.db"), "use pg_dump")
 	assert.Contains(t, elsewhere.Fails(1, "init"), "would write the database's password")

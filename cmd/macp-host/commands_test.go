@@ -87,7 +87,8 @@ func TestAskSaysWhyThereIsNoAnswer(t *testing.T) {
 	assert.Contains(t, p.Fails(1, "ask", "counter", "refuse"), "counter did not answer: refused at 0")
 	assert.Contains(t, p.Fails(1, "ask", "broken", "x"), "not a WebAssembly module")
 	assert.Contains(t, p.Fails(1, "ask", "nobody", "x"), `no agent "nobody"`)
-	assert.Regexp(t, `broken +- +0 +failed: it is not a WebAssembly module; fix or remove broken.wasm\ncounter +2.0.0 +0 +running`, p.OK("status"))
+	assert.Regexp(t, `broken +- +0 +failed: it is not a WebAssembly module; fix or remove broken.wasm\ncounter +2.0.0 +0 +running`,
+		p.OK("status"))
 
 	assert.Equal(t, "1 leave\n", p.OK("ask", "counter", "leave"))
 	s.Printed.Await(t, "is stopped")

@@ -39,7 +39,8 @@ func TestSIGKILLNeverRepeatsOrLosesAnEffect(t *testing.T) {
 		var sender sync.WaitGroup
 		sender.Go(func() {
 			for status, body := 200, ""; status == 200; {
-				if status, body = s.Op("other", "send_direct", direct("sink", "x")); status == 200 {
+				status, body = s.Op("other", "send_direct", direct("sink", "x"))
+				if status == 200 {
 					confirmed = append(confirmed, testcli.Decode[abi.SendResult](t, body).MessageID)
 				}
 			}
@@ -60,11 +61,14 @@ func TestSIGKILLNeverRepeatsOrLosesAnEffect(t *testing.T) {
 	for i := range messages {
 		want = append(want, fmt.Sprintf("%d m%d", i+1, i))
 	}
-	assert.Equal(t, want, file.Rows(`SELECT content FROM messages WHERE destination_agent_id = 'asker' ORDER BY sequence_number`), "each reply once, in order")
-	assert.Equal(t, fmt.Sprint("acknowledged|", messages), file.Value(`SELECT state, count(*) FROM messages WHERE destination_agent_id = 'counter' GROUP BY 1`))
+	assert.Equal(t, want, file.Rows(`SELECT content FROM messages WHERE destination_agent_id = 'asker' ORDER BY sequence_number`),
+		"each reply once, in order")
+	assert.Equal(t, fmt.Sprint("acknowledged|", messages),
+		file.Value(`SELECT state, count(*) FROM messages WHERE destination_agent_id = 'counter' GROUP BY 1`))
 	assert.Empty(t, file.Rows(`SELECT 1 FROM macp_host_dead_letters UNION SELECT 1 FROM macp_host_retries`), "a crash is not an attempt")
-	assert.Equal(t, fmt.Sprint(len(confirmed)), file.Value(`SELECT count(*) FROM messages WHERE message_id IN (SELECT value FROM json_each(?))`,
-		`["`+strings.Join(confirmed, `","`)+`"]`), "every confirmed send is there")
+	assert.Equal(t, fmt.Sprint(len(confirmed)),
+		file.Value(`SELECT count(*) FROM messages WHERE message_id IN (SELECT value FROM json_each(?))`,
+			`["`+strings.Join(confirmed, `","`)+`"]`), "every confirmed send is there")
 	assert.Equal(t, "ok", file.Value(`PRAGMA integrity_check`))
 	assert.Empty(t, file.Rows(`PRAGMA foreign_key_check`))
 }
@@ -79,7 +83,8 @@ func fill(t *testing.T, db string, messages int) {
 	asker, err := h.Register(t.Context(), "asker", abi.RegisterInput{MaxPendingMessages: int64(messages)})
 	require.NoError(t, err)
 	for i := range messages {
-		_, err := asker.SendDirect(t.Context(), abi.SendDirectInput{DestinationAgentID: "counter", Draft: abi.Draft{Content: fmt.Sprint("m", i)}})
+		_, err := asker.SendDirect(t.Context(),
+			abi.SendDirectInput{DestinationAgentID: "counter", Draft: abi.Draft{Content: fmt.Sprint("m", i)}})
 		require.NoError(t, err)
 	}
 }

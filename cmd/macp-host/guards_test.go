@@ -67,7 +67,8 @@ func TestAssistantCannotWritePastAGuardWithNoHost(t *testing.T) {
 	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
 	printed.Await(t, `"id":1`)
 	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-	fmt.Fprintf(stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"macp_send_direct","arguments":%s}}`+"\n", direct("ann", fakeKey))
+	fmt.Fprintf(stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"macp_send_direct","arguments":%s}}`+"\n",
+		direct("ann", fakeKey))
 	printed.Await(t, `"id":2`)
 	require.NoError(t, stdin.Close())
 	require.NoError(t, cmd.Wait())
@@ -94,7 +95,9 @@ func TestGuardHoldsWhatItCoversUntilItRunsOrIsGone(t *testing.T) {
 
 	testenv.OpenSQL(t, p.DB()).Run(`INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number, context_json, ack_json, timestamp, destination_agent_id)
 		VALUES ('d', 'm', '{"agent_id":"watched"}', 'agent', 'counter', 'held', 99, '{}', '{}', strftime('%FT%H:%M:%fZ'), 'counter')`)
-	testenv.Until(t, "the status names the guard", func() bool { return strings.Contains(p.OK("status"), "of plugin extender must see this first") })
+	testenv.Until(t, "the status names the guard", func() bool {
+		return strings.Contains(p.OK("status"), "of plugin extender must see this first")
+	})
 	p.Write("plugins/guard.wasm", readFile(t, extender(t)))
 	p.OK("plugins", "reload")
 	assert.Equal(t, "2 held+", s.As("watched").Next("").Content)
@@ -129,7 +132,8 @@ func TestGuardFromTheCommandLineCoversToolsAndCanBeDisabled(t *testing.T) {
 func TestMistakeInAGuardsEntryLetsNothingPass(t *testing.T) {
 	t.Parallel()
 	const entry = "plugins: {entries: {extender: {%s}}}"
-	for _, mistake := range []string{`enabled: yes`, `permissions: {intercpt: {agents: [watched]}}`, `permissions: {intercept: {agnts: [watched]}}`, `permissions: all`} {
+	for _, mistake := range []string{`enabled: yes`, `permissions: {intercpt: {agents: [watched]}}`,
+		`permissions: {intercept: {agnts: [watched]}}`, `permissions: all`} {
 		p := testcli.New(t)
 		p.OK("call", "register", "--as", "watched")
 		p.Write("macp.yaml", fmt.Sprintf(entry, mistake))

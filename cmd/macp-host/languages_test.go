@@ -287,7 +287,8 @@ func TestRustAndCGuests(t *testing.T) {
 
 func probeStart(s *prober) {
 	for range 2 {
-		assert.JSONEq(s, `[["probe",{"size":3},"red"]]`, s.do(step{"warn", "mind the gap"}, step{"warn", "tiny"}, step{"warn", ""}, step{"settings"}))
+		assert.JSONEq(s, `[["probe",{"size":3},"red"]]`,
+			s.do(step{"warn", "mind the gap"}, step{"warn", "tiny"}, step{"warn", ""}, step{"settings"}))
 	}
 	s.Printed.Await(s, "text=tiny\n")
 	assert.Regexp(s, `WARN.*text="mind the gap"`, s.Printed.String())
@@ -368,7 +369,9 @@ func probeTimers(s *prober) {
 
 func probeErrors(s *prober) {
 	for setback, want := range map[string]string{"retry once": "attempt 1", "fail once": "attempt 2"} {
-		reply := s.ask("steps", marshal([]step{{"get", "k" + setback}, {"set", "k" + setback, 1}, {setback, setback}, {"call", "state_get", fields{"key": setback}}}))
+		reply := s.ask("steps",
+			marshal([]step{{"get", "k" + setback}, {"set", "k" + setback, 1}, {setback, setback},
+				{"call", "state_get", fields{"key": setback}}}))
 		assert.Equal(s, want, reply.Type)
 		assert.JSONEq(s, `[null, {"value":true}]`, reply.Content)
 	}
@@ -398,7 +401,8 @@ func toolCall(name string, arguments fields) []string {
 
 func probeTools(s *prober) {
 	do := func(steps ...step) []string { return toolCall("do", fields{"steps": steps}) }
-	assert.JSONEq(s, marshal(fields{"result": fields{"caller": "ann", "arguments": fields{"text": awkward}}}), s.OK(toolCall("show", fields{"text": awkward})...))
+	assert.JSONEq(s, marshal(fields{"result": fields{"caller": "ann", "arguments": fields{"text": awkward}}}),
+		s.OK(toolCall("show", fields{"text": awkward})...))
 	assert.JSONEq(s, `{"result": null}`, s.OK(toolCall("nothing", fields{})...))
 	assert.JSONEq(s, `{"result": [1, false]}`, s.OK(do(step{"set", "k", 1}, step{"get", "k"}, step{"in hook"})...))
 	assert.JSONEq(s, "[1]", s.do(step{"get", "k"}))
@@ -495,7 +499,8 @@ func probeJSON(s *prober) {
 		assert.Equal(s, exactly(want), exactly(got), "%q", texts[i])
 	}
 
-	quoted := []string{`"\ud83d\ude00"`, `"\uD83D"`, `"\ude00\ud83d"`, `"\ud83d\ud83d\ude00"`, `"\ud83d\n"`, `"\ud83d\u0041"`, `"\u0000\u007f\u0080\u07ff\u0800\uffff\b\f\/"`}
+	quoted := []string{`"\ud83d\ude00"`, `"\uD83D"`, `"\ude00\ud83d"`, `"\ud83d\ud83d\ude00"`, `"\ud83d\n"`, `"\ud83d\u0041"`,
+		`"\u0000\u007f\u0080\u07ff\u0800\uffff\b\f\/"`}
 	for i, got := range s.each("unquote", quoted) {
 		assert.Equal(s, exactly(quoted[i]), exactly(got), quoted[i])
 	}
@@ -504,7 +509,8 @@ func probeJSON(s *prober) {
 	assert.Equal(s, []string{nested(129), "null", "null"}, s.each("parse", []string{nested(128), nested(129), nested(400_000)}))
 
 	var ints []step
-	for _, n := range []json.Number{"9223372036854775807", "-9223372036854775808", "0", "9223372036854775808", "-9223372036854775809", "1.5"} {
+	for _, n := range []json.Number{"9223372036854775807", "-9223372036854775808", "0", "9223372036854775808",
+		"-9223372036854775809", "1.5"} {
 		ints = append(ints, step{"int", n})
 	}
 	assert.Equal(s, "[9223372036854775807,-9223372036854775808,0,null,null,null]", s.do(ints...))

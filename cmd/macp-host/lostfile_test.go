@@ -73,7 +73,8 @@ func TestHostConfirmsNothingOnceItsFilesAreGone(t *testing.T) {
 			shell(p, c.script)
 
 			for op, input := range map[string]string{"send_direct": direct("bob", "lost"), "list_agents": "{}", "poll": "{}"} {
-				status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, host.URL()+"/v1/ops/"+op, token, "ann", input)
+				status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, host.URL()+"/v1/ops/"+op, token,
+					"ann", input)
 				require.Equal(t, http.StatusServiceUnavailable, status, body)
 				assert.Contains(t, body, c.cause)
 				assert.Contains(t, body, "start it again")

@@ -46,7 +46,8 @@ func TestReloadedTwentyTimesDuringAThousandMessages(t *testing.T) {
 	for round := 1; round <= 20; round++ {
 		// The first of 50 holds its call until the reload is under way, so the rest are pending at the swap.
 		for n := range 50 {
-			status, answer := s.Op("watched", "send_direct", direct("worker", fmt.Sprint([]string{"gate", "m"}[min(n, 1)], 50*(round-1)+n, "-")))
+			status, answer := s.Op("watched", "send_direct",
+				direct("worker", fmt.Sprint([]string{"gate", "m"}[min(n, 1)], 50*(round-1)+n, "-")))
 			require.Equal(t, http.StatusOK, status, answer)
 		}
 		testenv.Until(t, "it is at the gate", func() bool { return s.Printed.Count("at the gate") == round })
@@ -110,7 +111,8 @@ func TestOneGoodPluginRunsAndDoctorExplainsTheBrokenOnes(t *testing.T) {
 			"unbuilt": {"plugin.wasm is not built yet", "macp-host plugins build '"},
 			"ghost":   {`no plugin "godo" was found; the nearest is "good"`, "install it"},
 		} {
-			assert.Regexp(t, fmt.Sprintf(`(?m)^%s: (failed|missing)\n  why: .*%s.*\n  to do: .*%s`, id, regexp.QuoteMeta(words[0]), regexp.QuoteMeta(words[1])), doctor)
+			assert.Regexp(t, fmt.Sprintf(`(?m)^%s: (failed|missing)\n  why: .*%s.*\n  to do: .*%s`, id, regexp.QuoteMeta(words[0]),
+				regexp.QuoteMeta(words[1])), doctor)
 		}
 		assert.Contains(t, doctor, "with nothing to report: 1.")
 	}
@@ -170,7 +172,8 @@ func TestHookThatHangsRefusesAndIsNamedInTheLog(t *testing.T) {
 	t.Parallel()
 	p := testcli.New(t)
 	s := p.Serve(extender(t), "--yes")
-	assert.Contains(t, p.Fails(1, "send", "extender", "hang", "--as", "watched"), "the hook message_sending of plugin extender failed: it did not answer in 5s")
+	assert.Contains(t, p.Fails(1, "send", "extender", "hang", "--as", "watched"),
+		"the hook message_sending of plugin extender failed: it did not answer in 5s")
 	assert.Contains(t, s.Printed.String(), `msg="a hook failed" plugin=extender hook=message_sending`)
 	following := p.Start(testcli.Binary, "plugins", "logs", "extender", "-f", "-n", "1")
 	following.Printed.Await(t, "a hook failed")

@@ -22,7 +22,9 @@ func TestWorkersKeyIsForOneSeatOfOneRun(t *testing.T) {
 	s := testcli.New(t).Serve()
 	host := planeOf(s)
 	run, other := host.create(decision()), host.create(decision())
-	a, vote := host.with(host.keyOf(run, "a")), func(from string) object { return say(from, "Vote", object{"proposalId": "p", "vote": "approve"}) }
+	a, vote := host.with(host.keyOf(run, "a")), func(from string) object {
+		return say(from, "Vote", object{"proposalId": "p", "vote": "approve"})
+	}
 	before := host.ok(other+"/state") + host.ok(run+"/state")
 
 	for _, route := range []string{"", "/events", "/state", "/stream", "/workers"} {
@@ -34,7 +36,8 @@ func TestWorkersKeyIsForOneSeatOfOneRun(t *testing.T) {
 		a.refuses("403 FORBIDDEN", other+route, vote("a"))
 		a.refuses("403 FORBIDDEN", run+route, vote("b"))
 	}
-	for _, route := range []string{run + "/cancel", run + "/bootstrap", "/runs", "/runs/validate", "/policies", "/launch/compile", "/examples/run", "/internal/runs"} {
+	for _, route := range []string{run + "/cancel", run + "/bootstrap", "/runs", "/runs/validate", "/policies", "/launch/compile",
+		"/examples/run", "/internal/runs"} {
 		a.refuses("403 FORBIDDEN", route, object{"participantId": "boss"})
 	}
 	a.refuses("403 FORBIDDEN", "/runs")
@@ -61,7 +64,8 @@ func TestWorkersKeyIsForOneSeatOfOneRun(t *testing.T) {
 func open(p plane, path string, header ...string) *http.Response {
 	r, err := http.NewRequestWithContext(p.Context(), http.MethodGet, p.url+path, nil)
 	require.NoError(p, err)
-	if r.Header.Set("Authorization", "Bearer "+p.key); header != nil {
+	r.Header.Set("Authorization", "Bearer "+p.key)
+	if header != nil {
 		r.Header.Set(header[0], header[1])
 	}
 	response, err := http.DefaultClient.Do(r)
@@ -88,9 +92,11 @@ func TestRunRoutes(t *testing.T) {
 		before := host.ok(run + "/state")
 		vote := object{"from": "a", "messageType": "Vote", "messageId": "m", "payload": object{"proposal_id": "p", "vote": "perhaps"}}
 		host.refuses("400 INVALID_ENVELOPE", run+"/messages", vote)
-		host.refuses("400 INVALID_ENVELOPE", run+"/messages", object{"from": "a", "messageType": "Vote", "payloadEnvelope": object{"encoding": "text", "text": "yes"}})
+		host.refuses("400 INVALID_ENVELOPE", run+"/messages",
+			object{"from": "a", "messageType": "Vote", "payloadEnvelope": object{"encoding": "text", "text": "yes"}})
 		host.refuses("403 FORBIDDEN", run+"/messages", commitment("a"))
-		for _, body := range []any{`{"from":"a"`, `[]`, object{"from": "a"}, object{"messageType": "Signal"}, object{"from": "a", "messageType": "Signal", "metadata": 1},
+		for _, body := range []any{`{"from":"a"`, `[]`, object{"from": "a"}, object{"messageType": "Signal"},
+			object{"from": "a", "messageType": "Signal", "metadata": 1},
 			`{"from":"a","messageType":"Signal","metadata":{"n":[` + strings.Repeat("9", 5000) + `]}}`} {
 			host.refuses("400 VALIDATION_ERROR", run+"/messages", body)
 		}
@@ -98,9 +104,12 @@ func TestRunRoutes(t *testing.T) {
 		assert.Equal(t, before, host.ok(run+"/state"))
 
 		vote["payload"], vote["unknown"] = object{"proposalId": "p", "vote": "approve"}, 1
-		holdsJSON(t, `{"messageId":"m","ack":{"ok":true,"duplicate":false,"sessionState":"SESSION_STATE_OPEN"}}`, host.ok(run+"/messages", vote))
-		host.refuses("400 INVALID_ENVELOPE", run+"/messages", object{"from": "b", "messageType": "Vote", "messageId": "m", "payload": vote["payload"]})
-		holdsJSON(t, `{"metadata":{"late":"true"}}`, host.refuses("400 INVALID_ENVELOPE", run+"/messages", say("b", "Objection", object{"proposalId": "p"})))
+		holdsJSON(t, `{"messageId":"m","ack":{"ok":true,"duplicate":false,"sessionState":"SESSION_STATE_OPEN"}}`,
+			host.ok(run+"/messages", vote))
+		host.refuses("400 INVALID_ENVELOPE", run+"/messages",
+			object{"from": "b", "messageType": "Vote", "messageId": "m", "payload": vote["payload"]})
+		holdsJSON(t, `{"metadata":{"late":"true"}}`,
+			host.refuses("400 INVALID_ENVELOPE", run+"/messages", say("b", "Objection", object{"proposalId": "p"})))
 		holdsJSON(t, `{"ack":{"sessionState":"SESSION_STATE_RESOLVED"}}`, host.ok(run+"/messages", commitment("boss")))
 		holdsJSON(t, `{"messageId":"m","ack":{"duplicate":true,"sessionState":"SESSION_STATE_RESOLVED"}}`, host.ok(run+"/messages", vote))
 		host.refuses("409 SESSION_NOT_OPEN", run+"/messages", say("b", "Signal", nil))
@@ -113,15 +122,18 @@ func TestRunRoutes(t *testing.T) {
 
 	test("requests", func(t *testing.T, host plane) {
 		for _, bad := range []object{
-			decision(inRequest("mode", "replay")), decision(inRequest("session", nil)), decision(inSession("ttlMs", 86_400_001)), decision(inSession("modeVersion", "")),
-			decision(inSession("participants", []object{})), decision(inSession("context", "text")), decision(inRequest("kickoff", []object{{"from": "a", "to": []string{}, "kind": "request", "messageType": "Signal"}})),
+			decision(inRequest("mode", "replay")), decision(inRequest("session", nil)), decision(inSession("ttlMs", 86_400_001)),
+			decision(inSession("modeVersion", "")),
+			decision(inSession("participants", []object{})), decision(inSession("context", "text")),
+			decision(inRequest("kickoff", []object{{"from": "a", "to": []string{}, "kind": "request", "messageType": "Signal"}})),
 		} {
 			host.refuses("400 VALIDATION_ERROR", "/runs", bad)
 			host.refuses("400 VALIDATION_ERROR", "/runs/validate", bad)
 		}
 		holdsJSON(t, `{"valid":true,"errors":[],"runtime":{"reachable":true}}`, host.ok("/runs/validate", decision()))
 		for want, doomed := range map[string]object{
-			"MODE_NOT_SUPPORTED": decision(inSession("modeName", "chess")), "INVALID_ENVELOPE": decision(inSession("modeName", "macp.mode.quorum.v1")),
+			"MODE_NOT_SUPPORTED": decision(inSession("modeName", "chess")),
+			"INVALID_ENVELOPE":   decision(inSession("modeName", "macp.mode.quorum.v1")),
 		} {
 			holdsJSON(t, `{"valid":false}`, host.ok("/runs/validate", doomed))
 			run := host.create(doomed)
@@ -146,7 +158,8 @@ func TestRunRoutes(t *testing.T) {
 		host.ok("/policies", fmt.Sprintf(policy, "majority"))
 		host.ok("/policies", strings.ReplaceAll(fmt.Sprintf(policy, "majority"), ":", ": "))
 		host.refuses("409 POLICY_ALREADY_EXISTS", "/policies", fmt.Sprintf(policy, "plurality"))
-		host.refuses("400 INVALID_POLICY_DEFINITION", "/runs", decision(inSession("policyVersion", "strict"), inSession("modeName", "macp.mode.task.v1")))
+		host.refuses("400 INVALID_POLICY_DEFINITION", "/runs",
+			decision(inSession("policyVersion", "strict"), inSession("modeName", "macp.mode.task.v1")))
 		run, commit := host.create(governed), commitment("boss")
 		commit["payload"].(object)["policyVersion"] = "strict"
 		host.ok(run+"/messages", say("a", "Vote", object{"proposalId": "p", "vote": "REJECT"}))
@@ -159,11 +172,14 @@ func TestRunRoutes(t *testing.T) {
 			return host.create(decision(inRequest("execution", object{"tags": tags}), inRequest("mode", "sandbox")))[len("/runs/"):]
 		}
 		x, xy, y := tagged("x"), tagged("x", "it's y"), tagged("it's y")
-		holdsJSON(t, `{"status":"cancelled","tags":["x","sandbox"],"errorCode":null}`, host.ok("/runs/"+x+"/cancel", object{"reason": "no need"}))
+		holdsJSON(t, `{"status":"cancelled","tags":["x","sandbox"],"errorCode":null}`,
+			host.ok("/runs/"+x+"/cancel", object{"reason": "no need"}))
 		holdsJSON(t, `{"status":"cancelled"}`, host.ok("/runs/"+x+"/cancel", ""))
 		for query, want := range map[string][]string{
-			"tags=sandbox": {y, xy, x}, "tags=x,it's%20y": {xy}, "tags=sandbox&status=running&sortOrder=asc": {xy, y}, "tags=sandbox&limit=1&offset=1": {xy},
-			"tags=x&createdAfter=2020-01-01&createdBefore=2999-01-01T00:00:00Z": {xy, x}, "createdBefore=2020-01-01": nil, "status=queued": nil,
+			"tags=sandbox": {y, xy, x}, "tags=x,it's%20y": {xy}, "tags=sandbox&status=running&sortOrder=asc": {xy, y},
+			"tags=sandbox&limit=1&offset=1":                                     {xy},
+			"tags=x&createdAfter=2020-01-01&createdBefore=2999-01-01T00:00:00Z": {xy, x}, "createdBefore=2020-01-01": nil,
+			"status=queued": nil,
 		} {
 			var got []string
 			for _, record := range testcli.Decode[struct{ Data []struct{ ID string } }](t, host.ok("/runs?"+query)).Data {
@@ -192,16 +208,20 @@ func TestRunRoutes(t *testing.T) {
 
 	test("signals and progress", func(t *testing.T, host plane) {
 		run := host.create(decision(inRequest("kickoff", nil), inSession("modeName", "macp.mode.task.v1")))
-		host.ok(run+"/signal", object{"from": "a", "to": []string{"b"}, "messageType": "Signal", "signalType": "smoke", "severity": "high", "payloadEnvelope": object{"encoding": "json", "json": object{"confidence": 0.5}}})
-		host.ok(run+"/messages", object{"from": "a", "messageType": "Signal", "payloadEnvelope": object{"encoding": "text", "text": "hello"}})
+		host.ok(run+"/signal", object{"from": "a", "to": []string{"b"}, "messageType": "Signal", "signalType": "smoke", "severity": "high",
+			"payloadEnvelope": object{"encoding": "json", "json": object{"confidence": 0.5}}})
+		host.ok(run+"/messages",
+			object{"from": "a", "messageType": "Signal", "payloadEnvelope": object{"encoding": "text", "text": "hello"}})
 		host.ok(run+"/messages", say("boss", "TaskRequest", object{"taskId": "t", "input": "é"}))
-		for _, m := range []object{say("a", "TaskAccept", object{}), say("a", "TaskUpdate", object{"progress": 40, "status": "busy"}), say("a", "TaskComplete", object{})} {
+		for _, m := range []object{say("a", "TaskAccept", object{}), say("a", "TaskUpdate", object{"progress": 40, "status": "busy"}),
+			say("a", "TaskComplete", object{})} {
 			m["payload"].(object)["task_id"] = "t"
 			host.ok(run+"/messages", m)
 		}
 		holdsJSON(t, `{"signals":{"signals":[{"name":"smoke","severity":"high","confidence":0.5,"sourceParticipantId":"a"},{"name":"Signal"}]},
 			"progress":{"entries":[{"participantId":"a","percentage":40,"message":"busy"},{"percentage":100,"message":"completed"}]}}`, host.ok(run+"/state"))
-		holdsJSON(t, `{"decodedPayload":{"taskId":"t","input":"w6k="},"payloadTypeName":"macp.modes.task.v1.TaskRequestPayload"}`, string(host.await(run, "proposal.created").Data))
+		holdsJSON(t, `{"decodedPayload":{"taskId":"t","input":"w6k="},"payloadTypeName":"macp.modes.task.v1.TaskRequestPayload"}`,
+			string(host.await(run, "proposal.created").Data))
 		assert.Contains(t, host.ok(run+"/events"), `"decodedPayload":{"encoding":"text","text":"hello"}`)
 
 		run = host.create(decision(inRequest("kickoff", nil), inSession("modeName", "ext.multi_round.v1")))
@@ -217,7 +237,8 @@ func TestRunRoutes(t *testing.T) {
 		lines := bufio.NewReader(live.Body)
 		until := func(last string) (frames string) {
 			for line, err := "", error(nil); err == nil && line != last+"\n"; {
-				if line, err = lines.ReadString('\n'); strings.HasPrefix(line, "id: ") || strings.HasPrefix(line, "event: s") {
+				line, err = lines.ReadString('\n')
+				if strings.HasPrefix(line, "id: ") || strings.HasPrefix(line, "event: s") {
 					frames += strings.Fields(line)[1] + " "
 				}
 			}
@@ -245,7 +266,8 @@ func TestDeadlinesFireAlsoAcrossARestart(t *testing.T) {
 	long, brief := host.create(decision()), host.create(decision(inSession("ttlMs", 50)))
 	host.await(brief, "run.failed")
 	holdsJSON(t, `{"status":"failed","errorCode":"RUN_FAILED","errorMessage":"runtime session expired"}`, host.ok(brief))
-	assert.True(t, strings.HasSuffix(typesOf(host.events(brief)), "proposal.created session.state.changed session.state.changed run.failed"))
+	assert.True(t, strings.HasSuffix(typesOf(host.events(brief)),
+		"proposal.created session.state.changed session.state.changed run.failed"))
 
 	host.ok(long+"/messages", say("a", "Vote", object{"proposalId": "p", "vote": "APPROVE"}))
 	brief = host.create(decision(inSession("ttlMs", 1500)))
@@ -253,6 +275,7 @@ func TestDeadlinesFireAlsoAcrossARestart(t *testing.T) {
 	host = planeOf(p.Serve())
 	host.await(brief, "run.failed")
 	holdsJSON(t, `{"session":{"state":"EXPIRED"}}`, host.ok(brief+"/state"))
-	assert.Contains(t, host.refuses("400 INVALID_ENVELOPE", long+"/messages", say("a", "Vote", object{"proposalId": "p", "vote": "REJECT"})), "already voted")
+	assert.Contains(t, host.refuses("400 INVALID_ENVELOPE", long+"/messages",
+		say("a", "Vote", object{"proposalId": "p", "vote": "REJECT"})), "already voted")
 	host.ok(long+"/messages", commitment("boss"))
 }

@@ -52,7 +52,8 @@ func TestConformanceFixturesPassThroughHTTP(t *testing.T) {
 				}
 				status, answer := host.with(host.keyOf(run, m["sender"].(string))).do(run+"/messages", object{
 					"from": m["sender"], "messageType": m["message_type"], "messageId": fmt.Sprint("m", i),
-					"payloadEnvelope": object{"encoding": "proto", "proto": object{"typeName": typeName + "Payload", "value": m["payload"]}},
+					"payloadEnvelope": object{"encoding": "proto",
+						"proto": object{"typeName": typeName + "Payload", "value": m["payload"]}},
 				})
 				if m["expect"] == "accept" {
 					require.Equal(t, http.StatusCreated, status, answer)
@@ -109,7 +110,8 @@ func TestRecordedWorkersGetAnswersThatTheyCanUse(t *testing.T) {
 	recordings := readShared[struct{ Runs []recording }](t, testenv.Shared(t, "data/worker-traffic.json")).Runs
 	require.Len(t, recordings, 2)
 	p := withShell(t)
-	for _, name := range []string{"bin/python3", "bin/node", "agents/langgraph_worker/main.py", "agents/langchain_worker/main.py", "agents/crewai_worker/main.py", "dist/example-agents/runtime/risk-decider.worker.js"} {
+	for _, name := range []string{"bin/python3", "bin/node", "agents/langgraph_worker/main.py", "agents/langchain_worker/main.py",
+		"agents/crewai_worker/main.py", "dist/example-agents/runtime/risk-decider.worker.js"} {
 		p.Write(name, reporter)
 		require.NoError(t, os.Chmod(filepath.Join(p.Dir, name), 0o755))
 	}
@@ -121,7 +123,8 @@ func TestRecordedWorkersGetAnswersThatTheyCanUse(t *testing.T) {
 		holdsJSON(t, fmt.Sprintf(`{"executionRequest":{"session":{"context":%s}},"display":{"templateId":%q,"expectedDecisionKinds":["approve","step_up","decline"]},
 			"participantBindings":[{"participantId":"fraud-agent","role":"fraud","agentRef":"fraud-agent"},{},{},{}]}`, rec.Inputs, rec.TemplateID), compiled)
 		started := host.ok("/examples/run", choice)
-		holdsJSON(t, `{"compiled":`+compiled+`,"hostedAgents":[{"kind":"process"},{},{},{}],"controlPlane":{"submitted":true,"status":"queued"}}`, started)
+		holdsJSON(t, `{"compiled":`+compiled+
+			`,"hostedAgents":[{"kind":"process"},{},{},{}],"controlPlane":{"submitted":true,"status":"queued"}}`, started)
 		run := "/runs/" + testcli.Decode[struct{ ControlPlane struct{ RunID string } }](t, started).ControlPlane.RunID
 
 		reports := map[string]report{}

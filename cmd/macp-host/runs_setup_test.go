@@ -79,7 +79,8 @@ func (p plane) await(run, eventType string) abi.RunEvent {
 	for after := int64(0); ; {
 		events := testcli.Decode[[]abi.RunEvent](p, p.ok(fmt.Sprintf("%s/events?afterSeq=%d&limit=1&waitMs=60000", run, after)))
 		require.NotEmpty(p, events, "there is no %s", eventType)
-		if after = events[0].Seq; events[0].Type == eventType {
+		after = events[0].Seq
+		if events[0].Type == eventType {
 			return events[0]
 		}
 	}
@@ -96,7 +97,8 @@ func decision(edits ...func(request, session object)) object {
 		"participants": []object{{"id": "boss", "role": "chair"}, {"id": "a"}, {"id": "b"}},
 	}
 	request := object{"mode": "live", "runtime": object{"kind": "any"}, "session": session, "kickoff": []object{
-		{"from": "boss", "to": []string{"a", "b"}, "kind": "proposal", "messageType": "Proposal", "payload": object{"proposal_id": "p", "option": "o"}},
+		{"from": "boss", "to": []string{"a", "b"}, "kind": "proposal", "messageType": "Proposal",
+			"payload": object{"proposal_id": "p", "option": "o"}},
 	}}
 	for _, edit := range edits {
 		edit(request, session)
@@ -117,7 +119,9 @@ func say(from, messageType string, payload object) object {
 }
 
 func commitment(from string) object {
-	return say(from, "Commitment", object{"commitmentId": "c", "action": "go", "authorityScope": "s", "reason": "why", "modeVersion": "1", "configurationVersion": "c"})
+	return say(from, "Commitment",
+		object{"commitmentId": "c", "action": "go", "authorityScope": "s", "reason": "why", "modeVersion": "1",
+			"configurationVersion": "c"})
 }
 
 // holds asserts that want is a recursive subset of got. A list must match item by item.

@@ -46,8 +46,10 @@ func (p plane) launch(inputs ...object) string {
 
 func TestWorkerGetsItsBootstrapAndNothingElseOfTheHosts(t *testing.T) {
 	t.Parallel()
-	p := withCrew(t, reporter, `echo '{"ts":"now","message":"hello","n":1}'; printf 'odd \033[2J\n' >&2; trap "" TERM; `+reporter[len("#!/bin/sh\n"):])
-	p.Env = append(p.Env, "MACP_API_KEY=operator", "CLOUD_SECRET=x", "https_proxy=http://proxy.test", "NO_PROXY=inner.test", "HTTP_PROXY=http://proxy.test")
+	p := withCrew(t, reporter, `echo '{"ts":"now","message":"hello","n":1}'; printf 'odd \033[2J\n' >&2; trap "" TERM; `+
+		reporter[len("#!/bin/sh\n"):])
+	p.Env = append(p.Env, "MACP_API_KEY=operator", "CLOUD_SECRET=x", "https_proxy=http://proxy.test", "NO_PROXY=inner.test",
+		"HTTP_PROXY=http://proxy.test")
 	p.Write("macp.yaml", "runs: {passEnv: [REPORTS, MACP_*], packs: [packs], manifests: [agents]}\n")
 	s := p.Serve()
 	host := plane{t, s.URL(), "operator"}
@@ -64,7 +66,8 @@ func TestWorkerGetsItsBootstrapAndNothingElseOfTheHosts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, mode, info.Mode().Perm())
 	}
-	for _, line := range []string{`policy \"only-a-label\" is not defined`, "variable=EXAMPLE_AGENT_CONTEXT_JSON", "stream=stdout text=hello fields=map[n:1]", `stream=stderr text="odd \x1b[2J"`} {
+	for _, line := range []string{`policy \"only-a-label\" is not defined`, "variable=EXAMPLE_AGENT_CONTEXT_JSON",
+		"stream=stdout text=hello fields=map[n:1]", `stream=stderr text="odd \x1b[2J"`} {
 		s.Printed.Await(t, line)
 	}
 	host.refuses("403 FORBIDDEN", run+"/bootstrap", object{"participantId": "a"})
@@ -213,8 +216,11 @@ func TestRunsCommandsWithNoHost(t *testing.T) {
 	host := planeOf(s)
 	long, brief := host.create(decision())[len("/runs/"):], host.create(decision(inSession("ttlMs", 300)))[len("/runs/"):]
 	s.Stop(syscall.SIGKILL)
-	testenv.Until(t, "it has expired", func() bool { return strings.Contains(p.OK("runs", "show", brief), "failed: runtime session expired") })
-	p.OK("call", "run_send", jsonOf(object{"runId": long, "messageType": "Objection", "payload": object{"proposalId": "p", "reason": "too soon"}}), "--as", "a")
+	testenv.Until(t, "it has expired", func() bool {
+		return strings.Contains(p.OK("runs", "show", brief), "failed: runtime session expired")
+	})
+	p.OK("call", "run_send", jsonOf(object{"runId": long, "messageType": "Objection",
+		"payload": object{"proposalId": "p", "reason": "too soon"}}), "--as", "a")
 	p.OK("runs", "cancel", long, "--reason", "enough")
 	assert.Regexp(t, `(?s)boss  Proposal    o\n.*a     Objection   too soon\ncancelled: enough\n$`, p.OK("runs", "show", long))
 	assert.Contains(t, p.Fails(1, "runs", "cancel", brief), "has failed")
@@ -232,7 +238,8 @@ func TestReleaseExampleAsPlugins(t *testing.T) {
 		p.OK("plugins", "build", filepath.Join(example, "plugins", name), "-o", "plugins/"+name+"/plugin.wasm")
 	}
 	start := func(more ...string) []string {
-		return append([]string{"runs", "start", "release/go-no-go@1.0.0", "--packs", filepath.Join(example, "packs"), "--manifests", "manifests"}, more...)
+		return append([]string{"runs", "start", "release/go-no-go@1.0.0", "--packs", filepath.Join(example, "packs"), "--manifests",
+			"manifests"}, more...)
 	}
 	assert.Regexp(t, "(?s)take part in the runs that name it.*add --yes", p.Fails(1, start()...))
 	assert.Contains(t, p.OK(start("--yes")...), "completed: ship")
@@ -247,11 +254,13 @@ func TestReleaseExampleAsPlugins(t *testing.T) {
 		holdsJSON(t, `{"session":{"resolution":{"action":`+want+`}}}`, p.OK(start(append(strings.Fields(flags), "--yes", "--json")...)...))
 	}
 
-	// A plugin that the host has loaded takes the seat with its id in any run, and one that was loaded by its path is again after a restart.
+	// A plugin that the host has loaded takes the seat with its id in any run, and one that was loaded by its path is
+	// again after a restart.
 	host := planeOf(s)
 	bare := host.create(decision(inSession("participants", []object{{"id": "boss"}, {"id": "quality"}})))
 	host.await(bare, "proposal.updated")
-	p.Write("manifests/quality.json", `{"id":"quality","name":"Q","framework":"custom","entrypoint":{"type":"python_module","value":"none"},"host":{"python":"true"}}`)
+	p.Write("manifests/quality.json",
+		`{"id":"quality","name":"Q","framework":"custom","entrypoint":{"type":"python_module","value":"none"},"host":{"python":"true"}}`)
 	command := p.Start(testcli.Binary, start()...)
 	command.Printed.Await(t, "security    Evaluation")
 	s.Stop(syscall.SIGKILL)

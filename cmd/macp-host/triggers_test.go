@@ -111,7 +111,8 @@ func TestWebhookNeedsItsSignatureAndSendsEachDeliveryOnce(t *testing.T) {
 	assert.Contains(t, post("github", "a key", "3", `"one too many"`), "200 ")
 	mail := testcli.Decode[abi.PollResult](t, p.OK("call", "poll", "--as", "ann")).Deliveries
 	require.Len(t, mail, 2)
-	assert.Equal(t, `macp:webhook:github webhook application/json steering [push] {"githubEvent":"push","ref":"é"}`, fmt.Sprintf("%s %s %s %v %v %s",
-		mail[0].From.AgentID, mail[0].Type, mail[0].ContentType, mail[0].Priority, mail[0].Context.RelevanceTags, mail[0].Content))
+	assert.Equal(t, `macp:webhook:github webhook application/json steering [push] {"githubEvent":"push","ref":"é"}`,
+		fmt.Sprintf("%s %s %s %v %v %s",
+			mail[0].From.AgentID, mail[0].Type, mail[0].ContentType, mail[0].Priority, mail[0].Context.RelevanceTags, mail[0].Content))
 	assert.Contains(t, p.OK("dead-letters", "list"), "one too many")
 }

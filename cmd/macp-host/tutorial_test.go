@@ -33,7 +33,8 @@ func TestTutorial(t *testing.T) {
 		}
 		for _, step := range strings.Split("\n"+match[3], "\n$ ")[1:] {
 			command, shown, _ := strings.Cut(step, "\n")
-			if commands++; command == "macp-host serve" {
+			commands++
+			if command == "macp-host serve" {
 				p.Serve()
 				continue
 			}

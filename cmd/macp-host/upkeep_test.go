@@ -32,7 +32,8 @@ func TestBackupUnderLoadRestoresToAHostThatCarriesOn(t *testing.T) {
 	for range 4 {
 		load.Go(func() {
 			for !stop.Load() {
-				if status, _ := host.Op("ann", "send_direct", `{"destinationAgentId":"counter","content":"x","ifFull":"reject"}`); status == http.StatusOK {
+				if status, _ := host.Op("ann", "send_direct",
+					`{"destinationAgentId":"counter","content":"x","ifFull":"reject"}`); status == http.StatusOK {
 					confirmed.Add(1)
 				}
 			}
@@ -52,7 +53,8 @@ func TestBackupUnderLoadRestoresToAHostThatCarriesOn(t *testing.T) {
 	db := testenv.OpenSQL(t, restored.DB())
 	sent := testcli.Decode[int64](t, db.Value(`SELECT count(*) FROM messages WHERE destination_agent_id = 'counter'`))
 	assert.GreaterOrEqual(t, sent, before)
-	assert.Equal(t, fmt.Sprint(sent+1, " x"), restored.Serve(counter(t), "--yes").As("bob").Ask("counter", "x"), "each message is counted once")
+	assert.Equal(t, fmt.Sprint(sent+1, " x"), restored.Serve(counter(t), "--yes").As("bob").Ask("counter", "x"),
+		"each message is counted once")
 }
 
 func TestDBCommandsRefuse(t *testing.T) {
@@ -93,7 +95,8 @@ func TestRetentionAndMetrics(t *testing.T) {
 	ann := host.As("ann")
 	host.As(odd).Call("register", abi.Empty{})
 	ann.Ask("counter", "x")
-	ann.Call("send_direct", abi.SendDirectInput{DestinationAgentID: odd, Draft: abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1}})
+	ann.Call("send_direct", abi.SendDirectInput{DestinationAgentID: odd,
+		Draft: abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1}})
 	ann.Send(odd, abi.Draft{Content: "waits"})
 	db := testenv.OpenSQL(t, p.DB())
 	testenv.Until(t, "only the pending mail is left", func() bool { return db.Value(`SELECT content FROM messages`) == "waits" })
@@ -149,7 +152,8 @@ func TestServerRefusesForeignNames(t *testing.T) {
 			require.NoError(t, err)
 			body, _ := io.ReadAll(response.Body)
 			require.NoError(t, response.Body.Close())
-			assert.Equal(t, refused, response.StatusCode == http.StatusForbidden && strings.Contains(string(body), "allowedHosts"), name+path)
+			assert.Equal(t, refused, response.StatusCode == http.StatusForbidden &&
+				strings.Contains(string(body), "allowedHosts"), name+path)
 		}
 	}
 }

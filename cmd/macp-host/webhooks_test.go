@@ -87,14 +87,17 @@ func TestWebhookSchemes(t *testing.T) {
 	standard := func(id, body string, age time.Duration) string {
 		at := stamp(age)
 		signature := "v1," + base64.StdEncoding.EncodeToString(sign("key", id+"."+at+"."+body))
-		return h.post("standard", body, "Webhook-Id", id, "Webhook-Timestamp", at, "Webhook-Signature", signature, "Content-Type", "application/json")
+		return h.post("standard", body, "Webhook-Id", id, "Webhook-Timestamp", at, "Webhook-Signature", signature, "Content-Type",
+			"application/json")
 	}
 	stripe := func(name, body string, age time.Duration) string {
 		at := stamp(age)
-		return h.post(name, body, "Stripe-Signature", fmt.Sprintf("t=%s,v1=%x", at, sign(webhookKey, at+"."+body)), "Content-Type", "application/json; charset=utf-8")
+		return h.post(name, body, "Stripe-Signature", fmt.Sprintf("t=%s,v1=%x", at, sign(webhookKey, at+"."+body)), "Content-Type",
+			"application/json; charset=utf-8")
 	}
 	slack := func(contentType, body, at string) string {
-		return h.post("slack", body, "X-Slack-Request-Timestamp", at, "X-Slack-Signature", fmt.Sprintf("v0=%x", sign(webhookKey, "v0:"+at+":"+body)), "Content-Type", contentType)
+		return h.post("slack", body, "X-Slack-Request-Timestamp", at, "X-Slack-Signature",
+			fmt.Sprintf("v0=%x", sign(webhookKey, "v0:"+at+":"+body)), "Content-Type", contentType)
 	}
 	const sent, duplicate, paid = `"duplicate":false`, `200 {"duplicate":true}`, `{"id":"evt_1","type":"invoice.paid"}`
 
@@ -155,7 +158,8 @@ func (h webhookHost) stall(path, token string, bodyBytes int, answers chan<- str
 			_ = response.Body.Close()
 		}
 	}()
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nMacp-Agent: ann\r\nContent-Length: %d\r\n\r\n", path, token, bodyBytes)
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nMacp-Agent: ann\r\nContent-Length: %d\r\n\r\n",
+		path, token, bodyBytes)
 	_, _ = conn.Write(make([]byte, bodyBytes-1)) // a refusal may cut it short
 	return conn
 }

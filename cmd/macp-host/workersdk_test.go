@@ -94,7 +94,8 @@ func (r *sdkRun) request(method, path, body string) string {
 
 // seat gives later workers that participant's bootstrap, with a new key.
 func (r *sdkRun) seat(participant string) {
-	r.bootstrap = testcli.Decode[abi.Bootstrap](r, r.request(http.MethodPost, "/bootstrap", fmt.Sprintf(`{"participantId":%q}`, participant)))
+	r.bootstrap = testcli.Decode[abi.Bootstrap](r,
+		r.request(http.MethodPost, "/bootstrap", fmt.Sprintf(`{"participantId":%q}`, participant)))
 }
 
 func (r *sdkRun) say(from, messageType, payload string) {
@@ -181,7 +182,8 @@ func TestWorkerSDKs(t *testing.T) {
 	}
 
 	t.Run("OnlyTheirSourceIsWritten", func(t *testing.T) {
-		for written, source := range map[string]string{"macp_worker_sdk": "worker-python/macp_worker_sdk", "macp-worker-sdk": "worker-node"} {
+		for written, source := range map[string]string{"macp_worker_sdk": "worker-python/macp_worker_sdk",
+			"macp-worker-sdk": "worker-node"} {
 			want, _ := fs.Glob(os.DirFS(testenv.Path(t, "sdk-guest/"+source)), "*.*")
 			got, _ := fs.Glob(os.DirFS(filepath.Join(host.Dir, written)), "*")
 			require.NotEmpty(t, got)
@@ -259,7 +261,8 @@ console.log((await client.getRun()).status, ...(await client.history(["Proposal"
 	both("AFailureHasItsCodeAndTheKeyGoesNowhereElse", func(r *sdkRun) {
 		elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { r.Error("a request went elsewhere") }))
 		r.Cleanup(elsewhere.Close)
-		r.Env = append(r.Env, "http_proxy="+elsewhere.URL, "HTTP_PROXY="+elsewhere.URL, "no_proxy=", "NO_PROXY=", "NODE_USE_ENV_PROXY=1", "NODE_NO_WARNINGS=1")
+		r.Env = append(r.Env, "http_proxy="+elsewhere.URL, "HTTP_PROXY="+elsewhere.URL, "no_proxy=", "NO_PROXY=", "NODE_USE_ENV_PROXY=1",
+			"NODE_NO_WARNINGS=1")
 		r.through(func(n int32, w http.ResponseWriter, request *http.Request, host http.Handler) {
 			switch n {
 			case 1:
@@ -279,7 +282,8 @@ for client in client, client, ControlPlaneClient(ctx, retry_ms=100):
 for (const c of [client, client, new ControlPlaneClient(ctx, { retryMs: 100 })]) {
   await c.sendUnlessLate(builder.vote("p9", "APPROVE", "")).catch((e) => console.log("%s %s (%s)", e.status, e.code, e.message));
 }`))
-		assert.Regexp(r, `^400 INVALID_ENVELOPE .*there is no proposal "p9".*\n302 HTTP_302 .*\n0 UNREACHABLE .*no reply from http://127`, printed)
+		assert.Regexp(r, `^400 INVALID_ENVELOPE .*there is no proposal "p9".*\n302 HTTP_302 .*\n0 UNREACHABLE .*no reply from http://127`,
+			printed)
 	})
 
 	both("WaitingTakesOneRequest", func(r *sdkRun) {
@@ -291,7 +295,8 @@ for (const c of [client, client, new ControlPlaneClient(ctx, { retryMs: 100 })])
 			`for await (const said of client.messages()) console.log(said.sender, said.messageType);`)
 		worker.Printed.Await(r, "lead Proposal")
 		time.Sleep(time.Second) // in which a worker that polls, or times out, would ask again
-		r.say("lead", "Commitment", `{"commitmentId":"c","action":"go","authorityScope":"all","reason":"so","modeVersion":"1.2.3","configurationVersion":"c7"}`)
+		r.say("lead", "Commitment",
+			`{"commitmentId":"c","action":"go","authorityScope":"all","reason":"so","modeVersion":"1.2.3","configurationVersion":"c7"}`)
 		assert.Equal(r, []string{"lead", "Proposal", "lead", "Commitment"}, strings.Fields(sdkExits(0, worker)))
 		assert.EqualValues(r, 2, requests.Load(), "one for the history, and one that waits")
 	})
@@ -330,7 +335,8 @@ for (const c of [client, client, new ControlPlaneClient(ctx, { retryMs: 100 })])
 		example := copyOfExample(t, "release")
 		example.OK("runs", "sdk", "node", "workers")
 		sdkExits(0, r.launch(filepath.Join(example.Dir, "workers", "manager.js")))
-		assert.Equal(t, []string{"Vote p1 REJECT", "Commitment hold lead c7 1.2.3 false policy.default critic has not answered"}, r.said("lead")[1:])
+		assert.Equal(t, []string{"Vote p1 REJECT", "Commitment hold lead c7 1.2.3 false policy.default critic has not answered"},
+			r.said("lead")[1:])
 	})
 
 	t.Run("ALateAnswerIsNoCrash", func(t *testing.T) {
@@ -380,7 +386,8 @@ class Crew:
 		r.awaitSaid("critic", 3)
 		r.request(http.MethodPost, "/cancel", "{}")
 		sdkExits(0, worker)
-		assert.Equal(t, []string{"Evaluation 0.5 p1 12 is fine APPROVE", "Objection p2 model high", "Evaluation 0 p3 a {text} BLOCK"}, r.said("critic"))
+		assert.Equal(t, []string{"Evaluation 0.5 p1 12 is fine APPROVE", "Objection p2 model high", "Evaluation 0 p3 a {text} BLOCK"},
+			r.said("critic"))
 	})
 
 	t.Run("TheMappingsCanBeReplaced", func(t *testing.T) {

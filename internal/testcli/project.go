@@ -29,7 +29,8 @@ var (
 // Main is the TestMain of a package that uses this one.
 func Main(m *testing.M) {
 	var err error
-	if Scratch, err = os.MkdirTemp("", "macp-host-test-"); err != nil {
+	Scratch, err = os.MkdirTemp("", "macp-host-test-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(Scratch)

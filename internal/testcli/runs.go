@@ -25,7 +25,8 @@ func (s *Process) StartRun(mode string, inputs any, participants ...string) *Run
 	for _, id := range participants {
 		seats = append(seats, map[string]any{"id": id})
 	}
-	session := map[string]any{"modeName": mode, "modeVersion": "1", "configurationVersion": "1", "ttlMs": 600_000, "participants": seats, "context": inputs}
+	session := map[string]any{"modeName": mode, "modeVersion": "1", "configurationVersion": "1", "ttlMs": 600_000, "participants": seats,
+		"context": inputs}
 	reply := s.post("/runs", map[string]any{"mode": "live", "runtime": map[string]any{"kind": "test"}, "session": session})
 	return &Run{Process: s, ID: Decode[struct{ RunID string }](s, reply).RunID}
 }
@@ -62,7 +63,8 @@ func (r *Run) Next(participant string) map[string]any {
 		events := Decode[[]abi.RunEvent](r, reply)
 		require.NotEmpty(r, events, "%s has said no more", participant)
 		event := events[0]
-		if r.seen = event.Seq; !slices.Contains([]string{"message.received", abi.EventWorkerFailed}, event.Type) {
+		r.seen = event.Seq
+		if !slices.Contains([]string{"message.received", abi.EventWorkerFailed}, event.Type) {
 			continue
 		}
 		said := Decode[struct {

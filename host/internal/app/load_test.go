@@ -82,8 +82,9 @@ func TestBrokenPluginsAreDisabledWithTheReasonAndOthersRun(t *testing.T) {
 		"unknown": `imports "extism:host/user.macp_launch"`, "sibling": `imports "main_1.on_messages"`, "wasi": `"fork"`,
 		"meter":     `imports "macp:sandbox.tick"`,
 		"signature": "signature mismatch", "spins": "time limit", "Bad Name": "file's name is its id", "syntax": "at line 2",
-		"typo": `permissions.chanels is not a known key; the nearest is "channels"`, "future": "ABI 2", "escape": "inside the plugin's folder",
-		"link": "escapes", "unbuilt": "plugins build", "empty": "has no macp.plugin.json", "missing": "no such file",
+		"typo": `permissions.chanels is not a known key; the nearest is "channels"`, "future": "ABI 2",
+		"escape": "inside the plugin's folder",
+		"link":   "escapes", "unbuilt": "plugins build", "empty": "has no macp.plugin.json", "missing": "no such file",
 		"trap": "on_start: panic: told to", "small": "limits.memoryMB", "nosy": `channel "ops", which permissions.channels does not grant`,
 		"unapproved": `not approved to read and write the channels "ops", and lift limits.writesPerSecond`,
 		"counter":    "", "bare": "", "folder": "",
@@ -207,7 +208,8 @@ func TestPluginCannotTakeAnotherAgentsID(t *testing.T) {
 	assert.True(t, agents[0].Active && !agents[0].Plugin && agents[0].Pending == 1, agents)
 
 	require.NoError(t, c.Plugins.EndAgent(t.Context(), "ann"))
-	require.ErrorContains(t, c.Plugins.Load(t.Context(), as("ann")), `an earlier agent "ann" has left data under that id (pending messages: 1)`)
+	require.ErrorContains(t, c.Plugins.Load(t.Context(), as("ann")),
+		`an earlier agent "ann" has left data under that id (pending messages: 1)`)
 	chosen := as("ann")
 	chosen.NamedByOperator = true
 	require.NoError(t, c.Plugins.Load(t.Context(), chosen))

@@ -39,7 +39,7 @@ func onFakeClock(t *testing.T, manifest abi.Manifest, guest *testruntime.Guest, 
 		defer func() { require.NoError(t, r.Close()) }()
 		r.do("ann", "register", nil)
 		manifest.ID = "p"
-		plugin := catalog.Package{Manifest: manifest, Runtime: testruntime.Name, Wasm: []byte("p")}
+		plugin := catalog.Package{Manifest: manifest, Runtime: testruntime.Name, Code: []byte("p")}
 		require.NoError(t, r.Plugins.Load(t.Context(), lifecycle.Candidate{ID: "p", Plugin: plugin, Approved: true}))
 		r.Start()
 		test(r)

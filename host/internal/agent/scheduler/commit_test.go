@@ -121,7 +121,8 @@ func TestAckEffect(t *testing.T) {
 	r.tell("p", does("a", ack("$delivery"), ack(dead), ack(later), send("ann", "committed")))
 	r.Start()
 	r.hears("ann", "committed")
-	assert.Equal(t, "dropped acknowledged acknowledged", r.sql.Value(`SELECT state FROM messages WHERE destination_agent_id = 'p' ORDER BY rowid`))
+	assert.Equal(t, "dropped acknowledged acknowledged",
+		r.sql.Value(`SELECT state FROM messages WHERE destination_agent_id = 'p' ORDER BY rowid`))
 }
 
 func TestReplyToAnAgentThatHasLeft(t *testing.T) {

@@ -77,7 +77,8 @@ func TestRetriesBackOffAndEndInADeadLetter(t *testing.T) {
 	again, err := r.DeadLetters.Retry(t.Context(), want.DeliveryID)
 	require.NoError(t, err)
 	r.calls("a#1")
-	assert.Equal(t, sent.MessageID+"|77|1", r.sql.Value(`SELECT message_id, ttl_seconds, timestamp > ? FROM messages WHERE delivery_id = ?`, letter.Delivery.Timestamp, again))
+	assert.Equal(t, sent.MessageID+"|77|1",
+		r.sql.Value(`SELECT message_id, ttl_seconds, timestamp > ? FROM messages WHERE delivery_id = ?`, letter.Delivery.Timestamp, again))
 	_, err = r.DeadLetters.Retry(t.Context(), want.DeliveryID)
 	assert.ErrorIs(t, err, abi.ErrNotFound)
 }

@@ -48,8 +48,9 @@ func (r *rig) neighbourAnswers() {
 var envTypes = map[string]string{
 	"alloc": "i64 -> i64", "free": "i64", "length": "i64 -> i64", "length_unsafe": "i64 -> i64", "reset": "", "memory_bytes": "-> i64",
 	"load_u8": "i64 -> i32", "load_u64": "i64 -> i64", "store_u8": "i64 i32", "store_u64": "i64 i64",
-	"input_load_u8": "i64 -> i32", "input_load_u64": "i64 -> i64", "input_set": "i64 i64", "input_offset": "-> i64", "input_length": "-> i64",
-	"output_set": "i64 i64", "output_offset": "-> i64", "output_length": "-> i64", "error_set": "i64", "error_get": "-> i64",
+	"input_load_u8": "i64 -> i32", "input_load_u64": "i64 -> i64", "input_set": "i64 i64", "input_offset": "-> i64",
+	"input_length": "-> i64",
+	"output_set":   "i64 i64", "output_offset": "-> i64", "output_length": "-> i64", "error_set": "i64", "error_get": "-> i64",
 	"config_get": "i64 -> i64", "var_get": "i64 -> i64", "var_set": "i64 i64",
 	"http_request": "i64 i64 -> i64", "http_status_code": "-> i32", "http_headers": "-> i64",
 	"get_log_level": "-> i32", "log_trace": "i64", "log_debug": "i64", "log_info": "i64", "log_warn": "i64", "log_error": "i64",
@@ -105,7 +106,7 @@ func (r *rig) tryLoad(id string, m Module, entry config.Entry) error {
 
 func (r *rig) loadBytes(id string, wasm []byte, entry config.Entry) error {
 	entry.Limits.MaxAttempts = cmp.Or(entry.Limits.MaxAttempts, 1)
-	plugin := catalog.Package{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Code: wasm}
+	plugin := catalog.Package{Path: id + ".wasm", Manifest: abi.Manifest{ID: id}, Runtime: catalog.RuntimeWasm, Code: wasm}
 	return r.Plugins.Load(r.Context(), lifecycle.Candidate{ID: id, Plugin: plugin, Entry: entry, Approved: true})
 }
 

@@ -95,7 +95,8 @@ func TestBadDirectCallsAreErrorsAndNotTraps(t *testing.T) {
 		{Op: "state_get", Input: object{"key": "none"}},
 	}})
 	replies := r.calls("a#1", "replies")[1].Replies
-	for i, want := range []string{"MACP_ERR_INVALID", "not a block", `"grant":"direct"`, `"grant":"maxPriority"`, `"grant":"channels"`, `{"ok":{"value":null}}`} {
+	for i, want := range []string{"MACP_ERR_INVALID", "not a block", `"grant":"direct"`, `"grant":"maxPriority"`, `"grant":"channels"`,
+		`{"ok":{"value":null}}`} {
 		assert.Contains(t, string(replies[i]), want)
 	}
 	r.settled("p")

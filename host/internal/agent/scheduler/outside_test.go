@@ -60,7 +60,8 @@ func TestReplacedSessionIsTakenBack(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Channels: []string{"ops", "left"}}})
 	r.Start()
-	r.tell("p", does("a", Op{Op: "join_channel", Input: object{"channelId": "own"}}, Op{Op: "leave_channel", Input: object{"channelId": "left"}}))
+	r.tell("p", does("a", Op{Op: "join_channel", Input: object{"channelId": "own"}},
+		Op{Op: "leave_channel", Input: object{"channelId": "left"}}))
 	r.settled("p")
 	const seat = `SELECT s.session_id, s.state, queue_preferences_json, channel_id FROM sessions s JOIN channel_members USING (agent_id) ORDER BY channel_id`
 	before := r.sql.Rows(seat)

@@ -101,10 +101,12 @@ func TestTwoPluginsWithFullQueuesWriteToEachOther(t *testing.T) {
 		r.settled("left")
 		r.settled("right")
 	}
-	assert.Equal(t, fmt.Sprint(4*each, "|", 4*each), r.sql.Value(`SELECT count(*), count(DISTINCT content) FROM messages WHERE content LIKE 'news%'`))
+	assert.Equal(t, fmt.Sprint(4*each, "|", 4*each),
+		r.sql.Value(`SELECT count(*), count(DISTINCT content) FROM messages WHERE content LIKE 'news%'`))
 	letters := r.deadLetters()
 	assert.NotEmpty(t, letters, "only a dead letter can break the deadlock")
-	assert.Equal(t, fmt.Sprint(4*each-len(letters)), r.sql.Value(`SELECT count(*) FROM messages WHERE content LIKE 'news%' AND state = 'acknowledged'`),
+	assert.Equal(t, fmt.Sprint(4*each-len(letters)),
+		r.sql.Value(`SELECT count(*) FROM messages WHERE content LIKE 'news%' AND state = 'acknowledged'`),
 		"a message is handled or is a dead letter")
 }
 

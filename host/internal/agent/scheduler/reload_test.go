@@ -42,7 +42,8 @@ func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 	r := newRig(t)
 	old, next := tagged("old"), tagged("new")
 	old.Agent.Channels = []string{"ops"}
-	old.Permissions = &abi.Permissions{Channels: []string{"ops"}, Intercept: abi.Intercept{Agents: []string{"watched"}}, Workspace: abi.WorkspaceAccess{Tasks: "read"}}
+	old.Permissions = &abi.Permissions{Channels: []string{"ops"}, Intercept: abi.Intercept{Agents: []string{"watched"}},
+		Workspace: abi.WorkspaceAccess{Tasks: "read"}}
 	next.Permissions = old.Permissions
 	first := r.extender("p", old)
 	first.Plugin.Manifest.Timers = []abi.Interval{{Name: "daily", EveryMs: 86_400_000}}

@@ -33,8 +33,10 @@ func (r *rig) startRun(plugin string, s Script, seats ...string) (runID string) 
 	}
 	request, err := runs.ReadRequest(shape.Encode(object{
 		"mode": "live", "runtime": object{"kind": "k"},
-		"session": object{"modeName": "macp.mode.decision.v1", "modeVersion": "1", "configurationVersion": "c", "ttlMs": 3_600_000, "participants": participants},
-		"kickoff": []object{{"from": "ann", "to": []string{"ann"}, "kind": "context", "messageType": "Signal", "payload": object{"script": text(s)}}},
+		"session": object{"modeName": "macp.mode.decision.v1", "modeVersion": "1", "configurationVersion": "c", "ttlMs": 3_600_000,
+			"participants": participants},
+		"kickoff": []object{{"from": "ann", "to": []string{"ann"}, "kind": "context", "messageType": "Signal",
+			"payload": object{"script": text(s)}}},
 	}))
 	require.NoError(r, err)
 	require.NoError(r, r.Ops.Bus.Write(r.Context(), func(t *bus.Tx) error {
@@ -56,9 +58,11 @@ func (r *rig) logOf(runID string) string {
 func (r *rig) awaitEvent(runID, eventType string) {
 	r.Helper()
 	for after := int64(0); ; {
-		events := r.do("ann", "run_events", object{"runId": runID, "afterSeq": after, "waitMs": 60_000, "limit": 1}).(abi.RunEventsResult).Events
+		events := r.do("ann", "run_events",
+			object{"runId": runID, "afterSeq": after, "waitMs": 60_000, "limit": 1}).(abi.RunEventsResult).Events
 		require.NotEmpty(r, events)
-		if after = events[0].Seq; events[0].Type == eventType {
+		after = events[0].Seq
+		if events[0].Type == eventType {
 			return
 		}
 	}
@@ -76,7 +80,8 @@ func TestRunEffectsCommitWithThePositionAndOutlastARestart(t *testing.T) {
 	testenv.Until(t, "it has read all", func() bool { return r.sql.Value(`SELECT count(due_ms) FROM macp_host_run_seats`) == "0" })
 
 	r.restart()
-	r.do("ann", "run_send", object{"runId": runID, "messageType": "Signal", "payload": object{"script": text(does("while down", propose("two")))}})
+	r.do("ann", "run_send", object{"runId": runID, "messageType": "Signal",
+		"payload": object{"script": text(does("while down", propose("two")))}})
 	r.puppet("p", inRuns(abi.Limits{}))
 	r.Start()
 	r.calls("on_run_events while down running", "on_run_events  running")
@@ -95,7 +100,8 @@ func TestRefusedRunEffectUndoesTheRestAndAtLastThePluginLeaves(t *testing.T) {
 	assert.Equal(t, runID, r.recorded("p", audit.Refusal, "there is already a proposal").RunID)
 
 	// A trap and a wish to wait cost it one attempt in all, and its other runs nothing.
-	other := r.startRun("p", then(Script{Name: "flaky", Do: "trap"}, then(Script{Outcome: Outcome{RetryAfterMs: 1}}, does("", propose("same")))), "seat")
+	other := r.startRun("p", then(Script{Name: "flaky", Do: "trap"},
+		then(Script{Outcome: Outcome{RetryAfterMs: 1}}, does("", propose("same")))), "seat")
 	r.awaitEvent(other, abi.EventProposalCreated)
 	r.awaitEvent(r.startRun("p", Script{Outcome: Outcome{Error: "no", Permanent: true}}, "seat"), abi.EventWorkerFailed)
 }
@@ -151,7 +157,8 @@ func TestAgentActsOnlyInItsOwnSeats(t *testing.T) {
 	}})
 	r.Start()
 	replies := r.calls("try#1", "replies")[1].Replies
-	for i, want := range []string{`"ok":true`, "from is required", `may not send as \"ann\"`, "has no seat", "has no seat", "has no seat", `"state":"OPEN"`} {
+	for i, want := range []string{`"ok":true`, "from is required", `may not send as \"ann\"`, "has no seat", "has no seat", "has no seat",
+		`"state":"OPEN"`} {
 		assert.Contains(t, string(replies[i]), want)
 	}
 
@@ -182,7 +189,8 @@ func TestRunMessagesCountTowardWhatAPluginMaySend(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{SendMBPerHour: new(1)}))
 	r.Start()
-	signal := object{"runId": r.startRun("p", Script{}, "seat"), "messageType": "Signal", "payload": object{"note": strings.Repeat("x", 100_000)}}
+	signal := object{"runId": r.startRun("p", Script{}, "seat"), "messageType": "Signal",
+		"payload": object{"note": strings.Repeat("x", 100_000)}}
 	r.calls("on_run_events  running")
 	r.tell("p", Script{Name: "flood", Calls: []Op{{Op: "run_send", Input: signal, Times: 5}}})
 	assert.Contains(t, string(r.calls("flood#1", "replies")[1].Replies[0]), "limits.sendMBPerHour")

@@ -72,7 +72,8 @@ func openBus(t *testing.T) (*bus.Bus, *counting) {
 func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
 	s := New(Options{Bus: b, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(func() { s.Stop(0) })
-	spec := Spec{HostedAgent: bus.HostedAgent{AgentID: "p"}, Ops: new(ops.New(ops.Options{Bus: b})), Tools: tools, Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
+	spec := Spec{HostedAgent: bus.HostedAgent{AgentID: "p"}, Ops: new(ops.New(ops.Options{Bus: b})), Tools: tools,
+		Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
 	require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {
 		_, err := t.RegisterPlugin(&spec.HostedAgent)
 		return err
@@ -96,7 +97,8 @@ func TestIdleAgentCausesNoQuery(t *testing.T) {
 				counter.transactions.Store(0)
 				s.Start()
 				time.Sleep(5 * time.Minute)
-				assert.EqualValues(t, 1, counter.transactions.Load(), "one look at its queue; tools: %d, mail put off: %t", len(tools), putOff)
+				assert.EqualValues(t, 1, counter.transactions.Load(), "one look at its queue; tools: %d, mail put off: %t",
+					len(tools), putOff)
 			})
 		}
 	}

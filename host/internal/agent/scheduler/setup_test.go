@@ -57,7 +57,8 @@ func newRig(t *testing.T, timing ...scheduler.Timing) *rig {
 	r.options = app.Options{DB: db, Log: r.log.Logger(), Grace: time.Millisecond, Timing: append(timing, scheduler.Timing{})[0]}
 	if pgurl.IsURL(db) {
 		// Stand-ins, for the test of what no read grant shows.
-		r.options.DB, r.options.URL = filepath.Join(testenv.WriteFiles(t, t.TempDir(), map[string]string{"bus.db": "", "bus.db-wal": ""}), "bus.db"), db
+		r.options.DB, r.options.URL = filepath.Join(testenv.WriteFiles(t, t.TempDir(), map[string]string{"bus.db": "", "bus.db-wal": ""}),
+			"bus.db"), db
 	}
 	r.options.Store.Relaxed = true
 	r.options.Timing.Retry = cmp.Or(r.options.Timing.Retry, 5*time.Millisecond)
@@ -84,7 +85,8 @@ func (r *rig) restart() {
 func (r *rig) load(id, path string, entry config.Entry) {
 	r.Helper()
 	plugin, err := catalog.Read(path)
-	require.NoError(r, r.Plugins.Load(r.Context(), lifecycle.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}))
+	require.NoError(r, r.Plugins.Load(r.Context(),
+		lifecycle.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}))
 }
 
 // puppet loads one that may write anywhere, and returns its report of on_start.

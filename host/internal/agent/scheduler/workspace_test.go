@@ -94,5 +94,7 @@ func TestPluginCatchesUpOnABacklogLargerThanItsQueue(t *testing.T) {
 	entry := config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 3}}
 	require.NoError(t, r.Plugins.Load(t.Context(), lifecycle.Candidate{ID: "p", Plugin: plugin, Err: err, Entry: entry, Approved: true}))
 	r.Start()
-	testenv.Until(t, "all are taken", func() bool { return r.sql.Value(`SELECT count(*) FROM macp_ext_tasks WHERE status = 'blocked'`) == "8" })
+	testenv.Until(t, "all are taken", func() bool {
+		return r.sql.Value(`SELECT count(*) FROM macp_ext_tasks WHERE status = 'blocked'`) == "8"
+	})
 }
