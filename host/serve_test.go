@@ -89,7 +89,7 @@ func TestServeHasHTTPWebhooksAndRetention(t *testing.T) {
 	receives("pushed")
 
 	sql := testenv.OpenSQL(t, db)
-	testenv.Until(t, "retention has removed the messages", func() bool { return sql.Value(`SELECT count(*) FROM messages`) == "0" })
+	testenv.Until(t, "only the newest delivery is left", func() bool { return sql.Value(`SELECT count(*) FROM messages`) == "1" })
 }
 
 func TestServeRunsAScenarioWithTheLoadedPlugins(t *testing.T) {

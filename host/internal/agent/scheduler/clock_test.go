@@ -31,7 +31,7 @@ func onFakeClock(t *testing.T, manifest abi.Manifest, guest *testruntime.Guest, 
 		r := &rig{T: t, log: testenv.NewLog(t)}
 		r.options = app.Options{
 			DB:       filepath.Join(t.TempDir(), "bus.db"),
-			Store:    sqlite.Options{Relaxed: true, AlwaysLooks: true, OutsideInterval: never},
+			Store:    sqlite.Options{Relaxed: true, AlwaysPoll: true, ExternalPollInterval: never},
 			Log:      r.log.Logger(),
 			Runtimes: map[string]runtime.Runtime{testruntime.Name: testruntime.Runtime{"p": guest}},
 		}
