@@ -20,7 +20,7 @@ func (h *Host) sweep() {
 			return
 		case <-tick.C:
 		}
-		if err := h.Maintenance.ExpireMail(ctx); err == nil {
+		if err := h.Maintenance.ExpireMessages(ctx); err == nil {
 			h.Ops.Bus.ConfirmServing()
 		} else if ctx.Err() == nil {
 			h.log.Warn("cannot expire mail that has run out", "error", err)

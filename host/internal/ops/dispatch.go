@@ -15,58 +15,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// errNoSession stops a read that needs the session which a write would have made.
+// errNoSession stops a read that needs a session, since only a write can create one.
 var errNoSession = abi.Errorf(abi.ErrSessionUnknown, "the caller has no session")
-
-// Apply runs a request inside a transaction that the caller holds.
-func (d Dispatcher) Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
-	if channel := channelOf(r.input); channel != nil && *channel == "" {
-		if *channel = c.DefaultChannel; *channel == "" {
-			return nil, abi.Errorf(abi.ErrInvalid, "channelId is required: this host has no default channel").With("field", "channelId")
-		}
-	}
-	c, err := t.Identify(c)
-	if err == nil {
-		err = authorize(t, c, r)
-	}
-	if _, registering := r.input.(*abi.RegisterInput); err == nil && r.op.Writes && (!registering || c.Call != nil) {
-		c, err = t.EnsureSession(c)
-	}
-	if err == nil && r.op.Extension && !r.op.sessionless {
-		if c.SessionID == "" {
-			return nil, d.withoutSession(t, c, r)
-		}
-		_, err = t.ActiveSession(c, abi.ErrSessionUnknown)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if r.op.Writes && c.StorageBytes() > 0 {
-		return d.runWithinStorage(t, c, r)
-	}
-	return r.op.run(d.Runs, t, c, r.input)
-}
-
-// withoutSession tries the read all the same, so that bad input registers nobody.
-func (d Dispatcher) withoutSession(t *bus.Tx, c bus.Caller, r Request) error {
-	if _, err := r.op.run(d.Runs, t, c, r.input); errors.Is(err, abi.ErrInvalid) || errors.Is(err, abi.ErrTooLarge) {
-		return err
-	}
-	return errNoSession
-}
-
-// channelOf points to the channel that an input names, if it names one.
-func channelOf(input any) *string {
-	switch in := input.(type) {
-	case *abi.JoinChannelInput:
-		return &in.ChannelID
-	case *abi.LeaveChannelInput:
-		return &in.ChannelID
-	case *abi.SendChannelInput:
-		return &in.ChannelID
-	}
-	return nil
-}
 
 // Options holds what operations need. Only Bus is required.
 type Options struct {
@@ -120,7 +70,7 @@ func (d Dispatcher) Operator(agentID string) bus.Caller {
 // Apply is a temporary shim.
 func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) { return Dispatcher{}.Apply(t, c, r) }
 
-// Do runs a request, and records it if it belongs in the record. The error is an *abi.Error or ctx's.
+// Do runs a request and audits it. The error is an *abi.Error, or ctx's error.
 func (d Dispatcher) Do(ctx context.Context, c bus.Caller, r Request) (any, error) {
 	result, err := d.doWithinRates(ctx, c, r)
 	d.Note(c, r, result, err)
@@ -142,22 +92,22 @@ func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error
 		return nil, Invalid(err)
 	}
 	if poll, ok := r.input.(*abi.PollInput); ok && poll.WaitMs > 0 {
-		return d.await(ctx, c, r, time.Duration(poll.WaitMs)*time.Millisecond)
+		return d.longPoll(ctx, c, r, time.Duration(poll.WaitMs)*time.Millisecond)
 	}
 	if r.op.prepare != nil {
 		if err := authorize(nil, c, r); err != nil {
 			return nil, err
 		}
-		ready, err := r.op.prepare(ctx, d, c, r.input)
+		input, err := r.op.prepare(ctx, d, c, r.input)
 		if err != nil || r.op.run == nil {
-			return ready, err
+			return input, err
 		}
-		r.input = ready
+		r.input = input
 	}
 	if err := d.Screen(ctx, c, r); err != nil {
 		return nil, err
 	}
-	return d.once(ctx, c, r)
+	return d.runInTx(ctx, c, r)
 }
 
 // Typed runs an operation on Go values, with no JSON in between.
@@ -172,19 +122,26 @@ func Typed[Out, In any](ctx context.Context, d Dispatcher, c bus.Caller, name st
 	return result.(Out), nil
 }
 
-func (d Dispatcher) once(ctx context.Context, c bus.Caller, r Request) (result any, err error) {
+// runInTx runs a request in a transaction of its own. A read that needs a session registers the caller and runs again.
+func (d Dispatcher) runInTx(ctx context.Context, c bus.Caller, r Request) (result any, err error) {
 	apply := func(t *bus.Tx) (err error) {
-		if result, err = d.Apply(t, c, r); err == nil {
-			d.Sent(t, c, r, result)
+		result, err = d.Apply(t, c, r)
+		if err != nil {
+			return err
 		}
-		return err
+		d.Sent(t, c, r, result)
+		return nil
 	}
 	if r.op.Writes {
 		err = d.Bus.Write(ctx, apply)
-	} else if err = d.Bus.Read(ctx, apply); errors.Is(err, errNoSession) {
-		if err = d.register(ctx, c); err == nil {
-			err = d.Bus.Read(ctx, apply)
+	} else {
+		err = d.Bus.Read(ctx, apply)
+	}
+	if !r.op.Writes && errors.Is(err, errNoSession) {
+		if err := d.register(ctx, c); err != nil {
+			return nil, err
 		}
+		err = d.Bus.Read(ctx, apply)
 	}
 	if err != nil {
 		return nil, err
@@ -192,7 +149,74 @@ func (d Dispatcher) once(ctx context.Context, c bus.Caller, r Request) (result a
 	return result, nil
 }
 
-// Admits refuses a token that was revoked, and a plugin's id for any but that plugin.
+// Apply runs a request inside a transaction that the caller holds.
+func (d Dispatcher) Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
+	if err := setDefaultChannel(c, r); err != nil {
+		return nil, err
+	}
+	c, err := t.Identify(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := authorize(t, c, r); err != nil {
+		return nil, err
+	}
+	_, registering := r.input.(*abi.RegisterInput)
+	if r.op.Writes && (!registering || c.Call != nil) {
+		c, err = t.EnsureSession(c)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if r.op.Extension && !r.op.sessionless {
+		if c.SessionID == "" {
+			return nil, d.withoutSession(t, c, r)
+		}
+		if _, err := t.ActiveSession(c, abi.ErrSessionUnknown); err != nil {
+			return nil, err
+		}
+	}
+	if r.op.Writes && c.StorageBytes() > 0 {
+		return d.runWithinStorage(t, c, r)
+	}
+	return r.op.run(d.Runs, t, c, r.input)
+}
+
+// setDefaultChannel gives the caller's default channel to a request that needs a channel and names none.
+func setDefaultChannel(c bus.Caller, r Request) error {
+	channel := channelOf(r.input)
+	if channel == nil || *channel != "" {
+		return nil
+	}
+	if c.DefaultChannel == "" {
+		return abi.Errorf(abi.ErrInvalid, "channelId is required: this host has no default channel").With("field", "channelId")
+	}
+	*channel = c.DefaultChannel
+	return nil
+}
+
+// withoutSession returns errNoSession, unless the input is invalid: invalid input must not register the caller.
+func (d Dispatcher) withoutSession(t *bus.Tx, c bus.Caller, r Request) error {
+	if _, err := r.op.run(d.Runs, t, c, r.input); errors.Is(err, abi.ErrInvalid) || errors.Is(err, abi.ErrTooLarge) {
+		return err
+	}
+	return errNoSession
+}
+
+// channelOf points to the channel that an input names, if it names one.
+func channelOf(input any) *string {
+	switch in := input.(type) {
+	case *abi.JoinChannelInput:
+		return &in.ChannelID
+	case *abi.LeaveChannelInput:
+		return &in.ChannelID
+	case *abi.SendChannelInput:
+		return &in.ChannelID
+	}
+	return nil
+}
+
+// Admits refuses a revoked token, and any caller that uses a plugin's id without being that plugin.
 func (d Dispatcher) Admits(ctx context.Context, c bus.Caller) error {
 	return d.Bus.Read(ctx, func(t *bus.Tx) error {
 		_, err := t.Identify(c)
@@ -204,9 +228,10 @@ func (d Dispatcher) Admits(ctx context.Context, c bus.Caller) error {
 func (d Dispatcher) register(ctx context.Context, c bus.Caller) error {
 	return d.Bus.Write(ctx, func(t *bus.Tx) error {
 		caller, err := t.Identify(c)
-		if err == nil {
-			_, err = t.EnsureSession(caller)
+		if err != nil {
+			return err
 		}
+		_, err = t.EnsureSession(caller)
 		return err
 	})
 }
@@ -221,40 +246,8 @@ func (d Dispatcher) UntilClosing(ctx context.Context) (context.Context, func()) 
 		return ctx, cancel
 	}
 	unlink := context.AfterFunc(d.Closing, cancel)
-	return ctx, func() { unlink(); cancel() }
-}
-
-// await polls again at each new delivery, until one is for this poll.
-func (d Dispatcher) await(ctx context.Context, c bus.Caller, r Request, patience time.Duration) (any, error) {
-	open, release := d.UntilClosing(ctx)
-	defer release()
-	waiting, cancel := context.WithTimeout(open, patience)
-	defer cancel()
-	var result abi.PollResult
-	var expired []string
-	found := func() bool { return len(result.Deliveries)+len(result.Oversized) > 0 }
-	for !found() {
-		polled := false
-		err := d.Bus.Await(waiting, c.AgentID, func(t *bus.Tx) (bool, error) {
-			out, err := d.Apply(t, c, r)
-			result, polled = out.(abi.PollResult)
-			return found() || len(result.ExpiredDeliveryIDs) > 0, err
-		})
-		switch {
-		case err == nil:
-			expired = append(expired, result.ExpiredDeliveryIDs...)
-			result.ExpiredDeliveryIDs = expired
-		case !errors.Is(err, waiting.Err()):
-			return nil, err
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case errors.Is(err, context.Canceled):
-			return nil, Closing()
-		case !polled && expired == nil:
-			return d.once(ctx, c, r) // a short wait on a busy host still looks once
-		default:
-			return abi.PollResult{ExpiredDeliveryIDs: expired}, nil
-		}
+	return ctx, func() {
+		unlink()
+		cancel()
 	}
-	return result, nil
 }

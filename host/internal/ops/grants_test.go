@@ -9,7 +9,8 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-func TestGrantedNamesWhatEachGrantOpens(t *testing.T) {
+func TestGrantedListsTheOperationsOfEachGrant(t *testing.T) {
+	t.Parallel()
 	memory := []string{"get_memory", "list_memories", "search_memory", "query_context", "watch"}
 	for text, want := range map[string][]string{
 		`{}`:                                 nil,

@@ -7,13 +7,13 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // ErrNoHook is what Extensions.Decide returns if no running plugin has the hook.
 var ErrNoHook = errors.New("no running plugin has the hook")
 
-// decidingHooks lists the hooks of a name in the order in which they run, after stand-ins for what no running guard covers.
+// decidingHooks lists the hooks of a name in the order in which they run.
+// Placeholders come first, for whatever a stored guard covers and its running plugin does not.
 func (d Dispatcher) decidingHooks(ctx context.Context, name string) ([]Hook, error) {
 	if d.Guards == nil {
 		return d.hooks(name), nil
@@ -55,16 +55,22 @@ func notCovered(required, running []string) (globs []string) {
 }
 
 // decide runs a hook. If the hook is not there, the request passes only if its plugin is no longer a guard.
-func (d Dispatcher) decide(ctx context.Context, h Hook, in abi.HookInput) (out abi.HookOutput, err error) {
+func (d Dispatcher) decide(ctx context.Context, h Hook, in abi.HookInput) (abi.HookOutput, error) {
 	if !h.absent {
-		if out, err = d.Extensions.Decide(ctx, h.Plugin, in); !errors.Is(err, ErrNoHook) {
+		out, err := d.Extensions.Decide(ctx, h.Plugin, in)
+		if !errors.Is(err, ErrNoHook) {
 			return out, err
 		}
 	}
 	guards, err := d.Guards.current(ctx)
-	if slices.ContainsFunc(guards, func(g store.Guard) bool { return g.EntryID == h.Plugin && slices.Contains(g.Hooks, in.Name) }) {
-		err = abi.Errorf(abi.ErrUnavailable, `the hooks of plugin %s must see this first, and are not running; `+
-			`start the plugin on a host ("macp-host plugins doctor" says how), or go without it: macp-host plugins disable %[1]s`, h.Plugin).With("hook", h.Plugin)
+	if guard := findGuard(guards, h.Plugin); guard != nil && slices.Contains(guard.Hooks, in.Name) {
+		return abi.HookOutput{}, errGuardNotRunning(h.Plugin)
 	}
 	return abi.HookOutput{}, err
+}
+
+func errGuardNotRunning(plugin string) error {
+	const format = `the hooks of plugin %s must see this first, and are not running; ` +
+		`start the plugin on a host ("macp-host plugins doctor" says how), or go without it: macp-host plugins disable %[1]s`
+	return abi.Errorf(abi.ErrUnavailable, format, plugin).With("hook", plugin)
 }

@@ -23,7 +23,7 @@ type Guards struct {
 	bus *bus.Bus
 	// overlay is set by SetOverlay.
 	overlay atomic.Pointer[GuardOverlay]
-	// changes counts those that this process has made, which invalidate the cache at once.
+	// changes counts the changes that this process has made. Each invalidates the cache at once.
 	changes atomic.Int64
 	cached  atomic.Pointer[cachedGuards]
 }
@@ -71,7 +71,7 @@ func (g *Guards) Widen(ctx context.Context, guard *store.Guard) error {
 	})
 }
 
-// Set has an entry guard exactly this.
+// Set replaces an entry's guard.
 func (g *Guards) Set(ctx context.Context, guard store.Guard) error {
 	return g.change(ctx, func(t *bus.Tx, stored []store.Guard) {
 		if !reflect.DeepEqual(findGuard(stored, guard.EntryID), &guard) {
@@ -80,7 +80,7 @@ func (g *Guards) Set(ctx context.Context, guard store.Guard) error {
 	})
 }
 
-// Delete lets pass what an entry guarded.
+// Delete removes an entry's guard, so that requests no longer wait for its hooks.
 func (g *Guards) Delete(ctx context.Context, entryID string) error {
 	return g.change(ctx, func(t *bus.Tx, _ []store.Guard) { t.Guards().Delete(entryID) })
 }

@@ -32,17 +32,17 @@ var operations = bind(map[string]handler{
 	"schedule":   handle((*bus.Tx).Schedule),
 	"unschedule": handle((*bus.Tx).Unschedule),
 
-	"http_start":  unstored(httpStart),
-	"http_read":   unstored(httpRead),
-	"http_cancel": unstored(httpCancel),
-	"wait":        unstored(wait),
-	"list_files":  unstored(listFiles),
-	"read_file":   unstored(readFile),
-	"list_tools":  unstored(listTools),
-	"call_tool":   unstored(callTool),
+	"http_start":  withoutTx(httpStart),
+	"http_read":   withoutTx(httpRead),
+	"http_cancel": withoutTx(httpCancel),
+	"wait":        withoutTx(wait),
+	"list_files":  withoutTx(listFiles),
+	"read_file":   withoutTx(readFile),
+	"list_tools":  withoutTx(listTools),
+	"call_tool":   withoutTx(callTool),
 
 	"run_send":   onRuns(Runs.Send),
-	"run_events": unstored(runEvents),
+	"run_events": withoutTx(runEvents),
 	"run_state":  onRuns(Runs.State),
 
 	"list_agents":         sessionless(handle(workspace.ListAgents)),
@@ -108,10 +108,15 @@ type operation struct {
 	handler
 }
 
+// handle is for an operation that runs entirely in a transaction.
 func handle[In, Out any](fn func(*bus.Tx, bus.Caller, *In) (Out, error)) handler {
-	return handler{input: reflect.TypeFor[In](), result: reflect.TypeFor[Out](), run: func(_ Runs, t *bus.Tx, c bus.Caller, in any) (any, error) {
-		return fn(t, c, in.(*In))
-	}}
+	return handler{
+		input:  reflect.TypeFor[In](),
+		result: reflect.TypeFor[Out](),
+		run: func(_ Runs, t *bus.Tx, c bus.Caller, in any) (any, error) {
+			return fn(t, c, in.(*In))
+		},
+	}
 }
 
 func sessionless(h handler) handler {
@@ -119,19 +124,21 @@ func sessionless(h handler) handler {
 	return h
 }
 
-// prepared is for an operation with slow work that others must not wait for.
+// prepared is for an operation with slow work, which is done before the transaction so that it blocks nobody.
 func prepared[In, Ready, Out any](
 	prepare func(context.Context, Dispatcher, bus.Caller, *In) (*Ready, error), fn func(*bus.Tx, bus.Caller, *Ready) (Out, error),
 ) handler {
 	h := handle(fn)
-	h.input, h.prepare = reflect.TypeFor[In](), unstored(prepare).prepare
+	h.input = reflect.TypeFor[In]()
+	h.prepare = withoutTx(prepare).prepare
 	return h
 }
 
-// unstored is for an operation that needs no transaction.
-func unstored[In, Out any](fn func(context.Context, Dispatcher, bus.Caller, *In) (Out, error)) handler {
+// withoutTx is for an operation that needs no transaction.
+func withoutTx[In, Out any](fn func(context.Context, Dispatcher, bus.Caller, *In) (Out, error)) handler {
 	return handler{
-		input: reflect.TypeFor[In](), result: reflect.TypeFor[Out](),
+		input:  reflect.TypeFor[In](),
+		result: reflect.TypeFor[Out](),
 		prepare: func(ctx context.Context, d Dispatcher, c bus.Caller, in any) (any, error) {
 			return fn(ctx, d, c, in.(*In))
 		},

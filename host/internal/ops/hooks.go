@@ -16,29 +16,29 @@ import (
 
 // Extensions is what running plugins add to the host.
 type Extensions interface {
-	// Tools lists them by name.
+	// Tools lists the tools, sorted by name.
 	Tools() []Tool
 	// CallTool takes a name from Tools.
 	CallTool(ctx context.Context, c bus.Caller, name string, arguments json.RawMessage) (json.RawMessage, error)
-	// Hooks lists those of a name, in the order in which they run.
+	// Hooks lists the hooks of a name, in the order in which they run.
 	Hooks(name string) []Hook
 	// Decide runs a hook. If that fails, the error is an ErrUnavailable or ErrNoHook.
 	Decide(ctx context.Context, plugin string, in abi.HookInput) (abi.HookOutput, error)
-	// Observe has a hook run later, and does not wait.
+	// Observe queues a call of a hook, and does not wait for it.
 	Observe(plugin string, in abi.HookInput)
 }
 
-// Hook is a plugin that has one.
+// Hook is one plugin's handler for a hook.
 type Hook struct {
 	Plugin   string
 	Priority int
-	// Caller is the plugin's, with its grant.
+	// Caller identifies the plugin, and has its grant.
 	Caller bus.Caller
-	// absent marks a stand-in for a guard that is not running. Its caller has nothing but the grant.
+	// absent marks a placeholder for a guard that is not running. Its caller has nothing but the grant.
 	absent bool
 }
 
-// SortHooks puts them in the order in which they run.
+// SortHooks sorts hooks into the order in which they run.
 func SortHooks(hooks []Hook) {
 	slices.SortFunc(hooks, func(a, b Hook) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Plugin, b.Plugin))
@@ -56,7 +56,8 @@ func (h Hook) sees(e abi.SendEvent) bool {
 	if e.Input.ChannelID != "" {
 		return glob.Covers(h.Caller.Grant.Intercept.Channels, e.Input.ChannelID)
 	}
-	return glob.Covers(h.Caller.Grant.Intercept.Agents, e.From) || glob.Covers(h.Caller.Grant.Intercept.Agents, e.Input.DestinationAgentID)
+	agents := h.Caller.Grant.Intercept.Agents
+	return glob.Covers(agents, e.From) || glob.Covers(agents, e.Input.DestinationAgentID)
 }
 
 func sendEvent(c bus.Caller, r Request) abi.SendEvent {
@@ -67,8 +68,8 @@ func sendEvent(c bus.Caller, r Request) abi.SendEvent {
 	return e
 }
 
-// Screen has the hook message_sending decide on a request, if it is a send, and
-// gives it the content that they leave. A cancel is an ErrForbidden.
+// Screen runs the message_sending hooks on a send, and updates the request's content with their changes.
+// It returns an ErrForbidden if a hook cancels the send. It does nothing for any other request.
 func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 	if !r.Sends() {
 		return nil
@@ -90,7 +91,7 @@ func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 		case out.Cancel:
 			return d.refusedBy(h, abi.HookMessageSending, subject, "cancelled the message", out.Reason)
 		case out.Content != nil:
-			d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: abi.HookMessageSending, Subject: subject, Outcome: "changed the content"})
+			d.auditHook(h, abi.HookMessageSending, subject, "changed the content")
 			e.Input.Content = *out.Content
 			if refusal, bad := errors.AsType[*abi.Error](Invalid(shape.Check(&e.Input))); bad {
 				refusal.Message = "as plugin " + h.Plugin + " changed it, " + refusal.Message
@@ -102,12 +103,18 @@ func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 	return nil
 }
 
-func (d Dispatcher) refusedBy(h Hook, hook, subject, deed, reason string) error {
-	d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: hook, Subject: subject, Outcome: deed})
-	return abi.Errorf(abi.ErrForbidden, "plugin %s %s: %.1000s", h.Plugin, deed, cmp.Or(reason, "it gave no reason")).With("hook", h.Plugin)
+func (d Dispatcher) auditHook(h Hook, hook, subject, action string) {
+	d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: hook, Subject: subject, Outcome: action})
 }
 
-// Sent has the hook message_sent told of a request once t commits, if it sent a message.
+// refusedBy audits a hook's refusal, and returns the error for the caller.
+func (d Dispatcher) refusedBy(h Hook, hook, subject, action, reason string) error {
+	d.auditHook(h, hook, subject, action)
+	return abi.Errorf(abi.ErrForbidden, "plugin %s %s: %.1000s", h.Plugin, action, cmp.Or(reason, "it gave no reason")).
+		With("hook", h.Plugin)
+}
+
+// Sent notifies the message_sent hooks once t commits, if the request sent a message.
 func (d Dispatcher) Sent(t *bus.Tx, c bus.Caller, r Request, result any) {
 	sent, isSend := result.(abi.SendResult)
 	if !isSend || t.Replayed || sent.RecipientAgentIDs == nil && sent.RejectedAgentIDs != nil {

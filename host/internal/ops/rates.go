@@ -39,7 +39,7 @@ func (d Dispatcher) doWithinRates(ctx context.Context, c bus.Caller, r Request) 
 	return result, err
 }
 
-// charge takes what a request costs from the limiter, and returns how many bytes that was.
+// charge takes a request's cost from the limiter, and returns the number of bytes that it took.
 func (d Dispatcher) charge(ctx context.Context, c bus.Caller, r Request, limiter *limits.Limiter) (int64, error) {
 	auditedRead := c.Call != nil && c.Call.Agent.AuditAll && !r.Writes()
 	if r.ReadsFiles() || auditedRead {

@@ -43,8 +43,8 @@ func ParseEffect(e abi.Effect) (Request, error) {
 	return r, err
 }
 
-// MakeRepeatable reports whether a request can be made again by one who does not
-// know if it was done. To that end it gives a send the key, unless it has one.
+// MakeRepeatable reports whether a request is safe to retry when its result is unknown.
+// To make a send safe, it sets key as the idempotency key, unless the send already has one.
 func MakeRepeatable(name string, input []byte, key string) (_ []byte, repeatable bool) {
 	r, err := Parse(name, input)
 	switch {
@@ -79,7 +79,7 @@ func (r Request) draft() *abi.Draft {
 	return nil
 }
 
-// SentBytes is what the request would send, counted for each recipient. Only a channel needs t.
+// SentBytes returns the size of what the request would send, counted once for each recipient. Only a channel send needs t.
 func (r Request) SentBytes(t *bus.Tx, c bus.Caller) (int64, error) {
 	if r.SendsToRun() {
 		const events = 3 // each holds the payload
@@ -124,7 +124,7 @@ func (r Request) Recipient() string {
 // IsReply reports whether the request sends an answer to a message.
 func (r Request) IsReply() bool { return r.Sends() && r.draft().ReplyTo != "" }
 
-// Invalid turns an error of package shape into the protocol's.
+// Invalid converts an error of package shape to an *abi.Error. It returns any other error unchanged.
 func Invalid(err error) error {
 	bad, ok := errors.AsType[*shape.Error](err)
 	if !ok {

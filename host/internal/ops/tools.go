@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -9,13 +10,12 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/internal/glob"
 	"github.com/macp-host/macp-host/internal/schema"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Tool has a name such as "triage.classify".
+// Tool is a function that a plugin offers. Its name has the form "triage.classify".
 type Tool struct {
 	Name, Description string
 	Schema            *schema.Schema
@@ -28,12 +28,12 @@ func (t Tool) Listing() abi.Tool {
 
 func bareName(tool string) string { return tool[strings.IndexByte(tool, '.')+1:] }
 
-// coversTool holds a glob with no dot against the tool's own name too.
+// coversTool matches the globs against the tool's full name, and against its name without the plugin.
 func coversTool(globs []string, tool string) bool {
 	return glob.Covers(globs, tool) || glob.Covers(globs, bareName(tool))
 }
 
-// toolsOf lists those that the caller may call.
+// toolsOf lists the tools that the caller may call.
 func (d Dispatcher) toolsOf(ctx context.Context, c bus.Caller) (tools []Tool, err error) {
 	if err := d.Admits(ctx, c); err != nil || d.Extensions == nil {
 		return nil, err
@@ -61,63 +61,82 @@ func callTool(parent context.Context, d Dispatcher, c bus.Caller, in *abi.CallTo
 	if e.Params == nil || string(e.Params) == "null" {
 		e.Params = []byte("{}")
 	}
-	if err = d.screenCall(ctx, tool, &e); err == nil && c.Call == nil {
-		err = d.register(ctx, c) // the tool may write to its caller
-	}
-	if err == nil {
-		result.Result, err = d.Extensions.CallTool(ctx, c, tool.Name, e.Params)
-	}
+	result.Result, err = d.runTool(ctx, c, tool, e)
 	if errors.Is(err, context.DeadlineExceeded) && parent.Err() == nil {
 		err = abi.Errorf(abi.ErrUnavailable, "tool %s gave no result in %v; if its call has begun, that goes on", tool.Name, timeout)
 	}
 	return result, err
 }
 
+func (d Dispatcher) runTool(ctx context.Context, c bus.Caller, tool Tool, e abi.ToolEvent) (json.RawMessage, error) {
+	if err := d.screenCall(ctx, tool, &e); err != nil {
+		return nil, err
+	}
+	// The tool may send to its caller, who then needs a session. A plugin always has one.
+	if c.Call == nil {
+		if err := d.register(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	return d.Extensions.CallTool(ctx, c, tool.Name, e.Params)
+}
+
 func (d Dispatcher) findTool(ctx context.Context, c bus.Caller, name string) (Tool, error) {
 	tools, err := d.toolsOf(ctx, c)
+	if err != nil {
+		return Tool{}, err
+	}
 	tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.Name != name && bareName(t.Name) != name })
 	switch {
-	case err != nil:
-		return Tool{}, err
 	case len(tools) == 1:
 		return tools[0], nil
 	case len(tools) > 1:
-		return Tool{}, abi.Errorf(abi.ErrInvalid, "name %q could be %s or %s; give it in full", name, tools[0].Name, tools[1].Name).With("field", "name")
+		return Tool{}, abi.Errorf(abi.ErrInvalid, "name %q could be %s or %s; give it in full", name, tools[0].Name, tools[1].Name).
+			With("field", "name")
 	case !c.IsOperator() && !coversTool(c.Grant.Tools, name):
-		return Tool{}, missing("tools", "tool %q is not granted", name)
+		return Tool{}, missingGrant("tools", "tool %q is not granted", name)
 	}
 	return Tool{}, abi.Errorf(abi.ErrNotFound, "no running plugin has a tool %q; list_tools lists them", name).With("field", "name")
 }
 
-// screenCall checks the arguments, and again after each hook that changes them.
+// screenCall runs the before_tool_call hooks. It checks the arguments first, and again after each hook that changes them.
 func (d Dispatcher) screenCall(ctx context.Context, tool Tool, e *abi.ToolEvent) error {
-	check := func(subject string) error {
-		if e.Params[0] != '{' {
-			return abi.Errorf(abi.ErrInvalid, "%s must be an object", subject).With("field", "arguments")
-		} else if err := tool.Schema.Check(subject, e.Params); err != nil {
-			return abi.Errorf(abi.ErrInvalid, "%v", err).With("field", "arguments")
-		}
-		return nil
-	}
-	if err := check("arguments"); err != nil {
+	if err := tool.checkArguments("arguments", e.Params); err != nil {
 		return err
 	}
 	hooks, err := d.decidingHooks(ctx, abi.HookBeforeToolCall)
+	if err != nil {
+		return err
+	}
 	for _, h := range hooks {
-		if err != nil || !coversTool(h.Caller.Grant.Intercept.Tools, tool.Name) {
+		if !coversTool(h.Caller.Grant.Intercept.Tools, tool.Name) {
 			continue
 		}
-		var out abi.HookOutput
-		out, err = d.decide(ctx, h, abi.HookInput{Name: abi.HookBeforeToolCall, Event: shape.Encode(e)})
-		switch subject := e.Caller + " → " + tool.Name; {
+		out, err := d.decide(ctx, h, abi.HookInput{Name: abi.HookBeforeToolCall, Event: shape.Encode(e)})
+		subject := e.Caller + " → " + tool.Name
+		switch {
 		case err != nil:
+			return err
 		case out.Block:
-			err = d.refusedBy(h, abi.HookBeforeToolCall, subject, "blocked the call", out.Reason)
+			return d.refusedBy(h, abi.HookBeforeToolCall, subject, "blocked the call", out.Reason)
 		case out.Params != nil && string(out.Params) != "null":
-			d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: abi.HookBeforeToolCall, Subject: subject, Outcome: "changed the arguments"})
+			d.auditHook(h, abi.HookBeforeToolCall, subject, "changed the arguments")
 			e.Params = out.Params
-			err = check("as plugin " + h.Plugin + " changed them, arguments")
+			if err := tool.checkArguments("as plugin "+h.Plugin+" changed them, arguments", e.Params); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
+}
+
+// checkArguments calls the arguments subject in its errors.
+func (t Tool) checkArguments(subject string, arguments json.RawMessage) error {
+	if arguments[0] != '{' {
+		return abi.Errorf(abi.ErrInvalid, "%s must be an object", subject).With("field", "arguments")
+	}
+	if err := t.Schema.Check(subject, arguments); err != nil {
+		return abi.Errorf(abi.ErrInvalid, "%v", err).With("field", "arguments")
+	}
+	return nil
 }

@@ -9,18 +9,18 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// AuditEntry is a line of an agent's record.
+// AuditEntry is an item in an agent's audit log.
 type AuditEntry struct {
 	AgentID string `json:"agentId"`
 	// Digest is that of a plugin's module.
 	Digest string `json:"digest,omitzero"`
-	// DeliveryID is the first of the Batch deliveries that were in hand, the last time.
+	// DeliveryID is the first of the Batch deliveries that the latest call was handling.
 	DeliveryID string `json:"deliveryId,omitzero"`
 	Batch      int    `json:"batch,omitzero"`
 	Timer      string `json:"timer,omitzero"`
 	Tool       string `json:"tool,omitzero"`
 	RunID      string `json:"runId,omitzero"`
-	// Kind is one of record.Kinds.
+	// Kind is one of audit.Kinds.
 	Kind    string `json:"kind"`
 	Op      string `json:"op,omitzero"`
 	Subject string `json:"subject,omitzero"`
@@ -30,7 +30,7 @@ type AuditEntry struct {
 	LastAt  string `json:"lastAt"`
 }
 
-// Audit lists the latest entries of an agent's record, the oldest of them first.
+// Audit lists the latest entries of an agent's audit log, oldest first.
 func (r Reports) Audit(ctx context.Context, q store.AuditQuery) (entries []AuditEntry, err error) {
 	r.Ops.Audit.Flush()
 	loaded := r.IsLoaded(q.AgentID)
@@ -40,19 +40,35 @@ func (r Reports) Audit(ctx context.Context, q store.AuditQuery) (entries []Audit
 			return abi.Errorf(abi.ErrNotFound, "there is no agent %.256q", q.AgentID).With("agentId", q.AgentID)
 		}
 		for _, e := range slices.Backward(found) {
-			entries = append(entries, AuditEntry{
-				AgentID: e.AgentID, Digest: e.Digest, DeliveryID: e.Turn.DeliveryID, Batch: e.Turn.Batch, Timer: e.Turn.Timer, Tool: e.Turn.Tool, RunID: e.Turn.RunID, Kind: e.Kind, Op: e.Op,
-				Subject: e.Subject, Outcome: e.Outcome, Count: e.Count, FirstAt: store.FormatTime(e.FirstAt), LastAt: store.FormatTime(e.LastAt),
-			})
+			entries = append(entries, describeEntry(e))
 		}
 		return err
 	})
 	return entries, err
 }
 
-// knows reports whether an agent has a session, a token or any entry in the record.
+func describeEntry(e store.AuditEntry) AuditEntry {
+	return AuditEntry{
+		AgentID:    e.AgentID,
+		Digest:     e.Digest,
+		DeliveryID: e.Turn.DeliveryID,
+		Batch:      e.Turn.Batch,
+		Timer:      e.Turn.Timer,
+		Tool:       e.Turn.Tool,
+		RunID:      e.Turn.RunID,
+		Kind:       e.Kind,
+		Op:         e.Op,
+		Subject:    e.Subject,
+		Outcome:    e.Outcome,
+		Count:      e.Count,
+		FirstAt:    store.FormatTime(e.FirstAt),
+		LastAt:     store.FormatTime(e.LastAt),
+	}
+}
+
+// knows reports whether an agent has a session, a token or an audit entry.
 func knows(t *bus.Tx, agentID string) bool {
-	// An error sticks, and fails the transaction.
+	// The transaction keeps any error, and fails with it.
 	s, _ := t.Sessions().Get(agentID)
 	entries, _ := t.AuditEntries().List(store.AuditQuery{AgentID: agentID, Limit: 1})
 	tokens, _ := t.Tokens().List()

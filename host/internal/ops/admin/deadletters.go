@@ -20,7 +20,7 @@ type DeadLetter struct {
 	Delivery *abi.Delivery `json:"delivery"`
 }
 
-// List lists the oldest dead letters: of one agent, or with "" of all.
+// List returns the oldest dead letters of an agent, or of all agents if agentID is empty.
 func (s DeadLetters) List(ctx context.Context, agentID string, limit int) (letters []DeadLetter, err error) {
 	err = s.Bus.Read(ctx, func(t *bus.Tx) error {
 		found, err := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: limit})
@@ -29,9 +29,11 @@ func (s DeadLetters) List(ctx context.Context, agentID string, limit int) (lette
 				Failure:  abi.Failure{AgentID: d.AgentID, DeliveryID: d.DeliveryID, Reason: d.Reason, Error: d.Error},
 				Attempts: d.Attempts, At: store.FormatTime(d.At),
 			}
-			if row, err := t.Deliveries().Get(d.DeliveryID); err != nil {
+			row, err := t.Deliveries().Get(d.DeliveryID)
+			if err != nil {
 				return err
-			} else if row != nil {
+			}
+			if row != nil {
 				delivery, _ := bus.Decode(row)
 				letter.Delivery = &delivery
 			}
@@ -42,7 +44,7 @@ func (s DeadLetters) List(ctx context.Context, agentID string, limit int) (lette
 	return letters, err
 }
 
-// Retry delivers its message again, and returns the new delivery's id.
+// Retry delivers a dead letter's message again, and returns the new delivery's id.
 func (s DeadLetters) Retry(ctx context.Context, deliveryID string) (newID string, err error) {
 	err = s.Bus.Write(ctx, func(t *bus.Tx) (err error) {
 		newID, err = t.RetryDeadLetter(deliveryID)
@@ -51,7 +53,7 @@ func (s DeadLetters) Retry(ctx context.Context, deliveryID string) (newID string
 	return newID, err
 }
 
-// Drop takes it off the list.
+// Drop deletes a dead letter.
 func (s DeadLetters) Drop(ctx context.Context, deliveryID string) error {
 	return s.Bus.Write(ctx, func(t *bus.Tx) error { return t.DropDeadLetter(deliveryID) })
 }

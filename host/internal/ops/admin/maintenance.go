@@ -10,23 +10,23 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Maintenance expires mail and removes what is past its retention. It is safe for concurrent use.
+// Maintenance expires messages and removes what is past its retention. It is safe for concurrent use.
 type Maintenance struct {
 	ops   ops.Dispatcher
 	store store.Maintenance
-	// mayBeInCall reports whether a plugin could be working on its mail, which must not expire under it.
+	// mayBeInCall reports whether a plugin could be working on its messages, which must not expire meanwhile.
 	mayBeInCall func(*store.Session) bool
 
 	mu     sync.Mutex
 	pruned store.Pruned
 }
 
-// NewMaintenance returns the maintenance of a bus. It leaves alone the mail of a session for which mayBeInCall is true.
+// NewMaintenance returns the maintenance of a bus. It leaves alone the messages of a session for which mayBeInCall is true.
 func NewMaintenance(d ops.Dispatcher, s store.Maintenance, mayBeInCall func(*store.Session) bool) *Maintenance {
 	return &Maintenance{ops: d, store: s, mayBeInCall: mayBeInCall}
 }
 
-// Ping fails while the database is out of reach, or cannot take writes.
+// Ping fails while the database is unreachable, or cannot take writes.
 func (m *Maintenance) Ping(ctx context.Context) error { return m.store.Ping(ctx) }
 
 // Stats returns the store's figures, and what this process has pruned.
@@ -41,8 +41,8 @@ func (m *Maintenance) Stats(ctx context.Context) (store.Stats, store.Pruned, err
 func (m *Maintenance) Prune(ctx context.Context, age time.Duration) (store.Pruned, error) {
 	ctx, cancel := m.ops.UntilClosing(ctx)
 	defer cancel()
-	// No queue's size bounds the overdue mail of agents that do not poll, so all of it is expired first.
-	if err := m.expireMail(ctx, true); err != nil {
+	// No queue's size bounds the overdue messages of agents that do not poll, so all of them are expired first.
+	if err := m.expireMessages(ctx, true); err != nil {
 		return store.Pruned{}, err
 	}
 	pruned, err := m.store.Prune(ctx, time.Now().Add(-age))
@@ -56,10 +56,10 @@ func (m *Maintenance) Prune(ctx context.Context, age time.Duration) (store.Prune
 	return pruned, err
 }
 
-// ExpireMail expires the overdue mail that the host has to act on, and that no poll and no running plugin will see to.
-func (m *Maintenance) ExpireMail(ctx context.Context) error { return m.expireMail(ctx, false) }
+// ExpireMessages expires the overdue messages that the host must act on, and that no poll or running plugin will expire.
+func (m *Maintenance) ExpireMessages(ctx context.Context) error { return m.expireMessages(ctx, false) }
 
-func (m *Maintenance) expireMail(ctx context.Context, all bool) error {
+func (m *Maintenance) expireMessages(ctx context.Context, all bool) error {
 	var agentIDs []string
 	err := m.ops.Bus.Read(ctx, func(t *bus.Tx) (err error) {
 		agentIDs, err = t.Deliveries().AgentsWithOverdue(all, t.Now)
@@ -69,14 +69,14 @@ func (m *Maintenance) expireMail(ctx context.Context, all bool) error {
 		return err
 	}
 	for _, id := range agentIDs {
-		if err := m.expireMailOf(ctx, id); err != nil {
+		if err := m.expireMessagesOf(ctx, id); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *Maintenance) expireMailOf(ctx context.Context, agentID string) error {
+func (m *Maintenance) expireMessagesOf(ctx context.Context, agentID string) error {
 	for more := true; more; {
 		err := m.ops.Bus.Write(ctx, func(t *bus.Tx) error {
 			more = false

@@ -41,7 +41,7 @@ type AgentInfo struct {
 // Agents lists every agent that the bus knows, by id.
 func (r Reports) Agents(ctx context.Context) (agents []AgentInfo, err error) {
 	err = r.Ops.Bus.Read(ctx, func(t *bus.Tx) error {
-		// An error sticks, and comes back from the last read.
+		// The transaction keeps the first error, and the last read returns it.
 		sessions, _ := t.Sessions().List()
 		deadLetters, _ := t.DeadLetters().CountByAgent()
 		channels, _ := t.Overview().Memberships()

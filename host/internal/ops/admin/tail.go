@@ -10,10 +10,10 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Feed is a stretch of all deliveries, in the order in which they were stored.
+// Feed is a page of all deliveries, in the order in which they were stored.
 type Feed struct {
 	Deliveries []abi.Delivery `json:"deliveries"`
-	// Cursor is where the next stretch starts.
+	// Cursor is where the next page starts.
 	Cursor int64 `json:"cursor"`
 }
 
@@ -25,25 +25,28 @@ const (
 // Tail returns the deliveries after a cursor, and waits a while if there are
 // none. A negative cursor counts back from the end. It marks nothing as read.
 func (r Reports) Tail(ctx context.Context, cursor int64, timeout time.Duration) (Feed, error) {
-	mail, cancel := r.Ops.Bus.WatchMessages(bus.Everyone)
+	delivered, cancel := r.Ops.Bus.WatchMessages(bus.Everyone)
 	defer cancel()
 	deadline := time.After(timeout)
 	for {
-		feed, size := Feed{Cursor: max(cursor, 0)}, int64(0)
+		feed := Feed{Cursor: max(cursor, 0)}
+		var size int64
 		err := r.Ops.Bus.Read(ctx, func(t *bus.Tx) error {
 			return t.Deliveries().Since(cursor, feedDeliveries, func(d *store.Delivery) bool {
 				delivery, _ := bus.Decode(d)
-				feed.Deliveries, feed.Cursor = append(feed.Deliveries, delivery), d.Position
+				feed.Deliveries = append(feed.Deliveries, delivery)
+				feed.Cursor = d.Position
 				size += d.Bytes
 				return size < feedBytes
 			})
 		})
-		if cursor = feed.Cursor; err != nil || len(feed.Deliveries) > 0 {
+		cursor = feed.Cursor
+		if err != nil || len(feed.Deliveries) > 0 {
 			return feed, err
 		}
 		select {
-		case <-mail:
-		case <-time.After(time.Second): // the store may have held some back behind another host's commit
+		case <-delivered:
+		case <-time.After(time.Second): // the store may have held deliveries back behind another host's commit
 		case <-deadline:
 			return feed, nil
 		case <-r.Ops.Closing.Done():

@@ -18,7 +18,7 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// Tokens manages the tokens with which agents that are no plugins authenticate.
+// Tokens manages the tokens with which agents other than plugins authenticate.
 type Tokens struct{ Ops ops.Dispatcher }
 
 // TokenRequest says what a token is to be for.
@@ -45,15 +45,22 @@ type TokenInfo struct {
 	Metrics     bool              `json:"metrics,omitzero"`
 	CreatedAt   string            `json:"createdAt"`
 	ExpiresAt   string            `json:"expiresAt,omitzero"`
-	// Token is there only when it is made. The store has its hash.
+	// Token is set only when the token is created. The store keeps only its hash.
 	Token string `json:"token,omitzero"`
 }
 
 const tokenPrefix = "macp_"
 
 func describeToken(k store.Token) TokenInfo {
-	info := TokenInfo{TokenID: k.ID, AgentID: k.AgentID, Permissions: k.Grant, ProfileSlug: k.ProfileSlug, CreatedAt: store.FormatTime(k.CreatedAt)}
-	if info.Metrics = k.MetricsOnly; !k.MetricsOnly {
+	info := TokenInfo{
+		TokenID:     k.ID,
+		AgentID:     k.AgentID,
+		Permissions: k.Grant,
+		ProfileSlug: k.ProfileSlug,
+		Metrics:     k.MetricsOnly,
+		CreatedAt:   store.FormatTime(k.CreatedAt),
+	}
+	if !k.MetricsOnly {
 		info.Limits = k.Limits.WithDefaults()
 	}
 	if !k.ExpiresAt.IsZero() {
@@ -62,16 +69,16 @@ func describeToken(k store.Token) TokenInfo {
 	return info
 }
 
-// confine takes from an agent the channels, watches and profile that a token
-// does not cover. It has them from before, and they would go on bringing it mail.
-func confine(t *bus.Tx, k store.Token) error {
+// restrictToToken removes the agent's channels, watches and profile that a token does not cover.
+// The agent may have them from an earlier token, and they would keep bringing it messages.
+func restrictToToken(t *bus.Tx, k store.Token) error {
 	if err := t.LeaveWhere(k.AgentID, func(channelID string) bool { return !glob.Covers(k.Grant.Channels, channelID) }); err != nil {
 		return err
 	}
 	return workspace.RestrictToGrant(t, k.AgentID, &k.Grant, k.ProfileSlug)
 }
 
-// Create makes a token for an agent that is no plugin.
+// Create makes a token for an agent that is not a plugin.
 func (tokens Tokens) Create(ctx context.Context, in TokenRequest) (info TokenInfo, err error) {
 	switch {
 	case in.Permissions.HTTP != nil || in.Permissions.Read != nil || !reflect.ValueOf(in.Permissions.Intercept).IsZero():
@@ -83,22 +90,29 @@ func (tokens Tokens) Create(ctx context.Context, in TokenRequest) (info TokenInf
 	}
 	secret := tokenPrefix + rand.Text()
 	k := store.Token{
-		ID: strings.ToLower(rand.Text()[:10]), Hash: store.HashToken(secret), AgentID: in.AgentID, Grant: in.Permissions, ProfileSlug: jstext.Fold(in.ProfileSlug),
-		Limits: in.Limits, MetricsOnly: in.Metrics,
+		ID:          strings.ToLower(rand.Text()[:10]),
+		Hash:        store.HashToken(secret),
+		AgentID:     in.AgentID,
+		Grant:       in.Permissions,
+		ProfileSlug: jstext.Fold(in.ProfileSlug),
+		Limits:      in.Limits,
+		MetricsOnly: in.Metrics,
 	}
-	if err := tokens.Ops.Bus.Write(ctx, func(t *bus.Tx) error {
+	err = tokens.Ops.Bus.Write(ctx, func(t *bus.Tx) error {
 		if _, err := t.Identify(bus.Operator(k.AgentID)); err != nil {
 			return err
 		}
-		if k.CreatedAt = t.Now; in.TTLSeconds > 0 {
+		k.CreatedAt = t.Now
+		if in.TTLSeconds > 0 {
 			k.ExpiresAt = t.Now.Add(time.Duration(in.TTLSeconds) * time.Second)
 		}
 		t.Tokens().Put(k)
 		if k.MetricsOnly {
 			return nil
 		}
-		return confine(t, k)
-	}); err != nil {
+		return restrictToToken(t, k)
+	})
+	if err != nil {
 		return info, err
 	}
 	info = describeToken(k)
@@ -106,7 +120,7 @@ func (tokens Tokens) Create(ctx context.Context, in TokenRequest) (info TokenInf
 	return info, nil
 }
 
-// List lists the tokens by agent, those that have expired too.
+// List returns the tokens, including expired ones, sorted by agent.
 func (tokens Tokens) List(ctx context.Context) (list []TokenInfo, err error) {
 	err = tokens.Ops.Bus.Read(ctx, func(t *bus.Tx) error {
 		all, err := t.Tokens().List()
@@ -118,7 +132,7 @@ func (tokens Tokens) List(ctx context.Context) (list []TokenInfo, err error) {
 	return list, err
 }
 
-// Revoke removes a token, given by its id or whole. With an agent's last one its session ends, and so do its watches.
+// Revoke removes a token, given its id or the token itself. Revoking an agent's last token ends its session and its watches.
 func (tokens Tokens) Revoke(ctx context.Context, tokenID string) error {
 	return tokens.Ops.Bus.Write(ctx, func(t *bus.Tx) error {
 		all, err := t.Tokens().List()
@@ -138,14 +152,15 @@ func (tokens Tokens) Revoke(ctx context.Context, tokenID string) error {
 		others := slices.DeleteFunc(all, func(k store.Token) bool { return k.ID == tokenID || k.AgentID != agentID || k.MetricsOnly })
 		if s == nil || s.Hosted() {
 			return err
-		} else if len(others) == 0 {
+		}
+		if len(others) == 0 {
 			return t.EndAgent(agentID)
 		}
-		return confine(t, others[len(others)-1])
+		return restrictToToken(t, others[len(others)-1])
 	})
 }
 
-// Authenticate returns the agent that a token stands for, or nil if it is not a live one.
+// Authenticate returns the caller that a token identifies, or nil if the token is unknown or has expired.
 func (tokens Tokens) Authenticate(ctx context.Context, token string) (caller *bus.Caller, err error) {
 	if !strings.HasPrefix(token, tokenPrefix) {
 		return nil, nil
@@ -153,7 +168,8 @@ func (tokens Tokens) Authenticate(ctx context.Context, token string) (caller *bu
 	err = tokens.Ops.Bus.Read(ctx, func(t *bus.Tx) error {
 		k, err := t.Tokens().ByHash(store.HashToken(token))
 		if k.Live(t.Now) {
-			caller = &bus.Caller{Kind: bus.TokenCaller, AgentID: k.AgentID, Grant: &k.Grant, Token: k, DefaultChannel: tokens.Ops.DefaultChannel}
+			caller = &bus.Caller{Kind: bus.TokenCaller, AgentID: k.AgentID, Grant: &k.Grant, Token: k}
+			caller.DefaultChannel = tokens.Ops.DefaultChannel
 		}
 		return err
 	})

@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	sqliteMark = "SQLite format 3\x00"
+	sqliteMagic = "SQLite format 3\x00"
 	// schemaBytes is far more than the start of a bus's file that holds the definitions of its first tables.
 	schemaBytes = 512 << 10
 )
 
-// holdsBus reports whether a file is a bus under any name, such as a backup, which has every agent's mail and state.
+// holdsBus reports whether a file is a bus under any name, such as a backup, which has every agent's messages and state.
 func holdsBus(file io.ReaderAt) bool {
-	mark := make([]byte, len(sqliteMark))
-	if n, _ := file.ReadAt(mark, 0); string(mark[:n]) != sqliteMark {
+	magic := make([]byte, len(sqliteMagic))
+	if n, _ := file.ReadAt(magic, 0); string(magic[:n]) != sqliteMagic {
 		return false
 	}
 	start := make([]byte, schemaBytes)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestBackupOfABusCannotBeRead(t *testing.T) {
+	t.Parallel()
 	db, dir := filepath.Join(t.TempDir(), "bus.db"), t.TempDir()
 	s, err := sqlite.Open(t.Context(), db, sqlite.Options{})
 	require.NoError(t, err)

@@ -49,7 +49,7 @@ func Open(grant abi.Folder, private []string) (*Folder, error) {
 // Close releases the folder.
 func (f *Folder) Close() { _ = f.root.Close() }
 
-// cause leaves out the path on the host.
+// cause strips the host's path from an error.
 func cause(err error) error {
 	if bad, ok := errors.AsType[*fs.PathError](err); ok {
 		return bad.Err
@@ -57,7 +57,7 @@ func cause(err error) error {
 	return err
 }
 
-// hiddenName is true of dot files, and of the files that any host keeps.
+// hiddenName reports whether a name is that of a dot file, or of any host's own files.
 func hiddenName(name string) bool {
 	// Windows has other ways to spell a name: short forms, streams, and endings that it ignores.
 	if runtime.GOOS == "windows" && (strings.ContainsAny(name, `\:~`) || strings.TrimRight(name, ". ") != name) {
@@ -67,9 +67,10 @@ func hiddenName(name string) bool {
 		strings.EqualFold(name, "macp.yaml") || strings.EqualFold(name, "macp.lock") || strings.Contains(strings.ToLower(name), ".macp.db")
 }
 
-// shows is false of links too: one could lead to a dot file without leaving the folder.
+// shows reports whether a plugin may see a file or folder. It may not see a link, which could lead to a dot file.
 func (f *Folder) shows(info fs.FileInfo) bool {
-	return (info.IsDir() || info.Mode().IsRegular()) && !slices.ContainsFunc(f.private, func(own fs.FileInfo) bool { return os.SameFile(own, info) })
+	isPrivate := slices.ContainsFunc(f.private, func(private fs.FileInfo) bool { return os.SameFile(private, info) })
+	return (info.IsDir() || info.Mode().IsRegular()) && !isPrivate
 }
 
 func (f *Folder) includes(name string) bool {
@@ -79,19 +80,19 @@ func (f *Folder) includes(name string) bool {
 // Read implements read_file.
 func (f *Folder) Read(in *abi.ReadFileInput) (result abi.ReadFileResult, err error) {
 	name := path.Clean(in.Path)
-	hidden := abi.Errorf(abi.ErrForbidden, "path %.200q is not granted: permissions.read shows only regular files in its folder that match its include, and no links, dot files or files of the host", in.Path).
-		With("grant", "read").With("field", "path")
 	segments := strings.Split(name, "/")
 	if !filepath.IsLocal(name) || slices.ContainsFunc(segments, hiddenName) || !f.includes(name) {
-		return result, hidden
+		return result, notGranted(in.Path)
 	}
-	// Before opening: to close the database's file would drop this process's locks on it.
+	// Check before opening, because closing the database's file would drop this process's locks on it.
 	var info fs.FileInfo
 	for i := range segments {
-		if info, err = f.root.Lstat(path.Join(segments[:i+1]...)); err != nil {
+		info, err = f.root.Lstat(path.Join(segments[:i+1]...))
+		if err != nil {
 			return result, unreadable(name, err)
-		} else if !f.shows(info) {
-			return result, hidden
+		}
+		if !f.shows(info) {
+			return result, notGranted(in.Path)
 		}
 	}
 	if info.IsDir() {
@@ -107,15 +108,22 @@ func (f *Folder) Read(in *abi.ReadFileInput) (result abi.ReadFileResult, err err
 		return result, abi.Errorf(abi.ErrUnavailable, "file %.200q was replaced while it was being opened", name)
 	}
 	if holdsBus(file) {
-		return result, hidden
+		return result, notGranted(in.Path)
 	}
 	result.Size = info.Size()
 	result.Content = make([]byte, max(0, min(in.Length, result.Size-in.Offset)))
 	n, err := file.ReadAt(result.Content, in.Offset)
-	if result.Content = result.Content[:n]; err != nil && !errors.Is(err, io.EOF) {
+	result.Content = result.Content[:n]
+	if err != nil && !errors.Is(err, io.EOF) {
 		return result, unreadable(name, err)
 	}
 	return result, nil
+}
+
+func notGranted(name string) error {
+	const format = "path %.200q is not granted: permissions.read shows only regular files in its folder that match its include, " +
+		"and no links, dot files or files of the host"
+	return abi.Errorf(abi.ErrForbidden, format, name).With("grant", "read").With("field", "path")
 }
 
 func unreadable(name string, err error) error {

@@ -22,7 +22,7 @@ type listing struct {
 	bytes int
 }
 
-// List implements list_files. It passes over what it cannot read.
+// List implements list_files. It skips what it cannot read.
 func (f *Folder) List(ctx context.Context, in *abi.ListFilesInput) (abi.ListFilesResult, error) {
 	l := listing{Folder: f, in: in, glob: glob.NewPath(in.Glob)}
 	l.walk(ctx, "")
@@ -51,14 +51,16 @@ func (l *listing) walk(ctx context.Context, dir string) {
 		if isDir && !l.enters(name) || !isDir && (name <= l.in.After || !l.includes(name) || !l.glob.Matches(name)) {
 			continue
 		}
-		switch info, err := l.root.Lstat(bare); {
+		info, err := l.root.Lstat(bare)
+		switch {
 		case err != nil || !l.shows(info) || info.IsDir() != isDir:
 		case isDir:
 			l.walk(ctx, name)
 		case len(l.Files) == l.in.Limit || l.bytes > maxListBytes:
 			l.More = true
 		default:
-			l.Files, l.bytes = append(l.Files, abi.File{Path: name, Size: info.Size()}), l.bytes+len(name)
+			l.Files = append(l.Files, abi.File{Path: name, Size: info.Size()})
+			l.bytes += len(name)
 		}
 	}
 }

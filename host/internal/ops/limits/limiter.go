@@ -32,7 +32,7 @@ type Limiter struct {
 	quotaResetsAt atomic.Int64
 }
 
-// New returns a limiter for limits whose WritesPerSecond and SendMBPerHour are set. For those two, 0 is no limit.
+// New returns a limiter for limits whose WritesPerSecond and SendMBPerHour are set. For those two, 0 means no limit.
 func New(limits abi.Limits, b *bus.Bus, recorder *audit.Recorder) *Limiter {
 	writes := *limits.WritesPerSecond
 	perSecond := rate.Limit(writes)

@@ -14,43 +14,47 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Note puts what came of a request in the record, if it belongs there. The
-// request may be one that did not parse.
+// Note adds a request's outcome to the audit log, if it is of a kind that is audited. The request may have failed to parse.
 func (d Dispatcher) Note(c bus.Caller, r Request, result any, err error) {
 	if !c.HasGrant() {
 		return
 	}
-	deed := audit.Entry{Kind: audit.Operation, Outcome: "ok"}
+	entry := audit.Entry{Kind: audit.Operation, Outcome: "ok"}
 	refusal, refused := errors.AsType[*abi.Error](err)
 	if refused {
-		deed.Outcome = refusal.Error()
+		entry.Outcome = refusal.Error()
 	} else if err != nil {
-		return // the call was cut short, which is recorded by itself
+		return // the call was cut short, which is audited separately
 	}
 	read, isRead := result.(abi.ReadFileResult)
 	switch {
-	case refused && !slices.Contains(ordinary, refusal.ReasonCode):
-		deed.Kind = audit.Refusal
+	case refused && !slices.Contains(expectedCodes, refusal.ReasonCode):
+		entry.Kind = audit.Refusal
 	case isRead && !refused:
-		deed.Kind, deed.Outcome = audit.File, fmt.Sprintf("ok, of %d bytes", read.Size)
+		entry.Kind = audit.File
+		entry.Outcome = fmt.Sprintf("ok, of %d bytes", read.Size)
 	case c.Call == nil || !c.Call.Agent.AuditAll:
 		return
 	}
 	if r.op != nil {
-		deed.Op, deed.Subject = r.op.Name, subjectOf(r.input)
+		entry.Op = r.op.Name
+		entry.Subject = subjectOf(r.input)
 	}
-	if deed.Kind == audit.File {
+	if entry.Kind == audit.File {
 		in := r.input.(*abi.ReadFileInput)
-		deed.Subject = in.Root + " " + path.Clean(in.Path) // the file, and not the way that the guest chose to it
+		entry.Subject = in.Root + " " + path.Clean(in.Path) // the same however the guest spelled the path
 	}
-	d.Audit.Add(c, deed)
+	d.Audit.Add(c, entry)
 }
 
-// ordinary codes are answers in the normal course, as to the loser of a race.
-var ordinary = []abi.Code{abi.ErrNotFound, abi.ErrWrongState, abi.ErrUnavailable, abi.ErrToolFailed}
+// expectedCodes are not audited as refusals. They occur in normal use, as when an agent loses a race for a task.
+var expectedCodes = []abi.Code{abi.ErrNotFound, abi.ErrWrongState, abi.ErrUnavailable, abi.ErrToolFailed}
 
 // subjectFields are the inputs that say what an operation is about. Content is never recorded.
-var subjectFields = []string{"destinationAgentId", "channelId", "url", "root", "path", "key", "name", "slug", "taskId", "goalId", "deliveryId", "runId", "messageType"}
+var subjectFields = []string{
+	"destinationAgentId", "channelId", "url", "root", "path", "key", "name",
+	"slug", "taskId", "goalId", "deliveryId", "runId", "messageType",
+}
 
 func subjectOf(input any) string {
 	var parts []string

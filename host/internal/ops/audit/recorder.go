@@ -1,5 +1,5 @@
-// Package audit keeps what plugins and tokens' agents did and were refused.
-// Entries are written in groups, a moment after they happen, and repeats are
+// Package audit writes the audit log: what plugins and agents with tokens did, and were refused.
+// Entries are written in batches, a moment after they happen, and repeats are
 // counted, so that a flood of refusals costs the store little.
 package audit
 
@@ -27,40 +27,40 @@ const (
 	Failure = "failure"
 	HTTP    = "http"
 	File    = "file"
-	// Hook: its hook changed or refused something.
+	// Hook: the plugin's hook changed or refused something.
 	Hook = "hook"
 	// Operation: any other, for a plugin with "audit: full".
 	Operation = "operation"
 )
 
-// Kinds lists them.
+// Kinds lists every kind of entry.
 var Kinds = []string{Refusal, Limit, Failure, HTTP, File, Hook, Operation}
 
 const (
-	delay        = 100 * time.Millisecond
+	flushDelay   = 100 * time.Millisecond
 	maxPending   = 4096
 	maxTextBytes = 1024
-	// An agent chooses what it is refused, so only this many different
-	// misdeeds are spelled out in a window. The rest are counted together.
-	maxMisdeeds = 500
-	window      = time.Hour
+	// An agent can provoke any number of different refusals, so it gets only this many
+	// groups of refusals, limits and failures in a window. The rest are counted together.
+	maxGroups = 500
+	window    = time.Hour
 )
 
-// Recorder is safe for concurrent use. A nil one records nothing.
+// Recorder writes audit entries. It is safe for concurrent use. A nil Recorder ignores Add.
 type Recorder struct {
 	bus *bus.Bus
 	log *slog.Logger
-	// flushing keeps groups in order.
+	// flushing keeps batches in order.
 	flushing sync.Mutex
 
 	mu      sync.Mutex
 	pending []store.AuditEntry
 	index   map[[16]byte]int
 	timer   *time.Timer
-	// misdeeds holds each agent's keys in the window that began at since.
-	misdeeds map[string]map[[16]byte]bool
-	since    time.Time
-	counts   map[string]int64
+	// groups holds the keys of each agent's groups since windowStart.
+	groups      map[string]map[[16]byte]bool
+	windowStart time.Time
+	counts      map[string]int64
 }
 
 // New returns a recorder, which must be flushed before the store closes.
@@ -68,18 +68,25 @@ func New(b *bus.Bus, log *slog.Logger) *Recorder {
 	return &Recorder{bus: b, log: log, index: map[[16]byte]int{}, counts: map[string]int64{}}
 }
 
-// Entry is what an entry says.
+// Entry is an event to record.
 type Entry struct {
 	Kind, Op, Subject, Outcome string
 	// Count is 1 if it is left out.
 	Count int64
 }
 
-func newEntry(c bus.Caller, d Entry) store.AuditEntry {
+func newEntry(c bus.Caller, entry Entry) store.AuditEntry {
 	now := time.Now()
 	e := store.AuditEntry{
-		AgentID: c.AgentID, Turn: c.Turn, Kind: d.Kind, Op: clip(d.Op), Subject: clip(d.Subject), Outcome: clip(d.Outcome),
-		Count: max(d.Count, 1), FirstAt: now, LastAt: now,
+		AgentID: c.AgentID,
+		Turn:    c.Turn,
+		Kind:    entry.Kind,
+		Op:      clip(entry.Op),
+		Subject: clip(entry.Subject),
+		Outcome: clip(entry.Outcome),
+		Count:   max(entry.Count, 1),
+		FirstAt: now,
+		LastAt:  now,
 	}
 	if c.Call != nil {
 		e.Digest = c.Call.Agent.Digest
@@ -95,38 +102,41 @@ func clip(s string) string {
 	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
-func keyOf(e store.AuditEntry, occasion store.TurnID) [16]byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{e.AgentID, e.Digest, occasion.DeliveryID, occasion.Timer, occasion.Tool + occasion.RunID, e.Kind, e.Op, e.Subject, e.Outcome}))
+// keyOf returns the key under which repeats of an entry are counted together.
+func keyOf(e store.AuditEntry, turn store.TurnID) [16]byte {
+	fields := []string{e.AgentID, e.Digest, turn.DeliveryID, turn.Timer, turn.Tool + turn.RunID, e.Kind, e.Op, e.Subject, e.Outcome}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", fields))
 	return [16]byte(sum[:])
 }
 
-// Add records a deed, unless the caller is the operator. It must not be called in a transaction.
-func (r *Recorder) Add(c bus.Caller, d Entry) {
+// Add records an entry, unless the caller is the operator. It must not be called in a transaction.
+func (r *Recorder) Add(c bus.Caller, entry Entry) {
 	if r == nil || !c.HasGrant() {
 		return
 	}
-	e := newEntry(c, d)
-	if d.Kind == Refusal || d.Kind == Limit || d.Kind == Failure {
-		r.add(r.misdeed(e))
+	e := newEntry(c, entry)
+	if entry.Kind == Refusal || entry.Kind == Limit || entry.Kind == Failure {
+		r.add(r.group(e))
 		return
 	}
 	e.Key = keyOf(e, e.Turn)
 	r.add(e)
 }
 
-// misdeed gives an entry a key that is the same whatever was in hand, and logs its first time.
-func (r *Recorder) misdeed(e store.AuditEntry) store.AuditEntry {
+// group gives an entry a key that is the same whichever turn caused it, and logs the first entry of each group.
+func (r *Recorder) group(e store.AuditEntry) store.AuditEntry {
 	e.Key = keyOf(e, store.TurnID{})
 	r.mu.Lock()
-	if e.LastAt.Sub(r.since) > window {
-		r.misdeeds, r.since = map[string]map[[16]byte]bool{}, e.LastAt
+	if e.LastAt.Sub(r.windowStart) > window {
+		r.groups = map[string]map[[16]byte]bool{}
+		r.windowStart = e.LastAt
 	}
-	if r.misdeeds[e.AgentID] == nil {
-		r.misdeeds[e.AgentID] = map[[16]byte]bool{}
+	if r.groups[e.AgentID] == nil {
+		r.groups[e.AgentID] = map[[16]byte]bool{}
 	}
-	known := r.misdeeds[e.AgentID]
-	if !known[e.Key] && len(known) >= maxMisdeeds {
-		e.Op, e.Subject, e.Outcome = "", "", fmt.Sprintf("others, after %d different ones in an hour", maxMisdeeds)
+	known := r.groups[e.AgentID]
+	if !known[e.Key] && len(known) >= maxGroups {
+		e.Op, e.Subject, e.Outcome = "", "", fmt.Sprintf("others, after %d different ones in an hour", maxGroups)
 		e.Key = keyOf(e, store.TurnID{})
 	}
 	first := !known[e.Key]
@@ -141,10 +151,9 @@ func (r *Recorder) misdeed(e store.AuditEntry) store.AuditEntry {
 	return e
 }
 
-// Begin records a deed in a transaction, so that it is durable before it is
-// done. Finish gives it its outcome.
-func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, d Entry) (finish func(outcome string)) {
-	e := newEntry(c, d)
+// Begin records an action in a transaction, so that the entry is durable before the action starts. Finish sets its outcome.
+func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, entry Entry) (finish func(outcome string)) {
+	e := newEntry(c, entry)
 	_, _ = rand.Read(e.Key[:])
 	t.AuditEntries().Add(e)
 	return func(outcome string) {
@@ -160,13 +169,15 @@ func (r *Recorder) add(e store.AuditEntry) {
 	r.mu.Lock()
 	r.counts[e.Kind] += e.Count
 	if i, repeat := r.index[e.Key]; repeat {
-		e.FirstAt, e.Count = r.pending[i].FirstAt, e.Count+r.pending[i].Count
+		e.FirstAt = r.pending[i].FirstAt
+		e.Count += r.pending[i].Count
 		r.pending[i] = e
 	} else {
-		r.index[e.Key], r.pending = len(r.pending), append(r.pending, e)
+		r.index[e.Key] = len(r.pending)
+		r.pending = append(r.pending, e)
 	}
 	if r.timer == nil {
-		r.timer = time.AfterFunc(delay, r.Flush)
+		r.timer = time.AfterFunc(flushDelay, r.Flush)
 	}
 	full := len(r.pending) >= maxPending
 	r.mu.Unlock()
@@ -175,14 +186,14 @@ func (r *Recorder) add(e store.AuditEntry) {
 	}
 }
 
-// Count is how many deeds of a kind this process has recorded.
+// Count returns how many events of a kind this process has recorded.
 func (r *Recorder) Count(kind string) int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.counts[kind]
 }
 
-// Flush returns when all that was added before is stored.
+// Flush returns once every entry that was added before it is stored.
 func (r *Recorder) Flush() {
 	r.flushing.Lock()
 	defer r.flushing.Unlock()
@@ -197,12 +208,13 @@ func (r *Recorder) Flush() {
 	if len(entries) == 0 {
 		return
 	}
-	if err := r.bus.Write(context.Background(), func(t *bus.Tx) error {
+	err := r.bus.Write(context.Background(), func(t *bus.Tx) error {
 		for _, e := range entries {
 			t.AuditEntries().Add(e)
 		}
 		return nil
-	}); err != nil {
-		r.log.Error("entries of the record are lost", "entries", len(entries), "error", err)
+	})
+	if err != nil {
+		r.log.Error("audit entries were lost", "entries", len(entries), "error", err)
 	}
 }

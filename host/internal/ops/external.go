@@ -9,7 +9,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/ops/folders"
 )
 
-// These operations reach beyond the store. They run in no transaction, and only for a plugin.
+// These operations use the network or files. They run outside any transaction, and only for a plugin.
 
 func httpStart(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.HTTPStartInput) (abi.HTTPStartResult, error) {
 	return d.requests.Start(ctx, c, in)
@@ -24,28 +24,35 @@ func httpCancel(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPReque
 	return abi.Empty{}, nil
 }
 
+// wait returns when one of the HTTP requests has something to read, a new message has the given priority, or the timeout passes.
 func wait(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.WaitInput) (result abi.WaitResult, err error) {
-	var mail <-chan struct{}
-	if in.MinPriority != nil {
+	var delivered <-chan struct{}
+	checkQueue := in.MinPriority != nil
+	if checkQueue {
 		var cancel func()
-		mail, cancel = d.Bus.WatchMessages(c.AgentID)
+		delivered, cancel = d.Bus.WatchMessages(c.AgentID)
 		defer cancel()
 	}
 	timeout := time.After(time.Duration(in.TimeoutMs) * time.Millisecond)
-	for look := mail != nil; ; {
-		if result.ReadyRequestIDs, err = d.requests.Ready(in.RequestIDs); err == nil && look {
+	for {
+		result.ReadyRequestIDs, err = d.requests.Ready(in.RequestIDs)
+		if err != nil {
+			return result, err
+		}
+		if checkQueue {
+			checkQueue = false
 			err = d.Bus.Read(ctx, func(t *bus.Tx) (err error) {
 				result.Mail, err = t.HasNewMessages(c, *in.MinPriority)
 				return err
 			})
 		}
-		if look = false; err != nil || result.Mail || len(result.ReadyRequestIDs) > 0 {
+		if err != nil || result.Mail || len(result.ReadyRequestIDs) > 0 {
 			return result, err
 		}
 		select {
 		case <-d.requests.Updated():
-		case <-mail:
-			look = true
+		case <-delivered:
+			checkQueue = true
 		case <-timeout:
 			return result, nil
 		case <-ctx.Done():
