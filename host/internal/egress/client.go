@@ -35,7 +35,7 @@ type Client struct {
 	proxyFor func(*url.URL) (*url.URL, error)
 	// anywhere is for origins that may be private. publicOnly is for the rest, when they need no proxy.
 	anywhere, publicOnly *http.Transport
-	// dial and lookup are a test's way to resolve names.
+	// dial and lookup are replaced in tests.
 	dial   func(d *net.Dialer, ctx context.Context, network, address string) (net.Conn, error)
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
@@ -43,8 +43,11 @@ type Client struct {
 // NewClient returns a client for a grant. It uses the proxies that HTTPS_PROXY, HTTP_PROXY and NO_PROXY name.
 func NewClient(origins Origins, secrets []Secret) *Client {
 	c := &Client{
-		origins: origins, secrets: secrets, proxyFor: httpproxy.FromEnvironment().ProxyFunc(),
-		dial: (*net.Dialer).DialContext, lookup: net.DefaultResolver.LookupNetIP,
+		origins:  origins,
+		secrets:  secrets,
+		proxyFor: httpproxy.FromEnvironment().ProxyFunc(),
+		dial:     (*net.Dialer).DialContext,
+		lookup:   net.DefaultResolver.LookupNetIP,
 	}
 	for _, s := range secrets {
 		if !s.Shown {
@@ -64,8 +67,13 @@ func (c *Client) newTransport(d *net.Dialer) *http.Transport {
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			return c.dial(d, ctx, network, address)
 		},
-		TLSClientConfig: new(tls.Config), ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, MaxResponseHeaderBytes: maxHeaderBytes,
-		MaxIdleConns: maxOpen, MaxIdleConnsPerHost: maxOpen, IdleConnTimeout: time.Minute,
+		TLSClientConfig:        new(tls.Config),
+		ForceAttemptHTTP2:      true,
+		TLSHandshakeTimeout:    10 * time.Second,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxIdleConns:           maxOpen,
+		MaxIdleConnsPerHost:    maxOpen,
+		IdleConnTimeout:        time.Minute,
 	}
 }
 
@@ -79,16 +87,18 @@ func invalid(field, problem string) *abi.Error {
 	return abi.Errorf(abi.ErrInvalid, "%s %s", field, problem).With("field", field)
 }
 
-// ownHeaders are the host's to set. A guest's Host could reach another site at
+// reservedHeaders may be set only by the host. A guest's Host could reach another site at
 // the same address, and its Accept-Encoding could have a secret echoed in a form
-// that is not blanked.
-var ownHeaders = []string{
-	"Host", "Content-Length", "Accept-Encoding", "Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+// that is not masked.
+var reservedHeaders = []string{
+	"Host", "Content-Length", "Accept-Encoding", "Connection", "Keep-Alive",
+	"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 }
 
 // ValidHeader reports whether a guest or a secret may set a header.
 func ValidHeader(name, value string) bool {
-	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) && !slices.Contains(ownHeaders, http.CanonicalHeaderKey(name))
+	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) &&
+		!slices.Contains(reservedHeaders, http.CanonicalHeaderKey(name))
 }
 
 func newRequest(ctx context.Context, in *abi.HTTPStartInput) (*http.Request, error) {
@@ -102,12 +112,13 @@ func newRequest(ctx context.Context, in *abi.HTTPStartInput) (*http.Request, err
 	}
 	size := 0
 	for name, value := range in.Headers {
-		switch size += len(name) + len(value) + len(": \r\n"); {
+		size += len(name) + len(value) + len(": \r\n")
+		switch {
 		case size > maxHeaderBytes:
 			return nil, abi.Errorf(abi.ErrTooLarge, "headers has over %d bytes", maxHeaderBytes).With("field", "headers")
 		case ValidHeader(name, value):
 			request.Header.Add(name, value)
-		case !slices.Contains(ownHeaders, http.CanonicalHeaderKey(name)):
+		case !slices.Contains(reservedHeaders, http.CanonicalHeaderKey(name)):
 			return nil, invalid("headers", "has a name or a value that HTTP cannot carry")
 		}
 	}

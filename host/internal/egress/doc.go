@@ -5,7 +5,7 @@
 //
 //  1. originStep refuses an origin that is not granted.
 //  2. The steps given to [Client.Begin]. Today that is the limiter, which counts, audits and paces requests.
-//  3. secretsStep adds the secrets to the request, and blanks them in the response.
+//  3. secretsStep adds the secrets to the request, and masks them in the response.
 //  4. The transport connects, directly or through a proxy, and checks the address.
 //
 // So a step given to Begin never sees a secret. To add a rule for requests, implement [Step].

@@ -71,7 +71,7 @@ func headOf(response *http.Response, x *exchange) abi.HTTPReadResult {
 	return abi.HTTPReadResult{
 		Status:     response.StatusCode,
 		Headers:    headers,
-		URL:        x.blank(address.String()),
+		URL:        x.mask(address.String()),
 		Redirected: response.Request.Response != nil,
 	}
 }

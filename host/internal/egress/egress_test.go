@@ -42,28 +42,47 @@ func clientFor(t *testing.T, grant ...string) *Client {
 }
 
 func TestWhichURLsAGrantCovers(t *testing.T) {
+	t.Parallel()
 	c := clientFor(t, "https://API.example.com/", "https://*.cdn.example:8443", "http://[::1]:80", "http://*.1")
 	for url, want := range map[string]error{
-		"https://api.example.com/a?b": nil, "HTTPS://Api.Example.com:443": nil, "https://u:p@api.example.com": nil,
-		"https://a.b.cdn.example:8443": nil, "http://[::1]/": nil,
-		"http://api.example.com": abi.ErrForbidden, "https://api.example.com:444": abi.ErrForbidden, "https://x.api.example.com": abi.ErrForbidden,
-		"https://api.example.com@evil.example": abi.ErrForbidden, "https://api.example.com.evil.example": abi.ErrForbidden,
-		"https://cdn.example:8443": abi.ErrForbidden, "https://xcdn.example:8443": abi.ErrForbidden, "https://a.cdn.example": abi.ErrForbidden,
-		"http://192.0.2.1": abi.ErrForbidden, "https://*.cdn.example:8443": abi.ErrInvalid, "https://\u212a.cdn.example:8443": abi.ErrInvalid,
-		"file:///etc/hosts": abi.ErrInvalid, "api.example.com": abi.ErrInvalid, "https://api.example.com:99999": abi.ErrInvalid, "%": abi.ErrInvalid,
+		"https://api.example.com/a?b":          nil,
+		"HTTPS://Api.Example.com:443":          nil,
+		"https://u:p@api.example.com":          nil,
+		"https://a.b.cdn.example:8443":         nil,
+		"http://[::1]/":                        nil,
+		"http://api.example.com":               abi.ErrForbidden,
+		"https://api.example.com:444":          abi.ErrForbidden,
+		"https://x.api.example.com":            abi.ErrForbidden,
+		"https://api.example.com@evil.example": abi.ErrForbidden,
+		"https://api.example.com.evil.example": abi.ErrForbidden,
+		"https://cdn.example:8443":             abi.ErrForbidden,
+		"https://xcdn.example:8443":            abi.ErrForbidden,
+		"https://a.cdn.example":                abi.ErrForbidden,
+		"http://192.0.2.1":                     abi.ErrForbidden,
+		"https://*.cdn.example:8443":           abi.ErrInvalid,
+		"https://\u212a.cdn.example:8443":      abi.ErrInvalid,
+		"file:///etc/hosts":                    abi.ErrInvalid,
+		"api.example.com":                      abi.ErrInvalid,
+		"https://api.example.com:99999":        abi.ErrInvalid,
+		"%":                                    abi.ErrInvalid,
 	} {
 		assert.ErrorIs(t, admit(t, c, url), want, url)
 	}
-	for _, origin := range []string{"", "*", "https://*", "example.com", "https://example.com/v1", "https://a.*.example", "https://u@example.com", "https://example.com?", "ws://example.com"} {
+	for _, origin := range []string{
+		"", "*", "https://*", "example.com", "https://example.com/v1", "https://a.*.example",
+		"https://u@example.com", "https://example.com?", "ws://example.com",
+	} {
 		_, err := ParseOrigin(origin)
 		assert.ErrorContains(t, err, "is not an origin", origin)
 	}
 }
 
 func TestWhichAddressesArePublic(t *testing.T) {
+	t.Parallel()
 	for want, addresses := range map[bool]string{
 		true: "203.0.113.7 172.32.0.1 2001:db8::1 ::ffff:203.0.113.7 64:ff9b::203.0.113.7",
-		false: `127.0.0.1 127.9.9.9 0.0.0.0 0.1.2.3 10.1.1.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 198.18.0.1 224.0.0.1 255.255.255.255
+		false: `127.0.0.1 127.9.9.9 0.0.0.0 0.1.2.3 10.1.1.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 198.18.0.1
+			224.0.0.1 255.255.255.255
 			:: ::1 fe80::1%eth0 fc00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::127.0.0.1 64:ff9b:1::1 2002:a00:1:: 2001::1`,
 	} {
 		for address := range strings.FieldsSeq(addresses) {
@@ -88,9 +107,11 @@ func get(t *testing.T, c *Client, url string) (size int, err error) {
 }
 
 func TestNameThatLeadsToAPrivateAddressNeedsItsExactOrigin(t *testing.T) {
+	t.Parallel()
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1); r.URL.Path == "/redirect" {
+		requests.Add(1)
+		if r.URL.Path == "/redirect" {
 			http.Redirect(w, r, "http://inner.wild.test/", http.StatusFound)
 		}
 	}))
@@ -106,6 +127,7 @@ func TestNameThatLeadsToAPrivateAddressNeedsItsExactOrigin(t *testing.T) {
 }
 
 func TestResponseIsBoundedAndHeldOnlyInPart(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, strings.Repeat("x", maxResponseBytes)+r.URL.RawQuery)
 	}))
@@ -119,8 +141,10 @@ func TestResponseIsBoundedAndHeldOnlyInPart(t *testing.T) {
 }
 
 func TestBadRequestsAreRefusedAtOnce(t *testing.T) {
+	t.Parallel()
 	for _, in := range []abi.HTTPStartInput{
-		{Method: "trace"}, {Method: "CONNECT"}, {Method: "GET /"}, {Headers: map[string]string{"a": "b\r\nc: d"}}, {Headers: map[string]string{"a b": "c"}},
+		{Method: "trace"}, {Method: "CONNECT"}, {Method: "GET /"},
+		{Headers: map[string]string{"a": "b\r\nc: d"}}, {Headers: map[string]string{"a b": "c"}},
 	} {
 		in.URL = "https://example.test"
 		_, err := newRequest(t.Context(), &in)
@@ -128,7 +152,8 @@ func TestBadRequestsAreRefusedAtOnce(t *testing.T) {
 	}
 }
 
-func TestBlankingIsTheSameHoweverTheStreamIsCut(t *testing.T) {
+func TestMaskingIsTheSameHoweverTheStreamIsSplit(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		secrets := rapid.SliceOfN(rapid.SliceOfBytesMatching(`[ab]{2,5}`), 1, 2).Draw(t, "secrets")
 		pieces := rapid.SliceOf(rapid.SliceOfBytesMatching(`[abc\n]{0,4}`)).Draw(t, "pieces")
@@ -141,7 +166,7 @@ func TestBlankingIsTheSameHoweverTheStreamIsCut(t *testing.T) {
 				}
 			}
 		}
-		var b blanker
+		var b masker
 		for _, secret := range secrets {
 			b.secrets = append(b.secrets, spell(string(secret)))
 		}
@@ -153,30 +178,33 @@ func TestBlankingIsTheSameHoweverTheStreamIsCut(t *testing.T) {
 	})
 }
 
-func TestWhatIsHeldBackSaysNothingOfTheSecret(t *testing.T) {
+func TestHeldBackTextDoesNotDependOnTheSecret(t *testing.T) {
+	t.Parallel()
 	for _, guess := range []string{"secre", "sxxxx", "xxxxx"} {
-		b := blanker{secrets: []spelling{spell("secret")}}
+		b := masker{secrets: []spelling{spell("secret")}}
 		assert.Equal(t, "a line\n", string(b.next([]byte("a line\nis it "+guess), false)))
 	}
 }
 
-func TestEscapedSecretsAreBlankedToo(t *testing.T) {
+func TestEscapedSecretsAreMaskedToo(t *testing.T) {
+	t.Parallel()
 	c := NewClient(nil, []Secret{{Value: `a/b+c "d`}})
 	for _, echo := range []string{`a/b%2Bc%20%22d`, `a%2fb%2bc+%22d`, `a\/b\u002Bc \"d`} {
-		assert.Equal(t, "<"+strings.Repeat("*", len(echo))+">", (&blanker{secrets: c.spellings}).blank("<"+echo+">"))
+		assert.Equal(t, "<"+strings.Repeat("*", len(echo))+">", (&masker{secrets: c.spellings}).mask("<"+echo+">"))
 	}
 }
 
-func TestSecretsInHTMLAndBase64AreBlankedToo(t *testing.T) {
+func TestSecretsInHTMLAndBase64AreMaskedToo(t *testing.T) {
+	t.Parallel()
 	const secret = `key/+&<"~~~???0123456789`
-	b := blanker{secrets: NewClient(nil, []Secret{{Value: secret}}).spellings}
+	b := masker{secrets: NewClient(nil, []Secret{{Value: secret}}).spellings}
 	for _, echo := range []string{html.EscapeString(secret), `key&#x2F;&#43;&amp;&lt;&quot;~~~???0123456789`} {
-		assert.Equal(t, strings.Repeat("*", len(echo)), b.blank(echo))
+		assert.Equal(t, strings.Repeat("*", len(echo)), b.mask(echo))
 	}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
 		for _, before := range []string{"", "a", "ab", "Bearer "} {
 			echo := encoding.EncodeToString([]byte(before + secret + " and more"))
-			assert.Regexp(t, `^\w{0,10}\*{31,32}[\w=]{12,16}$`, b.blank(echo))
+			assert.Regexp(t, `^\w{0,10}\*{31,32}[\w=]{12,16}$`, b.mask(echo))
 		}
 	}
 }

@@ -22,7 +22,7 @@ type exchange struct {
 
 	// current is the admitted request that is in progress.
 	current *Request
-	// spellings is what to blank in responses and errors.
+	// spellings is what to mask in responses and errors.
 	spellings []spelling
 	// sentSecret reports that a request of this exchange has carried a secret.
 	sentSecret bool
@@ -74,9 +74,9 @@ func (x *exchange) sendFrom(step int, r *Request) (*http.Response, error) {
 	return x.steps[step].Send(r, func(r *Request) (*http.Response, error) { return x.sendFrom(step+1, r) })
 }
 
-// blank hides the secrets in a text.
-func (x *exchange) blank(text string) string {
-	return (&blanker{secrets: x.spellings}).blank(text)
+// mask hides the secrets in a text.
+func (x *exchange) mask(text string) string {
+	return (&masker{secrets: x.spellings}).mask(text)
 }
 
 // explain turns any failure into an error that the guest may see.
@@ -90,7 +90,7 @@ func (x *exchange) explain(err error) *abi.Error {
 	if errors.Is(err, context.Canceled) {
 		return abi.Errorf(abi.ErrUnavailable, "the request was cancelled")
 	}
-	return abi.Errorf(abi.ErrUnavailable, "the request failed: %s", x.blank(err.Error()))
+	return abi.Errorf(abi.ErrUnavailable, "the request failed: %s", x.mask(err.Error()))
 }
 
 func statusLine(r *http.Response) string {

@@ -15,7 +15,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Origin is a scheme, a host and a port, each in one spelling. In a grant, the host may start with "*.".
+// Origin is a scheme, a host and a port, in canonical form. In a grant, the host may start with "*.".
 type Origin struct{ scheme, host, port string }
 
 var (
@@ -44,7 +44,7 @@ func ParseOrigin(text string) (Origin, error) {
 	return origin, nil
 }
 
-// originOf takes only names in ASCII, which the resolver sees as they are checked.
+// originOf accepts only ASCII host names, so that the resolver gets the same name that was checked.
 func originOf(u *url.URL) (Origin, bool) {
 	host := u.Hostname()
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[u.Scheme]), 10, 16)
@@ -64,8 +64,17 @@ func (o Origin) String() string {
 	return o.scheme + "://" + strings.TrimSuffix(net.JoinHostPort(o.host, o.port), ":"+defaultPorts[o.scheme])
 }
 
-// Wild reports whether it stands for many hosts.
+// Wild reports whether the origin is a wildcard.
 func (o Origin) Wild() bool { return strings.HasPrefix(o.host, "*.") }
+
+// matches reports whether other is this origin, or one that this wildcard stands for.
+func (o Origin) matches(other Origin) bool {
+	if o == other {
+		return true
+	}
+	return o.Wild() && o.scheme == other.scheme && o.port == other.port &&
+		strings.HasSuffix(other.host, o.host[1:]) && !isAddress(other.host)
+}
 
 // Granted is one origin of a grant.
 type Granted struct {
@@ -74,7 +83,7 @@ type Granted struct {
 	ByOperator bool
 }
 
-// Origins is a grant.
+// Origins is a plugin's http grant.
 type Origins []Granted
 
 // ParseOrigins reads the http grant.
@@ -91,9 +100,7 @@ func ParseOrigins(texts []string, byOperator bool) (origins Origins, err error) 
 
 // Cover reports whether the origin is granted, by name or by a wildcard.
 func (granted Origins) Cover(o Origin) bool {
-	return slices.ContainsFunc(granted, func(g Granted) bool {
-		return g.Origin == o || g.Wild() && g.scheme == o.scheme && g.port == o.port && strings.HasSuffix(o.host, g.host[1:]) && !isAddress(o.host)
-	})
+	return slices.ContainsFunc(granted, func(g Granted) bool { return g.matches(o) })
 }
 
 // MarkByOperator records that the operator also wrote a granted origin, which may then be private. It adds no origin.
@@ -126,7 +133,7 @@ func (s originStep) Admit(r *Request) error {
 
 func (originStep) Send(r *Request, next Sender) (*http.Response, error) { return next(r) }
 
-// refuseURL says so if the refused URL came from a redirect, and not from the guest.
+// refuseURL returns the refusal, reworded if the URL came from a redirect.
 func refuseURL(r *http.Request, refusal *abi.Error) error {
 	if r.Response == nil {
 		return refusal

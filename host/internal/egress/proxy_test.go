@@ -23,8 +23,8 @@ import (
 // proxied is a client behind a proxy on loopback, whose tunnels all lead to a server for api.test.
 type proxied struct {
 	*Client
-	heard *testenv.Log
-	proxy *testnet.Proxy
+	proxyLog *testenv.Log
+	proxy    *testnet.Proxy
 }
 
 const proxyLogin = "Basic YW5uOnNlc2FtZQ=="
@@ -38,8 +38,8 @@ func behindProxy(t *testing.T, scheme string, byOperator bool, grant ...string) 
 		}
 		fmt.Fprintf(w, "%s %s [%s] [%s]", r.Proto, r.Host, r.Header.Get("Proxy-Authorization"), r.Header.Get("Authorization"))
 	}), true)
-	p := proxied{heard: testenv.NewLog(t)}
-	p.proxy = &testnet.Proxy{Target: api, Log: p.heard}
+	p := proxied{proxyLog: testenv.NewLog(t)}
+	p.proxy = &testnet.Proxy{Target: api, Log: p.proxyLog}
 	var proxy *httptest.Server
 	if scheme == "https" {
 		proxy = proxyCertificate.Serve(t, p.proxy, false)
@@ -52,7 +52,8 @@ func behindProxy(t *testing.T, scheme string, byOperator bool, grant ...string) 
 
 	origins, err := ParseOrigins(grant, byOperator)
 	require.NoError(t, err)
-	p.Client = NewClient(origins, []Secret{{Origin: Origin{"https", "api.test", "443"}, Header: "Authorization", Value: "0123456789abcdef"}})
+	secret := Secret{Origin: Origin{"https", "api.test", "443"}, Header: "Authorization", Value: "0123456789abcdef"}
+	p.Client = NewClient(origins, []Secret{secret})
 	t.Cleanup(p.Close)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(apiCertificate.Cert + proxyCertificate.Cert))
@@ -93,7 +94,7 @@ func TestProxyCarriesRequestsAndSeesNoSecret(t *testing.T) {
 				assert.Equal(t, "HTTP/2.0 api.test [] [****************]", string(result.Body))
 				assert.Equal(t, "https://api.test/new", result.URL)
 				assert.True(t, result.Redirected)
-				assert.Regexp(t, `^(CONNECT `+tunnelTo+` \[`+proxyLogin+`\] \[\]\n)+$`, p.heard.String())
+				assert.Regexp(t, `^(CONNECT `+tunnelTo+` \[`+proxyLogin+`\] \[\]\n)+$`, p.proxyLog.String())
 			})
 		}
 	}
@@ -112,18 +113,19 @@ func TestProxyDoesNotLiftTheRuleOnPrivateAddresses(t *testing.T) {
 	assert.Contains(t, refusal("https://a.wild.test"), "a.wild.test leads to a private address")
 	p.resolvesTo("203.0.113.7")
 	assert.Contains(t, refusal("http://api.test"), "the proxy could take it to a private address")
-	assert.Empty(t, p.heard.String())
+	assert.Empty(t, p.proxyLog.String())
 
 	assert.Contains(t, refusal("https://a.wild.test"), "certificate is valid for api.test, not a.wild.test")
 	p.proxy.Target = nil
-	assert.Regexp(t, `the proxy refused a tunnel to 203.0.113.7:443 with 403 Forbidden.*write "https://api.test" under`, refusal("https://api.test"))
+	assert.Regexp(t, `the proxy refused a tunnel to 203.0.113.7:443 with 403 Forbidden.*write "https://api.test" under`,
+		refusal("https://api.test"))
 }
 
-func TestProxysLoginIsBlankedInItsAnswers(t *testing.T) {
+func TestProxyLoginIsMaskedInResponses(t *testing.T) {
 	p := behindProxy(t, "http", true, "http://api.test")
 	answer, err := p.Get(t, "http://api.test/page")
 	require.NoError(t, err)
-	assert.Contains(t, p.heard.String(), proxyLogin)
+	assert.Contains(t, p.proxyLog.String(), proxyLogin)
 	assert.Equal(t, "GET http://api.test/page [Basic "+strings.Repeat("*", 16)+"] []\n", answer)
 }
 
@@ -136,6 +138,6 @@ func TestNoProxyAndLoopbackAreReachedDirectly(t *testing.T) {
 			_, err := p.Get(t, url)
 			assert.ErrorContains(t, err, "dialled directly", url)
 		}
-		assert.Empty(t, p.heard.String())
+		assert.Empty(t, p.proxyLog.String())
 	}
 }

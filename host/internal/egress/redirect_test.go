@@ -30,6 +30,7 @@ func fetch(t *testing.T, c *Client, in abi.HTTPStartInput) (result abi.HTTPReadR
 }
 
 func TestResponseNamesTheAddressThatAnswered(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/old" {
 			http.Redirect(w, r, "/new?key="+r.Header.Get("X-Key")+"#part", http.StatusFound)

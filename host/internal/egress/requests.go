@@ -118,7 +118,7 @@ func (rs *Requests) Cancel(id string) {
 	}
 }
 
-// Ready lists those of the requests that have something to read.
+// Ready returns the ids of the given requests that have something to read.
 func (rs *Requests) Ready(ids []string) (ready []string, err error) {
 	for _, id := range ids {
 		d, err := rs.find(id)

@@ -10,15 +10,15 @@ import (
 type Secret struct {
 	Origin                Origin
 	Header, Prefix, Value string
-	// Shown leaves the value as it is in responses.
+	// Shown turns off the masking of the value in responses.
 	Shown bool
 }
 
-// MinSecretBytes is the shortest secret that is safe to blank. A shorter one turns up in ordinary
-// text, which blanking would change, and a guest could find it by having its guesses echoed.
+// MinSecretBytes is the shortest secret that is safe to mask. A shorter one turns up in ordinary
+// text, which masking would change, and a guest could find it by having its guesses echoed.
 const MinSecretBytes = 16
 
-// secretsStep adds a plugin's secrets to its requests, and blanks them in the responses.
+// secretsStep adds a plugin's secrets to its requests, and masks them in the responses.
 type secretsStep struct{ secrets []Secret }
 
 func (secretsStep) Admit(*Request) error { return nil }
@@ -39,10 +39,10 @@ func (s secretsStep) Send(r *Request, next Sender) (*http.Response, error) {
 		return nil, err
 	}
 	response.Request = r.HTTP
-	// Headers are blanked here, before a Location is followed.
+	// Headers are masked here, before a Location is followed.
 	for _, values := range response.Header {
 		for i := range values {
-			values[i] = x.blank(values[i])
+			values[i] = x.mask(values[i])
 		}
 	}
 	if response.Body == http.NoBody {
@@ -53,25 +53,25 @@ func (s secretsStep) Send(r *Request, next Sender) (*http.Response, error) {
 		return nil, errors.New("the response is in an encoding that was not asked for, and could hide a secret")
 	}
 	if len(x.spellings) > 0 {
-		response.Body = &blankedBody{ReadCloser: response.Body, blanker: blanker{secrets: x.spellings}}
+		response.Body = &maskedBody{ReadCloser: response.Body, masker: masker{secrets: x.spellings}}
 	}
 	return response, nil
 }
 
-// blankedBody is a response's body with the secrets blanked. If the body breaks off, what was held back stays back.
-type blankedBody struct {
+// maskedBody is a response's body with the secrets masked. If the body breaks off, the part that was held back is dropped.
+type maskedBody struct {
 	io.ReadCloser
-	blanker blanker
-	// ready is blanked and not yet read, and err follows it.
+	masker masker
+	// ready is masked and not yet read, and err follows it.
 	ready []byte
 	err   error
 }
 
-func (b *blankedBody) Read(p []byte) (int, error) {
+func (b *maskedBody) Read(p []byte) (int, error) {
 	for len(b.ready) == 0 && b.err == nil && len(p) > 0 {
 		var n int
 		n, b.err = b.ReadCloser.Read(p)
-		b.ready = b.blanker.next(p[:n], errors.Is(b.err, io.EOF))
+		b.ready = b.masker.next(p[:n], errors.Is(b.err, io.EOF))
 	}
 	n := copy(p, b.ready)
 	b.ready = b.ready[n:]

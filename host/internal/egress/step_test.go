@@ -41,6 +41,7 @@ func admit(t *testing.T, c *Client, url string) error {
 }
 
 func TestStepSeesEachRequestWithItsTurnAndNoSecret(t *testing.T) {
+	t.Parallel()
 	const secret = "a-secret-of-enough-length"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/old" {

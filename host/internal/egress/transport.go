@@ -28,7 +28,7 @@ func (c *Client) route(r *Request) (*http.Response, error) {
 	case err != nil:
 		return nil, err
 	case proxy != nil && r.Origin.scheme == "http":
-		return c.sendInClear(r, proxy)
+		return c.sendPlainToProxy(r, proxy)
 	case c.origins.mayBePrivate(r.Origin):
 		return c.anywhere.RoundTrip(r.HTTP)
 	case proxy != nil:
@@ -37,14 +37,15 @@ func (c *Client) route(r *Request) (*http.Response, error) {
 	return c.publicOnly.RoundTrip(r.HTTP)
 }
 
-// sendInClear hands a plain HTTP request to the proxy, which reads all of it and resolves its name.
-func (c *Client) sendInClear(r *Request, proxy *url.URL) (*http.Response, error) {
+// sendPlainToProxy hands a plain HTTP request to the proxy, which reads all of it and resolves its name.
+func (c *Client) sendPlainToProxy(r *Request, proxy *url.URL) (*http.Response, error) {
 	origin := r.Origin
 	if slices.ContainsFunc(c.secrets, func(s Secret) bool { return s.Origin == origin }) {
-		return nil, invalid("url", fmt.Sprintf("is plain http, so the proxy could read the secret; use https, or add %.200s to NO_PROXY", origin.host))
+		problem := fmt.Sprintf("is plain http, so the proxy could read the secret; use https, or add %.200s to NO_PROXY", origin.host)
+		return nil, invalid("url", problem)
 	}
 	if !c.origins.mayBePrivate(origin) {
-		return nil, invalid("url", "is plain http, so the proxy could take it to a private address; use https, or "+writeInEntry(origin))
+		return nil, invalid("url", "is plain http, so the proxy could take it to a private address; use https, or "+howToAllow(origin))
 	}
 	// A proxy's error page may quote the request, with the login that the transport adds to it.
 	if proxy.User != nil {
@@ -69,7 +70,7 @@ func (c *Client) tunnelToPublic(r *http.Request, origin Origin, proxy *url.URL) 
 	transport.Proxy = http.ProxyURL(proxy)
 	transport.OnProxyConnectResponse = func(ctx context.Context, proxy *url.URL, request *http.Request, response *http.Response) error {
 		if err := checkTunnel(ctx, proxy, request, response); err != nil {
-			return fmt.Errorf("%w; if it wants the name and not the address, %s", err, writeInEntry(origin))
+			return fmt.Errorf("%w; if it wants the name and not the address, %s", err, howToAllow(origin))
 		}
 		return nil
 	}
@@ -103,7 +104,8 @@ func (c *Client) tunnelToPublic(r *http.Request, origin Origin, proxy *url.URL) 
 func (c *Client) publicAddress(ctx context.Context, origin Origin) (netip.Addr, error) {
 	addresses, err := c.lookup(ctx, "ip", origin.host)
 	if err != nil {
-		return netip.Addr{}, fmt.Errorf("the host cannot check that the name is public: %w; to let the proxy resolve it, %s", err, writeInEntry(origin))
+		return netip.Addr{}, fmt.Errorf("the host cannot check that the name is public: %w; to let the proxy resolve it, %s",
+			err, howToAllow(origin))
 	}
 	addresses = slices.DeleteFunc(addresses, func(a netip.Addr) bool { return !isPublic(a) })
 	if len(addresses) == 0 {

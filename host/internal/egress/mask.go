@@ -19,7 +19,7 @@ const escapeStarts = `%\&+`
 
 var htmlNames = map[byte]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;"}
 
-// spellings has a secret as it is, and as it looks inside text in base64.
+// spellings returns the spellings of a secret itself, and of how it appears inside base64 text.
 func spellings(secret string) []spelling {
 	texts := []string{secret}
 	if len(secret) >= MinSecretBytes {
@@ -34,7 +34,7 @@ func spellings(secret string) []spelling {
 	return all
 }
 
-// inBase64 has a text for each of the three places in a group at which the secret can
+// inBase64 returns a text for each of the three offsets in a group at which the secret can
 // start. Each leaves out the characters that depend on the bytes around the secret.
 func inBase64(secret string, encoding *base64.Encoding) (texts []string) {
 	for before := range 3 {
@@ -48,7 +48,11 @@ func inBase64(secret string, encoding *base64.Encoding) (texts []string) {
 func spell(secret string) (s spelling) {
 	for i := range len(secret) {
 		b := secret[i]
-		ways := []string{secret[i : i+1], fmt.Sprintf("%%%02x", b), fmt.Sprintf("%%%02X", b), fmt.Sprintf(`\u%04x`, b), fmt.Sprintf(`\u%04X`, b)}
+		ways := []string{
+			secret[i : i+1],
+			fmt.Sprintf("%%%02x", b), fmt.Sprintf("%%%02X", b),
+			fmt.Sprintf(`\u%04x`, b), fmt.Sprintf(`\u%04X`, b),
+		}
 		if strings.IndexByte(`"/\`, b) >= 0 {
 			ways = append(ways, `\`+ways[0])
 		} else if b == ' ' {
@@ -80,46 +84,48 @@ func (s spelling) at(text []byte) int {
 	return -1
 }
 
-// blanker replaces each byte of a secret in a stream by a star, so that lengths stay.
+// masker replaces each byte of a secret in a stream by a star, so that lengths do not change.
 //
 // It holds back the end of an unfinished line, which may be the start of a
-// secret. It does not look whether it is: the delay would tell a guest that can
+// secret. It does not check whether it is: the delay would tell a guest that can
 // have its own text echoed that it has guessed the next byte.
-type blanker struct {
+type masker struct {
 	secrets []spelling
-	// held is the end of the stream that is not passed on yet, and blanked the same with its stars.
-	held, blanked []byte
+	// held is the end of the stream that is not passed on yet. Masked is the same text with its secrets masked.
+	held, masked []byte
 }
 
 // next takes a piece of the stream, and returns what may be passed on.
-func (b *blanker) next(piece []byte, last bool) []byte {
-	b.held, b.blanked = append(b.held, piece...), append(b.blanked, piece...)
+func (m *masker) next(piece []byte, last bool) []byte {
+	m.held = append(m.held, piece...)
+	m.masked = append(m.masked, piece...)
 	longest := 0
-	for _, secret := range b.secrets {
+	for _, secret := range m.secrets {
 		longest = max(longest, longestEscape*len(secret))
 		var starts [256]bool
 		for _, c := range []byte(secret[0][0] + escapeStarts) {
 			starts[c] = true
 		}
-		for start, c := range b.held {
+		for start, c := range m.held {
 			if !starts[c] {
 				continue
 			}
-			for i := range max(0, secret.at(b.held[start:])) {
-				b.blanked[start+i] = '*'
+			for i := range max(0, secret.at(m.held[start:])) {
+				m.masked[start+i] = '*'
 			}
 		}
 	}
-	ready := len(b.held)
+	ready := len(m.held)
 	if !last {
-		ready = max(ready-longest, bytes.LastIndexByte(b.held, '\n')+1)
+		ready = max(ready-longest, bytes.LastIndexByte(m.held, '\n')+1)
 	}
-	passed := b.blanked[:ready]
-	b.held, b.blanked = bytes.Clone(b.held[ready:]), bytes.Clone(b.blanked[ready:])
+	passed := m.masked[:ready]
+	m.held = bytes.Clone(m.held[ready:])
+	m.masked = bytes.Clone(m.masked[ready:])
 	return passed
 }
 
-// blank hides the secrets in a text.
-func (b *blanker) blank(text string) string {
-	return string((&blanker{secrets: b.secrets}).next([]byte(text), true))
+// mask hides the secrets in a text.
+func (m *masker) mask(text string) string {
+	return string((&masker{secrets: m.secrets}).next([]byte(text), true))
 }

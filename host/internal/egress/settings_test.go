@@ -16,9 +16,9 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// clientUnder makes a client as the host does. The keys of the manifest and of the entry are given as JSON.
+// clientWith makes a client as the host does. The keys of the manifest and of the entry are given as JSON.
 // Every name leads to a server on loopback, which answers with the key that it got.
-func clientUnder(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Client, error) {
+func clientWith(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Client, error) {
 	manifest, err := catalog.ParseManifest([]byte(`{` + manifestKeys + `, "id": "p"}`))
 	if err != nil {
 		return nil, err
@@ -42,6 +42,7 @@ func clientUnder(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Cli
 }
 
 func TestOnlyTheOperatorLetsANameLeadToAPrivateAddress(t *testing.T) {
+	t.Parallel()
 	grant := func(origin string) string { return fmt.Sprintf(`"permissions": {"http": [%q]}`, origin) }
 	secret := func(origin string) string { return fmt.Sprintf(`"secrets": [{"env": "KEY", "origin": %q}]`, origin) }
 	const named, nothing = "http://api.test", `"version": "1"`
@@ -62,7 +63,7 @@ func TestOnlyTheOperatorLetsANameLeadToAPrivateAddress(t *testing.T) {
 		"an entry's secret and the grant": {grant(named), secret(named), named, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			client, err := clientUnder(t, c.manifest, c.entry, "0123456789abcdef")
+			client, err := clientWith(t, c.manifest, c.entry, "0123456789abcdef")
 			require.NoError(t, err)
 			_, err = client.Get(t, c.url)
 			if c.reached {
@@ -76,15 +77,16 @@ func TestOnlyTheOperatorLetsANameLeadToAPrivateAddress(t *testing.T) {
 }
 
 func TestShortSecretIsRefusedUnlessTheEntrySaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	secret := func(more string) string {
 		return `"secrets": [{"env": "KEY", "origin": "http://localhost"` + more + `}]`
 	}
 	for _, entry := range []string{"", secret("")} {
-		_, err := clientUnder(t, secret(""), entry, "ollama")
+		_, err := clientWith(t, secret(""), entry, "ollama")
 		require.ErrorContains(t, err, "KEY is shorter than 16 bytes")
 		assert.NotContains(t, err.Error(), "ollama")
 	}
-	_, err := clientUnder(t, secret(`, "ifShort": "show"`), "", "ollama")
+	_, err := clientWith(t, secret(`, "ifShort": "show"`), "", "ollama")
 	assert.ErrorContains(t, err, "only an entry in macp.yaml may set ifShort")
 
 	for _, c := range []struct{ ifShort, key, want string }{
@@ -92,7 +94,7 @@ func TestShortSecretIsRefusedUnlessTheEntrySaysWhatToDo(t *testing.T) {
 		{"blank", "ollama", "****** pull llama3"},
 		{"show", "0123456789abcdef", "**************** pull llama3"},
 	} {
-		client, err := clientUnder(t, secret(""), secret(`, "ifShort": "`+c.ifShort+`"`), c.key)
+		client, err := clientWith(t, secret(""), secret(`, "ifShort": "`+c.ifShort+`"`), c.key)
 		require.NoError(t, err)
 		answer, err := client.Get(t, "http://localhost")
 		require.NoError(t, err)
@@ -103,13 +105,13 @@ func TestShortSecretIsRefusedUnlessTheEntrySaysWhatToDo(t *testing.T) {
 func TestSecretIsNeverSentInClearToAProxy(t *testing.T) {
 	t.Setenv("HTTP_PROXY", "http://proxy.test")
 	const entry = `"secrets": [{"env": "KEY", "origin": "http://api.test"}]`
-	client, err := clientUnder(t, `"version": "1"`, entry, "0123456789abcdef")
+	client, err := clientWith(t, `"version": "1"`, entry, "0123456789abcdef")
 	require.NoError(t, err)
 	_, err = client.Get(t, "http://api.test")
 	assert.ErrorContains(t, err, "the proxy could read the secret; use https, or add api.test to NO_PROXY")
 
 	t.Setenv("NO_PROXY", "api.test")
-	client, err = clientUnder(t, `"version": "1"`, entry, "0123456789abcdef")
+	client, err = clientWith(t, `"version": "1"`, entry, "0123456789abcdef")
 	require.NoError(t, err)
 	_, err = client.Get(t, "http://api.test")
 	assert.NoError(t, err)
