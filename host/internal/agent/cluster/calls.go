@@ -48,7 +48,7 @@ func newCall(hostID string, r request) postgres.Call {
 	return postgres.Call{ID: bus.NewID(), HostID: hostID, Request: shape.Encode(r)}
 }
 
-// call asks another host, and waits for as long as that is on the roll.
+// call sends a request to another host, and waits for the reply as long as that host is in the cluster.
 func (m *Member) call(ctx context.Context, hostID string, req request) (r reply, err error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		req.TimeoutMs = max(1, time.Until(deadline).Milliseconds())
@@ -59,13 +59,13 @@ func (m *Member) call(ctx context.Context, hostID string, req request) (r reply,
 	if err := m.store.PostCalls(ctx, call); err != nil {
 		return r, unavailable(ctx, err)
 	}
-	for there := true; there && ctx.Err() == nil; {
+	for alive := true; alive && ctx.Err() == nil; {
 		select {
 		case <-replied:
-		case <-time.After(beatInterval):
+		case <-time.After(heartbeatInterval):
 		case <-ctx.Done():
 		}
-		there = m.look().others[hostID] != nil
+		alive = m.currentView().others[hostID] != nil
 		if text, _ := m.store.Reply(ctx, call.ID); text != nil {
 			m.deleteCalls(call.ID)
 			err := json.Unmarshal(text, &r)
@@ -86,14 +86,14 @@ func unavailable(ctx context.Context, err error) error {
 }
 
 func (m *Member) deleteCalls(ids ...string) (mayBeTaken bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), term)
+	ctx, cancel := context.WithTimeout(context.Background(), leaseTerm)
 	defer cancel()
 	taken, err := m.store.DeleteCalls(ctx, ids...)
 	return taken || err != nil
 }
 
-// takeCalls serves those of other hosts. Each comes with an event, so it looks unasked only after a failure.
-func (m *Member) takeCalls() {
+// serveCalls serves the calls of other hosts. An event announces each call, so it polls only after a failure.
+func (m *Member) serveCalls() {
 	for {
 		select {
 		case <-m.serving.Done():
@@ -101,11 +101,11 @@ func (m *Member) takeCalls() {
 		case <-m.callsNow:
 		}
 		m.mu.Lock()
-		id := m.life.id
+		id := m.membership.id
 		m.mu.Unlock()
 		calls, err := m.store.TakeCalls(m.serving, id)
 		if err != nil {
-			sleep.For(m.serving, beatInterval)
+			sleep.For(m.serving, heartbeatInterval)
 			calls = nil
 		}
 		if err != nil || len(calls) == postgres.MaxCalls {
@@ -114,7 +114,8 @@ func (m *Member) takeCalls() {
 		var observed []string
 		for _, call := range calls {
 			var req request
-			if _ = json.Unmarshal(call.Request, &req); req.Observe && req.Hook != nil {
+			_ = json.Unmarshal(call.Request, &req)
+			if req.Observe && req.Hook != nil {
 				m.Scheduler.Observe(req.Plugin, *req.Hook)
 				observed = append(observed, call.ID)
 			} else {
@@ -139,20 +140,23 @@ func (m *Member) answer(callID string, req request) {
 		r.Begun = !errors.Is(err, ops.ErrNoHook)
 	}
 	var known bool
-	if r.Error, known = errors.AsType[*abi.Error](err); err != nil && !known {
+	r.Error, known = errors.AsType[*abi.Error](err)
+	if err != nil && !known {
 		r.Error = abi.Errorf(abi.ErrUnavailable, "the plugin's host gave up waiting for it; if its call has begun, that goes on")
 	}
-	// The caller waits, so this outlasts a restart of the database.
-	for text := shape.Encode(r); ; sleep.For(ctx, beatInterval) {
+	// The caller is still waiting, so keep trying through a restart of the database.
+	text := shape.Encode(r)
+	for {
 		if err := m.store.PutReply(context.WithoutCancel(ctx), callID, text); err == nil || ctx.Err() != nil {
 			return
 		}
+		sleep.For(ctx, heartbeatInterval)
 	}
 }
 
 const maxObservations = 256
 
-// postObservations sends what has queued up in one transaction, and the rest at Close.
+// postObservations sends the queued message_sent events to their hosts in batches, and flushes the queue at Close.
 func (m *Member) postObservations() {
 	for open := true; open; {
 		var calls []postgres.Call

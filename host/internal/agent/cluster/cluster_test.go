@@ -35,6 +35,7 @@ type bus struct {
 }
 
 func TestCluster(t *testing.T) {
+	t.Parallel()
 	server, n := testpg.New(t), 0
 	for name, test := range map[string]func(bus){
 		"AgentsSpreadAndMoveWithTheirState":        agentsSpreadAndMoveWithTheirState,
@@ -42,8 +43,8 @@ func TestCluster(t *testing.T) {
 		"ToolsAndHooksWorkFromAnyHost":             toolsAndHooksWorkFromAnyHost,
 		"HookHoldsWhileAnyHostHasIt":               hookHoldsWhileAnyHostHasIt,
 		"VersionThatCannotStartIsLeftToOthers":     versionThatCannotStartIsLeftToOthers,
-		"BusyAgentHoldsUpNoOtherAtAStop":           busyAgentHoldsUpNoOtherAtAStop,
-		"OneHostsTroubleEndsNoSession":             oneHostsTroubleEndsNoSession,
+		"BusyAgentDelaysNoOtherAtShutdown":         busyAgentDelaysNoOtherAtShutdown,
+		"FailureOnOneHostEndsNoSession":            failureOnOneHostEndsNoSession,
 		"AgentThatDeregistersIsStoppedOnEveryHost": agentThatDeregistersIsStoppedOnEveryHost,
 	} {
 		n++
@@ -61,7 +62,8 @@ type host struct {
 func (b bus) host() host {
 	h := host{bus: b, log: testenv.NewLog(b)}
 	var err error
-	h.Host, err = app.Open(b.Context(), app.Options{URL: b.url, Log: h.log.Logger(), Timing: scheduler.Timing{Retry: 10 * time.Millisecond}})
+	timing := scheduler.Timing{Retry: 10 * time.Millisecond}
+	h.Host, err = app.Open(b.Context(), app.Options{URL: b.url, Log: h.log.Logger(), Timing: timing})
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, h.Close()) })
 	h.Start()
@@ -92,10 +94,10 @@ func (h host) do(as, op string, input object) any {
 }
 
 func (h host) next(as string) string {
-	mail := h.do(as, "poll", object{"waitMs": 60_000, "maxMessages": 1}).(abi.PollResult).Deliveries
-	require.Len(h, mail, 1)
-	h.do(as, "ack", object{"deliveryId": mail[0].DeliveryID})
-	return mail[0].Content
+	deliveries := h.do(as, "poll", object{"waitMs": 60_000, "maxMessages": 1}).(abi.PollResult).Deliveries
+	require.Len(h, deliveries, 1)
+	h.do(as, "ack", object{"deliveryId": deliveries[0].DeliveryID})
+	return deliveries[0].Content
 }
 
 func (h host) ask(to, content string) string {
@@ -108,10 +110,10 @@ func (h host) count(state lifecycle.State) int {
 	return len(slices.DeleteFunc(h.Plugins.Agents(), func(p lifecycle.AgentStatus) bool { return p.State != state }))
 }
 
-// meet waits until each host knows what the others offer.
-func meet(agentID string, hosts ...host) {
+// awaitOffers waits until each host knows what the others offer.
+func awaitOffers(agentID string, hosts ...host) {
 	for _, h := range hosts {
-		testenv.Until(h, "the hosts have met", func() bool { return h.Cluster.RunsElsewhere(agentID) })
+		testenv.Until(h, "the host has seen the offer", func() bool { return h.Cluster.RunsElsewhere(agentID) })
 	}
 }
 
@@ -144,16 +146,16 @@ func outcomeIsFencedByItsLease(b bus) {
 	h.do("ann", "send_direct", object{"destinationAgentId": "counter", "content": "500ms"})
 	h.log.Await(b, "sleeping for 500ms")
 	// As if it had been paused. It cannot find out, since its heartbeat now waits.
-	b.sql.Run(`INSERT INTO macp_cluster_hosts VALUES ('usurper', 0, 'infinity')`)
-	striking, err := testenv.OpenSQL(b, b.url).BeginTx(b.Context(), nil)
+	b.sql.Run(`INSERT INTO macp_cluster_hosts VALUES ('other', 0, 'infinity')`)
+	eviction, err := testenv.OpenSQL(b, b.url).BeginTx(b.Context(), nil)
 	require.NoError(b, err)
-	_, err = striking.ExecContext(b.Context(), `DELETE FROM macp_cluster_hosts`)
+	_, err = eviction.ExecContext(b.Context(), `DELETE FROM macp_cluster_hosts`)
 	require.NoError(b, err)
-	b.sql.Run(`UPDATE macp_cluster_leases SET host_id = 'usurper'`)
+	b.sql.Run(`UPDATE macp_cluster_leases SET host_id = 'other'`)
 	h.log.Await(b, `this host has lost the lease of \"counter\"`)
 	assert.Equal(b, "surfaced", b.sql.Value(`SELECT state FROM messages UNION ALL SELECT key FROM macp_host_state`))
 
-	require.NoError(b, striking.Commit())
+	require.NoError(b, eviction.Commit())
 	h.log.Await(b, "it joins again")
 	assert.Equal(b, "1 500ms", h.next("ann"))
 	assert.Equal(b, "2 x", h.ask("counter", "x"))
@@ -161,7 +163,7 @@ func outcomeIsFencedByItsLease(b bus) {
 
 func toolsAndHooksWorkFromAnyHost(b bus) {
 	hosts := []host{b.host().with("extender", config.Entry{}), b.host().with("extender", config.Entry{}), b.host()}
-	meet("extender", hosts...)
+	awaitOffers("extender", hosts...)
 	hosts[0].do("watched", "register", nil)
 	total := 0
 	add := func(h host, n int) (string, error) {
@@ -202,7 +204,7 @@ func toolsAndHooksWorkFromAnyHost(b bus) {
 }
 
 func hookHoldsWhileAnyHostHasIt(b bus) {
-	plain, fickle := b.host(), b.host()
+	plain, changing := b.host(), b.host()
 	plain.do("watched", "register", nil)
 	forbidden := func(h host) error {
 		_, err := h.try("ann", "send_direct", object{"destinationAgentId": "watched", "content": "cancel"})
@@ -217,36 +219,38 @@ func hookHoldsWhileAnyHostHasIt(b bus) {
 	require.NoError(b, finish())
 	require.Error(b, <-waited)
 
-	meet("extender", plain, fickle)
+	awaitOffers("extender", plain, changing)
 	for range 3 {
-		fickle.with("extender", config.Entry{})
-		meet("extender", steady)
-		require.NoError(b, fickle.Plugins.Remove(b.Context(), "extender", nil, false))
+		changing.with("extender", config.Entry{})
+		awaitOffers("extender", steady)
+		require.NoError(b, changing.Plugins.Remove(b.Context(), "extender", nil, false))
 		for range 4 {
 			require.ErrorIs(b, forbidden(plain), abi.ErrForbidden)
-			require.ErrorIs(b, forbidden(fickle), abi.ErrForbidden)
+			require.ErrorIs(b, forbidden(changing), abi.ErrForbidden)
 		}
 	}
 }
 
 func versionThatCannotStartIsLeftToOthers(b bus) {
-	well, ill := b.host().with("extender", config.Entry{}), b.host()
-	meet("extender", ill)
-	crashing := ill.candidate("extender", config.Entry{Config: []byte(`{"crash":true}`)})
-	require.ErrorContains(b, ill.Plugins.Load(b.Context(), crashing), "told to crash", "its hooks would run on the standby")
+	healthy, faulty := b.host().with("extender", config.Entry{}), b.host()
+	awaitOffers("extender", faulty)
+	crashing := faulty.candidate("extender", config.Entry{Config: []byte(`{"crash":true}`)})
+	require.ErrorContains(b, faulty.Plugins.Load(b.Context(), crashing), "told to crash", "its hooks would run on the standby")
 
 	crashing.Plugin.Manifest.Hooks = nil
-	require.NoError(b, ill.Plugins.Load(b.Context(), crashing))
-	require.NoError(b, well.Close())
-	ill.do("ann", "send_direct", object{"destinationAgentId": "extender", "content": "x"})
-	ill.log.Await(b, "is left to other hosts")
-	testenv.Until(b, "it says so", func() bool { return strings.Contains(ill.Plugins.Agents()[0].Reason, "did not start on this host") })
+	require.NoError(b, faulty.Plugins.Load(b.Context(), crashing))
+	require.NoError(b, healthy.Close())
+	faulty.do("ann", "send_direct", object{"destinationAgentId": "extender", "content": "x"})
+	faulty.log.Await(b, "is left to other hosts")
+	testenv.Until(b, "its status has the reason", func() bool {
+		return strings.Contains(faulty.Plugins.Agents()[0].Reason, "did not start on this host")
+	})
 	b.host().with("extender", config.Entry{})
-	assert.Equal(b, "1 x +", ill.next("ann"))
-	assert.NotContains(b, ill.log.String(), "a delivery failed")
+	assert.Equal(b, "1 x +", faulty.next("ann"))
+	assert.NotContains(b, faulty.log.String(), "a delivery failed")
 }
 
-func busyAgentHoldsUpNoOtherAtAStop(b bus) {
+func busyAgentDelaysNoOtherAtShutdown(b bus) {
 	entry := config.Entry{Replicas: 12}
 	leaving, staying := b.host().with("extender", entry), b.host().with("extender", entry)
 	testenv.Until(b, "they have settled", func() bool {
@@ -269,9 +273,9 @@ func busyAgentHoldsUpNoOtherAtAStop(b bus) {
 	require.NoError(b, <-closed)
 }
 
-func oneHostsTroubleEndsNoSession(b bus) {
-	well, other := b.host().with("counter", config.Entry{}), b.host()
-	meet("counter", other)
+func failureOnOneHostEndsNoSession(b bus) {
+	healthy, other := b.host().with("counter", config.Entry{}), b.host()
+	awaitOffers("counter", other)
 	broken := other.candidate("counter", config.Entry{})
 	broken.Plugin.Code = []byte("no module")
 	require.Error(b, other.Plugins.Load(b.Context(), broken))
@@ -281,14 +285,14 @@ func oneHostsTroubleEndsNoSession(b bus) {
 	require.ErrorContains(b, other.Plugins.EndAgent(b.Context(), "counter"), "another host has loaded")
 	assert.Equal(b, "2 x", other.ask("counter", "x"))
 
-	require.NoError(b, well.Plugins.EndAgent(b.Context(), "counter"))
+	require.NoError(b, healthy.Plugins.EndAgent(b.Context(), "counter"))
 	_, err := other.try("ann", "send_direct", object{"destinationAgentId": "counter", "content": "x"})
 	require.ErrorIs(b, err, abi.ErrDestinationUnknown)
 }
 
 func agentThatDeregistersIsStoppedOnEveryHost(b bus) {
 	hosts := []host{b.host().with("counter", config.Entry{}), b.host().with("counter", config.Entry{})}
-	meet("counter", hosts...)
+	awaitOffers("counter", hosts...)
 	for i, h := range hosts {
 		assert.Equal(b, fmt.Sprint(2*i+1, " leave"), h.ask("counter", "leave"))
 		testenv.Until(b, "it is stopped on both", func() bool {
@@ -299,7 +303,8 @@ func agentThatDeregistersIsStoppedOnEveryHost(b bus) {
 	}
 }
 
-func TestOutageIsChargedToNoMail(t *testing.T) {
+func TestDatabaseOutageCostsNoAttempt(t *testing.T) {
+	t.Parallel()
 	server := testpg.New(t)
 	h := bus{T: t, url: server.URL()}.host().with("counter", config.Entry{Limits: abi.Limits{MaxAttempts: 1}})
 	h.do("ann", "send_direct", object{"destinationAgentId": "counter", "content": "1s", "notifyOnFailure": true})

@@ -21,7 +21,7 @@ import (
 // Tools implements ops.Extensions.
 func (m *Member) Tools() []ops.Tool {
 	tools := m.Scheduler.Tools()
-	for _, e := range m.look().entries {
+	for _, e := range m.currentView().entries {
 		if len(e.Agents) > 0 {
 			tools = append(tools, e.tools...)
 		}
@@ -38,16 +38,20 @@ func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, argume
 		if begun || !errors.Is(err, abi.ErrUnavailable) {
 			return result, err
 		}
-		if hostID := m.look().runnerOf(entryID); hostID != "" {
+		if hostID := m.currentView().runnerOf(entryID); hostID != "" {
 			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: arguments})
-			if err != nil || r.Begun {
-				return r.Result, cmp.Or(err, r.err())
+			if err != nil {
+				return nil, err
+			}
+			if r.Begun {
+				return r.Result, r.err()
 			}
 		}
 		if !slices.ContainsFunc(m.Tools(), func(t ops.Tool) bool { return t.Name == tool }) {
 			return nil, err
 		}
-		if sleep.For(ctx, 50*time.Millisecond); ctx.Err() != nil {
+		sleep.For(ctx, 50*time.Millisecond)
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}
@@ -76,8 +80,8 @@ func (v *view) pick(fits func(hostID string, e *offeredPlugin) bool) string {
 // Hooks implements ops.Extensions.
 func (m *Member) Hooks(name string) []ops.Hook {
 	hooks := m.Scheduler.Hooks(name)
-	v := m.look()
-	if !v.hooked {
+	v := m.currentView()
+	if !v.hasHooks {
 		return hooks
 	}
 	for _, e := range v.entries {
@@ -93,15 +97,16 @@ func hasHookOf(hooks []ops.Hook, entryID string) bool {
 	return slices.ContainsFunc(hooks, func(h ops.Hook) bool { return h.Plugin == entryID })
 }
 
-// hostFor is empty if the hook is to run here, or no host but those passed over has it. One that is ready comes first.
-func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
-	if !slices.Contains(passedOver, "") && hasHookOf(m.Scheduler.Hooks(hook), entryID) {
+// hostFor picks a host to run a hook, preferring one whose agents are ready.
+// It returns "" if the hook is to run here, or if every host that has the hook was tried.
+func (m *Member) hostFor(entryID, hook string, tried []string) string {
+	if !slices.Contains(tried, "") && hasHookOf(m.Scheduler.Hooks(hook), entryID) {
 		return ""
 	}
 	among := func(ready bool) string {
-		return m.look().pick(func(hostID string, e *offeredPlugin) bool {
+		return m.currentView().pick(func(hostID string, e *offeredPlugin) bool {
 			_, has := e.hook(hook)
-			return has && e.ID == entryID && (len(e.Agents) > 0) == ready && !slices.Contains(passedOver, hostID)
+			return has && e.ID == entryID && (len(e.Agents) > 0) == ready && !slices.Contains(tried, hostID)
 		})
 	}
 	return cmp.Or(among(true), among(false))
@@ -109,26 +114,29 @@ func (m *Member) hostFor(entryID, hook string, passedOver []string) string {
 
 // Decide implements ops.Extensions. It tries each host that has the hook.
 func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
-	// Each host times its hook. This is for one that says nothing.
-	ctx, cancel := context.WithTimeout(parent, 2*term)
+	// Each host times its hook. This timeout is for a host that does not answer.
+	ctx, cancel := context.WithTimeout(parent, 2*leaseTerm)
 	defer cancel()
-	for passedOver := []string(nil); ; {
-		hostID := m.hostFor(entryID, in.Name, passedOver)
-		if slices.Contains(passedOver, hostID) {
+	var tried []string
+	for {
+		hostID := m.hostFor(entryID, in.Name, tried)
+		if slices.Contains(tried, hostID) {
 			return out, ops.ErrNoHook
 		}
-		passedOver = append(passedOver, hostID)
+		tried = append(tried, hostID)
 		if hostID == "" {
 			if out, err := m.Scheduler.Decide(parent, entryID, in); !errors.Is(err, ops.ErrNoHook) {
 				return out, err
 			}
 			continue
 		}
-		switch r, err := m.call(ctx, hostID, request{Plugin: entryID, Hook: &in}); {
+		r, err := m.call(ctx, hostID, request{Plugin: entryID, Hook: &in})
+		switch {
 		case parent.Err() != nil:
 			return out, parent.Err()
 		case err != nil:
-			return out, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: host %s did not answer", in.Name, entryID, hostID).With("hook", entryID)
+			const format = "the hook %s of plugin %s failed: host %s did not answer"
+			return out, abi.Errorf(abi.ErrUnavailable, format, in.Name, entryID, hostID).With("hook", entryID)
 		case r.Begun:
 			return r.Decision, r.err()
 		}
@@ -145,7 +153,7 @@ func (m *Member) Observe(entryID string, in abi.HookInput) {
 	select {
 	case m.observations <- newCall(hostID, request{Plugin: entryID, Hook: &in, Observe: true}):
 	default:
-		m.missed.Do(func() {
+		m.warnOfDrops.Do(func() {
 			m.log.Warn("message_sent misses events: they come faster than they can go to its host", "plugin", entryID)
 		})
 	}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -11,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/internal/sleep"
 )
 
-// Lease is the right to do a job that only one host may do. With no cluster, it is always had.
+// Lease is the right to do a job that only one host may do. With no cluster, it is always granted.
 type Lease struct {
 	// Context ends when the lease is known to be lost.
 	context.Context
@@ -26,30 +25,39 @@ func (m *Member) Hold(ctx context.Context, name string) (*Lease, error) {
 		return &Lease{Context: ctx}, nil
 	}
 	m.mu.Lock()
-	life := m.life
-	if m.mu.Unlock(); life == nil {
+	self := m.membership
+	m.mu.Unlock()
+	if self == nil {
 		return nil, nil
 	}
-	if taken, err := m.store.TakeLease(ctx, name, life.id); !taken {
+	if taken, err := m.store.TakeLease(ctx, name, self.id); !taken {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	unlink := context.AfterFunc(life, cancel)
-	return &Lease{Context: ctx, end: func() { unlink(); cancel() }, member: m, name: name, hostID: life.id}, nil
+	unlink := context.AfterFunc(self, cancel)
+	end := func() {
+		unlink()
+		cancel()
+	}
+	return &Lease{Context: ctx, end: end, member: m, name: name, hostID: self.id}, nil
 }
 
-// Check fences a transaction.
+// Check fences a transaction: it fails unless this host still holds the lease.
 func (l *Lease) Check(t *bus.Tx) error {
 	if l.member == nil {
 		return nil
 	}
-	if has, err := postgres.HasLease(t.Tx, l.name, l.hostID); !has {
-		return cmp.Or(err, error(abi.Errorf(abi.ErrUnavailable, "this host has lost the lease %s", l.name)))
+	has, err := postgres.HasLease(t.Tx, l.name, l.hostID)
+	if err != nil {
+		return err
+	}
+	if !has {
+		return abi.Errorf(abi.ErrUnavailable, "this host has lost the lease %s", l.name)
 	}
 	return nil
 }
 
-// Release tries until the lease is given up or gone, as it is when the host leaves.
+// Release gives up the lease. It retries until that succeeds or the lease is lost, as it is when the host leaves.
 func (l *Lease) Release() {
 	if l.member == nil {
 		return
@@ -60,11 +68,12 @@ func (l *Lease) Release() {
 	}
 }
 
-// Vacant reports whether a job that came up at a time has no host. Its own host has a term to take the lease.
+// Vacant reports whether no host holds the lease of a job that was created at since.
+// The host that created the job gets one lease term to take the lease first.
 func (m *Member) Vacant(name string, since time.Time) bool {
 	if m == nil {
 		return true
 	}
-	v := m.look()
-	return v.leases[name] == "" && (len(v.others) == 0 || v.asked.Sub(since) > term)
+	v := m.currentView()
+	return v.leases[name] == "" && (len(v.others) == 0 || v.readAt.Sub(since) > leaseTerm)
 }

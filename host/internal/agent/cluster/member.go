@@ -1,6 +1,6 @@
 // Package cluster lets the hosts of one PostgreSQL bus share its plugins. Each
-// host says what it could run, and all work out from that who runs what. They
-// need not agree: a lease in the database decides, and fences every outcome.
+// host publishes an offer of the agents that it could run, and computes from all the offers which
+// agents are its share. The hosts need not agree: a lease in the database decides, and fences every outcome.
 package cluster
 
 import (
@@ -20,17 +20,18 @@ import (
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/runtime"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
 
 const (
-	// term is how long a silent host keeps its leases.
-	term         = 5 * time.Second
-	beatInterval = time.Second
+	// leaseTerm is how long a silent host keeps its leases.
+	leaseTerm         = 5 * time.Second
+	heartbeatInterval = time.Second
 )
 
 // Member is a scheduler that runs only this host's share of its agents, and
-// reaches the tools and hooks of other hosts. Until Join it only looks on.
+// reaches the tools and hooks of other hosts. Until Join it only observes the cluster.
 type Member struct {
 	*scheduler.Scheduler
 	store *postgres.Store
@@ -39,147 +40,167 @@ type Member struct {
 	// grace is how long an agent that is to move gets to finish its call.
 	grace time.Duration
 
-	// beating is held through a beat. These are its own.
-	beating   sync.Mutex
-	published []byte
-	// wary is until when no other host counts as lapsed. A host that was cut off knows that they may have been too.
-	wary, lastBeat time.Time
+	// heartbeatMu is held during a heartbeat, and guards the fields below it.
+	heartbeatMu sync.Mutex
+	published   []byte
+	// noEvictionUntil is when other hosts may count as lapsed again. If this host lost the database, they may have too.
+	noEvictionUntil, lastHeartbeat time.Time
 
-	beatNow, placeNow, callsNow poke
-	observations                chan postgres.Call
-	missed                      rate.Sometimes
+	heartbeatNow, placeNow, callsNow signal
+	observations                     chan postgres.Call
+	warnOfDrops                      rate.Sometimes
 
 	// open ends at Close, and serving at the end of Stop.
-	open, serving     context.Context
-	shut, stopServing func()
-	routines, work    sync.WaitGroup
+	open, serving             context.Context
+	stopRoutines, stopServing func()
+	routines, work            sync.WaitGroup
 
 	mu sync.Mutex
-	// life is nil while this is no member.
-	life     *life
-	stopping bool
-	view     *view
-	places   map[string]*place
-	entries  map[string]offeredPlugin
-	trials   map[runtime.Module]*trial
+	// membership is nil before Join and after Stop.
+	membership *membership
+	stopping   bool
+	view       *view
+	placements map[string]*placement
+	entries    map[string]offeredPlugin
+	trials     map[runtime.Module]*trial
 	// expected counts, by agent, the reloads that are about to add it again.
 	expected map[string]int
 	offered  map[string]bool
 }
 
-// life is a stretch under one id. A host that was struck off comes back under another, and so with no lease.
-type life struct {
+// membership is one stay in the cluster. An evicted host rejoins with a new id and no leases.
+type membership struct {
 	context.Context
 	end func()
 	id  string
-	// listed is set once its row is there.
+	// listed is set once the host's row is in the database.
 	listed bool
 }
 
-// poke is a signal that does not queue up.
-type poke chan struct{}
+// signal wakes a goroutine. Sends that it has not yet received count as one.
+type signal chan struct{}
 
-func (p poke) send() {
+func (s signal) onEvent(store.Event) { s.send() }
+
+func (s signal) send() {
 	select {
-	case p <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
 
-// New reads the roll, and keeps it fresh until Close.
-func New(ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Scheduler, log *slog.Logger, grace time.Duration) (*Member, error) {
+// New reads the list of hosts, and keeps it up to date until Close.
+func New(
+	ctx context.Context, s *postgres.Store, b *bus.Bus, local *scheduler.Scheduler, log *slog.Logger, grace time.Duration,
+) (*Member, error) {
 	m := &Member{
-		Scheduler: local, store: s, bus: b, log: log, grace: grace, view: &view{}, lastBeat: time.Now(),
-		beatNow: make(poke, 1), placeNow: make(poke, 1), callsNow: make(poke, 1), observations: make(chan postgres.Call, maxObservations),
-		places: map[string]*place{}, entries: map[string]offeredPlugin{}, trials: map[runtime.Module]*trial{}, expected: map[string]int{}, missed: rate.Sometimes{Interval: time.Minute},
+		Scheduler:     local,
+		store:         s,
+		bus:           b,
+		log:           log,
+		grace:         grace,
+		lastHeartbeat: time.Now(),
+		heartbeatNow:  make(signal, 1),
+		placeNow:      make(signal, 1),
+		callsNow:      make(signal, 1),
+		observations:  make(chan postgres.Call, maxObservations),
+		warnOfDrops:   rate.Sometimes{Interval: time.Minute},
+		view:          &view{},
+		placements:    map[string]*placement{},
+		entries:       map[string]offeredPlugin{},
+		trials:        map[runtime.Module]*trial{},
+		expected:      map[string]int{},
 	}
-	if err := m.beat(ctx); err != nil {
+	if err := m.heartbeat(ctx); err != nil {
 		return nil, err
 	}
-	m.open, m.shut = context.WithCancel(context.Background())
+	m.open, m.stopRoutines = context.WithCancel(context.Background())
 	m.serving, m.stopServing = context.WithCancel(m.open)
-	m.routines.Go(m.keepBeating)
+	m.routines.Go(m.runHeartbeats)
 	m.routines.Go(m.postObservations)
 	return m, nil
 }
 
-// Join puts this host on the roll.
+// Join adds this host to the cluster.
 func (m *Member) Join(ctx context.Context) error {
 	m.mu.Lock()
-	if m.life == nil && !m.stopping {
-		m.life = m.newLife()
-		m.work.Go(m.keepPlacing)
-		m.work.Go(m.takeCalls)
+	if m.membership == nil && !m.stopping {
+		m.membership = m.newMembership()
+		m.work.Go(m.runPlacement)
+		m.work.Go(m.serveCalls)
 	}
-	listed := m.life == nil || m.life.listed
-	if m.mu.Unlock(); listed {
+	listed := m.membership == nil || m.membership.listed
+	m.mu.Unlock()
+	if listed {
 		return nil
 	}
-	return m.beat(ctx)
+	return m.heartbeat(ctx)
 }
 
-// newLife has an id by which an operator can find the process.
-func (m *Member) newLife() *life {
+// newMembership chooses an id by which an operator can find the process.
+func (m *Member) newMembership() *membership {
 	machine, _ := os.Hostname()
-	l := &life{id: fmt.Sprintf("%s/%d/%s", machine, os.Getpid(), strings.ToLower(rand.Text()[:8]))}
-	l.Context, l.end = context.WithCancel(context.Background())
-	calls := postgres.CallsFor(l.id)
-	unsubscribe := m.bus.Subscribe(calls.AgentID, m.callsNow.on)
-	cancel := l.end
-	l.end = func() { cancel(); unsubscribe() }
-	return l
+	id := fmt.Sprintf("%s/%d/%s", machine, os.Getpid(), strings.ToLower(rand.Text()[:8]))
+	ctx, cancel := context.WithCancel(context.Background())
+	unsubscribe := m.bus.Subscribe(postgres.CallsFor(id).AgentID, m.callsNow.onEvent)
+	end := func() {
+		cancel()
+		unsubscribe()
+	}
+	return &membership{Context: ctx, id: id, end: end}
 }
 
-// Stop stops the agents and leaves the roll.
+// Stop stops the agents and leaves the cluster.
 func (m *Member) Stop(grace time.Duration) {
 	m.mu.Lock()
 	m.stopping = true
-	places := slices.Collect(maps.Values(m.places))
+	placements := slices.Collect(maps.Values(m.placements))
 	m.mu.Unlock()
 	if m.HasOtherHosts() {
-		m.handOver(places, grace)
+		m.handOver(placements, grace)
 	}
 	m.Scheduler.Stop(grace)
 	m.stopServing()
 	m.work.Wait()
 
-	m.beating.Lock()
-	defer m.beating.Unlock()
+	m.heartbeatMu.Lock()
+	defer m.heartbeatMu.Unlock()
 	m.mu.Lock()
-	last := m.life
-	m.life = nil
-	if m.mu.Unlock(); last == nil {
+	last := m.membership
+	m.membership = nil
+	m.mu.Unlock()
+	if last == nil {
 		return
 	}
 	last.end()
-	ctx, cancel := context.WithTimeout(context.Background(), term)
+	ctx, cancel := context.WithTimeout(context.Background(), leaseTerm)
 	defer cancel()
 	if err := m.store.Leave(ctx, last.id); err != nil {
-		m.log.Warn("cannot leave the cluster; this host's leases will lapse", "error", err)
+		m.log.Warn("cannot leave the cluster; this host's leases will expire", "error", err)
 	}
 }
 
-// handOver gives up each agent as soon as it is out of its call, so that none waits for another.
-func (m *Member) handOver(places []*place, grace time.Duration) {
-	m.beatNow.send()
-	// For those that were moving already.
+// handOver releases each agent as soon as its own call has ended, so that no agent waits for another.
+func (m *Member) handOver(placements []*placement, grace time.Duration) {
+	m.heartbeatNow.send()
+	// Agents that were already moving have a longer grace, which this cuts short.
 	defer time.AfterFunc(grace, func() {
 		m.stopServing()
 		m.Scheduler.Stop(0)
 	}).Stop()
 	var all sync.WaitGroup
-	for _, p := range places {
+	for _, p := range placements {
 		all.Go(func() {
 			p.moving.Lock()
 			defer p.moving.Unlock()
-			m.giveUp(p, grace)
+			m.stopAndRelease(p, grace)
 		})
 	}
 	all.Wait()
 }
 
-// Close comes after Stop.
+// Close stops the heartbeat. Call it after Stop.
 func (m *Member) Close() {
-	m.shut()
+	m.stopRoutines()
 	m.routines.Wait()
 }

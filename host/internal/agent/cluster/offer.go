@@ -23,7 +23,7 @@ type offer struct {
 // offeredPlugin is a plugin, with what other hosts need to call it. It has no setting and no secret.
 type offeredPlugin struct {
 	ID string `json:"id"`
-	// Agents has those that the host is ready to run. With none, it is there for its hooks, which act as FirstAgent.
+	// Agents lists the agents that the host is ready to run. With none, the plugin is offered for its hooks, which act as FirstAgent.
 	Agents     []string      `json:"agents"`
 	FirstAgent string        `json:"firstAgent"`
 	Digest     string        `json:"digest"`
@@ -35,7 +35,7 @@ type offeredPlugin struct {
 	tools []ops.Tool
 }
 
-func (o *offer) index() *offer {
+func (o *offer) index() {
 	o.agents = map[string]bool{}
 	for _, e := range o.Entries {
 		for _, id := range e.Agents {
@@ -47,7 +47,6 @@ func (o *offer) index() *offer {
 			}
 		}
 	}
-	return o
 }
 
 func (e *offeredPlugin) hook(name string) (h ops.Hook, has bool) {
@@ -55,13 +54,22 @@ func (e *offeredPlugin) hook(name string) (h ops.Hook, has bool) {
 	if i < 0 {
 		return h, false
 	}
-	spec := scheduler.Spec{HostedAgent: bus.HostedAgent{AgentID: e.FirstAgent, Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}}
+	agent := bus.HostedAgent{AgentID: e.FirstAgent, Digest: e.Digest, Grant: abi.Permissions{Intercept: e.Intercept}}
+	spec := scheduler.Spec{HostedAgent: agent}
 	return ops.Hook{Plugin: e.ID, Priority: e.Hooks[i].Priority, Caller: spec.Caller()}, true
 }
 
-// Offer is the scheduler's, and tells the other hosts.
+// Offer adds a plugin's tools and hooks, and publishes them to the other hosts.
 func (m *Member) Offer(spec scheduler.Spec, agentIDs []string) {
-	e := offeredPlugin{ID: spec.EntryID, Agents: agentIDs, FirstAgent: spec.AgentID, Digest: spec.Digest, Runs: spec.Grant.Runs, Hooks: spec.Hooks, Intercept: spec.Grant.Intercept}
+	e := offeredPlugin{
+		ID:         spec.EntryID,
+		Agents:     agentIDs,
+		FirstAgent: spec.AgentID,
+		Digest:     spec.Digest,
+		Runs:       spec.Grant.Runs,
+		Hooks:      spec.Hooks,
+		Intercept:  spec.Grant.Intercept,
+	}
 	for _, t := range spec.Tools {
 		e.Tools = append(e.Tools, t.Listing())
 	}
@@ -69,19 +77,20 @@ func (m *Member) Offer(spec scheduler.Spec, agentIDs []string) {
 	m.Scheduler.Offer(spec, agentIDs)
 }
 
-// Withdraw is the scheduler's, and tells the other hosts.
+// Withdraw removes a plugin's tools and hooks, here and from this host's offer.
 func (m *Member) Withdraw(entryID string) {
 	m.change(func() { delete(m.entries, entryID) })
 	m.Scheduler.Withdraw(entryID)
 }
 
-// Expect is the scheduler's, and keeps an agent on offer through a reload.
+// Expect announces that a reload is about to add an agent again, and keeps the agent on offer meanwhile.
 func (m *Member) Expect(agentID string) (done func()) {
 	arrived := m.Scheduler.Expect(agentID)
 	m.change(func() { m.expected[agentID]++ })
 	return func() {
 		m.change(func() {
-			if m.expected[agentID]--; m.expected[agentID] == 0 {
+			m.expected[agentID]--
+			if m.expected[agentID] == 0 {
 				delete(m.expected, agentID)
 			}
 		})
@@ -89,23 +98,23 @@ func (m *Member) Expect(agentID string) (done func()) {
 	}
 }
 
+// change runs fn under mu, and has the next heartbeat publish the result at once.
 func (m *Member) change(fn func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	fn()
-	m.beatNow.send()
+	m.heartbeatNow.send()
 }
 
-// encodeOffer, with mu held, leaves out the agents that are not ready to run, or other hosts would hand them over.
+// encodeOffer leaves out the agents that are not ready to run, or other hosts would hand them over. The caller holds mu.
 func (m *Member) encodeOffer() []byte {
 	var o offer
 	offered := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(m.entries)) {
 		e := m.entries[id]
-		present := slices.ContainsFunc(e.Agents, func(id string) bool { return m.places[id] != nil || m.expected[id] > 0 })
+		present := slices.ContainsFunc(e.Agents, func(id string) bool { return m.placements[id] != nil || m.expected[id] > 0 })
 		e.Agents = slices.DeleteFunc(slices.Clone(e.Agents), func(id string) bool {
-			p := m.places[id]
-			offered[id] = !m.stopping && (p != nil && p.added.Load() && p.trial.failure.Load() == nil || m.offered[id] && m.expected[id] > 0)
+			offered[id] = m.canOffer(id)
 			return !offered[id]
 		})
 		if len(e.Agents) > 0 || present && len(e.Hooks) > 0 {
@@ -114,4 +123,12 @@ func (m *Member) encodeOffer() []byte {
 	}
 	m.offered = offered
 	return shape.Encode(o)
+}
+
+// canOffer reports whether an agent is ready to run here, or was on offer and is being reloaded. The caller holds mu.
+func (m *Member) canOffer(agentID string) bool {
+	p := m.placements[agentID]
+	ready := p != nil && p.added.Load() && p.trial.failure.Load() == nil
+	reloading := m.offered[agentID] && m.expected[agentID] > 0
+	return !m.stopping && (ready || reloading)
 }

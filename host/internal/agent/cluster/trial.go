@@ -9,11 +9,11 @@ import (
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 )
 
-// trial is whether a version of a plugin starts on this host. On a standby that shows only when an agent moves here.
+// trial records whether a version of a plugin starts on this host. A standby finds that out only when an agent moves here.
 type trial struct {
-	// users counts its places. Member.mu guards it.
+	// users counts its placements. Member.mu guards it.
 	users int
-	// hooksTried is for the first agent that stands by.
+	// hooksTried is set once the hooks have been checked, which the first agent that stands by does.
 	hooksTried atomic.Bool
 
 	mu     sync.Mutex
@@ -27,20 +27,20 @@ type failure struct {
 	at    time.Time
 }
 
-// start schedules an agent. The first that moves here starts at once, lazy or not, and the others wait for that.
+// start schedules an agent. A version's first agent to move here starts at once, even if it is lazy, and the others wait for it.
 func (m *Member) start(ctx context.Context, t *trial, spec scheduler.Spec, takingOver bool) error {
 	t.mu.Lock()
 	if t.passed {
 		t.mu.Unlock()
 		err := m.Scheduler.Add(ctx, spec)
 		if err != nil && takingOver && ctx.Err() == nil {
-			spec.Lazy = true // the failure is then that of any later instance, which its next work makes again
+			spec.Lazy = true // the version has started before, so the agent's next turn tries again
 			err = m.Scheduler.Add(ctx, spec)
 		}
 		return err
 	}
 	defer t.mu.Unlock()
-	if f := t.failure.Load(); f != nil && time.Since(f.at) < term {
+	if f := t.failure.Load(); f != nil && time.Since(f.at) < leaseTerm {
 		return f.cause
 	}
 	spec.Lazy = spec.Lazy && !takingOver
@@ -53,6 +53,6 @@ func (m *Member) start(ctx context.Context, t *trial, spec scheduler.Spec, takin
 		m.log.Error("a plugin did not start as it moved here, and is left to other hosts", "plugin", spec.EntryID, "reason", err)
 		t.failure.Store(&failure{err, time.Now()})
 	}
-	m.beatNow.send()
+	m.heartbeatNow.send()
 	return err
 }

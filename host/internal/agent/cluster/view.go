@@ -12,17 +12,17 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/postgres"
 )
 
-// view is the roll at one beat. It does not change.
+// view is an immutable snapshot of the cluster, from one heartbeat.
 type view struct {
-	// asked is no later than what it shows.
-	asked time.Time
+	// readAt is when the read began, so the view is at least that recent.
+	readAt time.Time
 	// others has the offers of the other hosts, by id.
 	others map[string]*offer
-	// leases has those of hosts that are there.
+	// leases maps the name of each lease to its holder, for the hosts that are in view.
 	leases  map[string]string
 	stopped map[string]bool
-	// hooked reports that another host has a hook.
-	hooked bool
+	// hasHooks reports that another host has a hook.
+	hasHooks bool
 }
 
 func (v *view) revisions() []int64 {
@@ -33,40 +33,46 @@ func (v *view) revisions() []int64 {
 	return revisions
 }
 
-func (v *view) next(roll postgres.ClusterState, self string, asked time.Time, dropLapsed bool) *view {
-	next := &view{asked: asked, others: map[string]*offer{}, leases: roll.Leases, stopped: roll.Stopped}
+// next builds the view that follows v. It reuses the offers that have not changed.
+func (v *view) next(state postgres.ClusterState, self string, readAt time.Time, dropLapsed bool) *view {
+	next := &view{readAt: readAt, others: map[string]*offer{}, leases: state.Leases, stopped: state.Stopped}
 	listed := map[string]bool{}
-	for _, h := range roll.Hosts {
-		if listed[h.ID] = !h.Lapsed || !dropLapsed; !listed[h.ID] || h.ID == self {
+	for _, h := range state.Hosts {
+		listed[h.ID] = !h.Lapsed || !dropLapsed
+		if !listed[h.ID] || h.ID == self {
 			continue
 		}
-		if next.others[h.ID] = v.others[h.ID]; h.Offer != nil || v.others[h.ID] == nil {
-			o := &offer{revision: h.Revision}
-			_ = json.Unmarshal(h.Offer, o) // what this release cannot read, it does not use
-			next.others[h.ID] = o.index()
+		o := v.others[h.ID]
+		if h.Offer != nil || o == nil {
+			o = &offer{revision: h.Revision}
+			_ = json.Unmarshal(h.Offer, o) // this release ignores what it cannot read
+			o.index()
 		}
-		next.hooked = next.hooked || slices.ContainsFunc(next.others[h.ID].Entries, func(e *offeredPlugin) bool { return len(e.Hooks) > 0 })
+		next.others[h.ID] = o
+		if slices.ContainsFunc(o.Entries, func(e *offeredPlugin) bool { return len(e.Hooks) > 0 }) {
+			next.hasHooks = true
+		}
 	}
 	maps.DeleteFunc(next.leases, func(_, hostID string) bool { return !listed[hostID] })
 	return next
 }
 
 // prefers reports whether a host that has an agent's plugin is the one to run it. Each host and
-// agent draw a lot, and the highest wins. So a host that comes or goes moves only its own share.
+// agent have a score, and the highest wins (rendezvous hashing). So a host that joins or leaves moves only its own share.
 func (v *view) prefers(self, agentID string) bool {
-	own := lot(self, agentID)
+	own := score(self, agentID)
 	for hostID, o := range v.others {
-		if o.agents[agentID] && lot(hostID, agentID) > own {
+		if o.agents[agentID] && score(hostID, agentID) > own {
 			return false
 		}
 	}
 	return true
 }
 
-func lot(hostID, agentID string) uint64 {
+func score(hostID, agentID string) uint64 {
 	h := fnv.New64a()
 	h.Write([]byte(hostID + "\x00" + agentID))
-	// FNV alone gives like ids like lots.
+	// FNV alone gives similar ids similar scores.
 	return rand.NewPCG(h.Sum64(), h.Sum64()).Uint64()
 }
 
@@ -80,7 +86,7 @@ func (v *view) offers(agentID string) bool {
 	return false
 }
 
-// entries yields the other hosts', apart from those whose agents have all deregistered, in the order of the hosts' ids.
+// entries yields the other hosts' plugins in the order of the hosts' ids. It skips a plugin whose agents have all deregistered.
 func (v *view) entries(yield func(hostID string, e *offeredPlugin) bool) {
 	for _, hostID := range slices.Sorted(maps.Keys(v.others)) {
 		for _, e := range v.others[hostID].Entries {
@@ -92,16 +98,16 @@ func (v *view) entries(yield func(hostID string, e *offeredPlugin) bool) {
 	}
 }
 
-func (m *Member) look() *view {
+func (m *Member) currentView() *view {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.view
 }
 
-// HasOtherHosts reports whether any other host is serving. Like those below, it is false or empty with no cluster.
-func (m *Member) HasOtherHosts() bool { return m != nil && len(m.look().others) > 0 }
+// HasOtherHosts reports whether any other host is serving. Like the methods below, it accepts a nil Member, which means no cluster.
+func (m *Member) HasOtherHosts() bool { return m != nil && len(m.currentView().others) > 0 }
 
-// Hosts lists those that are serving, this one too.
+// Hosts lists the hosts that are serving, including this one.
 func (m *Member) Hosts() []string {
 	if m == nil {
 		return nil
@@ -109,22 +115,24 @@ func (m *Member) Hosts() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	hosts := slices.Collect(maps.Keys(m.view.others))
-	if m.life != nil {
-		hosts = append(hosts, m.life.id)
+	if m.membership != nil {
+		hosts = append(hosts, m.membership.id)
 	}
 	slices.Sort(hosts)
 	return hosts
 }
 
 // RunsElsewhere reports whether another host has loaded the plugin of an agent.
-func (m *Member) RunsElsewhere(agentID string) bool { return m != nil && m.look().offers(agentID) }
+func (m *Member) RunsElsewhere(agentID string) bool {
+	return m != nil && m.currentView().offers(agentID)
+}
 
 // GuardsElsewhere reports whether another host runs a version of an entry whose hooks can change or refuse.
 func (m *Member) GuardsElsewhere(entryID string) bool {
 	if m == nil {
 		return false
 	}
-	for _, e := range m.look().entries {
+	for _, e := range m.currentView().entries {
 		if e.ID == entryID && slices.ContainsFunc(e.Hooks, func(h abi.Hook) bool { return h.Name != abi.HookMessageSent }) {
 			return true
 		}
@@ -137,7 +145,7 @@ func (m *Member) Seatable(name string) (agentIDs []string) {
 	if m == nil {
 		return nil
 	}
-	v := m.look()
+	v := m.currentView()
 	for _, e := range v.entries {
 		for _, id := range e.Agents {
 			if e.Runs && (e.ID == name || id == name) && !v.stopped[id] {
