@@ -26,7 +26,7 @@ type Info struct {
 	Since time.Time `json:"since"`
 	// URL is empty for a host that does not listen, such as an embedded one.
 	URL string `json:"url,omitzero"`
-	// Token is good for this run of the host only.
+	// Token is valid only until this host stops.
 	Token string `json:"token,omitzero"`
 	// Temporary marks a command that is the host only until its own work is done.
 	Temporary bool `json:"temporary,omitzero"`
@@ -53,7 +53,7 @@ type Lock struct {
 // RenewInterval is how often a holder is to call Renew.
 const RenewInterval = time.Second
 
-// slots is how many hosts of one PostgreSQL bus can serve from one folder. A file's host has the first.
+// slots is how many hosts of one PostgreSQL bus can serve from one folder. An SQLite file's host has the first slot.
 const slots = 16
 
 func suffixes(slot int) (lock, info string) {
@@ -64,7 +64,7 @@ func suffixes(slot int) (lock, info string) {
 	return stem + ".lock", stem + ".json"
 }
 
-// Suffixes lists what follows the database's name in those of this package's files.
+// Suffixes lists the endings that this package adds to the database's name to name its files.
 func Suffixes(shared bool) (all []string) {
 	for slot := 0; slot == 0 || shared && slot < slots; slot++ {
 		lock, info := suffixes(slot)
@@ -87,11 +87,11 @@ func Acquire(db string) (*Lock, error) {
 	if lockPath, infoPath := paths(db, 0); !exists(lockPath) && exists(infoPath) {
 		time.Sleep(2 * RenewInterval) // the lock's file was deleted, and a host that is alive will put it back
 	}
-	return acquire(db, 0, patience)
+	return acquire(db, 0, lockTimeout)
 }
 
-// patience is how long to try for a lock. Find holds it for an instant, so one refusal proves nothing.
-const patience = 500 * time.Millisecond
+// lockTimeout is how long to try for a lock. Find holds it for an instant, so one refusal proves nothing.
+const lockTimeout = 500 * time.Millisecond
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
@@ -109,24 +109,25 @@ func AcquireAny(db string) (l *Lock, err error) {
 	return l, err
 }
 
-func acquire(db string, slot int, patience time.Duration) (*Lock, error) {
+func acquire(db string, slot int, timeout time.Duration) (*Lock, error) {
 	lockPath, infoPath := paths(db, slot)
 	l := &Lock{db: db, infoPath: infoPath, info: Info{PID: os.Getpid(), Since: time.Now()}}
-	var err error
-	if l.lock, err = l.take(lockPath, patience); err != nil {
+	lock, err := l.take(lockPath, timeout)
+	if err != nil {
 		return nil, err
 	}
+	l.lock = lock
 	if err := l.writeInfo(); err != nil {
 		return nil, errors.Join(err, l.Release())
 	}
 	return l, nil
 }
 
-// heldError is that of a lock which another process has.
+// heldError reports that another process holds the lock.
 type heldError struct{ error }
 
-func (l *Lock) take(path string, patience time.Duration) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (l *Lock) take(path string, timeout time.Duration) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	lock := flock.New(path)
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
@@ -156,7 +157,7 @@ func (l *Lock) Renew() error {
 		}
 		return nil
 	}
-	lock, err := l.take(l.lock.Path(), patience)
+	lock, err := l.take(l.lock.Path(), lockTimeout)
 	if _, taken := errors.AsType[heldError](err); taken {
 		return err
 	}
@@ -172,7 +173,9 @@ func (l *Lock) Renew() error {
 func (l *Lock) Publish(url, token string, temporary bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.info.URL, l.info.Token, l.info.Temporary = url, token, temporary
+	l.info.URL = url
+	l.info.Token = token
+	l.info.Temporary = temporary
 	return l.writeInfo()
 }
 
@@ -192,7 +195,7 @@ func (l *Lock) writeInfo() error {
 func (l *Lock) Release() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.isCurrent() { // or the address is another host's
+	if l.isCurrent() { // otherwise the info file belongs to another host
 		_ = os.Remove(l.infoPath)
 	}
 	return l.lock.Unlock()

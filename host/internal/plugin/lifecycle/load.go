@@ -172,7 +172,7 @@ func (m *Manager) start(ctx context.Context, v *version, agents []*agent) error 
 // fail marks agents as Failed. Their sessions end, so that senders are told at once, and the mail that they have stays.
 func (m *Manager) fail(ctx context.Context, v *version, agents []*agent, cause error) {
 	m.scheduler.Remove(0, idsOf(agents)...)
-	// A load that was cut short is no fault of the plugin's.
+	// A load that was cut short is not the plugin's fault.
 	if ctx.Err() == nil {
 		m.log.Error("plugin disabled", "plugin", v.ID, "path", v.Plugin.Path, "reason", cause)
 		if err := m.endSessions(ctx, idsOf(agents)); err != nil {

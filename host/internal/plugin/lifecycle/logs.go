@@ -15,10 +15,10 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// keptLines is how many each agent has, so that one that floods does not push out another's.
+// keptLines is how many lines are kept for each agent, so that one agent's flood does not push out another's lines.
 const keptLines = 500
 
-// Line is something that a plugin printed, or that the host said of it.
+// Line is something that a plugin printed, or that the host logged about it.
 type Line struct {
 	// Cursor grows with each line.
 	Cursor  int64  `json:"cursor"`
@@ -35,33 +35,34 @@ type Logs struct {
 	mu     sync.Mutex
 	cursor int64
 	lines  map[string][]Line
-	// grown is closed at the next line. It is nil while nobody waits.
-	grown chan struct{}
+	// appended is closed at the next line. It is nil while nobody waits.
+	appended chan struct{}
 }
 
-// Start has lines kept from now on. Only a host that serves has anyone to show them to.
+// Start begins to keep lines. Only a serving host calls it, since no other can be asked for them.
 func (l *Logs) Start() { l.started.Store(true) }
 
 // Tee returns a handler that passes records on, and keeps those from Info up.
 func (l *Logs) Tee(next slog.Handler) slog.Handler {
-	return slog.NewMultiHandler(next, keeper{logs: l})
+	return slog.NewMultiHandler(next, captureHandler{logs: l})
 }
 
-type keeper struct {
+type captureHandler struct {
 	logs  *Logs
 	attrs []slog.Attr
 }
 
-func (k keeper) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelInfo && k.logs.started.Load()
+func (h captureHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelInfo && h.logs.started.Load()
 }
 
-func (k keeper) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return keeper{k.logs, slices.Concat(k.attrs, attrs)}
+func (h captureHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return captureHandler{h.logs, slices.Concat(h.attrs, attrs)}
 }
-func (k keeper) WithGroup(string) slog.Handler { return k }
 
-func (k keeper) Handle(_ context.Context, r slog.Record) error {
+func (h captureHandler) WithGroup(string) slog.Handler { return h }
+
+func (h captureHandler) Handle(_ context.Context, r slog.Record) error {
 	line := Line{At: store.FormatTime(r.Time), Level: r.Level.String(), Text: "[host] " + r.Message}
 	read := func(a slog.Attr) bool {
 		switch a.Key {
@@ -74,11 +75,12 @@ func (k keeper) Handle(_ context.Context, r slog.Record) error {
 		}
 		return true
 	}
-	for _, a := range k.attrs {
+	for _, a := range h.attrs {
 		read(a)
 	}
-	if r.Attrs(read); line.AgentID != "" {
-		k.logs.add(line)
+	r.Attrs(read)
+	if line.AgentID != "" {
+		h.logs.add(line)
 	}
 	return nil
 }
@@ -93,14 +95,14 @@ func (l *Logs) add(line Line) {
 	line.Cursor = l.cursor
 	kept := l.lines[line.AgentID]
 	l.lines[line.AgentID] = append(kept[max(0, len(kept)+1-keptLines):], line)
-	if l.grown != nil {
-		close(l.grown)
-		l.grown = nil
+	if l.appended != nil {
+		close(l.appended)
+		l.appended = nil
 	}
 }
 
-// after returns the lines after a cursor, or else a channel that tells of the next.
-func (l *Logs) after(names []string, cursor int64) (lines []Line, grown <-chan struct{}) {
+// after returns the lines after a cursor, and a channel that is closed when another line is added.
+func (l *Logs) after(names []string, cursor int64) (lines []Line, appended <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, name := range names {
@@ -111,17 +113,42 @@ func (l *Logs) after(names []string, cursor int64) (lines []Line, grown <-chan s
 		}
 	}
 	slices.SortFunc(lines, func(a, b Line) int { return cmp.Compare(a.Cursor, b.Cursor) })
-	if l.grown == nil {
-		l.grown = make(chan struct{})
+	if l.appended == nil {
+		l.appended = make(chan struct{})
 	}
-	return lines, l.grown
+	return lines, l.appended
 }
 
-// ReadLogs returns the lines of an entry, an agent or else a plugin's entries after a cursor, and waits a while if there are none.
+// ReadLogs returns the lines after a cursor, and waits up to timeout if there are none. Name is an entry, an agent or a plugin.
 func (m *Manager) ReadLogs(ctx context.Context, l *Logs, name string, cursor int64, timeout time.Duration) ([]Line, error) {
 	if !l.started.Load() {
-		return nil, abi.Errorf(abi.ErrWrongState, `only a serving host has logs, and none is; "macp-host audit %s" shows its failures and refusals`, name)
+		const format = `only a serving host has logs, and none is running; "macp-host audit %s" shows its failures and refusals`
+		return nil, abi.Errorf(abi.ErrWrongState, format, name)
 	}
+	names := m.logNames(name)
+	if len(names) == 0 {
+		return nil, abi.Errorf(abi.ErrNotFound, `the host has not loaded a plugin %.80q; see "macp-host plugins doctor"`, name)
+	}
+	deadline := time.After(timeout)
+	for {
+		lines, appended := l.after(names, cursor)
+		if lines != nil {
+			return lines, nil
+		}
+		select {
+		case <-appended:
+		case <-deadline:
+			return nil, nil
+		case <-m.options.Ops.Closing.Done():
+			return nil, ops.Closing()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// logNames returns the names under which an entry's or an agent's lines are kept. If nothing has that name, it looks for a plugin.
+func (m *Manager) logNames(name string) []string {
 	var names, namesOfPlugin []string
 	for _, a := range m.Agents() {
 		switch name {
@@ -134,23 +161,6 @@ func (m *Manager) ReadLogs(ctx context.Context, l *Logs, name string, cursor int
 	if names == nil {
 		names = namesOfPlugin
 	}
-	if slices.Sort(names); names == nil {
-		return nil, abi.Errorf(abi.ErrNotFound, `the host has not loaded a plugin %.80q; see "macp-host plugins doctor"`, name)
-	}
-	names = slices.Compact(names)
-	for deadline := time.After(timeout); ; {
-		lines, grown := l.after(names, cursor)
-		if lines != nil {
-			return lines, nil
-		}
-		select {
-		case <-grown:
-		case <-deadline:
-			return nil, nil
-		case <-m.options.Ops.Closing.Done():
-			return nil, ops.Closing()
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

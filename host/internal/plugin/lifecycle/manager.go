@@ -93,7 +93,7 @@ func (m *Manager) beginChange(ctx context.Context) (_ context.Context, done func
 // Wait returns when the changes in progress have ended. Call it once the host has begun to shut down.
 func (m *Manager) Wait() {
 	m.mu.Lock()   // a change that began before the shutdown is counted by now
-	m.mu.Unlock() //nolint:gocritic,staticcheck // the empty section is the point
+	m.mu.Unlock() //nolint:staticcheck // the empty section is the point
 	m.changes.Wait()
 }
 
@@ -133,7 +133,7 @@ func (m *Manager) forget(agentID string) error {
 }
 
 // checkIDsAreFree refuses a version if another entry uses one of its agents' ids. With
-// replacing, its own entry's agents are no obstacle. The caller holds mu.
+// replacing, its own entry's agents are not an obstacle. The caller holds mu.
 func (m *Manager) checkIDsAreFree(v *version, replacing bool) error {
 	for _, a := range v.agents {
 		other := m.agents[a.spec.AgentID]

@@ -41,7 +41,8 @@ type version struct {
 func (m *Manager) newVersion(candidate Candidate) *version {
 	v := &version{Candidate: candidate, guard: candidate.Guard()}
 	if v.Off == nil && !v.Entry.IsEnabled() {
-		v.Off = catalog.WithFix(errors.New("its entry has enabled: false"), "change that in macp.yaml, and run: macp-host plugins reload %s", v.ID)
+		v.Off = catalog.WithFix(errors.New("its entry has enabled: false"),
+			"change that in macp.yaml, and run: macp-host plugins reload %s", v.ID)
 	}
 	spec, err := m.resolve(v)
 	if v.Err == nil {

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,7 +25,7 @@ const (
 	FromBundle    = "bundled"
 )
 
-// found is a plugin, or with err what stands in its place.
+// found is a discovered plugin. If err is set, the plugin could not be read.
 type found struct {
 	catalog.Package
 	origin string
@@ -38,11 +37,11 @@ type found struct {
 }
 
 // digest stays the same for a bundled plugin, whose code is the host's own.
-func (f *found) digest() string {
-	if f.origin == FromBundle {
+func (plugin *found) digest() string {
+	if plugin.origin == FromBundle {
 		return FromBundle
 	}
-	return f.Digest()
+	return plugin.Digest()
 }
 
 // loadPaths expands load.paths: each is a plugin, or a folder of them.
@@ -66,9 +65,9 @@ func loadPaths(cfg *config.Config) (paths []string) {
 	return paths
 }
 
-func (f *Reconciler) discover(cfg *config.Config, lock *lockfile.Lock, args []string) map[string]*found {
+func (r *Reconciler) discover(cfg *config.Config, lock *lockfile.Lock, args []string) map[string]*found {
 	all := map[string]*found{}
-	var nameless []*found
+	var unidentified []*found
 	add := func(plugin *found) {
 		switch first := all[plugin.Manifest.ID]; {
 		case first == nil:
@@ -84,16 +83,16 @@ func (f *Reconciler) discover(cfg *config.Config, lock *lockfile.Lock, args []st
 		}
 		plugin.Package, plugin.err = catalog.Read(path)
 		plugin.err = catalog.WithFix(plugin.err, "fix or remove %s", path)
-		if f.identify(plugin) {
+		if r.identify(plugin) {
 			add(plugin)
 		} else {
-			nameless = append(nameless, plugin)
+			unidentified = append(unidentified, plugin)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(lock.Installed)) {
 		add(readInstalled(cfg.Project, id))
 	}
-	for _, plugin := range nameless {
+	for _, plugin := range unidentified {
 		add(plugin)
 	}
 	manifests, _ := fs.Glob(sources.Plugins, "*/"+abi.ManifestFile)
@@ -109,12 +108,12 @@ func (f *Reconciler) discover(cfg *config.Config, lock *lockfile.Lock, args []st
 
 // identify reports whether a plugin's id is more than a guess from its file's
 // name. A broken build keeps the id that its path had, or it would count as gone.
-func (f *Reconciler) identify(plugin *found) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	id, known := f.idAt[plugin.Path]
+func (r *Reconciler) identify(plugin *found) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id, known := r.idAt[plugin.Path]
 	if plugin.err == nil {
-		f.idAt[plugin.Path] = plugin.Manifest.ID
+		r.idAt[plugin.Path] = plugin.Manifest.ID
 	} else if known {
 		plugin.Manifest.ID = id
 	}
@@ -124,17 +123,19 @@ func (f *Reconciler) identify(plugin *found) bool {
 func samePath(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
-	return cmp.Or(errA, errB) == nil && os.SameFile(infoA, infoB)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func readInstalled(project, id string) *found {
-	f := &found{origin: FromInstalled}
-	f.Package, f.err = catalog.Read(lockfile.ModulePath(project, id))
-	if _, err := os.Stat(f.Path); errors.Is(err, fs.ErrNotExist) {
-		f.missing, f.err = true, errors.New("it is in macp.lock, and its file is not on this machine")
-	} else if f.err == nil && f.Manifest.ID != id {
-		f.err = fmt.Errorf("its file now holds the plugin %q", f.Manifest.ID)
+	plugin := &found{origin: FromInstalled}
+	plugin.Package, plugin.err = catalog.Read(lockfile.ModulePath(project, id))
+	if _, err := os.Stat(plugin.Path); errors.Is(err, fs.ErrNotExist) {
+		plugin.missing = true
+		plugin.err = errors.New("it is in macp.lock, and its file is not on this machine")
+	} else if plugin.err == nil && plugin.Manifest.ID != id {
+		plugin.err = fmt.Errorf("its file now holds the plugin %q", plugin.Manifest.ID)
 	}
-	f.Manifest.ID, f.err = id, catalog.WithFix(f.err, "run: macp-host plugins install")
-	return f
+	plugin.Manifest.ID = id
+	plugin.err = catalog.WithFix(plugin.err, "run: macp-host plugins install")
+	return plugin
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// turnedOff reports that the operator has said that it is not to run.
+// turnedOff reports whether the operator has turned the entry off.
 func (s *slot) turnedOff() bool {
 	return !s.Entry.IsEnabled() || s.Off != nil && (s.missing || !s.idle)
 }
@@ -26,47 +26,51 @@ func (p *plan) guardOf(s *slot) *store.Guard {
 		c.Plugin.Manifest.Permissions = p.lock.Installed[s.Manifest.ID].Asks.Permissions
 	}
 	if p.config.PermissionsAreFaulty(s.ID) && (s.err == nil || c.Guard() != nil) {
-		// Nothing tells what the operator meant it to cover.
+		// What the operator meant it to cover is unknown, so it covers everything.
 		all := []string{"*"}
-		c.Entry.Permissions, c.Err = &abi.Permissions{Intercept: abi.Intercept{Channels: all, Agents: all, Tools: all}}, s.err
+		c.Entry.Permissions = &abi.Permissions{Intercept: abi.Intercept{Channels: all, Agents: all, Tools: all}}
+		c.Err = s.err
 	}
 	return c.Guard()
 }
 
-// requireGuard is for a slot that is not going to start. Package lifecycle sees to the others, once their hooks can be waited for.
-func (f *Reconciler) requireGuard(ctx context.Context, p *plan, s *slot) error {
+// requireGuard stores the guard of a slot that is not going to start.
+// Package lifecycle stores the guards of the others, once requests can wait for their hooks.
+func (r *Reconciler) requireGuard(ctx context.Context, p *plan, s *slot) error {
 	if s.Err == nil && s.Approved {
 		return nil
 	}
-	return f.options.Guards.Widen(ctx, p.guardOf(s))
+	return r.options.Guards.Widen(ctx, p.guardOf(s))
 }
 
-// liftUnwantedGuards lifts those of entries that the project's files turn off, or no longer have.
-func (f *Reconciler) liftUnwantedGuards(ctx context.Context, p *plan) error {
-	// Another host of a cluster may have other plugins, and an unreadable module may be any.
-	complete := !f.options.InCluster && !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.err != nil && !s.missing && !s.turnedOff() })
-	guards, err := f.options.Guards.Stored(ctx)
+// liftUnwantedGuards removes the guards of entries that the project's files turn off, or no longer have.
+func (r *Reconciler) liftUnwantedGuards(ctx context.Context, p *plan) error {
+	// Another host of a cluster may have other plugins, and an unreadable module could be any plugin.
+	unreadable := func(s *slot) bool { return s.err != nil && !s.missing && !s.turnedOff() }
+	complete := !r.options.InCluster && !slices.ContainsFunc(p.slots, unreadable)
+	guards, err := r.options.Guards.Stored(ctx)
 	for _, guard := range guards {
 		i := slices.IndexFunc(p.slots, func(s *slot) bool { return s.ID == guard.EntryID })
 		switch {
 		case i >= 0 && p.slots[i].turnedOff():
 		case complete && (i < 0 || p.slots[i].Off != nil):
-			f.options.Log.Warn("a plugin that had hooks is no longer in the project, so nothing waits for them", "plugin", guard.EntryID)
+			r.options.Log.Warn("a plugin that had hooks is no longer in the project, so nothing waits for them", "plugin", guard.EntryID)
 		default:
 			continue
 		}
-		err = errors.Join(err, f.plugins.LiftGuard(ctx, guard.EntryID))
+		err = errors.Join(err, r.plugins.LiftGuard(ctx, guard.EntryID))
 	}
 	return err
 }
 
-// GuardFromFiles has a process that is no host go by the project's files too, which may have changed since a host last ran.
-func (f *Reconciler) GuardFromFiles() {
-	f.options.Guards.SetOverlay(func(guards []store.Guard) ([]store.Guard, error) {
-		if f.options.Ownership.Held() {
+// GuardFromFiles makes a process that is not a host also derive guards from the project's files,
+// which may have changed since a host last ran.
+func (r *Reconciler) GuardFromFiles() {
+	r.options.Guards.SetOverlay(func(guards []store.Guard) ([]store.Guard, error) {
+		if r.options.Ownership.Held() {
 			return guards, nil
 		}
-		p, err := f.plan()
+		p, err := r.plan()
 		if err != nil {
 			return nil, err
 		}
@@ -81,14 +85,14 @@ func (f *Reconciler) GuardFromFiles() {
 	})
 }
 
-// liftLeftoverGuard is how an entry is disabled that only the bus remembers, such as one from an earlier command line.
-func (f *Reconciler) liftLeftoverGuard(ctx context.Context, p *plan, entryID string) error {
-	guards, err := f.options.Guards.Stored(ctx)
+// liftLeftoverGuard disables an entry that only the bus still has, such as one from an earlier command line.
+func (r *Reconciler) liftLeftoverGuard(ctx context.Context, p *plan, entryID string) error {
+	guards, err := r.options.Guards.Stored(ctx)
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(guards, func(g store.Guard) bool { return g.EntryID == entryID }) {
 		return p.unknown(entryID)
 	}
-	return f.plugins.Remove(ctx, entryID, nil, false)
+	return r.plugins.Remove(ctx, entryID, nil, false)
 }

@@ -25,7 +25,7 @@ type slot struct {
 	requests, pending []string
 	// changed reports that an installed file is not the one that was installed, and drifted that it was approved all the same.
 	changed, drifted bool
-	// idle marks one that the host is to leave alone: its plugin is missing, or bundled and not asked for.
+	// idle marks a slot that the host is to leave alone: its plugin is missing, or bundled and not asked for.
 	idle bool
 }
 
@@ -37,13 +37,13 @@ func (s *slot) fingerprint() [32]byte {
 type plan struct {
 	config *config.Config
 	lock   *lockfile.Lock
-	// slots is by id.
+	// slots is sorted by id.
 	slots []*slot
 }
 
 // plan reads the configuration, the lock and the plugins as they are now.
-func (f *Reconciler) plan(moreArgs ...string) (*plan, error) {
-	cfg, err := f.options.Config()
+func (r *Reconciler) plan(moreArgs ...string) (*plan, error) {
+	cfg, err := r.options.Config()
 	if err != nil {
 		return nil, err
 	}
@@ -54,45 +54,76 @@ func (f *Reconciler) plan(moreArgs ...string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, plugins, used := &plan{config: cfg, lock: lock}, f.discover(cfg, lock, append(f.args(), moreArgs...)), map[string]bool{}
-	for id := range cfg.Plugins.Entries {
-		entry, err := cfg.Entry(id)
-		pluginID := cmp.Or(entry.Plugin, id)
-		s := &slot{Candidate: lifecycle.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.WithFix(err, "fix that in macp.yaml")}, found: plugins[pluginID]}
-		if used[pluginID] = true; s.found == nil {
-			s.found = &found{missing: true, err: notFound(id, pluginID, plugins)}
-			s.Manifest.ID = pluginID
-		}
-		p.slots = append(p.slots, s)
-	}
+	p := &plan{config: cfg, lock: lock}
+	plugins := r.discover(cfg, lock, append(r.args(), moreArgs...))
+	used := p.addEntries(plugins)
 	for id, plugin := range plugins {
 		if _, taken := cfg.Plugins.Entries[id]; !used[id] && !taken {
-			s := &slot{Candidate: lifecycle.Candidate{ID: id}, found: plugin}
-			_, chosen := lock.Enabled[id]
-			if s.idle = plugin.origin == FromBundle && !chosen; s.idle {
-				s.Off = catalog.WithFix(errors.New("it is bundled, and off until it is asked for"), "give it an entry in macp.yaml, or run: macp-host plugins enable %s", id)
-			}
-			p.slots = append(p.slots, s)
+			p.addWithoutEntry(id, plugin)
 		}
 	}
 	slices.SortFunc(p.slots, func(a, b *slot) int { return cmp.Compare(a.ID, b.ID) })
 	for _, s := range p.slots {
-		s.Candidate.Plugin, s.Err, s.idle = s.found.Package, cmp.Or(s.Err, s.err), s.idle || s.missing
-		s.Off = cmp.Or(p.forbids(s), s.Off)
-		if enabled, chosen := lock.Enabled[s.ID]; chosen && !enabled && s.Entry.IsEnabled() {
-			s.Off = cmp.Or(s.Off, catalog.WithFix(errors.New("the operator disabled it"), "run: macp-host plugins enable %s", s.ID))
+		s.Plugin = s.Package
+		if s.Err == nil {
+			s.Err = s.err
 		}
-		f.judge(p, s)
+		s.Off = p.whyOff(s)
+		r.checkApproval(p, s)
 	}
 	return p, nil
 }
 
+// addEntries adds a slot for each entry in macp.yaml. It returns the ids of the plugins that the entries use.
+func (p *plan) addEntries(plugins map[string]*found) (used map[string]bool) {
+	used = map[string]bool{}
+	for id := range p.config.Plugins.Entries {
+		entry, err := p.config.Entry(id)
+		pluginID := cmp.Or(entry.Plugin, id)
+		used[pluginID] = true
+		plugin := plugins[pluginID]
+		if plugin == nil {
+			plugin = &found{missing: true, err: notFound(id, pluginID, plugins)}
+			plugin.Manifest.ID = pluginID
+		}
+		candidate := lifecycle.Candidate{ID: id, Entry: entry, NamedByOperator: true, Err: catalog.WithFix(err, "fix that in macp.yaml")}
+		p.slots = append(p.slots, &slot{Candidate: candidate, found: plugin, idle: plugin.missing})
+	}
+	return used
+}
+
+// addWithoutEntry adds a slot for a plugin that macp.yaml does not mention.
+func (p *plan) addWithoutEntry(id string, plugin *found) {
+	s := &slot{Candidate: lifecycle.Candidate{ID: id}, found: plugin, idle: plugin.missing}
+	if _, chosen := p.lock.Enabled[id]; plugin.origin == FromBundle && !chosen {
+		s.idle = true
+		s.Off = catalog.WithFix(errors.New("it is bundled, and off until it is asked for"),
+			"give it an entry in macp.yaml, or run: macp-host plugins enable %s", id)
+	}
+	p.slots = append(p.slots, s)
+}
+
+// whyOff returns the first reason for which a slot is turned off, or nil.
+func (p *plan) whyOff(s *slot) error {
+	if err := p.forbids(s); err != nil {
+		return err
+	}
+	if s.Off != nil {
+		return s.Off
+	}
+	if enabled, chosen := p.lock.Enabled[s.ID]; chosen && !enabled && s.Entry.IsEnabled() {
+		return catalog.WithFix(errors.New("the operator disabled it"), "run: macp-host plugins enable %s", s.ID)
+	}
+	return nil
+}
+
 func notFound(id, pluginID string, plugins map[string]*found) error {
-	return catalog.WithFix(fmt.Errorf("no plugin %q was found; the nearest is %q", pluginID, shape.Nearest(pluginID, slices.Sorted(maps.Keys(plugins)))),
+	nearest := shape.Nearest(pluginID, slices.Sorted(maps.Keys(plugins)))
+	return catalog.WithFix(fmt.Errorf("no plugin %q was found; the nearest is %q", pluginID, nearest),
 		"install it, put it under plugins.load.paths, or remove plugins.entries.%s", id)
 }
 
-// forbids holds allow and deny against both the entry's name and its plugin's id.
+// forbids checks plugins.allow and plugins.deny against both the entry's name and its plugin's id.
 func (p *plan) forbids(s *slot) error {
 	lists := func(ids []string) bool { return slices.Contains(ids, s.ID) || slices.Contains(ids, s.Manifest.ID) }
 	switch settings := p.config.Plugins; {
@@ -104,50 +135,6 @@ func (p *plan) forbids(s *slot) error {
 	return nil
 }
 
-// judge finds what of a slot's requests has been approved.
-func (f *Reconciler) judge(p *plan, s *slot) {
-	if s.origin == FromInstalled {
-		s.source, s.Managed, s.OnTrial = p.lock.Installed[s.Manifest.ID].Source, true, lockfile.Upgrading(p.config.Project)
-	}
-	s.Source = SourceOf(p.config.Project, s.origin, s.source, s.Path)
-	terms, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project)
-	if s.err != nil || err != nil {
-		return
-	}
-	if s.origin == FromBundle && s.NamedByOperator {
-		// Its code is the host's own, and to write its entry is to ask for it.
-		s.requests, s.Approved = terms.Requests, true
-		return
-	}
-	s.requests, s.pending, s.changed = terms.Requests, terms.Requests, s.origin == FromInstalled
-	approve := func(asks catalog.Requested) { s.pending = asks.Beyond(s.pending, s.Entry, p.config.Project) }
-	installed, approved := p.lock.Installed[s.Manifest.ID].Approval, p.lock.Approved[s.Manifest.ID]
-	// Under --watch the operator is changing the code, so only what it asks for is held to the approval.
-	if f.options.Watch && approved.Digest != "" && approved.Digest != FromBundle && (s.origin == FromArgument || s.origin == FromLoadPath) {
-		approved.Digest = s.digest()
-	}
-	for _, approval := range []lockfile.Approval{installed, approved} {
-		if approval.Digest == s.digest() {
-			s.changed = false
-			approve(approval.Asks)
-		}
-	}
-	s.drifted = s.origin == FromInstalled && !s.changed && installed.Digest != s.digest()
-	s.NoApproval = installed.Digest == "" && approved.Digest == ""
-	if s.origin == FromArgument {
-		f.mu.Lock()
-		if asks, granted := f.granted[s.Manifest.ID]; granted {
-			approve(asks)
-			s.NoApproval = false
-		}
-		f.mu.Unlock()
-	}
-	if s.Approved = len(s.pending) == 0; s.changed {
-		s.Err = cmp.Or(s.Err, catalog.WithFix(errors.New("its file has changed since it was installed"),
-			"to put the file back, run: macp-host plugins install; to trust it, run: macp-host plugins approve %s", s.ID))
-	}
-}
-
 // named lists the entry of that name, or else the entries of that plugin.
 func (p *plan) named(name string) []*slot {
 	if i := slices.IndexFunc(p.slots, func(s *slot) bool { return s.ID == name }); i >= 0 && p.slots[i].Manifest.ID != name {
@@ -156,7 +143,7 @@ func (p *plan) named(name string) []*slot {
 	return slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool { return s.Manifest.ID != name })
 }
 
-// entryNamed prefers the one entry to all of its plugin's.
+// entryNamed is like named, but returns the one entry even if its plugin has the same id.
 func (p *plan) entryNamed(name string) []*slot {
 	if i := slices.IndexFunc(p.slots, func(s *slot) bool { return s.ID == name }); i >= 0 {
 		return p.slots[i : i+1]
@@ -172,5 +159,5 @@ func (p *plan) unknown(name string) error {
 	return abi.Errorf(abi.ErrNotFound, "there is no plugin %.80q; the nearest is %q", name, shape.Nearest(name, ids))
 }
 
-// invalid is how a request is refused when there is no plan.
+// invalid is the error for a request when the files cannot be read into a plan.
 func invalid(err error) error { return abi.Errorf(abi.ErrInvalid, "%v", err) }

@@ -26,10 +26,10 @@ type Options struct {
 	// InCluster reports that other hosts may share the bus.
 	InCluster bool
 
-	// Config reads the settings anew.
+	// Config reads the settings again.
 	Config func() (*config.Config, error)
-	// Args lists the plugins on the command line. Approve is asked about what
-	// they request, at the start; and with Yes also when they ask for more.
+	// Args lists the plugins on the command line. Approve is asked about their
+	// requests at the start. With Yes, it is asked again whenever they request more.
 	Args    []string
 	Approve func(id string, requests []string) bool
 	Yes     bool
@@ -41,7 +41,7 @@ type Options struct {
 	Progress io.Writer
 }
 
-// Reconciler is safe for concurrent use.
+// Reconciler loads, reloads and removes plugins to match the project's files. It is safe for concurrent use.
 type Reconciler struct {
 	plugins *lifecycle.Manager
 	options Options
@@ -70,62 +70,50 @@ func New(options Options) *Reconciler {
 	}
 }
 
-func (f *Reconciler) lockEntry(id string) (unlock func()) {
-	f.mu.Lock()
-	lock := cmp.Or(f.entryLocks[id], new(sync.Mutex))
-	f.entryLocks[id] = lock
-	f.mu.Unlock()
+func (r *Reconciler) lockEntry(id string) (unlock func()) {
+	r.mu.Lock()
+	lock := cmp.Or(r.entryLocks[id], new(sync.Mutex))
+	r.entryLocks[id] = lock
+	r.mu.Unlock()
 	lock.Lock()
 	return lock.Unlock
 }
 
-// Admit is app.Admit, for every plugin that there is.
-func (f *Reconciler) Admit(ctx context.Context) (finish func() error, err error) {
-	p, err := f.plan()
+// Admit passes every plugin of the project to [lifecycle.Manager.Admit].
+func (r *Reconciler) Admit(ctx context.Context) (finish func() error, err error) {
+	p, err := r.plan()
 	if err != nil {
 		return nil, err
 	}
-	if err := f.liftUnwantedGuards(ctx, p); err != nil {
+	if err := r.liftUnwantedGuards(ctx, p); err != nil {
 		return nil, err
 	}
 	var candidates []lifecycle.Candidate
 	for _, s := range p.slots {
-		f.offerApproval(p, s)
-		if err := f.requireGuard(ctx, p, s); err != nil {
+		r.offerApproval(p, s)
+		if err := r.requireGuard(ctx, p, s); err != nil {
 			return nil, err
 		}
 		for _, warning := range warningsOf(s) {
-			f.options.Log.Warn(warning, "plugin", s.ID)
+			r.options.Log.Warn(warning, "plugin", s.ID)
 		}
 		if s.missing && s.Off == nil {
-			f.options.Log.Warn("a plugin is missing", "plugin", s.ID, "reason", s.Err)
+			r.options.Log.Warn("a plugin is missing", "plugin", s.ID, "reason", s.Err)
 		} else if !s.idle {
-			candidates = append(candidates, f.candidate(ctx, p, s))
+			candidates = append(candidates, r.candidate(ctx, p, s))
 		}
 	}
-	return f.plugins.Admit(ctx, candidates...)
+	return r.plugins.Admit(ctx, candidates...)
 }
 
-func (f *Reconciler) offerApproval(p *plan, s *slot) {
-	if s.origin == FromArgument && len(s.pending) > 0 && s.Off == nil && s.Entry.IsEnabled() && f.options.Approve(s.ID, s.pending) {
-		f.grant(p, s)
-	}
-}
-
-func (f *Reconciler) grant(p *plan, s *slot) {
-	f.mu.Lock()
-	f.granted[s.Manifest.ID] = catalog.RequestedBy(s.Manifest)
-	f.mu.Unlock()
-	f.judge(p, s)
-}
-
-// candidate builds a bundled plugin, if it is going to run.
-func (f *Reconciler) candidate(ctx context.Context, p *plan, s *slot) lifecycle.Candidate {
+// candidate returns a slot's candidate. It first builds a bundled plugin that is going to run.
+func (r *Reconciler) candidate(ctx context.Context, p *plan, s *slot) lifecycle.Candidate {
 	c := s.Candidate
 	c.Fingerprint = s.fingerprint()
-	if off, err := f.plugins.Check(ctx, c, false); s.origin == FromBundle && off == nil && err == nil {
-		modules, err := build.Bundled.Build(ctx, cmp.Or(p.config.CacheDir, config.DefaultCacheDir()), f.options.Progress, s.Manifest.ID)
-		if c.Err = err; err == nil {
+	if off, err := r.plugins.Check(ctx, c, false); s.origin == FromBundle && off == nil && err == nil {
+		modules, err := build.Bundled.Build(ctx, cmp.Or(p.config.CacheDir, config.DefaultCacheDir()), r.options.Progress, s.Manifest.ID)
+		c.Err = err
+		if err == nil {
 			c.Plugin.Code = modules[0]
 		}
 	}

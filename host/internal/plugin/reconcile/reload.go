@@ -16,31 +16,31 @@ import (
 // Reload restarts the entry of that name, or else that plugin's entries, from the files as they are
 // now. With no name it takes those that have changed or failed, and stops those
 // that are gone.
-func (f *Reconciler) Reload(ctx context.Context, name string) error {
-	p, err := f.plan()
+func (r *Reconciler) Reload(ctx context.Context, name string) error {
+	p, err := r.plan()
 	if err != nil {
 		return invalid(err)
 	}
 	if name == "" {
-		return f.reloadChanged(ctx, p, true)
+		return r.reloadChanged(ctx, p, true)
 	}
 	slots := p.entryNamed(name)
 	if len(slots) == 0 {
 		return p.unknown(name)
 	}
-	return f.apply(ctx, p, slots)
+	return r.apply(ctx, p, slots)
 }
 
 // reloadChanged stops the entries that are gone, and reloads those that differ from what is loaded.
 // With retry, it also reloads those whose last load or reload failed.
-func (f *Reconciler) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
-	loaded := f.plugins.Entries()
+func (r *Reconciler) reloadChanged(ctx context.Context, p *plan, retry bool) (err error) {
+	loaded := r.plugins.Entries()
 	for id := range loaded {
 		if !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.ID == id }) {
-			err = errors.Join(err, f.plugins.Remove(ctx, id, nil, false))
+			err = errors.Join(err, r.plugins.Remove(ctx, id, nil, false))
 		}
 	}
-	err = errors.Join(err, f.liftUnwantedGuards(ctx, p))
+	err = errors.Join(err, r.liftUnwantedGuards(ctx, p))
 	var changed []*slot
 	for _, s := range p.slots {
 		entry, isLoaded := loaded[s.ID]
@@ -48,7 +48,7 @@ func (f *Reconciler) reloadChanged(ctx context.Context, p *plan, retry bool) (er
 			changed = append(changed, s)
 		}
 	}
-	return refusal(errors.Join(err, f.apply(ctx, p, changed)))
+	return asABIError(errors.Join(err, r.apply(ctx, p, changed)))
 }
 
 func needsReload(entry lifecycle.EntryStatus, wanted [32]byte, retry bool) bool {
@@ -58,26 +58,26 @@ func needsReload(entry lifecycle.EntryStatus, wanted [32]byte, retry bool) bool 
 	return entry.Fingerprint != wanted || retry && entry.Any(func(s lifecycle.State) bool { return s == lifecycle.Failed })
 }
 
-// refusal makes one error of the protocol out of any number.
-func refusal(err error) error {
-	if _, already := err.(*abi.Error); already || err == nil { //nolint:errorlint // one that is wrapped would lose what is around it
+// asABIError converts an error, which may join several, to a single *abi.Error.
+func asABIError(err error) error {
+	if _, already := err.(*abi.Error); already || err == nil { //nolint:errorlint // unwrapping would lose the outer message
 		return err
 	}
 	return abi.Errorf(abi.ErrWrongState, "%s", strings.ReplaceAll(err.Error(), " ("+string(abi.ErrWrongState)+")", ""))
 }
 
-// apply changes entries side by side, since each may wait for a long call.
-func (f *Reconciler) apply(ctx context.Context, p *plan, slots []*slot) error {
+// apply changes entries concurrently, since each may wait for a long call.
+func (r *Reconciler) apply(ctx context.Context, p *plan, slots []*slot) error {
 	failures := make([]error, len(slots))
 	var all sync.WaitGroup
 	for i, s := range slots {
-		all.Go(func() { failures[i] = oneLine(f.applyOne(ctx, p, s)) })
+		all.Go(func() { failures[i] = oneLine(r.applyOne(ctx, p, s)) })
 	}
 	all.Wait()
-	return refusal(errors.Join(failures...))
+	return asABIError(errors.Join(failures...))
 }
 
-// oneLine keeps a plugin's own words from passing for a line about another plugin.
+// oneLine removes line breaks, so that a plugin's error text cannot pose as a line about another plugin.
 func oneLine(err error) error {
 	if err == nil || !strings.ContainsAny(err.Error(), "\r\n") {
 		return err
@@ -85,29 +85,30 @@ func oneLine(err error) error {
 	return errors.New(plain.Line(err.Error()))
 }
 
-func (f *Reconciler) runsAny(s *slot) bool {
-	return f.plugins.Entries()[s.ID].Any(lifecycle.State.Working)
+func (r *Reconciler) runsAny(s *slot) bool {
+	return r.plugins.Entries()[s.ID].Any(lifecycle.State.Working)
 }
 
-func (f *Reconciler) applyOne(ctx context.Context, p *plan, s *slot) error {
-	unlock := f.lockEntry(s.ID)
+func (r *Reconciler) applyOne(ctx context.Context, p *plan, s *slot) error {
+	unlock := r.lockEntry(s.ID)
 	defer unlock()
-	switch off := s.Off != nil || !s.Entry.IsEnabled(); {
-	case off && (s.idle || !f.options.Serving):
-		return f.plugins.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
-	case s.missing && !f.runsAny(s):
-		return errors.Join(fmt.Errorf("plugin %s: %w", s.ID, s.Err), f.requireGuard(ctx, p, s))
-	case !f.options.Serving:
+	off := s.Off != nil || !s.Entry.IsEnabled()
+	switch {
+	case off && (s.idle || !r.options.Serving):
+		return r.plugins.Remove(ctx, s.ID, s.Entry.AgentIDs(s.ID), false)
+	case s.missing && !r.runsAny(s):
+		return errors.Join(fmt.Errorf("plugin %s: %w", s.ID, s.Err), r.requireGuard(ctx, p, s))
+	case !r.options.Serving:
 		return nil
-	case f.options.Yes:
-		f.offerApproval(p, s)
+	case r.options.Yes:
+		r.offerApproval(p, s)
 	}
-	if !f.runsAny(s) {
-		if err := f.requireGuard(ctx, p, s); err != nil {
+	if !r.runsAny(s) {
+		if err := r.requireGuard(ctx, p, s); err != nil {
 			return err
 		}
 	}
-	kept, err := f.plugins.Reload(ctx, f.candidate(ctx, p, s))
+	kept, err := r.plugins.Reload(ctx, r.candidate(ctx, p, s))
 	if kept {
 		return fmt.Errorf("plugin %s was not reloaded, and runs as it was: %w", s.ID, err)
 	}

@@ -16,15 +16,15 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 )
 
-const downloadTime = 10 * time.Minute
+const downloadTimeout = 10 * time.Minute
 
 // keyInQuery finds parameters such as token, api_key and X-Amz-Signature.
 var keyInQuery = regexp.MustCompile(`(?i)(token|key|secret|password|sig|signature|credential|auth|jwt)=`)
 
-// IsURL tells a source that is no path.
+// IsURL reports whether a source is a URL and not a path.
 func IsURL(source string) bool { return strings.Contains(source, "://") }
 
-// Locked is a source as macp.lock has it, so that it means the same in another checkout.
+// Locked returns a source in the form that macp.lock stores, which means the same in another checkout.
 func Locked(project, source string) string {
 	if IsURL(source) {
 		return source
@@ -64,7 +64,8 @@ func Fetch(ctx context.Context, project, source string, progress io.Writer) (cat
 	case err != nil || u.Scheme != "https":
 		return catalog.Package{}, errors.New("a plugin's URL must start with https://")
 	case u.User != nil || keyInQuery.MatchString(u.RawQuery):
-		return catalog.Package{}, errors.New("the URL holds a password or a key, which would be written to macp.lock; download the file, and install that")
+		return catalog.Package{}, errors.New("the URL holds a password or a key, which would be written to macp.lock; " +
+			"download the file, and install that")
 	}
 	fmt.Fprintf(progress, "Downloading %s…\n", u)
 	var plugin catalog.Package
@@ -72,14 +73,15 @@ func Fetch(ctx context.Context, project, source string, progress io.Writer) (cat
 	if err == nil {
 		plugin, err = catalog.Parse(path.Base(u.Path), wasm)
 	}
-	if plugin.Path = source; err != nil {
+	plugin.Path = source
+	if err != nil {
 		err = fmt.Errorf("%s: %w", u, err)
 	}
 	return plugin, err
 }
 
 func download(ctx context.Context, source string) ([]byte, error) {
-	client := http.Client{Timeout: downloadTime, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	client := http.Client{Timeout: downloadTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if next.URL.Scheme != "https" || len(via) > 10 {
 			return errors.New("it redirects away from https, or too often")
 		}
@@ -97,7 +99,8 @@ func download(ctx context.Context, source string) ([]byte, error) {
 	tooLarge := fmt.Errorf("it is over the %d MiB that a module may be", catalog.MaxModuleBytes>>20)
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the server answered %s", response.Status)
-	} else if response.ContentLength > catalog.MaxModuleBytes {
+	}
+	if response.ContentLength > catalog.MaxModuleBytes {
 		return nil, tooLarge
 	}
 	wasm, err := io.ReadAll(io.LimitReader(response.Body, catalog.MaxModuleBytes+1))

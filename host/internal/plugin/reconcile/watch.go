@@ -15,38 +15,39 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 )
 
-// Looking, and not being told, works on every file system and with every editor's way of saving.
-const lookEvery = 250 * time.Millisecond
+// Polling, unlike notifications, works on every file system and however an editor saves.
+const pollInterval = 250 * time.Millisecond
 
 // Watcher builds the plugins on the command line and under load.paths when
 // their source changes, and reloads whichever have changed.
 type Watcher struct {
-	fleet *Reconciler
+	reconciler *Reconciler
 	// seen and handled hold stamps by folder, and under "" that of all modules and settings.
 	seen, handled map[string]string
 }
 
-// Watcher builds what is stale, so it comes before Admit.
-func (f *Reconciler) Watcher(ctx context.Context) *Watcher {
-	w := &Watcher{fleet: f, seen: map[string]string{}, handled: map[string]string{}}
-	paths, _ := w.look()
+// Watcher returns a watcher, after building the plugins that are out of date. Call it before Admit.
+func (r *Reconciler) Watcher(ctx context.Context) *Watcher {
+	w := &Watcher{reconciler: r, seen: map[string]string{}, handled: map[string]string{}}
+	paths, _ := w.scan()
 	for _, path := range paths {
 		w.handled[path] = build.SourceStamp(path)
-		if plugin, err := catalog.Read(path); w.handled[path] != "" && (err != nil || build.NewerSource(path, plugin.Manifest.Entry) != "") {
+		plugin, err := catalog.Read(path)
+		if w.handled[path] != "" && (err != nil || build.NewerSource(path, plugin.Manifest.Entry) != "") {
 			w.build(ctx, path)
 		}
 	}
-	_, w.handled[""] = w.look()
+	_, w.handled[""] = w.scan()
 	return w
 }
 
-// look lists the plugins' paths, and stamps the files that a reload would read.
-func (w *Watcher) look() (paths []string, stamp string) {
-	cfg, err := w.fleet.options.Config()
+// scan lists the plugins' paths, and stamps the files that a reload would read.
+func (w *Watcher) scan() (paths []string, stamp string) {
+	cfg, err := w.reconciler.options.Config()
 	if err != nil {
-		return w.fleet.options.Args, err.Error()
+		return w.reconciler.options.Args, err.Error()
 	}
-	paths = slices.Concat(w.fleet.options.Args, loadPaths(cfg))
+	paths = slices.Concat(w.reconciler.options.Args, loadPaths(cfg))
 	files := slices.Clone(cfg.Private)
 	for _, path := range paths {
 		if manifest, _, err := catalog.ReadManifest(path); err == nil {
@@ -63,38 +64,39 @@ func (w *Watcher) look() (paths []string, stamp string) {
 	return paths, all.String()
 }
 
-// settled reports a change once, when it has stood for two looks and so is not half saved.
+// settled reports a change once, when it has been the same for two scans and so is not half saved.
 func (w *Watcher) settled(key, stamp string) bool {
 	changed := stamp != w.handled[key] && stamp == w.seen[key]
-	if w.seen[key] = stamp; changed {
+	w.seen[key] = stamp
+	if changed {
 		w.handled[key] = stamp
 	}
 	return changed
 }
 
 func (w *Watcher) build(ctx context.Context, dir string) {
-	// A build can run any code, so not that of a plugin which is turned off.
-	p, err := w.fleet.plan()
+	// A build can run any code, so a plugin that is turned off is not built.
+	p, err := w.reconciler.plan()
 	if err != nil || !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.Path == dir && s.Off == nil && s.Entry.IsEnabled() }) {
 		return
 	}
 	manifest, _, _ := catalog.ReadManifest(dir)
-	log := w.fleet.options.Log.With("plugin", cmp.Or(manifest.ID, catalog.NameOf(dir)))
+	log := w.reconciler.options.Log.With("plugin", cmp.Or(manifest.ID, catalog.NameOf(dir)))
 	log.Info("building a plugin", "path", dir)
-	if _, err := build.Plugin(ctx, dir, "", w.fleet.options.Progress); err != nil && ctx.Err() == nil {
+	if _, err := build.Plugin(ctx, dir, "", w.reconciler.options.Progress); err != nil && ctx.Err() == nil {
 		log.Error("a plugin did not build, and stays as it was", "error", err)
 	}
 }
 
-// Run returns when ctx ends.
+// Run watches the files until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(lookEvery):
+		case <-time.After(pollInterval):
 		}
-		paths, stamp := w.look()
+		paths, stamp := w.scan()
 		for _, path := range paths {
 			if source := build.SourceStamp(path); w.settled(path, source) && source != "" {
 				w.build(ctx, path)
@@ -103,10 +105,10 @@ func (w *Watcher) Run(ctx context.Context) {
 		if !w.settled("", stamp) {
 			continue
 		}
-		if p, err := w.fleet.plan(); err != nil {
-			w.fleet.options.Log.Error("the plugins stay as they were", "error", err)
+		if p, err := w.reconciler.plan(); err != nil {
+			w.reconciler.options.Log.Error("the plugins stay as they were", "error", err)
 		} else {
-			_ = w.fleet.reloadChanged(ctx, p, false) // each failure is logged where it happens
+			_ = w.reconciler.reloadChanged(ctx, p, false) // each failure is logged where it happens
 		}
 	}
 }
