@@ -4,7 +4,8 @@ import (
 	"context"
 )
 
-func (l *Launcher) job(fn func()) {
+// spawn runs fn in a goroutine that Stop waits for, unless Stop was already called.
+func (l *Launcher) spawn(fn func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ctx.Err() == nil {
@@ -12,7 +13,7 @@ func (l *Launcher) job(fn func()) {
 	}
 }
 
-// track supervises a run, unless that is being done.
+// track supervises a run, unless this host already does.
 func (l *Launcher) track(runID string, resumed bool) {
 	done := make(chan struct{})
 	l.mu.Lock()
@@ -20,11 +21,12 @@ func (l *Launcher) track(runID string, resumed bool) {
 	if !known {
 		l.active[runID] = done
 	}
-	if l.mu.Unlock(); known {
+	l.mu.Unlock()
+	if known {
 		return
 	}
-	l.job(func() {
-		// Without the lease, it is left to whichever host takes it up.
+	l.spawn(func() {
+		// Without the lease, the run is left to whichever host resumes it.
 		if lease, _ := l.cluster.Hold(l.ctx, leaseOf(runID)); lease != nil {
 			supervisor{l, lease, runID}.supervise(resumed)
 			lease.Release()

@@ -17,57 +17,63 @@ import (
 )
 
 const (
-	// linger is how long workers get to exit by themselves after a Commitment.
-	linger = 2 * time.Second
-	// doubt is how long a worker's failure waits for word that the host is stopping too,
-	// as when a service manager signals them all. It is then no fault of the worker's.
-	doubt = 100 * time.Millisecond
+	// exitGrace is how long workers get to exit by themselves after a Commitment.
+	exitGrace = 2 * time.Second
+	// failureDelay is how long a worker's failure is held back in case the host is stopping too,
+	// as when a service manager signals them all. The worker is then not at fault.
+	failureDelay = 100 * time.Millisecond
 )
 
-// Begin lets launches go ahead. Workers reach the host at url. Unless it is
-// temporary, and so would not see them through, it takes up the runs that an earlier host left open.
+// Begin allows launches to start. Workers reach the host at url. It resumes the runs that an earlier host left open,
+// unless this host is temporary and might exit before they end.
 func (l *Launcher) Begin(url string, temporary bool) error {
-	if l.url, l.failures = url, slog.LevelError; temporary {
-		l.failures = slog.LevelInfo // each run has a command that shows them
+	l.url = url
+	l.failureLevel = slog.LevelError
+	if temporary {
+		l.failureLevel = slog.LevelInfo // each run has a command that shows them
 	}
-	_, err := runs.Expire(l.ctx, l.bus)
-	if err == nil && !temporary {
-		err = l.takeUp()
-	}
-	if err != nil {
+	if _, err := runs.Expire(l.ctx, l.bus); err != nil {
 		return err
 	}
-	l.job(func() { runs.RunExpiry(l.ctx, l.bus, l.log) })
+	if !temporary {
+		if err := l.resumeOpenRuns(); err != nil {
+			return err
+		}
+	}
+	l.spawn(func() { runs.RunExpiry(l.ctx, l.bus, l.log) })
 	if l.cluster != nil && !temporary {
-		l.job(func() {
+		l.spawn(func() {
 			for l.ctx.Err() == nil {
 				sleep.For(l.ctx, time.Second)
-				_ = l.takeUp() // the heartbeat reports a database that is away
+				_ = l.resumeOpenRuns() // the heartbeat reports a database that is unreachable
 			}
 		})
 	}
-	close(l.begun)
+	close(l.ready)
 	return nil
 }
 
 func leaseOf(runID string) string { return bus.HostPrefix + "workers:" + runID }
 
-// takeUp supervises the open runs that no host does.
-func (l *Launcher) takeUp() error {
+// resumeOpenRuns supervises the open runs that no other host supervises.
+func (l *Launcher) resumeOpenRuns() error {
 	var open []store.Run
 	err := l.bus.Read(l.ctx, func(t *bus.Tx) (err error) {
 		open, err = t.Runs().ListOpen(math.MaxInt32)
 		return err
 	})
+	if err != nil {
+		return err
+	}
 	for _, run := range open {
-		if err == nil && l.cluster.Vacant(leaseOf(run.ID), run.CreatedAt) {
+		if l.cluster.Vacant(leaseOf(run.ID), run.CreatedAt) {
 			l.track(run.ID, true)
 		}
 	}
-	return err
+	return nil
 }
 
-// supervisor sees to one run, for as long as its lease lasts.
+// supervisor runs the workers of one run, for as long as it holds the lease.
 type supervisor struct {
 	*Launcher
 	lease *cluster.Lease
@@ -75,9 +81,9 @@ type supervisor struct {
 }
 
 // write is fenced, since another host may have given the seats to workers of its own.
-func (l supervisor) write(ctx context.Context, fn func(*bus.Tx) error) error {
-	return l.bus.Write(ctx, func(t *bus.Tx) error {
-		if err := l.lease.Check(t); err != nil {
+func (s supervisor) write(ctx context.Context, fn func(*bus.Tx) error) error {
+	return s.bus.Write(ctx, func(t *bus.Tx) error {
+		if err := s.lease.Check(t); err != nil {
 			return err
 		}
 		return fn(t)
@@ -85,53 +91,60 @@ func (l supervisor) write(ctx context.Context, fn func(*bus.Tx) error) error {
 }
 
 // supervise runs the workers of the seats that have not left, until the run is over.
-func (l supervisor) supervise(resumed bool) {
+func (s supervisor) supervise(resumed bool) {
 	// Nothing is started once open has ended, and all is stopped once alive has.
-	alive, stopWorkers := context.WithCancel(l.lease)
-	open, over := context.WithCancel(alive)
+	alive, stopWorkers := context.WithCancel(s.lease)
+	open, stopStarting := context.WithCancel(alive)
 	defer stopWorkers()
-	gone := make(chan struct{})
+	exited := make(chan struct{})
 	go func() {
-		defer close(gone)
-		l.staff(open, alive, l.vacancies(open, resumed))
+		defer close(exited)
+		s.runWorkers(open, alive, s.workersToStart(open, resumed))
 	}()
-	status := l.awaitEnd()
-	if over(); status == abi.RunCompleted {
-		defer time.AfterFunc(linger, stopWorkers).Stop()
+	status := s.awaitEnd()
+	stopStarting()
+	if status == abi.RunCompleted {
+		defer time.AfterFunc(exitGrace, stopWorkers).Stop()
 	} else {
 		stopWorkers()
 	}
-	<-gone
+	<-exited
 }
 
-func (l supervisor) awaitEnd() (status string) {
-	changed, cancel := runs.Watch(l.bus, l.runID)
+func (s supervisor) awaitEnd() (status string) {
+	changed, cancel := runs.Watch(s.bus, s.runID)
 	defer cancel()
 	for {
 		var run *store.Run
-		if !l.persist(l.lease, l.bus.Read, func(t *bus.Tx) (err error) {
-			run, err = runs.Find(t, l.runID)
+		ok := s.retry(s.lease, s.bus.Read, func(t *bus.Tx) (err error) {
+			run, err = runs.Find(t, s.runID)
 			return err
-		}) {
+		})
+		if !ok {
 			return ""
-		} else if run.Ended() {
+		}
+		if run.Ended() {
 			return run.Status
 		}
 		select {
 		case <-changed:
-		case <-l.lease.Done():
+		case <-s.lease.Done():
 		}
 	}
 }
 
-// persist tries a transaction again while the store is locked or full.
-func (l *Launcher) persist(ctx context.Context, transact func(context.Context, func(*bus.Tx) error) error, fn func(*bus.Tx) error) (done bool) {
+// transactFunc is a function like Bus.Read or Bus.Write.
+type transactFunc func(context.Context, func(*bus.Tx) error) error
+
+// retry repeats a transaction while the store is locked or full.
+func (l *Launcher) retry(ctx context.Context, transact transactFunc, fn func(*bus.Tx) error) (ok bool) {
 	for ctx.Err() == nil {
 		err := transact(ctx, fn)
 		if err == nil || ctx.Err() != nil {
 			return err == nil
 		}
-		if l.log.Warn("cannot see to a run's workers", "error", err); !errors.Is(err, abi.ErrUnavailable) {
+		l.log.Warn("cannot supervise a run's workers", "error", err)
+		if !errors.Is(err, abi.ErrUnavailable) {
 			break
 		}
 		sleep.For(ctx, time.Second)
@@ -139,42 +152,43 @@ func (l *Launcher) persist(ctx context.Context, transact func(context.Context, f
 	return false
 }
 
-type hire struct {
+type worker struct {
 	seat      store.Seat
 	binding   runs.Binding
 	bootstrap abi.Bootstrap
 }
 
-func (l supervisor) staff(open, alive context.Context, hires []hire) {
-	// A run's workers start together, or those of many runs could fill the room and wait for the rest.
-	slots := min(len(hires), l.settings.MaxWorkers)
-	if slots == 0 || l.room.Acquire(open, int64(slots)) != nil {
+func (s supervisor) runWorkers(open, alive context.Context, workers []worker) {
+	// A run's workers start together, or those of many runs could take every slot and wait forever for the rest.
+	slots := min(len(workers), s.settings.MaxWorkers)
+	if slots == 0 || s.workerSlots.Acquire(open, int64(slots)) != nil {
 		return
 	}
-	defer l.room.Release(int64(slots))
-	if !l.persist(open, l.write, func(t *bus.Tx) error {
-		run, err := runs.Find(t, l.runID)
-		for i := 0; i < len(hires) && err == nil; i++ {
-			hires[i].bootstrap, err = runs.IssueKey(t, run, &hires[i].seat, l.url)
+	defer s.workerSlots.Release(int64(slots))
+	ok := s.retry(open, s.write, func(t *bus.Tx) error {
+		run, err := runs.Find(t, s.runID)
+		for i := 0; i < len(workers) && err == nil; i++ {
+			workers[i].bootstrap, err = runs.IssueKey(t, run, &workers[i].seat, s.url)
 		}
 		return err
-	}) {
+	})
+	if !ok {
 		return
 	}
 	var all sync.WaitGroup
-	for _, h := range hires {
+	for _, w := range workers {
 		all.Go(func() {
-			l.pool.Run(alive, h.binding.Process, &h.bootstrap, func(err error) { l.noteExit(&h.seat, err) })
+			s.pool.Run(alive, w.binding.Process, &w.bootstrap, func(err error) { s.recordExit(&w.seat, err) })
 		})
 	}
 	all.Wait()
 }
 
-// vacancies lists the processes to start. For a run of an earlier host it also makes sure of the plugins.
-func (l supervisor) vacancies(ctx context.Context, resumed bool) (hires []hire) {
+// workersToStart lists the processes to start. For a resumed run it also checks that the plugins are loaded.
+func (s supervisor) workersToStart(ctx context.Context, resumed bool) (workers []worker) {
 	var seats []store.Seat
-	l.persist(ctx, l.bus.Read, func(t *bus.Tx) (err error) {
-		seats, err = t.Seats().OfRun(l.runID)
+	s.retry(ctx, s.bus.Read, func(t *bus.Tx) (err error) {
+		seats, err = t.Seats().OfRun(s.runID)
 		return err
 	})
 	for _, seat := range seats {
@@ -182,26 +196,27 @@ func (l supervisor) vacancies(ctx context.Context, resumed bool) (hires []hire) 
 		switch {
 		case err != nil || seat.Left:
 		case b.Process != nil:
-			hires = append(hires, hire{seat: seat, binding: b})
-		case resumed && b.Plugin != nil && l.reconciler != nil:
-			_, _, err = l.reconciler.Adopt(ctx, b.Plugin.Path, []string{b.Plugin.Digest})
+			workers = append(workers, worker{seat: seat, binding: b})
+		case resumed && b.Plugin != nil && s.reconciler != nil:
+			_, _, err = s.reconciler.Adopt(ctx, b.Plugin.Path, []string{b.Plugin.Digest})
 		case resumed && b.AgentID != "":
-			_, err = l.plugins.Seatable(b.AgentID)
+			_, err = s.plugins.Seatable(b.AgentID)
 		}
 		if err != nil && ctx.Err() == nil {
-			l.noteExit(&seat, err)
+			s.recordExit(&seat, err)
 		}
 	}
-	return hires
+	return workers
 }
 
-func (l supervisor) noteExit(seat *store.Seat, cause error) {
+func (s supervisor) recordExit(seat *store.Seat, cause error) {
 	failure := ""
 	if cause != nil {
 		failure = cause.Error()
-		sleep.For(l.lease, doubt)
+		sleep.For(s.lease, failureDelay)
 	}
-	if l.persist(l.lease, l.write, func(t *bus.Tx) error { return runs.Leave(t, seat.RunID, seat.ParticipantID, failure) }) && cause != nil {
-		l.log.Log(l.lease, l.failures, "a worker failed", "run", seat.RunID, "participant", seat.ParticipantID, "error", failure)
+	ok := s.retry(s.lease, s.write, func(t *bus.Tx) error { return runs.Leave(t, seat.RunID, seat.ParticipantID, failure) })
+	if ok && cause != nil {
+		s.log.Log(s.lease, s.failureLevel, "a worker failed", "run", seat.RunID, "participant", seat.ParticipantID, "error", failure)
 	}
 }

@@ -1,7 +1,6 @@
 package modes
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,8 +53,11 @@ func play(t *testing.T, params Parameters, rules, script string) *Machine {
 			before := string(s.ModeState()) + s.State()
 			sender, kickoff := strings.CutSuffix(words[0], "*")
 			err := s.Apply(Message{Sender: sender, Type: words[1], Payload: payloadOf(words[1], words[2:]), At: now, Kickoff: kickoff})
-			refusal, _ := errors.AsType[*Refusal](err)
-			require.Equal(t, codes[want], cmp.Or(refusal, new(Refusal)).Code, "%s: %v", line, err)
+			var refusal Refusal
+			if found, ok := errors.AsType[*Refusal](err); ok {
+				refusal = *found
+			}
+			require.Equal(t, codes[want], refusal.Code, "%s: %v", line, err)
 			if err != nil {
 				require.Equal(t, before, string(s.ModeState())+s.State(), line)
 			}
@@ -315,7 +317,7 @@ func TestTask(t *testing.T) {
 			c TaskComplete; boss Commitment`},
 		{"no output", `{"completion":{"require_output":true}}`,
 			`boss TaskRequest; a TaskAccept; a TaskComplete output=[]; boss Commitment ! denied`},
-		{"a failure is no output", `{"completion":{"require_output":true}}`,
+		{"a failure does not count as output", `{"completion":{"require_output":true}}`,
 			`boss TaskRequest; a TaskAccept; a TaskFail output=x; boss Commitment ! denied`},
 		{"output", `{"completion":{"require_output":true}}`,
 			`boss TaskRequest; a TaskAccept; a TaskComplete output=[0]; boss Commitment`},

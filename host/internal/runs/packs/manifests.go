@@ -103,7 +103,7 @@ func (all *Manifests) Missing(agentRef string) error {
 		near := all.byID[shape.Nearest(agentRef, slices.Sorted(maps.Keys(all.byID)))]
 		hint = fmt.Sprintf("the nearest is %q, in %s", near.ID, near.Path)
 	}
-	return runs.Errorf(runs.AgentNotFound, "agent %q has no manifest, and is no loaded plugin; %s", agentRef, hint)
+	return runs.Errorf(runs.AgentNotFound, "agent %q has no manifest, and is not a loaded plugin; %s", agentRef, hint)
 }
 
 func readManifest(path string) *Manifest {

@@ -96,7 +96,7 @@ func TestCompileFillsInTheDefaults(t *testing.T) {
 func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 	for want, edit := range map[string][2]string{
 		"{{ input.n }} stays as it is":                                      {"{{ other }}", "{{ input.n }}"},
-		`the initiator, "bos", is no participant`:                           {"from: b,", "from: bos,"},
+		`the initiator, "bos", is not a participant`:                        {"from: b,", "from: bos,"},
 		`kickoffTemplates is ignored; the nearest key is "kickoffTemplate"`: {"kickoffTemplate", "kickoffTemplates"},
 	} {
 		c, err := compile(t, Choice{}, scenarioFile, edit[0], edit[1])

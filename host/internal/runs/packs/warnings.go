@@ -20,7 +20,7 @@ func likelyMistakes(s *file[scenario], r *runs.Request) (warnings []string) {
 		warnings = append(warnings, s.path+": "+fmt.Sprintf(format, args...))
 	}
 	if !slices.ContainsFunc(r.Session.Participants, func(p runs.Participant) bool { return p.ID == r.Session.Initiator }) {
-		warn("the initiator, %q, is no participant, so no agent is started for it", r.Session.Initiator)
+		warn("the initiator, %q, is not a participant, so no agent is started for it", r.Session.Initiator)
 	}
 
 	launch := s.content.Spec.Launch
