@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
@@ -76,7 +77,10 @@ func TestCallerSeesAndCallsOnlyTheToolsGranted(t *testing.T) {
 	r.extenders(config.Entry{Tools: []string{"relay"}, Permissions: &abi.Permissions{Tools: []string{"a.*"}}}, "c")
 	names := func(grant *abi.Permissions) (names []string) {
 		caller := r.Ops.Operator("bob")
-		caller.Grant = grant
+		if grant != nil {
+			caller.Kind = bus.TokenCaller
+			caller.Grant = grant
+		}
 		listed, err := ops.Typed[abi.ListToolsResult](t.Context(), r.Ops, caller, "list_tools", abi.Empty{})
 		require.NoError(t, err)
 		for _, tool := range listed.Tools {

@@ -99,6 +99,7 @@ func (r *Reconciler) discover(cfg *config.Config, lock *lockfile.Lock, args []st
 	for _, path := range manifests {
 		text, _ := sources.Plugins.ReadFile(path)
 		plugin := &found{origin: FromBundle}
+		plugin.Runtime = catalog.RuntimeWasm
 		plugin.Manifest, plugin.err = catalog.ParseManifest(text)
 		plugin.Path = FromBundle + " " + plugin.Manifest.ID
 		add(plugin)
