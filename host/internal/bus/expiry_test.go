@@ -10,10 +10,10 @@ import (
 // serveFor lets time pass with a host that is up.
 func (w *world) serveFor(d time.Duration) {
 	for range d / time.Minute {
-		w.door.Bus.ConfirmServing()
+		w.dispatcher.Bus.ConfirmServing()
 		w.pass(time.Minute)
 	}
-	w.door.Bus.ConfirmServing()
+	w.dispatcher.Bus.ConfirmServing()
 }
 
 func TestDefaultTTLRunsOutOnlyAfterAnHourOfServing(t *testing.T) {

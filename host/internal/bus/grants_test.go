@@ -6,15 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
 func TestGrants(t *testing.T) {
 	w := newWorld(t)
 	ann, bob := w.register("ann").join("ops/eu").join("hr"), w.register("bob", object{"maxPendingMessages": 1})
-	guest := w.register("guest").join("hr")
-	guest.Kind = bus.TokenCaller
-	guest.Grant = &abi.Permissions{}
+	guest := w.register("guest").join("hr").withToken(abi.Permissions{})
 	lacks := func(grant, op string, input object) {
 		t.Helper()
 		assert.Equal(t, grant, guest.refused(abi.ErrForbidden, op, input).Metadata["grant"])

@@ -14,6 +14,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
@@ -31,12 +32,12 @@ type object = map[string]any
 // world is a bus on a real database, with a clock that the test moves.
 type world struct {
 	*testing.T
-	path  string
-	door  ops.Dispatcher
-	sql   testenv.SQL
-	log   *testenv.Log
-	clock atomic.Int64
-	close func()
+	path       string
+	dispatcher ops.Dispatcher
+	sql        testenv.SQL
+	log        *testenv.Log
+	clock      atomic.Int64
+	close      func()
 }
 
 const epoch = "2026-06-01T09:00:07.013Z"
@@ -48,7 +49,7 @@ func openWorld(t *testing.T, path string) *world {
 	start, _ := time.Parse(time.RFC3339, epoch)
 	w.clock.Store(start.UnixNano())
 	s := teststore.Open(t, path)
-	w.door = ops.New(ops.Options{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })})
+	w.dispatcher = ops.New(ops.Options{Bus: bus.New(s, w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })})
 	w.sql = testenv.OpenSQL(t, path)
 	w.close = func() { require.NoError(t, errors.Join(s.Close(), w.sql.Close())) }
 	t.Cleanup(w.close)
@@ -71,6 +72,20 @@ func (w *world) register(id string, settings ...object) agent {
 	return a
 }
 
+// withToken returns the agent as a caller that has presented a token.
+func (a agent) withToken(grant abi.Permissions) agent {
+	a.Helper()
+	id := bus.NewID()
+	a.Kind = bus.TokenCaller
+	a.Token = &store.Token{ID: id, Hash: store.HashToken(id), AgentID: a.AgentID, Grant: grant}
+	a.Grant = &a.Token.Grant
+	require.NoError(a, a.dispatcher.Bus.Write(a.Context(), func(t *bus.Tx) error {
+		t.Tokens().Put(*a.Token)
+		return nil
+	}))
+	return a
+}
+
 // try takes the input as JSON text or as a value.
 func (a agent) try(op string, input any) (any, error) {
 	text, isText := input.(string)
@@ -85,7 +100,7 @@ func (a agent) try(op string, input any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.door.Do(a.Context(), a.Caller, request)
+	return a.dispatcher.Do(a.Context(), a.Caller, request)
 }
 
 func do[Result any](a agent, op string, input any) Result {

@@ -173,8 +173,8 @@ func TestEveryExtensionChecksTheSessionAndTheGrant(t *testing.T) {
 		}
 
 		const w = workspace.Write
-		a.Kind = bus.TokenCaller
-		a.Grant = &abi.Permissions{Workspace: abi.WorkspaceAccess{Awareness: w, Files: w, Memory: w, Profiles: w, Goals: w, Tasks: w, Vault: w}}
+		everything := abi.WorkspaceAccess{Awareness: w, Files: w, Memory: w, Profiles: w, Goals: w, Tasks: w, Vault: w}
+		a = a.withToken(abi.Permissions{Workspace: everything})
 		level := workspace.Level(&a.Grant.Workspace, op.Grant)
 		if level == nil {
 			assert.Contains(t, []string{"query_context", "watch", "unwatch"}, op.Name)
@@ -203,8 +203,7 @@ func TestResultsHoldOnlyReadableKinds(t *testing.T) {
 	assert.Equal(t, []string{"goal", "memory", "task"}, kinds())
 	assert.Len(t, do[abi.GetTaskResult](ann, "get_task", `{"taskId":%q}`, task).GoalChain, 1)
 
-	ann.Kind = bus.TokenCaller
-	ann.Grant = &abi.Permissions{Workspace: abi.WorkspaceAccess{Awareness: "read", Tasks: "read"}}
+	ann = ann.withToken(abi.Permissions{Workspace: abi.WorkspaceAccess{Awareness: "read", Tasks: "read"}})
 	assert.Equal(t, []string{"task"}, kinds())
 	assert.Empty(t, do[abi.GetTaskResult](ann, "get_task", `{"taskId":%q}`, task).GoalChain)
 	assert.Contains(t, ann.json("get_session_context"), `"claims":{"own":[],"peers":[]},"memories":{"agent":0,"channel":0,"workspace":0}`)

@@ -13,6 +13,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/shape"
 	"github.com/macp-host/macp-host/internal/testenv"
@@ -25,10 +26,10 @@ func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
 // world is a bus on a real database, with a clock that the test moves.
 type world struct {
 	*testing.T
-	door  ops.Dispatcher
-	sql   testenv.SQL
-	log   *testenv.Log
-	clock atomic.Int64
+	dispatcher ops.Dispatcher
+	sql        testenv.SQL
+	log        *testenv.Log
+	clock      atomic.Int64
 	// root is the one folder that the vault may read.
 	root string
 }
@@ -38,8 +39,9 @@ func newWorld(t *testing.T, before ...string) *world {
 	path := teststore.Name(t, before...)
 	w := &world{T: t, log: testenv.NewLog(t), sql: testenv.OpenSQL(t, path), root: t.TempDir()}
 	w.setClock("2026-06-01T09:00:07.013Z")
-	w.door.Bus = bus.New(teststore.Open(t, path), w.log.Logger(), func() time.Time { return time.Unix(0, w.clock.Load()) })
-	w.door.Vault.Roots = []string{w.root}
+	now := func() time.Time { return time.Unix(0, w.clock.Load()) }
+	w.dispatcher = ops.New(ops.Options{Bus: bus.New(teststore.Open(t, path), w.log.Logger(), now)})
+	w.dispatcher.Vault.Roots = []string{w.root}
 	return w
 }
 
@@ -64,6 +66,20 @@ func (w *world) register(id string, input ...any) agent {
 	return a
 }
 
+// withToken returns the agent as a caller that has presented a token.
+func (a agent) withToken(grant abi.Permissions) agent {
+	a.Helper()
+	id := bus.NewID()
+	a.Kind = bus.TokenCaller
+	a.Token = &store.Token{ID: id, Hash: store.HashToken(id), AgentID: a.AgentID, Grant: grant}
+	a.Grant = &a.Token.Grant
+	require.NoError(a, a.dispatcher.Bus.Write(a.Context(), func(t *bus.Tx) error {
+		t.Tokens().Put(*a.Token)
+		return nil
+	}))
+	return a
+}
+
 // try takes the input as JSON text and, as for Sprintf, any arguments of it.
 func (a agent) try(op string, input ...any) (any, error) {
 	var text string
@@ -76,7 +92,7 @@ func (a agent) try(op string, input ...any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.door.Do(a.Context(), a.Caller, request)
+	return a.dispatcher.Do(a.Context(), a.Caller, request)
 }
 
 func do[Result any](a agent, op string, input ...any) Result {

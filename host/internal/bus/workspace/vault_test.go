@@ -67,14 +67,13 @@ func TestD14_VaultStaysInsideItsRootsAndLimits(t *testing.T) {
 		refused(abi.ErrForbidden, path)
 	}
 	refused(abi.ErrInvalid, w.root+"/a.md")
-	w.door.Vault.MaxFiles = 1
+	w.dispatcher.Vault.MaxFiles = 1
 	refused(abi.ErrInvalid, w.root)
-	w.door.Vault.MaxFiles, w.door.Vault.MaxTotalMB = 0, 1
+	w.dispatcher.Vault.MaxFiles, w.dispatcher.Vault.MaxTotalMB = 0, 1
 	refused(abi.ErrInvalid, w.root)
 	ann.do("register_vault", `{"path":%q}`, w.root+"/.private")
 
-	ann.Kind = bus.TokenCaller
-	ann.Grant = &abi.Permissions{Workspace: abi.WorkspaceAccess{Vault: "write"}}
+	ann = ann.withToken(abi.Permissions{Workspace: abi.WorkspaceAccess{Vault: "write"}})
 	for _, path := range []string{w.root + "/.private", outside + "/missing", w.root + "/out/missing"} {
 		refused(abi.ErrForbidden, path)
 	}
@@ -126,7 +125,7 @@ func TestSearchEndsWithItsCaller(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	visited := 0
-	err := w.door.Bus.Read(ctx, func(t *bus.Tx) error {
+	err := w.dispatcher.Bus.Read(ctx, func(t *bus.Tx) error {
 		return t.Search().Passages(store.KindDoc, nil, func(store.Passage) bool {
 			visited++
 			cancel()

@@ -1,7 +1,6 @@
 package workspace_test
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/bus/workspace"
-	"github.com/macp-host/macp-host/host/internal/ops"
 )
 
 // heard sums up each notice as its operation and subject.
@@ -120,12 +118,14 @@ func TestNoticeAtAFullQueueIsADeadLetter(t *testing.T) {
 func TestNoticeCommitsWithItsChange(t *testing.T) {
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob").do("watch", `{"kind":"tasks"}`)
-	request, err := ops.Parse("dispatch_task", []byte(`{"title":"undone"}`))
-	require.NoError(t, err)
-	require.Error(t, w.door.Bus.Write(t.Context(), func(t *bus.Tx) error {
-		_, err := ops.Apply(t, ann.Caller, request)
-		return errors.Join(err, abi.Errorf(abi.ErrInvalid, "a later effect"))
-	}))
+	laterFailure := abi.Errorf(abi.ErrInvalid, "a later effect")
+	err := w.dispatcher.Bus.Write(t.Context(), func(t *bus.Tx) error {
+		if _, err := workspace.DispatchTask(t, ann.Caller, &abi.DispatchTaskInput{Title: "undone", Priority: "P2"}); err != nil {
+			return err
+		}
+		return laterFailure
+	})
+	require.Same(t, laterFailure, err)
 	ann.dispatch(`{"title":"kept"}`)
 	assert.Equal(t, "dispatch kept", bob.heard())
 	assert.Equal(t, "kept", w.sql.Value(`SELECT title FROM macp_ext_tasks`))
@@ -149,7 +149,7 @@ func TestBacklogComesAsFarAsThereIsRoomAndAgainOnlyIfSomeWasMissed(t *testing.T)
 		w.sql.Run(`UPDATE macp_ext_tasks SET status = 'done' WHERE priority <= ?`, priority)
 	}
 	catchUp := func() string {
-		require.NoError(t, w.door.Bus.Write(t.Context(), func(t *bus.Tx) error { return workspace.CatchUp(t, "bob") }))
+		require.NoError(t, w.dispatcher.Bus.Write(t.Context(), func(t *bus.Tx) error { return workspace.CatchUp(t, "bob") }))
 		return bob.heard()
 	}
 	finish("P0")

@@ -501,7 +501,12 @@ func overviewAndRetentionAreThoseOfAFile(r *rig) {
 				steps, _ := t.Overview().History(id)
 				note(slices.Sorted(slices.Values(column(steps, func(s store.Step) string { return fmt.Sprint(s) }))))
 			}
-			_ = t.Deliveries().Since(-3, 2, func(d *store.Delivery) bool { note(*d); return true })
+			_ = t.Deliveries().Since(-3, 2, func(d *store.Delivery) bool {
+				note(d.Original) // by itself, or its address would be printed
+				d.Original = nil
+				note(*d)
+				return true
+			})
 			return t.Overview().ScanBackward(math.MaxInt64, true, func(g store.DeliverySummary) bool { note(g); return true })
 		}
 		require.NoError(r, s.Read(r.Context(), look))
