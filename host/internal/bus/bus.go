@@ -1,5 +1,3 @@
-// Package bus holds the rules of MACP v1, written once above any store. Each
-// operation is a method of Tx, so that several can commit together.
 package bus
 
 import (

@@ -1,5 +1,3 @@
-// Package store is the seam between the protocol's rules and a database. A
-// store runs transactions over rows and reports commits; it decides nothing.
 package store
 
 import (
