@@ -22,7 +22,7 @@ type writer struct {
 	health   health
 	cache    *cache
 	outside  outside
-	lookout  *lookout
+	poller   *poller
 	sharing  sharing
 	log      writeAheadLog
 	tally    store.CommitCounter
@@ -72,8 +72,8 @@ func startWriter(c *conn, file identity, opts Options) (*writer, error) {
 	if w.files, err = trackFiles(file, createdAt); err != nil {
 		return nil, err
 	}
-	w.lookout = newLookout(w.log.path, opts)
-	w.running.Go(func() { w.lookout.run(w.closing) })
+	w.poller = newPoller(w.log.path, opts)
+	w.running.Go(func() { w.poller.run(w.closing) })
 	w.running.Go(w.run)
 	return w, nil
 }
@@ -104,7 +104,7 @@ func (w *writer) submit(j *job) error {
 
 func (w *writer) stop() {
 	close(w.closing)
-	w.lookout.close()
+	w.poller.close()
 	w.running.Wait()
 }
 
@@ -116,7 +116,7 @@ func (w *writer) run() {
 				j.fail(w.closedError())
 			}
 			return
-		case <-w.lookout.due:
+		case <-w.poller.due:
 			if w.checkFiles() == nil {
 				w.noticeOutside(&tx{conn: w.conn})
 			}

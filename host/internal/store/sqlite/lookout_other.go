@@ -1,5 +1,0 @@
-//go:build !linux
-
-package sqlite
-
-func watchWrites(string) reports { return nil }
