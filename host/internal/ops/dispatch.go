@@ -67,9 +67,6 @@ func (d Dispatcher) Operator(agentID string) bus.Caller {
 	return c
 }
 
-// Apply is a temporary shim.
-func Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) { return Dispatcher{}.Apply(t, c, r) }
-
 // Do runs a request and audits it. The error is an *abi.Error, or ctx's error.
 func (d Dispatcher) Do(ctx context.Context, c bus.Caller, r Request) (any, error) {
 	result, err := d.doWithinRates(ctx, c, r)
