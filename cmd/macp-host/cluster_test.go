@@ -45,9 +45,9 @@ func (l *clusterLoad) send(ctx context.Context, sender, counters int) {
 	client := &http.Client{Timeout: time.Second}
 	for n := 0; ctx.Err() == nil; n++ {
 		content := fmt.Sprintf("m%d-%d", sender, n)
-		status, _ := testcli.Request(ctx, client, http.MethodPost, l.urls[sender%3].Load().(string)+"/v1/ops/send_direct", clusterKey,
-			fmt.Sprint("sender-", sender),
-			fmt.Sprintf(`{"destinationAgentId":"counter-%d","content":%q}`, 1+(sender*7+n)%counters, content))
+		url := l.urls[sender%3].Load().(string) + "/v1/ops/send_direct"
+		input := fmt.Sprintf(`{"destinationAgentId":"counter-%d","content":%q}`, 1+(sender*7+n)%counters, content)
+		status, _ := testcli.Request(ctx, client, http.MethodPost, url, clusterKey, fmt.Sprint("sender-", sender), input)
 		if status == http.StatusOK {
 			l.confirmed.Store(content, true)
 			l.count.Add(1)
@@ -82,7 +82,7 @@ func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
 		from := load.count.Load()
 		testenv.Until(t, "sends are confirmed", func() bool { return load.count.Load() > from+300 })
 	}
-	// replaced returns when each agent of a host has answered mail that was sent after the signal.
+	// replaced returns when each agent of a host has answered a message that was sent after the signal.
 	replaced := func(s *testcli.Process, signal syscall.Signal) {
 		agents := strings.Fields(leases(s))
 		require.NotEmpty(t, agents)
@@ -93,7 +93,8 @@ func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			took = db.Value(`SELECT extract(epoch FROM max(first) - ?1::timestamptz)::float FROM (
 				SELECT min(a.timestamp) AS first FROM messages m JOIN ack_states a USING (delivery_id)
-				WHERE ack_level = 'processed' AND m.timestamp > ?1 AND destination_agent_id = ANY (string_to_array(?2, ' ')) GROUP BY destination_agent_id
+				WHERE ack_level = 'processed' AND m.timestamp > ?1 AND destination_agent_id = ANY (string_to_array(?2, ' '))
+				GROUP BY destination_agent_id
 				) answered HAVING count(*) = ?3`, since, strings.Join(agents, " "), len(agents))
 			return took != ""
 		})
@@ -142,7 +143,7 @@ func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
 	underLoad()
 	stop()
 	all.Wait()
-	testenv.Until(t, "all mail is counted", func() bool {
+	testenv.Until(t, "all messages are counted", func() bool {
 		return db.Value(`SELECT count(*) FROM messages WHERE "to" LIKE 'counter-%' AND state <> 'acknowledged'`) == "0"
 	})
 
@@ -154,12 +155,15 @@ func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
 	load.confirmed.Range(func(content, _ any) bool { return assert.Equal(t, 1, answers[content.(string)], content) })
 	stored := db.Rows(`SELECT "to", count(*), count(*), count(*), count(*) FROM messages WHERE "to" LIKE 'counter-%' GROUP BY 1 ORDER BY 1`)
 	assert.Len(t, stored, counters)
-	assert.Equal(t, stored, db.Rows(`SELECT from_json::json ->> 'agent_id' AS id, count(*), count(DISTINCT split_part(content, ' ', 1)), max(split_part(content, ' ', 1)::integer),
-		(SELECT value_json FROM macp_host_state WHERE agent_id = min(m.from_json::json ->> 'agent_id')) FROM messages m WHERE "to" LIKE 'sender-%' GROUP BY 1 ORDER BY 1`))
+	assert.Equal(t, stored, db.Rows(`
+		SELECT from_json::json ->> 'agent_id' AS id, count(*),
+			count(DISTINCT split_part(content, ' ', 1)), max(split_part(content, ' ', 1)::integer),
+			(SELECT value_json FROM macp_host_state WHERE agent_id = min(m.from_json::json ->> 'agent_id'))
+		FROM messages m WHERE "to" LIKE 'sender-%' GROUP BY 1 ORDER BY 1`))
 	t.Logf("%d sends were confirmed, and %d counted", load.count.Load(), len(answers))
 	for _, h := range hosts {
 		assert.NotContains(t, h.Printed.String(), testpg.Password)
-		assert.NotContains(t, h.Printed.String(), "a delivery failed", "an outage is charged to no mail")
+		assert.NotContains(t, h.Printed.String(), "a delivery failed", "an outage is not charged to any message")
 	}
 }
 
@@ -177,20 +181,22 @@ func TestCopyMovesABusThatThenGoesOnInPostgreSQL(t *testing.T) {
 	testenv.OpenSQL(t, p.DB()).Run(`CREATE TABLE notes (text TEXT)`)
 
 	assert.Contains(t, p.Fails(2, "db", "copy", "--to", "postgres://macp:hunter2@db:port"), "must look like")
-	assert.Regexp(t, `Copied \d+ rows, 3 of them deliveries, to postgres://macp@127.0.0.1:\d+/bus. .*\nLeft out, as no part of a bus: notes`, p.OK(to...))
+	assert.Regexp(t,
+		`Copied \d+ rows, 3 of them deliveries, to postgres://macp@127.0.0.1:\d+/bus. .*\nLeft out, as no part of a bus: notes`,
+		p.OK(to...))
 	assert.Contains(t, p.Fails(1, to...), "it holds a bus already")
 
 	onPostgreSQL(p, server.URL())
 	s = p.Serve("--yes", counter(t))
 	// From another folder, as from another machine.
 	elsewhere := onPostgreSQL(testcli.New(t), server.URL())
-	mail := testcli.Decode[abi.PollResult](t, elsewhere.OK("call", "poll", `{"waitMs":60000}`, "--as", "ann"))
-	require.Len(t, mail.Deliveries, 1)
-	assert.Equal(t, "2 waits\x00", mail.Deliveries[0].Content)
+	polled := testcli.Decode[abi.PollResult](t, elsewhere.OK("call", "poll", `{"waitMs":60000}`, "--as", "ann"))
+	require.Len(t, polled.Deliveries, 1)
+	assert.Equal(t, "2 waits\x00", polled.Deliveries[0].Content)
 	assert.Equal(t, "3 y\n", elsewhere.OK("ask", "counter", "y"))
 	for _, from := range []*testcli.Project{p, elsewhere} {
-		assert.Regexp(t, fmt.Sprintf(`Bus: +postgres://macp@127.0.0.1:\d+/bus\nHost: +\S+/%d/(?s:.*)counter .* running \(on `,
-			s.Cmd.Process.Pid), from.OK("status"))
+		want := fmt.Sprintf(`Bus: +postgres://macp@127.0.0.1:\d+/bus\nHost: +\S+/%d/(?s:.*)counter .* running \(on `, s.Cmd.Process.Pid)
+		assert.Regexp(t, want, from.OK("status"))
 	}
 	assert.Contains(t, p.Fails(1, "db", "backup", "copy.db"), "use pg_dump")
 	assert.Contains(t, elsewhere.Fails(1, "init"), "would write the database's password")

@@ -66,14 +66,14 @@ func TestSIGKILLNeverRepeatsOrLosesAnEffect(t *testing.T) {
 	assert.Equal(t, fmt.Sprint("acknowledged|", messages),
 		file.Value(`SELECT state, count(*) FROM messages WHERE destination_agent_id = 'counter' GROUP BY 1`))
 	assert.Empty(t, file.Rows(`SELECT 1 FROM macp_host_dead_letters UNION SELECT 1 FROM macp_host_retries`), "a crash is not an attempt")
-	assert.Equal(t, fmt.Sprint(len(confirmed)),
-		file.Value(`SELECT count(*) FROM messages WHERE message_id IN (SELECT value FROM json_each(?))`,
-			`["`+strings.Join(confirmed, `","`)+`"]`), "every confirmed send is there")
+	confirmedIDs := `["` + strings.Join(confirmed, `","`) + `"]`
+	found := file.Value(`SELECT count(*) FROM messages WHERE message_id IN (SELECT value FROM json_each(?))`, confirmedIDs)
+	assert.Equal(t, fmt.Sprint(len(confirmed)), found, "every confirmed send is there")
 	assert.Equal(t, "ok", file.Value(`PRAGMA integrity_check`))
 	assert.Empty(t, file.Rows(`PRAGMA foreign_key_check`))
 }
 
-// fill queues mail for the counter while no host is serving.
+// fill queues messages for the counter while no host is serving.
 func fill(t *testing.T, db string, messages int) {
 	h, err := host.Open(t.Context(), host.Options{DB: db, Durability: "normal"})
 	require.NoError(t, err)
@@ -83,8 +83,8 @@ func fill(t *testing.T, db string, messages int) {
 	asker, err := h.Register(t.Context(), "asker", abi.RegisterInput{MaxPendingMessages: int64(messages)})
 	require.NoError(t, err)
 	for i := range messages {
-		_, err := asker.SendDirect(t.Context(),
-			abi.SendDirectInput{DestinationAgentID: "counter", Draft: abi.Draft{Content: fmt.Sprint("m", i)}})
+		input := abi.SendDirectInput{DestinationAgentID: "counter", Draft: abi.Draft{Content: fmt.Sprint("m", i)}}
+		_, err := asker.SendDirect(t.Context(), input)
 		require.NoError(t, err)
 	}
 }
@@ -103,17 +103,17 @@ func TestSIGTERMFinishesOrAbandonsAndLosesNothing(t *testing.T) {
 	assert.Zero(t, s.Stop(syscall.SIGTERM))
 	assert.Equal(t, 503, <-waiting)
 	file := testenv.OpenSQL(t, p.DB())
-	const mail = `SELECT content, state FROM messages ORDER BY rowid`
-	assert.Equal(t, "500ms|acknowledged 1 500ms|queued", file.Value(mail))
+	const allMessages = `SELECT content, state FROM messages ORDER BY rowid`
+	assert.Equal(t, "500ms|acknowledged 1 500ms|queued", file.Value(allMessages))
 
 	for range 2 {
 		s = p.Serve("--yes", "--shutdown-grace", "10ms", counter(t))
-		if len(file.Rows(mail)) == 2 {
+		if len(file.Rows(allMessages)) == 2 {
 			p.OK("send", "counter", "1h")
 		}
 		s.Printed.Await(t, "sleeping for 1h")
 		assert.Zero(t, s.Stop(syscall.SIGTERM))
-		assert.Equal(t, "500ms|acknowledged 1 500ms|queued 1h|surfaced", file.Value(mail))
+		assert.Equal(t, "500ms|acknowledged 1 500ms|queued 1h|surfaced", file.Value(allMessages))
 		assert.Empty(t, file.Rows(`SELECT * FROM macp_host_retries`))
 	}
 }

@@ -18,10 +18,10 @@ import (
 func TestDemoFindsWhatIsInTheFiles(t *testing.T) {
 	p := testcli.New(t)
 	key := "AKIA" + "Q2W3E4R5T6Y7U8I9"
+	windowsPage := "\uFEFF# Set up\r\n\r\n```\r\n[code](none.md) " + key + "\r\n```\r\n![logo](../logo.png) [up](../README.md#nope)\r\n"
 	testenv.WriteFiles(t, p.Dir, map[string]string{
-		"README.md": "# Top\n[fine](docs/a%20b.md#set-up) [gone](docs/gone.md)\n\n[bad](docs/a%20b.md#setup) [self](#top)\n",
-		"docs/a b.md": "\uFEFF# Set up\r\n\r\n```\r\n[code](none.md) " + key +
-			"\r\n```\r\n![logo](../logo.png) [up](../README.md#nope)\r\n",
+		"README.md":           "# Top\n[fine](docs/a%20b.md#set-up) [gone](docs/gone.md)\n\n[bad](docs/a%20b.md#setup) [self](#top)\n",
+		"docs/a b.md":         windowsPage,
 		"docs/\x1b[2J.md":     "[x](y)",
 		"logo.png":            "",
 		"empty.md":            "",

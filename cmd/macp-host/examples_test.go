@@ -18,16 +18,16 @@ import (
 // exampleFiles lists an example's sources, without what building or running it in the checkout has left.
 func exampleFiles(t *testing.T, example string) (names []string) {
 	made := regexp.MustCompile(`^(\.macp|node_modules|__pycache__|macp-sdk|macp[-_]worker[-_]sdk)$`)
-	require.NoError(t, fs.WalkDir(os.DirFS(testenv.Path(t, "examples/"+example)), ".",
-		func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && made.MatchString(entry.Name()) {
-				return fs.SkipDir
-			}
-			if err == nil && !entry.IsDir() && path.Ext(name) != ".wasm" {
-				names = append(names, name)
-			}
-			return err
-		}))
+	visit := func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && made.MatchString(entry.Name()) {
+			return fs.SkipDir
+		}
+		if err == nil && !entry.IsDir() && path.Ext(name) != ".wasm" {
+			names = append(names, name)
+		}
+		return err
+	}
+	require.NoError(t, fs.WalkDir(os.DirFS(testenv.Path(t, "examples/"+example)), ".", visit))
 	return names
 }
 

@@ -64,7 +64,8 @@ func TestAssistantCannotWritePastAGuardWithNoHost(t *testing.T) {
 	printed := testenv.NewLog(t)
 	cmd.Stdout = printed
 	require.NoError(t, cmd.Start())
-	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
+	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","id":1,"method":"initialize",`+
+		`"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
 	printed.Await(t, `"id":1`)
 	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	fmt.Fprintf(stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"macp_send_direct","arguments":%s}}`+"\n",
@@ -93,7 +94,9 @@ func TestGuardHoldsWhatItCoversUntilItRunsOrIsGone(t *testing.T) {
 	refusedFor(p, "extender", "send", "watched", "x")
 	assert.Equal(t, "1 not covered\n", p.OK("ask", "counter", "not covered"))
 
-	testenv.OpenSQL(t, p.DB()).Run(`INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number, context_json, ack_json, timestamp, destination_agent_id)
+	testenv.OpenSQL(t, p.DB()).Run(`
+		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content,
+			sequence_number, context_json, ack_json, timestamp, destination_agent_id)
 		VALUES ('d', 'm', '{"agent_id":"watched"}', 'agent', 'counter', 'held', 99, '{}', '{}', strftime('%FT%H:%M:%fZ'), 'counter')`)
 	testenv.Until(t, "the status names the guard", func() bool {
 		return strings.Contains(p.OK("status"), "of plugin extender must see this first")
@@ -117,7 +120,8 @@ func TestGuardFromTheCommandLineCoversToolsAndCanBeDisabled(t *testing.T) {
 	p.OK("send", "watched", "a plugin that was not approved holds nothing up")
 	s.Stop(syscall.SIGTERM)
 
-	p.Write("macp.yaml", "plugins: {entries: {guard: {plugin: extender, config: {crash: true}}, tools: {plugin: extender, permissions: {}}}}")
+	p.Write("macp.yaml",
+		"plugins: {entries: {guard: {plugin: extender, config: {crash: true}}, tools: {plugin: extender, permissions: {}}}}")
 	s = p.Serve(extender(t), "--yes")
 	refusedFor(p, "guard", "call", "call_tool", `{"name":"tools.add","arguments":{"n":1}}`)
 	p.OK("call", "call_tool", `{"name":"tools.relay"}`)
@@ -132,8 +136,12 @@ func TestGuardFromTheCommandLineCoversToolsAndCanBeDisabled(t *testing.T) {
 func TestMistakeInAGuardsEntryLetsNothingPass(t *testing.T) {
 	t.Parallel()
 	const entry = "plugins: {entries: {extender: {%s}}}"
-	for _, mistake := range []string{`enabled: yes`, `permissions: {intercpt: {agents: [watched]}}`,
-		`permissions: {intercept: {agnts: [watched]}}`, `permissions: all`} {
+	for _, mistake := range []string{
+		`enabled: yes`,
+		`permissions: {intercpt: {agents: [watched]}}`,
+		`permissions: {intercept: {agnts: [watched]}}`,
+		`permissions: all`,
+	} {
 		p := testcli.New(t)
 		p.OK("call", "register", "--as", "watched")
 		p.Write("macp.yaml", fmt.Sprintf(entry, mistake))

@@ -362,16 +362,19 @@ func probeTimers(s *prober) {
 		assert.Equal(s, setback, s.Next("").Content)
 	}
 	s.Printed.Await(s, "timer: fail once")
-	assert.Equal(s, 1, s.Printed.Count("a timer failed"), "a wish to retry is no failure")
+	assert.Equal(s, 1, s.Printed.Count("a timer failed"), "asking for a retry is not a failure")
 	s.do(step{"schedule", "t", 0, []step{{"reply", "to whom?"}}})
 	s.Printed.Await(s, "a timer or a tool has no message to reply to")
 }
 
 func probeErrors(s *prober) {
 	for setback, want := range map[string]string{"retry once": "attempt 1", "fail once": "attempt 2"} {
-		reply := s.ask("steps",
-			marshal([]step{{"get", "k" + setback}, {"set", "k" + setback, 1}, {setback, setback},
-				{"call", "state_get", fields{"key": setback}}}))
+		reply := s.ask("steps", marshal([]step{
+			{"get", "k" + setback},
+			{"set", "k" + setback, 1},
+			{setback, setback},
+			{"call", "state_get", fields{"key": setback}},
+		}))
 		assert.Equal(s, want, reply.Type)
 		assert.JSONEq(s, `[null, {"value":true}]`, reply.Content)
 	}
@@ -474,7 +477,8 @@ func probeSizes(s *prober) {
 
 // probeJSON holds the SDK's reader to encoding/json, on texts with a few bytes changed.
 func probeJSON(s *prober) {
-	const seed = ` {"a":[0,-12.5e+3,1E2,true,false,null,{},[]],"é\n":"\"\\\/\b\f\r\t\u00e9\ud83d\ude00😀","b":123456789012345678901234567890} `
+	const seed = ` {"a":[0,-12.5e+3,1E2,true,false,null,{},[]],` +
+		`"é\n":"\"\\\/\b\f\r\t\u00e9\ud83d\ude00😀","b":123456789012345678901234567890} `
 	texts := []string{seed, "", "-", "01", "1.", ".5", "+1", "[1,]", "[,1]", `{"a":1,}`, "{1:2}", `"\u+123"`, "nul", "1 2", "\ufeff1"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for len(texts) < 2000 {
@@ -499,8 +503,10 @@ func probeJSON(s *prober) {
 		assert.Equal(s, exactly(want), exactly(got), "%q", texts[i])
 	}
 
-	quoted := []string{`"\ud83d\ude00"`, `"\uD83D"`, `"\ude00\ud83d"`, `"\ud83d\ud83d\ude00"`, `"\ud83d\n"`, `"\ud83d\u0041"`,
-		`"\u0000\u007f\u0080\u07ff\u0800\uffff\b\f\/"`}
+	quoted := []string{
+		`"\ud83d\ude00"`, `"\uD83D"`, `"\ude00\ud83d"`, `"\ud83d\ud83d\ude00"`, `"\ud83d\n"`, `"\ud83d\u0041"`,
+		`"\u0000\u007f\u0080\u07ff\u0800\uffff\b\f\/"`,
+	}
 	for i, got := range s.each("unquote", quoted) {
 		assert.Equal(s, exactly(quoted[i]), exactly(got), quoted[i])
 	}
@@ -509,8 +515,10 @@ func probeJSON(s *prober) {
 	assert.Equal(s, []string{nested(129), "null", "null"}, s.each("parse", []string{nested(128), nested(129), nested(400_000)}))
 
 	var ints []step
-	for _, n := range []json.Number{"9223372036854775807", "-9223372036854775808", "0", "9223372036854775808",
-		"-9223372036854775809", "1.5"} {
+	for _, n := range []json.Number{
+		"9223372036854775807", "-9223372036854775808", "0",
+		"9223372036854775808", "-9223372036854775809", "1.5",
+	} {
 		ints = append(ints, step{"int", n})
 	}
 	assert.Equal(s, "[9223372036854775807,-9223372036854775808,0,null,null,null]", s.do(ints...))

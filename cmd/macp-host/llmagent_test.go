@@ -53,8 +53,10 @@ func TestLLMAgent(t *testing.T) {
 
 	t.Run("CallsToolsAndRemembersAfterAKill", func(t *testing.T) {
 		a := serveLLMAgent(testcli.New(t), llmAgentConfig,
-			turn{Calls: []mockmodel.Call{remember, {Name: "list_agents", Arguments: "{}"}}}, turn{Status: 429, RetryAfter: "1"},
-			turn{Text: "Noted."}, turn{Text: "Teal."})
+			turn{Calls: []mockmodel.Call{remember, {Name: "list_agents", Arguments: "{}"}}},
+			turn{Status: 429, RetryAfter: "1"},
+			turn{Text: "Noted."},
+			turn{Text: "Teal."})
 		assert.Equal(t, "Noted.", a.answer("I like teal"))
 		assert.Contains(t, a.Call("get_memory", fields{"key": "colour", "scope": "workspace"}), "teal")
 		assert.Contains(t, a.model.Await(1).Last(), "workspace.awareness", "a tool without its grant")
@@ -69,15 +71,20 @@ func TestLLMAgent(t *testing.T) {
 	t.Run("CallsAnotherPluginsTool", func(t *testing.T) {
 		p := testcli.New(t)
 		p.OK("plugins", "new", "words")
-		p.Write("words/macp.plugin.json",
-			`{"id": "words", "tools": [{"name": "shout", "description": "Shouts", "inputSchema": {"type": "object", "required": ["text"]}}]}`)
+		p.Write("words/macp.plugin.json", `{"id": "words", "tools": [
+			{"name": "shout", "description": "Shouts", "inputSchema": {"type": "object", "required": ["text"]}}
+		]}`)
 		p.Write("words/main.go", `package main
 import ("strings"; "github.com/macp-host/macp-host/sdk-guest/go/macp")
-func init() { macp.OnTool("shout", func(_ *macp.Context, in struct{ Text string }) (string, error) { return strings.ToUpper(in.Text), nil }) }
+func init() {
+	macp.OnTool("shout", func(_ *macp.Context, in struct{ Text string }) (string, error) { return strings.ToUpper(in.Text), nil })
+}
 func main() {}`)
 		p.OK("plugins", "build", "words")
-		config := strings.NewReplacer("set_memory, list_agents", "words.shout", "workspace: {memory: write}",
-			"tools: [words.shout]").Replace(llmAgentConfig)
+		config := strings.NewReplacer(
+			"set_memory, list_agents", "words.shout",
+			"workspace: {memory: write}", "tools: [words.shout]",
+		).Replace(llmAgentConfig)
 		a := serveLLMAgent(p, config+"    words: {tools: [shout]}\n  load: {paths: [words]}\n",
 			turn{Calls: []mockmodel.Call{{Name: "words__shout", Arguments: `{"text":"hi"}`}}}, turn{Text: "done"})
 		assert.Equal(t, "done", a.answer("shout"))
@@ -95,7 +102,9 @@ func main() {}`)
 	t.Run("ChangesCourse", func(t *testing.T) {
 		steered, hungUp := make(chan struct{}), make(chan struct{})
 		a := serveLLMAgent(testcli.New(t), llmAgentConfig,
-			turn{Calls: []mockmodel.Call{remember}, After: steered}, turn{Stall: true}, turn{Text: "Stopped.", After: hungUp},
+			turn{Calls: []mockmodel.Call{remember}, After: steered},
+			turn{Stall: true},
+			turn{Text: "Stopped.", After: hungUp},
 			turn{Text: "Hello."})
 		job := a.tell("advisory", "Paint it")
 		a.model.Await(0)
@@ -109,7 +118,7 @@ func main() {}`)
 		close(hungUp) // not sooner, since the end of the call would cancel the request too
 		assert.Regexp(t, `"priority":"interrupt".*Stop`, a.model.Await(2).Last())
 		assert.Equal(t, "Stopped.", a.Next(job).Content)
-		// Urgent mail that was not acknowledged would take this turn.
+		// An urgent message that was not acknowledged would take this turn.
 		assert.Equal(t, "Hello.", a.Next(later).Content)
 		assert.NotContains(t, a.model.Await(2).Body, "Hello?")
 	})

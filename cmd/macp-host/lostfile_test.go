@@ -26,14 +26,14 @@ func shell(p *testcli.Project, script string) {
 	require.NoError(p, err, "%s", out)
 }
 
-// mailIn checks a file, and lists the contents of its mail.
-func mailIn(p *testcli.Project, db string) string {
+// messagesIn checks a file, and lists the contents of its messages.
+func messagesIn(p *testcli.Project, db string) string {
 	p.Helper()
 	assert.Contains(p, p.OK("db", "check", "--db", db), "is sound")
 	return testenv.OpenSQL(p, db).Value(`SELECT group_concat(content, ' ' ORDER BY rowid) FROM messages`)
 }
 
-// serveAfterBackups leaves the mail "old" in backup.db and copy.db, and a host that has confirmed "new" too.
+// serveAfterBackups leaves the message "old" in backup.db and copy.db, and a host that has confirmed "new" too.
 func serveAfterBackups(t *testing.T) *testcli.Process {
 	p := testcli.New(t)
 	p.Env = append(p.Env, "MACP_CACHE_DIR="+t.TempDir())
@@ -51,20 +51,20 @@ func TestHostConfirmsNothingOnceItsFilesAreGone(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		script, cause string
-		// file is where the bus is afterwards, and mail what that holds.
-		file, mail string
-		rescued    bool
+		// file is where the bus is afterwards, and messages is what that file holds.
+		file, messages string
+		rescued        bool
 	}{
 		{script: "rm $DB", cause: "deleted or moved", rescued: true},
 		{script: "rm -r .macp", cause: "deleted or moved", rescued: true},
-		{script: "mv $DB moved.db", cause: "deleted or moved", file: "moved.db", mail: "old new", rescued: true},
-		{script: "mv backup.db $DB", cause: "replaced", file: ".macp/team.macp.db", mail: "old", rescued: true},
-		{script: "mv copy.db $DB", cause: "replaced", file: ".macp/team.macp.db", mail: "old", rescued: true},
-		{script: "cp backup.db $DB", cause: "overwritten", file: ".macp/team.macp.db", mail: "old"},
-		{script: "cp copy.db $DB", cause: "overwritten", file: ".macp/team.macp.db", mail: "old"},
-		{script: "rm $DB-wal", cause: "-wal", file: ".macp/team.macp.db", mail: "old new", rescued: true},
-		{script: "rm $DB-shm", cause: "-shm", file: ".macp/team.macp.db", mail: "old new", rescued: true},
-		{script: "mv .macp elsewhere", cause: "folder was moved", file: "elsewhere/team.macp.db", mail: "old new"},
+		{script: "mv $DB moved.db", cause: "deleted or moved", file: "moved.db", messages: "old new", rescued: true},
+		{script: "mv backup.db $DB", cause: "replaced", file: ".macp/team.macp.db", messages: "old", rescued: true},
+		{script: "mv copy.db $DB", cause: "replaced", file: ".macp/team.macp.db", messages: "old", rescued: true},
+		{script: "cp backup.db $DB", cause: "overwritten", file: ".macp/team.macp.db", messages: "old"},
+		{script: "cp copy.db $DB", cause: "overwritten", file: ".macp/team.macp.db", messages: "old"},
+		{script: "rm $DB-wal", cause: "-wal", file: ".macp/team.macp.db", messages: "old new", rescued: true},
+		{script: "rm $DB-shm", cause: "-shm", file: ".macp/team.macp.db", messages: "old new", rescued: true},
+		{script: "mv .macp elsewhere", cause: "folder was moved", file: "elsewhere/team.macp.db", messages: "old new"},
 	} {
 		t.Run(c.script, func(t *testing.T) {
 			t.Parallel()
@@ -73,8 +73,8 @@ func TestHostConfirmsNothingOnceItsFilesAreGone(t *testing.T) {
 			shell(p, c.script)
 
 			for op, input := range map[string]string{"send_direct": direct("bob", "lost"), "list_agents": "{}", "poll": "{}"} {
-				status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, host.URL()+"/v1/ops/"+op, token,
-					"ann", input)
+				url := host.URL() + "/v1/ops/" + op
+				status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, url, token, "ann", input)
 				require.Equal(t, http.StatusServiceUnavailable, status, body)
 				assert.Contains(t, body, c.cause)
 				assert.Contains(t, body, "start it again")
@@ -85,12 +85,12 @@ func TestHostConfirmsNothingOnceItsFilesAreGone(t *testing.T) {
 			assert.Regexp(t, "level=ERROR .*"+c.cause, host.Printed.String())
 
 			if c.file != "" {
-				assert.Equal(t, c.mail, mailIn(p, filepath.Join(p.Dir, c.file)))
+				assert.Equal(t, c.messages, messagesIn(p, filepath.Join(p.Dir, c.file)))
 			}
 			saved := regexp.MustCompile(`saved to (\S+\.db)`).FindStringSubmatch(host.Printed.String())
 			require.Equal(t, c.rescued, saved != nil)
 			if c.rescued {
-				assert.Equal(t, "old new", mailIn(p, saved[1]))
+				assert.Equal(t, "old new", messagesIn(p, saved[1]))
 			}
 		})
 	}
@@ -114,7 +114,7 @@ func TestBackupIgnoresTheLogOfTheFileThatItReplaced(t *testing.T) {
 			_, err := syscall.Wait4(host.Cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
 			require.NoError(t, err)
 			shell(p, "mv backup.db $DB")
-			assert.Equal(t, "old", mailIn(p, p.DB()))
+			assert.Equal(t, "old", messagesIn(p, p.DB()))
 		})
 	}
 }

@@ -30,8 +30,8 @@ func TestRenewedCertificateIsServedWithNoRestart(t *testing.T) {
 	roots.AppendCertsFromPEM([]byte(old.Cert + renewed.Cert))
 	servedAs := func(name string) {
 		t.Helper()
-		client := http.Client{Transport: &http.Transport{DisableKeepAlives: true,
-			TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: name}}}
+		tlsConfig := &tls.Config{RootCAs: roots, ServerName: name}
+		client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: tlsConfig}}
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL()+"/console/", nil)
 		require.NoError(t, err)
 		r.Host = name
@@ -41,7 +41,9 @@ func TestRenewedCertificateIsServedWithNoRestart(t *testing.T) {
 		assert.Equal(t, http.StatusOK, response.StatusCode)
 	}
 	for _, halfWritten := range []testnet.Certificate{
-		{Cert: "", Key: old.Key}, {Cert: renewed.Cert, Key: old.Key}, {Cert: renewed.Cert, Key: renewed.Key[:100]},
+		{Cert: "", Key: old.Key},
+		{Cert: renewed.Cert, Key: old.Key},
+		{Cert: renewed.Cert, Key: renewed.Key[:100]},
 		{Cert: renewed.Cert + old.Cert[:100], Key: renewed.Key},
 	} {
 		p.Write("cert.pem", halfWritten.Cert)
@@ -73,7 +75,10 @@ func TestHostBehindAProxyInstallsAPluginAndReachesAModel(t *testing.T) {
 	defer proxy.Close()
 	p := testcli.New(t)
 	p.Write("ca.pem", certificate.Cert)
-	p.Env = append(p.Env, "SSL_CERT_FILE="+filepath.Join(p.Dir, "ca.pem"), "HTTPS_PROXY="+proxy.URL, "NO_PROXY=other.test",
+	p.Env = append(p.Env,
+		"SSL_CERT_FILE="+filepath.Join(p.Dir, "ca.pem"),
+		"HTTPS_PROXY="+proxy.URL,
+		"NO_PROXY=other.test",
 		"OPENAI_API_KEY="+modelKey)
 
 	p.OK("plugins", "install", "https://api.test/counter.wasm", "--yes")

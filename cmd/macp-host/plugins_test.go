@@ -19,7 +19,7 @@ import (
 
 var builtExtender sync.Once
 
-// extender answers with its count, the content and config.tag. Its hook adds the tag to mail from and to "watched".
+// extender answers with its count, the content and config.tag. Its hook adds the tag to messages from and to "watched".
 func extender(t *testing.T) string {
 	path := filepath.Join(testcli.Scratch, "extender.wasm")
 	builtExtender.Do(func() {
@@ -32,8 +32,13 @@ func TestReloadedTwentyTimesDuringAThousandMessages(t *testing.T) {
 	p := testcli.New(t)
 	// The folder is not named after the id, so a broken build leaves nothing to tell the id by.
 	install := func(version int) {
-		writeFolder(p, "src", extender(t), fmt.Sprintf(`{"id": "worker", "configSchema": {"properties": {"tag": {"default": "v%d"}}}, "limits": {"batch": 8},
-			"permissions": {"intercept": {"agents": ["watched"]}}, "hooks": [{"name": "message_sending"}]}`, version))
+		writeFolder(p, "src", extender(t), fmt.Sprintf(`{
+			"id": "worker",
+			"configSchema": {"properties": {"tag": {"default": "v%d"}}},
+			"limits": {"batch": 8},
+			"permissions": {"intercept": {"agents": ["watched"]}},
+			"hooks": [{"name": "message_sending"}]
+		}`, version))
 	}
 	install(0)
 	s := p.Serve("src", "--yes")
@@ -46,8 +51,8 @@ func TestReloadedTwentyTimesDuringAThousandMessages(t *testing.T) {
 	for round := 1; round <= 20; round++ {
 		// The first of 50 holds its call until the reload is under way, so the rest are pending at the swap.
 		for n := range 50 {
-			status, answer := s.Op("watched", "send_direct",
-				direct("worker", fmt.Sprint([]string{"gate", "m"}[min(n, 1)], 50*(round-1)+n, "-")))
+			content := fmt.Sprint([]string{"gate", "m"}[min(n, 1)], 50*(round-1)+n, "-")
+			status, answer := s.Op("watched", "send_direct", direct("worker", content))
 			require.Equal(t, http.StatusOK, status, answer)
 		}
 		testenv.Until(t, "it is at the gate", func() bool { return s.Printed.Count("at the gate") == round })
@@ -111,8 +116,8 @@ func TestOneGoodPluginRunsAndDoctorExplainsTheBrokenOnes(t *testing.T) {
 			"unbuilt": {"plugin.wasm is not built yet", "macp-host plugins build '"},
 			"ghost":   {`no plugin "godo" was found; the nearest is "good"`, "install it"},
 		} {
-			assert.Regexp(t, fmt.Sprintf(`(?m)^%s: (failed|missing)\n  why: .*%s.*\n  to do: .*%s`, id, regexp.QuoteMeta(words[0]),
-				regexp.QuoteMeta(words[1])), doctor)
+			why, toDo := regexp.QuoteMeta(words[0]), regexp.QuoteMeta(words[1])
+			assert.Regexp(t, fmt.Sprintf(`(?m)^%s: (failed|missing)\n  why: .*%s.*\n  to do: .*%s`, id, why, toDo), doctor)
 		}
 		assert.Contains(t, doctor, "with nothing to report: 1.")
 	}
@@ -135,7 +140,7 @@ func TestWhichPluginsAndEntriesRun(t *testing.T) {
 		writeFolder(p, place, extender(t), `{"id": "same", "configSchema": {"properties": {"tag": {"default": "`+place+`"}}}}`)
 	}
 	p.OK("plugins", "install", "installed", "--yes")
-	p.Write("same.wasm", "junk, whose name is no id")
+	p.Write("same.wasm", "junk, whose name is not an id")
 	p.Write("macp.yaml", "plugins: {load: {paths: [same.wasm, first, second]}}")
 	s := p.Serve("argument")
 	assert.Equal(t, "1 x argument\n", p.OK("ask", "same", "x"))

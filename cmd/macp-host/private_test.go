@@ -60,8 +60,14 @@ func TestModeOfAnExistingFileIsKept(t *testing.T) {
 	for _, c := range []struct {
 		folder, file fs.FileMode
 		warns        bool
-	}{{0o755, 0o644, true}, {0o700, 0o644, false}, {0o755, 0o640, false}, {0o755, 0o666, false}, {0o755, 0o604, false},
-		{0o755, 0o660, false}} {
+	}{
+		{0o755, 0o644, true},
+		{0o700, 0o644, false},
+		{0o755, 0o640, false},
+		{0o755, 0o666, false},
+		{0o755, 0o604, false},
+		{0o755, 0o660, false},
+	} {
 		require.NoError(t, os.Chmod(p.Dir, c.folder))
 		require.NoError(t, os.Chmod(db, c.file))
 		printed := p.Exec("call", "register", "--db", db).Stderr

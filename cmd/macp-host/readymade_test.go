@@ -36,7 +36,7 @@ func TestRedact(t *testing.T) {
 		return abi.SendDirectInput{DestinationAgentID: "ann", Draft: abi.Draft{Content: content}}
 	}
 
-	t.Run("BlanksLargeMessages", func(t *testing.T) {
+	t.Run("MasksLargeMessages", func(t *testing.T) {
 		s := serve(t, "{}")
 		s.Call("send_direct", toSelf("use "+token))
 		assert.Equal(t, "use [redacted]", s.Next("").Content)
@@ -49,7 +49,7 @@ func TestRedact(t *testing.T) {
 			content := "[" + strings.Repeat(piece, (64<<10)/len(piece)) + `"\n` + token + `"]`
 			s.Call("send_direct", toSelf(content))
 			if s.Next("").Content != strings.ReplaceAll(content, token, "[redacted]") {
-				t.Errorf("64 KiB of %s was not blanked as it should be", piece)
+				t.Errorf("64 KiB of %s was not masked as it should be", piece)
 			}
 		}
 	})
@@ -104,7 +104,9 @@ func TestForward(t *testing.T) {
 			return p
 		}
 
-		s := serve(t, fmt.Sprintf(`{config: {url: "%s/made-up", format: slack}, agent: {channels: [ops]}, permissions: {channels: [ops], http: [%[1]q]}}`, webhook.URL))
+		const entry = `{config: {url: "%s/made-up", format: slack}, agent: {channels: [ops]}, ` +
+			`permissions: {channels: [ops], http: [%[1]q]}}`
+		s := serve(t, fmt.Sprintf(entry, webhook.URL))
 		s.Call("join_channel", abi.JoinChannelInput{ChannelID: "ops"})
 		s.Call("send_channel", fields{"channelId": "ops", "content": "<!here> it is down"})
 		first := nextPost()

@@ -35,8 +35,11 @@ func TestRevocationTakesEffectEvenIfTheReloadFails(t *testing.T) {
 		"only a value is bad":    {before: granted, after: granted + ", agent: {maxPendingMessages: many}", kept: true},
 		"and its module is gone": {before: granted, after: "permissions: {channels: [ops]}, plugin: gone"},
 		"only a key is misspelt": {before: granted, after: granted + ", confg: {}", kept: true},
-		"only a grant is added": {before: granted, after: "permissions: {direct: [ann, bob], channels: [ops]}, config: {crash: true}",
-			kept: true},
+		"only a grant is added": {
+			before: granted,
+			after:  "permissions: {direct: [ann, bob], channels: [ops]}, config: {crash: true}",
+			kept:   true,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -78,8 +81,8 @@ func TestApprovalThatIsTakenOutOfTheLockStopsThePlugin(t *testing.T) {
 
 func TestGrantThatIsTakenOutOfTheManifestIsRevoked(t *testing.T) {
 	t.Parallel()
-	const asking, broken = `{"id": "tally", "permissions": {"http": ["https://api.example"]}}`,
-		`{"id": "tally", "tools": [{"name": "missing"}]}`
+	const asking = `{"id": "tally", "permissions": {"http": ["https://api.example"]}}`
+	const broken = `{"id": "tally", "tools": [{"name": "missing"}]}`
 	p := testcli.New(t)
 	writeFolder(p, "src", counter(t), asking)
 	s := p.Serve("src", "--yes")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,9 +21,8 @@ func TestWorkersKeyIsForOneSeatOfOneRun(t *testing.T) {
 	s := testcli.New(t).Serve()
 	host := planeOf(s)
 	run, other := host.create(decision()), host.create(decision())
-	a, vote := host.with(host.keyOf(run, "a")), func(from string) object {
-		return say(from, "Vote", object{"proposalId": "p", "vote": "approve"})
-	}
+	a := host.with(host.keyOf(run, "a"))
+	vote := func(from string) object { return say(from, "Vote", object{"proposalId": "p", "vote": "approve"}) }
 	before := host.ok(other+"/state") + host.ok(run+"/state")
 
 	for _, route := range []string{"", "/events", "/state", "/stream", "/workers"} {
@@ -36,8 +34,9 @@ func TestWorkersKeyIsForOneSeatOfOneRun(t *testing.T) {
 		a.refuses("403 FORBIDDEN", other+route, vote("a"))
 		a.refuses("403 FORBIDDEN", run+route, vote("b"))
 	}
-	for _, route := range []string{run + "/cancel", run + "/bootstrap", "/runs", "/runs/validate", "/policies", "/launch/compile",
-		"/examples/run", "/internal/runs"} {
+	for _, route := range []string{
+		run + "/cancel", run + "/bootstrap", "/runs", "/runs/validate", "/policies", "/launch/compile", "/examples/run", "/internal/runs",
+	} {
 		a.refuses("403 FORBIDDEN", route, object{"participantId": "boss"})
 	}
 	a.refuses("403 FORBIDDEN", "/runs")
@@ -95,9 +94,14 @@ func TestRunRoutes(t *testing.T) {
 		host.refuses("400 INVALID_ENVELOPE", run+"/messages",
 			object{"from": "a", "messageType": "Vote", "payloadEnvelope": object{"encoding": "text", "text": "yes"}})
 		host.refuses("403 FORBIDDEN", run+"/messages", commitment("a"))
-		for _, body := range []any{`{"from":"a"`, `[]`, object{"from": "a"}, object{"messageType": "Signal"},
+		for _, body := range []any{
+			`{"from":"a"`,
+			`[]`,
+			object{"from": "a"},
+			object{"messageType": "Signal"},
 			object{"from": "a", "messageType": "Signal", "metadata": 1},
-			`{"from":"a","messageType":"Signal","metadata":{"n":[` + strings.Repeat("9", 5000) + `]}}`} {
+			`{"from":"a","messageType":"Signal","metadata":{"n":[` + strings.Repeat("9", 5000) + `]}}`,
+		} {
 			host.refuses("400 VALIDATION_ERROR", run+"/messages", body)
 		}
 		host.refuses("413 PAYLOAD_TOO_LARGE", run+"/messages", say("a", "Signal", object{"data": strings.Repeat("x", 1<<20)}))
@@ -117,14 +121,18 @@ func TestRunRoutes(t *testing.T) {
 		host.refuses("409 INVALID_STATE_TRANSITION", run+"/cancel", "")
 		holdsJSON(t, `{"participants":[{"participantId":"boss","role":"chair","status":"active"},{"status":"active"},{"status":"waiting"}],
 			"graph":{"nodes":[{"id":"boss","kind":"participant"},{},{}],"edges":[{"from":"boss","to":"a","kind":"Proposal"},{"to":"b"}]},
-			"decision":{"current":{"action":"go","reasons":["why"],"finalized":true,"proposalId":"c"}},"outboundMessages":{"total":3,"accepted":3}}`, host.ok(run+"/state"))
+			"decision":{"current":{"action":"go","reasons":["why"],"finalized":true,"proposalId":"c"}},
+			"outboundMessages":{"total":3,"accepted":3}}`, host.ok(run+"/state"))
 	})
 
 	test("requests", func(t *testing.T, host plane) {
 		for _, bad := range []object{
-			decision(inRequest("mode", "replay")), decision(inRequest("session", nil)), decision(inSession("ttlMs", 86_400_001)),
+			decision(inRequest("mode", "replay")),
+			decision(inRequest("session", nil)),
+			decision(inSession("ttlMs", 86_400_001)),
 			decision(inSession("modeVersion", "")),
-			decision(inSession("participants", []object{})), decision(inSession("context", "text")),
+			decision(inSession("participants", []object{})),
+			decision(inSession("context", "text")),
 			decision(inRequest("kickoff", []object{{"from": "a", "to": []string{}, "kind": "request", "messageType": "Signal"}})),
 		} {
 			host.refuses("400 VALIDATION_ERROR", "/runs", bad)
@@ -153,7 +161,8 @@ func TestRunRoutes(t *testing.T) {
 	test("policies", func(t *testing.T, host plane) {
 		governed := decision(inSession("policyVersion", "strict"))
 		host.refuses("404 UNKNOWN_POLICY_VERSION", "/runs", governed)
-		const policy = `{"policy_id":"strict","mode":"macp.mode.decision.v1","schema_version":1,"rules":{"evaluation":{"required_before_voting":true},"voting":{"algorithm":"%s"}}}`
+		const policy = `{"policy_id":"strict","mode":"macp.mode.decision.v1","schema_version":1,` +
+			`"rules":{"evaluation":{"required_before_voting":true},"voting":{"algorithm":"%s"}}}`
 		host.refuses("400 INVALID_POLICY_DEFINITION", "/policies", fmt.Sprintf(policy, "dice"))
 		host.ok("/policies", fmt.Sprintf(policy, "majority"))
 		host.ok("/policies", strings.ReplaceAll(fmt.Sprintf(policy, "majority"), ":", ": "))
@@ -163,7 +172,8 @@ func TestRunRoutes(t *testing.T) {
 		run, commit := host.create(governed), commitment("boss")
 		commit["payload"].(object)["policyVersion"] = "strict"
 		host.ok(run+"/messages", say("a", "Vote", object{"proposalId": "p", "vote": "REJECT"}))
-		holdsJSON(t, `{"metadata":{"reasons":["no evaluation other than REVIEW has a confidence of 0","the majority vote has not passed: 0 for, 1 against"]}}`,
+		holdsJSON(t, `{"metadata":{"reasons":["no evaluation other than REVIEW has a confidence of 0",
+			"the majority vote has not passed: 0 for, 1 against"]}}`,
 			host.refuses("403 POLICY_DENIED", run+"/messages", commit))
 	})
 
@@ -176,10 +186,14 @@ func TestRunRoutes(t *testing.T) {
 			host.ok("/runs/"+x+"/cancel", object{"reason": "no need"}))
 		holdsJSON(t, `{"status":"cancelled"}`, host.ok("/runs/"+x+"/cancel", ""))
 		for query, want := range map[string][]string{
-			"tags=sandbox": {y, xy, x}, "tags=x,it's%20y": {xy}, "tags=sandbox&status=running&sortOrder=asc": {xy, y},
-			"tags=sandbox&limit=1&offset=1":                                     {xy},
-			"tags=x&createdAfter=2020-01-01&createdBefore=2999-01-01T00:00:00Z": {xy, x}, "createdBefore=2020-01-01": nil,
-			"status=queued": nil,
+			"tags=sandbox":    {y, xy, x},
+			"tags=x,it's%20y": {xy},
+			"tags=sandbox&status=running&sortOrder=asc": {xy, y},
+			"tags=sandbox&limit=1&offset=1":             {xy},
+			"createdBefore=2020-01-01":                  nil,
+			"status=queued":                             nil,
+
+			"tags=x&createdAfter=2020-01-01&createdBefore=2999-01-01T00:00:00Z": {xy, x},
 		} {
 			var got []string
 			for _, record := range testcli.Decode[struct{ Data []struct{ ID string } }](t, host.ok("/runs?"+query)).Data {
@@ -208,18 +222,25 @@ func TestRunRoutes(t *testing.T) {
 
 	test("signals and progress", func(t *testing.T, host plane) {
 		run := host.create(decision(inRequest("kickoff", nil), inSession("modeName", "macp.mode.task.v1")))
-		host.ok(run+"/signal", object{"from": "a", "to": []string{"b"}, "messageType": "Signal", "signalType": "smoke", "severity": "high",
-			"payloadEnvelope": object{"encoding": "json", "json": object{"confidence": 0.5}}})
+		host.ok(run+"/signal", object{
+			"from": "a", "to": []string{"b"}, "messageType": "Signal", "signalType": "smoke", "severity": "high",
+			"payloadEnvelope": object{"encoding": "json", "json": object{"confidence": 0.5}},
+		})
 		host.ok(run+"/messages",
 			object{"from": "a", "messageType": "Signal", "payloadEnvelope": object{"encoding": "text", "text": "hello"}})
 		host.ok(run+"/messages", say("boss", "TaskRequest", object{"taskId": "t", "input": "é"}))
-		for _, m := range []object{say("a", "TaskAccept", object{}), say("a", "TaskUpdate", object{"progress": 40, "status": "busy"}),
-			say("a", "TaskComplete", object{})} {
+		for _, m := range []object{
+			say("a", "TaskAccept", object{}),
+			say("a", "TaskUpdate", object{"progress": 40, "status": "busy"}),
+			say("a", "TaskComplete", object{}),
+		} {
 			m["payload"].(object)["task_id"] = "t"
 			host.ok(run+"/messages", m)
 		}
-		holdsJSON(t, `{"signals":{"signals":[{"name":"smoke","severity":"high","confidence":0.5,"sourceParticipantId":"a"},{"name":"Signal"}]},
-			"progress":{"entries":[{"participantId":"a","percentage":40,"message":"busy"},{"percentage":100,"message":"completed"}]}}`, host.ok(run+"/state"))
+		holdsJSON(t, `{
+			"signals":{"signals":[{"name":"smoke","severity":"high","confidence":0.5,"sourceParticipantId":"a"},{"name":"Signal"}]},
+			"progress":{"entries":[{"participantId":"a","percentage":40,"message":"busy"},{"percentage":100,"message":"completed"}]}
+		}`, host.ok(run+"/state"))
 		holdsJSON(t, `{"decodedPayload":{"taskId":"t","input":"w6k="},"payloadTypeName":"macp.modes.task.v1.TaskRequestPayload"}`,
 			string(host.await(run, "proposal.created").Data))
 		assert.Contains(t, host.ok(run+"/events"), `"decodedPayload":{"encoding":"text","text":"hello"}`)
@@ -251,7 +272,8 @@ func TestRunRoutes(t *testing.T) {
 		for header, want := range map[string]int{"0": 15, "13": 2, "15": 0} {
 			replay := open(host, run+"/stream?includeSnapshot=false", "Last-Event-ID", header)
 			text, err := io.ReadAll(replay.Body)
-			require.NoError(t, cmp.Or(err, replay.Body.Close()))
+			require.NoError(t, err)
+			require.NoError(t, replay.Body.Close())
 			assert.Equal(t, want, strings.Count(string(text), "event: "))
 		}
 		host.refuses("400 VALIDATION_ERROR", run+"/stream?heartbeatMs=999")
@@ -266,8 +288,8 @@ func TestDeadlinesFireAlsoAcrossARestart(t *testing.T) {
 	long, brief := host.create(decision()), host.create(decision(inSession("ttlMs", 50)))
 	host.await(brief, "run.failed")
 	holdsJSON(t, `{"status":"failed","errorCode":"RUN_FAILED","errorMessage":"runtime session expired"}`, host.ok(brief))
-	assert.True(t, strings.HasSuffix(typesOf(host.events(brief)),
-		"proposal.created session.state.changed session.state.changed run.failed"))
+	const lastEvents = "proposal.created session.state.changed session.state.changed run.failed"
+	assert.True(t, strings.HasSuffix(typesOf(host.events(brief)), lastEvents))
 
 	host.ok(long+"/messages", say("a", "Vote", object{"proposalId": "p", "vote": "APPROVE"}))
 	brief = host.create(decision(inSession("ttlMs", 1500)))
@@ -275,7 +297,7 @@ func TestDeadlinesFireAlsoAcrossARestart(t *testing.T) {
 	host = planeOf(p.Serve())
 	host.await(brief, "run.failed")
 	holdsJSON(t, `{"session":{"state":"EXPIRED"}}`, host.ok(brief+"/state"))
-	assert.Contains(t, host.refuses("400 INVALID_ENVELOPE", long+"/messages",
-		say("a", "Vote", object{"proposalId": "p", "vote": "REJECT"})), "already voted")
+	secondVote := say("a", "Vote", object{"proposalId": "p", "vote": "REJECT"})
+	assert.Contains(t, host.refuses("400 INVALID_ENVELOPE", long+"/messages", secondVote), "already voted")
 	host.ok(long+"/messages", commitment("boss"))
 }

@@ -52,8 +52,10 @@ func TestConformanceFixturesPassThroughHTTP(t *testing.T) {
 				}
 				status, answer := host.with(host.keyOf(run, m["sender"].(string))).do(run+"/messages", object{
 					"from": m["sender"], "messageType": m["message_type"], "messageId": fmt.Sprint("m", i),
-					"payloadEnvelope": object{"encoding": "proto",
-						"proto": object{"typeName": typeName + "Payload", "value": m["payload"]}},
+					"payloadEnvelope": object{
+						"encoding": "proto",
+						"proto":    object{"typeName": typeName + "Payload", "value": m["payload"]},
+					},
 				})
 				if m["expect"] == "accept" {
 					require.Equal(t, http.StatusCreated, status, answer)
@@ -99,7 +101,8 @@ type recordedRequest struct {
 }
 
 // incidental matches what differs from run to run, or is free: ids, times, names and keys.
-var incidental = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{32}|20\d\d-[\d-]+T[\d:.]+Z|1\d{12}|http://[\d.:]+|(key-|macp_run_)[\w-]+|run-(manager|executor)|rust-runtime|macp-host`)
+var incidental = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{32}|20\d\d-[\d-]+T[\d:.]+Z|1\d{12}|` +
+	`http://[\d.:]+|(key-|macp_run_)[\w-]+|run-(manager|executor)|rust-runtime|macp-host`)
 
 func alike(text []byte) string { return incidental.ReplaceAllString(string(text), "0") }
 
@@ -110,8 +113,14 @@ func TestRecordedWorkersGetAnswersThatTheyCanUse(t *testing.T) {
 	recordings := readShared[struct{ Runs []recording }](t, testenv.Shared(t, "data/worker-traffic.json")).Runs
 	require.Len(t, recordings, 2)
 	p := withShell(t)
-	for _, name := range []string{"bin/python3", "bin/node", "agents/langgraph_worker/main.py", "agents/langchain_worker/main.py",
-		"agents/crewai_worker/main.py", "dist/example-agents/runtime/risk-decider.worker.js"} {
+	for _, name := range []string{
+		"bin/python3",
+		"bin/node",
+		"agents/langgraph_worker/main.py",
+		"agents/langchain_worker/main.py",
+		"agents/crewai_worker/main.py",
+		"dist/example-agents/runtime/risk-decider.worker.js",
+	} {
 		p.Write(name, reporter)
 		require.NoError(t, os.Chmod(filepath.Join(p.Dir, name), 0o755))
 	}
@@ -120,11 +129,14 @@ func TestRecordedWorkersGetAnswersThatTheyCanUse(t *testing.T) {
 	for _, rec := range recordings {
 		choice := object{"scenarioRef": rec.ScenarioRef, "templateId": rec.TemplateID}
 		compiled := host.ok("/launch/compile", choice)
-		holdsJSON(t, fmt.Sprintf(`{"executionRequest":{"session":{"context":%s}},"display":{"templateId":%q,"expectedDecisionKinds":["approve","step_up","decline"]},
-			"participantBindings":[{"participantId":"fraud-agent","role":"fraud","agentRef":"fraud-agent"},{},{},{}]}`, rec.Inputs, rec.TemplateID), compiled)
+		holdsJSON(t, fmt.Sprintf(`{
+			"executionRequest":{"session":{"context":%s}},
+			"display":{"templateId":%q,"expectedDecisionKinds":["approve","step_up","decline"]},
+			"participantBindings":[{"participantId":"fraud-agent","role":"fraud","agentRef":"fraud-agent"},{},{},{}]
+		}`, rec.Inputs, rec.TemplateID), compiled)
 		started := host.ok("/examples/run", choice)
-		holdsJSON(t, `{"compiled":`+compiled+
-			`,"hostedAgents":[{"kind":"process"},{},{},{}],"controlPlane":{"submitted":true,"status":"queued"}}`, started)
+		holdsJSON(t, `{"compiled":`+compiled+`,
+			"hostedAgents":[{"kind":"process"},{},{},{}],"controlPlane":{"submitted":true,"status":"queued"}}`, started)
 		run := "/runs/" + testcli.Decode[struct{ ControlPlane struct{ RunID string } }](t, started).ControlPlane.RunID
 
 		reports := map[string]report{}
@@ -164,8 +176,11 @@ func TestRecordedWorkersGetAnswersThatTheyCanUse(t *testing.T) {
 			holdsJSON(t, alike(want), alike([]byte(answer)))
 		}
 		holdsJSON(t, alike([]byte(jsonOf(rec.Events))), alike([]byte(host.ok(run+"/events"))))
-		holdsJSON(t, fmt.Sprintf(`{"run":{"status":"completed"},"decision":{"current":{"action":%q,"finalized":true}},"session":{"resolution":{"outcome_positive":%t}}}`,
-			rec.Outcome, rec.Outcome != "decline"), host.ok(run+"/state"))
+		holdsJSON(t, fmt.Sprintf(`{
+			"run":{"status":"completed"},
+			"decision":{"current":{"action":%q,"finalized":true}},
+			"session":{"resolution":{"outcome_positive":%t}}
+		}`, rec.Outcome, rec.Outcome != "decline"), host.ok(run+"/state"))
 		for _, r := range reports {
 			r.awaitGone(t)
 		}

@@ -97,8 +97,10 @@ func decision(edits ...func(request, session object)) object {
 		"participants": []object{{"id": "boss", "role": "chair"}, {"id": "a"}, {"id": "b"}},
 	}
 	request := object{"mode": "live", "runtime": object{"kind": "any"}, "session": session, "kickoff": []object{
-		{"from": "boss", "to": []string{"a", "b"}, "kind": "proposal", "messageType": "Proposal",
-			"payload": object{"proposal_id": "p", "option": "o"}},
+		{
+			"from": "boss", "to": []string{"a", "b"}, "kind": "proposal", "messageType": "Proposal",
+			"payload": object{"proposal_id": "p", "option": "o"},
+		},
 	}}
 	for _, edit := range edits {
 		edit(request, session)
@@ -119,9 +121,9 @@ func say(from, messageType string, payload object) object {
 }
 
 func commitment(from string) object {
-	return say(from, "Commitment",
-		object{"commitmentId": "c", "action": "go", "authorityScope": "s", "reason": "why", "modeVersion": "1",
-			"configurationVersion": "c"})
+	return say(from, "Commitment", object{
+		"commitmentId": "c", "action": "go", "authorityScope": "s", "reason": "why", "modeVersion": "1", "configurationVersion": "c",
+	})
 }
 
 // holds asserts that want is a recursive subset of got. A list must match item by item.
@@ -175,7 +177,7 @@ type report struct {
 	pids      []string
 }
 
-// takeReport waits for a participant's, and makes way for the next.
+// takeReport waits for a participant's report, and makes way for the next.
 func takeReport(p *testcli.Project, participant string) (r report) {
 	p.Helper()
 	dir := filepath.Join("reports", participant)
@@ -193,7 +195,7 @@ func takeReport(p *testcli.Project, participant string) (r report) {
 	return r
 }
 
-// awaitGone waits until the worker, its child and its bootstrap file are no more.
+// awaitGone waits until the worker, its child and its bootstrap file are gone.
 func (r report) awaitGone(t *testing.T) {
 	t.Helper()
 	if _, err := os.Stat("/proc/self/stat"); err != nil {

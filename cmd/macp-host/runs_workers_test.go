@@ -32,7 +32,8 @@ func withCrew(t *testing.T, boss, a string) *testcli.Project {
       kickoffTemplate: [{from: boss, to: [a], kind: proposal, payload: {proposal_id: p, option: "o{{ inputs.note }}"}}]}}}`)
 	for id, script := range map[string]string{"boss": boss, "a": a} {
 		p.Write(id+".sh", script)
-		p.Write("agents/"+id+".json", fmt.Sprintf(`{"id":%q,"name":"N","framework":"custom","entrypoint":{"type":"python_file","value":"%[1]s.sh"},
+		p.Write("agents/"+id+".json", fmt.Sprintf(`{"id":%q,"name":"N","framework":"custom",
+			"entrypoint":{"type":"python_file","value":"%[1]s.sh"},
 			"host":{"python":"sh","env":{"OWN":"kept","MACP_RUN_ID":"overruled"}}}`, id))
 	}
 	return p
@@ -46,10 +47,10 @@ func (p plane) launch(inputs ...object) string {
 
 func TestWorkerGetsItsBootstrapAndNothingElseOfTheHosts(t *testing.T) {
 	t.Parallel()
-	p := withCrew(t, reporter, `echo '{"ts":"now","message":"hello","n":1}'; printf 'odd \033[2J\n' >&2; trap "" TERM; `+
-		reporter[len("#!/bin/sh\n"):])
-	p.Env = append(p.Env, "MACP_API_KEY=operator", "CLOUD_SECRET=x", "https_proxy=http://proxy.test", "NO_PROXY=inner.test",
-		"HTTP_PROXY=http://proxy.test")
+	const printAndIgnoreTerm = `echo '{"ts":"now","message":"hello","n":1}'; printf 'odd \033[2J\n' >&2; trap "" TERM; `
+	p := withCrew(t, reporter, printAndIgnoreTerm+reporter[len("#!/bin/sh\n"):])
+	p.Env = append(p.Env, "MACP_API_KEY=operator", "CLOUD_SECRET=x",
+		"https_proxy=http://proxy.test", "NO_PROXY=inner.test", "HTTP_PROXY=http://proxy.test")
 	p.Write("macp.yaml", "runs: {passEnv: [REPORTS, MACP_*], packs: [packs], manifests: [agents]}\n")
 	s := p.Serve()
 	host := plane{t, s.URL(), "operator"}
@@ -66,8 +67,12 @@ func TestWorkerGetsItsBootstrapAndNothingElseOfTheHosts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, mode, info.Mode().Perm())
 	}
-	for _, line := range []string{`policy \"only-a-label\" is not defined`, "variable=EXAMPLE_AGENT_CONTEXT_JSON",
-		"stream=stdout text=hello fields=map[n:1]", `stream=stderr text="odd \x1b[2J"`} {
+	for _, line := range []string{
+		`policy \"only-a-label\" is not defined`,
+		"variable=EXAMPLE_AGENT_CONTEXT_JSON",
+		"stream=stdout text=hello fields=map[n:1]",
+		`stream=stderr text="odd \x1b[2J"`,
+	} {
 		s.Printed.Await(t, line)
 	}
 	host.refuses("403 FORBIDDEN", run+"/bootstrap", object{"participantId": "a"})
@@ -219,8 +224,8 @@ func TestRunsCommandsWithNoHost(t *testing.T) {
 	testenv.Until(t, "it has expired", func() bool {
 		return strings.Contains(p.OK("runs", "show", brief), "failed: runtime session expired")
 	})
-	p.OK("call", "run_send", jsonOf(object{"runId": long, "messageType": "Objection",
-		"payload": object{"proposalId": "p", "reason": "too soon"}}), "--as", "a")
+	objection := object{"runId": long, "messageType": "Objection", "payload": object{"proposalId": "p", "reason": "too soon"}}
+	p.OK("call", "run_send", jsonOf(objection), "--as", "a")
 	p.OK("runs", "cancel", long, "--reason", "enough")
 	assert.Regexp(t, `(?s)boss  Proposal    o\n.*a     Objection   too soon\ncancelled: enough\n$`, p.OK("runs", "show", long))
 	assert.Contains(t, p.Fails(1, "runs", "cancel", brief), "has failed")
@@ -238,24 +243,25 @@ func TestReleaseExampleAsPlugins(t *testing.T) {
 		p.OK("plugins", "build", filepath.Join(example, "plugins", name), "-o", "plugins/"+name+"/plugin.wasm")
 	}
 	start := func(more ...string) []string {
-		return append([]string{"runs", "start", "release/go-no-go@1.0.0", "--packs", filepath.Join(example, "packs"), "--manifests",
-			"manifests"}, more...)
+		args := []string{"runs", "start", "release/go-no-go@1.0.0", "--packs", filepath.Join(example, "packs"), "--manifests", "manifests"}
+		return append(args, more...)
 	}
 	assert.Regexp(t, "(?s)take part in the runs that name it.*add --yes", p.Fails(1, start()...))
 	assert.Contains(t, p.OK(start("--yes")...), "completed: ship")
 
 	s := p.Serve()
-	for want, flags := range map[string]string{
-		`"canary","reason":"only 8% of the error budget is left"`:                    "--template after-outage",
-		`"hold","reason":"8% of the error budget is left, and there is no way back"`: "--template after-outage --input canRollBack=false",
-		`"hold","reason":"critical vulnerabilities: 2"`:                              "--input criticalVulnerabilities=2 --input coveragePercent=50",
-		`"hold","reason":"failing tests: 1"`:                                         "--input failingTests=1 --input version=3",
+	for flags, want := range map[string]string{
+		"--template after-outage":                           `"canary","reason":"only 8% of the error budget is left"`,
+		"--template after-outage --input canRollBack=false": `"hold","reason":"8% of the error budget is left, and there is no way back"`,
+		"--input failingTests=1 --input version=3":          `"hold","reason":"failing tests: 1"`,
+
+		"--input criticalVulnerabilities=2 --input coveragePercent=50": `"hold","reason":"critical vulnerabilities: 2"`,
 	} {
 		holdsJSON(t, `{"session":{"resolution":{"action":`+want+`}}}`, p.OK(start(append(strings.Fields(flags), "--yes", "--json")...)...))
 	}
 
-	// A plugin that the host has loaded takes the seat with its id in any run, and one that was loaded by its path is
-	// again after a restart.
+	// A plugin that the host has loaded takes the seat with its id in any run.
+	// A plugin that was loaded by its path is loaded again after a restart.
 	host := planeOf(s)
 	bare := host.create(decision(inSession("participants", []object{{"id": "boss"}, {"id": "quality"}})))
 	host.await(bare, "proposal.updated")

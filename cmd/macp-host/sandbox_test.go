@@ -38,8 +38,9 @@ func TestReviewerExampleReadsSourceAndAsksAModel(t *testing.T) {
 	defer model.Close()
 
 	p := testcli.New(t)
-	testenv.WriteFiles(t, p.Dir,
-		map[string]string{"a.go": "package a", "b/b.go": "package b", "slow/slow.go": "package slow", ".env.go": "private"})
+	testenv.WriteFiles(t, p.Dir, map[string]string{
+		"a.go": "package a", "b/b.go": "package b", "slow/slow.go": "package slow", ".env.go": "private",
+	})
 	p.OK("plugins", "build", testenv.Path(t, "examples/reviewer"), "-o", "reviewer.wasm")
 	s := p.Serve("reviewer.wasm", "--yes")
 	project, err := filepath.EvalSymlinks(p.Dir)
@@ -90,8 +91,8 @@ func TestTokenFixesAnAgentsIdentityAndGrant(t *testing.T) {
 	p.OK("call", "register_profile", `{"slug":"admin","name":"a","role":"r"}`)
 	p.OK("call", "register", `{"profileSlug":"admin"}`, "--as", "worker")
 	p.OK("call", "watch", `{"kind":"memory"}`, "--as", "worker")
-	token := strings.TrimSpace(p.OK("tokens", "create", "worker", "--direct", "counter", "--channels", "ops,dev-*", "--workspace",
-		"tasks=write"))
+	token := strings.TrimSpace(p.OK("tokens", "create", "worker",
+		"--direct", "counter", "--channels", "ops,dev-*", "--workspace", "tasks=write"))
 	s := p.Serve(counter(t), "--yes")
 	as := func(token, agent, op, body string) string {
 		status, answer := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, s.URL()+"/v1/ops/"+op, token, agent, body)
@@ -118,8 +119,9 @@ func TestTokenFixesAnAgentsIdentityAndGrant(t *testing.T) {
 		assert.Regexp(t, "^403 .*"+want, answer)
 		assert.Contains(t, p.OK("audit", "worker"), want)
 	}
-	for _, route := range []string{"GET /v1/tokens", "POST /v1/tokens", "GET /v1/deliveries", "GET /v1/agents/worker/audit",
-		"DELETE /v1/agents/counter"} {
+	for _, route := range []string{
+		"GET /v1/tokens", "POST /v1/tokens", "GET /v1/deliveries", "GET /v1/agents/worker/audit", "DELETE /v1/agents/counter",
+	} {
 		method, path, _ := strings.Cut(route, " ")
 		status, _ := testcli.Request(t.Context(), http.DefaultClient, method, s.URL()+path, token, "", `{"agentId":"x"}`)
 		assert.Equal(t, http.StatusForbidden, status, route)
@@ -128,8 +130,8 @@ func TestTokenFixesAnAgentsIdentityAndGrant(t *testing.T) {
 	db := testenv.OpenSQL(t, p.DB())
 	assert.NotContains(t, fmt.Sprint(db.Dump())+p.OK("tokens", "list", "--json"), token)
 	assert.Regexp(t, `worker .* never +read its mail and reply; read and write the channels "ops", "dev-\*"`, p.OK("tokens", "list"))
-	second := testcli.Decode[struct{ Token, TokenID string }](t,
-		p.OK("tokens", "create", "worker", "--expires", "1h", "--profile", "Admin", "--json"))
+	secondJSON := p.OK("tokens", "create", "worker", "--expires", "1h", "--profile", "Admin", "--json")
+	second := testcli.Decode[struct{ Token, TokenID string }](t, secondJSON)
 	assert.Contains(t, as(second.Token, "", "register", `{"profileSlug":"admin"}`), `"profileSlug":"admin"`)
 	db.Run(`UPDATE macp_host_tokens SET expires_ms = expires_ms - 3600000`)
 	assert.Contains(t, as(second.Token, "", "poll", ""), "401 ")

@@ -75,7 +75,8 @@ func TestHTTP(t *testing.T) {
 
 func TestNotReadyUntilEveryPluginHasStartedOrFailed(t *testing.T) {
 	p := testcli.New(t)
-	p.Write("spins.wasm", "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x08\x01\x00\x0a\x09\x01\x07\x00\x03\x40\x0c\x00\x0b\x0b")
+	p.Write("spins.wasm", "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00"+
+		"\x08\x01\x00\x0a\x09\x01\x07\x00\x03\x40\x0c\x00\x0b\x0b")
 	s := p.Start(testcli.Binary, "serve", "--yes", "spins.wasm", counter(t))
 	s.Printed.Await(t, `msg="plugin started" plugin=counter`)
 	assert.Equal(t, "1 x\n", p.OK("ask", "counter", "x"), "a plugin that hangs at its start delays no other")
@@ -152,15 +153,15 @@ func TestSQLClientAndPluginTalkOnTheServedFile(t *testing.T) {
 	require.NoError(t, client.Join("ops"))
 
 	hears := func(want string) {
-		var mail []sqlclient.Row
-		testenv.Until(t, "the client has mail", func() bool {
-			mail, err = client.Poll(10)
-			return mail != nil || err != nil
+		var messages []sqlclient.Row
+		testenv.Until(t, "the client has messages", func() bool {
+			messages, err = client.Poll(10)
+			return messages != nil || err != nil
 		})
 		require.NoError(t, err)
-		assert.Equal(t, want, mail[0]["content"])
-		assert.Contains(t, mail[0]["from_json"], `"agent_id":"counter"`)
-		require.NoError(t, client.Ack(mail[0]["delivery_id"]))
+		assert.Equal(t, want, messages[0]["content"])
+		assert.Contains(t, messages[0]["from_json"], `"agent_id":"counter"`)
+		require.NoError(t, client.Ack(messages[0]["delivery_id"]))
 	}
 	for round := range 5 {
 		_, err = client.SendDirect("counter", "direct")
@@ -172,5 +173,6 @@ func TestSQLClientAndPluginTalkOnTheServedFile(t *testing.T) {
 		p.OK("ask", "counter", "through the host, in between")
 	}
 	assert.Equal(t, "15|15|acknowledged", testenv.OpenSQL(t, p.DB()).Value(`
-		SELECT count(DISTINCT sequence_number), max(sequence_number), group_concat(DISTINCT state) FROM messages WHERE destination_agent_id = 'counter'`))
+		SELECT count(DISTINCT sequence_number), max(sequence_number), group_concat(DISTINCT state)
+		FROM messages WHERE destination_agent_id = 'counter'`))
 }

@@ -14,7 +14,7 @@ func TestMain(m *testing.M) { testcli.Main(m) }
 
 var builtCounter sync.Once
 
-// counter is a plugin that answers with the count of its mail so far, and the content.
+// counter is a plugin that answers with the count of its messages so far, and the content.
 func counter(t *testing.T) string {
 	path := filepath.Join(testcli.Scratch, "counter.wasm")
 	builtCounter.Do(func() {

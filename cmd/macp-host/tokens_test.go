@@ -47,9 +47,8 @@ func TestTokenHasAPluginsLimits(t *testing.T) {
 	assert.Equal(t, 3, passed)
 	assert.Contains(t, refusal, "limits.sendMBPerHour")
 
-	_, refusal = untilRefused(s, p.OK("tokens", "create", "writer", "--writes-per-second", "1"), "state_set", 80, func(int) string {
-		return `{"key":"k","value":1}`
-	})
+	writerToken := p.OK("tokens", "create", "writer", "--writes-per-second", "1")
+	_, refusal = untilRefused(s, writerToken, "state_set", 80, func(int) string { return `{"key":"k","value":1}` })
 	assert.Contains(t, refusal, "limits.writesPerSecond")
 	assert.Contains(t, p.OK("tokens", "list", "--json"), `"limits":{"writesPerSecond":1,"sendMBPerHour":256,"stateMB":64}`)
 	p.Fails(2, "tokens", "create", "bad", "--state-mb", "-1")

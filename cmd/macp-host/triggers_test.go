@@ -44,7 +44,7 @@ func TestScheduleSendsOncePerTickAcrossCrashes(t *testing.T) {
 	assert.Regexp(t, `^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+05:30$`, beats()[0])
 	assert.Equal(t, "counter|ops|schedule", db.Value(`SELECT destination_agent_id, channel_id, type FROM messages WHERE content = 'happy'`))
 
-	// The counter answers each, and that is no failure.
+	// The counter answers each, and that is not a failure.
 	p.Write("macp.yaml", "")
 	p.Serve(counter(t), "--yes")
 	assert.Equal(t, fmt.Sprint(len(beats())+2, " last\n"), p.OK("ask", "counter", "last"))
@@ -70,7 +70,9 @@ func TestTickWaitsForAnAgentThatHasNotRegisteredYet(t *testing.T) {
 
 func TestWebhookNeedsItsSignatureAndSendsEachDeliveryOnce(t *testing.T) {
 	p := testcli.New(t)
-	p.Write("macp.yaml", "webhooks:\n  github: {secretEnv: HOOK_KEY, to: ann, priority: steering}\n  lost: {secretEnv: HOOK_KEY, to: nobody}\n")
+	p.Write("macp.yaml", "webhooks:\n"+
+		"  github: {secretEnv: HOOK_KEY, to: ann, priority: steering}\n"+
+		"  lost: {secretEnv: HOOK_KEY, to: nobody}\n")
 	assert.Contains(t, p.Fails(1, "serve"), "webhooks.github: the variable HOOK_KEY is not set")
 	p.Env = append(p.Env, "HOOK_KEY=a key")
 	p.OK("call", "register", `{"maxPendingMessages":2}`, "--as", "ann")
@@ -109,10 +111,11 @@ func TestWebhookNeedsItsSignatureAndSendsEachDeliveryOnce(t *testing.T) {
 	assert.Contains(t, post("github", "a key", "1", `{"ref":"é"}`), `200 {"duplicate":true}`)
 	post("github", "a key", "2", `{"ref":"é"}`)
 	assert.Contains(t, post("github", "a key", "3", `"one too many"`), "200 ")
-	mail := testcli.Decode[abi.PollResult](t, p.OK("call", "poll", "--as", "ann")).Deliveries
-	require.Len(t, mail, 2)
-	assert.Equal(t, `macp:webhook:github webhook application/json steering [push] {"githubEvent":"push","ref":"é"}`,
-		fmt.Sprintf("%s %s %s %v %v %s",
-			mail[0].From.AgentID, mail[0].Type, mail[0].ContentType, mail[0].Priority, mail[0].Context.RelevanceTags, mail[0].Content))
+	messages := testcli.Decode[abi.PollResult](t, p.OK("call", "poll", "--as", "ann")).Deliveries
+	require.Len(t, messages, 2)
+	push := messages[0]
+	summary := fmt.Sprintf("%s %s %s %v %v %s",
+		push.From.AgentID, push.Type, push.ContentType, push.Priority, push.Context.RelevanceTags, push.Content)
+	assert.Equal(t, `macp:webhook:github webhook application/json steering [push] {"githubEvent":"push","ref":"é"}`, summary)
 	assert.Contains(t, p.OK("dead-letters", "list"), "one too many")
 }

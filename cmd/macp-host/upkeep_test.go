@@ -32,8 +32,8 @@ func TestBackupUnderLoadRestoresToAHostThatCarriesOn(t *testing.T) {
 	for range 4 {
 		load.Go(func() {
 			for !stop.Load() {
-				if status, _ := host.Op("ann", "send_direct",
-					`{"destinationAgentId":"counter","content":"x","ifFull":"reject"}`); status == http.StatusOK {
+				status, _ := host.Op("ann", "send_direct", `{"destinationAgentId":"counter","content":"x","ifFull":"reject"}`)
+				if status == http.StatusOK {
 					confirmed.Add(1)
 				}
 			}
@@ -53,8 +53,8 @@ func TestBackupUnderLoadRestoresToAHostThatCarriesOn(t *testing.T) {
 	db := testenv.OpenSQL(t, restored.DB())
 	sent := testcli.Decode[int64](t, db.Value(`SELECT count(*) FROM messages WHERE destination_agent_id = 'counter'`))
 	assert.GreaterOrEqual(t, sent, before)
-	assert.Equal(t, fmt.Sprint(sent+1, " x"), restored.Serve(counter(t), "--yes").As("bob").Ask("counter", "x"),
-		"each message is counted once")
+	bobsAnswer := restored.Serve(counter(t), "--yes").As("bob").Ask("counter", "x")
+	assert.Equal(t, fmt.Sprint(sent+1, " x"), bobsAnswer, "each message is counted once")
 }
 
 func TestDBCommandsRefuse(t *testing.T) {
@@ -95,11 +95,11 @@ func TestRetentionAndMetrics(t *testing.T) {
 	ann := host.As("ann")
 	host.As(odd).Call("register", abi.Empty{})
 	ann.Ask("counter", "x")
-	ann.Call("send_direct", abi.SendDirectInput{DestinationAgentID: odd,
-		Draft: abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1}})
+	expiring := abi.Draft{Content: "runs out, and nobody polls", TTLSeconds: 1}
+	ann.Call("send_direct", abi.SendDirectInput{DestinationAgentID: odd, Draft: expiring})
 	ann.Send(odd, abi.Draft{Content: "waits"})
 	db := testenv.OpenSQL(t, p.DB())
-	testenv.Until(t, "only the pending mail is left", func() bool { return db.Value(`SELECT content FROM messages`) == "waits" })
+	testenv.Until(t, "only the pending message is left", func() bool { return db.Value(`SELECT content FROM messages`) == "waits" })
 	assert.Equal(t, "2 x", ann.Ask("counter", "x"))
 
 	scrape := func(grant ...string) (int, string) {
@@ -114,7 +114,8 @@ func TestRetentionAndMetrics(t *testing.T) {
 		`macp_deliveries_total{event="ack"} 4`, `macp_pending_deliveries 1`, `macp_queue_deliveries{agent="a \"b\"\\"} 1`,
 		`macp_agents 3`, `macp_plugin_agents{plugin="counter",state="running"} 1`, `macp_dead_letters 0`, `macp_open_runs 0`,
 	})
-	assert.Regexp(t, `(?s)go_goroutines \d.*macp_plugin_memory_bytes\{plugin="counter"\} [1-9].*macp_pruned_total\{kind="deliveries"\} [1-5]`, text)
+	assert.Regexp(t, `(?s)go_goroutines \d.*macp_plugin_memory_bytes\{plugin="counter"\} [1-9].*`+
+		`macp_pruned_total\{kind="deliveries"\} [1-5]`, text)
 
 	require.Zero(t, host.Stop(syscall.SIGTERM))
 	p.OK("send", odd, "last")
@@ -152,8 +153,8 @@ func TestServerRefusesForeignNames(t *testing.T) {
 			require.NoError(t, err)
 			body, _ := io.ReadAll(response.Body)
 			require.NoError(t, response.Body.Close())
-			assert.Equal(t, refused, response.StatusCode == http.StatusForbidden &&
-				strings.Contains(string(body), "allowedHosts"), name+path)
+			forbidden := response.StatusCode == http.StatusForbidden && strings.Contains(string(body), "allowedHosts")
+			assert.Equal(t, refused, forbidden, name+path)
 		}
 	}
 }

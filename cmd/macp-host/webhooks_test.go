@@ -60,8 +60,8 @@ func (h webhookHost) postAsGitHub(name, body string, headers ...string) string {
 
 // next sums up ann's next message.
 func (h webhookHost) next() string {
-	mail := h.Next("")
-	return fmt.Sprint(mail.ContentType, " ", mail.Context.RelevanceTags, " ", mail.Content)
+	message := h.Next("")
+	return fmt.Sprint(message.ContentType, " ", message.Context.RelevanceTags, " ", message.Content)
 }
 
 func sign(key, text string) []byte {
@@ -81,23 +81,24 @@ func TestGitHubsFormAndEventNameReachTheModel(t *testing.T) {
 }
 
 func TestWebhookSchemes(t *testing.T) {
-	h := serveWebhooks(t, "{standard: {scheme: standard, REST}, stripe: {scheme: stripe, REST}, slack: {scheme: slack, REST}, once: {deduplicateBy: body, REST}}")
+	h := serveWebhooks(t, "{standard: {scheme: standard, REST}, stripe: {scheme: stripe, REST}, "+
+		"slack: {scheme: slack, REST}, once: {deduplicateBy: body, REST}}")
 	// A sender signs each try anew, so these take the request's age.
 	stamp := func(age time.Duration) string { return fmt.Sprint(time.Now().Add(-age).Unix()) }
 	standard := func(id, body string, age time.Duration) string {
 		at := stamp(age)
 		signature := "v1," + base64.StdEncoding.EncodeToString(sign("key", id+"."+at+"."+body))
-		return h.post("standard", body, "Webhook-Id", id, "Webhook-Timestamp", at, "Webhook-Signature", signature, "Content-Type",
-			"application/json")
+		return h.post("standard", body,
+			"Webhook-Id", id, "Webhook-Timestamp", at, "Webhook-Signature", signature, "Content-Type", "application/json")
 	}
 	stripe := func(name, body string, age time.Duration) string {
 		at := stamp(age)
-		return h.post(name, body, "Stripe-Signature", fmt.Sprintf("t=%s,v1=%x", at, sign(webhookKey, at+"."+body)), "Content-Type",
-			"application/json; charset=utf-8")
+		signature := fmt.Sprintf("t=%s,v1=%x", at, sign(webhookKey, at+"."+body))
+		return h.post(name, body, "Stripe-Signature", signature, "Content-Type", "application/json; charset=utf-8")
 	}
 	slack := func(contentType, body, at string) string {
-		return h.post("slack", body, "X-Slack-Request-Timestamp", at, "X-Slack-Signature",
-			fmt.Sprintf("v0=%x", sign(webhookKey, "v0:"+at+":"+body)), "Content-Type", contentType)
+		signature := fmt.Sprintf("v0=%x", sign(webhookKey, "v0:"+at+":"+body))
+		return h.post("slack", body, "X-Slack-Request-Timestamp", at, "X-Slack-Signature", signature, "Content-Type", contentType)
 	}
 	const sent, duplicate, paid = `"duplicate":false`, `200 {"duplicate":true}`, `{"id":"evt_1","type":"invoice.paid"}`
 

@@ -77,9 +77,11 @@ func sdkNewRun(t *testing.T, host *testcli.Process, program string) *sdkRun {
 	r := &sdkRun{Project: &testcli.Project{T: t, Dir: host.Dir, Env: slices.Clone(host.Env)}, host: host, program: program, path: "/runs"}
 	r.path += "/" + testcli.Decode[struct{ RunID string }](t, r.request(http.MethodPost, "", `{
 		"mode": "live", "runtime": {"kind": "test"},
-		"session": {"modeName": "macp.mode.decision.v1", "modeVersion": "1.2.3", "configurationVersion": "c7", "policyVersion": "policy.default", "ttlMs": 600000,
+		"session": {"modeName": "macp.mode.decision.v1", "modeVersion": "1.2.3", "configurationVersion": "c7",
+			"policyVersion": "policy.default", "ttlMs": 600000,
 			"participants": [{"id": "lead"}, {"id": "critic"}], "context": {"amount": 12}},
-		"kickoff": [{"from": "lead", "to": ["critic"], "kind": "proposal", "messageType": "Proposal", "payload": {"proposalId": "p1", "option": "go"}}]
+		"kickoff": [{"from": "lead", "to": ["critic"], "kind": "proposal", "messageType": "Proposal",
+			"payload": {"proposalId": "p1", "option": "go"}}]
 	}`)).RunID
 	r.seat("critic")
 	return r
@@ -94,8 +96,8 @@ func (r *sdkRun) request(method, path, body string) string {
 
 // seat gives later workers that participant's bootstrap, with a new key.
 func (r *sdkRun) seat(participant string) {
-	r.bootstrap = testcli.Decode[abi.Bootstrap](r,
-		r.request(http.MethodPost, "/bootstrap", fmt.Sprintf(`{"participantId":%q}`, participant)))
+	reply := r.request(http.MethodPost, "/bootstrap", fmt.Sprintf(`{"participantId":%q}`, participant))
+	r.bootstrap = testcli.Decode[abi.Bootstrap](r, reply)
 }
 
 func (r *sdkRun) say(from, messageType, payload string) {
@@ -182,8 +184,10 @@ func TestWorkerSDKs(t *testing.T) {
 	}
 
 	t.Run("OnlyTheirSourceIsWritten", func(t *testing.T) {
-		for written, source := range map[string]string{"macp_worker_sdk": "worker-python/macp_worker_sdk",
-			"macp-worker-sdk": "worker-node"} {
+		for written, source := range map[string]string{
+			"macp_worker_sdk": "worker-python/macp_worker_sdk",
+			"macp-worker-sdk": "worker-node",
+		} {
 			want, _ := fs.Glob(os.DirFS(testenv.Path(t, "sdk-guest/"+source)), "*.*")
 			got, _ := fs.Glob(os.DirFS(filepath.Join(host.Dir, written)), "*")
 			require.NotEmpty(t, got)
@@ -261,8 +265,8 @@ console.log((await client.getRun()).status, ...(await client.history(["Proposal"
 	both("AFailureHasItsCodeAndTheKeyGoesNowhereElse", func(r *sdkRun) {
 		elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { r.Error("a request went elsewhere") }))
 		r.Cleanup(elsewhere.Close)
-		r.Env = append(r.Env, "http_proxy="+elsewhere.URL, "HTTP_PROXY="+elsewhere.URL, "no_proxy=", "NO_PROXY=", "NODE_USE_ENV_PROXY=1",
-			"NODE_NO_WARNINGS=1")
+		r.Env = append(r.Env, "http_proxy="+elsewhere.URL, "HTTP_PROXY="+elsewhere.URL, "no_proxy=", "NO_PROXY=",
+			"NODE_USE_ENV_PROXY=1", "NODE_NO_WARNINGS=1")
 		r.through(func(n int32, w http.ResponseWriter, request *http.Request, host http.Handler) {
 			switch n {
 			case 1:
@@ -310,7 +314,8 @@ for (const c of [client, client, new ControlPlaneClient(ctx, { retryMs: 100 })])
 	both("ARelaunchedWorkerDoesNotAnswerTwice", func(r *sdkRun) {
 		launch := func() *testcli.Process {
 			return r.work(`run_function(lambda ctx, proposal: {"severity": "low", "reason": "hm"})`,
-				`for await (const { proposalId } of client.proposals()) await client.sendMessage(builder.objection(proposalId, "low", "hm"));`)
+				`for await (const { proposalId } of client.proposals()) `+
+					`await client.sendMessage(builder.objection(proposalId, "low", "hm"));`)
 		}
 		for range 70 { // so that the answer is on a later page than the proposal
 			r.say("lead", "Signal", `{}`)
@@ -339,7 +344,7 @@ for (const c of [client, client, new ControlPlaneClient(ctx, { retryMs: 100 })])
 			r.said("lead")[1:])
 	})
 
-	t.Run("ALateAnswerIsNoCrash", func(t *testing.T) {
+	t.Run("ALateAnswerIsNotACrash", func(t *testing.T) {
 		r := sdkNewRun(t, host, sdkPython)
 		printed := sdkExits(0, r.work(`
 def judge(ctx, proposal):
@@ -350,7 +355,7 @@ run_function(judge)`, ""))
 		assert.Equal(t, []string{"Vote p1 meanwhile ABSTAIN"}, r.said("critic"))
 	})
 
-	t.Run("AnOutputThatIsNoAnswerIsExplained", func(t *testing.T) {
+	t.Run("AnOutputThatIsNotAnAnswerIsExplained", func(t *testing.T) {
 		r := sdkNewRun(t, host, sdkPython)
 		printed := sdkExits(1, r.work(`
 for output in {"recommendation": "maybe"}, {"recommendation": "APPROVE", "confidence": 85}:

@@ -47,8 +47,8 @@ func TestExampleTeamWritesAGuide(t *testing.T) {
 	goal := testcli.Decode[abi.ListGoalsResult](t, p.OK("call", "list_goals")).Goals[0]
 	assert.Equal(t, abi.GoalCompleted, goal.Status)
 	assert.Equal(t, abi.GoalProgress{TotalTasks: 4, CompletedTasks: 4, CompletionRatio: 1}, goal.Progress)
-	assert.Equal(t, guide, testcli.Decode[abi.GetMemoryResult](t,
-		p.OK("call", "get_memory", `{"key":"guide"}`, "--as", "newcomer")).Entries[0].Value)
+	remembered := testcli.Decode[abi.GetMemoryResult](t, p.OK("call", "get_memory", `{"key":"guide"}`, "--as", "newcomer"))
+	assert.Equal(t, guide, remembered.Entries[0].Value)
 	assert.JSONEq(t, `{"claims":[]}`, p.OK("call", "list_locks"))
 	assert.JSONEq(t, `{"deadLetters":[]}`, p.OK("dead-letters", "list", "--json"))
 }
@@ -74,8 +74,8 @@ func TestOneOfSixteenWinsEachTaskAcrossTwoProcesses(t *testing.T) {
 			return err == nil
 		}
 		claim[there] = func(taskID string) bool {
-			status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, url+"/v1/ops/claim_task", token, there,
-				`{"taskId":"`+taskID+`"}`)
+			input := `{"taskId":"` + taskID + `"}`
+			status, body := testcli.Request(t.Context(), http.DefaultClient, http.MethodPost, url+"/v1/ops/claim_task", token, there, input)
 			assert.Contains(t, []int{http.StatusOK, http.StatusForbidden}, status, body)
 			return status == http.StatusOK
 		}

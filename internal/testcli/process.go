@@ -113,14 +113,14 @@ func (a Agent) Send(to string, draft abi.Draft) string {
 	return Decode[abi.SendResult](a, a.Call("send_direct", abi.SendDirectInput{DestinationAgentID: to, Draft: draft})).MessageID
 }
 
-// Next takes the reply to a message, or with no id any mail.
+// Next takes the reply to a message, or any message if the id is empty.
 func (a Agent) Next(replyTo string) abi.Delivery {
 	a.Helper()
 	input := abi.PollInput{ReplyTo: replyTo, WaitMs: 60000, MaxMessages: 1, ApplyBudgetPruning: new(false)}
-	mail := Decode[abi.PollResult](a, a.Call("poll", input)).Deliveries
-	require.Len(a, mail, 1)
-	a.Call("ack", abi.AckInput{DeliveryID: mail[0].DeliveryID})
-	return mail[0]
+	messages := Decode[abi.PollResult](a, a.Call("poll", input)).Deliveries
+	require.Len(a, messages, 1)
+	a.Call("ack", abi.AckInput{DeliveryID: messages[0].DeliveryID})
+	return messages[0]
 }
 
 // Ask returns the content of the reply to a text.

@@ -25,8 +25,9 @@ func (s *Process) StartRun(mode string, inputs any, participants ...string) *Run
 	for _, id := range participants {
 		seats = append(seats, map[string]any{"id": id})
 	}
-	session := map[string]any{"modeName": mode, "modeVersion": "1", "configurationVersion": "1", "ttlMs": 600_000, "participants": seats,
-		"context": inputs}
+	session := map[string]any{
+		"modeName": mode, "modeVersion": "1", "configurationVersion": "1", "ttlMs": 600_000, "participants": seats, "context": inputs,
+	}
 	reply := s.post("/runs", map[string]any{"mode": "live", "runtime": map[string]any{"kind": "test"}, "session": session})
 	return &Run{Process: s, ID: Decode[struct{ RunID string }](s, reply).RunID}
 }

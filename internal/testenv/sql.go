@@ -72,7 +72,7 @@ var ownColumns = []string{"rowid", "content_bytes", "pending", "lost", "revision
 func (s SQL) Run(statements string, args ...any) {
 	s.t.Helper()
 	if s.postgres {
-		// What a host keeps up when it writes mail.
+		// What a host keeps up when it writes messages.
 		statements = strings.TrimRight(statements, "; \t\n") + `; UPDATE sequence_counters SET revision = revision + 1;
 			UPDATE messages SET content_bytes = octet_length(content) WHERE content_bytes <> octet_length(content)`
 	}

@@ -82,9 +82,9 @@ func TestBrokenPluginsAreDisabledWithTheReasonAndOthersRun(t *testing.T) {
 		"unknown": `imports "extism:host/user.macp_launch"`, "sibling": `imports "main_1.on_messages"`, "wasi": `"fork"`,
 		"meter":     `imports "macp:sandbox.tick"`,
 		"signature": "signature mismatch", "spins": "time limit", "Bad Name": "file's name is its id", "syntax": "at line 2",
-		"typo": `permissions.chanels is not a known key; the nearest is "channels"`, "future": "ABI 2",
-		"escape": "inside the plugin's folder",
-		"link":   "escapes", "unbuilt": "plugins build", "empty": "has no macp.plugin.json", "missing": "no such file",
+		"typo":   `permissions.chanels is not a known key; the nearest is "channels"`,
+		"future": "ABI 2", "escape": "inside the plugin's folder",
+		"link": "escapes", "unbuilt": "plugins build", "empty": "has no macp.plugin.json", "missing": "no such file",
 		"trap": "on_start: panic: told to", "small": "limits.memoryMB", "nosy": `channel "ops", which permissions.channels does not grant`,
 		"unapproved": `not approved to read and write the channels "ops", and lift limits.writesPerSecond`,
 		"counter":    "", "bare": "", "folder": "",
@@ -123,9 +123,9 @@ func TestBrokenPluginsAreDisabledWithTheReasonAndOthersRun(t *testing.T) {
 
 	require.ErrorContains(t, c.Plugins.Load(t.Context(), candidate(counter, config.Entry{})), "already loaded")
 	require.NoError(t, send(t, c, "counter"))
-	mail, err := ops.Typed[abi.PollResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "poll", abi.PollInput{WaitMs: 60_000})
+	polled, err := ops.Typed[abi.PollResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "poll", abi.PollInput{WaitMs: 60_000})
 	require.NoError(t, err)
-	assert.Equal(t, "1 hi", mail.Deliveries[0].Content)
+	assert.Equal(t, "1 hi", polled.Deliveries[0].Content)
 }
 
 func TestShutdownDuringALoadKeepsTheSession(t *testing.T) {
@@ -135,7 +135,7 @@ func TestShutdownDuringALoadKeepsTheSession(t *testing.T) {
 	go func() {
 		loaded <- c.Plugins.Load(t.Context(), candidate(filepath.Join(dir, "spins.wasm"), config.Entry{}))
 	}()
-	testenv.Until(t, "mail queues for the starting plugin", func() bool { return send(t, c, "spins") == nil })
+	testenv.Until(t, "a message queues for the starting plugin", func() bool { return send(t, c, "spins") == nil })
 	c.Drain()
 	require.ErrorIs(t, <-loaded, context.Canceled)
 	assert.NoError(t, send(t, c, "spins"))

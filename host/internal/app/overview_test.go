@@ -44,7 +44,7 @@ func TestListingAgentsReadsNoContent(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, int64(1), agents[0].Pending)
 	_, err = c.Maintenance.Prune(t.Context(), time.Hour)
-	require.NoError(t, err, "nor does looking for mail that has run out")
+	require.NoError(t, err, "nor does looking for messages that have expired")
 	_, err = ops.Typed[abi.MessageStatusResult](t.Context(), c.Ops, c.Ops.Operator("ann"), "message_status",
 		abi.MessageStatusInput{MessageID: sent.MessageID})
 	require.Error(t, err, "a query that does read past the content fails")

@@ -93,7 +93,7 @@ func acknowledgeAll(in abi.MessagesInput) (out abi.MessagesOutput) {
 	return out
 }
 
-func TestInstanceIsClosedAfterAnIdleMinuteAndStartedByMail(t *testing.T) {
+func TestInstanceIsClosedAfterAnIdleMinuteAndStartedByMessages(t *testing.T) {
 	t.Parallel()
 	handle := func(_ context.Context, in abi.MessagesInput, _ runtime.Host) (abi.MessagesOutput, error) {
 		return acknowledgeAll(in), nil

@@ -19,7 +19,7 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-// downFor restarts the host as if that long had passed since all pending mail was sent.
+// downFor restarts the host as if that long had passed since all pending messages were sent.
 func (r *rig) downFor(outage time.Duration) {
 	require.NoError(r, r.Close())
 	r.sql.Run(`UPDATE messages SET timestamp = ? WHERE state IN ('queued', 'surfaced')`, store.FormatTime(time.Now().Add(-outage)))
@@ -61,7 +61,7 @@ func TestDeliveryDoesNotExpireInACallThatAReloadWaitsFor(t *testing.T) {
 	r.hears("ann", "1 gate old")
 }
 
-func TestMailWithNoChosenTTLOutlivesAnOutage(t *testing.T) {
+func TestMessageWithNoChosenTTLOutlivesAnOutage(t *testing.T) {
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
 	r.do("bob", "register", nil)
@@ -87,7 +87,7 @@ func TestMailWithNoChosenTTLOutlivesAnOutage(t *testing.T) {
 	assert.Equal(t, "0", r.pending("bob"))
 }
 
-func TestMailWithNoChosenTTLWaitsForAPluginThatDoesNotRun(t *testing.T) {
+func TestMessageWithNoChosenTTLWaitsForAPluginThatDoesNotRun(t *testing.T) {
 	r := newRig(t)
 	r.options.Sweep = 10 * time.Millisecond
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
@@ -164,7 +164,7 @@ func TestReplyThatExpiresInTheOverflowIsADeadLetter(t *testing.T) {
 	assert.Equal(t, "expired: in the overflow", letters[0].Reason+": "+letters[0].Delivery.Content)
 }
 
-func TestPruningWithNoHostLeavesMailWithNoChosenTTL(t *testing.T) {
+func TestPruningWithNoHostLeavesMessagesWithNoChosenTTL(t *testing.T) {
 	r := newRig(t)
 	r.do("bob", "register", nil)
 	r.say("bob", "waits")

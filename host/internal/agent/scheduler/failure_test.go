@@ -100,7 +100,7 @@ func TestPermanentErrorGoesStraightToDeadLetters(t *testing.T) {
 	assert.Empty(t, r.deadLetters(), "a dropped dead letter is not found lost again")
 }
 
-func TestRetryAfterIsNoFailure(t *testing.T) {
+func TestRetryAfterIsNotAFailure(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 1}))
 	r.Start()
@@ -123,7 +123,7 @@ func TestAttemptsSurviveARestartAndAnAbandonedCallIsNone(t *testing.T) {
 	r.hears("ann", "a")
 }
 
-func TestExpiredMailBecomesADeadLetter(t *testing.T) {
+func TestExpiredMessageBecomesADeadLetter(t *testing.T) {
 	r := newRig(t, scheduler.Timing{Retry: never, MaxRetry: never})
 	r.puppet("p")
 	r.Start()
@@ -141,12 +141,12 @@ func TestDeliveryDoesNotExpireDuringItsCall(t *testing.T) {
 	id := r.tell("p", s).DeliveryIDs[0]
 	r.calls("a#1")
 	r.sql.Run(`UPDATE messages SET timestamp = '2020-01-01T00:00:00.000Z' WHERE delivery_id = ?`, id)
-	r.openGate("p") // which the guest polls for, and a poll expires mail
+	r.openGate("p") // which the guest polls for, and a poll expires messages
 	r.hears("ann", "a")
 	assert.Empty(t, r.deadLetters())
 }
 
-func TestEvictedMailBecomesADeadLetter(t *testing.T) {
+func TestEvictedMessageBecomesADeadLetter(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})
 	evicted := r.say("p", "old", notify).DeliveryIDs[0]
@@ -155,7 +155,7 @@ func TestEvictedMailBecomesADeadLetter(t *testing.T) {
 	assert.Equal(t, "evicted "+evicted, failure.Reason+" "+failure.DeliveryID)
 }
 
-func TestOutagePausesThePluginAndSparesItsMail(t *testing.T) {
+func TestOutagePausesThePluginAndSparesItsMessages(t *testing.T) {
 	r := newRig(t, scheduler.Timing{Retry: 20 * time.Millisecond, MaxRetry: 160 * time.Millisecond})
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 2}))
 	call := ""

@@ -67,8 +67,10 @@ func TestBytesSentAreCountedForEachRecipient(t *testing.T) {
 
 func TestTwoPluginsAnsweringEachOtherForEverAreSlowed(t *testing.T) {
 	r := withNeighbour(t)
-	for pair, l := range map[string]abi.Limits{"writes": {WritesPerSecond: new(40)},
-		"bytes": {WritesPerSecond: new(0), SendMBPerHour: new(1)}} {
+	for pair, l := range map[string]abi.Limits{
+		"writes": {WritesPerSecond: new(40)},
+		"bytes":  {WritesPerSecond: new(0), SendMBPerHour: new(1)},
+	} {
 		// An agent starts it, and a plugin then takes that agent's id.
 		r.load(pair+"-a", testguest.Wasm(t, "counter"), limits(l))
 		r.do(pair+"-b", "register", object{"maxPendingMessages": 100})
@@ -95,10 +97,10 @@ func TestStateFlood(t *testing.T) {
 	}
 
 	r.puppet("p", entry)
+	schedule := Op{Op: "schedule", Input: object{"name": "t", "afterMs": 1e9, "data": value}}
 	replies := r.replies("p",
-		times(20, set("k$n", value)), set("k0", strings.ToUpper(value)),
-		Op{Op: "schedule", Input: object{"name": "t", "afterMs": 1e9, "data": value}},
-		set("k0", 0), Op{Op: "schedule", Input: object{"name": "t", "afterMs": 1e9, "data": value}}, times(1000, set("tiny$n", 0)))
+		times(20, set("k$n", value)), set("k0", strings.ToUpper(value)), schedule,
+		set("k0", 0), schedule, times(1000, set("tiny$n", 0)))
 	for i, refused := range []bool{true, false, true, false, false, true} {
 		assert.Equal(t, refused, strings.Contains(replies[i], "limits.stateMB"), "%d: %s", i, replies[i])
 	}
@@ -140,7 +142,7 @@ func TestStateFlood(t *testing.T) {
 	r.neighbourAnswers()
 }
 
-func TestRepliesCannotPushOutAnotherAgentsMail(t *testing.T) {
+func TestRepliesCannotPushOutAnotherAgentsMessages(t *testing.T) {
 	r := newRig(t, scheduler.Timing{Overflow: 1})
 	r.addNeighbour()
 	r.do("bob", "register", object{"maxPendingMessages": 3})
@@ -161,8 +163,11 @@ func TestOutcomesAndAcksForAnotherAgentsDeliveries(t *testing.T) {
 	bobs := r.say("bob", "bob's").DeliveryIDs[0]
 	r.puppet("p")
 	ack := Op{Op: "ack", Input: object{"deliveryId": bobs}, Optional: true}
-	sent := r.tell("p", Script{Calls: []Op{ack}, Before: []Outcome{{DeliveryID: bobs}, {DeliveryID: bobs, Error: "x", Permanent: true}},
-		Outcome: Outcome{Effects: []Op{ack}}})
+	sent := r.tell("p", Script{
+		Calls:   []Op{ack},
+		Before:  []Outcome{{DeliveryID: bobs}, {DeliveryID: bobs, Error: "x", Permanent: true}},
+		Outcome: Outcome{Effects: []Op{ack}},
+	})
 	r.settled("p")
 	assert.Equal(t, int64(2), r.recorded("p", audit.Failure, "an outcome was ignored").Count)
 	testenv.Until(t, "both acks are recorded", func() bool {
@@ -176,7 +181,7 @@ func TestOutcomesAndAcksForAnotherAgentsDeliveries(t *testing.T) {
 	r.neighbourAnswers()
 }
 
-func TestEverNewRefusalsDoNotFloodTheRecord(t *testing.T) {
+func TestEverNewRefusalsDoNotFloodTheAuditLog(t *testing.T) {
 	r := withNeighbour(t)
 	r.puppet("p", config.Entry{Permissions: &abi.Permissions{Direct: []string{"witness"}}, Limits: abi.Limits{WritesPerSecond: new(0)}})
 	r.replies("p", times(1500, send("victim-$n", "x")))
@@ -191,8 +196,11 @@ func TestFullAuditRecordsEveryOperationButNoContent(t *testing.T) {
 	r.Start()
 	for _, audit := range []string{"standard", "full"} {
 		r.puppet(audit, config.Entry{Audit: audit})
-		r.tell(audit, Script{Name: "a", Calls: []Op{{Op: "state_get", Input: object{"key": "k"}}},
-			Outcome: Outcome{Effects: []Op{send("ann", "private")}}})
+		r.tell(audit, Script{
+			Name:    "a",
+			Calls:   []Op{{Op: "state_get", Input: object{"key": "k"}}},
+			Outcome: Outcome{Effects: []Op{send("ann", "private")}},
+		})
 		r.calls("a#1", "replies")
 		r.hears("ann", "private")
 	}

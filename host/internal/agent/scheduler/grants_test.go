@@ -100,8 +100,9 @@ func TestReadGrantShowsItsFilesAndNothingElse(t *testing.T) {
 		"a.go": "package a", "a/b.go": "", "a-b.go": "", "z/[id]/é.go": "", "notes.txt": "text",
 		".env": "hidden", ".git/x.go": "hidden", "a/.x.go": "hidden", "macp.yaml": "hidden", "bus.db-token": "hidden",
 	})
-	for name, target := range map[string]string{"out.go": outside + "/secret.go", "outdir": outside, "up": "..", "env.go": ".env",
-		"git": ".git", "same.go": "a.go"} {
+	for name, target := range map[string]string{
+		"out.go": outside + "/secret.go", "outdir": outside, "up": "..", "env.go": ".env", "git": ".git", "same.go": "a.go",
+	} {
 		require.NoError(t, os.Symlink(target, filepath.Join(repo, name)))
 	}
 	require.NoError(t, os.Link(filepath.Join(repo, "bus.db-token"), filepath.Join(repo, "alias.go")))
@@ -135,10 +136,10 @@ func TestReadGrantShowsItsFilesAndNothingElse(t *testing.T) {
 	assert.Contains(t, read("other", "a.go"), `root \"other\" is not granted`)
 	assert.Contains(t, read("go", "notes.txt"), "MACP_ERR_FORBIDDEN")
 	for _, path := range []string{
-		"../" + filepath.Base(outside) + "/secret.go", "a/../../x", outside + "/secret.go", "out.go", "outdir/secret.go", "up/x", "env.go",
-		"git/x.go", "same.go",
-		".env", ".missing", ".git/x.go", "a/.x.go", "a/../.env", "macp.yaml", "bus.db", "bus.db-wal", "bus.db-token", "bus.db-host.lock",
-		"alias.go", "s.go",
+		"../" + filepath.Base(outside) + "/secret.go", "a/../../x", outside + "/secret.go",
+		"out.go", "outdir/secret.go", "up/x", "env.go", "git/x.go", "same.go",
+		".env", ".missing", ".git/x.go", "a/.x.go", "a/../.env",
+		"macp.yaml", "bus.db", "bus.db-wal", "bus.db-token", "bus.db-host.lock", "alias.go", "s.go",
 	} {
 		assert.Contains(t, read("all", path), "MACP_ERR_FORBIDDEN", path)
 		r.recorded("p", audit.Refusal, "read_file all "+path+":")
@@ -149,17 +150,19 @@ func TestReadGrantShowsItsFilesAndNothingElse(t *testing.T) {
 
 func TestRecordedReadsAreSlowedAndLeaveTheWritesAlone(t *testing.T) {
 	r := withNeighbour(t)
-	grant := &abi.Permissions{Direct: []string{"witness"},
-		Read: map[string]abi.Folder{"repo": {Path: testenv.WriteFiles(t, t.TempDir(), map[string]string{"a": ""})}}}
-	for level, read := range map[string]Op{"standard": {Op: "read_file", Input: object{"root": "repo", "path": "a"}},
-		"full": {Op: "state_get", Input: object{"key": "k$n"}}} {
+	repo := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a": ""})
+	grant := &abi.Permissions{Direct: []string{"witness"}, Read: map[string]abi.Folder{"repo": {Path: repo}}}
+	for level, read := range map[string]Op{
+		"standard": {Op: "read_file", Input: object{"root": "repo", "path": "a"}},
+		"full":     {Op: "state_get", Input: object{"key": "k$n"}},
+	} {
 		r.puppet(level, config.Entry{Permissions: grant, Audit: level, Limits: abi.Limits{WritesPerSecond: new(20)}})
 		assert.JSONEq(t, `{"ok":{}}`, r.replies(level, times(40, read), set("k", 1))[1])
 		r.recorded(level, audit.Limit, "a read waits")
 	}
 }
 
-func TestRevokedTokensWaitingPollGetsNoMail(t *testing.T) {
+func TestRevokedTokensWaitingPollGetsNoMessages(t *testing.T) {
 	r := newRig(t)
 	first, err := r.Tokens.Create(t.Context(), admin.TokenRequest{AgentID: "bob"})
 	require.NoError(t, err)

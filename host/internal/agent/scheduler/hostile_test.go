@@ -38,16 +38,17 @@ func large(m Module) Module {
 
 func TestGuestThatNeverReturnsIsStoppedAndFreezesNothing(t *testing.T) {
 	r := withNeighbour(t)
+	const poll = "i32.const 0 i32.const 0x3000000 i32.const 500000 i32.const 0x4000000 call $poll_oneoff drop"
+	const divide = "i32.const 0 i32.const 0 i32.load i32.const 3 i32.div_s i32.store "
 	for id, m := range map[string]Module{
-		"s1-loop":     guest("loop br 0 end"),
-		"s2-doubling": guest("call $f0", doubling()...),
-		"s16-random":  large(guest("loop i32.const 0 i32.const 0x4000000 call $random_get drop br 0 end")),
-		"s16-iovecs":  large(guest("loop i32.const 1 i32.const 0 i32.const 0x800000 i32.const 0x4000000 call $fd_write drop br 0 end")),
-		"s16-poll":    large(guest("loop i32.const 0 i32.const 0x3000000 i32.const 500000 i32.const 0x4000000 call $poll_oneoff drop br 0 end")),
-		"s16-alloc":   guest("loop i64.const 0x4000000 call $alloc call $free br 0 end"),
-		"fill":        large(guest("loop i32.const 0 i32.const 1 i32.const 0x4000000 memory.fill br 0 end")),
-		"long-loop": guest("loop " + strings.Repeat("i32.const 0 i32.const 0 i32.load i32.const 3 i32.div_s i32.store ",
-			2000) + "br 0 end"),
+		"s1-loop":      guest("loop br 0 end"),
+		"s2-doubling":  guest("call $f0", doubling()...),
+		"s16-random":   large(guest("loop i32.const 0 i32.const 0x4000000 call $random_get drop br 0 end")),
+		"s16-iovecs":   large(guest("loop i32.const 1 i32.const 0 i32.const 0x800000 i32.const 0x4000000 call $fd_write drop br 0 end")),
+		"s16-poll":     large(guest("loop " + poll + " br 0 end")),
+		"s16-alloc":    guest("loop i64.const 0x4000000 call $alloc call $free br 0 end"),
+		"fill":         large(guest("loop i32.const 0 i32.const 1 i32.const 0x4000000 memory.fill br 0 end")),
+		"long-loop":    guest("loop " + strings.Repeat(divide, 2000) + "br 0 end"),
 		"accesses":     guest("loop " + strings.Repeat("i64.const 0 call $input_load_u64 drop ", 100) + "br 0 end"),
 		"s1-reference": guest("loop i32.const 0 ref.func $text table.set br 0 end"),
 	} {
@@ -78,8 +79,10 @@ func TestS4_StartSectionAndInitializerAreLimited(t *testing.T) {
 	r := withNeighbour(t)
 	start := guest("", Func{Name: "spin", Code: "loop br 0 end"})
 	start.Start = "spin"
-	for id, m := range map[string]Module{"start": start,
-		"initialize": guest("", Func{Name: "on_start"}, Func{Name: "_initialize", Code: "loop br 0 end"})} {
+	for id, m := range map[string]Module{
+		"start":      start,
+		"initialize": guest("", Func{Name: "on_start"}, Func{Name: "_initialize", Code: "loop br 0 end"}),
+	} {
 		require.ErrorContains(t, r.tryLoad(id, m, limits(abi.Limits{CPUMs: 50})), "limits.cpuMs")
 		r.recorded(id, audit.Failure, "limits.cpuMs")
 	}
@@ -115,8 +118,10 @@ func allocated(fn func()) uint64 {
 
 func TestS6_MemoryAndBlocksAndVariablesShareOneLimit(t *testing.T) {
 	r := withNeighbour(t)
-	const grow, alloc = "i32.const 80 memory.grow i32.const -1 i32.eq if unreachable end ",
-		"i64.const 0x500000 call $alloc i64.eqz if unreachable end "
+	const grow = "i32.const 80 memory.grow i32.const -1 i32.eq if unreachable end "
+	const alloc = "i64.const 0x500000 call $alloc i64.eqz if unreachable end "
+	const setVariables = "loop i32.const 0 local.get 0 i32.const 1 i32.add local.tee 0 i32.store " +
+		"i32.const 0 i32.const 4 call $text i64.const 9 call $alloc call $var_set br 0 end"
 	for id, c := range map[string]struct{ code, want string }{
 		"grow":        {grow, "no outcome"},
 		"alloc":       {alloc, "no outcome"},
@@ -124,7 +129,7 @@ func TestS6_MemoryAndBlocksAndVariablesShareOneLimit(t *testing.T) {
 		"alloc-grow":  {alloc + grow, "its 8 MB of memory"},
 		"freed":       {"i64.const 0x500000 call $alloc call $free " + grow, "no outcome"},
 		"tiny-blocks": {"loop i64.const 1 call $alloc i64.eqz i32.eqz br_if 0 end unreachable", "65536 blocks"},
-		"variables":   {"loop i32.const 0 local.get 0 i32.const 1 i32.add local.tee 0 i32.store i32.const 0 i32.const 4 call $text i64.const 9 call $alloc call $var_set br 0 end", "variables hold over"},
+		"variables":   {setVariables, "variables hold over"},
 	} {
 		assert.Contains(t, r.provoke(id, guest(c.code), limits(abi.Limits{MemoryMB: 8})), c.want, id)
 		r.recorded(id, audit.Failure, c.want)
@@ -151,8 +156,8 @@ func TestS8_RecursionIsStoppedEarly(t *testing.T) {
 	r := withNeighbour(t)
 	var load, use string
 	for i := range 500 {
-		load, use = load+fmt.Sprintf("i32.const %d i64.load local.set %d ", 8*i,
-			i), use+fmt.Sprintf("i32.const 0 local.get %d i64.store ", i)
+		load += fmt.Sprintf("i32.const %d i64.load local.set %d ", 8*i, i)
+		use += fmt.Sprintf("i32.const 0 local.get %d i64.store ", i)
 	}
 	for id, f := range map[string]Func{
 		"narrow": {Name: "f", Code: "call $f"},
@@ -183,8 +188,8 @@ func TestS11_GuestHasNoFilesSocketsOrVariables(t *testing.T) {
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a": "kept"})
 	const errBadFile = " i32.const 8 i32.eq i32.eqz if unreachable end "
 	m := guest("i32.const 3 i32.const 64 call $fd_prestat_get" + errBadFile +
-		"i32.const 3 i32.const 0 i32.const 0 i32.const 1 i32.const 8 i64.const -1 i64.const -1 i32.const 0 i32.const 64 call $path_open" +
-		errBadFile +
+		"i32.const 3 i32.const 0 i32.const 0 i32.const 1 i32.const 8 i64.const -1 i64.const -1 i32.const 0 i32.const 64 " +
+		"call $path_open" + errBadFile +
 		"i32.const 3 i32.const 0 i32.const 64 call $sock_accept" + errBadFile +
 		"i32.const 64 i32.const 68 call $environ_sizes_get drop i32.const 64 i32.load if unreachable end")
 	m.Data = "a"
@@ -201,7 +206,8 @@ func TestS12_LogFloodIsDroppedAndStdoutStaysClean(t *testing.T) {
 	os.Stdout = stdout
 
 	r := withNeighbour(t)
-	m := guest(`loop i32.const 1 i32.const 0 i32.const 1 i32.const 64 call $fd_write drop  i32.const 8 i32.const 6 call $text call $log_error
+	m := guest(`loop i32.const 1 i32.const 0 i32.const 1 i32.const 64 call $fd_write drop
+		i32.const 8 i32.const 6 call $text call $log_error
 		local.get 0 i32.const 1 i32.add local.tee 0 i32.const 50000 i32.lt_u br_if 0 end`)
 	m.Data = "\x08\x00\x00\x00\x06\x00\x00\x00flood\n"
 	r.provoke("p", m, config.Entry{})
@@ -216,11 +222,13 @@ func TestS12_LogFloodIsDroppedAndStdoutStaysClean(t *testing.T) {
 
 func TestS13_DeadInstanceIsDiscarded(t *testing.T) {
 	r := withNeighbour(t)
-	for id, c := range map[string]struct{ code, want string }{"exit": {"i32.const 0 call $proc_exit", "it exited"},
-		"trap": {"unreachable", "unreachable"}} {
+	for id, c := range map[string]struct{ code, want string }{
+		"exit": {"i32.const 0 call $proc_exit", "it exited"},
+		"trap": {"unreachable", "unreachable"},
+	} {
 		// An instance that was used again would return quietly.
-		assert.Contains(t, r.provoke(id, guest("global.get 0 br_if 0 i32.const 1 global.set 0 "+c.code),
-			limits(abi.Limits{MaxAttempts: 3})), c.want)
+		failsIfFresh := guest("global.get 0 br_if 0 i32.const 1 global.set 0 " + c.code)
+		assert.Contains(t, r.provoke(id, failsIfFresh, limits(abi.Limits{MaxAttempts: 3})), c.want)
 		assert.Equal(t, int64(3), r.recorded(id, audit.Failure, c.want).Count)
 	}
 	r.neighbourAnswers()
@@ -274,8 +282,8 @@ func TestMemoryBudgetDropsIdleInstancesAndChargesNobody(t *testing.T) {
 	r.restart()
 	// Each holds 24 MB, and waits in its call until it gets an interrupt.
 	var data texts
-	m := data.guest(data.block(`{"timeoutMs":3600000,"minPriority":3}`) + "call $macp_wait drop" + data.block(`{"outcomes":[]}`) +
-		"drop unreachable")
+	m := data.guest(data.block(`{"timeoutMs":3600000,"minPriority":3}`) + "call $macp_wait drop" +
+		data.block(`{"outcomes":[]}`) + "drop unreachable")
 	m.Pages = 24 * 16
 	entry := limits(abi.Limits{MemoryMB: 32, Batch: 1})
 	require.NoError(t, r.tryLoad("a", m, entry))
@@ -300,11 +308,13 @@ func TestBadOffsetsAndLengthsHarmOnlyTheGuest(t *testing.T) {
 	for _, op := range abi.Operations() {
 		for _, offset := range offsets {
 			// The reply must start {"error"
-			code += fmt.Sprintf(" i64.const %s call $%s local.tee 1 call $load_u64 i64.const 0x22726f727265227b #52 if unreachable end local.get 1 call $free", offset, op.Import)
+			code += fmt.Sprintf(" i64.const %s call $%s local.tee 1 "+
+				"call $load_u64 i64.const 0x22726f727265227b #52 if unreachable end local.get 1 call $free", offset, op.Import)
 		}
 	}
 	for _, offset := range offsets {
-		code += strings.ReplaceAll(` N call $free  N call $length N call $length_unsafe i64.add N call $config_get i64.add i64.eqz i32.eqz if unreachable end
+		code += strings.ReplaceAll(` N call $free
+			N call $length N call $length_unsafe i64.add N call $config_get i64.add i64.eqz i32.eqz if unreachable end
 			`, "N", "i64.const "+offset)
 	}
 	code += "i64.const -1 call $alloc i64.eqz i32.eqz if unreachable end"
@@ -312,8 +322,8 @@ func TestBadOffsetsAndLengthsHarmOnlyTheGuest(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(wasiTypes)) {
 		signature := wasiTypes[name]
 		if params, _, returns := strings.Cut(signature, "->"); returns {
-			code += strings.NewReplacer("i32", " i32.const -2", "i64",
-				" i64.const -2").Replace(params) + " call $" + name + " i32.eqz if unreachable end"
+			args := strings.NewReplacer("i32", " i32.const -2", "i64", " i64.const -2").Replace(params)
+			code += args + " call $" + name + " i32.eqz if unreachable end"
 		}
 	}
 	assert.Contains(t, r.provoke("errors", guest(code), config.Entry{}), "no outcome", "it ran to its end")
@@ -323,18 +333,17 @@ func TestBadOffsetsAndLengthsHarmOnlyTheGuest(t *testing.T) {
 	for i, code := range []string{
 		"N call $load_u8 drop", "N call $load_u64 drop", "N i32.const 1 call $store_u8", "N i64.const 1 call $store_u64",
 		"N call $input_load_u8 drop", "N call $input_load_u64 drop", "N i64.const 2 call $output_set", block + "N call $output_set",
-		"N i64.const 2 call $input_set", block + "N call $input_set", "N call $error_set", "N call $var_get drop", "N N call $var_set",
-		block + "N call $var_set",
-		"N N call $http_request drop", "N call $log_trace", "N call $log_debug", "N call $log_info", "N call $log_warn",
-		"N call $log_error",
+		"N i64.const 2 call $input_set", block + "N call $input_set", "N call $error_set",
+		"N call $var_get drop", "N N call $var_set", block + "N call $var_set", "N N call $http_request drop",
+		"N call $log_trace", "N call $log_debug", "N call $log_info", "N call $log_warn", "N call $log_error",
 		// Where Extism's own kernel keeps a block's size, and loops for ever on a wrong one.
 		block + "i64.const -12 i64.add i64.const -51539607551 call $store_u64",
 		block + "local.tee 1 call $free local.get 1 call $load_u8 drop",
 	} {
 		id := fmt.Sprint("p", i)
 		offset := "i64.const " + offsets[i%5]
-		assert.Contains(t, r.provoke(id, guest(strings.ReplaceAll(code, "N", offset)), config.Entry{}),
-			"in no block of Extism's memory", code)
+		failure := r.provoke(id, guest(strings.ReplaceAll(code, "N", offset)), config.Entry{})
+		assert.Contains(t, failure, "in no block of Extism's memory", code)
 		r.recorded(id, audit.Failure, "in no block")
 	}
 	r.neighbourAnswers()
@@ -352,16 +361,18 @@ func TestOversizedAndDeeplyNestedOutput(t *testing.T) {
 	}{
 		"oversized": {guest("i64.const 0x800001 call $alloc i64.const 0x800001 call $output_set"), "8388609 bytes; the limit is 8388608"},
 		"nested":    {output(`{"x":` + strings.Repeat("[", 1_000_000)), "nested more than 64 levels"},
-		"effects": {output(`{"outcomes":[{"deliveryId":"x","effects":[` + strings.Repeat(`{"op":"x"},`, 1001) + `]}]}`),
-			"more than 1000 items"},
+		"effects": {
+			output(`{"outcomes":[{"deliveryId":"x","effects":[` + strings.Repeat(`{"op":"x"},`, 1001) + `]}]}`),
+			"more than 1000 items",
+		},
 		"outcomes": {output(`{"outcomes":[` + strings.Repeat(`{"deliveryId":"x"},`, 300_000) + `]}`), "more than"},
 	} {
 		assert.Contains(t, r.provoke(id, c.Module, config.Entry{}), c.want)
 		r.recorded(id, audit.Failure, c.want)
 	}
 	var data texts
-	input := data.guest("i64.const 0x800001 call $alloc call $macp_state_set drop" + data.block(strings.Repeat("[", 100)) +
-		"call $macp_state_set drop")
+	input := data.guest("i64.const 0x800001 call $alloc call $macp_state_set drop" +
+		data.block(strings.Repeat("[", 100)) + "call $macp_state_set drop")
 	r.provoke("input", input, config.Entry{})
 	r.recorded("input", audit.Refusal, "8388609 bytes")
 	r.recorded("input", audit.Refusal, "nested more than 64 levels")
@@ -374,8 +385,8 @@ func TestModuleThatIsSlowOrHugeToCompile(t *testing.T) {
 	for i := range 1000 {
 		code += fmt.Sprintf("local.get %d global.set 0 ", i)
 	}
-	bomb := Module{Funcs: []Func{{Name: "f", Locals: strings.Repeat("i32 ", 1000),
-		Code: code + strings.Repeat("global.get 0 br_if 0 end ", 3000)}}}
+	code += strings.Repeat("global.get 0 br_if 0 end ", 3000)
+	bomb := Module{Funcs: []Func{{Name: "f", Locals: strings.Repeat("i32 ", 1000), Code: code}}}
 	// Metering makes this eight times as large.
 	swelling := Module{Funcs: []Func{{Name: "f", Code: "#" + strings.Repeat("03400b", 2_500_000)}}}.Bytes()
 	r := withNeighbour(t) // which leaves its code in the cache

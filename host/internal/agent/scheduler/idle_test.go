@@ -15,14 +15,14 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-func TestIdleAgentsHaveNoGoroutineAndWakeForMail(t *testing.T) {
+func TestIdleAgentsHaveNoGoroutineAndWakeForMessages(t *testing.T) {
 	r := newRig(t, scheduler.Timing{Idle: time.Millisecond})
 	const replicas = 600 // more than are hosted in one transaction
 	before := runtime.NumGoroutine()
 	r.load("c", testguest.Wasm(t, "counter"), config.Entry{Replicas: replicas})
 	r.Start()
 	for round := 1; round <= 2; round++ {
-		testenv.Until(t, "they doze", func() bool { return runtime.NumGoroutine() < before+50 && !r.plugin("c-600").Resident })
+		testenv.Until(t, "they sleep", func() bool { return runtime.NumGoroutine() < before+50 && !r.plugin("c-600").Resident })
 		r.say("c-600", "hi")
 		r.hears("ann", fmt.Sprint(round, " hi"))
 	}

@@ -128,7 +128,8 @@ func TestNarrowerGrantLeavesChannels(t *testing.T) {
 func TestPluginsRegisterChangesOnlyItsTags(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Name: "Pat", Channels: []string{"ops"}}})
-	const row = `SELECT s.session_id, name, capabilities_json, queue_preferences_json, channel_id FROM sessions s JOIN agents USING (agent_id) JOIN channel_members USING (agent_id)`
+	const row = `SELECT s.session_id, name, capabilities_json, queue_preferences_json, channel_id
+		FROM sessions s JOIN agents USING (agent_id) JOIN channel_members USING (agent_id)`
 	before := r.sql.Value(row)
 	r.Start()
 	r.tell("p", does("a", Op{Op: "register", Input: object{"name": "ann", "interestTags": []string{"bug"}, "maxPendingMessages": 1}}))
@@ -194,7 +195,7 @@ func TestStopLetsACallFinishWithinTheGrace(t *testing.T) {
 	assert.Equal(t, "finished", r.sql.Value(`SELECT content FROM messages WHERE destination_agent_id = 'ann'`))
 }
 
-func TestMailOfAPluginThatIsNotRunningExpiresIntoADeadLetter(t *testing.T) {
+func TestMessageOfAPluginThatIsNotRunningExpiresIntoADeadLetter(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p")
 	r.tell("p", Script{}, object{"ttlSeconds": 1, "notifyOnFailure": true})

@@ -48,8 +48,8 @@ func newMock(t *testing.T) *mock {
 		}
 		switch r.URL.Path {
 		case "/redirect":
-			http.Redirect(w, r, strings.ReplaceAll(cmp.Or(r.URL.Query().Get("to"), "/redirect"), "KEY", url.QueryEscape(key)),
-				http.StatusTemporaryRedirect)
+			target := strings.ReplaceAll(cmp.Or(r.URL.Query().Get("to"), "/redirect"), "KEY", url.QueryEscape(key))
+			http.Redirect(w, r, target, http.StatusTemporaryRedirect)
 		case "/echo":
 			w.Header().Set("Echo", key)
 			fmt.Fprint(w, "it is ", key)
@@ -96,8 +96,12 @@ func TestS10_OnlyGrantedOriginsAreReachedAlsoByRedirect(t *testing.T) {
 	own, other := newMock(t), newMock(t)
 	r := withNeighbour(t)
 	r.fetcher(config.Entry{}, own.URL)
-	r.order(script.Fetch{Method: "POST", URL: own.URL + "/redirect?to=/there", Body: "a body",
-		Headers: map[string]string{"Host": "elsewhere"}})
+	r.order(script.Fetch{
+		Method:  "POST",
+		URL:     own.URL + "/redirect?to=/there",
+		Body:    "a body",
+		Headers: map[string]string{"Host": "elsewhere"},
+	})
 	r.hears("ann", "200 [] hello")
 	assert.Contains(t, own.heard.String(), "POST "+own.Listener.Addr().String()+"/there [Bearer] a body")
 	r.recorded("p", audit.HTTP, "POST "+own.URL+"/redirect?to=/there: 307")
@@ -110,9 +114,11 @@ func TestS10_OnlyGrantedOriginsAreReachedAlsoByRedirect(t *testing.T) {
 
 	// Go's client follows redirects itself. For Extism's own import, the host does.
 	for id, c := range map[string]struct{ url, want string }{
-		"granted": {own.URL, "on_messages: hello"}, "port": {other.URL, "is not granted"},
+		"granted":  {own.URL, "on_messages: hello"},
+		"port":     {other.URL, "is not granted"},
 		"redirect": {own.URL + "/redirect?to=" + other.URL, "a redirect was not followed"},
-		"followed": {own.URL + "/redirect?to=/", "on_messages: hello"}, "endless": {own.URL + "/redirect", "too many redirects"},
+		"followed": {own.URL + "/redirect?to=/", "on_messages: hello"},
+		"endless":  {own.URL + "/redirect", "too many redirects"},
 	} {
 		var data texts
 		m := data.guest(data.block(fmt.Sprintf(`{"url":%q,"method":null}`, c.url)) + "i64.const 0 call $http_request" +
@@ -132,7 +138,8 @@ func TestSecretReachesItsOriginAndNeverTheGuest(t *testing.T) {
 	r.restart()
 	r.Start()
 	entry := config.Entry{
-		Audit: "full", Secrets: []abi.Secret{{Env: "KEY", Origin: own.URL, Prefix: "Bearer "}},
+		Audit:       "full",
+		Secrets:     []abi.Secret{{Env: "KEY", Origin: own.URL, Prefix: "Bearer "}},
 		Permissions: &abi.Permissions{HTTP: []string{own.URL, other.URL}},
 	}
 	r.fetcher(entry, own.URL, other.URL)
@@ -153,13 +160,15 @@ func TestSecretReachesItsOriginAndNeverTheGuest(t *testing.T) {
 	assert.Contains(t, r.get(other.URL+"/echo"), "it is Bearer placeholder-for-KEY")
 	assert.Equal(t, "200 [] hello", r.get(own.URL+"/redirect?to="+other.URL+"/leak?KEY"))
 	var data texts
-	follower := data.guest(data.block(fmt.Sprintf(`{"url":"%s/redirect?to=%s/leak?KEY"}`, own.URL, other.URL)) +
-		"i64.const 0 call $http_request call $error_set")
+	leakingRequest := fmt.Sprintf(`{"url":"%s/redirect?to=%s/leak?KEY"}`, own.URL, other.URL)
+	follower := data.guest(data.block(leakingRequest) + "i64.const 0 call $http_request call $error_set")
 	assert.Contains(t, r.provoke("follower", follower, entry), "hello")
 	assert.Equal(t, 2, other.heard.Count("/leak?Bearer+***"))
 	for where, text := range map[string]string{
-		"the other origin": other.heard.String(), "the log": r.log.String(), "the record": fmt.Sprint(r.entries("p")),
-		"the bus": fmt.Sprint(r.sql.Dump()),
+		"the other origin": other.heard.String(),
+		"the log":          r.log.String(),
+		"the audit log":    fmt.Sprint(r.entries("p")),
+		"the bus":          fmt.Sprint(r.sql.Dump()),
 	} {
 		assert.NotContains(t, text, "4q9z", where)
 	}

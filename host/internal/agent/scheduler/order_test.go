@@ -21,7 +21,8 @@ func TestOrderIsPriorityThenSequenceInBatches(t *testing.T) {
 	r.calls("c#1 e#1 b#1", "d#1 a#1")
 	r.settled("p")
 	assert.Equal(t, "processed|5 queued|5 received|5", r.sql.Value(`
-		SELECT ack_level, count(*) FROM ack_states JOIN messages USING (delivery_id) WHERE destination_agent_id = 'p' GROUP BY 1 ORDER BY 1`))
+		SELECT ack_level, count(*) FROM ack_states JOIN messages USING (delivery_id)
+		WHERE destination_agent_id = 'p' GROUP BY 1 ORDER BY 1`))
 }
 
 func TestBatchKeepsToTheInputLimitButNotTheByteBudget(t *testing.T) {
@@ -95,8 +96,9 @@ func TestBadDirectCallsAreErrorsAndNotTraps(t *testing.T) {
 		{Op: "state_get", Input: object{"key": "none"}},
 	}})
 	replies := r.calls("a#1", "replies")[1].Replies
-	for i, want := range []string{"MACP_ERR_INVALID", "not a block", `"grant":"direct"`, `"grant":"maxPriority"`, `"grant":"channels"`,
-		`{"ok":{"value":null}}`} {
+	for i, want := range []string{
+		"MACP_ERR_INVALID", "not a block", `"grant":"direct"`, `"grant":"maxPriority"`, `"grant":"channels"`, `{"ok":{"value":null}}`,
+	} {
 		assert.Contains(t, string(replies[i]), want)
 	}
 	r.settled("p")

@@ -30,15 +30,15 @@ func (r *rig) outsider(agentID string) *sqlclient.Agent {
 
 func (r *rig) outsiderHears(a *sqlclient.Agent, content string) {
 	r.Helper()
-	var mail []sqlclient.Row
-	testenv.Until(r, "the SQL client has mail", func() bool {
+	var messages []sqlclient.Row
+	testenv.Until(r, "the SQL client has messages", func() bool {
 		var err error
-		mail, err = a.Poll(1)
+		messages, err = a.Poll(1)
 		require.NoError(r, err)
-		return mail != nil
+		return messages != nil
 	})
-	require.Equal(r, content, mail[0]["content"])
-	require.NoError(r, a.Ack(mail[0]["delivery_id"]))
+	require.Equal(r, content, messages[0]["content"])
+	require.NoError(r, a.Ack(messages[0]["delivery_id"]))
 }
 
 func TestSQLClientIsHeldToBackPressure(t *testing.T) {
@@ -60,10 +60,12 @@ func TestReplacedSessionIsTakenBack(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Channels: []string{"ops", "left"}}})
 	r.Start()
-	r.tell("p", does("a", Op{Op: "join_channel", Input: object{"channelId": "own"}},
+	r.tell("p", does("a",
+		Op{Op: "join_channel", Input: object{"channelId": "own"}},
 		Op{Op: "leave_channel", Input: object{"channelId": "left"}}))
 	r.settled("p")
-	const seat = `SELECT s.session_id, s.state, queue_preferences_json, channel_id FROM sessions s JOIN channel_members USING (agent_id) ORDER BY channel_id`
+	const seat = `SELECT s.session_id, s.state, queue_preferences_json, channel_id
+		FROM sessions s JOIN channel_members USING (agent_id) ORDER BY channel_id`
 	before := r.sql.Rows(seat)
 	require.Len(t, before, 2)
 	restored := func() bool { return assert.ObjectsAreEqual(before, r.sql.Rows(seat)) }
@@ -77,7 +79,7 @@ func TestReplacedSessionIsTakenBack(t *testing.T) {
 	testenv.Until(t, "the plugin has rejoined", restored)
 }
 
-func TestMailEvictedByAnotherProgramBecomesADeadLetter(t *testing.T) {
+func TestMessageEvictedByAnotherProgramBecomesADeadLetter(t *testing.T) {
 	r := newRig(t)
 	client := r.outsider("client")
 	entry := config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}}
@@ -93,7 +95,7 @@ func TestMailEvictedByAnotherProgramBecomesADeadLetter(t *testing.T) {
 	assert.Equal(t, "old", r.deadLetters()[0].Delivery.Content)
 }
 
-func TestMailFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
+func TestMessageFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
 	teststore.OnlyFile(t, "other programs that write to it")
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
@@ -101,12 +103,13 @@ func TestMailFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
 	r.say("counter", "first")
 	r.hears("ann", "1 first")
 	r.sql.Run(`
-		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number, context_json, ack_json, timestamp, destination_agent_id)
+		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content,
+			sequence_number, context_json, ack_json, timestamp, destination_agent_id)
 		VALUES ('d', 'm', '{"agent_id":"ann"}', 'agent', 'counter', 'bare', 9, '{}', '{}', datetime('now'), 'counter')`)
 	r.hears("ann", "2 bare")
 }
 
-func TestSeatIsRepairedBeforeMailOfTheSameCommit(t *testing.T) {
+func TestSeatIsRepairedBeforeMessagesOfTheSameCommit(t *testing.T) {
 	teststore.OnlyFile(t, "other programs that write to it")
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Channels: []string{"ops"}}})
@@ -117,7 +120,8 @@ func TestSeatIsRepairedBeforeMailOfTheSameCommit(t *testing.T) {
 	r.sql.Run(`BEGIN IMMEDIATE`)
 	r.sql.Run(`DELETE FROM channel_members WHERE agent_id = 'p'`)
 	r.sql.Run(`
-		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number, context_json, ack_json, timestamp, destination_agent_id)
+		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content,
+			sequence_number, context_json, ack_json, timestamp, destination_agent_id)
 		VALUES ('d', 'm', '{"agent_id":"ann"}', 'agent', 'p', ?, 9, '{}', '{}', datetime('now'), 'p')`,
 		text(does("b", Op{Op: "send_channel", Input: object{"channelId": "ops", "content": "to all"}})))
 	r.sql.Run(`COMMIT`)

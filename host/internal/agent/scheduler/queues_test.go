@@ -52,7 +52,7 @@ func TestChannelEffectKeepsAFullMembersCopyAsADeadLetterAndNeverEvicts(t *testin
 	assert.Equal(t, "ops", *r.next("full").ChannelID)
 }
 
-func TestEvictedMailOfAnyAgentIsADeadLetterAndItsSenderIsTold(t *testing.T) {
+func TestEvictedMessageOfAnyAgentIsADeadLetterAndItsSenderIsTold(t *testing.T) {
 	r := newRig(t)
 	r.do("bob", "register", nil)
 	var sent []abi.SendResult

@@ -14,7 +14,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
 )
 
-func TestReloadLetsTheOldCallFinishAndLosesNoMailOrToolCall(t *testing.T) {
+func TestReloadLetsTheOldCallFinishAndLosesNoMessageOrToolCall(t *testing.T) {
 	r := newRig(t)
 	r.extenders(tagged("old"), "p")
 	r.say("p", "gate")
@@ -42,8 +42,11 @@ func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 	r := newRig(t)
 	old, next := tagged("old"), tagged("new")
 	old.Agent.Channels = []string{"ops"}
-	old.Permissions = &abi.Permissions{Channels: []string{"ops"}, Intercept: abi.Intercept{Agents: []string{"watched"}},
-		Workspace: abi.WorkspaceAccess{Tasks: "read"}}
+	old.Permissions = &abi.Permissions{
+		Channels:  []string{"ops"},
+		Intercept: abi.Intercept{Agents: []string{"watched"}},
+		Workspace: abi.WorkspaceAccess{Tasks: "read"},
+	}
 	next.Permissions = old.Permissions
 	first := r.extender("p", old)
 	first.Plugin.Manifest.Timers = []abi.Interval{{Name: "daily", EveryMs: 86_400_000}}
@@ -103,7 +106,8 @@ func TestReloadFollowsTheNumberOfReplicas(t *testing.T) {
 	for _, want := range []string{"p-1 p-2 p-3", "p-1 p-2", "p"} {
 		_, err := r.Plugins.Reload(t.Context(), r.extender("p", config.Entry{Replicas: len(strings.Fields(want))}))
 		require.NoError(t, err)
-		assert.Equal(t, want, r.sql.Value(`SELECT agent_id FROM sessions JOIN macp_host_agents USING (agent_id) WHERE state = 'active' ORDER BY 1`))
+		const active = `SELECT agent_id FROM sessions JOIN macp_host_agents USING (agent_id) WHERE state = 'active' ORDER BY 1`
+		assert.Equal(t, want, r.sql.Value(active))
 		assert.Len(t, r.Plugins.Agents(), len(strings.Fields(want)))
 	}
 }

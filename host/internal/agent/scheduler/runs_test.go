@@ -33,10 +33,14 @@ func (r *rig) startRun(plugin string, s Script, seats ...string) (runID string) 
 	}
 	request, err := runs.ReadRequest(shape.Encode(object{
 		"mode": "live", "runtime": object{"kind": "k"},
-		"session": object{"modeName": "macp.mode.decision.v1", "modeVersion": "1", "configurationVersion": "c", "ttlMs": 3_600_000,
-			"participants": participants},
-		"kickoff": []object{{"from": "ann", "to": []string{"ann"}, "kind": "context", "messageType": "Signal",
-			"payload": object{"script": text(s)}}},
+		"session": object{
+			"modeName": "macp.mode.decision.v1", "modeVersion": "1", "configurationVersion": "c", "ttlMs": 3_600_000,
+			"participants": participants,
+		},
+		"kickoff": []object{{
+			"from": "ann", "to": []string{"ann"}, "kind": "context", "messageType": "Signal",
+			"payload": object{"script": text(s)},
+		}},
 	}))
 	require.NoError(r, err)
 	require.NoError(r, r.Ops.Bus.Write(r.Context(), func(t *bus.Tx) error {
@@ -52,14 +56,16 @@ func propose(id string) Op {
 }
 
 func (r *rig) logOf(runID string) string {
-	return r.sql.Value(`SELECT type, event_json -> 'subject' ->> 'id' FROM macp_host_run_events WHERE run_id = ? AND type IN ('proposal.created', 'worker.failed') ORDER BY seq`, runID)
+	return r.sql.Value(`
+		SELECT type, event_json -> 'subject' ->> 'id' FROM macp_host_run_events
+		WHERE run_id = ? AND type IN ('proposal.created', 'worker.failed') ORDER BY seq`, runID)
 }
 
 func (r *rig) awaitEvent(runID, eventType string) {
 	r.Helper()
 	for after := int64(0); ; {
-		events := r.do("ann", "run_events",
-			object{"runId": runID, "afterSeq": after, "waitMs": 60_000, "limit": 1}).(abi.RunEventsResult).Events
+		input := object{"runId": runID, "afterSeq": after, "waitMs": 60_000, "limit": 1}
+		events := r.do("ann", "run_events", input).(abi.RunEventsResult).Events
 		require.NotEmpty(r, events)
 		after = events[0].Seq
 		if events[0].Type == eventType {
@@ -80,8 +86,8 @@ func TestRunEffectsCommitWithThePositionAndOutlastARestart(t *testing.T) {
 	testenv.Until(t, "it has read all", func() bool { return r.sql.Value(`SELECT count(due_ms) FROM macp_host_run_seats`) == "0" })
 
 	r.restart()
-	r.do("ann", "run_send", object{"runId": runID, "messageType": "Signal",
-		"payload": object{"script": text(does("while down", propose("two")))}})
+	whileDown := object{"script": text(does("while down", propose("two")))}
+	r.do("ann", "run_send", object{"runId": runID, "messageType": "Signal", "payload": whileDown})
 	r.puppet("p", inRuns(abi.Limits{}))
 	r.Start()
 	r.calls("on_run_events while down running", "on_run_events  running")
@@ -99,9 +105,9 @@ func TestRefusedRunEffectUndoesTheRestAndAtLastThePluginLeaves(t *testing.T) {
 	assert.Empty(t, r.state())
 	assert.Equal(t, runID, r.recorded("p", audit.Refusal, "there is already a proposal").RunID)
 
-	// A trap and a wish to wait cost it one attempt in all, and its other runs nothing.
-	other := r.startRun("p", then(Script{Name: "flaky", Do: "trap"},
-		then(Script{Outcome: Outcome{RetryAfterMs: 1}}, does("", propose("same")))), "seat")
+	// A trap and a request to retry later cost the plugin one attempt in all, and its other runs nothing.
+	waitThenPropose := then(Script{Outcome: Outcome{RetryAfterMs: 1}}, does("", propose("same")))
+	other := r.startRun("p", then(Script{Name: "flaky", Do: "trap"}, waitThenPropose), "seat")
 	r.awaitEvent(other, abi.EventProposalCreated)
 	r.awaitEvent(r.startRun("p", Script{Outcome: Outcome{Error: "no", Permanent: true}}, "seat"), abi.EventWorkerFailed)
 }
@@ -157,8 +163,9 @@ func TestAgentActsOnlyInItsOwnSeats(t *testing.T) {
 	}})
 	r.Start()
 	replies := r.calls("try#1", "replies")[1].Replies
-	for i, want := range []string{`"ok":true`, "from is required", `may not send as \"ann\"`, "has no seat", "has no seat", "has no seat",
-		`"state":"OPEN"`} {
+	for i, want := range []string{
+		`"ok":true`, "from is required", `may not send as \"ann\"`, "has no seat", "has no seat", "has no seat", `"state":"OPEN"`,
+	} {
 		assert.Contains(t, string(replies[i]), want)
 	}
 
@@ -174,7 +181,7 @@ func TestAgentActsOnlyInItsOwnSeats(t *testing.T) {
 	}
 }
 
-func TestRunsAndMailTakeTurns(t *testing.T) {
+func TestRunsAndMessagesTakeTurns(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{Batch: 1}))
 	for _, name := range []string{"a", "b"} {
@@ -189,8 +196,11 @@ func TestRunMessagesCountTowardWhatAPluginMaySend(t *testing.T) {
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{SendMBPerHour: new(1)}))
 	r.Start()
-	signal := object{"runId": r.startRun("p", Script{}, "seat"), "messageType": "Signal",
-		"payload": object{"note": strings.Repeat("x", 100_000)}}
+	signal := object{
+		"runId":       r.startRun("p", Script{}, "seat"),
+		"messageType": "Signal",
+		"payload":     object{"note": strings.Repeat("x", 100_000)},
+	}
 	r.calls("on_run_events  running")
 	r.tell("p", Script{Name: "flood", Calls: []Op{{Op: "run_send", Input: signal, Times: 5}}})
 	assert.Contains(t, string(r.calls("flood#1", "replies")[1].Replies[0]), "limits.sendMBPerHour")

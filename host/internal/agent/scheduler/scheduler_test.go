@@ -33,7 +33,7 @@ func TestDefaultTimingIsThatOfTheABI(t *testing.T) {
 type counting struct {
 	store.Store
 	transactions atomic.Int64
-	// commit, if set, stands for the commit of each look, and can fail it.
+	// commit, if set, stands for the commit of each queue check, and can fail it.
 	commit func() error
 }
 
@@ -72,8 +72,13 @@ func openBus(t *testing.T) (*bus.Bus, *counting) {
 func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
 	s := New(Options{Bus: b, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(func() { s.Stop(0) })
-	spec := Spec{HostedAgent: bus.HostedAgent{AgentID: "p"}, Ops: new(ops.New(ops.Options{Bus: b})), Tools: tools,
-		Limits: abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)}, Lazy: true}
+	spec := Spec{
+		HostedAgent: bus.HostedAgent{AgentID: "p"},
+		Ops:         new(ops.New(ops.Options{Bus: b})),
+		Tools:       tools,
+		Limits:      abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)},
+		Lazy:        true,
+	}
 	require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {
 		_, err := t.RegisterPlugin(&spec.HostedAgent)
 		return err
@@ -87,24 +92,24 @@ var someTool = ops.Tool{Name: "some"}
 
 func TestIdleAgentCausesNoQuery(t *testing.T) {
 	for _, tools := range [][]ops.Tool{nil, {someTool}} {
-		for _, putOff := range []bool{false, true} {
+		for _, postponed := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
 				b, counter := openBus(t)
 				s := hostLazily(t, b, tools...)
-				if putOff {
-					require.NoError(t, b.Write(t.Context(), putOffMail))
+				if postponed {
+					require.NoError(t, b.Write(t.Context(), postponeMessage))
 				}
 				counter.transactions.Store(0)
 				s.Start()
 				time.Sleep(5 * time.Minute)
-				assert.EqualValues(t, 1, counter.transactions.Load(), "one look at its queue; tools: %d, mail put off: %t",
-					len(tools), putOff)
+				assert.EqualValues(t, 1, counter.transactions.Load(),
+					"one check of its queue; tools: %d, message postponed: %t", len(tools), postponed)
 			})
 		}
 	}
 }
 
-func putOffMail(t *bus.Tx) error {
+func postponeMessage(t *bus.Tx) error {
 	if _, err := t.Notify("p", abi.Draft{Content: "later"}, false); err != nil {
 		return err
 	}

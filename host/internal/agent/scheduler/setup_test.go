@@ -41,7 +41,7 @@ type (
 // never is a wait that no test may depend on.
 const never = time.Hour
 
-// rig is a real host, with the agents "ann" and "witness". Plugins get no mail
+// rig is a real host, with the agents "ann" and "witness". Plugins get no messages
 // until Start, so what is sent before makes one batch.
 type rig struct {
 	*testing.T
@@ -57,8 +57,9 @@ func newRig(t *testing.T, timing ...scheduler.Timing) *rig {
 	r.options = app.Options{DB: db, Log: r.log.Logger(), Grace: time.Millisecond, Timing: append(timing, scheduler.Timing{})[0]}
 	if pgurl.IsURL(db) {
 		// Stand-ins, for the test of what no read grant shows.
-		r.options.DB, r.options.URL = filepath.Join(testenv.WriteFiles(t, t.TempDir(), map[string]string{"bus.db": "", "bus.db-wal": ""}),
-			"bus.db"), db
+		dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"bus.db": "", "bus.db-wal": ""})
+		r.options.DB = filepath.Join(dir, "bus.db")
+		r.options.URL = db
 	}
 	r.options.Store.Relaxed = true
 	r.options.Timing.Retry = cmp.Or(r.options.Timing.Retry, 5*time.Millisecond)
@@ -85,11 +86,11 @@ func (r *rig) restart() {
 func (r *rig) load(id, path string, entry config.Entry) {
 	r.Helper()
 	plugin, err := catalog.Read(path)
-	require.NoError(r, r.Plugins.Load(r.Context(),
-		lifecycle.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}))
+	candidate := lifecycle.Candidate{ID: id, Plugin: plugin, Err: err, Entry: entry, Approved: true, NamedByOperator: true}
+	require.NoError(r, r.Plugins.Load(r.Context(), candidate))
 }
 
-// puppet loads one that may write anywhere, and returns its report of on_start.
+// puppet loads a puppet plugin that may write anywhere, and returns its report of on_start.
 func (r *rig) puppet(id string, entries ...config.Entry) script.Report {
 	r.Helper()
 	entry := append(entries, config.Entry{})[0]
@@ -168,10 +169,10 @@ func then(first, second Script) Script {
 // next waits for the agent's next delivery, and acknowledges it.
 func (r *rig) next(as string) abi.Delivery {
 	r.Helper()
-	mail := r.do(as, "poll", object{"maxMessages": 1, "waitMs": 60_000, "applyBudgetPruning": false}).(abi.PollResult)
-	require.NotEmpty(r, mail.Deliveries, "%s got no mail", as)
-	r.do(as, "ack", object{"deliveryId": mail.Deliveries[0].DeliveryID})
-	return mail.Deliveries[0]
+	polled := r.do(as, "poll", object{"maxMessages": 1, "waitMs": 60_000, "applyBudgetPruning": false}).(abi.PollResult)
+	require.NotEmpty(r, polled.Deliveries, "%s got no messages", as)
+	r.do(as, "ack", object{"deliveryId": polled.Deliveries[0].DeliveryID})
+	return polled.Deliveries[0]
 }
 
 func (r *rig) hears(as string, contents ...string) {
@@ -200,7 +201,7 @@ func (r *rig) calls(want ...string) (reports []script.Report) {
 	return reports
 }
 
-// failure waits for ann's next mail, which must be a notice of failure.
+// failure waits for ann's next message, which must be a notice of failure.
 func (r *rig) failure() (failure abi.Failure) {
 	r.Helper()
 	notice := r.next("ann")
@@ -218,10 +219,10 @@ func (r *rig) deadLetters() []admin.DeadLetter {
 	return letters
 }
 
-// settled waits until the agent has no pending mail.
+// settled waits until the agent has no pending messages.
 func (r *rig) settled(id string) {
 	r.Helper()
-	testenv.Until(r, id+" has no mail", func() bool { return r.pending(id) == "0" })
+	testenv.Until(r, id+" has no messages", func() bool { return r.pending(id) == "0" })
 }
 
 func (r *rig) pending(id string) string {

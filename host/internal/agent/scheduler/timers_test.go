@@ -91,8 +91,8 @@ func TestManifestTimersRepeatAndFollowTheManifest(t *testing.T) {
 	load(daily, abi.Interval{Name: "busy", EveryMs: 1})
 	r.Start()
 	r.calls("on_start", "on_timer busy", "on_timer busy", "on_timer busy")
-	r.tell("p", answers("mail is not starved"))
-	r.hears("ann", "mail is not starved")
+	r.tell("p", answers("messages are not starved"))
+	r.hears("ann", "messages are not starved")
 
 	due := r.sql.Value(`SELECT name, due_ms FROM macp_host_timers WHERE name = 'daily'`)
 	r.restart()

@@ -99,7 +99,7 @@ func TestCallerSeesAndCallsOnlyTheToolsGranted(t *testing.T) {
 	r.do("new", "call_tool", object{"name": "b.relay"})
 	r.say("new", "it has a session now")
 	_, err := r.try("a", "call_tool", object{"name": "b.relay"})
-	require.ErrorIs(t, err, abi.ErrForbidden, "no door acts under a plugin's id")
+	require.ErrorIs(t, err, abi.ErrForbidden, "no entry point acts under a plugin's id")
 }
 
 func TestCycleOfToolCallsIsAnError(t *testing.T) {
