@@ -41,8 +41,8 @@ type API struct {
 func (a API) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/webhooks/{name}", a.webhook)
-	mux.Handle("POST /v1/ops/{op}", a.guard(a.operation))
-	mux.Handle("/", a.guard(noRoute))
+	mux.Handle("POST /v1/ops/{op}", a.requireToken(a.operation))
+	mux.Handle("/", a.requireToken(noRoute))
 	for pattern, handle := range map[string]func(*http.Request) (any, error){
 		"GET /v1/agents":                   a.agents,
 		"DELETE /v1/agents/{id}":           a.endAgent,
@@ -66,13 +66,13 @@ func (a API) Handler() http.Handler {
 		"POST " + inheritancePath:          a.inheritance,
 		"POST " + handOverPath:             a.handOver,
 	} {
-		mux.Handle(pattern, a.guard(forOperator(handle)))
+		mux.Handle(pattern, a.requireToken(forOperator(handle)))
 	}
 	if a.MCP != nil {
 		mux.HandleFunc("/mcp", a.mcp)
 		mux.HandleFunc("GET /metrics", a.metrics)
 		a.routeConsole(mux)
-		mux.Handle("POST "+deskPath, a.guard(forOperator(a.desk)))
+		mux.Handle("POST "+deskPath, a.requireToken(forOperator(a.desk)))
 	}
 	a.routeRuns(mux)
 	front := http.NewServeMux()
@@ -93,8 +93,8 @@ func (a API) Handler() http.Handler {
 	return front
 }
 
-func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
-	caller, err := a.actor(r, agent)
+func (a API) operation(r *http.Request, authenticated bus.Caller) (any, error) {
+	caller, err := a.actor(r, authenticated)
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +110,6 @@ func (a API) operation(r *http.Request, agent *bus.Caller) (any, error) {
 	return a.Ops.Do(r.Context(), caller, request)
 }
 
-func noRoute(r *http.Request, _ *bus.Caller) (any, error) {
+func noRoute(r *http.Request, _ bus.Caller) (any, error) {
 	return nil, abi.Errorf(abi.ErrNotFound, "there is no route %s %.200q; operations are POST /v1/ops/{op}", r.Method, r.URL.Path)
 }

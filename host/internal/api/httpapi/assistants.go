@@ -33,11 +33,11 @@ func (c *Client) Assistant(ctx context.Context, r assistant.Request) (answer ass
 }
 
 func (a API) mcp(w http.ResponseWriter, r *http.Request) {
-	agent, ok := a.authenticate(w, r)
+	authenticated, ok := a.authenticate(w, r)
 	if !ok {
 		return
 	}
-	caller, err := a.actor(r, agent)
+	caller, err := a.actor(r, authenticated)
 	if err == nil {
 		err = ops.Invalid(shape.CheckName(agentHeader, caller.AgentID))
 	}

@@ -38,7 +38,7 @@ func (a API) routeConsole(mux *http.ServeMux) {
 			return c.Workspace(r.Context(), r.PathValue("part"), r.FormValue("status"))
 		},
 	} {
-		mux.Handle(pattern, a.guard(forOperator(handle)))
+		mux.Handle(pattern, a.requireToken(forOperator(handle)))
 	}
 }
 

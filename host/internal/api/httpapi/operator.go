@@ -3,12 +3,10 @@ package httpapi
 import (
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
-	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -116,15 +114,17 @@ func (a API) prune(r *http.Request) (any, error) {
 	return a.Maintenance.Prune(r.Context(), time.Duration(request.OlderThanMs)*time.Millisecond)
 }
 
-// metrics is also for an agent that may see who is here.
 func (a API) metrics(w http.ResponseWriter, r *http.Request) {
-	switch agent, ok := a.authenticateAny(w, r); {
-	case !ok:
-	case agent != nil && !agent.Token.MetricsOnly && !slices.Contains(ops.Granted(agent.Grant), "list_agents"):
-		refuse(w, abi.Errorf(abi.ErrForbidden, "this route needs the operator's token, or one made with: macp-host tokens create NAME --metrics"))
-	default:
-		a.Metrics.ServeHTTP(w, r)
+	caller, ok := a.authenticateAny(w, r)
+	if !ok {
+		return
 	}
+	if !mayReadMetrics(caller) {
+		refuse(w, abi.Errorf(abi.ErrForbidden,
+			"this route needs the operator's token, or one made with: macp-host tokens create NAME --metrics"))
+		return
+	}
+	a.Metrics.ServeHTTP(w, r)
 }
 
 func (a API) revokeToken(r *http.Request) (any, error) {

@@ -24,24 +24,26 @@ import (
 type audience int
 
 const (
+	// forLocal is commands on the host's machine.
 	forLocal audience = iota
 	forOperators
-	// forSeats adds the keys of the run in the path.
+	// forSeats is the operator, and the seats of the run in the path.
 	forSeats
 )
 
-// visit is a request whose key has been checked.
+// visit is an authenticated request to a route of the control plane.
 type visit struct {
 	*http.Request
 	w     http.ResponseWriter
 	runID string
-	// seat is nil for the operator.
-	seat *store.Seat
+	// Either isOperator is true, or seat is the one whose key the request has.
+	isOperator bool
+	seat       *store.Seat
 }
 
-// stillWelcome ends a wait whose key has been replaced.
-func (v visit) stillWelcome(t *bus.Tx) error {
-	if v.seat == nil {
+// checkKeyIsCurrent ends a wait whose key has been replaced.
+func (v visit) checkKeyIsCurrent(t *bus.Tx) error {
+	if v.isOperator {
 		return nil
 	}
 	seat, err := t.Seats().ByKey(v.seat.KeyHash)
@@ -51,7 +53,7 @@ func (v visit) stillWelcome(t *bus.Tx) error {
 	return err
 }
 
-// answered is the result of a route that has written its own.
+// answered is the result of a route that has written its own response.
 type answered struct{}
 
 func (a API) routeRuns(mux *http.ServeMux) {
@@ -100,35 +102,39 @@ func (a API) routeRuns(mux *http.ServeMux) {
 	}
 }
 
-func (a API) admit(w http.ResponseWriter, r *http.Request, audience audience) (v visit, err error) {
+// admit authenticates a request, and checks that its caller is in the route's audience.
+func (a API) admit(w http.ResponseWriter, r *http.Request, audience audience) (visit, error) {
 	key := r.Header.Get("Authorization")
 	if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") {
 		key = strings.TrimSpace(rest)
 	}
-	v = visit{Request: r, w: w}
-	if !a.isOperators(key) {
-		if err := a.read(v, func(t *bus.Tx) (err error) {
+	v := visit{Request: r, w: w, isOperator: a.isOperatorToken(key)}
+	if !v.isOperator {
+		err := a.read(v, func(t *bus.Tx) (err error) {
 			v.seat, err = runs.SeatOfKey(t, key)
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return v, err
-		} else if v.seat == nil {
+		}
+		if v.seat == nil {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			return v, runs.Errorf(runs.Unauthenticated, "the header Authorization needs the operator's token or a worker's key")
 		}
 	}
 	if id := r.PathValue("id"); id != "" {
 		parsed, err := uuid.Parse(id)
-		if v.runID = parsed.String(); err != nil || !strings.EqualFold(id, v.runID) {
+		if err != nil || !strings.EqualFold(id, parsed.String()) {
 			return v, runs.Errorf(runs.ValidationError, "a run's id is a UUID, and not %.80q", id)
 		}
+		v.runID = parsed.String()
 	}
 	switch {
 	case audience == forLocal && !matches(key, a.LocalToken):
 		return v, runs.Errorf(modes.Forbidden, "this route is for commands on the host's machine; use POST /examples/run")
-	case v.seat != nil && audience != forSeats:
+	case !v.isOperator && audience != forSeats:
 		return v, runs.Errorf(modes.Forbidden, "this route needs the operator's token")
-	case v.seat != nil && v.seat.RunID != v.runID:
+	case !v.isOperator && v.seat.RunID != v.runID:
 		return v, runs.Errorf(modes.Forbidden, "the key is for another run")
 	}
 	return v, nil
@@ -196,7 +202,7 @@ func (a API) send(v visit, m abi.RunMessage) (any, error) {
 	switch {
 	case m.From == "":
 		return nil, runs.Errorf(runs.ValidationError, "from is required")
-	case v.seat != nil && m.From != v.seat.ParticipantID:
+	case !v.isOperator && m.From != v.seat.ParticipantID:
 		return nil, runs.Errorf(modes.Forbidden, "the key is for %q, and cannot send as %q", v.seat.ParticipantID, m.From)
 	}
 	return write(a, v, func(t *bus.Tx) (abi.RunSendResult, error) { return runs.Send(t, v.runID, m) })
@@ -227,7 +233,7 @@ func (a API) cancelRun(v visit) (any, error) {
 	}
 	return write(a, v, func(t *bus.Tx) (record runs.Record, err error) {
 		by := ""
-		if v.seat != nil {
+		if !v.isOperator {
 			by = v.seat.ParticipantID
 		}
 		run, err := runs.Cancel(t, v.runID, by, body.Reason)

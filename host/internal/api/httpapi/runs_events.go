@@ -30,7 +30,7 @@ func (a API) runEvents(v visit) (any, error) {
 	defer cancel()
 	read := func(ctx context.Context) (abi.RunEventsResult, error) {
 		in := abi.RunEventsInput{RunID: v.runID, AfterSeq: after, Limit: int(min(limit, eventsAtOnce)), WaitMs: waitMs}
-		page, _, err := runs.Await(ctx, a.Ops.Bus, in, v.stillWelcome)
+		page, _, err := runs.Await(ctx, a.Ops.Bus, in, v.checkKeyIsCurrent)
 		return page, err
 	}
 	page, err := read(ctx)
@@ -90,7 +90,7 @@ func (a API) runStream(v visit) (any, error) {
 	err, beat := snapshot(), time.Now().Add(time.Duration(heartbeatMs)*time.Millisecond)
 	for over := false; !over && err == nil && http.NewResponseController(v.w).Flush() == nil; {
 		in := abi.RunEventsInput{RunID: v.runID, AfterSeq: after, Limit: eventsAtOnce, WaitMs: time.Until(beat).Milliseconds() + 1}
-		page, run, unread := runs.Await(ctx, a.Ops.Bus, in, v.stillWelcome)
+		page, run, unread := runs.Await(ctx, a.Ops.Bus, in, v.checkKeyIsCurrent)
 		if unread != nil {
 			break
 		}
