@@ -72,7 +72,7 @@ func (a API) Handler() http.Handler {
 		mux.HandleFunc("/mcp", a.mcp)
 		mux.HandleFunc("GET /metrics", a.metrics)
 		a.routeConsole(mux)
-		mux.Handle("POST "+deskPath, a.requireToken(forOperator(a.desk)))
+		mux.Handle("POST "+assistantPath, a.requireToken(forOperator(a.assistantRequest)))
 	}
 	a.routeRuns(mux)
 	front := http.NewServeMux()

@@ -12,10 +12,10 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// deskPath is for "macp-host mcp" alone, and no promise to other programs.
-const deskPath = "/internal/desk"
+// assistantPath is private to "macp-host mcp". Other programs must not rely on it.
+const assistantPath = "/internal/assistant"
 
-func (a API) desk(r *http.Request) (any, error) {
+func (a API) assistantRequest(r *http.Request) (any, error) {
 	var request assistant.Request
 	body, err := readBody(r, 2*abi.MaxPayloadBytes)
 	if err != nil {
@@ -28,7 +28,7 @@ func (a API) desk(r *http.Request) (any, error) {
 
 // Assistant takes an assistant's request to the host.
 func (c *Client) Assistant(ctx context.Context, r assistant.Request) (answer assistant.Answer, err error) {
-	err = c.Do(ctx, http.MethodPost, deskPath, shape.Encode(r), &answer)
+	err = c.Do(ctx, http.MethodPost, assistantPath, shape.Encode(r), &answer)
 	return answer, err
 }
 
