@@ -1,5 +1,5 @@
-// Package console is the operator's web page: its files, its signing in, and
-// what it shows. The page asks again each second, so its reads are kept short.
+// Package console is the operator's web page: its files, its sign-in, and
+// the data that it shows. The page polls every second, so its reads are kept short.
 package console
 
 import (
@@ -12,25 +12,25 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// Console is that of one serving host.
+// Console is the web console of one serving host.
 type Console struct {
 	host             api.Services
 	version, project string
 	keys
-	// turn keeps all open pages together to one of the store's readers. Its holder may use runBriefs.
-	turn      chan struct{}
-	runBriefs map[string]Run
+	// readLock limits all open pages together to one of the store's readers. It also guards runCache.
+	readLock chan struct{}
+	runCache map[string]Run
 }
 
-// New returns one that nobody has signed in to.
+// New returns a console that nobody has signed in to.
 func New(host api.Services, version, project string) *Console {
-	return &Console{host: host, version: version, project: project, turn: make(chan struct{}, 1)}
+	return &Console{host: host, version: version, project: project, readLock: make(chan struct{}, 1)}
 }
 
 func (c *Console) read(ctx context.Context, fn func(*bus.Tx) error) error {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.readLock <- struct{}{}:
+		defer func() { <-c.readLock }()
 		return c.host.Ops.Bus.Read(ctx, fn)
 	case <-ctx.Done():
 		return ctx.Err()
@@ -40,7 +40,7 @@ func (c *Console) read(ctx context.Context, fn func(*bus.Tx) error) error {
 //go:embed static
 var static embed.FS
 
-// With Trusted Types on and no policy, the browser itself refuses to make markup of a string.
+// With Trusted Types on and no policy, the browser itself refuses to parse a string as markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 

@@ -10,11 +10,11 @@ import (
 
 const (
 	// A link ends up in logs and histories, so it works once, and not for long.
-	ticketLife  = 15 * time.Minute
-	sessionLife = 7 * 24 * time.Hour
+	ticketLifetime  = 15 * time.Minute
+	sessionLifetime = 7 * 24 * time.Hour
 )
 
-// keys are the secrets of links and of browsers. They end with the process.
+// keys holds the tickets of sign-in links and the keys of signed-in browsers, in memory only.
 type keys struct {
 	mu      sync.Mutex
 	url     string
@@ -28,7 +28,7 @@ type key struct {
 
 func keyOf(secret string, ticket bool) key { return key{sha256.Sum256([]byte(secret)), ticket} }
 
-// ServedAt says where links lead. It is for before the first.
+// ServedAt sets the base URL of links. Call it before Link or Address.
 func (k *keys) ServedAt(url string) { k.url = url }
 
 func (k *keys) issue(ticket bool, life time.Duration) string {
@@ -43,31 +43,31 @@ func (k *keys) issue(ticket bool, life time.Duration) string {
 	return secret
 }
 
-// use reports whether a key is good, and with last ends it.
-func (k *keys) use(which key, last bool) bool {
+// use reports whether a key is valid, and with revoke also deletes it.
+func (k *keys) use(which key, revoke bool) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	good := time.Now().Before(k.expires[which])
-	if last {
+	valid := time.Now().Before(k.expires[which])
+	if revoke {
 		delete(k.expires, which)
 	}
-	return good
+	return valid
 }
 
-// Address is the page's, and signs nobody in.
+// Address returns the page's URL, without a ticket.
 func (k *keys) Address() string { return k.url + "/console/" }
 
-// Link has its ticket after the #, which a browser sends to no server or proxy.
-func (k *keys) Link() string { return k.Address() + "#ticket=" + k.issue(true, ticketLife) }
+// Link returns a sign-in link. Its ticket is in the fragment, which a browser sends to no server or proxy.
+func (k *keys) Link() string { return k.Address() + "#ticket=" + k.issue(true, ticketLifetime) }
 
-// Redeem uses a link's ticket up.
+// Redeem reports whether a link's ticket is valid, and revokes it.
 func (k *keys) Redeem(ticket string) bool { return k.use(keyOf(ticket, true), true) }
 
 // SignIn returns a browser's key. The page sends it as a header: a cookie would also go to other ports of this machine.
-func (k *keys) SignIn() string { return k.issue(false, sessionLife) }
+func (k *keys) SignIn() string { return k.issue(false, sessionLifetime) }
 
-// Admits reports whether that is a browser's key.
+// Admits reports whether secret is a browser's key.
 func (k *keys) Admits(secret string) bool { return k.use(keyOf(secret, false), false) }
 
-// SignOut ends one.
+// SignOut revokes a browser's key.
 func (k *keys) SignOut(secret string) { k.use(keyOf(secret, false), true) }

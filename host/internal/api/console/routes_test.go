@@ -30,14 +30,14 @@ func TestOnlyTheOperatorSignsIn(t *testing.T) {
 	host := p.Serve()
 	host.Printed.Await(t, "Console: "+host.URL())
 	assert.NotContains(t, host.Printed.String(), p.Token())
-	assert.NotContains(t, host.Printed.String(), "#ticket", "output that is no terminal may be a log")
+	assert.NotContains(t, host.Printed.String(), "#ticket", "output that is not a terminal may be a log")
 	ticket := link.FindStringSubmatch(p.OK("console"))[2]
 	status := func(token, method, path string) int {
 		code, _ := ask(host, token, method, path)
 		return code
 	}
 
-	assert.Equal(t, http.StatusUnauthorized, status(ticket, "GET", "summary"), "a ticket is no key")
+	assert.Equal(t, http.StatusUnauthorized, status(ticket, "GET", "summary"), "a ticket is not a key")
 	_, body := ask(host, ticket, "POST", "sessions")
 	key := testcli.Decode[struct{ Key string }](t, body).Key
 	for _, secret := range []string{ticket, agent, key, ""} {
@@ -61,10 +61,18 @@ func TestPagesOfMessagesMissNone(t *testing.T) {
 	// With a gap, as retention leaves, and a sender that another program has garbled.
 	testenv.OpenSQL(t, p.DB()).Run(`
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
-		INSERT INTO messages (rowid, delivery_id, message_id, from_json, destination_type, "to", priority, content, sequence_number, context_json, ack_json, timestamp, state, destination_agent_id)
-		SELECT i + (i > 2500) * 1000000000, i, i, iif(i = 7, '{', '{"agent_id":"a' || (i % 20) || '"}'), 'agent', 'bob', i % 4, 'Éclair 100% ' || i, i, '{}', '{}', '2026-01-01T00:00:00Z', 'acknowledged', 'bob' FROM n`)
+		INSERT INTO messages (rowid, delivery_id, message_id, from_json, destination_type, "to", priority, content,
+			sequence_number, context_json, ack_json, timestamp, state, destination_agent_id)
+		SELECT i + (i > 2500) * 1000000000, i, i, iif(i = 7, '{', '{"agent_id":"a' || (i % 20) || '"}'),
+			'agent', 'bob', i % 4, 'Éclair 100% ' || i, i, '{}', '{}', '2026-01-01T00:00:00Z', 'acknowledged', 'bob' FROM n`)
 	for filter, want := range map[string]int{
-		"agent=a3": 250, "agent=bob&priority=3": 1250, "text=" + url.QueryEscape("éCLAIR 100% 499"): 11, "text=_": 0, "agent=unknown": 1, "state=queued": 0, "channel=ops": 0,
+		"agent=a3":             250,
+		"agent=bob&priority=3": 1250,
+		"text=" + url.QueryEscape("éCLAIR 100% 499"): 11,
+		"text=_":        0,
+		"agent=unknown": 1,
+		"state=queued":  0,
+		"channel=ops":   0,
 	} {
 		seen := map[string]bool{}
 		for page := (console.Page{}); ; {

@@ -25,47 +25,61 @@ type Run struct {
 	EndedAt string `json:"endedAt"`
 }
 
-// Runs is the latest that match, and one that was asked for if it exists.
+// Runs holds the latest runs that match, and the chosen run if it exists.
 type Runs struct {
 	Rows   []Run `json:"rows"`
 	Total  int   `json:"total"`
 	Chosen *Run  `json:"chosen"`
 }
 
-// Runs reads each request only the first time that its run is listed.
+// Runs lists the latest runs with a status. It reads a run's request only the first time that the run is listed.
 func (c *Console) Runs(ctx context.Context, status, chosenID string) (list Runs, err error) {
-	err = c.read(ctx, func(t *bus.Tx) (err error) {
-		known := c.runBriefs
-		c.runBriefs = map[string]Run{}
-		brief := func(run *store.Run) Run {
-			r, seen := known[run.ID]
-			if !seen {
-				record, unread := runs.Describe(t, run)
-				session := record.Metadata.ExecutionRequest.Session
-				r = Run{ID: run.ID, Name: *cmp.Or(record.SourceRef, &session.ModeName), Mode: session.ModeName, CreatedAt: record.CreatedAt}
-				for _, p := range session.Participants {
-					r.Participants = append(r.Participants, p.ID)
-				}
-				if err = cmp.Or(err, unread); err != nil {
-					return r
-				}
-			}
-			if r.Status, r.Error, r.LastSeq = run.Status, run.Error, run.LastSeq; run.Ended() {
-				r.EndedAt = store.FormatTime(run.UpdatedAt)
-			}
-			c.runBriefs[run.ID] = r
-			return r
-		}
-		// The store's errors stick, and come back from Read.
-		page, total, _ := t.Runs().Find(store.RunQuery{Status: status, Limit: runRows})
-		for _, run := range page {
-			list.Rows = append(list.Rows, brief(&run))
-		}
-		if chosen, _ := t.Runs().Get(chosenID); chosen != nil {
-			list.Chosen = new(brief(chosen))
+	err = c.read(ctx, func(t *bus.Tx) error {
+		previous := c.runCache
+		c.runCache = map[string]Run{}
+		page, total, err := t.Runs().Find(store.RunQuery{Status: status, Limit: runRows})
+		if err != nil {
+			return err
 		}
 		list.Total = total
+		for _, run := range page {
+			row, err := c.runRow(t, &run, previous)
+			if err != nil {
+				return err
+			}
+			list.Rows = append(list.Rows, row)
+		}
+		chosen, err := t.Runs().Get(chosenID)
+		if err != nil || chosen == nil {
+			return err
+		}
+		row, err := c.runRow(t, chosen, previous)
+		list.Chosen = &row
 		return err
 	})
 	return list, err
+}
+
+// runRow describes a run and caches the row. The fields that never change come from previous, if the run is there.
+func (c *Console) runRow(t *bus.Tx, run *store.Run, previous map[string]Run) (Run, error) {
+	row, cached := previous[run.ID]
+	if !cached {
+		record, err := runs.Describe(t, run)
+		if err != nil {
+			return Run{}, err
+		}
+		session := record.Metadata.ExecutionRequest.Session
+		row = Run{ID: run.ID, Name: *cmp.Or(record.SourceRef, &session.ModeName), Mode: session.ModeName, CreatedAt: record.CreatedAt}
+		for _, p := range session.Participants {
+			row.Participants = append(row.Participants, p.ID)
+		}
+	}
+	row.Status = run.Status
+	row.Error = run.Error
+	row.LastSeq = run.LastSeq
+	if run.Ended() {
+		row.EndedAt = store.FormatTime(run.UpdatedAt)
+	}
+	c.runCache[run.ID] = row
+	return row, nil
 }

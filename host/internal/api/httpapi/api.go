@@ -1,4 +1,4 @@
-// Package httpapi is the HTTP door: operations for agents, and the routes that
+// Package httpapi is the HTTP entry point. It serves operations to agents, and the routes that
 // the operator's commands use.
 package httpapi
 
@@ -30,7 +30,7 @@ type API struct {
 	MCP      *mcpserver.HTTP
 	Console  *console.Console
 	Metrics  http.Handler
-	// Both are the operator's. Only commands on this machine know LocalToken.
+	// Both tokens are the operator's. Only commands on this machine know LocalToken.
 	Token, LocalToken string
 	// Admitted, if set, is closed once the plugins have their sessions and their
 	// hooks are known, and Loaded once each has started or failed.
@@ -79,7 +79,7 @@ func (a API) Handler() http.Handler {
 	front.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { probe(w, true, "ok") })
 	front.HandleFunc("GET /readyz", a.ready)
 	front.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		// A send that came sooner would pass no hook.
+		// Requests wait until the hooks are known, since an earlier send would bypass them.
 		if a.Admitted != nil && !closed(a.Admitted) {
 			select {
 			case <-a.Admitted:

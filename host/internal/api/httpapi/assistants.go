@@ -20,13 +20,14 @@ func (a API) assistantRequest(r *http.Request) (any, error) {
 	body, err := readBody(r, 2*abi.MaxPayloadBytes)
 	if err != nil {
 		return nil, err
-	} else if err := json.Unmarshal(body, &request); err != nil {
+	}
+	if err := json.Unmarshal(body, &request); err != nil {
 		return nil, abi.Errorf(abi.ErrInvalid, "%v", err)
 	}
 	return a.Assistants.Do(r.Context(), bus.Operator(""), request), nil
 }
 
-// Assistant takes an assistant's request to the host.
+// Assistant sends an assistant's request to the host.
 func (c *Client) Assistant(ctx context.Context, r assistant.Request) (answer assistant.Answer, err error) {
 	err = c.Do(ctx, http.MethodPost, assistantPath, shape.Encode(r), &answer)
 	return answer, err
@@ -37,17 +38,21 @@ func (a API) mcp(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	caller, err := a.actor(r, authenticated)
-	if err == nil {
-		err = ops.Invalid(shape.CheckName(agentHeader, caller.AgentID))
-	}
-	if err == nil {
-		err = bufferBody(r, 2*abi.MaxPayloadBytes)
-	}
-	if err == nil {
-		err = a.MCP.Serve(w, r, caller)
-	}
-	if err != nil {
+	if err := a.serveMCP(w, r, authenticated); err != nil {
 		refuse(w, err)
 	}
+}
+
+func (a API) serveMCP(w http.ResponseWriter, r *http.Request, authenticated bus.Caller) error {
+	caller, err := a.actor(r, authenticated)
+	if err != nil {
+		return err
+	}
+	if err := shape.CheckName(agentHeader, caller.AgentID); err != nil {
+		return ops.Invalid(err)
+	}
+	if err := bufferBody(r, 2*abi.MaxPayloadBytes); err != nil {
+		return err
+	}
+	return a.MCP.Serve(w, r, caller)
 }

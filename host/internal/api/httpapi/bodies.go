@@ -19,7 +19,7 @@ func readBody(r *http.Request, limit int64) ([]byte, error) {
 	}
 	input, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
 	switch {
-	case errors.Is(err, errNoRoom):
+	case errors.Is(err, errBudgetFull):
 		return nil, err
 	case err != nil:
 		return nil, abi.Errorf(abi.ErrInvalid, "reading the input: %v", err)
@@ -36,7 +36,7 @@ func bufferBody(r *http.Request, limit int64) error {
 	return err
 }
 
-// Refusal is the body of every answer but 200.
+// Refusal is the body of every response other than 200.
 type Refusal struct {
 	Error *abi.Error `json:"error"`
 }

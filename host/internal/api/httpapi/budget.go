@@ -23,7 +23,7 @@ var defaultBodyLimits = bodyLimits{total: 256 << 20, perToken: 128 << 20, webhoo
 // noToken is the account of all webhooks together. No token has a space.
 const noToken = "no token"
 
-var errNoRoom = abi.Errorf(abi.ErrUnavailable, "the host holds too many request bodies at the moment; try again")
+var errBudgetFull = abi.Errorf(abi.ErrUnavailable, "the host holds too many request bodies at the moment; try again")
 
 // bodyBudget charges a body as it is read, and until its handler returns. So a length that
 // is only declared costs nothing, and nor does a request that is refused for its token.
@@ -51,7 +51,8 @@ type meteredBody struct {
 	// bodyBudget.mu guards these.
 	held    int64
 	refused bool
-	place   *list.Element
+	// arrival is the body's element in bodyBudget.arriving, if it has one.
+	arrival *list.Element
 }
 
 func (b *bodyBudget) meter(next http.Handler) http.Handler {
@@ -88,11 +89,11 @@ func (m *meteredBody) Read(p []byte) (int, error) {
 		return n, err
 	}
 	m.w.Header().Set("Retry-After", "1")
-	m.w.Header().Set("Connection", "close") // or net/http would wait for more of the body before it answers
+	m.w.Header().Set("Connection", "close") // otherwise net/http would wait for more of the body before it answers
 	if !isWebhook(m.r) {
-		logRefusal(m.r, "callers with a token", errNoRoom)
+		logRefusal(m.r, "callers with a token", errBudgetFull)
 	}
-	return 0, errNoRoom
+	return 0, errBudgetFull
 }
 
 // charge reports whether there is room for more bytes of a body.
@@ -108,15 +109,15 @@ func (b *bodyBudget) charge(body *meteredBody, bytes int64, finished bool) bool 
 	limit := b.limits.perToken
 	if body.account == noToken {
 		limit = b.limits.webhooks
-		if body.place == nil {
-			body.place = b.arriving.PushBack(body)
+		if body.arrival == nil {
+			body.arrival = b.arriving.PushBack(body)
 		}
 	}
 	// A real webhook arrives in a moment, and its sender may never try again. So stalled
 	// webhooks make way for newer ones, and all webhooks for callers with a token.
 	for !body.refused && (b.accounts[body.account] > limit || b.total > b.limits.total) {
-		ownFault := body.account != noToken && b.accounts[body.account] > limit
-		if oldest := b.arriving.Front(); oldest != nil && !ownFault {
+		overOwnLimit := body.account != noToken && b.accounts[body.account] > limit
+		if oldest := b.arriving.Front(); oldest != nil && !overOwnLimit {
 			b.refuse(oldest.Value.(*meteredBody))
 		} else {
 			b.refuse(body)
@@ -131,7 +132,7 @@ func (b *bodyBudget) charge(body *meteredBody, bytes int64, finished bool) bool 
 // refuse ends a body, and wakes its handler if that is waiting for more of it.
 func (b *bodyBudget) refuse(body *meteredBody) {
 	body.refused = true
-	if body.place != nil {
+	if body.arrival != nil {
 		_ = http.NewResponseController(body.w).SetReadDeadline(time.Now())
 	}
 	b.release(body)
@@ -148,8 +149,8 @@ func (b *bodyBudget) release(body *meteredBody) {
 }
 
 func (b *bodyBudget) stopWaitingFor(body *meteredBody) {
-	if body.place != nil {
-		b.arriving.Remove(body.place)
-		body.place = nil
+	if body.arrival != nil {
+		b.arriving.Remove(body.arrival)
+		body.arrival = nil
 	}
 }

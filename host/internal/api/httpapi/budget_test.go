@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestWhoseBodyIsRefused(t *testing.T) {
+func TestBudgetRefusesStalledWebhooksFirst(t *testing.T) {
+	t.Parallel()
 	budget := newBodyBudget(bodyLimits{total: 100, perToken: 60, webhooks: 30})
 	begin := func(account string) *meteredBody { return &meteredBody{account: account, w: httptest.NewRecorder()} }
 
@@ -31,6 +32,7 @@ func TestWhoseBodyIsRefused(t *testing.T) {
 }
 
 func TestBodyIsChargedForWhatWasReadUntilItsHandlerReturns(t *testing.T) {
+	t.Parallel()
 	budget := newBodyBudget(defaultBodyLimits)
 	for path, account := range map[string]string{"/v1/webhooks/a": noToken, "/runs": "key"} {
 		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, strings.NewReader("three"))

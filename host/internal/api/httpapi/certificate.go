@@ -14,14 +14,14 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 )
 
-// certificate serves the last whole pair that was in its files.
+// certificate serves the last valid certificate and key that its files held.
 type certificate struct {
 	files   config.TLS
 	log     *slog.Logger
 	current atomic.Pointer[tls.Certificate]
 
 	mu sync.Mutex
-	// seen is what the files held when they were last read, whole or not.
+	// seen is what the files held when they were last read, valid or not.
 	seen pemPair
 }
 
@@ -29,13 +29,14 @@ type pemPair struct{ cert, key []byte }
 
 func loadCertificate(files config.TLS, log *slog.Logger) (*certificate, error) {
 	c := &certificate{files: files, log: log}
-	var err error
-	if c.seen, err = c.read(); err == nil {
-		err = c.use(c.seen)
-	}
+	pair, err := c.read()
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
+	if err := c.use(pair); err != nil {
+		return nil, fmt.Errorf("tls: %w", err)
+	}
+	c.seen = pair
 	return c, nil
 }
 
@@ -61,14 +62,16 @@ func (c *certificate) forHandshake(*tls.ClientHelloInfo) (*tls.Certificate, erro
 }
 
 func (c *certificate) read() (pair pemPair, err error) {
-	if pair.cert, err = os.ReadFile(c.files.Cert); err == nil {
-		pair.key, err = os.ReadFile(c.files.Key)
+	pair.cert, err = os.ReadFile(c.files.Cert)
+	if err != nil {
+		return pair, err
 	}
+	pair.key, err = os.ReadFile(c.files.Key)
 	return pair, err
 }
 
 func (c *certificate) use(pair pemPair) error {
-	// X509KeyPair would accept the part of the chain that comes before the cut.
+	// X509KeyPair would accept a truncated chain.
 	if bytes.Count(pair.cert, []byte("-----BEGIN CERTIFICATE-----")) != bytes.Count(pair.cert, []byte("-----END CERTIFICATE-----")) {
 		return errors.New("the chain ends in the middle of a certificate")
 	}

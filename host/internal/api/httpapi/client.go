@@ -19,10 +19,10 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Client is how commands reach a host. They speak the same routes to a serving
-// host and to one in their own process, so the two cannot behave differently.
+// Client is how commands reach a host. They use the same routes on a serving
+// host and on a host in their own process, so the two cannot behave differently.
 type Client struct {
-	// agentID is who operations are done as.
+	// agentID is the agent that the operator acts as.
 	agentID    string
 	url, token string
 	transport  http.RoundTripper
@@ -36,10 +36,11 @@ func Remote(url, token, agentID string) *Client {
 // Local returns a client of a host in this process.
 func Local(services api.Services, reconciler *reconcile.Reconciler, agentID string) *Client {
 	token := rand.Text()
-	return &Client{agentID: agentID, url: "http://local", token: token, transport: inProcess{API{Services: services, Reconciler: reconciler, Token: token}.Handler()}}
+	routes := API{Services: services, Reconciler: reconciler, Token: token}.Handler()
+	return &Client{agentID: agentID, url: "http://local", token: token, transport: inProcess{routes}}
 }
 
-// Empty returns a client to which every list is empty, and all else is not found.
+// Empty returns a client for a bus that does not exist. Every list is empty, and everything else is not found.
 func Empty() *Client {
 	return &Client{url: "http://local", transport: inProcess{http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
@@ -58,7 +59,7 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response.Result(), nil
 }
 
-// UnansweredError is that of a request that the host may have done.
+// UnansweredError means that no response came, though the host may have carried out the request.
 type UnansweredError struct{ error }
 
 func (e UnansweredError) Unwrap() error { return e.error }
@@ -89,40 +90,46 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte, resul
 	case failure != nil && failure.Op == "dial":
 		return abi.Errorf(abi.ErrUnavailable, "the host at %s is not listening: %v", c.url, err)
 	case err != nil:
-		return UnansweredError{abi.Errorf(abi.ErrUnavailable, "the host at %s did not answer, so the request may or may not have been done: %v", c.url, err)}
+		return UnansweredError{abi.Errorf(abi.ErrUnavailable,
+			"the host at %s did not answer, so the request may or may not have been done: %v", c.url, err)}
 	}
-	var refusal Refusal
-	var problem runs.Problem
-	if json.Unmarshal(answer, &refusal) == nil && refusal.Error != nil {
-		return refusal.Error
-	} else if json.Unmarshal(answer, &problem) == nil && problem.ErrorCode != "" {
-		return problem
-	}
-	return abi.Errorf(abi.ErrInternal, "the host answered %s", response.Status)
+	return decodeRefusal(response.Status, answer)
 }
 
-// Call does an operation on JSON input.
+func decodeRefusal(status string, answer []byte) error {
+	var refusal Refusal
+	if json.Unmarshal(answer, &refusal) == nil && refusal.Error != nil {
+		return refusal.Error
+	}
+	var problem runs.Problem
+	if json.Unmarshal(answer, &problem) == nil && problem.ErrorCode != "" {
+		return problem
+	}
+	return abi.Errorf(abi.ErrInternal, "the host answered %s", status)
+}
+
+// Call performs an operation on JSON input.
 func (c *Client) Call(ctx context.Context, op string, input []byte, result any) error {
 	return c.Do(ctx, http.MethodPost, "/v1/ops/"+url.PathEscape(op), input, result)
 }
 
-// Op does an operation on Go values.
+// Op performs an operation on Go values.
 func Op[Out any](ctx context.Context, c *Client, op string, in any) (out Out, err error) {
 	err = c.Call(ctx, op, shape.Encode(in), &out)
 	return out, err
 }
 
-// SendDirect implements ask.Door.
+// SendDirect implements ask.Client.
 func (c *Client) SendDirect(ctx context.Context, in abi.SendDirectInput) (abi.SendResult, error) {
 	return Op[abi.SendResult](ctx, c, "send_direct", in)
 }
 
-// Poll implements ask.Door.
+// Poll implements ask.Client.
 func (c *Client) Poll(ctx context.Context, in abi.PollInput) (abi.PollResult, error) {
 	return Op[abi.PollResult](ctx, c, "poll", in)
 }
 
-// Ack implements ask.Door.
+// Ack implements ask.Client.
 func (c *Client) Ack(ctx context.Context, in abi.AckInput) (abi.AckResult, error) {
 	return Op[abi.AckResult](ctx, c, "ack", in)
 }

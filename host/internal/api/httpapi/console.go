@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"math"
 	"net/http"
 
@@ -9,7 +8,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/api/console"
 )
 
-// ConsoleLinkPath answers a POST with a ConsoleLink. Like all under /console/api, it is no promise to other programs.
+// ConsoleLinkPath answers a POST with a ConsoleLink. Like every route under /console/api, it is private.
 const ConsoleLinkPath = "/console/api/links"
 
 // ConsoleLink signs the operator in.
@@ -49,20 +48,23 @@ func (a API) signOut(r *http.Request) (any, error) {
 	return abi.Empty{}, nil
 }
 
-// signIn takes a link's ticket, or the operator's token.
+// signIn exchanges a link's ticket, or the operator's token, for a browser's key.
 func (a API) signIn(w http.ResponseWriter, r *http.Request) {
-	if secret := bearer(r); a.Console.Redeem(secret) || matches(secret, a.Token) {
-		respond(w, http.StatusOK, map[string]string{"key": a.Console.SignIn()})
-	} else {
-		respond(w, http.StatusUnauthorized, Refusal{abi.Errorf(abi.ErrForbidden, "that is not the operator's token, nor a link that is still good")})
+	secret := bearer(r)
+	if !a.Console.Redeem(secret) && !matches(secret, a.Token) {
+		refusal := abi.Errorf(abi.ErrForbidden, "that is not the operator's token, nor a link that is still valid")
+		respond(w, http.StatusUnauthorized, Refusal{refusal})
+		return
 	}
+	respond(w, http.StatusOK, map[string]string{"key": a.Console.SignIn()})
 }
 
 func (a API) consoleMessages(r *http.Request) (any, error) {
-	through, badThrough := number(r, "through", 0, 0, math.MaxInt64)
-	priority, badPriority := number(r, "priority", 0, 0, int64(abi.Interrupt))
-	if err := cmp.Or(badThrough, badPriority); err != nil {
-		return nil, err
+	q := queryOf(r)
+	through := q.number("through", 0, 0, math.MaxInt64)
+	priority := q.number("priority", 0, 0, int64(abi.Interrupt))
+	if q.err != nil {
+		return nil, q.err
 	}
 	return a.Console.Messages(r.Context(), console.Filter{
 		Through: through, MinPriority: abi.Priority(priority),

@@ -10,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// These routes are for "macp-host plugins" alone, and no promise to other programs.
+// These routes are private to "macp-host plugins". Other programs must not rely on them.
 const (
 	inheritancePath = "/internal/inheritance"
 	handOverPath    = "/internal/hand-over"
@@ -38,13 +38,13 @@ func (a API) handOver(r *http.Request) (any, error) {
 	return abi.Empty{}, a.Plugins.TransferOwnership(r.Context(), heir.AgentIDs, heir.Origin)
 }
 
-// Inheritance lists what a plugin would get of other agents'.
+// Inheritance lists the messages and state of other agents that a plugin would inherit.
 func (c *Client) Inheritance(ctx context.Context, heir Heir) (all []bus.Inheritance, err error) {
 	err = c.Do(ctx, http.MethodPost, inheritancePath, shape.Encode(heir), &all)
 	return all, err
 }
 
-// HandOver lets a plugin have what its ids hold.
+// HandOver gives a plugin the messages and state that are stored under its ids.
 func (c *Client) HandOver(ctx context.Context, heir Heir) error {
 	return c.Do(ctx, http.MethodPost, handOverPath, shape.Encode(heir), nil)
 }

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"math"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -39,7 +38,7 @@ type (
 	}
 )
 
-// The most in one answer.
+// The most items that one response holds.
 const (
 	MaxDeadLetters  = 1000
 	MaxAuditEntries = 100_000
@@ -55,23 +54,22 @@ func (a API) endAgent(r *http.Request) (any, error) {
 }
 
 func (a API) deliveries(r *http.Request) (any, error) {
-	cursor, err := number(r, "cursor", 0, -math.MaxInt32, math.MaxInt64)
-	if err != nil {
-		return nil, err
-	}
-	waitMs, err := number(r, "waitMs", 0, 0, 60_000)
-	if err != nil {
-		return nil, err
+	q := queryOf(r)
+	cursor := q.number("cursor", 0, -math.MaxInt32, math.MaxInt64)
+	waitMs := q.number("waitMs", 0, 0, maxWaitMs)
+	if q.err != nil {
+		return nil, q.err
 	}
 	return a.Reports.Tail(r.Context(), cursor, time.Duration(waitMs)*time.Millisecond)
 }
 
 func (a API) deadLetters(r *http.Request) (any, error) {
-	limit, err := number(r, "limit", 100, 1, MaxDeadLetters)
-	if err != nil {
-		return nil, err
+	q := queryOf(r)
+	limit := q.number("limit", 100, 1, MaxDeadLetters)
+	if q.err != nil {
+		return nil, q.err
 	}
-	letters, err := a.DeadLetters.List(r.Context(), r.URL.Query().Get("agent"), int(limit))
+	letters, err := a.DeadLetters.List(r.Context(), q.Get("agent"), int(limit))
 	return DeadLetters{letters}, err
 }
 
@@ -85,11 +83,12 @@ func (a API) dropDeadLetter(r *http.Request) (any, error) {
 }
 
 func (a API) audit(r *http.Request) (any, error) {
-	limit, err := number(r, "limit", 100, 1, MaxAuditEntries)
-	if err != nil {
-		return nil, err
+	q := queryOf(r)
+	limit := q.number("limit", 100, 1, MaxAuditEntries)
+	if q.err != nil {
+		return nil, q.err
 	}
-	entries, err := a.Reports.Audit(r.Context(), store.AuditQuery{AgentID: r.PathValue("id"), Kind: r.URL.Query().Get("kind"), Limit: int(limit)})
+	entries, err := a.Reports.Audit(r.Context(), store.AuditQuery{AgentID: r.PathValue("id"), Kind: q.Get("kind"), Limit: int(limit)})
 	return Audit{entries}, err
 }
 
@@ -129,16 +128,4 @@ func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 
 func (a API) revokeToken(r *http.Request) (any, error) {
 	return abi.Empty{}, a.Tokens.Revoke(r.Context(), r.PathValue("id"))
-}
-
-func number(r *http.Request, key string, fallback, least, most int64) (int64, error) {
-	text := r.URL.Query().Get(key)
-	if text == "" {
-		return fallback, nil
-	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < least || n > most {
-		return 0, abi.Errorf(abi.ErrInvalid, "%s must be a whole number from %d to %d", key, least, most).With("field", key)
-	}
-	return n, nil
 }

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"math"
 	"net/http"
 	"time"
@@ -15,7 +14,7 @@ type (
 	// Plugins answers GET /v1/plugins.
 	Plugins struct {
 		Plugins []lifecycle.AgentStatus `json:"plugins"`
-		// Hosts lists those that serve a PostgreSQL bus.
+		// Hosts lists the hosts that serve a PostgreSQL bus.
 		Hosts []string `json:"hosts,omitzero"`
 	}
 	// Lines answers GET /v1/plugins/{id}/logs.
@@ -49,10 +48,11 @@ func (a API) uninstallPlugin(r *http.Request) (any, error) {
 }
 
 func (a API) pluginLogs(r *http.Request) (any, error) {
-	cursor, err := number(r, "cursor", 0, 0, math.MaxInt64)
-	waitMs, badWait := number(r, "waitMs", 0, 0, 60_000)
-	if err := cmp.Or(err, badWait); err != nil {
-		return nil, err
+	q := queryOf(r)
+	cursor := q.number("cursor", 0, 0, math.MaxInt64)
+	waitMs := q.number("waitMs", 0, 0, maxWaitMs)
+	if q.err != nil {
+		return nil, q.err
 	}
 	lines, err := a.Plugins.ReadLogs(r.Context(), a.Logs, r.PathValue("id"), cursor, time.Duration(waitMs)*time.Millisecond)
 	return Lines{lines}, err

@@ -21,7 +21,7 @@ func (a API) ready(w http.ResponseWriter, r *http.Request) {
 	case closed(a.Draining()):
 		probe(w, false, "stopping")
 	case a.Maintenance.Ping(ctx) != nil:
-		probe(w, false, "no database") // anyone may ask, so the cause is in the log alone
+		probe(w, false, "no database") // anyone may ask, so the cause is only logged
 	case closed(a.Loaded):
 		probe(w, true, "ready")
 	default:

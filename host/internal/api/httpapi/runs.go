@@ -17,8 +17,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// The control plane's routes keep to the Worker Bootstrap Contract, whose keys,
-// statuses and errors are not those of the routes under /v1.
+// The control plane's routes follow the Worker Bootstrap Contract, whose keys,
+// statuses and errors differ from those of the routes under /v1.
 
 // audience is who may use a route.
 type audience int
@@ -31,8 +31,8 @@ const (
 	forSeats
 )
 
-// visit is an authenticated request to a route of the control plane.
-type visit struct {
+// runRequest is an authenticated request to a route of the control plane.
+type runRequest struct {
 	*http.Request
 	w     http.ResponseWriter
 	runID string
@@ -42,11 +42,11 @@ type visit struct {
 }
 
 // checkKeyIsCurrent ends a wait whose key has been replaced.
-func (v visit) checkKeyIsCurrent(t *bus.Tx) error {
-	if v.isOperator {
+func (req runRequest) checkKeyIsCurrent(t *bus.Tx) error {
+	if req.isOperator {
 		return nil
 	}
-	seat, err := t.Seats().ByKey(v.seat.KeyHash)
+	seat, err := t.Seats().ByKey(req.seat.KeyHash)
 	if seat == nil && err == nil {
 		return runs.Errorf(runs.Unauthenticated, "the seat has a newer key")
 	}
@@ -59,7 +59,7 @@ type answered struct{}
 func (a API) routeRuns(mux *http.ServeMux) {
 	for pattern, route := range map[string]struct {
 		audience audience
-		handle   func(visit) (any, error)
+		handle   func(runRequest) (any, error)
 	}{
 		"GET /runs/{id}":            {forSeats, a.runRecord},
 		"GET /runs/{id}/events":     {forSeats, a.runEvents},
@@ -81,9 +81,9 @@ func (a API) routeRuns(mux *http.ServeMux) {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			var result any
-			v, err := a.admit(w, r, route.audience)
+			req, err := a.admit(w, r, route.audience)
 			if err == nil {
-				result, err = route.handle(v)
+				result, err = route.handle(req)
 			}
 			switch {
 			case errors.Is(err, context.Canceled):
@@ -103,55 +103,55 @@ func (a API) routeRuns(mux *http.ServeMux) {
 }
 
 // admit authenticates a request, and checks that its caller is in the route's audience.
-func (a API) admit(w http.ResponseWriter, r *http.Request, audience audience) (visit, error) {
+func (a API) admit(w http.ResponseWriter, r *http.Request, audience audience) (runRequest, error) {
 	key := r.Header.Get("Authorization")
 	if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") {
 		key = strings.TrimSpace(rest)
 	}
-	v := visit{Request: r, w: w, isOperator: a.isOperatorToken(key)}
-	if !v.isOperator {
-		err := a.read(v, func(t *bus.Tx) (err error) {
-			v.seat, err = runs.SeatOfKey(t, key)
+	req := runRequest{Request: r, w: w, isOperator: a.isOperatorToken(key)}
+	if !req.isOperator {
+		err := a.read(req, func(t *bus.Tx) (err error) {
+			req.seat, err = runs.SeatOfKey(t, key)
 			return err
 		})
 		if err != nil {
-			return v, err
+			return req, err
 		}
-		if v.seat == nil {
+		if req.seat == nil {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			return v, runs.Errorf(runs.Unauthenticated, "the header Authorization needs the operator's token or a worker's key")
+			return req, runs.Errorf(runs.Unauthenticated, "the header Authorization needs the operator's token or a worker's key")
 		}
 	}
 	if id := r.PathValue("id"); id != "" {
 		parsed, err := uuid.Parse(id)
 		if err != nil || !strings.EqualFold(id, parsed.String()) {
-			return v, runs.Errorf(runs.ValidationError, "a run's id is a UUID, and not %.80q", id)
+			return req, runs.Errorf(runs.ValidationError, "a run's id is a UUID, and not %.80q", id)
 		}
-		v.runID = parsed.String()
+		req.runID = parsed.String()
 	}
 	switch {
 	case audience == forLocal && !matches(key, a.LocalToken):
-		return v, runs.Errorf(modes.Forbidden, "this route is for commands on the host's machine; use POST /examples/run")
-	case !v.isOperator && audience != forSeats:
-		return v, runs.Errorf(modes.Forbidden, "this route needs the operator's token")
-	case !v.isOperator && v.seat.RunID != v.runID:
-		return v, runs.Errorf(modes.Forbidden, "the key is for another run")
+		return req, runs.Errorf(modes.Forbidden, "this route is for commands on the host's machine; use POST /examples/run")
+	case !req.isOperator && audience != forSeats:
+		return req, runs.Errorf(modes.Forbidden, "this route needs the operator's token")
+	case !req.isOperator && req.seat.RunID != req.runID:
+		return req, runs.Errorf(modes.Forbidden, "the key is for another run")
 	}
-	return v, nil
+	return req, nil
 }
 
-func noRunRoute(v visit) (any, error) {
-	return nil, abi.Errorf(abi.ErrNotFound, "there is no route %s %.200q", v.Method, v.URL.Path)
+func noRunRoute(req runRequest) (any, error) {
+	return nil, abi.Errorf(abi.ErrNotFound, "there is no route %s %.200q", req.Method, req.URL.Path)
 }
 
-func (a API) read(v visit, fn func(*bus.Tx) error) error {
-	return a.Ops.Bus.Read(v.Context(), fn)
+func (a API) read(req runRequest, fn func(*bus.Tx) error) error {
+	return a.Ops.Bus.Read(req.Context(), fn)
 }
 
-// inRun reads something of the run in the path.
-func inRun[T any](a API, v visit, fn func(*bus.Tx, *store.Run) (T, error)) (result T, err error) {
-	err = a.read(v, func(t *bus.Tx) error {
-		run, err := runs.Find(t, v.runID)
+// inRun calls fn with the run in the path, in a read transaction.
+func inRun[T any](a API, req runRequest, fn func(*bus.Tx, *store.Run) (T, error)) (result T, err error) {
+	err = a.read(req, func(t *bus.Tx) error {
+		run, err := runs.Find(t, req.runID)
 		if err == nil {
 			result, err = fn(t, run)
 		}
@@ -160,19 +160,19 @@ func inRun[T any](a API, v visit, fn func(*bus.Tx, *store.Run) (T, error)) (resu
 	return result, err
 }
 
-func write[T any](a API, v visit, fn func(*bus.Tx) (T, error)) (result T, err error) {
-	err = a.Ops.Bus.Write(v.Context(), func(t *bus.Tx) (err error) {
+func write[T any](a API, req runRequest, fn func(*bus.Tx) (T, error)) (result T, err error) {
+	err = a.Ops.Bus.Write(req.Context(), func(t *bus.Tx) (err error) {
 		result, err = fn(t)
 		return err
 	})
 	return result, err
 }
 
-func (v visit) body() ([]byte, error) { return readBody(v.Request, runs.MaxBodyBytes) }
+func (req runRequest) body() ([]byte, error) { return readBody(req.Request, runs.MaxBodyBytes) }
 
 // decode drops unknown fields.
-func (v visit) decode(ptr any) error {
-	body, err := v.body()
+func (req runRequest) decode(ptr any) error {
+	body, err := req.body()
 	if err != nil {
 		return err
 	}
@@ -182,61 +182,61 @@ func (v visit) decode(ptr any) error {
 	return nil
 }
 
-func (a API) runRecord(v visit) (any, error)  { return inRun(a, v, runs.Describe) }
-func (a API) runWorkers(v visit) (any, error) { return inRun(a, v, runs.Workers) }
+func (a API) runRecord(req runRequest) (any, error)  { return inRun(a, req, runs.Describe) }
+func (a API) runWorkers(req runRequest) (any, error) { return inRun(a, req, runs.Workers) }
 
-func (a API) runState(v visit) (any, error) {
+func (a API) runState(req runRequest) (any, error) {
 	state := new(runs.State)
-	return state, a.read(v, func(t *bus.Tx) error { return state.CatchUp(t, v.runID) })
+	return state, a.read(req, func(t *bus.Tx) error { return state.CatchUp(t, req.runID) })
 }
 
-func (a API) runMessage(v visit) (any, error) {
+func (a API) runMessage(req runRequest) (any, error) {
 	var m abi.RunMessage
-	if err := v.decode(&m); err != nil {
+	if err := req.decode(&m); err != nil {
 		return nil, err
 	}
-	return a.send(v, m)
+	return a.send(req, m)
 }
 
-func (a API) send(v visit, m abi.RunMessage) (any, error) {
+func (a API) send(req runRequest, m abi.RunMessage) (any, error) {
 	switch {
 	case m.From == "":
 		return nil, runs.Errorf(runs.ValidationError, "from is required")
-	case !v.isOperator && m.From != v.seat.ParticipantID:
-		return nil, runs.Errorf(modes.Forbidden, "the key is for %q, and cannot send as %q", v.seat.ParticipantID, m.From)
+	case !req.isOperator && m.From != req.seat.ParticipantID:
+		return nil, runs.Errorf(modes.Forbidden, "the key is for %q, and cannot send as %q", req.seat.ParticipantID, m.From)
 	}
-	return write(a, v, func(t *bus.Tx) (abi.RunSendResult, error) { return runs.Send(t, v.runID, m) })
+	return write(a, req, func(t *bus.Tx) (abi.RunSendResult, error) { return runs.Send(t, req.runID, m) })
 }
 
-func (a API) runSignal(v visit) (any, error) {
+func (a API) runSignal(req runRequest) (any, error) {
 	var signal runs.Signal
-	if err := v.decode(&signal); err != nil {
+	if err := req.decode(&signal); err != nil {
 		return nil, err
 	}
 	m, err := signal.Message()
 	if err != nil {
 		return nil, err
 	}
-	result, err := a.send(v, m)
+	result, err := a.send(req, m)
 	if runs.HasCode(err, modes.SessionNotOpen) {
 		return nil, runs.Errorf(runs.ValidationError, "a signal needs a run that is running")
 	}
 	return result, err
 }
 
-func (a API) cancelRun(v visit) (any, error) {
+func (a API) cancelRun(req runRequest) (any, error) {
 	var body struct {
 		Reason string `json:"reason" check:"max=4096"`
 	}
-	if err := v.decode(&body); err != nil {
+	if err := req.decode(&body); err != nil {
 		return nil, err
 	}
-	return write(a, v, func(t *bus.Tx) (record runs.Record, err error) {
+	return write(a, req, func(t *bus.Tx) (record runs.Record, err error) {
 		by := ""
-		if !v.isOperator {
-			by = v.seat.ParticipantID
+		if !req.isOperator {
+			by = req.seat.ParticipantID
 		}
-		run, err := runs.Cancel(t, v.runID, by, body.Reason)
+		run, err := runs.Cancel(t, req.runID, by, body.Reason)
 		if err != nil {
 			return record, err
 		}

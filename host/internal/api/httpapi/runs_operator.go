@@ -1,12 +1,8 @@
 package httpapi
 
 import (
-	"cmp"
 	"math"
-	"net/http"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -18,7 +14,7 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// LocalLaunchPath takes a launch.Order from "runs start", and is no promise to other programs.
+// LocalLaunchPath takes a launch.Order from "runs start". Other programs must not rely on it.
 const LocalLaunchPath = "/internal/runs"
 
 // The bodies of the operator's routes on runs.
@@ -43,134 +39,129 @@ type (
 	}
 )
 
-// created calls a new run queued, as clients expect, though it has already moved on.
-func created(run *store.Run, fresh bool, err error) (Created, error) {
+// created reports a new run as queued, which clients expect, though the run has already started.
+func created(run *store.Run, isNew bool, err error) (Created, error) {
 	if err != nil {
 		return Created{}, err
-	} else if fresh {
+	}
+	if isNew {
 		return Created{run.ID, "queued", run.TraceID}, nil
 	}
 	return Created{run.ID, run.Status, run.TraceID}, nil
 }
 
-func (v visit) runRequest() (*runs.Request, error) {
-	body, err := v.body()
+func (req runRequest) readRunRequest() (*runs.Request, error) {
+	body, err := req.body()
 	if err != nil {
 		return nil, err
 	}
 	return runs.ReadRequest(body)
 }
 
-func (a API) createRun(v visit) (any, error) {
-	r, err := v.runRequest()
+func (a API) createRun(req runRequest) (any, error) {
+	r, err := req.readRunRequest()
 	if err != nil {
 		return nil, err
 	}
-	return created(a.Launcher.Start(v.Context(), r))
+	return created(a.Launcher.Start(req.Context(), r))
 }
 
-func (a API) validateRun(v visit) (any, error) {
-	r, err := v.runRequest()
-	var problems []string
-	if err == nil {
-		err = a.read(v, func(t *bus.Tx) (err error) {
-			problems, err = runs.Validate(t, r)
-			return err
-		})
+func (a API) validateRun(req runRequest) (any, error) {
+	r, err := req.readRunRequest()
+	if err != nil {
+		return nil, err
 	}
+	var problems []string
+	err = a.read(req, func(t *bus.Tx) (err error) {
+		problems, err = runs.Validate(t, r)
+		return err
+	})
 	return map[string]any{
-		"valid": len(problems) == 0, "errors": problems, "warnings": []string{}, "runtime": map[string]any{"reachable": true, "supportedModes": modes.Names()},
+		"valid":    len(problems) == 0,
+		"errors":   problems,
+		"warnings": []string{},
+		"runtime":  map[string]any{"reachable": true, "supportedModes": modes.Names()},
 	}, err
 }
 
-func (a API) definePolicy(v visit) (any, error) {
-	body, err := v.body()
+func (a API) definePolicy(req runRequest) (any, error) {
+	body, err := req.body()
 	if err != nil {
 		return nil, err
 	}
-	return write(a, v, func(t *bus.Tx) (modes.Policy, error) { return runs.DefinePolicy(t, body) })
+	return write(a, req, func(t *bus.Tx) (modes.Policy, error) { return runs.DefinePolicy(t, body) })
 }
 
-func (a API) listRuns(v visit) (any, error) {
-	status, badStatus := oneOf(v.Request, "status", "queued", "starting", "binding_session", abi.RunRunning, abi.RunCompleted, abi.RunFailed, abi.RunCancelled)
-	sortBy, badSort := oneOf(v.Request, "sortBy", "createdAt", "updatedAt")
-	order, badOrder := oneOf(v.Request, "sortOrder", "desc", "asc")
-	after, badAfter := instant(v.Request, "createdAfter")
-	before, badBefore := instant(v.Request, "createdBefore")
-	limit, badLimit := number(v.Request, "limit", 50, 1, 200)
-	offset, badOffset := number(v.Request, "offset", 0, 0, math.MaxInt32)
-	if err := cmp.Or(badStatus, badSort, badOrder, badAfter, badBefore, badLimit, badOffset); err != nil {
-		return nil, err
+var runStatuses = []string{"queued", "starting", "binding_session", abi.RunRunning, abi.RunCompleted, abi.RunFailed, abi.RunCancelled}
+
+func (a API) listRuns(req runRequest) (any, error) {
+	q := queryOf(req.Request)
+	filter := store.RunQuery{
+		Status:        q.oneOf("status", runStatuses...),
+		ByUpdate:      q.oneOf("sortBy", "createdAt", "updatedAt") == "updatedAt",
+		Ascending:     q.oneOf("sortOrder", "desc", "asc") == "asc",
+		CreatedAfter:  q.timestamp("createdAfter"),
+		CreatedBefore: q.timestamp("createdBefore"),
+		Limit:         int(q.number("limit", 50, 1, 200)),
+		Offset:        int(q.number("offset", 0, 0, math.MaxInt32)),
+		Tags:          jstext.Clean(strings.Split(q.Get("tags"), ","), strings.TrimSpace),
 	}
-	q := store.RunQuery{
-		Status: status, CreatedAfter: after, CreatedBefore: before, ByUpdate: sortBy == "updatedAt", Ascending: order == "asc", Limit: int(limit), Offset: int(offset),
+	if q.err != nil {
+		return nil, q.err
 	}
-	q.Tags = jstext.Clean(strings.Split(v.URL.Query().Get("tags"), ","), strings.TrimSpace)
-	list := &RunList{Limit: q.Limit, Offset: q.Offset}
-	return list, a.read(v, func(t *bus.Tx) error {
-		page, total, err := t.Runs().Find(q)
-		list.Data, list.Total = make([]runs.Record, len(page)), total
-		for i := 0; i < len(page) && err == nil; i++ {
-			list.Data[i], err = runs.Describe(t, &page[i])
+	list := &RunList{Limit: filter.Limit, Offset: filter.Offset}
+	return list, a.read(req, func(t *bus.Tx) error {
+		page, total, err := t.Runs().Find(filter)
+		if err != nil {
+			return err
 		}
-		return err
+		list.Total = total
+		list.Data = make([]runs.Record, len(page))
+		for i := range page {
+			list.Data[i], err = runs.Describe(t, &page[i])
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-func oneOf(r *http.Request, key string, allowed ...string) (string, error) {
-	value := r.URL.Query().Get(key)
-	if value != "" && !slices.Contains(allowed, value) {
-		return "", abi.Errorf(abi.ErrInvalid, "%s must be one of %s", key, strings.Join(allowed, ", ")).With("field", key)
+func (req runRequest) baseURL() string {
+	if req.TLS != nil {
+		return "https://" + req.Host
 	}
-	return value, nil
+	return "http://" + req.Host
 }
 
-func instant(r *http.Request, key string) (t time.Time, err error) {
-	text := r.URL.Query().Get(key)
-	if len(text) == len(time.DateOnly) {
-		text += "T00:00:00Z"
-	}
-	if t, err = time.Parse(time.RFC3339, text); err != nil && text != "" {
-		return t, abi.Errorf(abi.ErrInvalid, "%s must be a time such as 2026-03-29T12:00:00Z", key).With("field", key)
-	}
-	return t, nil
-}
-
-func (v visit) baseURL() string {
-	if v.TLS != nil {
-		return "https://" + v.Host
-	}
-	return "http://" + v.Host
-}
-
-func (a API) invite(v visit) (any, error) {
+func (a API) invite(req runRequest) (any, error) {
 	var body struct {
 		ParticipantID string `json:"participantId" check:"required,name"`
 	}
-	if err := v.decode(&body); err != nil {
+	if err := req.decode(&body); err != nil {
 		return nil, err
 	}
-	return write(a, v, func(t *bus.Tx) (abi.Bootstrap, error) {
-		return runs.Invite(t, v.runID, body.ParticipantID, v.baseURL())
+	return write(a, req, func(t *bus.Tx) (abi.Bootstrap, error) {
+		return runs.Invite(t, req.runID, body.ParticipantID, req.baseURL())
 	})
 }
 
-func (a API) compile(v visit) (any, error) {
+func (a API) compile(req runRequest) (any, error) {
 	var choice packs.Choice
-	if err := v.decode(&choice); err != nil {
+	if err := req.decode(&choice); err != nil {
 		return nil, err
 	}
-	return a.Launcher.Compile(v.Context(), launch.Order{Choice: choice})
+	return a.Launcher.Compile(req.Context(), launch.Order{Choice: choice})
 }
 
-// runExample takes nothing of launch.Local from its body, so only the host's own manifests can start a process.
-func (a API) runExample(v visit) (any, error) {
+// runExample never reads launch.Local from the body, so only the host's own manifests can start a process.
+func (a API) runExample(req runRequest) (any, error) {
 	var body struct {
 		packs.Choice
 		BootstrapAgents      *bool `json:"bootstrapAgents" check:"default=true"`
 		SubmitToControlPlane *bool `json:"submitToControlPlane" check:"default=true"`
 	}
-	if err := v.decode(&body); err != nil {
+	if err := req.decode(&body); err != nil {
 		return nil, err
 	}
 	var result struct {
@@ -183,29 +174,37 @@ func (a API) runExample(v visit) (any, error) {
 			*Created
 		} `json:"controlPlane"`
 	}
-	order, plane := launch.Order{Choice: body.Choice, Unstaffed: !*body.BootstrapAgents}, &result.ControlPlane
-	compiled, err := a.Launcher.Compile(v.Context(), order)
-	if result.Compiled, plane.BaseURL = compiled, v.baseURL(); err != nil || !*body.SubmitToControlPlane {
-		return &result, err
-	}
-	run, err := created(a.Launcher.Launch(v.Context(), order, compiled))
+	order := launch.Order{Choice: body.Choice, Unstaffed: !*body.BootstrapAgents}
+	compiled, err := a.Launcher.Compile(req.Context(), order)
 	if err != nil {
 		return nil, err
 	}
-	v.runID, plane.Created, plane.Validated, plane.Submitted = run.RunID, &run, true, true
-	result.HostedAgents, err = inRun(a, v, runs.Workers)
+	result.Compiled = compiled
+	result.ControlPlane.BaseURL = req.baseURL()
+	if !*body.SubmitToControlPlane {
+		return &result, nil
+	}
+	run, err := created(a.Launcher.Launch(req.Context(), order, compiled))
+	if err != nil {
+		return nil, err
+	}
+	result.ControlPlane.Created = &run
+	result.ControlPlane.Validated = true
+	result.ControlPlane.Submitted = true
+	req.runID = run.RunID
+	result.HostedAgents, err = inRun(a, req, runs.Workers)
 	return &result, err
 }
 
-func (a API) launchLocally(v visit) (any, error) {
+func (a API) launchLocally(req runRequest) (any, error) {
 	var order launch.Order
-	if err := v.decode(&order); err != nil {
+	if err := req.decode(&order); err != nil {
 		return nil, err
 	}
-	compiled, err := a.Launcher.Compile(v.Context(), order)
+	compiled, err := a.Launcher.Compile(req.Context(), order)
 	if err != nil {
 		return nil, err
 	}
-	run, err := created(a.Launcher.Launch(v.Context(), order, compiled))
+	run, err := created(a.Launcher.Launch(req.Context(), order, compiled))
 	return Launched{run, compiled.Warnings}, err
 }

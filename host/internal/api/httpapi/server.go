@@ -31,28 +31,32 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 		return nil, fmt.Errorf("listen: %w", err)
 	}
 	if !address.IP.IsLoopback() && cfg.TLS == nil && !cfg.AllowInsecure {
-		return nil, fmt.Errorf("listen: %s reaches beyond this machine; set tls in macp.yaml, or allowInsecure: true behind a proxy that you trust", cfg.Listen)
+		return nil, fmt.Errorf(
+			"listen: %s reaches beyond this machine; set tls in macp.yaml, or allowInsecure: true behind a proxy that you trust",
+			cfg.Listen)
 	}
 	var secure *tls.Config
 	names := ownNames{allowed: cfg.AllowedHosts, anyAddress: !address.IP.IsLoopback()}
 	names.listen, _, _ = net.SplitHostPort(string(cfg.Listen))
 	if cfg.TLS != nil {
-		if names.certificate, err = loadCertificate(*cfg.TLS, log); err != nil {
+		names.certificate, err = loadCertificate(*cfg.TLS, log)
+		if err != nil {
 			return nil, err
 		}
 		secure = &tls.Config{GetCertificate: names.certificate.forHandshake}
 	}
-	public, err := listen(address, patience)
+	public, err := listen(address, headerTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s := &Server{URL: "http://" + public.Addr().String()}
 	if secure != nil {
-		public, s.URL = tls.NewListener(public, secure), "https://"+public.Addr().String()
+		public = tls.NewListener(public, secure)
+		s.URL = "https://" + public.Addr().String()
 	}
 	listeners := []net.Listener{public}
 	if secure != nil || !address.IP.IsLoopback() {
-		local, err := listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, patience)
+		local, err := listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, headerTimeout)
 		if err != nil {
 			return nil, errors.Join(err, public.Close())
 		}
@@ -64,7 +68,7 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 		api.Console.ServedAt(names.forBrowsers(s.URL))
 	}
 	routes := newBodyBudget(defaultBodyLimits).meter(api.Handler())
-	s.http = newServer(names.guard(withRefusalLog(routes, log)), patience)
+	s.http = newServer(names.guard(withRefusalLog(routes, log)), headerTimeout)
 	s.http.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	failed := make(chan error, len(listeners))
 	for _, listener := range listeners {
@@ -74,7 +78,7 @@ func Listen(cfg *config.Config, api API, log *slog.Logger) (*Server, error) {
 	return s, nil
 }
 
-// Close lets the answers on their way go out. Drain the host first, which
+// Close lets responses in progress finish. Drain the host first, which
 // ends the requests that are waiting.
 func (s *Server) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)

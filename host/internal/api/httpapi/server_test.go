@@ -20,13 +20,14 @@ import (
 )
 
 func TestForeignNamesAreRefused(t *testing.T) {
+	t.Parallel()
 	local := ownNames{listen: "127.0.0.1"}
 	public := ownNames{allowed: []string{"Proxy.example"}, anyAddress: true, certificate: new(certificate)}
 	public.certificate.current.Store(&tls.Certificate{Leaf: &x509.Certificate{DNSNames: []string{"bus.example"}}})
 	for _, c := range []struct {
 		names              ownNames
 		path, host, origin string
-		taken              bool
+		served             bool
 	}{
 		{local, "/", "127.0.0.1:3001", "", true},
 		{local, "/", "LOCALHOST:9", "http://localhost:9", true},
@@ -47,20 +48,23 @@ func TestForeignNamesAreRefused(t *testing.T) {
 		{public, "/", "127.0.0.1:3001", "https://proxy.example", true},
 		{public, "/", "other.example", "", false},
 	} {
-		r, w, taken := httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.path, nil), httptest.NewRecorder(), false
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.path, nil)
+		w := httptest.NewRecorder()
+		served := false
 		r.Host = c.host
 		r.Header.Set("Origin", c.origin)
-		c.names.guard(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { taken = true })).ServeHTTP(w, r)
-		assert.Equal(t, c.taken, taken, "%+v", c)
-		assert.Equal(t, c.taken, w.Code != http.StatusForbidden)
+		c.names.guard(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served = true })).ServeHTTP(w, r)
+		assert.Equal(t, c.served, served, "%+v", c)
+		assert.Equal(t, c.served, w.Code != http.StatusForbidden)
 	}
 	assert.Equal(t, "http://localhost:1", local.forBrowsers("http://[::]:1"))
 	assert.Equal(t, "https://bus.example:1", public.forBrowsers("https://[::]:1"))
 }
 
 func TestSlowClientsAreDropped(t *testing.T) {
-	const patience = 100 * time.Millisecond
-	listener, err := listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, patience)
+	t.Parallel()
+	const headerTimeout = 100 * time.Millisecond
+	listener, err := listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, headerTimeout)
 	require.NoError(t, err)
 	ended := make(chan error, 1)
 	server := newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -69,11 +73,11 @@ func TestSlowClientsAreDropped(t *testing.T) {
 			_, err = w.Write(make([]byte, 1<<20))
 		}
 		if r.URL.Path == "/poll" {
-			time.Sleep(8 * patience)
+			time.Sleep(8 * headerTimeout)
 			err = r.Context().Err()
 		}
 		ended <- err
-	}), patience)
+	}), headerTimeout)
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	defer server.Close()
 	send := func(text string) net.Conn {
@@ -97,6 +101,6 @@ func TestSlowClientsAreDropped(t *testing.T) {
 	assert.ErrorIs(t, <-ended, os.ErrDeadlineExceeded)
 	send("GET /stream" + head + "\r\n")
 	assert.ErrorIs(t, <-ended, os.ErrDeadlineExceeded)
-	assert.Contains(t, answer("POST /poll"+head+"Content-Length: 1\r\n\r\nx"), "200", "a long poll outlasts every one of these times")
+	assert.Contains(t, answer("POST /poll"+head+"Content-Length: 1\r\n\r\nx"), "200", "a long poll outlasts every one of these timeouts")
 	assert.NoError(t, <-ended)
 }

@@ -12,7 +12,7 @@ import (
 // TokenPath is where the operator's token is kept for a database.
 func TokenPath(db string) string { return db + "-token" }
 
-// KeptToken returns the operator's token, which it makes the first time.
+// KeptToken returns the operator's token from its file, and creates the file on first use.
 func KeptToken(db string) (string, error) {
 	path := TokenPath(db)
 	data, err := os.ReadFile(path)
@@ -24,7 +24,7 @@ func KeptToken(db string) (string, error) {
 		err = os.WriteFile(path, []byte(token+"\n"), 0o600)
 	}
 	if err != nil {
-		return "", fmt.Errorf("keeping the operator's token: %w", err)
+		return "", fmt.Errorf("saving the operator's token: %w", err)
 	}
 	return token, nil
 }

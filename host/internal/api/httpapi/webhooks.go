@@ -9,7 +9,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/api/triggers"
 )
 
-// isWebhook tells the only route that reads a body without a token.
+// isWebhook reports whether a request is for a webhook, the only route that reads a body without a token.
 func isWebhook(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/v1/webhooks/") }
 
 // webhook logs what it refuses, since the event is lost unless its sender tries again.

@@ -1,4 +1,4 @@
-// Package metrics tells Prometheus of a host. All is read at the scrape, so the
+// Package metrics exports a host's metrics to Prometheus. Everything is read during the scrape, so the
 // bus pays only for the counts that it keeps anyway.
 package metrics
 
@@ -32,7 +32,7 @@ func Handler(host api.Services, version string) http.Handler {
 		}
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(s, runtime, process)
-		// Another program may have given an agent an id that is no label.
+		// Another program may have given an agent an id that is not a valid label.
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
 	})
 }
@@ -46,7 +46,7 @@ type scrape struct {
 type series struct {
 	name, help string
 	kind       prometheus.ValueType
-	// labels has names and values in turn.
+	// labels alternates names and values.
 	labels [4]string
 }
 
@@ -69,7 +69,8 @@ func (s *scrape) Collect(out chan<- prometheus.Metric) {
 	for key, value := range s.series {
 		labels := prometheus.Labels{key.labels[0]: key.labels[1], key.labels[2]: key.labels[3]}
 		delete(labels, "")
-		if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("macp_"+key.name, key.help, nil, labels), key.kind, value); err == nil {
+		desc := prometheus.NewDesc("macp_"+key.name, key.help, nil, labels)
+		if metric, err := prometheus.NewConstMetric(desc, key.kind, value); err == nil {
 			out <- metric
 		}
 	}
@@ -78,26 +79,31 @@ func (s *scrape) Collect(out chan<- prometheus.Metric) {
 func (s *scrape) store(ctx context.Context) error {
 	stats, pruned, err := s.Maintenance.Stats(ctx)
 	s.gauge("db_bytes", "The size of the database.", float64(stats.Bytes))
-	s.gauge("db_free_bytes", "The part of it that is used again before it grows.", float64(stats.FreeBytes))
+	s.gauge("db_free_bytes", "Free space in the database, which is reused before it grows.", float64(stats.FreeBytes))
 	s.gauge("db_wal_bytes", "The size of the write-ahead log.", float64(stats.LogBytes))
 	s.counter("db_commits", "Write transactions.", float64(stats.Commits))
-	s.counter("db_writes", "The writes that shared those transactions.", float64(stats.Writes))
-	s.counter("db_write_seconds", "Their time, with the waits for the lock and the disk.", stats.WriteTime.Seconds())
+	s.counter("db_writes", "Writes, several of which may share a transaction.", float64(stats.Writes))
+	s.counter("db_write_seconds", "Time in write transactions, including waits for the lock and the disk.", stats.WriteTime.Seconds())
 	if s.Cluster != nil {
 		s.gauge("cluster_hosts", "The hosts that serve the bus.", float64(len(s.Cluster.Hosts())))
 		s.counter("db_statements", "Statements sent to PostgreSQL.", float64(stats.Statements))
-		s.counter("db_round_trips", "The round trips that they shared.", float64(stats.RoundTrips))
+		s.counter("db_round_trips", "Round trips to PostgreSQL.", float64(stats.RoundTrips))
 	}
 	for _, event := range []string{"send", "ack", "reject", "drop", "expire"} {
 		s.counter("deliveries", "What this host has done with deliveries.", float64(stats.Audited["message."+event]), "event", event)
 	}
 	for kind, n := range map[string]int64{
-		"deliveries": pruned.Deliveries, "audit": pruned.AuditRows, "record": pruned.AuditEntries, "receipts": pruned.Receipts, "runs": pruned.Runs,
+		"deliveries": pruned.Deliveries,
+		"audit":      pruned.AuditRows,
+		"record":     pruned.AuditEntries,
+		"receipts":   pruned.Receipts,
+		"runs":       pruned.Runs,
 	} {
 		s.counter("pruned", "What retention has removed.", float64(n), "kind", kind)
 	}
 	for _, kind := range audit.Kinds {
-		s.counter("record_entries", "Refusals, limits, failures and other deeds of plugins and tokens.", float64(s.Ops.Audit.Count(kind)), "kind", kind)
+		s.counter("record_entries", "Audit entries of plugins and tokens, such as refusals, limits and failures.",
+			float64(s.Ops.Audit.Count(kind)), "kind", kind)
 	}
 	return err
 }
@@ -106,13 +112,16 @@ func (s *scrape) agents(ctx context.Context) error {
 	agents, err := s.Reports.Agents(ctx)
 	var active, pending, dead int64
 	for _, a := range agents {
-		if pending, dead = pending+a.Pending, dead+int64(a.DeadLetters); a.Active {
+		pending += a.Pending
+		dead += int64(a.DeadLetters)
+		if a.Active {
 			active++
 		}
 		// Idle agents may be many, and get no series.
 		if a.Pending > 0 {
 			s.gauge("queue_deliveries", "An agent's pending deliveries, if it has any.", float64(a.Pending), "agent", a.AgentID)
-			s.gauge("queue_oldest_seconds", "How long the oldest of them has waited.", float64(a.OldestPendingMs)/1000, "agent", a.AgentID)
+			s.gauge("queue_oldest_seconds", "The age of an agent's oldest pending delivery.",
+				float64(a.OldestPendingMs)/1000, "agent", a.AgentID)
 		}
 	}
 	s.gauge("agents", "Agents with a session.", float64(active))
@@ -134,9 +143,9 @@ func (s *scrape) plugins() {
 	for _, p := range s.Plugins.Agents() {
 		u := s.Plugins.Usage(p.AgentID)
 		s.gauge("plugin_agents", "An entry's agents in each state.", 1, "plugin", p.Entry, "state", string(p.State))
-		s.gauge("plugin_memory_bytes", "The memory of its instances.", float64(u.MemoryBytes), "plugin", p.Entry)
-		s.counter("plugin_calls", "Its calls since it was loaded.", float64(u.Calls), "plugin", p.Entry)
-		s.counter("plugin_call_failures", "Those that crashed or were stopped.", float64(u.Failures), "plugin", p.Entry)
-		s.counter("plugin_cpu_seconds", "The time that its code has run.", u.CPU.Seconds(), "plugin", p.Entry)
+		s.gauge("plugin_memory_bytes", "The memory of an entry's instances.", float64(u.MemoryBytes), "plugin", p.Entry)
+		s.counter("plugin_calls", "Calls since the plugin was loaded.", float64(u.Calls), "plugin", p.Entry)
+		s.counter("plugin_call_failures", "Calls that crashed or were stopped.", float64(u.Failures), "plugin", p.Entry)
+		s.counter("plugin_cpu_seconds", "The time that the plugin's code has run.", u.CPU.Seconds(), "plugin", p.Entry)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// ownNames is what the host may be called. A page whose own name was made to
-// lead here, or that posts here from elsewhere, shows another in Host or Origin.
+// ownNames holds the names by which the host may be reached. It stops DNS rebinding
+// and cross-site requests, which have some other name in the header Host or Origin.
 type ownNames struct {
 	listen      string
 	allowed     []string
@@ -38,7 +38,7 @@ func (n ownNames) hasHost(hostport string) bool {
 		n.certificate != nil && n.certificate.leaf().VerifyHostname(name) == nil)
 }
 
-// hasOrigin takes an allowed name too, since a proxy may put its upstream's in Host.
+// hasOrigin also accepts an allowed name, since a proxy may put its upstream's name in Host.
 func (n ownNames) hasOrigin(origin, hostport string) bool {
 	from, err := url.Parse(origin)
 	return err == nil && from.Host != "" && (strings.EqualFold(from.Host, hostport) || n.isAllowed(hostname(from.Host)))
@@ -49,19 +49,22 @@ func (n ownNames) guard(next http.Handler) http.Handler {
 		switch origin := r.Header.Get("Origin"); {
 		case origin != "" && !n.hasOrigin(origin, r.Host):
 			refuse(w, abi.Errorf(abi.ErrForbidden, "pages from %.256q may not use this host", origin))
-		// Probes tell nothing, and webhooks are signed. Both come under names that the operator does not choose.
+		// Probes reveal nothing, and webhooks are signed. Both come under names that the operator does not choose.
 		case n.hasHost(r.Host), r.URL.Path == "/healthz", r.URL.Path == "/readyz", isWebhook(r):
 			next.ServeHTTP(w, r)
 		default:
-			refuse(w, abi.Errorf(abi.ErrForbidden, "this host is not known as %.256q; if it should be, add that to allowedHosts in macp.yaml", hostname(r.Host)))
+			refuse(w, abi.Errorf(abi.ErrForbidden,
+				"this host is not known as %.256q; if it should be, add that to allowedHosts in macp.yaml", hostname(r.Host)))
 		}
 	})
 }
 
-// forBrowsers puts a name in a URL whose address a browser could not open, or could not trust.
+// forBrowsers replaces the address in a URL with a name, if a browser could not open or trust the address.
 func (n ownNames) forBrowsers(served string) string {
 	u, _ := url.Parse(served)
-	if c := n.certificate.leaf(); c != nil && c.VerifyHostname(u.Hostname()) != nil && len(c.DNSNames) > 0 && !strings.HasPrefix(c.DNSNames[0], "*") {
+	c := n.certificate.leaf()
+	untrusted := c != nil && c.VerifyHostname(u.Hostname()) != nil
+	if untrusted && len(c.DNSNames) > 0 && !strings.HasPrefix(c.DNSNames[0], "*") {
 		u.Host = net.JoinHostPort(c.DNSNames[0], u.Port())
 	} else if net.ParseIP(u.Hostname()).IsUnspecified() {
 		u.Host = net.JoinHostPort("localhost", u.Port())

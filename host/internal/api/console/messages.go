@@ -16,9 +16,9 @@ import (
 
 const (
 	pageRows = 100
-	// skimTime is how long one request may look back through the deliveries.
-	skimTime = 200 * time.Millisecond
-	// trafficWindow is how many of the latest deliveries the graph is of.
+	// scanTime is how long one request may look back through the deliveries.
+	scanTime = 200 * time.Millisecond
+	// trafficWindow is how many of the latest deliveries the graph covers.
 	trafficWindow = 10_000
 	shownLength   = 65536
 )
@@ -36,8 +36,8 @@ type Row struct {
 	Preview    string       `json:"preview"`
 }
 
-func rowOf(g store.DeliverySummary) Row {
-	return Row{g.DeliveryID, store.FormatTime(g.SentAt), g.From, g.AgentID, g.ChannelID, g.Priority, g.Type, g.State, g.Text}
+func rowOf(d store.DeliverySummary) Row {
+	return Row{d.DeliveryID, store.FormatTime(d.SentAt), d.From, d.AgentID, d.ChannelID, d.Priority, d.Type, d.State, d.Text}
 }
 
 // Page is some deliveries, the newest first.
@@ -54,72 +54,92 @@ type Filter struct {
 	// AgentID is the sender or the recipient.
 	AgentID, ChannelID, State string
 	MinPriority               abi.Priority
-	// Text is in the type or the content, in either case.
+	// Text is in the type or the content, ignoring case.
 	Text string
 }
 
-func (f Filter) takes(g store.DeliverySummary) bool {
-	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
-	return g.Priority >= f.MinPriority && slices.Contains([]string{"", g.From, g.AgentID}, f.AgentID) &&
-		cmp.Or(f.ChannelID, g.ChannelID) == g.ChannelID && cmp.Or(f.State, g.State) == g.State && (f.Text == "" || has(g.Type) || has(g.Text))
+func (f Filter) matches(d store.DeliverySummary) bool {
+	hasText := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
+	return d.Priority >= f.MinPriority &&
+		(f.AgentID == "" || f.AgentID == d.From || f.AgentID == d.AgentID) &&
+		(f.ChannelID == "" || f.ChannelID == d.ChannelID) &&
+		(f.State == "" || f.State == d.State) &&
+		(f.Text == "" || hasText(d.Type) || hasText(d.Text))
 }
 
-// Messages goes back until it has a page or its time is up, and says where it got to.
+// Messages scans backwards until it has a full page or runs out of time. Page.Older says where to continue.
 func (c *Console) Messages(ctx context.Context, f Filter) (page Page, err error) {
-	err = c.read(ctx, func(t *bus.Tx) (err error) {
-		var found []store.Ref
-		var reached int64
-		deadline := time.Now().Add(skimTime)
-		_ = t.Overview().ScanBackward(cmp.Or(f.Through, math.MaxInt64), f.Text != "", func(g store.DeliverySummary) bool { // an error sticks
-			if reached = g.Position; f.takes(g) {
-				found = append(found, g.Ref)
-			}
-			return len(found) < pageRows && time.Now().Before(deadline)
-		})
-		deadline = time.Now().Add(skimTime)
+	err = c.read(ctx, func(t *bus.Tx) error {
+		found, reached, err := findDeliveries(t, f)
+		if err != nil {
+			return err
+		}
+		deadline := time.Now().Add(scanTime)
 		for _, ref := range found {
 			if len(page.Rows) > 0 && time.Now().After(deadline) {
 				reached = ref.Position + 1
 				break
-			} else if g, _ := t.Overview().Summary(ref.DeliveryID); g != nil {
-				page.Rows = append(page.Rows, rowOf(*g))
+			}
+			summary, err := t.Overview().Summary(ref.DeliveryID)
+			if err != nil {
+				return err
+			}
+			if summary != nil {
+				page.Rows = append(page.Rows, rowOf(*summary))
 			}
 		}
 		page.Older, err = t.Overview().PositionUpTo(reached - 1)
-		return cmp.Or(err, ctx.Err())
+		if err != nil {
+			return err
+		}
+		return ctx.Err()
 	})
 	return page, err
+}
+
+// findDeliveries returns up to a page of matches, and the position of the last delivery that it looked at.
+func findDeliveries(t *bus.Tx, f Filter) (found []store.Ref, reached int64, err error) {
+	deadline := time.Now().Add(scanTime)
+	err = t.Overview().ScanBackward(cmp.Or(f.Through, math.MaxInt64), f.Text != "", func(d store.DeliverySummary) bool {
+		reached = d.Position
+		if f.matches(d) {
+			found = append(found, d.Ref)
+		}
+		return len(found) < pageRows && time.Now().Before(deadline)
+	})
+	return found, reached, err
 }
 
 // Detail is one delivery, and what became of it.
 type Detail struct {
 	Delivery abi.Delivery `json:"delivery"`
 	History  []Step       `json:"history"`
-	// Copies has the message's first deliveries, of CopyCount.
+	// Copies lists the message's first deliveries, and CopyCount counts all of them.
 	Copies     []Row `json:"copies"`
 	CopyCount  int   `json:"copyCount"`
 	DeadLetter bool  `json:"deadLetter"`
 }
 
-// Step is a store.Step.
+// Step is one event in a delivery's history.
 type Step struct {
 	At     string `json:"at"`
 	What   string `json:"what"`
 	Detail string `json:"detail"`
 }
 
-// Delivery returns one, with the start of its content.
+// Delivery returns a delivery, with the start of its content.
 func (c *Console) Delivery(ctx context.Context, deliveryID string) (detail Detail, err error) {
 	err = c.read(ctx, func(t *bus.Tx) error {
 		row, err := t.Deliveries().Get(deliveryID)
-		if row == nil && err == nil {
-			return abi.Errorf(abi.ErrNotFound, "there is no delivery %.80q; retention may have removed it", deliveryID)
-		} else if err != nil {
+		if err != nil {
 			return err
+		}
+		if row == nil {
+			return abi.Errorf(abi.ErrNotFound, "there is no delivery %.80q; retention may have removed it", deliveryID)
 		}
 		detail.Delivery, _ = bus.Decode(row)
 		detail.Delivery.Content = fmt.Sprintf("%.*s", shownLength, detail.Delivery.Content)
-		// An error sticks, and comes back from the last.
+		// After a query fails, the later queries return its error, so only the last one is checked.
 		steps, _ := t.Overview().History(deliveryID)
 		slices.SortStableFunc(steps, func(a, b store.Step) int { return a.At.Compare(b.At) })
 		for _, s := range steps {
@@ -136,7 +156,7 @@ func (c *Console) Delivery(ctx context.Context, deliveryID string) (detail Detai
 	return detail, err
 }
 
-// DeadLetter is one in a list. Its row has only the ids if another program has deleted the message.
+// DeadLetter is a dead letter in a list. Its row has only the ids if another program has deleted the message.
 type DeadLetter struct {
 	Row
 	Reason   string `json:"reason"`
@@ -144,16 +164,18 @@ type DeadLetter struct {
 	Attempts int    `json:"attempts"`
 }
 
-// DeadLetters lists the oldest: of one agent, or with "" of all.
+// DeadLetters lists the oldest dead letters of one agent, or of all agents if agentID is empty.
 func (c *Console) DeadLetters(ctx context.Context, agentID string) (letters []DeadLetter, err error) {
 	err = c.read(ctx, func(t *bus.Tx) error {
 		found, err := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: pageRows})
 		for _, d := range found {
 			letter := DeadLetter{Row{DeliveryID: d.DeliveryID, To: d.AgentID}, d.Reason, d.Error, d.Attempts}
-			if g, err := t.Overview().Summary(d.DeliveryID); err != nil {
+			summary, err := t.Overview().Summary(d.DeliveryID)
+			if err != nil {
 				return err
-			} else if g != nil {
-				letter.Row = rowOf(*g)
+			}
+			if summary != nil {
+				letter.Row = rowOf(*summary)
 			}
 			letter.At = store.FormatTime(d.At)
 			letters = append(letters, letter)
@@ -171,14 +193,17 @@ type Flow struct {
 	Count     int    `json:"count"`
 }
 
-// Traffic says who has written to whom of late.
+// Traffic counts the latest deliveries by sender, recipient and channel.
 func (c *Console) Traffic(ctx context.Context) (flows []Flow, err error) {
 	err = c.read(ctx, func(t *bus.Tx) error {
-		index, seen, deadline := map[Flow]int{}, 0, time.Now().Add(skimTime)
-		return t.Overview().ScanBackward(math.MaxInt64, false, func(g store.DeliverySummary) bool {
-			flow := Flow{From: g.From, To: g.AgentID, ChannelID: g.ChannelID}
+		index := map[Flow]int{}
+		seen := 0
+		deadline := time.Now().Add(scanTime)
+		return t.Overview().ScanBackward(math.MaxInt64, false, func(d store.DeliverySummary) bool {
+			flow := Flow{From: d.From, To: d.AgentID, ChannelID: d.ChannelID}
 			if _, known := index[flow]; !known {
-				index[flow], flows = len(flows), append(flows, flow)
+				index[flow] = len(flows)
+				flows = append(flows, flow)
 			}
 			flows[index[flow]].Count++
 			seen++

@@ -13,7 +13,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Summary is what every view has around it.
+// Summary is the data that the page shows around every view.
 type Summary struct {
 	Version string `json:"version"`
 	Project string `json:"project"`
@@ -38,7 +38,7 @@ func (c *Console) Summary(ctx context.Context) (Summary, error) {
 		}
 	}
 	err = c.read(ctx, func(t *bus.Tx) (err error) {
-		dead, _ := t.DeadLetters().CountByAgent() // an error sticks
+		dead, _ := t.DeadLetters().CountByAgent() // the next query returns any error
 		for _, n := range dead {
 			s.DeadLetters += n
 		}
@@ -48,7 +48,7 @@ func (c *Console) Summary(ctx context.Context) (Summary, error) {
 	return s, err
 }
 
-// PluginDetail is the terms of a plugin's agent, and its use of them.
+// PluginDetail is the grants and limits of a plugin's agent, and its usage.
 type PluginDetail struct {
 	May      []string `json:"may"`
 	Calls    int64    `json:"calls"`
@@ -56,14 +56,14 @@ type PluginDetail struct {
 	Gauges   []Gauge  `json:"gauges"`
 }
 
-// Gauge is a limit, by its key. Zero is none.
+// Gauge is the usage of one limit. A Limit of zero means unlimited.
 type Gauge struct {
 	Key   string  `json:"key"`
 	Used  float64 `json:"used"`
 	Limit int     `json:"limit"`
 }
 
-// Plugin describes one that is loaded.
+// Plugin describes a loaded plugin.
 func (c *Console) Plugin(ctx context.Context, agentID string) (p PluginDetail, err error) {
 	resolved, err := c.host.Plugins.Resolved(agentID)
 	if err != nil {
@@ -72,11 +72,11 @@ func (c *Console) Plugin(ctx context.Context, agentID string) (p PluginDetail, e
 	u := c.host.Plugins.Usage(agentID)
 	p = PluginDetail{May: catalog.Describe(resolved.Grant), Calls: u.Calls, Failures: u.Failures}
 	if resolved.Limits.WritesPerSecond == nil || resolved.Limits.SendMBPerHour == nil {
-		return p, nil // its terms were never settled
+		return p, nil // its limits were never resolved
 	}
 	err = c.read(ctx, func(t *bus.Tx) error {
 		const mb = 1 << 20
-		stored, _ := t.Usage().StoredBytes(agentID) // an error sticks
+		stored, _ := t.Usage().StoredBytes(agentID) // the next query returns any error
 		requests, err := t.Usage().Requests(agentID, limits.Day(t.Now))
 		p.Gauges = []Gauge{
 			{"memoryMB", float64(u.MemoryBytes) / mb, resolved.Limits.MemoryMB},
@@ -95,13 +95,14 @@ func (c *Console) Plugin(ctx context.Context, agentID string) (p PluginDetail, e
 
 const workspaceRows = 500
 
-// Workspace lists the first of a part's rows, with long texts cut. Status is for tasks and goals.
+// Workspace lists the first rows of one part of the workspace, with long texts truncated. Status filters tasks and goals.
 func (c *Console) Workspace(ctx context.Context, part, status string) (rows []any, err error) {
 	add := func(row any, texts ...*string) bool {
 		for _, text := range texts {
 			if text == nil {
 				continue
-			} else if start := fmt.Sprintf("%.2000s", *text); len(start) < len(*text) {
+			}
+			if start := fmt.Sprintf("%.2000s", *text); len(start) < len(*text) {
 				*text = start + "… (cut)"
 			}
 		}
@@ -111,7 +112,9 @@ func (c *Console) Workspace(ctx context.Context, part, status string) (rows []an
 	err = c.read(ctx, func(t *bus.Tx) error {
 		switch part {
 		case "tasks":
-			return t.Tasks().Scan(store.TaskQuery{Status: status}, func(k store.Task) bool { return add(&k.Task, &k.Description, k.Result, k.Reason) })
+			return t.Tasks().Scan(store.TaskQuery{Status: status}, func(task store.Task) bool {
+				return add(&task.Task, &task.Description, task.Result, task.Reason)
+			})
 		case "goals":
 			return t.Goals().Scan(store.GoalQuery{Status: status}, func(g abi.Goal) bool { return add(&g, &g.Description) })
 		case "claims":
