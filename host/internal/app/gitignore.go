@@ -40,11 +40,11 @@ func KeepOutOfGit(db string) error {
 	return addPatterns(filepath.Join(filepath.Dir(db), ".gitignore"), "*.db", "*.db-*")
 }
 
-// special is what a pattern for git would not take literally.
-var special = regexp.MustCompile(`[\\*\[#!\s]`)
+// patternSyntax matches the characters that a gitignore pattern does not take literally.
+var patternSyntax = regexp.MustCompile(`[\\*\[#!\s]`)
 
 // excludeFromGit keeps the tokens out of a repository when the bus is in any other folder.
-// That folder's .gitignore is the user's, so this writes to git's local list.
+// That folder's .gitignore is the user's, so this writes to .git/info/exclude.
 func excludeFromGit(ctx context.Context, db string) error {
 	if filepath.Base(filepath.Dir(db)) == ".macp" {
 		return nil
@@ -55,7 +55,7 @@ func excludeFromGit(ctx context.Context, db string) error {
 	if err != nil {
 		return nil //nolint:nilerr // there is no git, or no repository
 	}
-	name := special.ReplaceAllString(filepath.Base(db), "?")
+	name := patternSyntax.ReplaceAllString(filepath.Base(db), "?")
 	return addPatterns(strings.TrimSpace(string(path)), name+"-token", name+"-host.json")
 }
 

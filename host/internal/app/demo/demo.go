@@ -5,7 +5,6 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,7 +41,8 @@ type Demo struct {
 // Prepare puts the team and its macp.yaml in an empty folder, which is then a project like any other.
 func Prepare(ctx context.Context, project string, options Options) (d *Demo, err error) {
 	d = &Demo{Options: options}
-	if d.files, err = listFolder(options.Dir); err != nil {
+	d.files, err = listFolder(options.Dir)
+	if err != nil {
 		return nil, err
 	}
 	team, err := Team().Build(ctx, options.CacheDir, options.Progress, members...)
@@ -54,22 +54,32 @@ func Prepare(ctx context.Context, project string, options Options) (d *Demo, err
 	for i, wasm := range team {
 		path := filepath.Join(project, members[i]+".wasm")
 		plugin, err := catalog.Parse(path, wasm)
-		if err := errors.Join(err, os.WriteFile(path, wasm, 0o600)); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(path, wasm, 0o600); err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(options.Progress, "  %-8s %s\n", plugin.Manifest.ID, plugin.Manifest.Description)
 		// A broadcast skips a full queue, so each has room for the whole folder.
-		entries[members[i]] = map[string]any{"config": map[string]bool{"json": options.JSON}, "agent": abi.AgentSettings{MaxPendingMessages: 2 * maxPaths}}
+		entries[members[i]] = map[string]any{
+			"config": map[string]bool{"json": options.JSON},
+			"agent":  abi.AgentSettings{MaxPendingMessages: 2 * maxPaths},
+		}
 		d.Plugins = append(d.Plugins, path)
 	}
 	fmt.Fprintln(options.Progress)
-	// No grace: nothing in flight is worth waiting for on a bus about to be deleted.
+	// No grace period: nothing in flight is worth waiting for on a bus about to be deleted.
 	return d, os.WriteFile(filepath.Join(project, "macp.yaml"), shape.Encode(map[string]any{
-		"projectId": "demo", "cacheDir": options.CacheDir, "shutdownGrace": "1ms", "listen": "127.0.0.1:0", "plugins": map[string]any{"entries": entries},
+		"projectId":     "demo",
+		"cacheDir":      options.CacheDir,
+		"shutdownGrace": "1ms",
+		"listen":        "127.0.0.1:0",
+		"plugins":       map[string]any{"entries": entries},
 	}), 0o600)
 }
 
-// Run reviews the folder, on a host that has loaded the team. Findings are no error.
+// Run reviews the folder, on a host that has loaded the team. Findings are not an error.
 func (d *Demo) Run(ctx context.Context, host *app.Host) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	fed := make(chan struct{})
@@ -97,16 +107,19 @@ func (d *Demo) Run(ctx context.Context, host *app.Host) error {
 
 // feed sends the dealer the folder's listing, and then its Markdown files.
 func feed(ctx context.Context, host *app.Host, files *folder) (err error) {
+	// After a failure, send does nothing and err keeps the cause.
 	send := func(to, messageType, content string, references ...string) {
 		if err == nil {
-			draft := abi.Draft{Type: messageType, Content: strings.ToValidUTF8(content, "?"), SourceReferences: references, IfFull: "reject"}
+			content = strings.ToValidUTF8(content, "?")
+			draft := abi.Draft{Type: messageType, Content: content, SourceReferences: references, IfFull: "reject"}
 			_, err = ops.Typed[abi.SendResult](ctx, host.Ops, host.Ops.Operator(review.Driver), "send_direct",
 				abi.SendDirectInput{DestinationAgentID: to, Draft: draft})
 		}
 	}
 	var listing strings.Builder
 	for i, name := range files.tree {
-		if listing.WriteString(name + "\x00"); listing.Len() > 256<<10 || i == len(files.tree)-1 {
+		listing.WriteString(name + "\x00")
+		if listing.Len() > 256<<10 || i == len(files.tree)-1 {
 			send(review.Dealer, review.TypeTree, listing.String())
 			listing.Reset()
 		}

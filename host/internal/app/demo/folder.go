@@ -33,9 +33,11 @@ type folder struct {
 }
 
 func listFolder(root string) (*folder, error) {
-	if info, err := os.Stat(root); err != nil {
+	info, err := os.Stat(root)
+	if err != nil {
 		return nil, fmt.Errorf("cannot review %s: %w", root, errors.Unwrap(err))
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return nil, fmt.Errorf("cannot review %s: it is not a folder", root)
 	}
 	f := &folder{root: root}
@@ -46,13 +48,15 @@ func (f *folder) list(dir string) error {
 	entries, err := os.ReadDir(filepath.Join(f.root, dir))
 	if err != nil && dir == "." {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		f.tree = append(f.tree, dir+"/")
 		f.skip(dir, err)
 	}
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
-		if f.tree = append(f.tree, name); len(f.tree) > maxPaths {
+		f.tree = append(f.tree, name)
+		if len(f.tree) > maxPaths {
 			return fmt.Errorf("%s holds over %d files; name a smaller folder", f.root, maxPaths)
 		}
 		switch extension := strings.ToLower(path.Ext(name)); {

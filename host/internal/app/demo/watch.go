@@ -19,47 +19,57 @@ const linesPerKind = 8
 
 // watch shows the messages on the bus until the report has come, and returns it.
 func watch(ctx context.Context, host *app.Host, progress io.Writer) (string, error) {
-	var (
-		report      strings.Builder
-		cursor      int64
-		lastMessage string
-		messages    int
-		shown       = map[string]int{}
-		began       = time.Now()
-	)
+	w := &watcher{progress: progress, countByKind: map[string]int{}}
+	began := time.Now()
+	var cursor int64
 	for {
 		feed, err := host.Reports.Tail(ctx, cursor, time.Second)
-		if err == nil {
-			err = checkTeam(ctx, host)
-		}
 		if err != nil {
+			return "", err
+		}
+		if err := checkTeam(ctx, host); err != nil {
 			return "", err
 		}
 		cursor = feed.Cursor
 		for _, d := range feed.Deliveries {
-			if d.MessageID == lastMessage {
-				continue // another copy of a broadcast
-			}
-			lastMessage = d.MessageID
-			messages++
-			kind := d.From.AgentID + " " + d.Type
-			if shown[kind]++; shown[kind] <= linesPerKind {
-				show(progress, d, summary(d))
-			} else if shown[kind] == linesPerKind+1 {
-				show(progress, d, "… and more like these")
-			}
-			if d.Type == review.TypeReport || d.Type == review.TypeReportEnd {
-				report.WriteString(d.Content)
-			}
+			w.observe(d)
 			if d.Type == review.TypeReportEnd {
-				fmt.Fprintf(progress, "\n%d messages in %.1f s.\n\n", messages, time.Since(began).Seconds())
-				return report.String(), nil
+				fmt.Fprintf(progress, "\n%d messages in %.1f s.\n\n", w.messages, time.Since(began).Seconds())
+				return w.report.String(), nil
 			}
 		}
 	}
 }
 
-// checkTeam ends a review that can no longer be whole.
+// watcher prints messages, and collects the parts of the report.
+type watcher struct {
+	progress      io.Writer
+	report        strings.Builder
+	lastMessageID string
+	messages      int
+	// countByKind counts messages by sender and type.
+	countByKind map[string]int
+}
+
+func (w *watcher) observe(d abi.Delivery) {
+	if d.MessageID == w.lastMessageID {
+		return // another copy of a broadcast
+	}
+	w.lastMessageID = d.MessageID
+	w.messages++
+	kind := d.From.AgentID + " " + d.Type
+	w.countByKind[kind]++
+	if count := w.countByKind[kind]; count <= linesPerKind {
+		show(w.progress, d, summary(d))
+	} else if count == linesPerKind+1 {
+		show(w.progress, d, "… and more like these")
+	}
+	if d.Type == review.TypeReport || d.Type == review.TypeReportEnd {
+		w.report.WriteString(d.Content)
+	}
+}
+
+// checkTeam returns an error if a plugin has failed, since the review would be incomplete.
 func checkTeam(ctx context.Context, host *app.Host) error {
 	letters, err := host.DeadLetters.List(ctx, "", 2)
 	for _, letter := range letters {

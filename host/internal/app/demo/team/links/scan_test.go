@@ -8,6 +8,7 @@ import (
 )
 
 func TestScanFindsLinksAndNotCode(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"[a](one) and\n![b](two \"title\") [c](<th ree>)":    "[{1 one} {2 two} {2 th ree}]",
 		"[![badge](img.svg)](page(1).md)":                    "[{1 img.svg} {1 page(1).md}]",
@@ -28,6 +29,7 @@ func TestScanFindsLinksAndNotCode(t *testing.T) {
 }
 
 func TestAnchorsAreGitHubs(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"# Hello, World! #":                      "[hello-world]",
 		"# A\n## A\nA\n---":                      "[a a-1 a-2]",

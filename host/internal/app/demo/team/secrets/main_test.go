@@ -9,6 +9,7 @@ import (
 )
 
 func TestFindLeaks(t *testing.T) {
+	t.Parallel()
 	body := strings.Repeat("a1B2", 9)
 	text := strings.Join([]string{
 		"token: ghp_" + body,
