@@ -182,7 +182,7 @@ func TestCopyMovesABusThatThenGoesOnInPostgreSQL(t *testing.T) {
 
 	assert.Contains(t, p.Fails(2, "db", "copy", "--to", "postgres://macp:hunter2@db:port"), "must look like")
 	assert.Regexp(t,
-		`Copied \d+ rows, 3 of them deliveries, to postgres://macp@127.0.0.1:\d+/bus. .*\nLeft out, as no part of a bus: notes`,
+		`Copied \d+ rows, 3 of them deliveries, to postgres://macp@127.0.0.1:\d+/bus. .*\nLeft out, as not part of a bus: notes`,
 		p.OK(to...))
 	assert.Contains(t, p.Fails(1, to...), "it holds a bus already")
 

@@ -40,7 +40,7 @@ func TestFromNewToAnAnswer(t *testing.T) {
 		assert.Equal(t, "HELLO\n", p.OK("ask", "log", "hello"))
 		assert.Zero(t, s.Stop(syscall.SIGINT))
 	}
-	assert.Contains(t, p.OK("status"), "Pending mail:  0", "ask acknowledges its answer")
+	assert.Contains(t, p.OK("status"), "Pending:       0", "ask acknowledges its answer")
 }
 
 func TestCallWithAndWithoutAHost(t *testing.T) {

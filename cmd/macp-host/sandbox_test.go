@@ -129,7 +129,7 @@ func TestTokenFixesAnAgentsIdentityAndGrant(t *testing.T) {
 
 	db := testenv.OpenSQL(t, p.DB())
 	assert.NotContains(t, fmt.Sprint(db.Dump())+p.OK("tokens", "list", "--json"), token)
-	assert.Regexp(t, `worker .* never +read its mail and reply; read and write the channels "ops", "dev-\*"`, p.OK("tokens", "list"))
+	assert.Regexp(t, `worker .* never +read its messages and reply; read and write the channels "ops", "dev-\*"`, p.OK("tokens", "list"))
 	secondJSON := p.OK("tokens", "create", "worker", "--expires", "1h", "--profile", "Admin", "--json")
 	second := testcli.Decode[struct{ Token, TokenID string }](t, secondJSON)
 	assert.Contains(t, as(second.Token, "", "register", `{"profileSlug":"admin"}`), `"profileSlug":"admin"`)

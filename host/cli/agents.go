@@ -31,13 +31,14 @@ func agentsCommand() *cobra.Command {
 				if a.Active {
 					session = "active"
 				}
-				rows = append(rows, []any{a.AgentID, kind, session, a.Role, fmt.Sprintf("%d/%d", a.Pending, a.MaxPending), strings.Join(a.Channels, ", ")})
+				queue := fmt.Sprintf("%d/%d", a.Pending, a.MaxPending)
+				rows = append(rows, []any{a.AgentID, kind, session, a.Role, queue, strings.Join(a.Channels, ", ")})
 			}
 			in.table("AGENT KIND SESSION ROLE QUEUE CHANNELS", rows)
 		})
 		return nil
 	}))
-	list.Flags().BoolVar(&all, "all", false, "also list those whose session has ended")
+	list.Flags().BoolVar(&all, "all", false, "also list agents whose session has ended")
 
 	end := command("end AGENT", "End an agent's session; a plugin is stopped, and its id freed", 1, 1, func(in *invocation) error {
 		err := in.request(http.MethodDelete, "/v1/agents/"+segment(in.args[0]), nil)

@@ -38,18 +38,22 @@ func askCommand() *cobra.Command {
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = fmt.Errorf("timed out: %s did not answer within %v; \"macp-host status\" shows what it is doing", agentID, timeout)
 		}
-		if err == nil {
-			in.show(reply, func() {
-				fmt.Fprintln(in.out, strings.TrimSuffix(plain.Text(reply.Content), "\n"))
-				if reply.Type == "question" {
-					fmt.Fprintf(in.progress, "To answer: macp-host ask %s --reply-to %s TEXT\n", plain.ShellWord(agentID), plain.ShellWord(reply.MessageID))
-				}
-			})
+		if err != nil {
+			return in.explainFailure(client, agentID, err)
 		}
-		return in.explainSilence(client, agentID, err)
+		in.show(reply, func() { in.printReply(agentID, reply) })
+		return nil
 	})
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the reply")
 	return withDraft(cmd)
+}
+
+func (in *invocation) printReply(agentID string, reply abi.Delivery) {
+	fmt.Fprintln(in.out, strings.TrimSuffix(plain.Text(reply.Content), "\n"))
+	if reply.Type == "question" {
+		fmt.Fprintf(in.progress, "To answer: macp-host ask %s --reply-to %s TEXT\n",
+			plain.ShellWord(agentID), plain.ShellWord(reply.MessageID))
+	}
 }
 
 func (in *invocation) ask(ctx context.Context, client *httpapi.Client, agentID string, question abi.Draft) (reply abi.Delivery, err error) {
@@ -57,21 +61,23 @@ func (in *invocation) ask(ctx context.Context, client *httpapi.Client, agentID s
 	if err != nil {
 		return reply, err
 	}
-	if reply, err = ask.Await(ctx, client, agentID, messageID); !errors.Is(err, abi.ErrUnavailable) || in.opened != nil {
+	reply, err = ask.Await(ctx, client, agentID, messageID)
+	if !errors.Is(err, abi.ErrUnavailable) || in.opened != nil {
 		return reply, err
 	}
 	// The answer may yet commit in the grace period, or under the next host.
 	fmt.Fprintln(in.progress, "The host is stopping. The question was sent, so the wait goes on.")
-	if client, err = in.connectToFile(); err != nil {
+	client, err = in.connectToFile()
+	if err != nil {
 		return reply, err
 	}
 	return ask.Await(ctx, client, agentID, messageID)
 }
 
-// plugin returns the zero value for an agent that is no plugin.
+// plugin returns a plugin's status, or the zero value for an agent that is not a plugin.
 func (in *invocation) plugin(client *httpapi.Client, agentID string) pluginStatus {
-	_, plugins, _, _ := in.survey(client)
-	for _, p := range plugins {
+	view, _ := in.readOverview(client) // the status only adds detail to a message
+	for _, p := range view.plugins {
 		if p.AgentID == agentID {
 			return p
 		}
@@ -85,8 +91,8 @@ func (in *invocation) warnIfAbsent(client *httpapi.Client, agentID string) {
 	}
 }
 
-// explainSilence adds to an error what the agent is doing, or where it was sought.
-func (in *invocation) explainSilence(client *httpapi.Client, agentID string, err error) error {
+// explainFailure adds to an error what the agent is doing, or which bus was searched.
+func (in *invocation) explainFailure(client *httpapi.Client, agentID string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -94,7 +100,8 @@ func (in *invocation) explainSilence(client *httpapi.Client, agentID string, err
 		return fmt.Errorf("%w\nThe plugin's state is %s", err, plain.Line(p.describe()))
 	}
 	if errors.Is(err, abi.ErrDestinationUnknown) && in.holder == nil && !in.othersServe() {
-		return fmt.Errorf("%w\nThe bus is %s, and no host is serving it.", err, in.config.DBName) //nolint:revive,staticcheck // two lines for a person
+		hint := fmt.Sprintf("The bus is %s, and no host is serving it.", in.config.DBName)
+		return fmt.Errorf("%w\n%s", err, hint)
 	}
 	return err
 }

@@ -20,7 +20,8 @@ func callCommand() *cobra.Command {
 		if refusal, ok := errors.AsType[*abi.Error](err); ok {
 			in.printJSON(httpapi.Refusal{Error: refusal})
 			return errReported
-		} else if err == nil {
+		}
+		if err == nil {
 			in.printJSON(result)
 		}
 		return err
@@ -39,21 +40,24 @@ func callCommand() *cobra.Command {
 func call(in *invocation) (result json.RawMessage, err error) {
 	var input string
 	if len(in.args) == 2 {
-		if input, err = in.text(in.args[1]); err != nil {
+		input, err = in.text(in.args[1])
+		if err != nil {
 			return nil, err
 		}
 	}
 	data := []byte(strings.TrimPrefix(input, "\uFEFF"))
-	// The path is from this command's working folder, not from the serving host's.
+	// The path is relative to this command's working folder, not to the serving host's.
 	if folder := new(abi.RegisterVaultInput); in.args[0] == "register_vault" && shape.Decode(data, folder) == nil {
-		if folder.Path, err = filepath.Abs(folder.Path); err != nil {
+		folder.Path, err = filepath.Abs(folder.Path)
+		if err != nil {
 			return nil, err
 		}
 		data = shape.Encode(folder)
 	}
 	client, err := in.connect()
-	if err == nil {
-		err = client.Call(in.ctx, in.args[0], data, &result)
+	if err != nil {
+		return nil, err
 	}
+	err = client.Call(in.ctx, in.args[0], data, &result)
 	return result, err
 }

@@ -46,17 +46,17 @@ func Main(args []string) int {
 	return 1
 }
 
-// indented keeps a line break in an agent's words from starting what looks like a message of the command's own.
+// indented keeps a line break in an agent's text from passing for a new message of the command.
 func indented(message string) string {
 	return strings.ReplaceAll(strings.TrimRight(plain.Text(message), "\n"), "\n", "\n  ")
 }
 
-// failure is an error of a command that was used rightly. Any other is wrong usage.
+// failure is the error of a command that was used correctly. Any other error means wrong usage.
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
-// usageError is wrong usage that only the command itself can see.
+// usageError is wrong usage that only the command itself can detect.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -73,7 +73,9 @@ func rootCommand() *cobra.Command {
 		demoCommand(), serveCommand(), askCommand(), sendCommand(), callCommand(), tailCommand(), initCommand(), mcpCommand(),
 		runsCommand(), statusCommand(), agentsCommand(), deadLettersCommand(), auditCommand(), tokensCommand(), pluginsCommand(),
 		consoleCommand(), dbCommand(), versionCommand())
-	root.Version, root.SilenceErrors, root.SilenceUsage = app.Version(), true, true
+	root.Version = app.Version()
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	flags := root.PersistentFlags()
 	flags.String("db", "", "the bus's SQLite `file`, or a postgres:// URL (default .macp/PROJECT.macp.db)")
 	flags.String("config", "", "the configuration `file` (default macp.yaml, here or above)")
@@ -119,8 +121,8 @@ func command(use, short string, least, most int, run func(*invocation) error) *c
 			if in.opened != nil {
 				err = errors.Join(err, in.opened.Close())
 			}
-			if left := os.RemoveAll(in.scratch); left != nil {
-				err = errors.Join(err, left)
+			if removeErr := os.RemoveAll(in.scratch); removeErr != nil {
+				err = errors.Join(err, removeErr)
 			}
 			if err == nil || errors.As(err, new(usageError)) || errors.As(err, new(config.FlagError)) {
 				return err

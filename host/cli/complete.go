@@ -19,11 +19,16 @@ import (
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
-// offerCompletions goes by the names of flags, and by the word that a usage line has for the first argument.
+// offerCompletions sets up shell completion, by the names of flags and by the first argument in each usage line.
 func offerCompletions(root *cobra.Command) {
 	offerCompletionsBelow(root, map[string][]string{
-		"priority": {"info", "advisory", "steering", "interrupt"}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
-		"durability": {"full", "normal"}, "kind": audit.Kinds, "only": mcpsetup.Assistants, "template": build.Templates(),
+		"priority":   {"info", "advisory", "steering", "interrupt"},
+		"log-level":  {"debug", "info", "warn", "error"},
+		"log-format": {"text", "json"},
+		"durability": {"full", "normal"},
+		"kind":       audit.Kinds,
+		"only":       mcpsetup.Assistants,
+		"template":   build.Templates(),
 	})
 }
 
@@ -61,7 +66,8 @@ func completeFrom(list func(*invocation) []string) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 		defer cancel()
 		in := &invocation{cmd: cmd, ctx: ctx, out: io.Discard, progress: io.Discard}
-		if names = list(in); in.opened != nil {
+		names = list(in)
+		if in.opened != nil {
 			_ = in.opened.Close()
 		}
 		// A shell may expand what it is offered, and agents choose their ids.
@@ -79,9 +85,9 @@ func agentIDs(in *invocation) (ids []string) {
 }
 
 func pluginIDs(in *invocation) (ids []string) {
-	var survey reconcile.Inventory
-	_ = in.request(http.MethodGet, "/v1/catalog", &survey)
-	for _, p := range survey.Plugins {
+	var inventory reconcile.Inventory
+	_ = in.request(http.MethodGet, "/v1/catalog", &inventory)
+	for _, p := range inventory.Plugins {
 		ids = append(ids, p.ID)
 	}
 	return ids

@@ -18,7 +18,7 @@ import (
 )
 
 func (in *invocation) open() (err error) {
-	// Not cut short by a signal, since what is then to be undone needs the file too.
+	// A signal does not interrupt this, since cleaning up after the signal needs the database too.
 	in.opened, err = app.OpenProject(context.WithoutCancel(in.ctx), in.config, in.store, in.log)
 	return err
 }
@@ -39,7 +39,8 @@ func (in *invocation) connect() (client *httpapi.Client, err error) {
 	if err := in.configure(); err != nil {
 		return nil, err
 	}
-	if in.holder, err = hostlock.Find(in.config.DBPath); err != nil {
+	in.holder, err = hostlock.Find(in.config.DBPath)
+	if err != nil {
 		return nil, err
 	}
 	if in.holder == nil || in.holder.URL == "" {
@@ -58,11 +59,12 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 	if err := in.opened.Assistants.Sweep(in.ctx); err != nil {
 		in.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
 	}
-	return httpapi.Local(in.opened.Services, in.fleetWithoutHost(), in.flag("as")), nil
+	return httpapi.Local(in.opened.Services, in.offlineReconciler(), in.flag("as")), nil
 }
 
-// fleetWithoutHost is for a command that has opened the file by itself. What the project's hooks cover is refused there.
-func (in *invocation) fleetWithoutHost() *reconcile.Reconciler {
+// offlineReconciler manages plugins for a command that has opened the database itself.
+// No plugin runs there, so whatever the project's guards cover is refused.
+func (in *invocation) offlineReconciler() *reconcile.Reconciler {
 	plugins := in.opened.Reconciler(reconcile.Options{Config: in.readConfig, Progress: in.progress})
 	plugins.GuardFromFiles()
 	return plugins
@@ -73,7 +75,7 @@ func (in *invocation) noBus() (*httpapi.Client, error) {
 	return nil, fmt.Errorf(`there is no bus at %s; run this where "macp-host serve" runs, or give --db`, in.config.DBPath)
 }
 
-// emptyBus is for a command that only looks.
+// emptyBus is for a command that only reads.
 func (in *invocation) emptyBus() (*httpapi.Client, error) {
 	fmt.Fprintf(in.progress, "There is no bus at %s yet.\n", plain.Line(in.config.DBPath))
 	return httpapi.Empty(), nil
@@ -84,7 +86,7 @@ func (in *invocation) othersServe() bool {
 	return in.opened != nil && in.opened.Cluster.HasOtherHosts()
 }
 
-// request connects and asks once.
+// request connects and sends one request.
 func (in *invocation) request(method, path string, result any) error {
 	in.ifMissing = in.emptyBus
 	client, err := in.connect()
@@ -94,5 +96,5 @@ func (in *invocation) request(method, path string, result any) error {
 	return client.Do(in.ctx, method, path, nil, result)
 }
 
-// segment keeps an id one step of a path, even if it is "..".
+// segment escapes an id as one segment of a URL path, even if it is "..".
 func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }

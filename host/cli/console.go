@@ -16,7 +16,8 @@ func consoleCommand() *cobra.Command {
 		client, err := in.connect()
 		if err != nil {
 			return err
-		} else if in.opened != nil {
+		}
+		if in.opened != nil {
 			return errors.New(`no host is serving here; "macp-host serve" starts one, and prints a link`)
 		}
 		var result httpapi.ConsoleLink

@@ -17,7 +17,7 @@ import (
 )
 
 func dbCommand() *cobra.Command {
-	prune := withJSON(command("prune", "Remove finished mail, ended runs and the record, once they are old", 0, 0, pruneDB))
+	prune := withJSON(command("prune", "Remove old finished messages, ended runs and audit entries", 0, 0, pruneDB))
 	prune.Flags().Duration("older-than", 0, "the `age` from which to remove, such as 168h (default: the setting retention)")
 	move := withJSON(command("copy", "Copy the bus's file to an empty PostgreSQL database, and check the copy", 0, 0, copyDB))
 	move.Flags().String("to", "", "the database's `URL`, such as postgres://macp@db.example/macp")
@@ -27,7 +27,7 @@ func dbCommand() *cobra.Command {
 		prune, move)
 }
 
-// existingDB is for the commands that read the file by themselves.
+// existingDB returns the path of the SQLite file, for commands that read it directly.
 func (in *invocation) existingDB(onPostgreSQL string) (path string, err error) {
 	switch err = in.configure(); {
 	case err != nil:
@@ -44,10 +44,10 @@ func megabytes(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes
 
 func backUpDB(in *invocation) error {
 	path, err := in.existingDB("use pg_dump")
-	if err == nil {
-		err = sqlite.Backup(in.ctx, path, in.args[0])
-	}
 	if err != nil {
+		return err
+	}
+	if err := sqlite.Backup(in.ctx, path, in.args[0]); err != nil {
 		return err
 	}
 	info, err := os.Stat(in.args[0])
@@ -71,7 +71,8 @@ func checkDB(in *invocation) error {
 			fmt.Fprintln(in.out, plain.Text(problem))
 		}
 		if report.Problems == nil {
-			fmt.Fprintf(in.out, "%s is sound: %d deliveries in %s, of which %s is free.\n", plain.Line(path), report.Deliveries, megabytes(report.Bytes), megabytes(report.FreeBytes))
+			fmt.Fprintf(in.out, "%s is sound: %d deliveries in %s, of which %s is free.\n",
+				plain.Line(path), report.Deliveries, megabytes(report.Bytes), megabytes(report.FreeBytes))
 		}
 	})
 	if report.Problems != nil {
@@ -92,7 +93,8 @@ func pruneDB(in *invocation) error {
 		_, err := in.noBus()
 		return err
 	}
-	if age = cmp.Or(age, time.Duration(in.config.Retention)); age == 0 {
+	age = cmp.Or(age, time.Duration(in.config.Retention))
+	if age == 0 {
 		return usagef("give --older-than, such as 168h, or set retention in macp.yaml")
 	}
 	client, err := in.connect()
@@ -100,11 +102,13 @@ func pruneDB(in *invocation) error {
 		return err
 	}
 	var p store.Pruned
-	if err := client.Do(in.ctx, http.MethodPost, "/v1/prune", shape.Encode(httpapi.PruneRequest{OlderThanMs: age.Milliseconds()}), &p); err != nil {
+	body := shape.Encode(httpapi.PruneRequest{OlderThanMs: age.Milliseconds()})
+	if err := client.Do(in.ctx, http.MethodPost, "/v1/prune", body, &p); err != nil {
 		return err
 	}
 	in.show(p, func() {
-		fmt.Fprintf(in.out, "Removed %d deliveries, %d audit rows, %d entries of the record, %d receipts and %d runs.\n", p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs)
+		fmt.Fprintf(in.out, "Removed %d deliveries, %d rows of the protocol's audit table, %d audit entries, %d receipts and %d runs.\n",
+			p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs)
 	})
 	return nil
 }

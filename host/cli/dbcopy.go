@@ -26,7 +26,7 @@ func copyDB(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	// Mail that a host took after the copy would be left behind.
+	// Messages that a host accepted after the copy would be left behind.
 	lock, err := hostlock.Acquire(path)
 	if err != nil {
 		return err
@@ -53,11 +53,13 @@ func copyDB(in *invocation) error {
 		for _, n := range done.Rows {
 			rows += n
 		}
-		fmt.Fprintf(in.out, "Copied %d rows, %d of them deliveries, to %s. Each read back the same.\n", rows, done.Rows["messages"], plain.Line(name))
+		fmt.Fprintf(in.out, "Copied %d rows, %d of them deliveries, to %s. Each read back the same.\n",
+			rows, done.Rows["messages"], plain.Line(name))
 		if done.LeftOut != nil {
-			fmt.Fprintf(in.out, "Left out, as no part of a bus: %s.\n", plain.Line(strings.Join(done.LeftOut, ", ")))
+			fmt.Fprintf(in.out, "Left out, as not part of a bus: %s.\n", plain.Line(strings.Join(done.LeftOut, ", ")))
 		}
-		fmt.Fprintln(in.out, "Set dbPath, MACP_DB_PATH or --db to the URL. The file still holds the bus, and what is sent there from now on stays there.")
+		fmt.Fprintln(in.out, "Set dbPath, MACP_DB_PATH or --db to the URL. "+
+			"The file still holds the bus, and what is sent there from now on stays there.")
 	})
 	return nil
 }

@@ -36,9 +36,9 @@ func deadLettersCommand() *cobra.Command {
 		return nil
 	}))
 	list.Flags().IntVar(&limit, "limit", 100, "list at most this many")
-	list.Flags().String("agent", "", "only those that were for this `agent`")
+	list.Flags().String("agent", "", "only dead letters for this `agent`")
 
-	return group("dead-letters", "List, retry and drop mail that was given up on", list,
+	return group("dead-letters", "List, retry and drop messages that could not be delivered or handled", list,
 		deadLetterAction("retry", "Deliver dead letters again, with a fresh time to live", "Retried", http.MethodPost, "/retry"),
 		deadLetterAction("drop", "Take dead letters off the list", "Dropped", http.MethodDelete, ""))
 }
@@ -60,32 +60,44 @@ func deadLetterAction(verb, short, done, method, suffix string) *cobra.Command {
 		}
 		ids := in.args
 		if all {
-			// One page only: what is retried may be a dead letter again at once.
-			var page httpapi.DeadLetters
-			if err := client.Do(in.ctx, http.MethodGet, deadLettersPath(in, httpapi.MaxDeadLetters), nil, &page); err != nil {
+			ids, err = in.oldestDeadLetterIDs(client)
+			if err != nil {
 				return err
-			}
-			for _, d := range page.DeadLetters {
-				ids = append(ids, d.DeliveryID)
-			}
-			if len(ids) == 0 {
-				fmt.Fprintln(in.progress, "There are none.")
 			}
 			if len(ids) == httpapi.MaxDeadLetters {
 				defer fmt.Fprintf(in.progress, "Those were the first %d; run it again for more.\n", len(ids))
 			}
 		}
-		var failures error
-		for _, id := range ids {
-			if err := client.Do(in.ctx, method, "/v1/dead-letters/"+segment(id)+suffix, nil, nil); err != nil {
-				failures = errors.Join(failures, fmt.Errorf("%s: %w", id, err))
-			} else {
-				fmt.Fprintf(in.out, "%s %s.\n", done, plain.Line(id))
-			}
-		}
-		return failures
+		return in.changeDeadLetters(client, ids, method, suffix, done)
 	})
 	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("%s the oldest, up to %d", verb, httpapi.MaxDeadLetters))
-	cmd.Flags().String("agent", "", "with --all, only those that were for this `agent`")
+	cmd.Flags().String("agent", "", "with --all, only dead letters for this `agent`")
 	return cmd
+}
+
+// oldestDeadLetterIDs reads only one page, since a retried message may become a dead letter again at once.
+func (in *invocation) oldestDeadLetterIDs(client *httpapi.Client) (ids []string, err error) {
+	var page httpapi.DeadLetters
+	if err := client.Do(in.ctx, http.MethodGet, deadLettersPath(in, httpapi.MaxDeadLetters), nil, &page); err != nil {
+		return nil, err
+	}
+	for _, d := range page.DeadLetters {
+		ids = append(ids, d.DeliveryID)
+	}
+	if len(ids) == 0 {
+		fmt.Fprintln(in.progress, "There are none.")
+	}
+	return ids, nil
+}
+
+// changeDeadLetters sends one request for each id, and continues after a failure.
+func (in *invocation) changeDeadLetters(client *httpapi.Client, ids []string, method, suffix, done string) (failures error) {
+	for _, id := range ids {
+		if err := client.Do(in.ctx, method, "/v1/dead-letters/"+segment(id)+suffix, nil, nil); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", id, err))
+			continue
+		}
+		fmt.Fprintf(in.out, "%s %s.\n", done, plain.Line(id))
+	}
+	return failures
 }

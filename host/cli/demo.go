@@ -31,23 +31,24 @@ func runDemo(in *invocation) (err error) {
 		Dir: append(in.args, ".")[0], CacheDir: cmp.Or(in.config.CacheDir, config.DefaultCacheDir()),
 		JSON: in.flag("json") == "true", Report: in.out, Progress: in.progress,
 	}
-	if in.scratch, err = os.MkdirTemp("", "macp-demo-"); err != nil {
+	in.scratch, err = os.MkdirTemp("", "macp-demo-")
+	if err != nil {
 		return err
 	}
 	review, err := demo.Prepare(in.ctx, in.scratch, options)
 	if err != nil {
 		return err
 	}
-	// The user's own settings must not lead it to the user's own bus.
-	own := in.config
+	// Ignore the user's settings, which would point the demo at the user's own bus.
+	userConfig := in.config
 	none := func(string) string { return "" }
 	in.sources = &config.Sources{WorkDir: in.scratch, Flag: none, Getenv: none, SkipProjectFile: true}
 	if err := in.configure(); err != nil {
 		return err
 	}
 	if in.flag("listen") != "" {
-		in.config.Listen, in.config.TLS = own.Listen, own.TLS
-		in.config.AllowInsecure, in.config.AllowedHosts = own.AllowInsecure, own.AllowedHosts
+		in.config.Listen, in.config.TLS = userConfig.Listen, userConfig.TLS
+		in.config.AllowInsecure, in.config.AllowedHosts = userConfig.AllowInsecure, userConfig.AllowedHosts
 	}
 	in.log = slog.New(slog.DiscardHandler)
 	s, err := in.startServing(in.ctx, true, reconcile.Options{Args: review.Plugins, Approve: func(string, []string) bool { return true }})

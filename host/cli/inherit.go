@@ -13,9 +13,9 @@ import (
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
-// The consent has a flag of its own, since a script's --yes was written without knowing what this bus holds.
+// withInherit adds a flag separate from --yes, since a script's --yes was written without knowing what this bus holds.
 func withInherit(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().Bool("inherit", false, "give the plugin the mail and state that another agent has left under its id")
+	cmd.Flags().Bool("inherit", false, "give the plugin the messages and state that another agent has left under its id")
 	return cmd
 }
 
@@ -32,13 +32,17 @@ func (m *manager) agentsOf(pluginID string) (agentIDs []string) {
 	return agentIDs
 }
 
-// handOverToEntries is handOver, for plugins that the project has already.
+// handOverToEntries calls handOver for the entries of a plugin that the project already has.
 func (m *manager) handOverToEntries(name string) (handedOver bool, err error) {
 	for _, r := range m.entries(name) {
 		if _, named := m.config.Plugins.Entries[r.ID]; named {
 			continue
 		}
-		origin := store.Origin{Source: reconcile.SourceOf(m.Project, r.Origin, r.Source, r.Path), Digest: r.Digest, Managed: r.Origin == reconcile.FromInstalled}
+		origin := store.Origin{
+			Source:  reconcile.SourceOf(m.Project, r.Origin, r.Source, r.Path),
+			Digest:  r.Digest,
+			Managed: r.Origin == reconcile.FromInstalled,
+		}
 		done, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: r.Agents}, false)
 		if err != nil {
 			return false, err
@@ -56,7 +60,7 @@ func (m *manager) handOver(heir httpapi.Heir, isNew bool) (handedOver bool, err 
 		return false, err
 	}
 	heir.AgentIDs = nil
-	fmt.Fprintln(m.progress, "It would inherit the mail and state of an earlier agent with its id:")
+	fmt.Fprintln(m.progress, "It would inherit the messages and state of an earlier agent with its id:")
 	for _, i := range all {
 		fmt.Fprintf(m.progress, "  - %s (%s)\n", plain.Line(i.AgentID), i)
 		heir.AgentIDs = append(heir.AgentIDs, i.AgentID)

@@ -23,7 +23,7 @@ import (
 func initCommand() *cobra.Command {
 	cmd := command("init", "Set this folder up so that coding assistants join its bus", 0, 0, initProject)
 	cmd.Flags().String("channel", "", "the default `channel` (default: the project's id)")
-	cmd.Flags().Bool("force", false, "start .macp/config.json afresh, and keep none of its values")
+	cmd.Flags().Bool("force", false, "rewrite .macp/config.json, and keep none of its values")
 	cmd.Flags().StringSlice("only", mcpsetup.Assistants, "the `assistants` to set up")
 	return cmd
 }
@@ -44,45 +44,51 @@ func initProject(in *invocation) error {
 		return err
 	}
 	for _, f := range files {
-		if fmt.Fprintf(in.out, "%-9s  %s", f.Outcome, f.Name); f.Outcome == mcpsetup.Skipped {
+		fmt.Fprintf(in.out, "%-9s  %s", f.Outcome, f.Name)
+		if f.Outcome == mcpsetup.Skipped {
 			fmt.Fprint(in.out, ", which links to outside the project")
 		}
 		fmt.Fprintln(in.out)
 	}
-	// As an assistant will see them, with none of this command's flags and variables.
+	// Load the settings as an assistant will, with none of this command's flags and variables.
 	none := func(string) string { return "" }
 	cfg, err := config.Load(config.Sources{WorkDir: project.Root, Flag: none, Getenv: none})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(in.out, "\nRestart your assistants. They will meet in the channel %s, on the bus %s\n", plain.Line(cfg.DefaultChannel), plain.Line(cfg.DBName))
+	fmt.Fprintf(in.out, "\nRestart your assistants. They will meet in the channel %s, on the bus %s\n",
+		plain.Line(cfg.DefaultChannel), plain.Line(cfg.DBName))
 	if cmp.Or(cfg.DBURL, cfg.DBPath) != project.DBPath || cfg.DefaultChannel != project.Channel {
-		fmt.Fprintln(in.progress, "That is not what you asked for, since macp.yaml beats .macp/config.json.")
+		fmt.Fprintln(in.progress, "That is not what you asked for, since macp.yaml overrides .macp/config.json.")
 	}
 	if strings.Contains(project.Program, "go-build") {
-		fmt.Fprintln(in.progress, `The files name a binary that "go run" made and may remove. Install macp-host, and run "macp-host init" again.`)
+		fmt.Fprintln(in.progress,
+			`The files name a binary that "go run" made and may remove. Install macp-host, and run "macp-host init" again.`)
 	}
 	return nil
 }
 
 func (in *invocation) projectHere() (p mcpsetup.Project, err error) {
 	p = mcpsetup.Project{Force: in.flag("force") == "true", Now: time.Now()}
-	if p.Root, err = os.Getwd(); err != nil {
+	p.Root, err = os.Getwd()
+	if err != nil {
 		return p, err
 	}
-	_, missing := os.Stat(filepath.Join(p.Root, config.ProjectFile))
-	cfg, err := config.Load(config.Sources{WorkDir: p.Root, Flag: in.flag, SkipProjectFile: p.Force || missing != nil, PreferOwnBus: true, Getenv: func(name string) string {
-		if name == "MACP_PROJECT_ROOT" {
-			return ""
-		}
-		return os.Getenv(name)
-	}})
+	_, statErr := os.Stat(filepath.Join(p.Root, config.ProjectFile))
+	cfg, err := config.Load(config.Sources{
+		WorkDir:         p.Root,
+		Flag:            in.flag,
+		Getenv:          getenvWithoutProjectRoot,
+		SkipProjectFile: p.Force || statErr != nil,
+		PreferOwnBus:    true,
+	})
 	if err != nil {
 		return p, err
 	}
 	p.ID, p.Channel, p.DBPath = cfg.ProjectID, cfg.DefaultChannel, cmp.Or(cfg.DBURL, cfg.DBPath)
 	if pgurl.HasPassword(cfg.DBURL) {
-		return p, errors.New("init would write the database's password to a file that people commit; leave it out of the URL, and keep it in ~/.pgpass or PGPASSWORD")
+		return p, errors.New("init would write the database's password to a file that people commit; " +
+			"leave it out of the URL, and keep it in ~/.pgpass or PGPASSWORD")
 	}
 	// A folder that was moved or cloned has a bus of its own.
 	if former := config.FormerRoot(p.Root); in.flag("db") == "" && filepath.Dir(p.DBPath) == filepath.Join(former, ".macp") {
@@ -101,14 +107,27 @@ func (in *invocation) projectHere() (p mcpsetup.Project, err error) {
 	return p, err
 }
 
-// ownPath is absolute, since editors often have another PATH. It prefers the link on PATH, which outlives an upgrade.
+// getenvWithoutProjectRoot hides MACP_PROJECT_ROOT, since init always sets up the working folder.
+func getenvWithoutProjectRoot(name string) string {
+	if name == "MACP_PROJECT_ROOT" {
+		return ""
+	}
+	return os.Getenv(name)
+}
+
+// ownPath returns this program's absolute path, since editors often have another PATH.
+// It prefers the link on PATH, which survives an upgrade.
 func ownPath() (string, error) {
 	path, err := os.Executable()
-	if link, missing := exec.LookPath("macp-host"); err == nil && missing == nil {
-		a, _ := os.Stat(path)
-		if b, _ := os.Stat(link); os.SameFile(a, b) {
+	if err != nil {
+		return "", err
+	}
+	if link, err := exec.LookPath("macp-host"); err == nil {
+		pathInfo, _ := os.Stat(path)
+		linkInfo, _ := os.Stat(link)
+		if os.SameFile(pathInfo, linkInfo) {
 			return filepath.Abs(link)
 		}
 	}
-	return path, err
+	return path, nil
 }

@@ -18,11 +18,12 @@ import (
 )
 
 func inspectCommands() []*cobra.Command {
-	list := withJSON(managing("list", "List the plugins, and how each stands", 0, 0, func(m *manager) error {
+	list := withJSON(managing("list", "List the plugins and their states", 0, 0, func(m *manager) error {
 		m.show(m.Inventory, func() {
 			var rows [][]any
 			for _, r := range m.Plugins {
-				rows = append(rows, []any{r.ID, cmp.Or(r.Version, "-"), cmp.Or(r.Origin, "-"), r.State, plain.Short(cmp.Or(r.Manifest.Description, "-"), 60)})
+				description := plain.Short(cmp.Or(r.Manifest.Description, "-"), 60)
+				rows = append(rows, []any{r.ID, cmp.Or(r.Version, "-"), cmp.Or(r.Origin, "-"), r.State, description})
 			}
 			m.table("PLUGIN VERSION FROM STATE DESCRIPTION", rows)
 		})
@@ -31,32 +32,55 @@ func inspectCommands() []*cobra.Command {
 		}
 		return nil
 	}))
-	inspect := withJSON(managing("inspect PLUGIN|FILE|FOLDER|URL", "Show what a plugin is, asks for and offers, without running it", 1, 1, (*manager).inspect))
+	inspect := withJSON(managing("inspect PLUGIN|FILE|FOLDER|URL",
+		"Show what a plugin is, asks for and offers, without running it", 1, 1, (*manager).inspect))
 	inspect.Aliases = []string{"info"}
-	doctor := withJSON(managing("doctor", "Say why each plugin that is not running is not, and what to do", 0, 0, (*manager).doctor))
+	doctor := withJSON(managing("doctor", "Explain why plugins are not running, and how to fix them", 0, 0, (*manager).doctor))
 	return []*cobra.Command{list, inspect, doctor, logsCommand()}
 }
 
 func (m *manager) inspect() error {
 	name := m.args[0]
 	reports := m.entries(name)
-	if _, err := os.Stat(name); len(reports) == 0 && err != nil && !reconcile.IsURL(name) {
-		return m.unknown(name)
-	} else if len(reports) == 0 {
-		plugin, err := reconcile.Fetch(m.ctx, m.Project, reconcile.Locked(m.Project, name), m.progress)
-		terms, unsettled := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
-		if err := cmp.Or(err, unsettled); err != nil {
+	if len(reports) == 0 {
+		if _, err := os.Stat(name); err != nil && !reconcile.IsURL(name) {
+			return m.unknown(name)
+		}
+		report, err := m.reportOnSource(name)
+		if err != nil {
 			return err
 		}
-		reports = []reconcile.Report{{
-			ID: plugin.Manifest.ID, Plugin: plugin.Manifest.ID, Version: plugin.Manifest.Version, Path: plugin.Path, Digest: plugin.Digest(), State: "not installed",
-			Requests: terms.Requests, Unapproved: terms.Requests, NeedsApproval: len(terms.Requests) > 0, Limits: terms.Limits, Manifest: plugin.Manifest,
-		}}
+		reports = []reconcile.Report{report}
 	}
 	for _, r := range reports {
 		m.show(r, func() { m.printReport(r) })
 	}
 	return nil
+}
+
+// reportOnSource describes a plugin in a file, a folder or at a URL, which is not installed.
+func (m *manager) reportOnSource(source string) (reconcile.Report, error) {
+	plugin, err := reconcile.Fetch(m.ctx, m.Project, reconcile.Locked(m.Project, source), m.progress)
+	if err != nil {
+		return reconcile.Report{}, err
+	}
+	resolved, err := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
+	if err != nil {
+		return reconcile.Report{}, err
+	}
+	return reconcile.Report{
+		ID:            plugin.Manifest.ID,
+		Plugin:        plugin.Manifest.ID,
+		Version:       plugin.Manifest.Version,
+		Path:          plugin.Path,
+		Digest:        plugin.Digest(),
+		State:         "not installed",
+		Requests:      resolved.Requests,
+		Unapproved:    resolved.Requests,
+		NeedsApproval: len(resolved.Requests) > 0,
+		Limits:        resolved.Limits,
+		Manifest:      plugin.Manifest,
+	}, nil
 }
 
 func (m *manager) printReport(r reconcile.Report) {
@@ -80,7 +104,8 @@ func (m *manager) printReport(r reconcile.Report) {
 	if r.NeedsApproval {
 		row("Not approved:", r.Unapproved...)
 	} else {
-		row("May:", slices.Concat([]string{"read its own mail, keep state and reply"}, r.May, slices.DeleteFunc(r.Requests, func(s string) bool { return slices.Contains(r.May, s) }))...)
+		otherRequests := slices.DeleteFunc(r.Requests, func(s string) bool { return slices.Contains(r.May, s) })
+		row("May:", slices.Concat([]string{"read its own messages, keep state and reply"}, r.May, otherRequests)...)
 	}
 	var tools, hooks []string
 	for _, tool := range r.Manifest.Tools {
@@ -96,32 +121,38 @@ func (m *manager) printReport(r reconcile.Report) {
 }
 
 func (m *manager) doctor() error {
-	well := 0
-	m.show(m.Inventory, func() {
-		for _, r := range m.Plugins {
-			if r.State == lifecycle.Available {
-				continue
-			} else if r.Reason == "" && len(r.Warnings) == 0 {
-				well++
-				continue
-			}
-			fmt.Fprintf(m.out, "%s: %s\n", plain.Line(r.ID), r.State)
-			for _, line := range [][]string{{"why:    ", r.Reason}, {"to do:  ", r.Fix}, append([]string{"warning:"}, r.Warnings...)} {
-				for _, text := range line[1:] {
-					if text != "" {
-						fmt.Fprintln(m.out, " ", line[0], plain.Line(text))
-					}
-				}
-			}
-		}
-		if m.Serving {
-			fmt.Fprintf(m.out, "Running with nothing to report: %d.\n", well)
-		} else {
-			fmt.Fprintf(m.out, "Ready with nothing to report: %d. No host is serving; \"macp-host serve\" runs them.\n", well)
-		}
-	})
+	m.show(m.Inventory, m.printDiagnosis)
 	if slices.ContainsFunc(m.Plugins, reconcile.Report.Broken) {
 		return errReported
 	}
 	return nil
+}
+
+func (m *manager) printDiagnosis() {
+	detail := func(label string, texts ...string) {
+		for _, text := range texts {
+			if text != "" {
+				fmt.Fprintf(m.out, "  %-8s %s\n", label, plain.Line(text))
+			}
+		}
+	}
+	healthy := 0
+	for _, r := range m.Plugins {
+		if r.State == lifecycle.Available {
+			continue
+		}
+		if r.Reason == "" && len(r.Warnings) == 0 {
+			healthy++
+			continue
+		}
+		fmt.Fprintf(m.out, "%s: %s\n", plain.Line(r.ID), r.State)
+		detail("why:", r.Reason)
+		detail("to do:", r.Fix)
+		detail("warning:", r.Warnings...)
+	}
+	if m.Serving {
+		fmt.Fprintf(m.out, "Running with nothing to report: %d.\n", healthy)
+	} else {
+		fmt.Fprintf(m.out, "Ready with nothing to report: %d. No host is serving; \"macp-host serve\" runs them.\n", healthy)
+	}
 }

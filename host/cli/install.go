@@ -23,36 +23,42 @@ import (
 )
 
 func installCommands() []*cobra.Command {
-	install := withInherit(withYes(managing("install [FILE|FOLDER|URL]", "Install a plugin, or with no argument all that macp.lock lists", 0, 1, func(m *manager) error {
-		lock, err := lockfile.Read(m.Project)
-		switch {
-		case err != nil:
-			return err
-		case len(m.args) == 1:
-			return m.install(lock, reconcile.Locked(m.Project, m.args[0]))
-		}
-		return m.eachInstalled(lock, m.restore)
-	})))
-	update := withYes(managing("update [PLUGIN [SOURCE]]", "Fetch installed plugins again, and approve what has changed", 0, 2, func(m *manager) error {
-		lock, err := lockfile.Read(m.Project)
-		switch {
-		case err != nil:
-			return err
-		case len(m.args) == 0:
-			return m.eachInstalled(lock, func(id string, old lockfile.Installed) error { return m.update(id, old, old.Source) })
-		}
-		old, installed := lock.Installed[m.args[0]]
-		if !installed {
-			return fmt.Errorf(`no plugin %.80q is installed; see "macp-host plugins list"`, m.args[0])
-		} else if len(m.args) == 2 {
-			return m.update(m.args[0], old, reconcile.Locked(m.Project, m.args[1]))
-		}
-		return m.update(m.args[0], old, old.Source)
-	}))
-	return []*cobra.Command{install, update}
+	install := managing("install [FILE|FOLDER|URL]", "Install a plugin, or with no argument all that macp.lock lists", 0, 1, installPlugins)
+	update := managing("update [PLUGIN [SOURCE]]", "Fetch installed plugins again, and approve what has changed", 0, 2, updatePlugins)
+	return []*cobra.Command{withInherit(withYes(install)), withYes(update)}
 }
 
-// eachInstalled goes on after a failure.
+func installPlugins(m *manager) error {
+	lock, err := lockfile.Read(m.Project)
+	if err != nil {
+		return err
+	}
+	if len(m.args) == 0 {
+		return m.eachInstalled(lock, m.restore)
+	}
+	return m.install(lock, reconcile.Locked(m.Project, m.args[0]))
+}
+
+func updatePlugins(m *manager) error {
+	lock, err := lockfile.Read(m.Project)
+	if err != nil {
+		return err
+	}
+	if len(m.args) == 0 {
+		return m.eachInstalled(lock, func(id string, old lockfile.Installed) error { return m.update(id, old, old.Source) })
+	}
+	id := m.args[0]
+	old, installed := lock.Installed[id]
+	if !installed {
+		return fmt.Errorf(`no plugin %.80q is installed; see "macp-host plugins list"`, id)
+	}
+	if len(m.args) == 2 {
+		return m.update(id, old, reconcile.Locked(m.Project, m.args[1]))
+	}
+	return m.update(id, old, old.Source)
+}
+
+// eachInstalled calls do for every installed plugin, and continues after a failure.
 func (m *manager) eachInstalled(lock *lockfile.Lock, do func(id string, locked lockfile.Installed) error) (failures error) {
 	if len(lock.Installed) == 0 {
 		fmt.Fprintf(m.progress, "No plugin is installed in %s.\n", plain.Line(m.Project))
@@ -73,12 +79,13 @@ func (m *manager) showPlugin(manifest abi.Manifest, source, digest string) {
 	fmt.Fprintf(m.progress, "  from:   %s\n  digest: %s\n", plain.Line(source), digest)
 }
 
-func differs(id string, locked lockfile.Installed, got catalog.Package, source string) error {
+func digestMismatch(id string, locked lockfile.Installed, got catalog.Package, source string) error {
 	next := "macp-host plugins update " + id
 	if source != locked.Source {
 		next += " SOURCE"
 	}
-	return fmt.Errorf("%s differs from macp.lock: its digest is %s, and the lock has %s; if you trust the change, run: %s", source, got.Digest(), locked.Digest, next)
+	return fmt.Errorf("%s differs from macp.lock: its digest is %s, and the lock has %s; if you trust the change, run: %s",
+		source, got.Digest(), locked.Digest, next)
 }
 
 func (m *manager) install(lock *lockfile.Lock, source string) error {
@@ -90,9 +97,9 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	case id == bus.OperatorID:
 		return fmt.Errorf("its id %q belongs to the command line", id)
 	case installed && locked.Digest != plugin.Digest():
-		return differs(id, locked, plugin, source)
+		return digestMismatch(id, locked, plugin, source)
 	case installed:
-		return m.putBack(id, locked, func() (catalog.Package, error) { return plugin, nil })
+		return m.reinstall(id, locked, func() (catalog.Package, error) { return plugin, nil })
 	}
 	if err := m.review(plugin, source, nil, "Install it?"); err != nil {
 		return err
@@ -109,33 +116,33 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	return m.done("Installed", id)
 }
 
-// restore needs no approval, since the lock has it.
+// restore needs no approval, since macp.lock records one.
 func (m *manager) restore(id string, locked lockfile.Installed) error {
-	return m.putBack(id, locked, func() (catalog.Package, error) {
+	return m.reinstall(id, locked, func() (catalog.Package, error) {
 		plugin, err := reconcile.Fetch(m.ctx, m.Project, locked.Source, m.progress)
 		if err == nil && plugin.Digest() != locked.Digest {
-			err = differs(id, locked, plugin, locked.Source)
+			err = digestMismatch(id, locked, plugin, locked.Source)
 		}
 		return plugin, err
 	})
 }
 
-func (m *manager) putBack(id string, locked lockfile.Installed, fetch func() (catalog.Package, error)) error {
+func (m *manager) reinstall(id string, locked lockfile.Installed, fetch func() (catalog.Package, error)) error {
 	if have, err := catalog.Read(lockfile.ModulePath(m.Project, id)); err == nil && have.Digest() == locked.Digest {
 		fmt.Fprintf(m.out, "%s is installed already.\n", id)
 		return nil
 	}
 	plugin, err := fetch()
-	if err == nil {
-		err = lockfile.Install(m.Project, id, locked, plugin.Code)
-	}
-	if err == nil {
-		err = m.refresh()
-	}
-	if err == nil {
-		_, err = m.handOverToEntries(id)
-	}
 	if err != nil {
+		return err
+	}
+	if err := lockfile.Install(m.Project, id, locked, plugin.Code); err != nil {
+		return err
+	}
+	if err := m.refresh(); err != nil {
+		return err
+	}
+	if _, err := m.handOverToEntries(id); err != nil {
 		return err
 	}
 	_ = m.reloadEntriesOf(id)
@@ -159,19 +166,25 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 	if err := m.review(plugin, source, &old, "Update it?"); err != nil {
 		return err
 	}
-	_, missing := os.Stat(lockfile.ModulePath(m.Project, id))
+	return m.upgrade(id, old, plugin, source)
+}
+
+// upgrade replaces an installed plugin, and rolls back if an entry that was running does not start with the new version.
+func (m *manager) upgrade(id string, old lockfile.Installed, plugin catalog.Package, source string) error {
+	_, statErr := os.Stat(lockfile.ModulePath(m.Project, id))
+	canRollBack := statErr == nil
 	ranBefore := map[string]bool{}
 	for _, r := range m.Plugins {
 		ranBefore[r.ID] = r.Plugin == id && r.Running()
 	}
+	regressed := func(r reconcile.Report) bool { return ranBefore[r.ID] && (r.Outdated || r.Broken()) }
 	var failure error
-	err = lockfile.Upgrade(m.Project, id, old, installation(plugin, source), plugin.Code, func() error {
+	err := lockfile.Upgrade(m.Project, id, old, installation(plugin, source), plugin.Code, func() error {
 		failure = m.reloadEntriesOf(id)
 		if err := m.refresh(); err != nil {
 			return err
 		}
-		// A version that ran must be the one that the next start finds, unless the new one runs.
-		if failure != nil && missing == nil && slices.ContainsFunc(m.Plugins, func(r reconcile.Report) bool { return ranBefore[r.ID] && (r.Outdated || r.Broken()) }) {
+		if failure != nil && canRollBack && slices.ContainsFunc(m.Plugins, regressed) {
 			return fmt.Errorf("the update is undone: %w", failure)
 		}
 		return nil
@@ -180,16 +193,16 @@ func (m *manager) update(id string, old lockfile.Installed, source string) error
 		return m.done("Updated", id)
 	}
 	if failure != nil {
-		_ = m.reloadEntriesOf(id) // for the entries that did take the new one
+		_ = m.reloadEntriesOf(id) // for the entries that did load the new version
 	}
 	return err
 }
 
-// review shows a plugin and asks. Old is what it would replace.
+// review shows a plugin and asks for approval. Old, if not nil, is the version that it would replace.
 func (m *manager) review(plugin catalog.Package, source string, old *lockfile.Installed, question string) error {
-	terms, err := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
+	resolved, err := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
 	if err == nil {
-		// A module that this host could never run is found now, and one that it can is left in the cache.
+		// Compiling now rejects a module that this host cannot run, and caches one that it can.
 		err = wasm.New(m.config.Sandbox, config.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Code)
 	}
 	if err != nil {
@@ -198,14 +211,14 @@ func (m *manager) review(plugin catalog.Package, source string, old *lockfile.In
 	m.showPlugin(plugin.Manifest, source, plugin.Digest())
 	if old != nil {
 		fmt.Fprintf(m.progress, "  was:    %s\n", plain.Line(strings.TrimSpace(old.Version+" "+old.Digest)))
-		added := old.Asks.Beyond(terms.Requests, config.Entry{}, m.Project)
-		for i, request := range terms.Requests {
+		added := old.Asks.Beyond(resolved.Requests, config.Entry{}, m.Project)
+		for i, request := range resolved.Requests {
 			if slices.Contains(added, request) {
-				terms.Requests[i] = "NEW: " + request
+				resolved.Requests[i] = "NEW: " + request
 			}
 		}
 	}
-	m.showRequests("It", terms.Requests)
+	m.showRequests("It", resolved.Requests)
 	m.showEntries(plugin.Manifest.ID)
 	return m.confirm(question)
 }
@@ -222,13 +235,16 @@ func (m *manager) showEntries(id string) {
 			fmt.Fprintf(m.progress, "It is not used for %s while %s has the same id.\n", plain.Line(r.ID), plain.Line(r.Path))
 		}
 		if len(r.Given) > 0 {
-			fmt.Fprintf(m.progress, "The entry %s in macp.yaml lets it:\n  - %s\n", plain.Line(r.ID), plain.Text(strings.Join(r.Given, "\n  - ")))
+			fmt.Fprintf(m.progress, "The entry %s in macp.yaml lets it:\n  - %s\n",
+				plain.Line(r.ID), plain.Text(strings.Join(r.Given, "\n  - ")))
 		}
 	}
 }
 
 func installation(plugin catalog.Package, source string) lockfile.Installed {
 	return lockfile.Installed{
-		Version: plugin.Manifest.Version, Source: source, Approval: lockfile.Approval{Digest: plugin.Digest(), Asks: catalog.RequestedBy(plugin.Manifest)},
+		Version:  plugin.Manifest.Version,
+		Source:   source,
+		Approval: lockfile.Approval{Digest: plugin.Digest(), Asks: catalog.RequestedBy(plugin.Manifest)},
 	}
 }

@@ -27,7 +27,9 @@ type invocation struct {
 	// These are set by configure, open and connect.
 	config *config.Config
 	log    *slog.Logger
+	// opened is set if the command has opened the database itself.
 	opened *app.Host
+	// holder describes the serving host, which holds the lock on the database.
 	holder *hostlock.Info
 	// logLevel, if set, is the command's default in place of info.
 	logLevel string
@@ -61,14 +63,17 @@ func (in *invocation) readConfig() (*config.Config, error) {
 }
 
 func (in *invocation) configure() (err error) {
-	if in.config, err = in.readConfig(); err != nil {
+	in.config, err = in.readConfig()
+	if err != nil {
 		return err
 	}
 	var level slog.Level
 	err = level.UnmarshalText([]byte(cmp.Or(in.config.LogLevel, in.logLevel, "info")))
 	options := &slog.HandlerOptions{Level: level}
-	if in.log = slog.New(slog.NewTextHandler(in.progress, options)); in.config.LogFormat == "json" {
+	if in.config.LogFormat == "json" {
 		in.log = slog.New(slog.NewJSONHandler(plainJSON{in.progress}, options))
+	} else {
+		in.log = slog.New(slog.NewTextHandler(in.progress, options))
 	}
 	return err
 }

@@ -22,22 +22,23 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// manager is a command on plugins, with what the host has said of them.
+// manager is one run of a command that manages plugins, with the host's inventory of them.
 type manager struct {
 	*invocation
 	reconcile.Inventory
 	client *httpapi.Client
 }
 
-// managing makes a command that starts with a survey.
+// managing makes a command that starts by reading the inventory.
 func managing(use, short string, least, most int, run func(*manager) error) *cobra.Command {
 	return command(use, short, least, most, func(in *invocation) (err error) {
 		in.ifMissing = in.scratchBus
 		m := &manager{invocation: in}
-		if m.client, err = in.connect(); err == nil {
-			err = m.refresh()
-		}
+		m.client, err = in.connect()
 		if err != nil {
+			return err
+		}
+		if err := m.refresh(); err != nil {
 			return err
 		}
 		return run(m)
@@ -46,10 +47,12 @@ func managing(use, short string, least, most int, run func(*manager) error) *cob
 
 // scratchBus stands in for a bus that does not exist, so that managing plugins makes none.
 func (in *invocation) scratchBus() (_ *httpapi.Client, err error) {
-	if in.scratch, err = os.MkdirTemp("", "macp-"); err != nil {
+	in.scratch, err = os.MkdirTemp("", "macp-")
+	if err != nil {
 		return nil, err
 	}
-	in.config.DBPath, in.ifMissing = filepath.Join(in.scratch, "bus.db"), nil
+	in.config.DBPath = filepath.Join(in.scratch, "bus.db")
+	in.ifMissing = nil
 	return in.connectToFile()
 }
 
@@ -83,7 +86,7 @@ func (m *manager) reloadEntriesOf(pluginID string) error {
 	return m.reloadWhere(func(r reconcile.Report) bool { return r.Plugin == pluginID })
 }
 
-// reloadWhere reloads entries side by side, since each may wait for a long call.
+// reloadWhere reloads entries concurrently, since each may wait for a long call.
 func (m *manager) reloadWhere(chosen func(reconcile.Report) bool) error {
 	if err := m.refresh(); err != nil {
 		return err
@@ -99,14 +102,14 @@ func (m *manager) reloadWhere(chosen func(reconcile.Report) bool) error {
 	return errors.Join(failures...)
 }
 
-// done says what was done, and how the plugin's entries stand now.
-func (m *manager) done(deed, name string) error {
+// done prints what was done, and the current state of the plugin's entries.
+func (m *manager) done(verb, name string) error {
 	if err := m.refresh(); err != nil {
 		return err
 	}
-	fmt.Fprintf(m.out, "%s %s.\n", deed, plain.Line(name))
+	fmt.Fprintf(m.out, "%s %s.\n", verb, plain.Line(name))
 	for _, r := range m.entries(name) {
-		if r.Broken() || r.Reason != "" && deed != "Disabled" {
+		if r.Broken() || r.Reason != "" && verb != "Disabled" {
 			fmt.Fprintf(m.progress, "%s is %s: %s\n", plain.Line(r.ID), r.State, plain.Line(strings.TrimSuffix(r.Reason+"; "+r.Fix, "; ")))
 		} else if r.State == lifecycle.Ready {
 			fmt.Fprintf(m.progress, "%s runs with the next \"macp-host serve\".\n", plain.Line(r.ID))
@@ -115,15 +118,15 @@ func (m *manager) done(deed, name string) error {
 	return nil
 }
 
-// approve asks for what an entry's plugin requests, and writes that down for its present file.
+// approve asks the operator to approve a plugin's requests, and records the approval for its current file.
 func (m *manager) approve(r reconcile.Report) error {
-	// All of it, also what the entry overrides today.
-	terms, err := catalog.Resolve(r.Manifest, config.Entry{}, m.Project)
+	// Resolve without the entry, so that requests which the entry now overrides are shown too.
+	resolved, err := catalog.Resolve(r.Manifest, config.Entry{}, m.Project)
 	if err != nil {
 		return err
 	}
 	m.showPlugin(r.Manifest, r.Path, r.Digest)
-	m.showRequests("It", append(terms.Requests, catalog.RequestedBy(r.Manifest).Beyond(r.Unapproved, config.Entry{}, m.Project)...))
+	m.showRequests("It", append(resolved.Requests, catalog.RequestedBy(r.Manifest).Beyond(r.Unapproved, config.Entry{}, m.Project)...))
 	if err := m.confirm("Approve this?"); err != nil {
 		return err
 	}
@@ -145,71 +148,82 @@ func (m *manager) approveEntries(name string) (approved bool, err error) {
 }
 
 func manageCommands() []*cobra.Command {
-	approve := withYes(managing("approve PLUGIN", "Approve a plugin's present file and what it asks for, in macp.lock", 1, 1, func(m *manager) error {
-		name := m.args[0]
-		switch approved, err := m.approveEntries(name); {
-		case len(m.entries(name)) == 0:
-			return m.unknown(name)
-		case err != nil:
-			return err
-		case !approved:
-			return m.done("There is nothing to approve for", name)
-		}
-		// The approval is the plugin's, so its other entries that waited for it start too.
-		before, named := m.Plugins, m.entries(name)
-		if err := m.reloadWhere(func(r reconcile.Report) bool {
-			waited := slices.ContainsFunc(before, func(b reconcile.Report) bool { return b.ID == r.ID && b.NeedsApproval })
-			return r.Plugin == named[0].Plugin && (waited || r.ID == name || r.Broken())
-		}); err != nil {
-			return fmt.Errorf("it is approved, but %w", err)
-		}
-		return m.done("Approved", name)
-	}))
-	enable := withYes(managing("enable PLUGIN", "Turn a plugin on, or start one again that deregistered or was ended", 1, 1, func(m *manager) error {
-		var err error
-		// What macp.yaml keeps off is refused below, and needs no approval first.
-		if !slices.ContainsFunc(m.entries(m.args[0]), func(r reconcile.Report) bool {
-			return r.State == lifecycle.Disabled && strings.Contains(r.Fix, "macp.yaml")
-		}) {
-			_, err = m.approveEntries(m.args[0])
-		}
-		if err == nil {
-			err = m.post(m.args[0], "enable")
-		}
-		if err != nil {
-			return err
-		}
-		return m.done("Enabled", m.args[0])
-	}))
-	disable := managing("disable PLUGIN", "Turn a plugin off; its mail and state stay", 1, 1, func(m *manager) error {
-		if err := m.post(m.args[0], "disable"); err != nil {
-			return err
-		}
-		return m.done("Disabled", m.args[0])
+	approve := withYes(managing("approve PLUGIN", "Approve a plugin's current file and its requests, in macp.lock", 1, 1, approvePlugin))
+	enable := withYes(managing("enable PLUGIN", "Turn a plugin on, or restart one that deregistered or was ended", 1, 1, enablePlugin))
+	disable := managing("disable PLUGIN", "Turn a plugin off; its messages and state stay", 1, 1, disablePlugin)
+	reload := managing("reload [PLUGIN]", "Restart a plugin from its files, or all that have changed or failed", 0, 1, reloadPlugin)
+	uninstall := managing("uninstall PLUGIN", "Stop and remove an installed plugin; its messages and state stay", 1, 1, uninstallPlugin)
+	return []*cobra.Command{withInherit(approve), withInherit(enable), disable, reload, uninstall}
+}
+
+func approvePlugin(m *manager) error {
+	name := m.args[0]
+	approved, err := m.approveEntries(name)
+	switch {
+	case len(m.entries(name)) == 0:
+		return m.unknown(name)
+	case err != nil:
+		return err
+	case !approved:
+		return m.done("There is nothing to approve for", name)
+	}
+	// The approval is the plugin's, so its other entries that waited for it start too.
+	before, named := m.Plugins, m.entries(name)
+	if err := m.reloadWhere(func(r reconcile.Report) bool {
+		waited := slices.ContainsFunc(before, func(b reconcile.Report) bool { return b.ID == r.ID && b.NeedsApproval })
+		return r.Plugin == named[0].Plugin && (waited || r.ID == name || r.Broken())
+	}); err != nil {
+		return fmt.Errorf("it is approved, but %w", err)
+	}
+	return m.done("Approved", name)
+}
+
+func enablePlugin(m *manager) error {
+	name := m.args[0]
+	// A plugin that macp.yaml disables is refused by the host, so there is no point in asking for approval.
+	disabledInConfig := slices.ContainsFunc(m.entries(name), func(r reconcile.Report) bool {
+		return r.State == lifecycle.Disabled && strings.Contains(r.Fix, "macp.yaml")
 	})
-	reload := managing("reload [PLUGIN]", "Restart a plugin from its files, or all that have changed or failed", 0, 1, func(m *manager) error {
-		switch {
-		case !m.Serving:
-			return errors.New(`no host is serving here; "macp-host serve" loads the plugins as they are now`)
-		case len(m.args) == 0:
-			err := m.client.Do(m.ctx, http.MethodPost, "/v1/plugins/reload", nil, nil)
-			if err == nil {
-				fmt.Fprintln(m.out, "The plugins are as their files say.")
-			}
+	if !disabledInConfig {
+		if _, err := m.approveEntries(name); err != nil {
 			return err
 		}
-		fmt.Fprintln(m.progress, "Reloading; a call in progress finishes first…")
-		if err := m.post(m.args[0], "reload"); err != nil {
-			return err
-		}
-		return m.done("Reloaded", m.args[0])
-	})
-	uninstall := managing("uninstall PLUGIN", "Stop and remove an installed plugin; its mail and state stay", 1, 1, func(m *manager) error {
-		err := m.client.Do(m.ctx, http.MethodDelete, "/v1/plugins/"+segment(m.args[0]), nil, nil)
+	}
+	if err := m.post(name, "enable"); err != nil {
+		return err
+	}
+	return m.done("Enabled", name)
+}
+
+func disablePlugin(m *manager) error {
+	if err := m.post(m.args[0], "disable"); err != nil {
+		return err
+	}
+	return m.done("Disabled", m.args[0])
+}
+
+func reloadPlugin(m *manager) error {
+	switch {
+	case !m.Serving:
+		return errors.New(`no host is serving here; "macp-host serve" loads the plugins as they are now`)
+	case len(m.args) == 0:
+		err := m.client.Do(m.ctx, http.MethodPost, "/v1/plugins/reload", nil, nil)
 		if err == nil {
-			fmt.Fprintf(m.out, "Uninstalled %s.\n", plain.Line(m.args[0]))
+			fmt.Fprintln(m.out, "The plugins now match their files.")
 		}
 		return err
-	})
-	return []*cobra.Command{withInherit(approve), withInherit(enable), disable, reload, uninstall}
+	}
+	fmt.Fprintln(m.progress, "Reloading; a call in progress finishes first…")
+	if err := m.post(m.args[0], "reload"); err != nil {
+		return err
+	}
+	return m.done("Reloaded", m.args[0])
+}
+
+func uninstallPlugin(m *manager) error {
+	err := m.client.Do(m.ctx, http.MethodDelete, "/v1/plugins/"+segment(m.args[0]), nil, nil)
+	if err == nil {
+		fmt.Fprintf(m.out, "Uninstalled %s.\n", plain.Line(m.args[0]))
+	}
+	return err
 }

@@ -27,7 +27,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// mcpSetting is a flag of the mcp command that has a variable.
+// mcpSetting is a flag of the mcp command that also has an environment variable.
 type mcpSetting struct{ flag, variable, usage string }
 
 var mcpSettings = []mcpSetting{
@@ -36,9 +36,9 @@ var mcpSettings = []mcpSetting{
 	{"session-id", "MACP_SESSION_ID", "the session's `id` (default: a new one)"},
 	{"role", "MACP_AGENT_ROLE", "the agent's `role` (default participant)"},
 	{"channel", "", "the `channel` to join, which an omitted channelId stands for (default: the project's id)"},
-	{"interest-tags", "MACP_INTEREST_TAGS", "the `tags` of mail to prefer, with commas or as a JSON array"},
+	{"interest-tags", "MACP_INTEREST_TAGS", "the `tags` of messages to prefer, with commas or as a JSON array"},
 	{"max-pending-messages", "MACP_MAX_PENDING_MESSAGES", "the `size` of the agent's queue (default 200)"},
-	{"max-context-bytes", "MACP_MAX_CONTEXT_BYTES", "the `bytes` of mail that a poll returns (default 16384)"},
+	{"max-context-bytes", "MACP_MAX_CONTEXT_BYTES", "the `bytes` of messages that a poll returns (default 16384)"},
 	{"tools", "MACP_TOOLS", "the `sets` of tools to offer, of " + strings.Join(mcpserver.Sets, ", ") + " (default all)"},
 }
 
@@ -48,16 +48,16 @@ func mcpCommand() *cobra.Command {
 	for _, s := range mcpSettings {
 		cmd.Flags().String(s.flag, "", s.usage)
 	}
-	cmd.Flags().String("assistant-lease", "", "the `time` after which the session lapses if this process dies (default 90s)")
+	cmd.Flags().String("assistant-lease", "", "the `time` after which the session expires if this process dies (default 90s)")
 	cmd.Flags().String("schema-path", "", "")
-	_ = cmd.Flags().MarkHidden("schema-path") // the reference read its SQL from there
+	_ = cmd.Flags().MarkHidden("schema-path") // accepted for compatibility with the reference implementation
 	return cmd
 }
 
 func serveMCP(in *invocation) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
-	signal.Ignore(syscall.SIGPIPE) // a client that has gone must not keep it from signing off
+	signal.Ignore(syscall.SIGPIPE) // a client that has gone must not keep this process from ending its session
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(in.ctx))
 	defer stop(nil)
 	go func() {
@@ -65,7 +65,7 @@ func serveMCP(in *invocation) error {
 		signal.Stop(signals)
 	}()
 	in.ctx = ctx
-	debug.SetGCPercent(40) // there is one of these for each assistant, and its heap is tiny
+	debug.SetGCPercent(40) // there is one process for each assistant, and its heap is tiny
 
 	if err := in.configure(); err != nil {
 		return err
@@ -74,24 +74,33 @@ func serveMCP(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	// Several of these share a file, and wait for a person's pace.
+	// Several of these processes share a file, and they only need to be as fast as a person.
 	in.store = sqlite.Options{BusyTimeout: 30 * time.Second, ExternalPollInterval: 100 * time.Millisecond}
-	door := &deskDoor{in: in}
-	defer door.close()
-	a := assistant.New(door.do, identity)
-	err = door.check()
-	in.store.MustExist = true // the file may be opened later, when its host has gone
-	if err == nil && identity.AgentID != "" {
-		err = a.Join(context.WithoutCancel(ctx))
+	router := &assistantRouter{in: in}
+	defer router.close()
+	err = in.runMCPServer(router, identity, sets)
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
 	}
-	if err == nil {
-		options := app.MCPOptions(in.config, in.log)
-		if dir, _ := os.Getwd(); within(options.Dir, dir) {
-			options.Dir = dir
+	return err
+}
+
+func (in *invocation) runMCPServer(router *assistantRouter, identity assistant.Identity, sets []string) error {
+	a := assistant.New(router.do, identity)
+	if err := router.check(); err != nil {
+		return err
+	}
+	in.store.MustExist = true // the file may be opened later, when its host has stopped
+	if identity.AgentID != "" {
+		if err := a.Join(context.WithoutCancel(in.ctx)); err != nil {
+			return err
 		}
-		err = mcpserver.ServeStdio(ctx, options, a, sets, in.cmd.InOrStdin(), in.out)
 	}
-	return cmp.Or(context.Cause(ctx), err)
+	options := app.MCPOptions(in.config, in.log)
+	if dir, _ := os.Getwd(); within(options.Dir, dir) {
+		options.Dir = dir
+	}
+	return mcpserver.ServeStdio(in.ctx, options, a, sets, in.cmd.InOrStdin(), in.out)
 }
 
 func within(root, path string) bool {
@@ -100,7 +109,8 @@ func within(root, path string) bool {
 }
 
 func (in *invocation) mcpIdentity() (id assistant.Identity, sets []string, err error) {
-	id = assistant.Identity{LeaseID: rand.Text(), LeaseMs: app.MCPOptions(in.config, in.log).Lease.Milliseconds(), Channel: in.config.DefaultChannel}
+	lease := app.MCPOptions(in.config, in.log).Lease
+	id = assistant.Identity{LeaseID: rand.Text(), LeaseMs: lease.Milliseconds(), Channel: in.config.DefaultChannel}
 	sets = mcpserver.Sets
 	name := func(into *string) func(string) error {
 		return func(value string) error {
@@ -110,7 +120,8 @@ func (in *invocation) mcpIdentity() (id assistant.Identity, sets []string, err e
 	}
 	count := func(into *int64) func(string) error {
 		return func(value string) (err error) {
-			if *into, err = strconv.ParseInt(value, 10, 54); err != nil || *into < 1 {
+			*into, err = strconv.ParseInt(value, 10, 54)
+			if err != nil || *into < 1 {
 				return errors.New("must be a whole number above zero")
 			}
 			return nil

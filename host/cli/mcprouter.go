@@ -16,12 +16,12 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 )
 
-// hostPatience keeps a host that hangs, as after Ctrl-Z, from costing an assistant its session.
-const hostPatience = 3 * time.Second
+// healthTimeout keeps a host that hangs, as after Ctrl-Z, from costing an assistant its session.
+const healthTimeout = 3 * time.Second
 
-// deskDoor takes each request to the serving host, so that hooks see it and
-// plugins wake at once, and to the file whenever there is none.
-type deskDoor struct {
+// assistantRouter sends each request to the serving host, so that hooks see it and
+// plugins wake at once, and to the file whenever no host is serving.
+type assistantRouter struct {
 	in *invocation
 
 	mu     sync.Mutex
@@ -30,110 +30,127 @@ type deskDoor struct {
 	closed bool
 }
 
-// hostLink is the way to one host. Its context ends when that is found to hang.
+// hostLink is a client of one host. Its context is cancelled when the host is found to hang.
 type hostLink struct {
 	*httpapi.Client
-	ctx    context.Context
-	giveUp func()
+	ctx      context.Context
+	markHung func()
 }
 
 func linkTo(client *httpapi.Client) *hostLink {
 	link := &hostLink{Client: client}
-	link.ctx, link.giveUp = context.WithCancel(context.Background())
+	link.ctx, link.markHung = context.WithCancel(context.Background())
 	return link
 }
 
-// examine gives a host up until it answers again, unless it is only busy or starting.
-func (d *deskDoor) examine(link *hostLink) {
+// checkHealth marks a host as hung until it answers again. A host that is only busy or starting passes the check.
+func (router *assistantRouter) checkHealth(link *hostLink) {
 	answered := make(chan struct{})
 	go func() {
-		_ = link.Do(d.in.ctx, http.MethodGet, "/healthz", nil, nil)
+		_ = link.Do(router.in.ctx, http.MethodGet, "/healthz", nil, nil)
 		close(answered)
 	}()
 	select {
 	case <-answered:
-	case <-time.After(hostPatience):
-		link.giveUp()
+	case <-time.After(healthTimeout):
+		link.markHung()
 		<-answered
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.host == link {
-			d.host = linkTo(link.Client)
+		router.mu.Lock()
+		defer router.mu.Unlock()
+		if router.host == link {
+			router.host = linkTo(link.Client)
 		}
 	}
 }
 
 // check reports at the start what would make every call fail.
-func (d *deskDoor) check() (err error) {
-	if d.serving() == nil {
-		_, err = d.file()
+func (router *assistantRouter) check() (err error) {
+	if router.serving() == nil {
+		_, err = router.file()
 	}
 	return err
 }
 
-func (d *deskDoor) do(ctx context.Context, r assistant.Request) assistant.Answer {
-	if host := d.serving(); host != nil {
-		asking, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(host.ctx, cancel)()
-		repeatable := true
-		if r.Op == "" {
-			defer time.AfterFunc(2*hostPatience, cancel).Stop()
-			defer time.AfterFunc(time.Second, func() { d.examine(host) }).Stop()
-		} else {
-			r.Input, repeatable = ops.MakeRepeatable(r.Op, r.Input, rand.Text())
-		}
-		answer, err := host.Assistant(asking, r)
-		switch {
-		case err == nil && (r.Op != "poll" || answer.Error == nil || answer.Error.ReasonCode != abi.ErrUnavailable):
-			return answer // but a poll that the host's end cut short goes on waiting on the file
-		case ctx.Err() != nil, !repeatable && errors.As(err, new(httpapi.UnansweredError)):
-			return assistant.Answer{Error: assistant.AsError(errors.Join(err, ctx.Err()))}
-		case !repeatable && host.ctx.Err() != nil:
-			return assistant.Answer{Error: abi.Errorf(abi.ErrUnavailable, "the host has stopped answering, and may still do this call if it resumes; the next call goes to the file")}
+func (router *assistantRouter) do(ctx context.Context, r assistant.Request) assistant.Answer {
+	if host := router.serving(); host != nil {
+		if answer, final := router.tryHost(ctx, host, &r); final {
+			return answer
 		}
 	}
-	desk, err := d.file()
+	service, err := router.file()
 	if err != nil {
 		return assistant.Answer{Error: assistant.AsError(err)}
 	}
-	return desk.Do(ctx, bus.Operator(""), r)
+	return service.Do(ctx, bus.Operator(""), r)
 }
 
-func (d *deskDoor) serving() *hostLink {
-	holder, _ := hostlock.Find(d.in.config.DBPath)
+// tryHost sends a request to the serving host. Unless its answer is final, the request can safely be repeated
+// on the file: tryHost changes the request's input to make sure of that, where the operation allows it.
+func (router *assistantRouter) tryHost(ctx context.Context, host *hostLink, r *assistant.Request) (answer assistant.Answer, final bool) {
+	requestCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(host.ctx, cancel)()
+	repeatable := true
+	if r.Op == "" {
+		// A request with no operation never waits, so a slow answer may mean that the host hangs.
+		defer time.AfterFunc(2*healthTimeout, cancel).Stop()
+		defer time.AfterFunc(time.Second, func() { router.checkHealth(host) }).Stop()
+	} else {
+		r.Input, repeatable = ops.MakeRepeatable(r.Op, r.Input, rand.Text())
+	}
+	answer, err := host.Assistant(requestCtx, *r)
+	// A poll that the host's shutdown cut short continues on the file.
+	pollInterrupted := r.Op == "poll" && answer.Error != nil && answer.Error.ReasonCode == abi.ErrUnavailable
+	switch {
+	case err == nil && !pollInterrupted:
+		return answer, true
+	case ctx.Err() != nil, !repeatable && errors.As(err, new(httpapi.UnansweredError)):
+		return assistant.Answer{Error: assistant.AsError(errors.Join(err, ctx.Err()))}, true
+	case !repeatable && host.ctx.Err() != nil:
+		refusal := abi.Errorf(abi.ErrUnavailable,
+			"the host has stopped answering, and may still do this call if it resumes; the next call goes to the file")
+		return assistant.Answer{Error: refusal}, true
+	}
+	return assistant.Answer{}, false
+}
+
+// serving returns nil if no host is serving, or if the host hangs.
+func (router *assistantRouter) serving() *hostLink {
+	holder, _ := hostlock.Find(router.in.config.DBPath)
 	if holder == nil || holder.URL == "" {
 		return nil
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if holder.Token != d.token {
-		d.token, d.host = holder.Token, linkTo(httpapi.Remote(holder.URL, holder.Token, ""))
+	router.mu.Lock()
+	defer router.mu.Unlock()
+	if holder.Token != router.token {
+		router.token = holder.Token
+		router.host = linkTo(httpapi.Remote(holder.URL, holder.Token, ""))
 	}
-	if d.host.ctx.Err() != nil {
+	if router.host.ctx.Err() != nil {
 		return nil
 	}
-	return d.host
+	return router.host
 }
 
-func (d *deskDoor) file() (desk assistant.Service, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		return desk, context.Canceled
+// file opens the database on first use.
+func (router *assistantRouter) file() (service assistant.Service, err error) {
+	router.mu.Lock()
+	defer router.mu.Unlock()
+	if router.closed {
+		return service, context.Canceled
 	}
-	if d.in.opened == nil {
-		if err := d.in.open(); err != nil {
-			return desk, err
+	if router.in.opened == nil {
+		if err := router.in.open(); err != nil {
+			return service, err
 		}
-		d.in.fleetWithoutHost()
+		router.in.offlineReconciler() // installs the guards
 	}
-	return d.in.opened.Assistants, nil
+	return router.in.opened.Assistants, nil
 }
 
-// close keeps a call that is still on its way from opening the file.
-func (d *deskDoor) close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed = true
+// close keeps a call that is still in progress from opening the file.
+func (router *assistantRouter) close() {
+	router.mu.Lock()
+	defer router.mu.Unlock()
+	router.closed = true
 }

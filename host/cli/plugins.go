@@ -19,7 +19,10 @@ func pluginsCommand() *cobra.Command {
 		}
 		id, err := build.New(in.args[0], in.flag("template"))
 		if err == nil {
-			fmt.Fprintf(in.out, "Wrote plugin %s. Next:\n\n  macp-host plugins build %s\n  macp-host serve %[2]s\n  macp-host ask %[1]s hello    # in another terminal\n",
+			fmt.Fprintf(in.out, "Wrote plugin %s. Next:\n\n"+
+				"  macp-host plugins build %s\n"+
+				"  macp-host serve %[2]s\n"+
+				"  macp-host ask %[1]s hello    # in another terminal\n",
 				id, plain.ShellWord(in.args[0]))
 		}
 		return err

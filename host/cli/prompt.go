@@ -22,7 +22,7 @@ func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
 func (in *invocation) showRequests(who string, requests []string) {
 	if len(requests) == 0 {
-		fmt.Fprintf(in.progress, "%s asks for nothing more than to read its own mail, keep state and reply.\n", plain.Line(who))
+		fmt.Fprintf(in.progress, "%s asks for nothing more than to read its own messages, keep state and reply.\n", plain.Line(who))
 		return
 	}
 	fmt.Fprintf(in.progress, "%s asks to:\n", plain.Line(who))
@@ -31,14 +31,15 @@ func (in *invocation) showRequests(who string, requests []string) {
 	}
 }
 
-// confirm is nil with --yes, or if the person at the terminal agrees.
+// confirm returns nil with --yes, or if the person at the terminal agrees.
 func (in *invocation) confirm(question string) error { return in.consent("yes", question) }
 
 // consent is confirm, with another flag in place of --yes.
 func (in *invocation) consent(flag, question string) error {
 	if in.flag(flag) == "true" {
 		return nil
-	} else if !atTerminal() {
+	}
+	if !atTerminal() {
 		return fmt.Errorf("there is no terminal to ask at; to approve this, add --%s", flag)
 	}
 	fmt.Fprint(in.progress, question, " [y/N] ")

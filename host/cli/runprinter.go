@@ -18,56 +18,64 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// story tells a run to a person.
-type story struct {
+// runPrinter prints a run for a person to read.
+type runPrinter struct {
 	in     *invocation
 	client *httpapi.Client
 	path   string
 	out    io.Writer
 
-	// told is the seq of the last event.
-	told  int64
-	began time.Time
-	// width is that of the longest participant's id.
+	// lastSeq is the seq of the last event printed.
+	lastSeq int64
+	began   time.Time
+	// width is the length of the longest participant's id.
 	width int
-	// status and why are set by the run's last event.
-	status, why string
+	// status and reason are set by the run's last event.
+	status, reason string
 }
 
-func (s *story) get(route string, result any) error {
-	return s.client.Do(s.in.ctx, http.MethodGet, s.path+route, nil, result)
+func (p *runPrinter) get(route string, result any) error {
+	return p.client.Do(p.in.ctx, http.MethodGet, p.path+route, nil, result)
 }
 
-func (s *story) cancel(reason string) error {
-	err := s.client.Do(context.WithoutCancel(s.in.ctx), http.MethodPost, s.path+"/cancel", shape.Encode(map[string]string{"reason": reason}), nil)
+func (p *runPrinter) cancel(reason string) error {
+	body := shape.Encode(map[string]string{"reason": reason})
+	err := p.client.Do(context.WithoutCancel(p.in.ctx), http.MethodPost, p.path+"/cancel", body, nil)
 	if runs.ProblemOf(err).ErrorCode == runs.InvalidStateTransition {
 		return nil // it has ended by itself
 	}
 	return err
 }
 
-// tell prints the events. If it follows, it waits for the end, and cancels a run that nobody is left to end.
-func (s *story) tell(follow bool) (err error) {
+// printEvents prints the run's events. With follow, it waits for the end, and cancels a run in which nobody can commit.
+func (p *runPrinter) printEvents(follow bool) error {
 	waitMs := 0
 	if follow {
 		waitMs = 30_000
 	}
-	for more := true; more && s.status == "" && err == nil; {
+	for p.status == "" {
 		var events []abi.RunEvent
-		err = s.get(fmt.Sprintf("/events?afterSeq=%d&waitMs=%d", s.told, waitMs), &events)
-		for i := 0; i < len(events) && err == nil; i++ {
-			var stranded bool
-			if stranded, err = s.print(events[i]); stranded && follow {
-				err = s.cancel("nobody is left who may send the Commitment")
-			}
-			s.told = events[i].Seq
+		if err := p.get(fmt.Sprintf("/events?afterSeq=%d&waitMs=%d", p.lastSeq, waitMs), &events); err != nil {
+			return err
 		}
-		more = follow || len(events) > 0
+		if len(events) == 0 && !follow {
+			break
+		}
+		for _, e := range events {
+			stranded, err := p.print(e)
+			p.lastSeq = e.Seq
+			if stranded && follow {
+				err = p.cancel("nobody is left who may send the Commitment")
+			}
+			if err != nil {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
 }
 
-func (s *story) print(e abi.RunEvent) (stranded bool, err error) {
+func (p *runPrinter) print(e abi.RunEvent) (stranded bool, err error) {
 	var data struct {
 		runs.WorkerFailure
 		ModeName, Sender, MessageType, Status, Error, Reason string
@@ -77,32 +85,34 @@ func (s *story) print(e abi.RunEvent) (stranded bool, err error) {
 	_ = json.Unmarshal(e.Data, &data) // the host wrote it
 	at, _ := time.Parse(time.RFC3339, e.Ts)
 	line := func(who, what, detail string) {
-		fmt.Fprintln(s.out, strings.TrimRight(fmt.Sprintf("%7.2fs  %-*s  %-11s %s", at.Sub(s.began).Seconds(), s.width, plain.Line(who), what, detail), " "))
+		text := fmt.Sprintf("%7.2fs  %-*s  %-11s %s", at.Sub(p.began).Seconds(), p.width, plain.Line(who), what, detail)
+		fmt.Fprintln(p.out, strings.TrimRight(text, " "))
 	}
 	switch e.Type {
 	case "run.created":
-		s.began = at
-		fmt.Fprintf(s.out, "Run %s, in %s\n", e.RunID, plain.Line(data.ModeName))
+		p.began = at
+		fmt.Fprintf(p.out, "Run %s, in %s\n", e.RunID, plain.Line(data.ModeName))
 	case "session.bound":
 		for _, id := range data.Participants {
-			s.width = min(max(s.width, len(id)), 32)
+			p.width = min(max(p.width, len(id)), 32)
 		}
 	case "message.received":
-		line(data.Sender, data.MessageType, gist(data.Payload))
+		line(data.Sender, data.MessageType, summarizePayload(data.Payload))
 	case abi.EventWorkerFailed:
 		var workers []runs.Worker
-		err = s.get("/workers", &workers)
+		err = p.get("/workers", &workers)
 		if i := slices.IndexFunc(workers, func(w runs.Worker) bool { return w.ParticipantID == data.ParticipantID }); i >= 0 {
 			line(data.ParticipantID, "failed", strings.ReplaceAll(plain.Text(workers[i].Error), "\n", "\n          | "))
 		}
 	case "run.completed", "run.failed", "run.cancelled":
-		s.status, s.why = data.Status, cmp.Or(data.Error, data.Reason)
+		p.status = data.Status
+		p.reason = cmp.Or(data.Error, data.Reason)
 	}
 	return data.Stranded, err
 }
 
-// gist is what a payload decides, and then why.
-func gist(payload map[string]any) string {
+// summarizePayload returns what a payload decides, and then why.
+func summarizePayload(payload map[string]any) string {
 	if inner, ok := payload["json"].(map[string]any); ok {
 		payload = inner
 	}
@@ -114,23 +124,25 @@ func gist(payload map[string]any) string {
 		}
 		return parts
 	}
-	what := pick("option", "title", "action", "recommendation", "vote", "signalType", "severity", "confidence", "targetParticipant", "status", "progress", "value")
+	what := pick("option", "title", "action", "recommendation", "vote", "signalType",
+		"severity", "confidence", "targetParticipant", "status", "progress", "value")
 	why := pick("reason", "rationale", "summary", "instructions", "message", "text")
 	return plain.Short(strings.Trim(strings.Join(what, " ")+": "+strings.Join(why, "; "), ": "), 400)
 }
 
-// conclude says how the run stands, and with --json prints its state.
-func (s *story) conclude() error {
+// printStatus prints the run's status, and with --json its whole state.
+func (p *runPrinter) printStatus() error {
 	var text json.RawMessage
 	var state abi.RunStateResult
 	var resolution struct{ Action string }
-	if err := s.get("/state", &text); err != nil {
+	if err := p.get("/state", &text); err != nil {
 		return err
-	} else if err := json.Unmarshal(text, &state); err != nil {
+	}
+	if err := json.Unmarshal(text, &state); err != nil {
 		return err
 	}
 	_ = json.Unmarshal(state.Session.Resolution, &resolution) // there may be none
-	fmt.Fprintln(s.out, strings.TrimSuffix(state.Run.Status+": "+plain.Line(cmp.Or(resolution.Action, s.why)), ": "))
-	s.in.show(text, func() {})
+	fmt.Fprintln(p.out, strings.TrimSuffix(state.Run.Status+": "+plain.Line(cmp.Or(resolution.Action, p.reason)), ": "))
+	p.in.show(text, func() {})
 	return nil
 }

@@ -24,17 +24,17 @@ import (
 
 func runsCommand() *cobra.Command {
 	list := withJSON(command("list", "List the latest runs", 0, 0, listRuns))
-	list.Flags().String("status", "", "only those that are `running`, completed, failed or cancelled")
+	list.Flags().String("status", "", "only runs that are `running`, completed, failed or cancelled")
 	list.Flags().Int("limit", 50, "the `number` to list, up to 200")
 	cancel := withJSON(command("cancel ID", "Cancel a run, and stop its workers", 1, 1, cancelRun))
 	cancel.Flags().String("reason", "", "the `text` for the run's log")
 	return group("runs", "Start and follow runs, in which agents come to a decision", startRunCommand(), list,
-		withJSON(command("show ID", "Show what was said in a run, and how it stands", 1, 1, showRun)), cancel,
+		withJSON(command("show ID", "Show a run's messages and its status", 1, 1, showRun)), cancel,
 		command("policy FILE", "Define a policy, from a JSON file", 1, 1, definePolicy),
 		command("sdk python|node DIR", "Write the SDK for worker processes into a folder", 2, 2, writeWorkerSDK))
 }
 
-// connectForRuns makes up for the deadlines that passed while no host was serving.
+// connectForRuns also expires the runs whose deadlines passed while no host was serving.
 func (in *invocation) connectForRuns(ifMissing func() (*httpapi.Client, error)) (*httpapi.Client, error) {
 	in.ifMissing = ifMissing
 	client, err := in.connect()
@@ -51,17 +51,20 @@ func listRuns(in *invocation) error {
 	}
 	var list httpapi.RunList
 	query := url.Values{"status": {in.flag("status")}, "limit": {in.flag("limit")}}
-	if err := client.Do(in.ctx, http.MethodGet, "/runs?"+query.Encode(), nil, &list); runs.ProblemOf(err).ErrorCode == runs.ValidationError {
-		return usagef("--%s", runs.ProblemOf(err).Message)
-	} else if err != nil {
+	if err := client.Do(in.ctx, http.MethodGet, "/runs?"+query.Encode(), nil, &list); err != nil {
+		if problem := runs.ProblemOf(err); problem.ErrorCode == runs.ValidationError {
+			return usagef("--%s", problem.Message)
+		}
 		return err
 	}
 	in.show(list, func() {
 		var rows [][]any
 		for _, r := range list.Data {
-			rows = append(rows, []any{r.ID, r.Status, localTime(r.CreatedAt), r.Metadata.ExecutionRequest.Session.ModeName, *cmp.Or(r.SourceRef, new("-"))})
+			mode := r.Metadata.ExecutionRequest.Session.ModeName
+			rows = append(rows, []any{r.ID, r.Status, localTime(r.CreatedAt), mode, *cmp.Or(r.SourceRef, new("-"))})
 		}
-		if in.table("ID STATUS STARTED MODE SCENARIO", rows); list.Total > len(rows) {
+		in.table("ID STATUS STARTED MODE SCENARIO", rows)
+		if list.Total > len(rows) {
 			fmt.Fprintf(in.progress, "These are %d of %d.\n", len(rows), list.Total)
 		}
 	})
@@ -73,13 +76,13 @@ func showRun(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	s := &story{in: in, client: client, path: "/runs/" + segment(in.args[0]), out: in.out}
+	p := &runPrinter{in: in, client: client, path: "/runs/" + segment(in.args[0]), out: in.out}
 	if in.flag("json") == "true" {
-		s.out = io.Discard
-	} else if err := s.tell(false); err != nil {
+		p.out = io.Discard
+	} else if err := p.printEvents(false); err != nil {
 		return err
 	}
-	return s.conclude()
+	return p.printStatus()
 }
 
 func cancelRun(in *invocation) error {
@@ -125,7 +128,8 @@ func writeWorkerSDK(in *invocation) error {
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s is there already; remove it to get this version", target)
-	} else if err == nil {
+	}
+	if err == nil {
 		fmt.Fprintln(in.out, plain.Line(target))
 	}
 	return err

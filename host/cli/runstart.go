@@ -34,7 +34,8 @@ func withRunFolders(cmd *cobra.Command) *cobra.Command {
 }
 
 func (in *invocation) runFolders() (local launch.Local, err error) {
-	if local.WorkDir, err = os.Getwd(); err != nil {
+	local.WorkDir, err = os.Getwd()
+	if err != nil {
 		return local, err
 	}
 	for flag, folders := range map[string]*[]string{"packs": &local.Packs, "manifests": &local.Manifests} {
@@ -51,7 +52,8 @@ func (in *invocation) runFolders() (local launch.Local, err error) {
 }
 
 func startRunCommand() *cobra.Command {
-	cmd := withYes(withJSON(withRunFolders(command("start PACK/SCENARIO@VERSION", "Run a scenario, and show it as it unfolds", 1, 1, startRun))))
+	cmd := command("start PACK/SCENARIO@VERSION", "Run a scenario, and show its messages as they arrive", 1, 1, startRun)
+	cmd = withYes(withJSON(withRunFolders(cmd)))
 	cmd.Flags().String("template", "", "the `slug` of a template of the scenario")
 	cmd.Flags().StringArray("input", nil, "an input, as `KEY=VALUE`; unless the scenario wants a string, the value is JSON")
 	return cmd
@@ -59,16 +61,20 @@ func startRunCommand() *cobra.Command {
 
 func startRun(in *invocation) (err error) {
 	var order launch.Order
-	if order.Local, err = in.runFolders(); err != nil {
+	order.Local, err = in.runFolders()
+	if err != nil {
 		return err
 	}
-	order.ScenarioRef, order.TemplateID, order.TypedInputs = in.args[0], in.flag("template"), map[string]string{}
+	order.ScenarioRef = in.args[0]
+	order.TemplateID = in.flag("template")
+	order.TypedInputs = map[string]string{}
 	pairs, _ := in.cmd.Flags().GetStringArray("input")
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
-		if order.TypedInputs[key] = value; !ok || key == "" {
+		if !ok || key == "" {
 			return usagef("--input must be KEY=VALUE, and not %q", pair)
 		}
+		order.TypedInputs[key] = value
 	}
 	if !signal.Ignored(syscall.SIGHUP) { // a terminal that closes is like Ctrl-C
 		var stop func()
@@ -76,52 +82,58 @@ func startRun(in *invocation) (err error) {
 		defer stop()
 	}
 	order.Key = uuid.NewString()
-	s := &story{in: in, out: in.out}
+	p := &runPrinter{in: in, out: in.out}
 	if in.flag("json") == "true" {
-		s.out = in.progress
+		p.out = in.progress
 	}
-	// Another "runs start" that was the host may go at any time. The same order again then takes the run up.
-	for again := 5; ; again-- {
-		err = in.attend(s, &order)
-		if again == 0 || !errors.Is(err, abi.ErrUnavailable) || in.holder == nil || !in.holder.Temporary {
+	// Another "runs start" that is the host may exit at any time. Sending the same order again resumes the run.
+	for retries := 5; ; retries-- {
+		err = in.followRun(p, &order)
+		if retries == 0 || !errors.Is(err, abi.ErrUnavailable) || in.holder == nil || !in.holder.Temporary {
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
 	switch {
-	case errors.Is(err, abi.ErrUnavailable) && s.path != "":
-		return fmt.Errorf("the host has gone; \"macp-host serve\" takes the run up, and then see: macp-host runs show %s", path.Base(s.path))
-	case err == nil && s.status != abi.RunCompleted:
+	case errors.Is(err, abi.ErrUnavailable) && p.path != "":
+		return fmt.Errorf("the host has gone; \"macp-host serve\" resumes the run, and then see: macp-host runs show %s",
+			path.Base(p.path))
+	case err == nil && p.status != abi.RunCompleted:
 		return errReported
 	}
 	return err
 }
 
-// attend sees a run through, for as long as one host lasts.
-func (in *invocation) attend(s *story, order *launch.Order) (err error) {
-	var leave func()
-	if s.client, leave, err = in.findOrBeHost(); err != nil {
-		return err
-	}
-	defer leave()
-	run, err := in.launch(s.client, order)
+// followRun launches or resumes a run, and prints it until the run ends or the host stops.
+func (in *invocation) followRun(p *runPrinter, order *launch.Order) (err error) {
+	var release func()
+	p.client, release, err = in.findOrStartHost()
 	if err != nil {
 		return err
 	}
-	for i := 0; i < len(run.Warnings) && s.path == ""; i++ {
-		fmt.Fprintln(in.progress, "Warning:", plain.Line(run.Warnings[i]))
-	}
-	s.path = "/runs/" + run.RunID
-	if err = s.tell(true); in.ctx.Err() != nil {
-		_ = s.cancel("the command was interrupted") // if the host is gone too, the run's deadline ends it
-		return in.ctx.Err()
-	} else if err != nil {
+	defer release()
+	run, err := in.launch(p.client, order)
+	if err != nil {
 		return err
 	}
-	return s.conclude()
+	if p.path == "" { // a resumed run has shown its warnings
+		for _, warning := range run.Warnings {
+			fmt.Fprintln(in.progress, "Warning:", plain.Line(warning))
+		}
+	}
+	p.path = "/runs/" + run.RunID
+	err = p.printEvents(true)
+	if in.ctx.Err() != nil {
+		_ = p.cancel("the command was interrupted") // if the host is gone too, the run's deadline ends it
+		return in.ctx.Err()
+	}
+	if err != nil {
+		return err
+	}
+	return p.printStatus()
 }
 
-// launch asks about each plugin that the host would have to load.
+// launch starts a run, and asks for approval of each plugin that the host would have to load.
 func (in *invocation) launch(client *httpapi.Client, order *launch.Order) (run httpapi.Launched, err error) {
 	for {
 		err := client.Do(in.ctx, http.MethodPost, httpapi.LocalLaunchPath, shape.Encode(order), &run)
@@ -139,32 +151,39 @@ func (in *invocation) launch(client *httpapi.Client, order *launch.Order) (run h
 	}
 }
 
-// findOrBeHost reaches the serving host, or else serves until leave returns.
-func (in *invocation) findOrBeHost() (client *httpapi.Client, leave func(), err error) {
-	in.logLevel = "warn" // the run is the story
-	err = in.configure()
-	// Another command may be just becoming the host, or just ceasing to be.
-	for giveUp := time.Now().Add(5 * time.Second); err == nil; time.Sleep(20 * time.Millisecond) {
-		if in.holder, err = hostlock.Find(in.config.DBPath); in.holder != nil && in.holder.URL != "" {
-			return httpapi.Remote(in.holder.URL, in.holder.Token, ""), func() {}, nil
-		} else if err != nil {
-			break
-		}
-		if client, leave, err = in.beHost(); err == nil {
-			in.holder = nil
-			return client, leave, nil
-		} else if errors.As(err, new(app.HeldError)) && time.Now().Before(giveUp) {
-			err = nil
-		}
+// findOrStartHost reaches the serving host, or else serves until release is called.
+func (in *invocation) findOrStartHost() (client *httpapi.Client, release func(), err error) {
+	in.logLevel = "warn" // keep the log out of the run's output
+	if err := in.configure(); err != nil {
+		return nil, nil, err
 	}
-	return nil, nil, err
+	// Retry, since another command may be just starting or stopping as the host.
+	deadline := time.Now().Add(5 * time.Second)
+	for {
+		in.holder, err = hostlock.Find(in.config.DBPath)
+		if in.holder != nil && in.holder.URL != "" {
+			return httpapi.Remote(in.holder.URL, in.holder.Token, ""), func() {}, nil
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		client, release, err = in.startTemporaryHost()
+		if err == nil {
+			in.holder = nil
+			return client, release, nil
+		}
+		if !errors.As(err, new(app.HeldError)) || time.Now().After(deadline) {
+			return nil, nil, err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
-// beHost serves on a port of its own, with no triggers.
-func (in *invocation) beHost() (client *httpapi.Client, leave func(), err error) {
+// startTemporaryHost serves on a port of its own, with no triggers.
+func (in *invocation) startTemporaryHost() (client *httpapi.Client, release func(), err error) {
 	cfg := in.config
 	cfg.Listen, cfg.TLS, cfg.Schedules, cfg.Webhooks = "127.0.0.1:0", nil, nil, nil
-	// It outlasts an interrupt, so that the run can be cancelled.
+	// The host outlasts an interrupt, so that the run can be cancelled.
 	s, err := in.startServing(context.WithoutCancel(in.ctx), true, reconcile.Options{Approve: in.approveForThisRun})
 	if err != nil {
 		return nil, nil, err

@@ -38,14 +38,21 @@ func (in *invocation) draft() (d abi.Draft, err error) {
 	if in.cmd.Flag("ttl").Changed && ttl < time.Second {
 		return d, usagef("--ttl must be at least 1s")
 	}
-	d = abi.Draft{Priority: &priority, Type: in.flag("type"), ReplyTo: in.flag("reply-to"), TTLSeconds: int64(ttl / time.Second), IfFull: "skip"}
+	d = abi.Draft{
+		Priority:   &priority,
+		Type:       in.flag("type"),
+		ReplyTo:    in.flag("reply-to"),
+		TTLSeconds: int64(ttl / time.Second),
+		IfFull:     "skip",
+	}
 	if in.flag("evict") == "true" {
 		d.IfFull = "evict"
 	}
-	if d.Content, err = in.text(in.args[len(in.args)-1]); err != nil {
+	d.Content, err = in.text(in.args[len(in.args)-1])
+	if err != nil {
 		return d, err
 	}
-	// Here, because encoding it as JSON would mend bad UTF-8 in silence.
+	// Check it here, because encoding it as JSON would silently replace invalid UTF-8.
 	err = shape.Check(&d)
 	return d, ops.Invalid(err)
 }
@@ -69,20 +76,32 @@ func sendCommand() *cobra.Command {
 		}
 		var sent abi.SendResult
 		if channel == "" {
-			in.warnIfAbsent(client, in.args[0])
-			sent, err = client.SendDirect(in.ctx, abi.SendDirectInput{DestinationAgentID: in.args[0], Draft: draft})
-			err = in.explainSilence(client, in.args[0], err)
-		} else if _, err = httpapi.Op[abi.JoinChannelResult](in.ctx, client, "join_channel", abi.JoinChannelInput{ChannelID: channel}); err == nil {
-			sent, err = httpapi.Op[abi.SendResult](in.ctx, client, "send_channel", abi.SendChannelInput{ChannelID: channel, Draft: draft})
+			sent, err = in.sendDirect(client, in.args[0], draft)
+		} else {
+			sent, err = in.sendToChannel(client, channel, draft)
 		}
-		if err == nil {
-			in.show(sent, func() { fmt.Fprintln(in.out, plain.Line(describeSend(sent))) })
+		if err != nil {
+			return err
 		}
-		return err
+		in.show(sent, func() { fmt.Fprintln(in.out, plain.Line(describeSend(sent))) })
+		return nil
 	})
 	cmd.Flags().String("channel", "", "join this `channel` and send to its other members")
 	cmd.Flags().Bool("evict", false, "at a full queue, make room by turning its oldest unread message into a dead letter")
 	return withDraft(cmd)
+}
+
+func (in *invocation) sendDirect(client *httpapi.Client, agentID string, draft abi.Draft) (abi.SendResult, error) {
+	in.warnIfAbsent(client, agentID)
+	sent, err := client.SendDirect(in.ctx, abi.SendDirectInput{DestinationAgentID: agentID, Draft: draft})
+	return sent, in.explainFailure(client, agentID, err)
+}
+
+func (in *invocation) sendToChannel(client *httpapi.Client, channel string, draft abi.Draft) (abi.SendResult, error) {
+	if _, err := httpapi.Op[abi.JoinChannelResult](in.ctx, client, "join_channel", abi.JoinChannelInput{ChannelID: channel}); err != nil {
+		return abi.SendResult{}, err
+	}
+	return httpapi.Op[abi.SendResult](in.ctx, client, "send_channel", abi.SendChannelInput{ChannelID: channel, Draft: draft})
 }
 
 func describeSend(sent abi.SendResult) string {

@@ -14,14 +14,15 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	cmd := withRunFolders(command("serve [PLUGIN...]", "Run the host, with its installed plugins and any .wasm files or folders named", 0, -1, serve))
+	cmd := command("serve [PLUGIN...]", "Run the host, with its installed plugins and any .wasm files or folders named", 0, -1, serve)
+	cmd = withRunFolders(cmd)
 	cmd.Flags().String("listen", "", "the `address` to listen on (default 127.0.0.1:3001)")
 	cmd.Flags().BoolP("yes", "y", false, "grant what the plugins named here or in a manifest ask for, until the host stops")
 	cmd.Flags().Bool("watch", false, "build and reload a plugin when its source or its settings change")
 	cmd.Flags().String("durability", "", "`full`, the default, or normal, which survives a crash of the host but not of the machine")
 	cmd.Flags().String("shutdown-grace", "", "the `time` that calls in flight get to finish (default 10s)")
-	cmd.Flags().String("retention", "", "the `time` for which finished mail, runs and the record are kept (default: for ever)")
-	cmd.Flags().String("assistant-lease", "", "the `time` after which the session of an MCP client that has gone lapses (default 90s)")
+	cmd.Flags().String("retention", "", "the `time` for which finished messages, runs and audit entries are kept (default: forever)")
+	cmd.Flags().String("assistant-lease", "", "the `time` after which the session of a disconnected MCP client expires (default 90s)")
 	return cmd
 }
 
@@ -39,7 +40,12 @@ func serve(in *invocation) error {
 	if len(folders.Manifests) > 0 {
 		in.config.Runs.Manifests = folders.Manifests
 	}
-	s, err := in.startServing(in.ctx, false, reconcile.Options{Args: in.args, Approve: in.approveForThisRun, Yes: in.flag("yes") == "true", Watch: in.flag("watch") == "true"})
+	s, err := in.startServing(in.ctx, false, reconcile.Options{
+		Args:    in.args,
+		Approve: in.approveForThisRun,
+		Yes:     in.flag("yes") == "true",
+		Watch:   in.flag("watch") == "true",
+	})
 	if err != nil {
 		return err
 	}

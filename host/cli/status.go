@@ -34,36 +34,52 @@ type pluginStatus struct {
 	Pending int64 `json:"pendingDeliveries"`
 }
 
-// stateAbsent is that of a plugin with a session that no serving host has loaded.
+// stateAbsent is the state of a plugin that has a session, but that no serving host has loaded.
 const stateAbsent = "absent"
 
-// survey lists the agents, and among them the plugins, whether they are loaded or not, and the hosts of a cluster.
-func (in *invocation) survey(client *httpapi.Client) ([]admin.AgentInfo, []pluginStatus, []string, error) {
+// overview lists what is on a bus.
+type overview struct {
+	agents []admin.AgentInfo
+	// plugins includes the plugins that are not loaded.
+	plugins []pluginStatus
+	// hosts lists the hosts of a cluster.
+	hosts []string
+}
+
+func (in *invocation) readOverview(client *httpapi.Client) (overview, error) {
 	var agents httpapi.Agents
+	if err := client.Do(in.ctx, http.MethodGet, "/v1/agents", nil, &agents); err != nil {
+		return overview{}, err
+	}
 	var loaded httpapi.Plugins
-	err := cmp.Or(
-		client.Do(in.ctx, http.MethodGet, "/v1/agents", nil, &agents),
-		client.Do(in.ctx, http.MethodGet, "/v1/plugins", nil, &loaded),
-	)
+	if err := client.Do(in.ctx, http.MethodGet, "/v1/plugins", nil, &loaded); err != nil {
+		return overview{}, err
+	}
 	plugins := map[string]pluginStatus{}
 	for _, p := range loaded.Plugins {
 		plugins[p.AgentID] = pluginStatus{AgentStatus: p}
 	}
+	// An embedded host cannot be asked what it has loaded.
+	embeddedHost := in.holder != nil && in.holder.URL == ""
 	for _, a := range agents.Agents {
-		p, known := plugins[a.AgentID]
-		if !known && a.RunsOn != "" {
-			p.AgentID, p.State, known = a.AgentID, "running", true
+		p, isLoaded := plugins[a.AgentID]
+		switch {
+		case isLoaded:
+		case a.RunsOn != "":
+			p.State = "running"
+		case a.Plugin && a.Active && !embeddedHost:
+			p.State = stateAbsent
+			p.Reason = `its messages wait until "macp-host serve" runs it`
+		default:
+			continue
 		}
+		p.AgentID = a.AgentID
 		p.RunsOn = a.RunsOn
-		// An embedded host cannot be asked what it has loaded.
-		if !known && a.Plugin && a.Active && (in.holder == nil || in.holder.URL != "") {
-			p.AgentID, p.State, p.Reason, known = a.AgentID, stateAbsent, `its mail waits until "macp-host serve" runs it`, true
-		}
-		if p.Pending = a.Pending; known {
-			plugins[a.AgentID] = p
-		}
+		p.Pending = a.Pending
+		plugins[a.AgentID] = p
 	}
-	return agents.Agents, slices.SortedFunc(maps.Values(plugins), func(a, b pluginStatus) int { return cmp.Compare(a.AgentID, b.AgentID) }), loaded.Hosts, err
+	sorted := slices.SortedFunc(maps.Values(plugins), func(a, b pluginStatus) int { return cmp.Compare(a.AgentID, b.AgentID) })
+	return overview{agents: agents.Agents, plugins: sorted, hosts: loaded.Hosts}, nil
 }
 
 func (p pluginStatus) describe() string {
@@ -79,46 +95,56 @@ func (p pluginStatus) describe() string {
 }
 
 func statusCommand() *cobra.Command {
-	return withJSON(command("status", "Show the host, its plugins and what is waiting", 0, 0, func(in *invocation) error {
-		in.ifMissing = in.emptyBus
-		client, err := in.connect()
-		if err != nil {
-			return err
+	return withJSON(command("status", "Show the host, its plugins and what is waiting", 0, 0, showStatus))
+}
+
+func showStatus(in *invocation) error {
+	in.ifMissing = in.emptyBus
+	client, err := in.connect()
+	if err != nil {
+		return err
+	}
+	view, err := in.readOverview(client)
+	if err != nil {
+		return err
+	}
+	s := status{DB: in.config.DBName, Plugins: view.plugins}
+	host := "not serving"
+	if in.holder != nil {
+		s.Serving = true
+		s.PID = in.holder.PID
+		s.URL = in.holder.URL
+		host = in.holder.String()
+	}
+	if view.hosts != nil {
+		s.Serving = true
+		s.Hosts = view.hosts
+		host = plain.Line(strings.Join(view.hosts, ", "))
+	}
+	for _, a := range view.agents {
+		if a.Active {
+			s.ActiveAgents++
 		}
-		agents, plugins, hosts, err := in.survey(client)
-		if err != nil {
-			return err
+		s.Pending += a.Pending
+		s.DeadLetters += a.DeadLetters
+	}
+	in.show(s, func() { in.printStatus(s, host) })
+	return nil
+}
+
+func (in *invocation) printStatus(s status, host string) {
+	fmt.Fprintf(in.out, "Bus:           %s\nHost:          %s\nActive agents: %d\nPending:       %d\nDead letters:  %d\n",
+		plain.Line(s.DB), host, s.ActiveAgents, s.Pending, s.DeadLetters)
+	var rows [][]any
+	for _, p := range s.Plugins {
+		state := p.describe()
+		if p.RunsOn != "" {
+			state = strings.Replace(state, "standby", "running", 1) + " (on " + p.RunsOn + ")"
 		}
-		s, host := status{DB: in.config.DBName, Plugins: plugins}, "not serving"
-		if in.holder != nil {
-			s.Serving, s.PID, s.URL, host = true, in.holder.PID, in.holder.URL, in.holder.String()
-		}
-		if hosts != nil {
-			s.Serving, s.Hosts, host = true, hosts, plain.Line(strings.Join(hosts, ", "))
-		}
-		for _, a := range agents {
-			if a.Active {
-				s.ActiveAgents++
-			}
-			s.Pending += a.Pending
-			s.DeadLetters += a.DeadLetters
-		}
-		in.show(s, func() {
-			fmt.Fprintf(in.out, "Bus:           %s\nHost:          %s\nActive agents: %d\nPending mail:  %d\nDead letters:  %d\n",
-				plain.Line(s.DB), host, s.ActiveAgents, s.Pending, s.DeadLetters)
-			var rows [][]any
-			for _, p := range s.Plugins {
-				state := p.describe()
-				if p.RunsOn != "" {
-					state = strings.Replace(state, "standby", "running", 1) + " (on " + p.RunsOn + ")"
-				}
-				rows = append(rows, []any{p.AgentID, cmp.Or(p.Version, "-"), p.Pending, state})
-			}
-			if rows != nil {
-				fmt.Fprintln(in.out)
-				in.table("PLUGIN VERSION PENDING STATE", rows)
-			}
-		})
-		return nil
-	}))
+		rows = append(rows, []any{p.AgentID, cmp.Or(p.Version, "-"), p.Pending, state})
+	}
+	if rows != nil {
+		fmt.Fprintln(in.out)
+		in.table("PLUGIN VERSION PENDING STATE", rows)
+	}
 }

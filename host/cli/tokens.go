@@ -26,7 +26,8 @@ func tokensCommand() *cobra.Command {
 		in.show(result, func() {
 			var rows [][]any
 			for _, k := range result.Tokens {
-				rows = append(rows, []any{k.TokenID, k.AgentID, localTime(k.CreatedAt), localTime(cmp.Or(k.ExpiresAt, "never")), grantInWords(k)})
+				expires := localTime(cmp.Or(k.ExpiresAt, "never"))
+				rows = append(rows, []any{k.TokenID, k.AgentID, localTime(k.CreatedAt), expires, describeGrant(k)})
 			}
 			in.table("ID AGENT CREATED EXPIRES MAY", rows)
 		})
@@ -42,81 +43,94 @@ func tokensCommand() *cobra.Command {
 	return group("tokens", "Let agents in over HTTP, each under a grant", createTokenCommand(), list, revoke)
 }
 
-func grantInWords(k admin.TokenInfo) string {
+func describeGrant(k admin.TokenInfo) string {
 	if k.Metrics {
 		return "read /metrics, and nothing else"
 	}
-	may := append([]string{"read its mail and reply"}, catalog.Describe(k.Permissions)...)
+	may := append([]string{"read its messages and reply"}, catalog.Describe(k.Permissions)...)
 	if k.ProfileSlug != "" {
 		may = append(may, fmt.Sprintf("take the profile %q", k.ProfileSlug))
 	}
 	return strings.Join(may, "; ")
 }
 
+// tokenOptions holds the flags of "tokens create" that are not plain text or numbers.
+type tokenOptions struct {
+	channels, direct, tools []string
+	workspace               map[string]string
+	evict, runs             bool
+	lifetime                time.Duration
+}
+
 func createTokenCommand() *cobra.Command {
-	var (
-		channels, direct, tools []string
-		parts                   map[string]string
-		evict, runs             bool
-		lifetime                time.Duration
-	)
-	cmd := withJSON(command("create AGENT", "Make a token for an agent, and print it once", 1, 1, func(in *invocation) error {
-		// As JSON, so that the flags are checked as the same keys are in a file.
-		permissions := map[string]any{"workspace": parts, "evict": evict, "runs": runs}
-		for key, globs := range map[string][]string{"channels": channels, "direct": direct, "tools": tools} {
-			if globs != nil {
-				permissions[key] = globs
-			}
-		}
-		limits := map[string]any{}
-		for flag, key := range map[string]string{"writes-per-second": "writesPerSecond", "send-mb-per-hour": "sendMBPerHour", "state-mb": "stateMB"} {
-			if in.cmd.Flag(flag).Changed {
-				limits[key], _ = in.cmd.Flags().GetInt(flag)
-			}
-		}
-		request := map[string]any{"agentId": in.args[0], "permissions": permissions, "limits": limits, "metrics": in.flag("metrics") == "true"}
-		if priority := in.flag("max-priority"); priority != "" {
-			permissions["maxPriority"] = priority
-		}
-		if in.cmd.Flag("profile").Changed {
-			request["profileSlug"] = in.flag("profile")
-		}
-		if in.cmd.Flag("expires").Changed {
-			if request["ttlSeconds"] = int64(lifetime.Seconds()); lifetime < time.Second {
-				return usagef("--expires must be a second or more, such as 24h")
-			}
-		}
-		body := shape.Encode(request)
-		if err := shape.Decode(body, new(admin.TokenRequest)); err != nil {
-			return usageError{err}
-		}
-		client, err := in.connect()
-		if err != nil {
-			return err
-		}
-		var k admin.TokenInfo
-		if err := client.Do(in.ctx, http.MethodPost, "/v1/tokens", body, &k); err != nil {
-			return err
-		}
-		in.show(k, func() {
-			fmt.Fprintf(in.progress, "Token %s lets %s %s. It is shown only now.\n", k.TokenID, plain.Line(k.AgentID), plain.Line(grantInWords(k)))
-			fmt.Fprintln(in.out, k.Token)
-		})
-		return nil
-	}))
+	var o tokenOptions
+	cmd := withJSON(command("create AGENT", "Make a token for an agent, and print it once", 1, 1, o.create))
 	flags := cmd.Flags()
-	flags.StringSliceVar(&channels, "channels", nil, "`globs` of the channels that it may join and send to")
-	flags.StringSliceVar(&direct, "direct", nil, "`globs` of the agents that it may write to first")
-	flags.StringSliceVar(&tools, "tools", nil, "`globs` of the tools that it may call")
+	flags.StringSliceVar(&o.channels, "channels", nil, "`globs` of the channels that it may join and send to")
+	flags.StringSliceVar(&o.direct, "direct", nil, "`globs` of the agents that it may write to first")
+	flags.StringSliceVar(&o.tools, "tools", nil, "`globs` of the tools that it may call")
 	flags.String("max-priority", "", "the highest `priority` that it may send (default steering)")
-	flags.BoolVar(&evict, "evict", false, "let its sends evict mail from a full queue")
-	flags.BoolVar(&runs, "runs", false, "let it take part in the runs that name it")
-	flags.StringToStringVar(&parts, "workspace", nil, "its `access` to the workspace, such as tasks=write,memory=read")
+	flags.BoolVar(&o.evict, "evict", false, "let its sends evict messages from a full queue")
+	flags.BoolVar(&o.runs, "runs", false, "let it take part in the runs that name it")
+	flags.StringToStringVar(&o.workspace, "workspace", nil, "its `access` to the workspace, such as tasks=write,memory=read")
 	flags.String("profile", "", "the `profile` that it may register with")
 	flags.Int("writes-per-second", store.DefaultWritesPerSecond, "its operations that write, polls and acks included; 0 is unlimited")
 	flags.Int("send-mb-per-hour", store.DefaultSendMBPerHour, "what it may send; 0 is unlimited")
 	flags.Int("state-mb", store.DefaultStateMB, "what it may store in its state and the workspace")
-	flags.Bool("metrics", false, "make a token that is good for /metrics alone")
-	flags.DurationVar(&lifetime, "expires", 0, "the `time` after which it no longer works, such as 24h (default never)")
+	flags.Bool("metrics", false, "make a token that is only for /metrics")
+	flags.DurationVar(&o.lifetime, "expires", 0, "the `time` after which it no longer works, such as 24h (default never)")
 	return cmd
+}
+
+func (o *tokenOptions) create(in *invocation) error {
+	if in.cmd.Flag("expires").Changed && o.lifetime < time.Second {
+		return usagef("--expires must be a second or more, such as 24h")
+	}
+	// Decoding the JSON checks the flags by the same rules as the keys in a file.
+	body := shape.Encode(o.request(in))
+	if err := shape.Decode(body, new(admin.TokenRequest)); err != nil {
+		return usageError{err}
+	}
+	client, err := in.connect()
+	if err != nil {
+		return err
+	}
+	var k admin.TokenInfo
+	if err := client.Do(in.ctx, http.MethodPost, "/v1/tokens", body, &k); err != nil {
+		return err
+	}
+	in.show(k, func() {
+		fmt.Fprintf(in.progress, "Token %s lets %s %s. It is shown only now.\n",
+			k.TokenID, plain.Line(k.AgentID), plain.Line(describeGrant(k)))
+		fmt.Fprintln(in.out, k.Token)
+	})
+	return nil
+}
+
+// request returns the flags in the form of an admin.TokenRequest.
+func (o *tokenOptions) request(in *invocation) map[string]any {
+	permissions := map[string]any{"workspace": o.workspace, "evict": o.evict, "runs": o.runs}
+	for key, globs := range map[string][]string{"channels": o.channels, "direct": o.direct, "tools": o.tools} {
+		if globs != nil {
+			permissions[key] = globs
+		}
+	}
+	if priority := in.flag("max-priority"); priority != "" {
+		permissions["maxPriority"] = priority
+	}
+	limits := map[string]any{}
+	limitKeys := map[string]string{"writes-per-second": "writesPerSecond", "send-mb-per-hour": "sendMBPerHour", "state-mb": "stateMB"}
+	for flag, key := range limitKeys {
+		if in.cmd.Flag(flag).Changed {
+			limits[key], _ = in.cmd.Flags().GetInt(flag)
+		}
+	}
+	request := map[string]any{"agentId": in.args[0], "permissions": permissions, "limits": limits, "metrics": in.flag("metrics") == "true"}
+	if in.cmd.Flag("profile").Changed {
+		request["profileSlug"] = in.flag("profile")
+	}
+	if in.cmd.Flag("expires").Changed {
+		request["ttlSeconds"] = int64(o.lifetime.Seconds())
+	}
+	return request
 }
