@@ -11,13 +11,13 @@ import (
 	"path/filepath"
 )
 
-// asItIs opens a bus without creating or migrating it, so that it can be saved or examined before an upgrade.
-func asItIs(ctx context.Context, path string, fn func(*conn) error) (err error) {
+// withoutMigrating opens a bus without creating or migrating it, so that it can be copied or checked before an upgrade.
+func withoutMigrating(ctx context.Context, path string, fn func(*conn) error) (err error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
-	if err := tidyLog(abs, slog.Default()); err != nil {
+	if err := prepareLogFiles(abs, slog.Default()); err != nil {
 		return err
 	}
 	db, err := sql.Open("sqlite", fileURI(abs, url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(5000)"}}))
@@ -38,7 +38,7 @@ func asItIs(ctx context.Context, path string, fn func(*conn) error) (err error) 
 	return fn(c)
 }
 
-// Backup writes one moment of a bus to a new file, compactly, while others go on
+// Backup writes a compact snapshot of a bus to a new file, while other programs keep
 // writing. The file appears whole or not at all.
 func Backup(ctx context.Context, path, target string) error {
 	if _, name := filepath.Split(target); name == "" || target == "-" {
@@ -51,7 +51,7 @@ func Backup(ctx context.Context, path, target string) error {
 		}
 	}
 	err := writeCopy(target, func(draft string) error {
-		return asItIs(ctx, path, func(c *conn) error { return c.vacuumInto(ctx, draft) })
+		return withoutMigrating(ctx, path, func(c *conn) error { return c.vacuumInto(ctx, draft) })
 	})
 	if err != nil {
 		return fmt.Errorf("copying %s: %w", path, err)
@@ -64,7 +64,7 @@ func (c *conn) vacuumInto(ctx context.Context, path string) error {
 	return explain(err)
 }
 
-// writeCopy has fill write an empty, private file, and then gives that the target's name.
+// writeCopy calls fill on an empty, private file, and then renames that file to target.
 func writeCopy(target string, fill func(draft string) error) error {
 	folder, err := filepath.Abs(filepath.Dir(target))
 	if err != nil {

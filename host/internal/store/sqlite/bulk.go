@@ -25,7 +25,7 @@ func newBulkInsert(head, tail string) bulk {
 }
 
 // runBulk returns the rowid of the last row inserted, or 0 if there are no rows. It does
-// not count as a write, since the rows were counted or are undone where they are held.
+// not add to t.writes, since each row was counted when it was buffered, or is undone in the buffer.
 func runBulk[Row any](t *tx, b bulk, rows []Row, appendValues func([]any, *Row) []any) (rowid int64) {
 	for part := range slices.Chunk(rows, maxBulkRows) {
 		values := t.conn.spareValues

@@ -18,7 +18,7 @@ const (
 type cache struct {
 	sessions map[string]*store.Session
 	queues   map[string]*queue.Queue
-	// pending finds the entries of all queues by delivery id.
+	// pending finds the items of all queues by delivery id.
 	pending map[string]*queue.Item
 	bytes   int64
 	// sequences holds each recipient's next sequence number.
@@ -30,31 +30,34 @@ type cache struct {
 
 func newCache() *cache {
 	return &cache{
-		sessions: map[string]*store.Session{}, queues: map[string]*queue.Queue{},
-		pending: map[string]*queue.Item{}, sequences: map[string]int64{}, noTimers: map[string]bool{},
+		sessions:  map[string]*store.Session{},
+		queues:    map[string]*queue.Queue{},
+		pending:   map[string]*queue.Item{},
+		sequences: map[string]int64{},
+		noTimers:  map[string]bool{},
 	}
 }
 
 func (c *cache) clear() { *c = *newCache() }
 
-// trim is for between transactions.
+// trim empties the cache if it has grown too large. It must be called between transactions.
 func (c *cache) trim() {
 	if len(c.sessions) > maxCachedAgents {
 		c.clear()
 	}
 }
 
-func (c *cache) push(q *queue.Queue, e *queue.Item) {
-	if c.bytes+e.RowBytes() > maxCachedBytes {
-		e.Row = nil
+func (c *cache) push(q *queue.Queue, item *queue.Item) {
+	if c.bytes+item.RowBytes() > maxCachedBytes {
+		item.Row = nil
 	}
-	q.Add(e)
-	c.pending[e.DeliveryID] = e
-	c.bytes += e.RowBytes()
+	q.Add(item)
+	c.pending[item.DeliveryID] = item
+	c.bytes += item.RowBytes()
 }
 
-func (c *cache) remove(e *queue.Item) {
-	c.queues[e.AgentID].Remove(e)
-	delete(c.pending, e.DeliveryID)
-	c.bytes -= e.RowBytes()
+func (c *cache) remove(item *queue.Item) {
+	c.queues[item.AgentID].Remove(item)
+	delete(c.pending, item.DeliveryID)
+	c.bytes -= item.RowBytes()
 }

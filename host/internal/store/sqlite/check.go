@@ -17,23 +17,25 @@ type Report struct {
 	Problems   []string `json:"problems"`
 }
 
-// Each of these lists what is wrong.
+// checks are queries that return one row for each problem.
 var checks = []string{
 	`SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok' LIMIT 20`,
-	`SELECT format('%d rows of %s refer to missing rows of %s', count(*), "table", parent) FROM pragma_foreign_key_check GROUP BY "table", parent`,
-	`SELECT format('the sequence counter of %Q is behind its mail', destination_agent_id) FROM messages m
+	`SELECT format('%d rows of %s refer to missing rows of %s', count(*), "table", parent)
+		FROM pragma_foreign_key_check GROUP BY "table", parent`,
+	`SELECT format('the sequence counter of %Q is behind its messages', destination_agent_id) FROM messages m
 		LEFT JOIN sequence_counters c ON destination_key = destination_agent_id
 		GROUP BY destination_agent_id HAVING max(` + sequence + `) >= ifnull(c.next_sequence, 1) LIMIT 20`,
 }
 
-// Check reads all of one moment of a bus, and changes nothing.
+// Check reads a whole snapshot of a bus, and changes nothing.
 func Check(ctx context.Context, path string) (r Report, err error) {
 	migrations, _ := fs.Glob(migrationFiles, migrationNames)
-	err = asItIs(ctx, path, func(c *conn) (err error) {
+	err = withoutMigrating(ctx, path, func(c *conn) (err error) {
 		t := &tx{conn: c}
 		t.exec("BEGIN")
 		defer c.rollback()
-		if r.Format, err = inspect(t, len(migrations)); err != nil {
+		r.Format, err = inspect(t, len(migrations))
+		if err != nil {
 			return err
 		}
 		// A damaged page may end a check with an error, which is then its finding.
@@ -50,14 +52,16 @@ func Check(ctx context.Context, path string) (r Report, err error) {
 		return err
 	})
 	if errors.Is(err, errDamaged) {
-		r.Problems, err = append(r.Problems, err.Error()), nil
-	} else if err != nil {
-		err = fmt.Errorf("checking %s: %w", path, err)
+		r.Problems = append(r.Problems, err.Error())
+		return r, nil
 	}
-	return r, err
+	if err != nil {
+		return r, fmt.Errorf("checking %s: %w", path, err)
+	}
+	return r, nil
 }
 
-// problems, unlike a tx, can be interrupted.
+// problems runs one check. It does not use a tx, whose queries cannot be interrupted.
 func (c *conn) problems(ctx context.Context, query string, into *[]string) error {
 	rows, err := c.raw.QueryContext(ctx, query)
 	if err != nil {

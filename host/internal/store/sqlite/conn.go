@@ -21,10 +21,10 @@ type conn struct {
 	// statements are the driver's own, since database/sql copies every argument.
 	statements map[string]driver.Stmt
 
-	// These are empty, and kept for their room.
+	// These are empty, and are kept to reuse their capacity.
 	spareArgs   []driver.NamedValue
 	spareValues []any
-	spareHeld   held
+	spareBuffer buffer
 }
 
 func openConn(ctx context.Context, db *sql.DB) (*conn, error) {
@@ -83,7 +83,8 @@ func (c *conn) exec(query string, args []any) (result sql.Result, err error) {
 	err = c.raw.Raw(func(raw any) (err error) {
 		stmt := c.statements[query]
 		if stmt == nil {
-			if stmt, err = raw.(driver.Conn).Prepare(query); err != nil {
+			stmt, err = raw.(driver.Conn).Prepare(query)
+			if err != nil {
 				return err
 			}
 			c.statements[query] = stmt
@@ -122,7 +123,7 @@ var (
 	errLocked    = fmt.Errorf("%w: another program holds the database's lock", store.ErrUnavailable)
 )
 
-// diskError is that of a disk that refuses to read or write.
+// diskError marks an error from a disk that fails to read or write.
 type diskError struct{ error }
 
 func (e diskError) Unwrap() error { return e.error }

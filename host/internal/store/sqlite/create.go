@@ -40,8 +40,8 @@ func create(path string, mustExist bool) (fs.FileInfo, error) {
 	return file.Stat()
 }
 
-// tidyLog prepares the -wal and -shm files for SQLite to open the database.
-func tidyLog(path string, log *slog.Logger) error {
+// prepareLogFiles prepares the -wal and -shm files for SQLite to open the database.
+func prepareLogFiles(path string, log *slog.Logger) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err
@@ -65,8 +65,9 @@ func tidyLog(path string, log *slog.Logger) error {
 // setAsideForeignLog moves a log away from a database that has never had one, as
 // when a backup has replaced the log's own file. SQLite would apply it to the backup.
 func setAsideForeignLog(path string, log *slog.Logger) error {
-	// The log is looked at first: SQLite marks the header before it makes one.
-	wal, index := identify(path+"-wal"), identify(path+"-shm")
+	// The log is checked first, because SQLite marks the header before it creates a log.
+	wal := identify(path + "-wal")
+	index := identify(path + "-shm")
 	if wal.info == nil || wal.info.Size() == 0 {
 		return nil
 	}
@@ -79,7 +80,7 @@ func setAsideForeignLog(path string, log *slog.Logger) error {
 		}
 	}
 	if !wal.isAtItsPath() {
-		return nil // another process has seen to it
+		return nil // another process has moved it
 	}
 	aside := setAsideName(wal.path)
 	if err := os.Rename(wal.path, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -89,7 +90,7 @@ func setAsideForeignLog(path string, log *slog.Logger) error {
 	return nil
 }
 
-// setAsideName is that of a dot file, which no plugin may read.
+// setAsideName returns a new name for a log. It names a dot file, which no plugin may read.
 func setAsideName(wal string) string {
 	folder, name := filepath.Split(wal)
 	return folder + "." + name + time.Now().UTC().Format("-20060102T150405.000")
@@ -101,6 +102,7 @@ func warnIfExposed(path string, db fs.FileInfo, log *slog.Logger) {
 		return
 	}
 	if folder, err := os.Stat(filepath.Dir(path)); err == nil && folder.Mode().Perm()&0o011 != 0 {
-		log.Warn("other users can read the bus; run chmod 600 on the file, or to share it chmod 660 for its group or 604 for all readers", "file", path)
+		log.Warn("other users can read the bus; run chmod 600 on the file, "+
+			"or to share it chmod 660 for its group or 604 for all readers", "file", path)
 	}
 }

@@ -70,7 +70,7 @@ func (t *tx) loadQueue(agentID string) (*queue.Queue, error) {
 			ifnull(r.attempts, 0), ifnull(r.not_before_ms, 0)
 		FROM messages m` + withExtras + `
 		WHERE m.destination_agent_id = ? AND m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text'`
-	t.saveMessages()
+	t.flushMessages()
 	items, err := tables.Collect(t, query, []any{agentID}, tables.ItemDest)
 	q := queue.Of(items)
 	t.cache.queues[agentID] = q
@@ -101,7 +101,7 @@ func (t *deliveries) Pending(query store.PendingQuery, visit func(*store.Deliver
 }
 
 func (t *deliveries) getWhere(condition string, arg any) (*store.Delivery, error) {
-	t.saveMessages()
+	t.flushMessages()
 	return tables.FirstDelivery(t.tx, selectDeliveries+` WHERE `+condition, arg)
 }
 
@@ -114,20 +114,20 @@ func (t *deliveries) Ref(deliveryID string) (*store.Ref, error) {
 		return new(item.Ref), t.err
 	}
 	const query = `SELECT ` + refColumns + ` FROM messages m WHERE m.delivery_id = ?`
-	t.saveMessages()
+	t.flushMessages()
 	return tables.First(t.tx, query, []any{deliveryID}, tables.RefDest)
 }
 
 func (t *deliveries) OfMessage(messageID string) ([]store.Copy, error) {
 	// The caller is usually a send that checks its new id, and then the buffer need not be written.
-	if t.holdsAnyOf(messageID) {
-		t.saveMessages()
+	if t.hasChangesTo(messageID) {
+		t.flushMessages()
 	}
 	return tables.Collect(t.tx, selectCopies, []any{messageID}, tables.CopyDest)
 }
 
 func (t *deliveries) Since(position int64, limit int, visit func(*store.Delivery) bool) error {
-	t.saveMessages()
+	t.flushMessages()
 	if position < 0 {
 		offset := -position
 		position = 0
@@ -151,7 +151,7 @@ func (t *deliveries) Insert(d *store.Delivery) {
 	d.SentAt = time.UnixMilli(d.SentAt.UnixMilli()) // as it will be read back
 	d.Attempts = 0
 	row := new(*d)
-	t.holdMessage(row)
+	t.bufferMessage(row)
 	if d.HasExtras() {
 		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?)`,
 			d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed)
@@ -184,7 +184,7 @@ func (t *deliveries) nextSequence(agentID string) int64 {
 }
 
 func (t *deliveries) SetState(ref store.Ref, state string) {
-	t.holdState(ref, state)
+	t.bufferState(ref, state)
 	item := t.cache.pending[ref.DeliveryID]
 	mayHaveRetry := item == nil || item.RetryAtMs != 0
 	if state != store.Surfaced && mayHaveRetry {
@@ -200,7 +200,7 @@ func (t *deliveries) SetState(ref store.Ref, state string) {
 }
 
 func (t *deliveries) ExtendTTL(ref store.Ref, ttlSeconds int64) {
-	t.saveMessages()
+	t.flushMessages()
 	t.Write(`UPDATE messages SET ttl_seconds = ? WHERE rowid = ?`, ttlSeconds, ref.Position)
 	t.Write(tables.KeepDefaultTTL, ref.MessageID)
 	if item := t.cache.pending[ref.DeliveryID]; item != nil {
@@ -224,7 +224,7 @@ func (t *deliveries) AgentsWithOverdue(all bool, now time.Time) ([]string, error
 	const query = `
 		SELECT DISTINCT m.destination_agent_id FROM ` + allPending + ` AND ` + liveThrough + ` < ?
 			AND (? OR ` + tables.IsHosted + ` OR x.notify_on_failure OR ` + tables.DefaultTTL + `)`
-	t.saveMessages()
+	t.flushMessages()
 	return tables.Strings(t.tx, query, now.Unix(), all)
 }
 
@@ -236,6 +236,6 @@ func (t *deliveries) Lost(agentID string, since time.Time) ([]store.Ref, error) 
 			AND ` + sentAt + ` / 1000 >= ?
 			AND NOT EXISTS (SELECT 1 FROM macp_host_dead_letters WHERE delivery_id = m.delivery_id)
 		ORDER BY m.sequence_number`
-	t.saveMessages()
+	t.flushMessages()
 	return tables.Collect(t.tx, query, []any{agentID, since.Unix()}, tables.RefDest)
 }

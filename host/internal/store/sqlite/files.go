@@ -52,7 +52,13 @@ func trackFiles(db identity, createdAt string) (*openFiles, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &openFiles{db: db, target: target, wal: identify(target + "-wal"), index: identify(target + "-shm"), written: identify(target).info}
+	f := &openFiles{
+		db:      db,
+		target:  target,
+		wal:     identify(target + "-wal"),
+		index:   identify(target + "-shm"),
+		written: identify(target).info,
+	}
 	if f.wal.info == nil || f.index.info == nil || f.written == nil {
 		return nil, errors.New("its write-ahead log is missing; keep the database on a local disk")
 	}
@@ -62,11 +68,11 @@ func trackFiles(db identity, createdAt string) (*openFiles, error) {
 	return f, err
 }
 
-// fate is what has become of the files.
-type fate int
+// fileState says what has happened to the files.
+type fileState int
 
 const (
-	intact fate = iota
+	intact fileState = iota
 	folderMoved
 	dbRemoved
 	dbReplaced
@@ -76,7 +82,7 @@ const (
 )
 
 // check costs three stats, unless the database has been written since the last check.
-func (f *openFiles) check() fate {
+func (f *openFiles) check() fileState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now, err := os.Stat(f.db.path)
@@ -94,7 +100,7 @@ func (f *openFiles) check() fate {
 }
 
 // diagnose says why a file is not at its path.
-func (f *openFiles) diagnose() fate {
+func (f *openFiles) diagnose() fileState {
 	now, err := f.folder.Stat(filepath.Base(f.target))
 	switch here := f.db.matches(now, err); {
 	case !here && err == nil:
@@ -109,7 +115,8 @@ func (f *openFiles) diagnose() fate {
 	return folderMoved
 }
 
-// wasCopiedOver tells a backup, an earlier copy or another bus that was written into the file, as by cp, from a checkpoint.
+// wasCopiedOver reports whether the file was overwritten, as by cp, with a backup, an earlier copy or another bus.
+// A checkpoint also changes the file, and does not count.
 func (f *openFiles) wasCopiedOver(now fs.FileInfo) bool {
 	if now.Size() == f.written.Size() && now.ModTime().Equal(f.written.ModTime()) {
 		return false
@@ -122,7 +129,8 @@ func (f *openFiles) wasCopiedOver(now fs.FileInfo) bool {
 	if !h.follows(f.header) {
 		return true
 	}
-	h.lastAuditID, h.createdAt = max(h.lastAuditID, f.header.lastAuditID), f.header.createdAt
+	h.lastAuditID = max(h.lastAuditID, f.header.lastAuditID)
+	h.createdAt = f.header.createdAt
 	f.header = h
 	return false
 }

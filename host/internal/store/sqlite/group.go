@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -13,12 +12,12 @@ const (
 	// A transaction takes no more jobs past either bound, since it holds the lock.
 	maxGroup     = 512
 	maxGroupTime = 250 * time.Millisecond
-	// carefulGroups is how many transactions use savepoints after one needed
-	// them. What needs one, such as back-pressure, tends to go on for a while.
-	carefulGroups = 64
+	// savepointGroups is how many transactions use savepoints after one has needed
+	// them. The cause, such as back-pressure, tends to last for a while.
+	savepointGroups = 64
 )
 
-// group is the jobs of one transaction. Those that await mail go last, so that
+// group is the jobs of one transaction. Jobs that await a message go last, so that
 // a send and the poll that was waiting for it share one sync.
 type group struct {
 	jobs []*job
@@ -29,7 +28,7 @@ type group struct {
 }
 
 func (g *group) add(j *job) {
-	if j.awaits == "" {
+	if j.awaitedAgent == "" {
 		g.jobs = append(g.jobs, j)
 	} else {
 		g.last = append(g.last, j)
@@ -47,8 +46,11 @@ func (w *writer) grow(g *group, events []store.Event) {
 			default:
 			}
 		}
-		g.jobs = append(append(append(g.jobs, g.last...), w.woken...), w.parked.take(events)...)
-		g.sealed, w.woken = true, nil
+		g.jobs = append(g.jobs, g.last...)
+		g.jobs = append(g.jobs, w.woken...)
+		g.jobs = append(g.jobs, w.waiters.take(events)...)
+		g.sealed = true
+		w.woken = nil
 	}
 }
 
@@ -57,25 +59,26 @@ func (w *writer) grow(g *group, events []store.Event) {
 func (w *writer) commit(g *group) (events, late []store.Event) {
 	// A statement that fails may end the transaction. Its job is then left out,
 	// and the others start over.
-	culprits := map[*job]bool{}
+	failedJobs := map[*job]bool{}
 	for {
 		t := newTx(w.conn, w.cache)
-		t.savepoints, w.careful = w.careful > 0, max(0, w.careful-1)
-		stoppedAt, early := w.attempt(t, g, culprits)
+		t.savepoints = w.savepointsLeft > 0
+		w.savepointsLeft = max(0, w.savepointsLeft-1)
+		stoppedAt, early := w.attempt(t, g, failedJobs)
 		if t.err == nil {
 			w.cache.trim()
-			w.outside.passOwn(t.newest)
-			w.tally.Add(len(g.jobs), time.Since(g.began), t.audited)
+			w.external.skipOwn(t.newest)
+			w.counter.Add(len(g.jobs), time.Since(g.began), t.audited)
 			return t.events, t.events[early:]
 		}
 		w.conn.rollback()
 		w.cache.clear()
 		switch {
 		case t.began && !t.savepoints:
-			// Rows are held back across jobs, so only a careful run can tell whose failed.
-			w.careful = carefulGroups
+			// Rows are buffered across jobs, so only a run with savepoints can tell which job failed.
+			w.savepointsLeft = savepointGroups
 		case stoppedAt != nil:
-			culprits[stoppedAt] = true
+			failedJobs[stoppedAt] = true
 		default:
 			w.failGroup(g, t.err)
 			return nil, nil
@@ -83,10 +86,11 @@ func (w *writer) commit(g *group) (events, late []store.Event) {
 	}
 }
 
-// failGroup gives every job the error. Those that queued behind a lock or a full
-// disk share it, or each would wait out the same lock in turn.
+// failGroup gives every job the error. That includes the jobs that queued behind a lock
+// or a full disk, or each of them would wait for the same lock in turn.
 func (w *writer) failGroup(g *group, err error) {
-	for g.failed = true; !g.sealed; {
+	g.failed = true
+	for !g.sealed {
 		w.grow(g, nil)
 	}
 	for _, j := range g.jobs {
@@ -98,7 +102,8 @@ func (w *writer) failGroup(g *group, err error) {
 // the events from before the first waiting job ran.
 func (w *writer) attempt(t *tx, g *group, skip map[*job]bool) (stoppedAt *job, early int) {
 	t.exec("BEGIN IMMEDIATE")
-	if w.noticeOutside(t); t.err != nil {
+	w.checkExternalCommits(t)
+	if t.err != nil {
 		return nil, 0
 	}
 	t.began = true
@@ -113,19 +118,11 @@ func (w *writer) attempt(t *tx, g *group, skip map[*job]bool) (stoppedAt *job, e
 		if skip[j] {
 			continue
 		}
-		j.err = t.Atomic(func() (err error) {
-			defer t.contain()
-			j.done, err = j.fn(t)
-			return err
-		})
-		if t.savepoints {
-			t.flush()
-			j.err = cmp.Or(t.err, j.err)
-		}
+		t.runJob(j)
 		if t.err != nil {
 			return j, 0
 		}
-		if j.awaits == "" {
+		if j.awaitedAgent == "" {
 			early = len(t.events)
 		}
 	}
@@ -134,9 +131,25 @@ func (w *writer) attempt(t *tx, g *group, skip map[*job]bool) (stoppedAt *job, e
 	return nil, early
 }
 
-// contain keeps one job's panic from taking its neighbours and the writer along.
-func (t *tx) contain() {
+// runJob runs a job and sets its outcome.
+func (t *tx) runJob(j *job) {
+	j.err = t.Atomic(func() (err error) {
+		defer t.recoverPanic()
+		j.done, err = j.fn(t)
+		return err
+	})
+	if !t.savepoints {
+		return
+	}
+	t.flush()
+	if t.err != nil {
+		j.err = t.err
+	}
+}
+
+// recoverPanic keeps one job's panic from ending the other jobs and the writer.
+func (t *tx) recoverPanic() {
 	if cause := recover(); cause != nil {
-		t.err = cmp.Or(t.err, fmt.Errorf("panic in a transaction: %v\n%s", cause, debug.Stack()))
+		t.fail(fmt.Errorf("panic in a transaction: %v\n%s", cause, debug.Stack()))
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // header is the start of a database file, and two of its rows, as they are on disk, without the changes in the log.
 type header struct {
-	// usesLog is false for a backup, an empty file and one that is no database.
+	// usesLog is false for a backup, an empty file and a file that is not a database.
 	usesLog bool
 	// progress is the change counter, the schema's version and the page count. In
 	// that order, it never goes back while only SQLite writes the file.
@@ -35,7 +35,7 @@ func (h header) follows(earlier header) bool {
 	return h.lastAuditID == 0 || h.lastAuditID >= earlier.lastAuditID
 }
 
-// readHeader goes through SQLite, since closing a descriptor of our own would drop
+// readHeader goes through SQLite, since closing a descriptor of its own would drop
 // every lock that the process has on the file. It may fail during a checkpoint.
 func readHeader(path string) (header, error) {
 	// With writable_schema, a file that is only partly written can be read.

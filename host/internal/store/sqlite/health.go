@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// neededRoom is that of the largest content.
-	neededRoom = 1 << 20
-	// probeInterval bounds the work that asking can cause, since anyone may ask.
+	// minFreeBytes is the size of the largest content.
+	minFreeBytes = 1 << 20
+	// probeInterval bounds the work that Ping causes, since anyone may request a health check.
 	probeInterval = time.Second
 )
 
@@ -44,7 +44,7 @@ func (h *health) fail(err error, log *slog.Logger) {
 	h.failure = err
 }
 
-// state returns the last failure, and whether the caller is to probe.
+// state returns the last failure, and whether the caller should probe the disk now.
 func (h *health) state() (probe bool, failure error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -55,7 +55,7 @@ func (h *health) state() (probe bool, failure error) {
 	return probe, h.failure
 }
 
-func (h *health) pass(log *slog.Logger) {
+func (h *health) clear(log *slog.Logger) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.failure = nil
@@ -68,7 +68,7 @@ func (s *Store) Ping(ctx context.Context) error {
 	if err := w.checkFilesForRead(); err != nil {
 		return err
 	}
-	if free, known := freeBytes(filepath.Dir(w.files.target)); known && free < neededRoom {
+	if free, known := freeBytes(filepath.Dir(w.files.target)); known && free < minFreeBytes {
 		w.health.fail(errDiskFull, w.options.Log)
 		return errDiskFull
 	}
@@ -76,17 +76,17 @@ func (s *Store) Ping(ctx context.Context) error {
 	if !probe {
 		return failure
 	}
-	if err := s.Write(ctx, probeRoom); err != nil {
+	if err := s.Write(ctx, probeDiskSpace); err != nil {
 		return err
 	}
-	w.health.pass(w.options.Log)
+	w.health.clear(w.options.Log)
 	return nil
 }
 
-// probeRoom writes as much as the largest message would, and leaves nothing behind.
-func probeRoom(rows store.Tx) error {
+// probeDiskSpace writes as much as the largest message would, and leaves nothing behind.
+func probeDiskSpace(rows store.Tx) error {
 	t := rows.(*tx)
-	t.Write(`INSERT INTO macp_host_migrations (version, applied_at) VALUES (-1, zeroblob(?))`, neededRoom)
+	t.Write(`INSERT INTO macp_host_migrations (version, applied_at) VALUES (-1, zeroblob(?))`, minFreeBytes)
 	t.Write(`DELETE FROM macp_host_migrations WHERE version = -1`)
 	return t.err
 }

@@ -11,22 +11,28 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-const settleTime = 200 * time.Millisecond
+const removalSettleTime = 200 * time.Millisecond
 
-var causes = map[fate]string{
-	folderMoved:   "its folder was moved or renamed while it was open. Nothing is lost. Stop this process, and start it again where the database is now",
-	dbRemoved:     "it was deleted or moved while it was open. Stop this process, put the file or a backup there, and start it again",
-	dbReplaced:    "it was replaced by another file while it was open. Stop this process, and start it again to use the new file",
-	dbOverwritten: "it was overwritten while it was open. Stop this process, run \"macp-host db check\", and start it again to use the new content",
-	walRemoved:    "its -wal file was deleted, moved or replaced while it was open. Stop this process, run \"macp-host db check\", and start it again",
-	indexRemoved:  "its -shm file was deleted, moved or replaced while it was open. Stop this process, and start it again",
+var lossCauses = map[fileState]string{
+	folderMoved: "its folder was moved or renamed while it was open. Nothing is lost. " +
+		"Stop this process, and start it again where the database is now",
+	dbRemoved: "it was deleted or moved while it was open. " +
+		"Stop this process, put the file or a backup there, and start it again",
+	dbReplaced: "it was replaced by another file while it was open. " +
+		"Stop this process, and start it again to use the new file",
+	dbOverwritten: "it was overwritten while it was open. " +
+		"Stop this process, run \"macp-host db check\", and start it again to use the new content",
+	walRemoved: "its -wal file was deleted, moved or replaced while it was open. " +
+		"Stop this process, run \"macp-host db check\", and start it again",
+	indexRemoved: "its -shm file was deleted, moved or replaced while it was open. " +
+		"Stop this process, and start it again",
 }
 
-func lossError(path string, what fate) error {
-	return fmt.Errorf("%w: %s is no longer in use, because %s", store.ErrUnavailable, path, causes[what])
+func lossError(path string, state fileState) error {
+	return fmt.Errorf("%w: %s is no longer in use, because %s", store.ErrUnavailable, path, lossCauses[state])
 }
 
-// loss is how a store ends when its files are taken from under it.
+// loss records that a store's files were deleted, moved or replaced while it was open.
 type loss struct {
 	// happened is closed once err is set.
 	happened chan struct{}
@@ -46,23 +52,23 @@ func (l *loss) error() error {
 // then on every operation fails with the cause, and so does Close.
 func (s *Store) Lost() <-chan struct{} { return s.writer.loss.happened }
 
-// checkFiles is for between transactions. Its first error is final.
+// checkFiles fails if the files are lost, and keeps failing from then on. It must be called between transactions.
 func (w *writer) checkFiles() error {
 	if err := w.loss.error(); err != nil {
 		return err
 	}
-	what := w.files.check()
-	if what == intact {
+	state := w.files.check()
+	if state == intact {
 		return nil
 	}
-	if what == walRemoved || what == indexRemoved {
+	if state == walRemoved || state == indexRemoved {
 		// This may be the first step of an "rm -r" or of a restore, and the database the next.
-		time.Sleep(settleTime)
-		what = cmp.Or(w.files.check(), what)
+		time.Sleep(removalSettleTime)
+		state = cmp.Or(w.files.check(), state)
 	}
-	err := lossError(w.files.db.path, what)
-	w.detachLog(what)
-	if w.options.RescueDir != "" && what != folderMoved && what != dbOverwritten {
+	err := lossError(w.files.db.path, state)
+	w.detachLog(state)
+	if w.options.RescueDir != "" && state != folderMoved && state != dbOverwritten {
 		if path, failure := w.rescue(); failure == nil {
 			err = fmt.Errorf("%w. All that was confirmed is saved to %s", err, path)
 		} else {
@@ -75,24 +81,24 @@ func (w *writer) checkFiles() error {
 	return err
 }
 
-// checkFilesForRead is safe beside the writer, and leaves the rest to it.
+// checkFilesForRead may be called from any goroutine. It leaves the handling of a loss to the writer.
 func (w *writer) checkFilesForRead() error {
 	if err := w.loss.error(); err != nil {
 		return err
 	}
-	if what := w.files.check(); what != intact {
-		return lossError(w.files.db.path, what)
+	if state := w.files.check(); state != intact {
+		return lossError(w.files.db.path, state)
 	}
 	return nil
 }
 
 // detachLog gets the log's changes into the file that they belong to, and keeps them out of any other.
-func (w *writer) detachLog(what fate) {
+func (w *writer) detachLog(state fileState) {
 	files := w.files
-	switch what {
+	switch state {
 	case dbRemoved:
 		files.remove(files.index)
-		if w.checkpoint() { // which makes a file that was moved whole
+		if w.checkpoint() { // this completes a file that was moved
 			files.remove(files.wal)
 		}
 	case dbReplaced:
@@ -105,7 +111,7 @@ func (w *writer) detachLog(what fate) {
 			_ = files.folder.Rename(name, setAsideName(name))
 		}
 	case walRemoved:
-		// A log with content is that of a process which has opened the file since, and relies on it as it is.
+		// A log with content belongs to a process that has opened the file since, and needs the file unchanged.
 		if other, err := files.folder.Stat(filepath.Base(files.wal.path)); err != nil || other.Size() == 0 {
 			w.checkpoint()
 		}
@@ -119,14 +125,14 @@ func (w *writer) checkpoint() bool {
 	return err == nil && !busy
 }
 
-// rescue copies the open database, whose last trace may be this process's descriptors.
+// rescue copies the open database, which may now exist only through this process's descriptors.
 func (w *writer) rescue() (string, error) {
 	name := fmt.Sprintf("%s-%d-%s", time.Now().UTC().Format("20060102T150405.000"), os.Getpid(), filepath.Base(w.files.target))
 	path := filepath.Join(w.options.RescueDir, name)
 	return path, writeCopy(path, func(draft string) error { return w.conn.vacuumInto(context.Background(), draft) })
 }
 
-// closedError is the answer of a store that is closed or has lost its files.
+// closedError returns the error of a store that is closed or has lost its files.
 func (w *writer) closedError() error {
 	if err := w.loss.error(); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 )
 
 func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "bus.db")
 		s, err := Open(t.Context(), path, Options{AlwaysPoll: true})
@@ -31,7 +32,8 @@ func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
 			tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 			return os.Remove(path)
 		})
-		for _, err := range []error{err, <-waiting, s.Read(t.Context(), func(store.Tx) error { return nil }), s.Ping(t.Context()), s.Close()} {
+		for _, err := range []error{err, <-waiting, s.Read(t.Context(), func(store.Tx) error { return nil }),
+			s.Ping(t.Context()), s.Close()} {
 			assert.ErrorIs(t, err, store.ErrUnavailable)
 			assert.ErrorContains(t, err, "deleted or moved")
 		}
@@ -40,6 +42,7 @@ func TestWriteDuringWhichTheFileIsDeletedIsNotConfirmed(t *testing.T) {
 }
 
 func TestPlainCopyOverTheFileIsNoticed(t *testing.T) {
+	t.Parallel()
 	// use opens a bus, sends one message and returns the closed file.
 	use := func(path, content string) []byte {
 		s, err := Open(t.Context(), path, Options{Relaxed: true})
@@ -59,7 +62,8 @@ func TestPlainCopyOverTheFileIsNoticed(t *testing.T) {
 	for _, name := range []string{"an earlier copy", "another bus that is further on"} {
 		path := filepath.Join(t.TempDir(), "bus.db")
 		copied := use(path, "first")
-		if use(path, "second"); name != "an earlier copy" {
+		use(path, "second")
+		if name != "an earlier copy" {
 			copied = use(other, "c")
 		}
 		s, err := Open(t.Context(), path, Options{Relaxed: true})
@@ -75,7 +79,8 @@ func TestPlainCopyOverTheFileIsNoticed(t *testing.T) {
 	}
 }
 
-func TestOtherProgramsUpkeepIsNoLoss(t *testing.T) {
+func TestOtherProgramsMaintenanceIsNotALoss(t *testing.T) {
+	t.Parallel()
 	s, file := open(t, Options{Relaxed: true})
 	path := s.writer.files.target
 	sent := 0
@@ -97,6 +102,7 @@ func TestOtherProgramsUpkeepIsNoLoss(t *testing.T) {
 }
 
 func TestPingFailsUntilThereIsRoomAgain(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s, file := open(t, Options{Relaxed: true})
 		limitPages := func(n int) {

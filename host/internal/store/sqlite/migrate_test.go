@@ -15,6 +15,7 @@ import (
 )
 
 func TestOpensFormat7(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "bus.db")
 	file := testenv.OpenSQL(t, path)
 	file.Run(protocolSQL + workspaceSQL)
@@ -29,9 +30,11 @@ func TestOpensFormat7(t *testing.T) {
 		INSERT INTO macp_host_agents VALUES ('plugin', 's', 0, false, '{}');
 		INSERT INTO macp_host_tokens VALUES ('t', CAST('hash' AS BLOB), 'worker', '{"evict":true}', '', 0, NULL);
 		INSERT INTO macp_host_messages VALUES ('stale', 'earlier', true);
-		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number, context_json, ack_json, timestamp, ttl_seconds, destination_agent_id)
+		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content, sequence_number,
+			context_json, ack_json, timestamp, ttl_seconds, destination_agent_id)
 		SELECT column1, column1, '{}', 'agent', column2, column1, 1, '{}', '{}', strftime('%FT%H:%M:%fZ', 'now', column3), column4, column2
-		FROM (VALUES ('held', 'plugin', '-2 hours', 3600), ('chosen', 'plugin', '0 hours', 60), ('fresh', 'worker', '0 hours', 3600), ('stale', 'worker', '-2 hours', 3600))`)
+		FROM (VALUES ('held', 'plugin', '-2 hours', 3600), ('chosen', 'plugin', '0 hours', 60),
+			('fresh', 'worker', '0 hours', 3600), ('stale', 'worker', '-2 hours', 3600))`)
 	require.NoError(t, file.Close())
 
 	s, err := Open(t.Context(), path, Options{})

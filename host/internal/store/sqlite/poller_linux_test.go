@@ -10,6 +10,7 @@ import (
 )
 
 func TestClosingTheWatcherKeepsSQLitesLocks(t *testing.T) {
+	t.Parallel()
 	s, _ := open(t, Options{})
 	for _, path := range []string{s.writer.files.target, s.writer.files.index.path} {
 		file, err := os.Open(path)

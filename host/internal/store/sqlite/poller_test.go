@@ -12,6 +12,7 @@ import (
 )
 
 func TestPollerIsFastOnlyAfterAWrite(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		p := newPoller("", Options{AlwaysPoll: true}.withDefaults())
 		p.watcher = &fsnotify.Watcher{Events: make(chan fsnotify.Event)}
@@ -41,6 +42,7 @@ func TestPollerIsFastOnlyAfterAWrite(t *testing.T) {
 }
 
 func TestWatcherReportsAnotherProgramsCommit(t *testing.T) {
+	t.Parallel()
 	s, file := open(t, Options{})
 	p := newPoller(s.writer.log.path, Options{})
 	defer p.close()

@@ -29,7 +29,7 @@ var migrationFiles embed.FS
 const migrationNames = "migrations/*.sql"
 
 // prepareFile inspects the file, and only then writes to it.
-func prepareFile(ctx context.Context, c *conn, patience time.Duration) error {
+func prepareFile(ctx context.Context, c *conn, timeout time.Duration) error {
 	migrations, err := fs.Glob(migrationFiles, migrationNames)
 	if err != nil {
 		return err
@@ -44,13 +44,13 @@ func prepareFile(ctx context.Context, c *conn, patience time.Duration) error {
 	if err != nil {
 		return err
 	}
-	if err := useWAL(ctx, c, patience); err != nil {
+	if err := useWAL(ctx, c, timeout); err != nil {
 		return err
 	}
 	if version < len(migrations) {
 		return migrate(c, migrations)
 	}
-	// As the reference does at each open. With nothing missing, it takes no lock.
+	// The reference implementation also does this at each open. If nothing is missing, it takes no lock.
 	return c.script(workspaceSQL)
 }
 
@@ -80,12 +80,12 @@ func refuseClashes(ctx context.Context, t *tx) (err error) {
 		return fmt.Errorf("it has a table or index %s that is not this host's", name)
 	}
 
-	blank, err := sql.Open("sqlite", ":memory:")
+	scratch, err := sql.Open("sqlite", ":memory:")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, blank.Close()) }()
-	c, err := openConn(ctx, blank)
+	defer func() { err = errors.Join(err, scratch.Close()) }()
+	c, err := openConn(ctx, scratch)
 	if err != nil {
 		return err
 	}
@@ -107,8 +107,8 @@ func refuseClashes(ctx context.Context, t *tx) (err error) {
 
 // useWAL retries by itself, because SQLite does not wait for the lock that
 // changing the journal mode needs.
-func useWAL(ctx context.Context, c *conn, patience time.Duration) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+func useWAL(ctx context.Context, c *conn, timeout time.Duration) error {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
 		err := c.script("PRAGMA journal_mode = WAL")
 		if !errors.Is(err, errLocked) || time.Now().After(deadline) || ctx.Err() != nil {
 			return err

@@ -9,27 +9,29 @@ import (
 	"pgregory.net/rapid"
 )
 
-// saturate runs transactions back to back on a made-up clock, and returns the gaps between them.
-func saturate(lengths []time.Duration, total time.Duration, outsiders bool) (gaps [][2]time.Duration, free time.Duration) {
+// saturate runs transactions back to back on a fake clock, and returns the gaps between them.
+func saturate(lengths []time.Duration, total time.Duration, othersActive bool) (gaps [][2]time.Duration, free time.Duration) {
 	var s sharing
 	var seen time.Time
 	start := time.Unix(1e9, 0)
 	for i, now := 0, start; now.Sub(start) < total; i++ {
-		if outsiders {
+		if othersActive {
 			seen = now
 		}
-		gap := s.owed(now, seen)
+		gap := s.pauseLeft(now, seen)
 		if gap > 0 {
-			gaps, free = append(gaps, [2]time.Duration{now.Sub(start), now.Sub(start) + gap}), free+gap
+			gaps = append(gaps, [2]time.Duration{now.Sub(start), now.Sub(start) + gap})
+			free += gap
 		}
 		from := now.Add(gap)
 		now = from.Add(lengths[i%len(lengths)])
-		s.held(from, now)
+		s.recordTransaction(from, now)
 	}
 	return gaps, free
 }
 
 func TestWaitingProgramGetsItsTurn(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		between := func(least, most time.Duration) *rapid.Generator[time.Duration] {
 			return rapid.Map(rapid.Int64Range(int64(least), int64(most)), func(n int64) time.Duration { return time.Duration(n) })
@@ -48,7 +50,8 @@ func TestWaitingProgramGetsItsTurn(t *testing.T) {
 	})
 }
 
-func TestPriceOfSharing(t *testing.T) {
+func TestCostOfSharing(t *testing.T) {
+	t.Parallel()
 	for _, length := range []time.Duration{time.Millisecond, 40 * time.Millisecond} {
 		_, alone := saturate([]time.Duration{length}, time.Minute, false)
 		_, shared := saturate([]time.Duration{length}, time.Minute, true)
@@ -57,10 +60,11 @@ func TestPriceOfSharing(t *testing.T) {
 	}
 }
 
-func TestHalfIdleWriterNeverStandsStill(t *testing.T) {
+func TestHalfIdleWriterNeverPauses(t *testing.T) {
+	t.Parallel()
 	var s sharing
 	for now := time.Unix(1e9, 0); now.Unix() < 1e9+60; now = now.Add(2 * time.Millisecond) {
-		require.Zero(t, s.owed(now, time.Time{}))
-		s.held(now, now.Add(time.Millisecond))
+		require.Zero(t, s.pauseLeft(now, time.Time{}))
+		s.recordTransaction(now, now.Add(time.Millisecond))
 	}
 }

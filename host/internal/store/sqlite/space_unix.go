@@ -4,7 +4,7 @@ package sqlite
 
 import "golang.org/x/sys/unix"
 
-// freeBytes is the room on a folder's disk. Some file systems do not report their size.
+// freeBytes returns the free space on a folder's disk. Some file systems do not report their size.
 func freeBytes(folder string) (free uint64, known bool) {
 	var disk unix.Statfs_t
 	if unix.Statfs(folder, &disk) != nil || disk.Blocks == 0 {

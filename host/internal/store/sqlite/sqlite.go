@@ -29,13 +29,14 @@ type Options struct {
 	// BusyTimeout is how long to wait for another program's lock. The default
 	// is the protocol's 5 s.
 	BusyTimeout time.Duration
-	// ExternalPollInterval is how often an idle writer looks for others' commits. The default is 12 ms.
+	// ExternalPollInterval is how often an idle writer checks for other programs' commits. The default is 12 ms.
 	ExternalPollInterval time.Duration
-	// AlwaysPoll does so even where the system reports writes, for a made-up clock, which stands still while one waits for the system.
+	// AlwaysPoll polls at that interval without watching the files. It is for tests under synctest, whose clock
+	// does not advance while a goroutine waits for the operating system.
 	AlwaysPoll bool
-	// LogBytes is the size at which the write-ahead log is made to start over. The default is 64 MiB.
+	// LogBytes is the size at which the write-ahead log is restarted. The default is 64 MiB.
 	LogBytes int64
-	// MustExist is for a process that has been using the bus through a host. A missing file is then lost, and not new.
+	// MustExist is for a process that has been using the bus through a host. A missing file is then an error.
 	MustExist bool
 	// RescueDir, if set, gets a copy of a database that is deleted or replaced while it is open.
 	RescueDir string
@@ -44,7 +45,8 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.BusyTimeout, o.ExternalPollInterval = cmp.Or(o.BusyTimeout, 5*time.Second), cmp.Or(o.ExternalPollInterval, 12*time.Millisecond)
+	o.BusyTimeout = cmp.Or(o.BusyTimeout, 5*time.Second)
+	o.ExternalPollInterval = cmp.Or(o.ExternalPollInterval, 12*time.Millisecond)
 	o.LogBytes = cmp.Or(o.LogBytes, 64<<20)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	return o
@@ -87,7 +89,7 @@ func Open(ctx context.Context, path string, opts Options) (_ *Store, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := tidyLog(abs, opts.Log); err != nil {
+	if err := prepareLogFiles(abs, opts.Log); err != nil {
 		return nil, err
 	}
 	s := &Store{readers: make(chan *conn, maxReaders)}
@@ -107,7 +109,8 @@ func (s *Store) connect(ctx context.Context, file identity, opts Options) (err e
 			err = errors.Join(err, opened[i]())
 		}
 	}()
-	if s.db, err = sql.Open("sqlite", dsn(file.path, "rw", opts)); err != nil {
+	s.db, err = sql.Open("sqlite", dsn(file.path, "rw", opts))
+	if err != nil {
 		return err
 	}
 	opened = append(opened, s.db.Close)
@@ -119,7 +122,8 @@ func (s *Store) connect(ctx context.Context, file identity, opts Options) (err e
 	if err := prepareFile(ctx, c, opts.BusyTimeout); err != nil {
 		return err
 	}
-	if s.readOnly, err = sql.Open("sqlite", dsn(file.path, "ro", opts)); err != nil {
+	s.readOnly, err = sql.Open("sqlite", dsn(file.path, "ro", opts))
+	if err != nil {
 		return err
 	}
 	opened = append(opened, s.readOnly.Close)
@@ -140,7 +144,7 @@ func (s *Store) connect(ctx context.Context, file identity, opts Options) (err e
 	return err
 }
 
-// closeAfterLoss lets go of lost files at once, since their locks would mislead the next process that opens the database.
+// closeAfterLoss closes lost files at once, since their locks would mislead the next process that opens the database.
 func (s *Store) closeAfterLoss() {
 	select {
 	case <-s.Lost():
@@ -182,7 +186,7 @@ func (s *Store) Write(ctx context.Context, fn func(store.Tx) error) error {
 
 // Await implements store.Store.
 func (s *Store) Await(ctx context.Context, agentID string, fn func(store.Tx) (bool, error)) error {
-	return s.writer.submit(&job{ctx: ctx, fn: fn, awaits: agentID})
+	return s.writer.submit(&job{ctx: ctx, fn: fn, awaitedAgent: agentID})
 }
 
 // Listen implements store.Store.
@@ -204,13 +208,15 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) (err error) {
 		return err
 	}
 	if c == nil {
-		if c, err = openConn(ctx, s.readOnly); err != nil {
+		c, err = openConn(ctx, s.readOnly)
+		if err != nil {
 			return err
 		}
 	}
 	t := newTx(c, newCache())
 	t.reading = ctx
-	if t.exec("BEGIN"); t.err != nil {
+	t.exec("BEGIN")
+	if t.err != nil {
 		return t.err
 	}
 	defer c.rollback()
@@ -238,7 +244,7 @@ func (s *Store) Close() error {
 		}
 		closeWriter := func() error { return errors.Join(s.writer.conn.close(), s.db.Close()) }
 		// The last connection to close writes the log into the database and deletes
-		// it, unless it is read-only. After a loss, either could be another's file.
+		// it, unless it is read-only. After a loss, either file could belong to another database.
 		if lost := s.writer.checkFiles(); lost != nil {
 			s.closeErr = errors.Join(lost, closeWriter(), closeReaders())
 		} else {

@@ -74,6 +74,7 @@ func together(t *testing.T, s *Store, fns ...func(store.Tx) error) []error {
 }
 
 func TestOneCommitServesTheGroup(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s, file := open(t, Options{})
 		var commits [][]store.Event
@@ -88,6 +89,7 @@ func TestOneCommitServesTheGroup(t *testing.T) {
 }
 
 func TestFailureDoesNotTouchItsNeighbours(t *testing.T) {
+	t.Parallel()
 	refusal := errors.New("refused")
 	for name, fails := range map[string]func(store.Tx) error{
 		"AfterAWrite": func(tx store.Tx) error {
@@ -110,7 +112,7 @@ func TestFailureDoesNotTouchItsNeighbours(t *testing.T) {
 			tx.Channels().Join("ops", "no such agent", "s", time.Now())
 			return nil
 		},
-		"InARowThatWasHeldBack": func(tx store.Tx) error {
+		"InABufferedRow": func(tx store.Tx) error {
 			tx.Deliveries().RecordAck("no such delivery", "queued", time.Now())
 			return nil
 		},
@@ -142,6 +144,7 @@ func TestFailureDoesNotTouchItsNeighbours(t *testing.T) {
 }
 
 func TestAtomicUndoesOnlyItsPart(t *testing.T) {
+	t.Parallel()
 	s, file := open(t, Options{})
 	require.NoError(t, s.Write(t.Context(), func(tx store.Tx) error {
 		deliver(tx, "before")
@@ -156,6 +159,7 @@ func TestAtomicUndoesOnlyItsPart(t *testing.T) {
 }
 
 func TestAwait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s, file := open(t, Options{})
 		await := func(ctx context.Context, want int64) <-chan error {
@@ -191,6 +195,7 @@ func TestAwait(t *testing.T) {
 }
 
 func TestOthersCommitsAreSeenWithin25ms(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) { // where time passes only when all is idle
 		s, file := open(t, Options{})
 		seen := make(chan []store.Event, 1)
@@ -205,6 +210,7 @@ func TestOthersCommitsAreSeenWithin25ms(t *testing.T) {
 }
 
 func TestStatesAreWrittenInTheOrderOfTheirChanges(t *testing.T) {
+	t.Parallel()
 	s, file := open(t, Options{})
 	const rows = 2*maxBulkRows + 1
 	each := func(fn func(tx store.Tx, id string)) {
@@ -221,12 +227,13 @@ func TestStatesAreWrittenInTheOrderOfTheirChanges(t *testing.T) {
 			ref, _ := tx.Deliveries().Ref(id)
 			tx.Deliveries().SetState(*ref, state)
 		}
-		if move(store.Surfaced); len(id) == 2 {
+		move(store.Surfaced)
+		if len(id) == 2 {
 			move(store.Acknowledged)
 		}
 		if id == "42" {
 			copies, _ := tx.Deliveries().OfMessage(id)
-			assert.Equal(t, store.Acknowledged, copies[0].State, "a read sees what is held")
+			assert.Equal(t, store.Acknowledged, copies[0].State, "a read sees what is buffered")
 		}
 	})
 	assert.Equal(t, "10", file.Value(`SELECT count(*) FROM messages WHERE state = 'surfaced' AND length(delivery_id) = 1`))
@@ -234,6 +241,7 @@ func TestStatesAreWrittenInTheOrderOfTheirChanges(t *testing.T) {
 }
 
 func TestLockedFileIsAnErrorAndThenPasses(t *testing.T) {
+	t.Parallel()
 	s, file := open(t, Options{BusyTimeout: 20 * time.Millisecond})
 	file.Run(`BEGIN IMMEDIATE`)
 	err := s.Write(t.Context(), sends("refused"))
@@ -245,6 +253,7 @@ func TestLockedFileIsAnErrorAndThenPasses(t *testing.T) {
 }
 
 func TestFullDiskIsAnErrorAndThenPasses(t *testing.T) {
+	t.Parallel()
 	s, file := open(t, Options{})
 	pragma := func(statement string) {
 		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error { return rows.(*tx).conn.script(statement) }))
@@ -265,10 +274,12 @@ func TestFullDiskIsAnErrorAndThenPasses(t *testing.T) {
 }
 
 func TestDurabilitySetsTheSync(t *testing.T) {
+	t.Parallel()
 	for relaxed, want := range map[bool]string{false: "wal 2 1", true: "wal 1 1"} {
 		s, _ := open(t, Options{Relaxed: relaxed})
 		require.NoError(t, s.Write(t.Context(), func(rows store.Tx) error {
-			got, err := tables.Strings(rows.(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
+			got, err := tables.Strings(rows.(*tx), `SELECT journal_mode || ' ' || synchronous || ' ' || foreign_keys
+				FROM pragma_journal_mode, pragma_synchronous, pragma_foreign_keys`)
 			assert.Equal(t, []string{want}, got)
 			return err
 		}))
@@ -276,6 +287,7 @@ func TestDurabilitySetsTheSync(t *testing.T) {
 }
 
 func TestForeignFilesAreRefusedUntouched(t *testing.T) {
+	t.Parallel()
 	for says, prepare := range map[string]func(path string){
 		"not an SQLite database": func(path string) {
 			require.NoError(t, os.WriteFile(path, []byte("Dear diary, today I wrote a file."), 0o600))
@@ -303,6 +315,7 @@ func TestForeignFilesAreRefusedUntouched(t *testing.T) {
 }
 
 func TestManyOpenANewFileAtOnce(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "new folder", "a?b#c%20 é.db")
 	var all sync.WaitGroup
 	for range 8 {
@@ -318,6 +331,7 @@ func TestManyOpenANewFileAtOnce(t *testing.T) {
 }
 
 func TestSharedTablesAreThoseOfTheSchemaAndTheReference(t *testing.T) {
+	t.Parallel()
 	schema, err := sqlclient.ReadSchema(testenv.Shared(t, "data/macp.schema.json"))
 	require.NoError(t, err)
 	theirs := testenv.OpenSQL(t, filepath.Join(t.TempDir(), "theirs.db"))

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -19,12 +18,12 @@ type tx struct {
 
 	conn  *conn
 	cache *cache
-	// reading is the context of a read, which may be given up between rows.
+	// reading is the context of a read, which may be cancelled between rows.
 	reading context.Context
 	// err is the first statement that failed.
 	err    error
 	events []store.Event
-	held
+	buffer
 	// audited has the type of each row for audit_log.
 	audited []string
 	// writes counts statements that wrote, so that Atomic knows if there is
@@ -36,7 +35,7 @@ type tx struct {
 	// began reports that the transaction got the lock.
 	began bool
 	// newest is where this transaction's own rows end.
-	newest marks
+	newest rowMarks
 }
 
 var dialect = tables.Dialect{
@@ -52,7 +51,7 @@ func millisOf(column string) string {
 }
 
 func newTx(c *conn, cache *cache) *tx {
-	t := &tx{conn: c, cache: cache, held: c.spareHeld}
+	t := &tx{conn: c, cache: cache, buffer: c.spareBuffer}
 	t.Tx = tables.NewTx(t, &dialect)
 	t.deliveries = deliveries{t, t.loadQueue}
 	t.sessions = sessions{t.Tx.Sessions(), t}
@@ -60,34 +59,65 @@ func newTx(c *conn, cache *cache) *tx {
 	return t
 }
 
-// errSpoiled says that Atomic had writes to undo and no savepoint. The whole
+// errNeedsSavepoints says that Atomic had writes to undo and no savepoint. The whole
 // transaction must then be rolled back and run again.
-var errSpoiled = errors.New("the transaction needs savepoints")
+var errNeedsSavepoints = errors.New("the transaction needs savepoints")
 
 // Atomic implements store.Tx.
 func (t *tx) Atomic(fn func() error) error {
 	if t.savepoints {
-		t.saveMessages()
+		t.flushMessages()
 		t.exec("SAVEPOINT part")
 	}
-	events, audited, held, writes, newest := t.events, t.audited, t.held, t.writes, t.newest
+	before := undoPoint{events: t.events, audited: t.audited, audit: t.audit, acks: t.acks, writes: t.writes, newest: t.newest}
 	err := fn()
 	if err != nil {
-		t.events, t.audit, t.audited, t.acks = events, held.audit, audited, held.acks
-	}
-	if err != nil && t.writes > writes {
-		t.cache.clear()
-		t.messages, t.moves, t.newest = nil, nil, newest
-		if t.savepoints {
-			t.exec("ROLLBACK TO part")
-		} else {
-			t.err = cmp.Or(t.err, errSpoiled)
-		}
+		t.undo(&before)
 	}
 	if t.savepoints {
 		t.exec("RELEASE part")
 	}
-	return cmp.Or(t.err, err)
+	if t.err != nil {
+		return t.err
+	}
+	return err
+}
+
+// undoPoint is the state of a transaction at the start of Atomic.
+type undoPoint struct {
+	events  []store.Event
+	audited []string
+	audit   []store.AuditEvent
+	acks    []ack
+	writes  int
+	newest  rowMarks
+}
+
+// undo returns the transaction to an earlier state. If that needs a savepoint and there is none, it fails the transaction.
+func (t *tx) undo(to *undoPoint) {
+	t.events = to.events
+	t.audited = to.audited
+	t.audit = to.audit
+	t.acks = to.acks
+	if t.writes == to.writes {
+		return
+	}
+	t.cache.clear()
+	t.messages = nil
+	t.stateChanges = nil
+	t.newest = to.newest
+	if t.savepoints {
+		t.exec("ROLLBACK TO part")
+	} else {
+		t.fail(errNeedsSavepoints)
+	}
+}
+
+// fail sets the transaction's error, unless it already has one.
+func (t *tx) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
 }
 
 // Announce implements store.Tx.
@@ -128,10 +158,13 @@ func (t *tx) Scan(query string, args []any, dest []any, next func() bool) error 
 			return abandoned == nil && next()
 		}))
 	}
-	return cmp.Or(t.err, abandoned)
+	if t.err != nil {
+		return t.err
+	}
+	return abandoned
 }
 
-// Visit implements tables.Conn. SQLite makes no row before it is asked for.
+// Visit implements tables.Conn. It needs no pages, because SQLite produces rows on demand.
 func (t *tx) Visit(query string, args, dest []any, next func() bool) error {
 	return t.Scan(query, args, dest, next)
 }

@@ -8,18 +8,18 @@ import (
 )
 
 const (
-	logLookInterval = 50 * time.Millisecond
-	// Writes wait while the log waits for its readers, so one that outlasts the wait is left alone for a while.
-	logPatience = time.Second
-	logRetry    = 10 * time.Second
+	logCheckInterval = 50 * time.Millisecond
+	// Writes wait while a restart waits for the log's readers. So after a timeout, the next try is delayed.
+	logRestartTimeout = time.Second
+	logRetryDelay     = 10 * time.Second
 )
 
-// writeAheadLog keeps the log from growing without end. SQLite starts it over
-// only at a moment when nobody reads it, and a busy host may never have one.
+// writeAheadLog keeps the log from growing without end. SQLite restarts the log
+// only when nothing is reading it, which may never happen on a busy host.
 type writeAheadLog struct {
-	path     string
-	options  Options
-	nextLook time.Time
+	path      string
+	options   Options
+	nextCheck time.Time
 }
 
 func (l *writeAheadLog) start(t *tx, options Options) error {
@@ -35,16 +35,17 @@ func (l *writeAheadLog) size() int64 {
 	return 0
 }
 
-// bound is for between transactions. With no commits coming, the readers that are there finish, and new ones need no log.
-func (l *writeAheadLog) bound(c *conn) {
-	if time.Now().Before(l.nextLook) {
+// limitSize restarts a log that is too large. It must be called between transactions: with no
+// new commits, the current readers finish, and new readers do not need the log.
+func (l *writeAheadLog) limitSize(c *conn) {
+	if time.Now().Before(l.nextCheck) {
 		return
 	}
-	wait := logLookInterval
+	wait := logCheckInterval
 	if l.size() > l.options.LogBytes && !l.restart(c) {
-		wait = logRetry
+		wait = logRetryDelay
 	}
-	l.nextLook = time.Now().Add(wait)
+	l.nextCheck = time.Now().Add(wait)
 }
 
 // restart tries often and briefly. In one long wait, SQLite goes on waiting for
@@ -59,7 +60,7 @@ func (l *writeAheadLog) restart(c *conn) bool {
 		if _, err := (&tx{conn: c}).one("PRAGMA wal_checkpoint(RESTART)", nil, &busy, new(int), new(int)); !busy || err != nil {
 			return err == nil
 		}
-		deadline = cmp.Or(deadline, time.Now().Add(logPatience))
+		deadline = cmp.Or(deadline, time.Now().Add(logRestartTimeout))
 	}
 	return false
 }

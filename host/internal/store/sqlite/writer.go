@@ -21,19 +21,19 @@ type writer struct {
 	loss     loss
 	health   health
 	cache    *cache
-	outside  outside
+	external externalCommits
 	poller   *poller
 	sharing  sharing
 	log      writeAheadLog
-	tally    store.CommitCounter
+	counter  store.CommitCounter
 	listener atomic.Pointer[func([]store.Event)]
-	// careful counts the transactions that are still to use savepoints.
-	careful int
+	// savepointsLeft is how many more transactions will use savepoints.
+	savepointsLeft int
 
 	// jobs is unbuffered, so that a job is either taken or never will be.
-	jobs   chan *job
-	parked parked
-	// woken holds jobs that were parked and have mail, for the next transaction.
+	jobs    chan *job
+	waiters waiters
+	// woken holds jobs that were waiting and now have a message, for the next transaction.
 	woken   []*job
 	closing chan struct{}
 	running sync.WaitGroup
@@ -43,8 +43,8 @@ type writer struct {
 type job struct {
 	ctx context.Context
 	fn  func(store.Tx) (done bool, err error)
-	// awaits is the agent whose mail it waits for. It is empty for Write.
-	awaits string
+	// awaitedAgent is the agent whose messages the job waits for. It is empty for Write.
+	awaitedAgent string
 
 	done     bool
 	err      error
@@ -61,7 +61,7 @@ func startWriter(c *conn, file identity, opts Options) (*writer, error) {
 		options: opts, conn: c, cache: newCache(), loss: loss{happened: make(chan struct{})},
 		jobs: make(chan *job), closing: make(chan struct{}),
 	}
-	if err := errors.Join(w.outside.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
+	if err := errors.Join(w.external.start(&tx{conn: c}), w.log.start(&tx{conn: c}, opts)); err != nil {
 		return nil, err
 	}
 	var createdAt string
@@ -69,7 +69,8 @@ func startWriter(c *conn, file identity, opts Options) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.files, err = trackFiles(file, createdAt); err != nil {
+	w.files, err = trackFiles(file, createdAt)
+	if err != nil {
 		return nil, err
 	}
 	w.poller = newPoller(w.log.path, opts)
@@ -90,11 +91,11 @@ func (w *writer) submit(j *job) error {
 	case <-j.ctx.Done():
 		return j.ctx.Err()
 	}
-	if j.awaits != "" {
+	if j.awaitedAgent != "" {
 		select {
 		case <-j.answered:
 		case <-j.ctx.Done():
-			w.parked.cancel(j)
+			w.waiters.cancel(j)
 		}
 	}
 	// A job that is running may commit, so its caller has to learn the outcome.
@@ -112,13 +113,13 @@ func (w *writer) run() {
 	for {
 		select {
 		case <-w.closing:
-			for _, j := range w.parked.takeAll() {
+			for _, j := range w.waiters.takeAll() {
 				j.fail(w.closedError())
 			}
 			return
 		case <-w.poller.due:
 			if w.checkFiles() == nil {
-				w.noticeOutside(&tx{conn: w.conn})
+				w.checkExternalCommits(&tx{conn: w.conn})
 			}
 		case j := <-w.jobs:
 			w.serve(j)
@@ -131,7 +132,7 @@ func (w *writer) run() {
 
 // serve commits a group that starts with j, if there is one, and answers it.
 func (w *writer) serve(j *job) {
-	time.Sleep(w.sharing.owed(time.Now(), w.outside.lastSeen))
+	time.Sleep(w.sharing.pauseLeft(time.Now(), w.external.lastSeen))
 	// Callers that the last commit answered are runnable now. Let them queue
 	// their next job, or they would each wait for a sync of their own.
 	runtime.Gosched()
@@ -139,26 +140,26 @@ func (w *writer) serve(j *job) {
 	if j != nil {
 		g.add(j)
 	}
-	events, late := w.commitInPlace(g)
+	events, late := w.commitWithFileChecks(g)
 	w.publish(events)
 	w.health.observe(g.jobs, w.options.Log)
 	for _, j := range g.jobs {
 		if j.done || j.err != nil {
 			close(j.answered)
 		} else {
-			w.parked.add(j)
+			w.waiters.add(j)
 		}
 	}
-	w.woken = append(w.woken, w.parked.take(late)...)
+	w.woken = append(w.woken, w.waiters.take(late)...)
 	if w.loss.error() == nil {
-		w.log.bound(w.conn) // which can hold the lock for a second
+		w.log.limitSize(w.conn) // which can hold the lock for a second
 	}
-	w.sharing.held(g.began, time.Now())
+	w.sharing.recordTransaction(g.began, time.Now())
 }
 
-// commitInPlace is commit, between two checks of the files. The first keeps it from
-// writing into a file that is now another's, and the second from confirming what no file has.
-func (w *writer) commitInPlace(g *group) (events, late []store.Event) {
+// commitWithFileChecks is commit, between two checks of the files. The first prevents
+// writing into a file that was replaced, and the second prevents confirming a write to a file that is gone.
+func (w *writer) commitWithFileChecks(g *group) (events, late []store.Event) {
 	err := w.checkFiles()
 	if err == nil {
 		events, late = w.commit(g)
@@ -171,15 +172,15 @@ func (w *writer) commitInPlace(g *group) (events, late []store.Event) {
 	return events, late
 }
 
-func (w *writer) noticeOutside(t *tx) {
-	if events, changed := w.outside.check(t); changed {
+func (w *writer) checkExternalCommits(t *tx) {
+	if events, changed := w.external.check(t); changed {
 		w.cache.clear()
 		w.publish(events)
 	}
 }
 
 func (w *writer) publish(events []store.Event) {
-	w.woken = append(w.woken, w.parked.take(events)...)
+	w.woken = append(w.woken, w.waiters.take(events)...)
 	if listener := w.listener.Load(); listener != nil && len(events) > 0 {
 		(*listener)(events)
 	}

@@ -6,46 +6,46 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// marks is a place in the two tables that only grow.
-type marks struct{ message, audit int64 }
+// rowMarks is a position in messages and in audit_log, the two tables that only grow.
+type rowMarks struct{ message, audit int64 }
 
-// outside follows what other programs commit to the file. Only the write
+// externalCommits follows what other programs commit to the file. Only the write
 // connection can: data_version changes for every commit but its own.
-type outside struct {
+type externalCommits struct {
 	version int64
-	// seen is where the rows that are accounted for end.
-	seen     marks
+	// seen is the position up to which the rows have been handled.
+	seen     rowMarks
 	lastSeen time.Time
 }
 
-func (o *outside) start(t *tx) error {
-	if _, err := t.one("PRAGMA data_version", nil, &o.version); err != nil {
+func (x *externalCommits) start(t *tx) error {
+	if _, err := t.one("PRAGMA data_version", nil, &x.version); err != nil {
 		return err
 	}
 	_, err := t.one(`SELECT (SELECT ifnull(max(rowid), 0) FROM messages), (SELECT ifnull(max(id), 0) FROM audit_log)`,
-		nil, &o.seen.message, &o.seen.audit)
+		nil, &x.seen.message, &x.seen.audit)
 	return err
 }
 
-// passOwn moves past the rows that this process has committed.
-func (o *outside) passOwn(own marks) {
+// skipOwn moves past the rows that this process has committed.
+func (x *externalCommits) skipOwn(own rowMarks) {
 	if own.message > 0 {
-		o.seen.message = own.message
+		x.seen.message = own.message
 	}
 	if own.audit > 0 {
-		o.seen.audit = own.audit
+		x.seen.audit = own.audit
 	}
 }
 
-// check reports whether another program has committed, and whom it concerned.
+// check reports whether another program has committed, and returns the events of those commits.
 // It reads both tables, since rowids are reused after a delete and a careless
 // program may skip the audit log.
-func (o *outside) check(t *tx) (events []store.Event, changed bool) {
+func (x *externalCommits) check(t *tx) (events []store.Event, changed bool) {
 	var version int64
-	if _, err := t.one("PRAGMA data_version", nil, &version); err != nil || version == o.version {
+	if _, err := t.one("PRAGMA data_version", nil, &version); err != nil || version == x.version {
 		return nil, false
 	}
-	seen := o.seen
+	seen := x.seen
 	var table, event, agentID string
 	var id int64
 	err := t.Scan(`
@@ -70,6 +70,8 @@ func (o *outside) check(t *tx) (events []store.Event, changed bool) {
 	if err != nil {
 		return nil, true // nothing is marked as seen, so the next check reads it again
 	}
-	o.version, o.seen, o.lastSeen = version, seen, time.Now()
+	x.version = version
+	x.seen = seen
+	x.lastSeen = time.Now()
 	return events, true
 }

@@ -34,12 +34,16 @@ func write(t *testing.T, s *Store, fn func(store.Tx)) {
 
 func put(tx store.Tx, id, to, state string, at time.Time) {
 	message, _, _ := strings.Cut(id, "/")
-	tx.Deliveries().Insert(&store.Delivery{Ref: store.Ref{DeliveryID: id, MessageID: message, AgentID: to, State: state}, SentAt: at, TTLSeconds: 60, ReplyTo: "x"})
+	tx.Deliveries().Insert(&store.Delivery{
+		Ref:    store.Ref{DeliveryID: id, MessageID: message, AgentID: to, State: state},
+		SentAt: at, TTLSeconds: 60, ReplyTo: "x",
+	})
 	tx.Deliveries().RecordAck(id, "queued", at)
 	tx.Audit(store.AuditEvent{Type: "message.send", DeliveryID: id, At: at})
 }
 
 func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
+	t.Parallel()
 	s, db := open(t, Options{Relaxed: true})
 	write(t, s, func(tx store.Tx) {
 		tx.Sessions().Put(store.Session{AgentID: "plugin", ID: "p", Name: "plugin"})
@@ -57,7 +61,8 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 		put(tx, "lost", "plugin", store.Expired, longAgo)
 		for id, closed := range map[string]time.Time{"dead": {}, "closed": longAgo, "closed-lately": lately} {
 			put(tx, id, "plugin", store.Dropped, longAgo)
-			if tx.DeadLetters().Put(store.DeadLetter{DeliveryID: id, AgentID: "plugin", At: longAgo}); !closed.IsZero() {
+			tx.DeadLetters().Put(store.DeadLetter{DeliveryID: id, AgentID: "plugin", At: longAgo})
+			if !closed.IsZero() {
 				tx.DeadLetters().Close(id, closed)
 			}
 		}
@@ -72,7 +77,8 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 			"ended": {Status: abi.RunFailed, UpdatedAt: longAgo}, "unread": {Status: abi.RunFailed, UpdatedAt: longAgo},
 			"open": {Status: abi.RunRunning, UpdatedAt: longAgo}, "ended-lately": {Status: abi.RunCompleted, UpdatedAt: lately},
 		} {
-			run.ID, run.CreatedAt = id, longAgo
+			run.ID = id
+			run.CreatedAt = longAgo
 			tx.Runs().Put(&run)
 			tx.Runs().PutDocument(id, "request", []byte("{}"))
 			tx.Runs().AppendEvent(abi.RunEvent{RunID: id, Seq: 1, Data: []byte("{}")}, "")
@@ -85,7 +91,8 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 
 	pruned, err := s.Prune(t.Context(), cutOff)
 	require.NoError(t, err)
-	assert.Equal(t, store.Pruned{Deliveries: 2*tables.PruneRows + 3, AuditRows: 2*tables.PruneRows + 11, AuditEntries: 1, Receipts: 1, Runs: 1}, pruned)
+	want := store.Pruned{Deliveries: 2*tables.PruneRows + 3, AuditRows: 2*tables.PruneRows + 11, AuditEntries: 1, Receipts: 1, Runs: 1}
+	assert.Equal(t, want, pruned)
 	const kept = "acked-lately both/queued closed-lately dead expired-lately lost newest other-form recent surfaced"
 	assert.Equal(t, kept, db.Value(`SELECT delivery_id FROM messages ORDER BY 1`))
 	assert.Equal(t, kept, db.Value(`SELECT DISTINCT delivery_id FROM ack_states ORDER BY 1`))
@@ -104,6 +111,7 @@ func TestPruneKeepsWhatIsNotFinished(t *testing.T) {
 }
 
 func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
+	t.Parallel()
 	const limit = 1 << 20
 	s, _ := open(t, Options{Relaxed: true, LogBytes: limit})
 	done := make(chan struct{})
@@ -141,19 +149,21 @@ func TestLogStaysBoundedUnderReadersThatOverlap(t *testing.T) {
 }
 
 func TestWaitForTheLogsReadersCountsAsHoldingTheLock(t *testing.T) {
+	t.Parallel()
 	s, _ := open(t, Options{Relaxed: true, LogBytes: 1 << 20})
 	require.NoError(t, s.Read(t.Context(), func(tx store.Tx) error {
 		_, err := tx.Sessions().Get("bob")
 		write(t, s, func(tx store.Tx) {
-			s.writer.log.nextLook = time.Time{}
+			s.writer.log.nextCheck = time.Time{}
 			tx.State().Put("bob", "large", []byte(strings.Repeat("1", 2<<20)))
 		})
-		write(t, s, func(store.Tx) { assert.GreaterOrEqual(t, s.writer.sharing.lead, logPatience) })
+		write(t, s, func(store.Tx) { assert.GreaterOrEqual(t, s.writer.sharing.lead, logRestartTimeout) })
 		return err
 	}))
 }
 
 func TestCheckFindsDamage(t *testing.T) {
+	t.Parallel()
 	s, db := open(t, Options{Relaxed: true})
 	write(t, s, func(tx store.Tx) {
 		for i := range 500 {
@@ -170,7 +180,8 @@ func TestCheckFindsDamage(t *testing.T) {
 	db.Run(`DELETE FROM messages WHERE rowid < 4; UPDATE sequence_counters SET next_sequence = 7`)
 	report, err = Check(t.Context(), path)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"3 rows of ack_states refer to missing rows of messages", "the sequence counter of 'bob' is behind its mail"}, report.Problems)
+	assert.Equal(t, []string{"3 rows of ack_states refer to missing rows of messages",
+		"the sequence counter of 'bob' is behind its messages"}, report.Problems)
 
 	data, err := os.ReadFile(copied)
 	require.NoError(t, err)
@@ -185,7 +196,7 @@ func TestCheckFindsDamage(t *testing.T) {
 }
 
 func numberIn(t *testing.T, path, query string) (n int64) {
-	require.NoError(t, asItIs(t.Context(), path, func(c *conn) error {
+	require.NoError(t, withoutMigrating(t.Context(), path, func(c *conn) error {
 		_, err := (&tx{conn: c}).one(query, nil, &n)
 		return err
 	}))
@@ -193,6 +204,7 @@ func numberIn(t *testing.T, path, query string) (n int64) {
 }
 
 func TestBackupAndCheckLeaveAFileAsItIs(t *testing.T) {
+	t.Parallel()
 	dump, err := os.ReadFile(testenv.Shared(t, "data/reference-v1.sql"))
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "reference.db")
