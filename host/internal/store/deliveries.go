@@ -6,7 +6,7 @@ import (
 	"github.com/macp-host/macp-host/abi"
 )
 
-// Deliveries holds mail. A delivery is pending while it is queued or surfaced. It is
+// Deliveries holds messages, one row for each recipient. A delivery is pending while it is queued or surfaced. It is
 // live until the whole second in which its TTL ends has passed, and overdue after that.
 type Deliveries interface {
 	// Preload tells the store that these agents' sessions and queues are about to be read.

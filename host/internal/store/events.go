@@ -15,11 +15,11 @@ const (
 	NewMessage EventKind = iota
 	// Drained means that the agent finished a delivery, so its queue is moving.
 	Drained
-	// ExternalChange means that another program changed the agent's session or mail.
+	// ExternalChange means that another program changed the agent's session or deliveries.
 	ExternalChange
 	// Logged means that a run which the agent follows has new events.
 	Logged
-	// Called is a notification from one host to another. Its AgentID names a topic, and no agent.
+	// Called is a notification from one host to another. Its AgentID names a topic instead of an agent.
 	Called
 	// Missed means that events were lost, so any of the above may have happened to any agent. It has no AgentID.
 	Missed

@@ -10,8 +10,8 @@ import (
 // Maintenance has the methods that let a store run for months.
 type Maintenance interface {
 	// Prune removes what was finished before a time, in transactions so small that other
-	// writes hardly wait. It keeps pending mail, open dead letters, and lost mail that has
-	// yet to become a dead letter. After an error, the result counts what was removed so far.
+	// writes hardly wait. It keeps pending deliveries, open dead letters, and lost deliveries
+	// that are not yet dead letters. After an error, the result counts what was removed so far.
 	Prune(ctx context.Context, before time.Time) (Pruned, error)
 	Stats(ctx context.Context) (Stats, error)
 	// Ping fails while the database is unreachable or cannot take writes.

@@ -1,12 +1,12 @@
 package store
 
-// Owners records which plugin each agent's mail and state belong to.
+// Owners records which plugin each agent's messages and state belong to.
 type Owners interface {
 	Get(agentID string) (*Owner, error)
 	Put(Owner)
 }
 
-// Owner is the plugin to which an agent's mail and state belong. It outlasts
+// Owner is the plugin to which an agent's messages and state belong. It outlasts
 // the reservation of the id, and no longer applies once the agent has another session.
 type Owner struct {
 	AgentID, SessionID string

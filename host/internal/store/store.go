@@ -22,9 +22,9 @@ type Store interface {
 	// A store may roll back and run fn again, so fn must set its results anew
 	// each time. It must not block, because other writes wait for it.
 	Write(ctx context.Context, fn func(Tx) error) error
-	// Await runs fn as Write does, and runs it again whenever the agent gets mail, until
+	// Await runs fn as Write does, and runs it again whenever the agent gets a message, until
 	// fn reports that it is done. It may run fn in the same transaction that stores the
-	// mail. The writes of earlier runs stay committed, even if ctx ends.
+	// message. The writes of earlier runs stay committed, even if ctx ends.
 	Await(ctx context.Context, agentID string, fn func(Tx) (done bool, err error)) error
 	// Read runs fn on one snapshot. Fn must not write. A long read stops when ctx ends.
 	Read(ctx context.Context, fn func(Tx) error) error
@@ -42,7 +42,7 @@ type Store interface {
 // errors are sticky: the first failure is returned by every later read, and by Store.Write.
 // A lookup returns nil when there is no such row. A scan stops when its visit function returns false.
 type Tx interface {
-	// Agents and their mail.
+	// Agents and their messages.
 	Sessions() Sessions
 	Channels() Channels
 	Deliveries() Deliveries

@@ -7,7 +7,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// Call is a request from one host to another. Hosts have no other way to each other than the database.
+// Call is a request from one host to another. Hosts reach each other only through the database.
 type Call struct {
 	// ID is ordered by time.
 	ID, HostID string
@@ -24,35 +24,39 @@ func ReplyTo(callID string) store.Event {
 	return store.Event{Kind: store.Called, AgentID: "macp:call:" + callID}
 }
 
-// PostCalls leaves calls for their hosts.
+// PostCalls stores calls for their hosts to take.
 func (s *Store) PostCalls(ctx context.Context, calls ...Call) error {
+	const statement = `INSERT INTO macp_cluster_calls (call_id, host_id, request_json) VALUES (?, ?, ?)`
 	return s.Write(ctx, func(t store.Tx) error {
 		for _, c := range calls {
-			t.(*tx).Write(`INSERT INTO macp_cluster_calls (call_id, host_id, request_json) VALUES (?, ?, ?)`, c.ID, c.HostID, string(c.Request))
+			t.(*tx).Write(statement, c.ID, c.HostID, string(c.Request))
 			t.Announce(CallsFor(c.HostID))
 		}
 		return nil
 	})
 }
 
-// MaxCalls is how many are taken at once.
+// MaxCalls is how many calls TakeCalls returns at most.
 const MaxCalls = 64
 
-// TakeCalls hands out some of a host's calls, each once, the oldest first.
+// TakeCalls returns up to MaxCalls of a host's calls, the oldest first. Each call is returned only once.
 func (s *Store) TakeCalls(ctx context.Context, hostID string) (calls []Call, err error) {
+	const query = `
+		SELECT call_id, request_json FROM macp_cluster_calls
+		WHERE host_id = ? AND NOT taken ORDER BY call_id LIMIT ? FOR UPDATE SKIP LOCKED`
 	err = s.Write(ctx, func(rows store.Tx) (err error) {
 		t := rows.(*tx)
-		calls, err = tables.Collect(t, `SELECT call_id, request_json FROM macp_cluster_calls WHERE host_id = ? AND NOT taken ORDER BY call_id LIMIT ? FOR UPDATE SKIP LOCKED`,
-			[]any{hostID, MaxCalls}, func(c *Call) []any { return []any{&c.ID, &c.Request} })
+		calls, err = tables.Collect(t, query, []any{hostID, MaxCalls}, func(c *Call) []any { return []any{&c.ID, &c.Request} })
 		if calls != nil {
-			t.Write(`UPDATE macp_cluster_calls SET taken = true, request_json = '' WHERE call_id = ANY (?)`, column(calls, func(c Call) string { return c.ID }))
+			ids := column(calls, func(c Call) string { return c.ID })
+			t.Write(`UPDATE macp_cluster_calls SET taken = true, request_json = '' WHERE call_id = ANY (?)`, ids)
 		}
 		return err
 	})
 	return calls, err
 }
 
-// PutReply does nothing if the caller has given up.
+// PutReply stores a call's reply. It does nothing if the caller has given up.
 func (s *Store) PutReply(ctx context.Context, callID string, reply []byte) error {
 	return s.Write(ctx, func(t store.Tx) error {
 		t.(*tx).Write(`UPDATE macp_cluster_calls SET reply_json = ? WHERE call_id = ?`, string(reply), callID)
@@ -61,7 +65,7 @@ func (s *Store) PutReply(ctx context.Context, callID string, reply []byte) error
 	})
 }
 
-// Reply is nil while there is none.
+// Reply returns a call's reply, or nil if there is none yet.
 func (s *Store) Reply(ctx context.Context, callID string) (reply []byte, err error) {
 	var b batch
 	b.one(`SELECT reply_json FROM macp_cluster_calls WHERE call_id = ?`, []any{callID}, &reply)
@@ -69,13 +73,14 @@ func (s *Store) Reply(ctx context.Context, callID string) (reply []byte, err err
 	return reply, err
 }
 
-// DeleteCalls reports whether any of them had been taken.
+// DeleteCalls deletes calls, and reports whether any of them had been taken.
 func (s *Store) DeleteCalls(ctx context.Context, callIDs ...string) (taken bool, err error) {
 	err = s.Write(ctx, func(rows store.Tx) error {
 		t := rows.(*tx)
 		if t.err == nil {
 			b := t.flush(true)
-			b.one(`WITH gone AS (DELETE FROM macp_cluster_calls WHERE call_id = ANY (?) RETURNING taken) SELECT coalesce(bool_or(taken), false) FROM gone`, []any{callIDs}, &taken)
+			b.one(`WITH gone AS (DELETE FROM macp_cluster_calls WHERE call_id = ANY (?) RETURNING taken)
+				SELECT coalesce(bool_or(taken), false) FROM gone`, []any{callIDs}, &taken)
 			t.send(b)
 		}
 		return t.err

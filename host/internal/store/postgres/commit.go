@@ -12,14 +12,14 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// settleTime is how long a caller is kept waiting to learn whether its commit happened.
-const settleTime = 30 * time.Second
+// resolveTimeout is how long a caller is kept waiting to learn whether its commit happened.
+const resolveTimeout = 30 * time.Second
 
 // Locks belong to the connection and not to the transaction, or a rollback to a savepoint would free them.
 const unlock = `SELECT pg_advisory_unlock_all()`
 
-// commit sends what is held back, commits and unlocks, in one round trip. If
-// the answer is lost, it returns the token by which to ask.
+// commit sends the buffered writes, commits and unlocks, in one round trip. If
+// the response is lost, it returns the token to pass to resolveCommit.
 func (t *tx) commit() (inDoubt int64) {
 	if t.err != nil || !t.wrote && len(t.log)+len(t.acks)+len(t.audit)+len(t.events) == 0 {
 		return 0
@@ -29,7 +29,7 @@ func (t *tx) commit() (inDoubt int64) {
 	b.insertAudit(t.audit)
 	b.saveCounters(t.mailboxes)
 	token := randomID()
-	t.store.record(b, token, t.events)
+	t.store.recordCommit(b, token, t.events)
 	var committed bool
 	b.add(`COMMIT`).Exec(func(tag pgconn.CommandTag) error {
 		committed = tag.String() == "COMMIT"
@@ -41,7 +41,8 @@ func (t *tx) commit() (inDoubt int64) {
 		t.store.notify(b)
 	}
 	t.send(b)
-	switch t.began = t.err != nil; {
+	t.began = t.err != nil
+	switch {
 	case committed:
 		t.err = nil
 	case isLost(t.err):
@@ -50,19 +51,21 @@ func (t *tx) commit() (inDoubt int64) {
 	return 0
 }
 
-func (s *Store) record(b *batch, token int64, events []store.Event) {
-	b.add(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (?, true, ?, ?)`, token, s.origin, encodeEvents(events))
+// recordCommit queues the row from which other hosts read the events, and resolveCommit learns the outcome.
+func (s *Store) recordCommit(b *batch, token int64, events []store.Event) {
+	b.add(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (?, true, ?, ?)`,
+		token, s.origin, encodeEvents(events))
 }
 
 func (s *Store) notify(b *batch) {
 	b.add(`SELECT pg_notify(?, ?)`, s.channel(), strconv.FormatInt(s.origin, 10))
 }
 
-func randomID() int64 { return 1 + rand.Int64N(1<<62) } //nolint:gosec // unique, and no secret
+func randomID() int64 { return 1 + rand.Int64N(1<<62) } //nolint:gosec // it must be unique, not secret
 
 // rollback ends the transaction, unless it has committed, and gives up its connection.
 func (t *tx) rollback() {
-	defer t.end()
+	defer t.cancel()
 	defer t.conn.Release()
 	if !t.began {
 		return
@@ -70,9 +73,11 @@ func (t *tx) rollback() {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	// As plain text, since nothing can be prepared in a transaction that has failed.
-	script, statements := `ROLLBACK`, int64(1)
+	script := `ROLLBACK`
+	statements := int64(1)
 	if !t.readOnly {
-		script, statements = script+"; "+unlock, 2
+		script += "; " + unlock
+		statements++
 	}
 	t.store.statements.Add(statements)
 	t.store.roundTrips.Add(1)
@@ -81,10 +86,10 @@ func (t *tx) rollback() {
 	}
 }
 
-// settle returns nil if a commit happened, and the failure if it did not. Writing
-// the token again waits for a commit that is under way, and bars one that is yet to come.
-func (s *Store) settle(token int64, failure error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), settleTime)
+// resolveCommit returns nil if a commit happened, and the failure if it did not. Writing
+// the token again waits for a commit that is in progress, and prevents one that has not started.
+func (s *Store) resolveCommit(token int64, failure error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
 	defer cancel()
 	s.writers.Reset()
 	for {

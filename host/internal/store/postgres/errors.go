@@ -14,9 +14,9 @@ import (
 )
 
 var (
-	errClosed = fmt.Errorf("%w: it is closed", store.ErrUnavailable)
-	errSilent = errors.New("the server has stopped answering")
-	errLocked = fmt.Errorf("%w: another host has held a lock for %v", store.ErrUnavailable, patience)
+	errClosed       = fmt.Errorf("%w: it is closed", store.ErrUnavailable)
+	errUnresponsive = errors.New("the server has stopped answering")
+	errLocked       = fmt.Errorf("%w: another host has held a lock for %v", store.ErrUnavailable, retryTimeout)
 )
 
 // hasState reports whether the server answered with an SQLSTATE that starts with one of the prefixes.
@@ -31,13 +31,16 @@ func hasState(err error, prefixes ...string) bool {
 	return false
 }
 
-// isConflict is true of a deadlock, a serialisation failure and a wait for a lock that ran out.
+// isConflict reports whether err is a deadlock, a serialisation failure or a lock timeout.
 func isConflict(err error) bool { return hasState(err, "40P01", "40001", "55P03") }
 
-// isLost is true if the connection is gone, or leads to what is now a standby.
+// isLost reports whether the connection is gone, or leads to a server that is now a standby.
 func isLost(err error) bool {
-	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, errSilent) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) || hasState(err, "08", "57P", "25P03", "25006")
+	if _, network := errors.AsType[net.Error](err); network {
+		return true
+	}
+	return errors.Is(err, errUnresponsive) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		pgconn.SafeToRetry(err) || hasState(err, "08", "57P", "25P03", "25006")
 }
 
 type unavailable string
@@ -45,7 +48,7 @@ type unavailable string
 func (u unavailable) Error() string { return string(u) }
 func (unavailable) Unwrap() error   { return store.ErrUnavailable }
 
-// explain marks the failures that may pass.
+// explain marks temporary failures with store.ErrUnavailable.
 func explain(err error) error {
 	connecting, unreachable := errors.AsType[*pgconn.ConnectError](err)
 	switch {
@@ -57,6 +60,14 @@ func explain(err error) error {
 		return err
 	case isLost(err), isConflict(err), hasState(err, "53", "57014"):
 		return unavailable("PostgreSQL: " + err.Error())
+	}
+	return err
+}
+
+// contextErrorOr returns the context's error if the context has ended, and otherwise err.
+func contextErrorOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	return err
 }

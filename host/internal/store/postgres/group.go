@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,27 +10,27 @@ import (
 )
 
 const (
-	// A job is put off this often for what it lacks, which is then fetched for the whole group. A send takes three.
+	// maxRounds is how often a job may be postponed until the group's next fetch. A send takes three rounds.
 	maxRounds = 4
 	// maxSavepoints keeps a transaction under the 64 subtransactions that the server tracks cheaply.
 	maxSavepoints = 40
-	// writeTime ends a transaction whose connection alone has gone silent.
-	writeTime = time.Minute
+	// writeTimeout ends a transaction whose own connection has stopped responding.
+	writeTimeout = time.Minute
 )
 
-// outcome sorts a group's jobs, or says what kind of failure it met.
+// outcome says what became of a group's jobs, or what kind of failure ended the transaction.
 type outcome struct {
-	// blocked jobs need a lock that another has, and there was no room for those that are left.
-	ran, blocked, left []*job
-	// lost reports that the connection broke, and culpable that a job is to blame.
-	lost, culpable bool
+	// blocked jobs need a lock that another transaction holds. Deferred jobs did not fit in the transaction.
+	ran, blocked, deferred []*job
+	// lost reports that the connection broke, and jobAtFault that a job caused the failure.
+	lost, jobAtFault bool
 }
 
-// attempt runs a group in one transaction, and adds the jobs that await its mail.
-// After an error, nothing of it is written, unless that is store.ErrInDoubt.
+// attempt runs a group in one transaction, and adds the jobs that await the messages it sends.
+// After an error, nothing of it is written, unless the error is store.ErrInDoubt.
 func (s *Store) attempt(group *[]*job, waitForLocks, alone bool) (o outcome, err error) {
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), writeTime)
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
 	conn, err := s.writers.Acquire(ctx)
 	if err != nil {
@@ -41,24 +40,25 @@ func (s *Store) attempt(group *[]*job, waitForLocks, alone bool) (o outcome, err
 	if waitForLocks {
 		t.waitForLocks(*group)
 	}
-	those := func(awaiting bool) []*job {
+	jobsThatAwait := func(awaiting bool) []*job {
 		return slices.DeleteFunc(slices.Clone(*group), func(j *job) bool { return j.awaits != awaiting })
 	}
-	// Those that await mail go last, so that a send and the poll that was waiting for it share one commit.
-	if t.run(those(false), &o); t.err == nil && !alone {
-		*group = slices.Concat(*group, s.news.claim(t.events))
+	// Jobs that await a message go last, so that a send and the poll that was waiting for it share one commit.
+	t.run(jobsThatAwait(false), &o)
+	if t.err == nil && !alone {
+		*group = slices.Concat(*group, s.events.claim(t.events))
 	}
-	t.run(those(true), &o)
+	t.run(jobsThatAwait(true), &o)
 	token := t.commit()
 	t.rollback()
 	if token != 0 {
-		t.err = s.settle(token, t.err)
+		t.err = s.resolveCommit(token, t.err)
 	}
 	if t.err != nil {
-		return outcome{lost: isLost(t.err), culpable: token == 0 && !hasState(t.err, "53")}, t.err
+		return outcome{lost: isLost(t.err), jobAtFault: token == 0 && !hasState(t.err, "53")}, t.err
 	}
 	s.mailboxes.put(t.mailboxes)
-	s.tally.Add(len(o.ran), time.Since(began), column(t.audit, auditType))
+	s.counter.Add(len(o.ran), time.Since(began), column(t.audit, auditType))
 	s.publish(t.events)
 	return o, nil
 }
@@ -74,21 +74,19 @@ func (t *tx) run(jobs []*job, o *outcome) {
 func (t *tx) round(jobs []*job, fetchNow bool, o *outcome) (again []*job) {
 	for _, j := range jobs {
 		if t.savepoints >= maxSavepoints {
-			o.left = append(o.left, j)
+			o.deferred = append(o.deferred, j)
 			continue
 		}
 		t.running = running{fetchNow: fetchNow, locks: j.locks[:0]}
-		if j.err = j.ctx.Err(); j.err == nil {
-			j.err = t.Atomic(func() error {
-				defer t.contain()
-				return j.fn(t)
-			})
-		}
-		switch j.locks = t.running.locks; {
+		j.err = t.runJob(j)
+		j.locks = t.running.locks
+		switch {
 		case errors.Is(t.err, errPostponed):
-			again, t.err = append(again, j), nil
+			again = append(again, j)
+			t.err = nil
 		case errors.Is(t.err, errBlocked):
-			o.blocked, t.err = append(o.blocked, j), nil
+			o.blocked = append(o.blocked, j)
+			t.err = nil
 		case t.err != nil:
 			return nil
 		default:
@@ -99,8 +97,19 @@ func (t *tx) round(jobs []*job, fetchNow bool, o *outcome) (again []*job) {
 }
 
 // contain keeps one job's panic from taking its neighbours and the lane along.
-func (t *tx) contain() {
+func (t *tx) runJob(j *job) error {
+	if err := j.ctx.Err(); err != nil {
+		return err
+	}
+	return t.Atomic(func() error {
+		defer t.recoverPanic()
+		return j.fn(t)
+	})
+}
+
+// recoverPanic keeps one job's panic from ending the other jobs and the lane.
+func (t *tx) recoverPanic() {
 	if cause := recover(); cause != nil {
-		t.err = cmp.Or(t.err, fmt.Errorf("panic in a transaction: %v\n%s", cause, debug.Stack()))
+		t.fail(fmt.Errorf("panic in a transaction: %v\n%s", cause, debug.Stack()))
 	}
 }

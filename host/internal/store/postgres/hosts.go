@@ -8,13 +8,13 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// A host has a row that it renews, by the server's clock. A lease names a host,
-// and is good for as long as that row is there. None of this waits for a lane.
+// Each host has a row that it renews, by the server's clock. A lease names a host, and is valid
+// for as long as that host's row exists. Heartbeats bypass the lanes, so writes cannot delay them.
 
-// ClusterChanged is announced when a host comes, goes, changes its offer or gives up a lease.
+// ClusterChanged is announced when a host joins, leaves, changes its offer or gives up a lease.
 var ClusterChanged = store.Event{Kind: store.Called, AgentID: "macp:hosts"}
 
-// Host is a row of the roll.
+// Host is a member of the cluster.
 type Host struct {
 	ID string
 	// Offer is nil if the revision is the one that the caller knows.
@@ -23,98 +23,104 @@ type Host struct {
 	Lapsed   bool
 }
 
-// ClusterState is who is there, and who has what.
+// ClusterState lists the hosts and their leases.
 type ClusterState struct {
 	Hosts []Host
-	// Leases has the host's id by the lease's name.
+	// Leases maps each lease's name to its host's id.
 	Leases map[string]string
 	// Stopped has the plugins' agents that have deregistered.
 	Stopped map[string]bool
 }
 
-// Heartbeat is a host's sign of life.
+// Heartbeat is a host's periodic report that it is alive.
 type Heartbeat struct {
-	// HostID is empty for a process that only looks.
+	// HostID is empty for a process that only reads the state.
 	HostID string
 	Term   time.Duration
-	// First makes the row, which a later beat does not bring back. Offer is nil if it has not changed.
+	// First creates the row. A later heartbeat does not restore a row that was removed.
 	First bool
+	// Offer is nil if it has not changed.
 	Offer []byte
 	// Known has the revisions of the offers that the caller has.
 	Known []int64
 }
 
-// Heartbeat renews a host's row, and returns the roll.
+// Heartbeat renews a host's row, and returns the cluster's state.
 func (s *Store) Heartbeat(ctx context.Context, beat Heartbeat) (ClusterState, error) {
 	var b batch
 	if beat.First {
-		b.add(`INSERT INTO macp_cluster_hosts (host_id, origin, until) VALUES (?, ?, now()) ON CONFLICT DO NOTHING`, beat.HostID, s.origin)
+		b.add(`INSERT INTO macp_cluster_hosts (host_id, origin, until) VALUES (?, ?, now()) ON CONFLICT DO NOTHING`,
+			beat.HostID, s.origin)
 	}
 	if beat.HostID != "" {
 		b.add(`UPDATE macp_cluster_hosts SET until = now() + ?::interval WHERE host_id = ?`, beat.Term, beat.HostID)
 	}
 	if beat.Offer != nil {
-		b.add(`UPDATE macp_cluster_hosts SET offer_json = ?, revision = ? WHERE host_id = ?`, string(beat.Offer), randomID(), beat.HostID)
-		s.announceRoll(&b)
+		b.add(`UPDATE macp_cluster_hosts SET offer_json = ?, revision = ? WHERE host_id = ?`,
+			string(beat.Offer), randomID(), beat.HostID)
+		s.announceClusterChange(&b)
 	}
-	roll := ClusterState{Leases: map[string]string{}, Stopped: map[string]bool{}}
+	state := ClusterState{Leases: map[string]string{}, Stopped: map[string]bool{}}
 	var h Host
-	b.scan(`SELECT host_id, CASE WHEN revision = ANY (?1) THEN NULL ELSE offer_json END, revision, `+lapsed+` FROM macp_cluster_hosts`,
+	b.scan(`SELECT host_id, CASE WHEN revision = ANY (?1) THEN NULL ELSE offer_json END, revision, `+isLapsed+` FROM macp_cluster_hosts`,
 		[]any{beat.Known, beat.Term}, []any{&h.ID, &h.Offer, &h.Revision, &h.Lapsed}, func() bool {
-			roll.Hosts = append(roll.Hosts, h)
+			state.Hosts = append(state.Hosts, h)
 			return true
 		})
 	var name, hostID string
 	b.scan(`SELECT name, host_id FROM macp_cluster_leases`, nil, []any{&name, &hostID}, func() bool {
-		roll.Leases[name] = hostID
+		state.Leases[name] = hostID
 		return true
 	})
 	b.scan(`SELECT agent_id FROM macp_host_agents WHERE stopped`, nil, []any{&name}, func() bool {
-		roll.Stopped[name] = true
+		state.Stopped[name] = true
 		return true
 	})
-	return roll, s.exec(ctx, &b)
+	return state, s.exec(ctx, &b)
 }
 
-// lapsed gives every host a whole term, ?2, to come back after the server has.
-const lapsed = `(until < now() AND pg_postmaster_start_time() + ?2::interval < now())`
+// isLapsed is the condition that a host's term has ended. After a server restart, each host gets a whole term, ?2, to reconnect.
+const isLapsed = `(until < now() AND pg_postmaster_start_time() + ?2::interval < now())`
 
-func (s *Store) announceRoll(b *batch) {
-	s.record(b, randomID(), []store.Event{ClusterChanged})
+func (s *Store) announceClusterChange(b *batch) {
+	s.recordCommit(b, randomID(), []store.Event{ClusterChanged})
 	s.notify(b)
 }
 
-// EvictLapsed strikes off the hosts that have lapsed, and ends their transactions, which may hold locks.
+// EvictLapsed removes the hosts whose term has ended, and ends their transactions, which may hold locks.
 func (s *Store) EvictLapsed(ctx context.Context, term time.Duration) error {
 	var b batch
-	b.add(`WITH gone AS (DELETE FROM macp_cluster_hosts WHERE host_id IN (SELECT host_id FROM macp_cluster_hosts WHERE `+lapsed+` FOR UPDATE SKIP LOCKED) RETURNING origin)
+	b.add(`WITH gone AS (DELETE FROM macp_cluster_hosts WHERE host_id IN (
+		SELECT host_id FROM macp_cluster_hosts WHERE `+isLapsed+` FOR UPDATE SKIP LOCKED) RETURNING origin)
 		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE application_name IN (SELECT ?1::text || origin FROM gone) AND usename = current_user AND state <> 'idle'`, applicationPrefix, term)
-	return s.clearUp(ctx, &b)
+		WHERE application_name IN (SELECT ?1::text || origin FROM gone)
+			AND usename = current_user AND state <> 'idle'`, applicationPrefix, term)
+	return s.removeOrphans(ctx, &b)
 }
 
-// Leave strikes off a host that has stopped its agents.
+// Leave removes a host that has stopped its agents.
 func (s *Store) Leave(ctx context.Context, hostID string) error {
 	var b batch
 	b.add(`DELETE FROM macp_cluster_hosts WHERE host_id = ?`, hostID)
-	return s.clearUp(ctx, &b)
+	return s.removeOrphans(ctx, &b)
 }
 
-func (s *Store) clearUp(ctx context.Context, b *batch) error {
+func (s *Store) removeOrphans(ctx context.Context, b *batch) error {
 	const orphaned = `host_id NOT IN (SELECT host_id FROM macp_cluster_hosts)`
-	b.add(`DELETE FROM macp_cluster_leases WHERE name IN (SELECT name FROM macp_cluster_leases WHERE ` + orphaned + ` FOR UPDATE SKIP LOCKED)`)
-	// A caller takes its own row away, unless it died first.
+	b.add(`DELETE FROM macp_cluster_leases WHERE name IN (
+		SELECT name FROM macp_cluster_leases WHERE ` + orphaned + ` FOR UPDATE SKIP LOCKED)`)
+	// A caller deletes its own row, unless it died first.
 	b.add(`DELETE FROM macp_cluster_calls WHERE call_id IN (SELECT call_id FROM macp_cluster_calls
 		WHERE ` + orphaned + ` AND at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)`)
-	s.announceRoll(b)
+	s.announceClusterChange(b)
 	return s.exec(ctx, b)
 }
 
-// A lease changes hands under the lock of the session with its name. So a
+// A lease changes its holder under the lock of the session with its name. So a
 // transaction that has seen its own lease commits before another host can have it.
 func leaseScope(name string) tables.Scope { return tables.Scope{Kind: tables.OfSession, ID: name} }
 
-// TakeLease reports whether the host has the lease afterwards. A plugin that has deregistered is not to be had.
+// TakeLease tries to take a lease, and reports whether the host has it. A plugin that has deregistered cannot be leased.
 func (s *Store) TakeLease(ctx context.Context, name, hostID string) (taken bool, err error) {
 	err = s.Write(ctx, func(rows store.Tx) error {
 		t := rows.(*tx)
@@ -122,14 +128,15 @@ func (s *Store) TakeLease(ctx context.Context, name, hostID string) (taken bool,
 		t.ForgetSession(name)
 		n, err := t.Change(`INSERT INTO macp_cluster_leases AS l SELECT ?1, host_id FROM macp_cluster_hosts
 			WHERE host_id = ?2 AND NOT EXISTS (SELECT FROM macp_host_agents WHERE agent_id = ?1 AND stopped)
-			ON CONFLICT (name) DO UPDATE SET host_id = ?2 WHERE l.host_id = ?2 OR NOT EXISTS (SELECT FROM macp_cluster_hosts WHERE host_id = l.host_id)`, name, hostID)
+			ON CONFLICT (name) DO UPDATE SET host_id = ?2
+				WHERE l.host_id = ?2 OR NOT EXISTS (SELECT FROM macp_cluster_hosts WHERE host_id = l.host_id)`, name, hostID)
 		taken = n > 0
 		return err
 	})
 	return taken && err == nil, err
 }
 
-// ReleaseLease does nothing to another host's.
+// ReleaseLease gives up a lease, if the host holds it.
 func (s *Store) ReleaseLease(ctx context.Context, name, hostID string, announce ...store.Event) error {
 	return s.Write(ctx, func(rows store.Tx) error {
 		t := rows.(*tx)
@@ -141,7 +148,8 @@ func (s *Store) ReleaseLease(ctx context.Context, name, hostID string, announce 
 	})
 }
 
-// HasLease keeps a true answer true until the transaction, which must be this store's, has ended.
+// HasLease reports whether the host holds a lease. If so, the host keeps it until the transaction ends.
+// The transaction must belong to this store.
 func HasLease(rows store.Tx, name, hostID string) (bool, error) {
 	t := rows.(*tx)
 	t.Share(leaseScope(name))

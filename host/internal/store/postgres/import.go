@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -18,92 +17,126 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Imported is what a copy moved.
+// Imported says what Import copied.
 type Imported struct {
-	// Rows counts them by table.
+	// Rows counts the rows by table.
 	Rows map[string]int64 `json:"rows"`
-	// LeftOut lists the tables and columns that are no part of a bus.
+	// LeftOut lists the tables and columns that are not part of a bus.
 	LeftOut []string `json:"leftOut"`
 }
 
-// table is one of the bus's, with the columns that a copy fills.
+// table is a table of the bus, with the columns that Import fills.
 type table struct {
 	name    string
 	columns []store.Column
-	// types has PostgreSQL's name for each column's, and identity is the column that has a sequence.
+	// types has PostgreSQL's name for each column's type, and identity is the column that has a sequence.
 	types    []string
 	identity string
 }
 
-// Import fills an empty bus from another in one transaction, which commits only if every table reads back the same.
+// Import copies another bus into an empty one. It uses one transaction, which commits only if every table reads back the same.
 func (s *Store) Import(ctx context.Context, from store.Source) (done Imported, err error) {
-	left, err := from.Tables()
+	remaining, err := from.Tables()
 	if err != nil {
 		return done, err
 	}
 	done.Rows = map[string]int64{}
 	err = pgx.BeginFunc(ctx, s.writers, func(t pgx.Tx) error {
 		all, err := lockEmptyTables(ctx, t)
-		for i := 0; i < len(all) && err == nil; i++ {
-			table := all[i]
-			if done.Rows[table.name], err = table.copy(ctx, t, from); err != nil {
-				err = fmt.Errorf("table %s: %w", table.name, err)
+		if err != nil {
+			return err
+		}
+		for _, table := range all {
+			done.Rows[table.name], err = table.copy(ctx, t, from)
+			if err != nil {
+				return fmt.Errorf("table %s: %w", table.name, err)
 			}
-			for _, name := range left[table.name] {
-				if !slices.ContainsFunc(table.columns, func(c store.Column) bool { return c.Name == name }) {
-					done.LeftOut = append(done.LeftOut, table.name+"."+name)
-				}
-			}
-			delete(left, table.name)
+			done.LeftOut = append(done.LeftOut, table.unknownColumns(remaining[table.name])...)
+			delete(remaining, table.name)
 		}
-		var served bool
-		if err == nil {
-			err = t.QueryRow(ctx, `SELECT EXISTS (SELECT FROM macp_cluster_hosts WHERE until > clock_timestamp())`).Scan(&served)
-		}
-		if served {
-			return errors.New("a host is serving it; stop that first")
-		}
-		return err
+		return refuseIfServed(ctx, t)
 	})
-	done.LeftOut = append(done.LeftOut, slices.Sorted(maps.Keys(left))...)
+	done.LeftOut = append(done.LeftOut, slices.Sorted(maps.Keys(remaining))...)
 	return done, explain(err)
 }
 
-var columnTypes = map[string]store.ColumnType{
-	"text": store.TextColumn, "bytea": store.BytesColumn, "int8": store.NumberColumn, "bool": store.NumberColumn, "timestamptz": store.TimeColumn,
+// unknownColumns returns the qualified names of the source's columns that the table does not have.
+func (b *table) unknownColumns(sourceColumns []string) (unknown []string) {
+	for _, name := range sourceColumns {
+		if !slices.ContainsFunc(b.columns, func(c store.Column) bool { return c.Name == name }) {
+			unknown = append(unknown, b.name+"."+name)
+		}
+	}
+	return unknown
 }
 
-// lockEmptyTables puts usage last, since triggers write to it.
-func lockEmptyTables(ctx context.Context, t pgx.Tx) (all []*table, err error) {
-	if _, err := t.Exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '10s'; SET LOCAL enable_seqscan = on`); err != nil {
+func refuseIfServed(ctx context.Context, t pgx.Tx) error {
+	var served bool
+	err := t.QueryRow(ctx, `SELECT EXISTS (SELECT FROM macp_cluster_hosts WHERE until > clock_timestamp())`).Scan(&served)
+	if served {
+		return errors.New("a host is serving it; stop that first")
+	}
+	return err
+}
+
+var columnTypes = map[string]store.ColumnType{
+	"text":        store.TextColumn,
+	"bytea":       store.BytesColumn,
+	"int8":        store.NumberColumn,
+	"bool":        store.NumberColumn,
+	"timestamptz": store.TimeColumn,
+}
+
+// lockEmptyTables locks and returns the bus's tables. It fails if any of them has rows.
+func lockEmptyTables(ctx context.Context, t pgx.Tx) ([]*table, error) {
+	const settings = `SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '10s'; SET LOCAL enable_seqscan = on`
+	if _, err := t.Exec(ctx, settings); err != nil {
 		return nil, err
 	}
-	var tableName, name, kind string
-	var identity bool
-	rows, _ := t.Query(ctx, `SELECT relname::text, attname::text, typname::text, attidentity <> ''
+	all, err := describeTables(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range all {
+		if _, err := t.Exec(ctx, `LOCK `+table.name+` IN EXCLUSIVE MODE`); err != nil {
+			return nil, err
+		}
+		var hasRows bool
+		if err := t.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+table.name+`)`).Scan(&hasRows); err != nil {
+			return nil, err
+		}
+		if hasRows {
+			return nil, fmt.Errorf("it holds a bus already (%s has rows); "+
+				"name a new database, or a new schema with ?search_path=", table.name)
+		}
+	}
+	return all, nil
+}
+
+// describeTables returns the bus's tables. The usage table comes last, since triggers write to it.
+func describeTables(ctx context.Context, t pgx.Tx) (all []*table, err error) {
+	const query = `
+		SELECT relname::text, attname::text, typname::text, attidentity <> ''
 		FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type y ON y.oid = atttypid
-		WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema) AND relkind = 'r' AND attnum > 0 AND attgenerated = '' AND NOT attisdropped
-		  AND relname = ANY ($1) AND (relname, attname) <> ('sequence_counters', 'revision')
-		ORDER BY relname = 'macp_host_usage', relname, attnum`, busTables())
-	_, err = pgx.ForEachRow(rows, []any{&tableName, &name, &kind, &identity}, func() error {
+		WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema)
+			AND relkind = 'r' AND attnum > 0 AND attgenerated = '' AND NOT attisdropped
+			AND relname = ANY ($1) AND (relname, attname) <> ('sequence_counters', 'revision')
+		ORDER BY relname = 'macp_host_usage', relname, attnum`
+	var tableName, columnName, typeName string
+	var isIdentity bool
+	rows, _ := t.Query(ctx, query, busTables()) // ForEachRow returns the error
+	_, err = pgx.ForEachRow(rows, []any{&tableName, &columnName, &typeName, &isIdentity}, func() error {
 		if len(all) == 0 || all[len(all)-1].name != tableName {
 			all = append(all, &table{name: tableName})
 		}
 		last := all[len(all)-1]
-		if last.columns, last.types = append(last.columns, store.Column{Name: name, Type: columnTypes[kind]}), append(last.types, kind); identity {
-			last.identity = name
+		last.columns = append(last.columns, store.Column{Name: columnName, Type: columnTypes[typeName]})
+		last.types = append(last.types, typeName)
+		if isIdentity {
+			last.identity = columnName
 		}
 		return nil
 	})
-	for i := 0; i < len(all) && err == nil; i++ {
-		var used bool
-		if _, err = t.Exec(ctx, `LOCK `+all[i].name+` IN EXCLUSIVE MODE`); err == nil {
-			err = t.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+all[i].name+`)`).Scan(&used)
-		}
-		if used {
-			err = fmt.Errorf("it holds a bus already (%s has rows); name a new database, or a new schema with ?search_path=", all[i].name)
-		}
-	}
 	return all, err
 }
 
@@ -148,16 +181,29 @@ func (b *table) copy(ctx context.Context, t pgx.Tx, from store.Source) (rows int
 		}
 		return row, unreadable
 	}))
-	if err = cmp.Or(unreadable, err); err == nil {
-		err = b.readBack(ctx, t, &written)
+	if unreadable != nil {
+		return read.rows, unreadable
 	}
-	if err == nil && read != written {
-		err = errors.New("its rows did not read back as they were written")
+	if err != nil {
+		return read.rows, err
 	}
-	if err == nil && b.identity != "" {
-		_, err = t.Exec(ctx, fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%s', '%s'), max(%[2]s)) FROM %[1]s HAVING max(%[2]s) > 0`, b.name, b.identity))
+	if err := b.readBack(ctx, t, &written); err != nil {
+		return read.rows, err
 	}
-	return read.rows, err
+	if read != written {
+		return read.rows, errors.New("its rows did not read back as they were written")
+	}
+	return read.rows, b.advanceSequence(ctx, t)
+}
+
+// advanceSequence moves the table's sequence past the ids that were copied.
+func (b *table) advanceSequence(ctx context.Context, t pgx.Tx) error {
+	if b.identity == "" {
+		return nil
+	}
+	const statement = `SELECT setval(pg_get_serial_sequence('%[1]s', '%[2]s'), max(%[2]s)) FROM %[1]s HAVING max(%[2]s) > 0`
+	_, err := t.Exec(ctx, fmt.Sprintf(statement, b.name, b.identity))
+	return err
 }
 
 func (b *table) convert(row []any) {
@@ -177,9 +223,13 @@ func (b *table) convert(row []any) {
 }
 
 func (b *table) readBack(ctx context.Context, t pgx.Tx, into *digest) error {
-	expressions, row, dest := make([]string, len(b.columns)), make([]any, len(b.columns)), make([]any, len(b.columns))
+	expressions := make([]string, len(b.columns))
+	row := make([]any, len(b.columns))
+	dest := make([]any, len(b.columns))
 	for i, c := range b.columns {
-		switch expressions[i], dest[i] = `"`+c.Name+`"`, &row[i]; b.types[i] {
+		expressions[i] = `"` + c.Name + `"`
+		dest[i] = &row[i]
+		switch b.types[i] {
 		case "bool":
 			expressions[i] += "::integer"
 		case "timestamptz":

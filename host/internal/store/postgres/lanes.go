@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -12,22 +11,22 @@ import (
 )
 
 // Writes go through two lanes, each one transaction at a time. The main lane never waits for a
-// lock: a job that another host is in the way of moves to the waiting lane, and holds up nobody.
-// That lane waits for its jobs' locks in one order, before it has any other, so there is no deadlock.
+// lock: a job that another host blocks moves to the waiting lane, where it does not delay the main lane.
+// The waiting lane takes its jobs' locks in a fixed order, before any other lock, so there is no deadlock.
 
 const (
 	// maxGroup bounds the jobs taken into one transaction, and so how long their locks are held.
 	maxGroup = 256
-	// patience is how long a job is tried again. It outlasts the locks of a host that is paused.
-	patience = 10 * time.Second
+	// retryTimeout is how long a job is retried. It outlasts the locks of a host that is paused.
+	retryTimeout = 10 * time.Second
 )
 
-// job is one call of Write, or one look of Await.
+// job is one call of Write, or one run of Await's function.
 type job struct {
 	ctx    context.Context
 	fn     func(store.Tx) error
 	awaits bool
-	// locks has those that its last run asked for.
+	// locks has the locks that its last run asked for.
 	locks []lock
 	// firstFailure is zero until it has had to start over.
 	firstFailure time.Time
@@ -41,25 +40,29 @@ func (j *job) answer(err error) {
 	close(j.answered)
 }
 
-// lane is a line of jobs. Whoever takes a job out answers it, or puts it in a lane.
+// lane is a queue of jobs. Whoever removes a job must answer it or put it in a lane.
 type lane struct {
-	mu      *sync.Cond
+	mu      *sync.Mutex
+	ready   *sync.Cond
 	jobs    []*job
 	stopped bool
 }
 
-func newLane() lane { return lane{mu: sync.NewCond(new(sync.Mutex))} }
+func newLane() lane {
+	mu := new(sync.Mutex)
+	return lane{mu: mu, ready: sync.NewCond(mu)}
+}
 
 func (l *lane) add(jobs ...*job) {
-	l.mu.L.Lock()
-	defer l.mu.L.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.jobs = append(l.jobs, jobs...)
-	l.mu.Signal()
+	l.ready.Signal()
 }
 
 func (l *lane) withdraw(j *job) bool {
-	l.mu.L.Lock()
-	defer l.mu.L.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	had := len(l.jobs)
 	l.jobs = slices.DeleteFunc(l.jobs, func(other *job) bool { return other == j })
 	return len(l.jobs) < had
@@ -67,21 +70,22 @@ func (l *lane) withdraw(j *job) bool {
 
 // take waits for jobs. It returns none once the lane is stopped.
 func (l *lane) take() (group []*job) {
-	l.mu.L.Lock()
-	defer l.mu.L.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for len(l.jobs) == 0 && !l.stopped {
-		l.mu.Wait()
+		l.ready.Wait()
 	}
 	n := min(len(l.jobs), maxGroup)
-	group, l.jobs = l.jobs[:n:n], l.jobs[n:]
+	group = l.jobs[:n:n]
+	l.jobs = l.jobs[n:]
 	return group
 }
 
 func (l *lane) stop() {
-	l.mu.L.Lock()
-	defer l.mu.L.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.stopped = true
-	l.mu.Signal()
+	l.ready.Signal()
 }
 
 // Write implements store.Store.
@@ -89,7 +93,7 @@ func (s *Store) Write(ctx context.Context, fn func(store.Tx) error) error {
 	return s.submit(ctx, nil, fn)
 }
 
-// submit runs a job: at once, or when the waiter has mail.
+// submit runs a job: at once, or when the waiter's agent has a message.
 func (s *Store) submit(ctx context.Context, w *waiter, fn func(store.Tx) error) error {
 	s.submitting.RLock()
 	defer s.submitting.RUnlock()
@@ -97,7 +101,7 @@ func (s *Store) submit(ctx context.Context, w *waiter, fn func(store.Tx) error) 
 		return errClosed
 	}
 	j := &job{ctx: ctx, fn: fn, awaits: w != nil, answered: make(chan struct{})}
-	if w == nil || !s.news.park(w, j) {
+	if w == nil || !s.events.park(w, j) {
 		s.main.add(j)
 	}
 	select {
@@ -106,8 +110,8 @@ func (s *Store) submit(ctx context.Context, w *waiter, fn func(store.Tx) error) 
 	case <-ctx.Done():
 	case <-s.open.Done():
 	}
-	if w != nil && s.news.unpark(w) || s.main.withdraw(j) || s.waiting.withdraw(j) {
-		return cmp.Or(ctx.Err(), errClosed)
+	if w != nil && s.events.unpark(w) || s.main.withdraw(j) || s.waiting.withdraw(j) {
+		return contextErrorOr(ctx, errClosed)
 	}
 	// A job that is running may commit, so its caller has to learn the outcome.
 	<-j.answered
@@ -134,7 +138,7 @@ func (s *Store) commit(group []*job, own, other *lane, alone bool) {
 		for _, j := range o.ran {
 			j.answer(j.err)
 		}
-		own.add(o.left...)
+		own.add(o.deferred...)
 		s.retry(o.blocked, &s.waiting, errLocked)
 	case isConflict(err):
 		s.retry(group, other, errLocked)
@@ -142,8 +146,8 @@ func (s *Store) commit(group []*job, own, other *lane, alone bool) {
 		// What ended this connection has likely ended them all.
 		s.writers.Reset()
 		s.retry(group, own, explain(err))
-	case o.culpable && len(group) > 1:
-		// Rows are held back across jobs, so only running each alone can tell whose failed.
+	case o.jobAtFault && len(group) > 1:
+		// Rows are buffered across jobs, so only running each job alone can tell which one failed.
 		for _, j := range group {
 			s.commit([]*job{j}, own, other, true)
 		}
@@ -154,16 +158,19 @@ func (s *Store) commit(group []*job, own, other *lane, alone bool) {
 	}
 }
 
+// retry puts jobs back in a lane. A job that has been failing for retryTimeout gets the failure instead.
 func (s *Store) retry(jobs []*job, in *lane, failure error) {
 	now := time.Now()
-	in.add(slices.DeleteFunc(jobs, func(j *job) bool {
+	var again []*job
+	for _, j := range jobs {
 		if j.firstFailure.IsZero() {
 			j.firstFailure = now
 		}
-		if now.Sub(j.firstFailure) < patience {
-			return false
+		if now.Sub(j.firstFailure) < retryTimeout {
+			again = append(again, j)
+		} else {
+			j.answer(failure)
 		}
-		j.answer(failure)
-		return true
-	})...)
+	}
+	in.add(again...)
 }

@@ -12,40 +12,44 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// commitsKept is how long macp_cluster_commits remembers. It is well over settleTime.
-const commitsKept = 5 * time.Minute
+// commitRetention is how long a row stays in macp_cluster_commits. It is well over resolveTimeout.
+const commitRetention = 5 * time.Minute
 
 // listener learns of other hosts' commits. A notification only says that there are some. Their
-// events are read from macp_cluster_commits, so the next look makes up for one that is lost.
+// events are read from macp_cluster_commits, so the next poll makes up for a lost notification.
 type listener struct {
 	*Store
 	session session
 	conn    *pgx.Conn
 	poll    time.Duration
-	// snapshot says which transactions had committed at the last look.
-	snapshot          string
-	lookedAt, sweptAt time.Time
+	// snapshot says which transactions had committed at the last fetch.
+	snapshot             string
+	fetchedAt, cleanedAt time.Time
 }
 
-type spell struct {
+// liveness is a context that ends when the server is found to be unresponsive.
+type liveness struct {
 	context.Context
 	end func()
 }
 
-func newSpell() *spell {
+func newLiveness() *liveness {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &spell{ctx, cancel}
+	return &liveness{ctx, cancel}
 }
 
 func (s *Store) channel() string { return "macp_" + strconv.FormatUint(uint64(uint32(s.schema)), 10) } //nolint:gosec // an oid is unsigned
 
-// encodeEvents writes a line for each: its kind as a letter, and the agent's id, quoted.
+// encodeEvents writes a line for each distinct event: its kind as a letter, and the agent's id, quoted.
 func encodeEvents(events []store.Event) string {
 	var text []byte
 	seen := make(map[store.Event]bool, len(events))
 	for _, e := range events {
 		if !seen[e] {
-			seen[e], text = true, append(strconv.AppendQuote(append(text, 'a'+byte(e.Kind)), e.AgentID), '\n')
+			seen[e] = true
+			text = append(text, 'a'+byte(e.Kind))
+			text = strconv.AppendQuote(text, e.AgentID)
+			text = append(text, '\n')
 		}
 	}
 	return string(text)
@@ -63,15 +67,19 @@ func (l *listener) subscribe(ctx context.Context) error {
 	var b batch
 	b.add(`LISTEN ` + l.channel())
 	b.one(`SELECT pg_current_snapshot()::text`, nil, &l.snapshot)
-	l.lookedAt, l.sweptAt = time.Now(), time.Now()
+	l.fetchedAt = time.Now()
+	l.cleanedAt = time.Now()
 	return l.send(ctx, l.conn, &b)
 }
 
 func (l *listener) run() {
 	for {
-		for l.wait() && l.look() == nil { //nolint:revive // the condition does the work
+		for l.wait() {
+			if l.fetchEvents() != nil {
+				break
+			}
 		}
-		l.hangUp()
+		l.disconnect()
 		for !l.reconnect() {
 			select {
 			case <-l.open.Done():
@@ -85,7 +93,7 @@ func (l *listener) run() {
 	}
 }
 
-func (l *listener) hangUp() {
+func (l *listener) disconnect() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = l.conn.Close(ctx)
@@ -98,14 +106,15 @@ func (l *listener) reconnect() bool {
 	if err != nil {
 		return false
 	}
-	if l.conn = conn; l.subscribe(ctx) != nil {
-		l.hangUp()
+	l.conn = conn
+	if l.subscribe(ctx) != nil {
+		l.disconnect()
 		return false
 	}
 	return true
 }
 
-// wait returns when another host has notified or it is time to poll, and false if the connection is of no more use.
+// wait returns when another host has notified or it is time to poll, and reports whether the connection is still usable.
 func (l *listener) wait() bool {
 	ctx, cancel := context.WithTimeout(l.open, l.poll)
 	defer cancel()
@@ -115,12 +124,13 @@ func (l *listener) wait() bool {
 			return l.open.Err() == nil && !l.conn.IsClosed()
 		}
 		if n.Payload != own {
-			cancel() // one look serves all that have arrived
+			cancel() // one fetch serves all the notifications that have arrived
 		}
 	}
 }
 
-func (l *listener) look() error {
+// fetchEvents publishes the events that other hosts have committed since the last fetch.
+func (l *listener) fetchEvents() error {
 	ctx, cancel := context.WithTimeout(l.open, 2*l.session.config.ConnectTimeout)
 	defer cancel()
 	var b batch
@@ -129,26 +139,26 @@ func (l *listener) look() error {
 			SELECT origin, events FROM macp_cluster_commits WHERE xid >= pg_snapshot_xmax(?1::text::pg_snapshot)
 			UNION ALL SELECT origin, events FROM macp_cluster_commits WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip(?1::text::pg_snapshot)))
 		) c WHERE origin <> ?2`, []any{l.snapshot, l.origin}, &l.snapshot, &text)
-	if time.Since(l.sweptAt) > commitsKept/10 {
-		l.sweptAt = time.Now()
+	if time.Since(l.cleanedAt) > commitRetention/10 {
+		l.cleanedAt = time.Now()
 		b.add(`DELETE FROM macp_cluster_commits WHERE token = ANY (ARRAY(
-			SELECT token FROM macp_cluster_commits WHERE at < now() - ?::interval FOR UPDATE SKIP LOCKED))`, commitsKept)
+			SELECT token FROM macp_cluster_commits WHERE at < now() - ?::interval FOR UPDATE SKIP LOCKED))`, commitRetention)
 	}
 	if err := l.send(ctx, l.conn, &b); err != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			// A transaction may take long, and so cannot tell by itself.
+			// End the transactions too. They may be slow for other reasons, so they cannot detect this themselves.
 			l.readers.Reset()
 			l.writers.Reset()
-			l.answering.Swap(newSpell()).end()
+			l.serverAlive.Swap(newLiveness()).end()
 		}
 		return err
 	}
 	events := decodeEvents(text)
 	// By the wall clock, which also runs while the machine sleeps.
-	if time.Now().Round(0).Sub(l.lookedAt) > commitsKept/2 {
+	if time.Now().Round(0).Sub(l.fetchedAt) > commitRetention/2 {
 		events = append(events, store.Event{Kind: store.Missed})
 	}
-	l.lookedAt = time.Now()
+	l.fetchedAt = time.Now()
 	l.publish(events)
 	return nil
 }

@@ -77,16 +77,20 @@ func (t *tx) wantLock(s tables.Scope, m mode) bool {
 func (t *tx) holds(s tables.Scope, m mode) bool { return t.readOnly || t.held[keyOf(s)] >= m }
 
 func lockArgs(class int32, locks []lock) []any {
-	return []any{class, column(locks, func(l lock) int32 { return l.key }), column(locks, func(l lock) bool { return l.mode == exclusive })}
+	keys := column(locks, func(l lock) int32 { return l.key })
+	isExclusive := column(locks, func(l lock) bool { return l.mode == exclusive })
+	return []any{class, keys, isExclusive}
 }
 
 func (t *tx) tryLocks(b *batch, locks []lock) {
 	if len(locks) == 0 {
 		return
 	}
+	const query = `
+		SELECT array_agg(CASE WHEN alone THEN pg_try_advisory_lock(?1, key) ELSE pg_try_advisory_lock_shared(?1, key) END ORDER BY n)
+		FROM unnest(?2::integer[], ?3::boolean[]) WITH ORDINALITY AS l (key, alone, n)`
 	var granted []bool
-	b.scan(`SELECT array_agg(CASE WHEN alone THEN pg_try_advisory_lock(?1, key) ELSE pg_try_advisory_lock_shared(?1, key) END ORDER BY n)
-		FROM unnest(?2::integer[], ?3::boolean[]) WITH ORDINALITY AS l (key, alone, n)`, lockArgs(t.store.schema, locks), []any{&granted}, func() bool {
+	b.scan(query, lockArgs(t.store.schema, locks), []any{&granted}, func() bool {
 		for i, l := range locks {
 			if granted[i] {
 				t.held[l.key] = max(t.held[l.key], l.mode)
@@ -98,7 +102,7 @@ func (t *tx) tryLocks(b *batch, locks []lock) {
 	})
 }
 
-// waitForLocks takes all that the jobs have asked for so far.
+// waitForLocks takes all the locks that the jobs have asked for so far.
 func (t *tx) waitForLocks(group []*job) {
 	for _, j := range group {
 		for _, l := range j.locks {

@@ -5,7 +5,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// mailbox is an agent's pending mail. It is cached between transactions, and
+// mailbox is an agent's pending deliveries. It is cached between transactions, and
 // read again whenever another host has given it a new revision.
 type mailbox struct {
 	queue        *queue.Queue

@@ -49,9 +49,9 @@ func migrate(ctx context.Context, conn *pgx.Conn, schema string) (oid int32, err
 	return oid, err
 }
 
-// refuseStrayBus keeps an empty bus from hiding the real one. If a pooler dropped search_path
+// refuseMisplacedBus keeps an empty bus from hiding the real one. If a pooler dropped search_path
 // when the bus was made, its schema was made too, and its tables went on the role's own path.
-func refuseStrayBus(ctx context.Context, conn *pgx.Conn, schema, busOnPath string) error {
+func refuseMisplacedBus(ctx context.Context, conn *pgx.Conn, schema, busOnPath string) error {
 	if busOnPath == "" || busOnPath == schema {
 		return nil
 	}
@@ -65,25 +65,34 @@ func refuseStrayBus(ctx context.Context, conn *pgx.Conn, schema, busOnPath strin
 		"to go on with that bus, put search_path=%[2]s in the URL; to start a new one, run DROP SCHEMA %[1]s", schema, busOnPath)
 }
 
-// formatVersion creates only what is missing, since even IF NOT EXISTS takes the right to create.
+// formatVersion returns the schema's format version, and first creates the schema and its table of versions if needed.
+// It checks before it creates them, since even IF NOT EXISTS needs the right to create.
 func formatVersion(ctx context.Context, t pgx.Tx, schema string) (version int, err error) {
+	const selectExisting = `
+		SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
+			EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'macp_host_migrations')`
+	const createVersions = `CREATE TABLE macp_host_migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())`
 	var hasSchema, hasTable bool
-	if err = t.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
-		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'macp_host_migrations')`, schema).Scan(&hasSchema, &hasTable); err == nil && !hasSchema {
-		_, err = t.Exec(ctx, `CREATE SCHEMA `+pgx.Identifier{schema}.Sanitize())
+	if err := t.QueryRow(ctx, selectExisting, schema).Scan(&hasSchema, &hasTable); err != nil {
+		return 0, err
 	}
-	if err == nil && !hasTable {
-		_, err = t.Exec(ctx, `CREATE TABLE macp_host_migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())`)
+	if !hasSchema {
+		if _, err := t.Exec(ctx, `CREATE SCHEMA `+pgx.Identifier{schema}.Sanitize()); err != nil {
+			return 0, err
+		}
 	}
-	if err == nil {
-		err = t.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM macp_host_migrations`).Scan(&version)
+	if !hasTable {
+		if _, err := t.Exec(ctx, createVersions); err != nil {
+			return 0, err
+		}
 	}
+	err = t.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM macp_host_migrations`).Scan(&version)
 	return version, err
 }
 
 var createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
 
-// busTables lists those that a file has too. The schema may hold others' tables beside them.
+// busTables lists the tables that an SQLite bus has too. The schema may also hold other programs' tables.
 func busTables() (names []string) {
 	for _, file := range migrationFiles() {
 		script, _ := migrations.ReadFile(file)

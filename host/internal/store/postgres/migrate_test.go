@@ -10,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-func opensFormat1(r *rig) {
+func opensFormat1(r *fixture) {
 	script, err := migrations.ReadFile(migrationFiles()[0])
 	require.NoError(r, err)
 	_, err = r.sql.ExecContext(r.Context(), `CREATE SCHEMA `+strings.TrimPrefix(r.schema, "&search_path=")+`;`+string(script)+`;
@@ -19,10 +19,12 @@ func opensFormat1(r *rig) {
 		INSERT INTO macp_host_agents VALUES ('plugin', 's', 0, false, '{}');
 		INSERT INTO macp_host_tokens VALUES ('t', 'hash', 'worker', '{"evict":true}', '', 0, NULL);
 		INSERT INTO macp_host_messages VALUES ('stale', 'earlier', true);
-		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content_type, priority, type, content, sequence_number,
+		INSERT INTO messages (delivery_id, message_id, from_json, destination_type, "to", content_type, priority,
+			type, content, sequence_number,
 			context_json, ack_json, timestamp, ttl_seconds, state, destination_agent_id, created_at, content_bytes)
 		SELECT id, id, '{}', 'agent', agent, 'text/plain', 1, 'x', id, 1, '{}', '{}', now() - age::interval, ttl, 'queued', agent, '', 1
-		FROM (VALUES ('held', 'plugin', '2 hours', 3600), ('chosen', 'plugin', '0', 60), ('fresh', 'worker', '0', 3600), ('stale', 'worker', '2 hours', 3600)) v (id, agent, age, ttl)`)
+		FROM (VALUES ('held', 'plugin', '2 hours', 3600), ('chosen', 'plugin', '0', 60),
+			('fresh', 'worker', '0', 3600), ('stale', 'worker', '2 hours', 3600)) v (id, agent, age, ttl)`)
 	require.NoError(r, err)
 
 	require.NoError(r, r.open().Read(r.Context(), func(t store.Tx) error {

@@ -14,37 +14,41 @@ import (
 )
 
 // ignoresOurSettings is the usual advice for a client whose startup parameters PgBouncer refuses.
-const ignoresOurSettings = "ignore_startup_parameters = search_path, plan_cache_mode, jit, enable_seqscan, enable_bitmapscan, enable_hashjoin, " +
-	"enable_mergejoin, enable_material, max_parallel_workers_per_gather, cpu_tuple_cost, random_page_cost, idle_in_transaction_session_timeout, lock_timeout"
+const ignoresOurSettings = "ignore_startup_parameters = search_path, plan_cache_mode, jit, enable_seqscan, " +
+	"enable_bitmapscan, enable_hashjoin, enable_mergejoin, enable_material, max_parallel_workers_per_gather, " +
+	"cpu_tuple_cost, random_page_cost, idle_in_transaction_session_timeout, lock_timeout"
 
 func TestPgBouncerInSessionMode(t *testing.T) {
+	t.Parallel()
 	server := testpg.New(t)
 	direct := testenv.OpenSQL(t, server.URL())
 	for schema, settings := range map[string][]string{"defaults": nil, "ignoring": {ignoresOurSettings}} {
 		t.Run(schema, func(t *testing.T) {
-			r := &rig{T: t, Server: server, schema: "&search_path=" + schema}
+			r := &fixture{T: t, Server: server, schema: "&search_path=" + schema}
 			url := server.Pooler(t, settings...) + "&statement_timeout=77s"
 			sender, receiver := r.openAt(url, time.Hour), r.openAt(url, time.Hour)
 			notified := make(chan []store.Event, 10)
 			receiver.Listen(func(events []store.Event) { notified <- events })
-			mail := store.Event{Kind: store.NewMessage, AgentID: "bob"}
+			event := store.Event{Kind: store.NewMessage, AgentID: "bob"}
 			r.write(sender, func(tx store.Tx) {
 				tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
-				tx.Announce(mail)
+				tx.Announce(event)
 			})
-			assert.Contains(t, <-notified, mail)
+			assert.Contains(t, <-notified, event)
 			assert.Equal(t, "bob", direct.Value(`SELECT agent_id FROM `+schema+`.sessions`))
 			assert.Equal(t, "0", direct.Value(`SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`))
 
 			var inForce string
 			require.NoError(t, sender.writers.QueryRow(t.Context(), `SELECT concat_ws(' ', current_setting('lock_timeout'),
-				current_setting('enable_seqscan'), current_setting('statement_timeout'), current_setting('application_name'))`).Scan(&inForce))
+				current_setting('enable_seqscan'), current_setting('statement_timeout'),
+					current_setting('application_name'))`).Scan(&inForce))
 			assert.Contains(t, inForce, "250ms off 77s "+applicationPrefix)
 		})
 	}
 }
 
 func TestPgBouncerThatSharesSessionsIsRefused(t *testing.T) {
+	t.Parallel()
 	server := testpg.New(t)
 	for _, settings := range [][]string{
 		{"pool_mode = transaction"},
@@ -64,6 +68,7 @@ func TestPgBouncerThatSharesSessionsIsRefused(t *testing.T) {
 }
 
 func TestPgBouncerWithNoConnectionToSpareIsNamed(t *testing.T) {
+	t.Parallel()
 	url := testpg.New(t).Pooler(t, "default_pool_size = 1")
 	_, err := Open(t.Context(), url+"&connect_timeout=1", Options{})
 	require.ErrorIs(t, err, store.ErrUnavailable)
@@ -71,8 +76,9 @@ func TestPgBouncerWithNoConnectionToSpareIsNamed(t *testing.T) {
 }
 
 func TestBusThatLandedInPublicIsNotHiddenByAnEmptyOne(t *testing.T) {
+	t.Parallel()
 	server := testpg.New(t)
-	r := &rig{T: t, Server: server}
+	r := &fixture{T: t, Server: server}
 	r.write(r.openAt(server.URL()+"&search_path=public", time.Hour), func(tx store.Tx) {
 		tx.Sessions().Put(store.Session{AgentID: "bob", ID: "s", Name: "bob"})
 	})

@@ -25,12 +25,12 @@ import (
 type Options struct {
 	// Relaxed skips the sync at each commit. What was confirmed may then be lost in a crash of the server.
 	Relaxed bool
-	// Poll is how often to look for other hosts' commits whose NOTIFY was lost. The default is 2 s.
+	// Poll is how often to check for other hosts' commits whose NOTIFY was lost. The default is 2 s.
 	Poll time.Duration
 }
 
 const (
-	// One for each lane, one for the heartbeat, and one to settle a commit.
+	// One for each lane, one for the heartbeat, and one to resolve a commit whose outcome is unknown.
 	maxWriters = 4
 	maxReaders = 4
 )
@@ -38,23 +38,23 @@ const (
 // Store is a store.Store on one schema.
 type Store struct {
 	writers, readers *pgxpool.Pool
-	// schema is its oid, which keeps this bus's locks and notifications apart from another's.
+	// schema is the schema's oid, which keeps this bus's locks and notifications apart from another's.
 	schema int32
 	// origin tells this store's commits and connections from those of others.
 	origin int64
 
 	main, waiting lane
 	mailboxes     mailboxCache
-	news          news
-	tally         store.CommitCounter
+	events        eventHub
+	counter       store.CommitCounter
 	traffic
 
-	// answering ends, and is replaced, when the listener finds the server silent.
-	answering atomic.Pointer[spell]
+	// serverAlive ends, and is replaced, when the listener finds the server unresponsive.
+	serverAlive atomic.Pointer[liveness]
 	// open ends when Close is called.
-	open     context.Context
-	shut     context.CancelFunc
-	routines sync.WaitGroup
+	open       context.Context
+	cancelOpen context.CancelFunc
+	routines   sync.WaitGroup
 	// submitting is held, shared, by each write, so that Close can wait for them.
 	submitting sync.RWMutex
 }
@@ -68,7 +68,7 @@ func Open(ctx context.Context, url string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{origin: rand.Int64(), main: newLane(), waiting: newLane()} //nolint:gosec // unique, and no secret
+	s := &Store{origin: rand.Int64(), main: newLane(), waiting: newLane()} //nolint:gosec // it must be unique, not secret
 	if err := s.connect(ctx, url, opts); err != nil {
 		return nil, fmt.Errorf("opening %s: %w", name, explain(err))
 	}
@@ -86,10 +86,12 @@ func (s *Store) connect(ctx context.Context, url string, opts Options) error {
 	params["idle_in_transaction_session_timeout"] = "1min"
 	common := newSession(config.ConnConfig)
 	l := &listener{Store: s, session: common, poll: cmp.Or(opts.Poll, 2*time.Second)}
-	if l.conn, err = pgx.ConnectConfig(ctx, common.config); err != nil {
+	l.conn, err = pgx.ConnectConfig(ctx, common.config)
+	if err != nil {
 		return err
 	}
-	if s.schema, err = prepare(ctx, l.conn, common, schema); err == nil {
+	s.schema, err = prepare(ctx, l.conn, common, schema)
+	if err == nil {
 		err = l.subscribe(ctx)
 	}
 	if err != nil {
@@ -100,9 +102,10 @@ func (s *Store) connect(ctx context.Context, url string, opts Options) error {
 	if opts.Relaxed {
 		writing["synchronous_commit"] = "off"
 	}
-	s.readers, s.writers = newPool(config, maxReaders, common), newPool(config, maxWriters, common.with(writing))
-	s.open, s.shut = context.WithCancel(context.Background())
-	s.answering.Store(newSpell())
+	s.readers = newPool(config, maxReaders, common)
+	s.writers = newPool(config, maxWriters, common.with(writing))
+	s.open, s.cancelOpen = context.WithCancel(context.Background())
+	s.serverAlive.Store(newLiveness())
 	s.routines.Go(l.run)
 	s.routines.Go(func() { s.serve(&s.main, &s.waiting) })
 	s.routines.Go(func() { s.serve(&s.waiting, &s.main) })
@@ -118,7 +121,7 @@ func prepare(ctx context.Context, conn *pgx.Conn, s session, schema string) (oid
 	if err := s.configure(ctx, conn); err != nil {
 		return 0, err
 	}
-	if err := refuseStrayBus(ctx, conn, schema, busOnPath); err != nil {
+	if err := refuseMisplacedBus(ctx, conn, schema, busOnPath); err != nil {
 		return 0, err
 	}
 	return migrate(ctx, conn, schema)
@@ -128,8 +131,12 @@ const applicationPrefix = "macp-host "
 
 func newPool(config *pgxpool.Config, size int32, s session) *pgxpool.Pool {
 	config = config.Copy()
-	config.MaxConns, config.MinConns, config.MinIdleConns, config.PingTimeout = size, 0, 0, config.ConnConfig.ConnectTimeout
-	config.ConnConfig, config.AfterConnect = s.config, s.configure
+	config.MaxConns = size
+	config.MinConns = 0
+	config.MinIdleConns = 0
+	config.PingTimeout = config.ConnConfig.ConnectTimeout
+	config.ConnConfig = s.config
+	config.AfterConnect = s.configure
 	pool, _ := pgxpool.NewWithConfig(context.Background(), config) // it fails only for a size below 1
 	return pool
 }
@@ -141,17 +148,17 @@ func (s *Store) Read(ctx context.Context, fn func(store.Tx) error) error {
 	}
 	conn, err := s.readers.Acquire(ctx)
 	if err != nil {
-		return cmp.Or(ctx.Err(), explain(err))
+		return contextErrorOr(ctx, explain(err))
 	}
 	t := newTx(ctx, s, conn, true)
 	defer t.rollback()
 	if err := fn(t); t.err == nil {
 		return err
 	}
-	return cmp.Or(ctx.Err(), explain(t.err))
+	return contextErrorOr(ctx, explain(t.err))
 }
 
-// exec sends a batch that is no part of a transaction of the bus, and waits for none.
+// exec sends a batch outside the lanes, so it does not wait for any transaction of the bus.
 func (s *Store) exec(ctx context.Context, b *batch) error {
 	if s.open.Err() != nil {
 		return errClosed
@@ -168,17 +175,19 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Stats implements store.Maintenance.
 func (s *Store) Stats(ctx context.Context) (store.Stats, error) {
-	stats := s.tally.Stats()
-	stats.Statements, stats.RoundTrips = s.statements.Load(), s.roundTrips.Load()
+	stats := s.counter.Stats()
+	stats.Statements = s.statements.Load()
+	stats.RoundTrips = s.roundTrips.Load()
 	var b batch
-	b.one(`SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relnamespace = ?::integer::oid AND relkind = 'r'`, []any{s.schema}, &stats.Bytes)
+	b.one(`SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+		WHERE relnamespace = ?::integer::oid AND relkind = 'r'`, []any{s.schema}, &stats.Bytes)
 	err := s.exec(ctx, &b)
 	return stats, err
 }
 
 // Close implements store.Store.
 func (s *Store) Close() error {
-	s.shut()
+	s.cancelOpen()
 	s.submitting.Lock()
 	s.main.stop()
 	s.waiting.stop()

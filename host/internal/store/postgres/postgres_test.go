@@ -29,8 +29,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// rig is a schema of its own.
-type rig struct {
+// fixture is a schema of its own.
+type fixture struct {
 	*testing.T
 	*testpg.Server
 	schema string
@@ -38,38 +38,39 @@ type rig struct {
 }
 
 func TestStore(t *testing.T) {
+	t.Parallel()
 	server := testpg.New(t, "autovacuum=off")
 	// In order, since the last takes the server down.
 	for i, test := range []struct {
 		name string
-		run  func(*rig)
+		run  func(*fixture)
 	}{
 		{"HostsStartTogether", hostsStartTogether},
 		{"OpensFormat1", opensFormat1},
 		{"RefusesWhatItDoesNotKnow", refusesWhatItDoesNotKnow},
 		{"AnyBytesComeBack", anyBytesComeBack},
 		{"UndoesWhatWasSentAlready", undoesWhatWasSentAlready},
-		{"OneRecipientHoldsUpNoOther", oneRecipientHoldsUpNoOther},
+		{"OneRecipientDoesNotBlockAnother", oneRecipientDoesNotBlockAnother},
 		{"LocksInAnyOrderLoseNoUpdate", locksInAnyOrderLoseNoUpdate},
 		{"ConflictsAreRetried", conflictsAreRetried},
 		{"FailingJobSparesItsGroup", failingJobSparesItsGroup},
-		{"LostAnswerIsSettled", lostAnswerIsSettled},
+		{"LostCommitResponseIsResolved", lostCommitResponseIsResolved},
 		{"OtherHostsWakeThisOne", otherHostsWakeThisOne},
 		{"ManyRecipientsShareTheirRoundTrips", manyRecipientsShareTheirRoundTrips},
 		{"FeedWaitsAtAGap", feedWaitsAtAGap},
 		{"SilentServerFailsOperations", silentServerFailsOperations},
-		{"WorkDoesNotGrowWithFinishedMail", workDoesNotGrowWithFinishedMail},
-		{"OverviewAndRetentionAreThoseOfAFile", overviewAndRetentionAreThoseOfAFile},
+		{"WorkDoesNotGrowWithFinishedDeliveries", workDoesNotGrowWithFinishedDeliveries},
+		{"OverviewAndRetentionMatchSQLite", overviewAndRetentionMatchSQLite},
 		{"OutlivesTheServer", outlivesTheServer},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			schema := fmt.Sprint("&search_path=bus", i)
-			test.run(&rig{t, server, schema, testenv.OpenSQL(t, server.URL()+schema)})
+			test.run(&fixture{t, server, schema, testenv.OpenSQL(t, server.URL()+schema)})
 		})
 	}
 }
 
-func (r *rig) openAt(url string, poll time.Duration) *Store {
+func (r *fixture) openAt(url string, poll time.Duration) *Store {
 	s, err := Open(r.Context(), url+r.schema, Options{Poll: poll})
 	require.NoError(r, err)
 	r.Cleanup(func() { require.NoError(r, s.Close()) })
@@ -77,9 +78,9 @@ func (r *rig) openAt(url string, poll time.Duration) *Store {
 }
 
 // open never polls.
-func (r *rig) open() *Store { return r.openAt(r.URL(), time.Hour) }
+func (r *fixture) open() *Store { return r.openAt(r.URL(), time.Hour) }
 
-func (r *rig) write(s store.Store, fn func(store.Tx)) {
+func (r *fixture) write(s store.Store, fn func(store.Tx)) {
 	r.Helper()
 	require.NoError(r, s.Write(r.Context(), func(t store.Tx) error {
 		fn(t)
@@ -89,7 +90,7 @@ func (r *rig) write(s store.Store, fn func(store.Tx)) {
 
 var noon = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 
-func mail(t store.Tx, to, id, content string) store.Ref {
+func deliver(t store.Tx, to, id, content string) store.Ref {
 	d := &store.Delivery{
 		Ref:      store.Ref{DeliveryID: id, MessageID: "m-" + id, AgentID: to, State: store.Queued},
 		Envelope: store.Envelope{From: abi.Sender{AgentID: "ann", Name: "\x00"}},
@@ -108,8 +109,8 @@ func pending(t store.Tx, agentID string) (lines []string, err error) {
 	return lines, err
 }
 
-// holds looks at a mailbox both as it is cached and as it is stored.
-func (r *rig) holds(s *Store, agentID string, want ...string) {
+// requirePending checks a mailbox both as it is cached and as it is stored.
+func (r *fixture) requirePending(s *Store, agentID string, want ...string) {
 	r.Helper()
 	for _, transact := range []func(context.Context, func(store.Tx) error) error{s.Write, s.Read} {
 		var got []string
@@ -121,7 +122,7 @@ func (r *rig) holds(s *Store, agentID string, want ...string) {
 	}
 }
 
-func hostsStartTogether(r *rig) {
+func hostsStartTogether(r *fixture) {
 	var all errgroup.Group
 	for range 6 {
 		all.Go(func() error {
@@ -136,7 +137,7 @@ func hostsStartTogether(r *rig) {
 	assert.Equal(r, "1 2", r.sql.Value(`SELECT version FROM macp_host_migrations ORDER BY 1`))
 }
 
-func refusesWhatItDoesNotKnow(r *rig) {
+func refusesWhatItDoesNotKnow(r *fixture) {
 	refusal := func(url string) string {
 		_, err := Open(r.Context(), url, Options{})
 		require.Error(r, err)
@@ -154,14 +155,15 @@ func refusesWhatItDoesNotKnow(r *rig) {
 	assert.Contains(r, refusal(strings.Replace(r.URL(), "/bus", "/latin", 1)), "encoding is LATIN1")
 }
 
-func anyBytesComeBack(r *rig) {
+func anyBytesComeBack(r *fixture) {
 	const odd = "a\x00b\x01\x01\xff\xed\xa0\x80" + lastRune + "00"
 	long := strings.Repeat("k", 3000)
 	keys := []string{"k", "k\x00", "k\x00\x00", "k\x01", long + "a", long + "b", "k" + lastRune}
 	var profile store.Profile
-	profile.Slug, profile.ContextPack = "p", odd
+	profile.Slug = "p"
+	profile.ContextPack = odd
 	r.write(r.open(), func(t store.Tx) {
-		mail(t, "bob", "1", odd)
+		deliver(t, "bob", "1", odd)
 		for i := range keys {
 			t.State().Put("bob", keys[len(keys)-1-i], []byte(`"\u0000"`))
 		}
@@ -169,7 +171,7 @@ func anyBytesComeBack(r *rig) {
 		t.Profiles().Put(profile, "bob")
 	})
 	other := r.open()
-	r.holds(other, "bob", "1 "+odd)
+	r.requirePending(other, "bob", "1 "+odd)
 	require.NoError(r, other.Read(r.Context(), func(t store.Tx) error {
 		profile, _ := t.Profiles().Get("p")
 		assert.Equal(r, odd, profile.ContextPack)
@@ -185,13 +187,13 @@ func anyBytesComeBack(r *rig) {
 	}))
 }
 
-func undoesWhatWasSentAlready(r *rig) {
+func undoesWhatWasSentAlready(r *fixture) {
 	s, no := r.open(), errors.New("no")
 	send := func(t store.Tx) { _, _ = t.Deliveries().OfMessage("any") }
 	r.write(s, func(t store.Tx) {
-		first := mail(t, "bob", "1", "kept")
+		first := deliver(t, "bob", "1", "kept")
 		_ = t.Atomic(func() error {
-			mail(t, "bob", "2", "undone")
+			deliver(t, "bob", "2", "undone")
 			t.Sessions().Put(store.Session{AgentID: "bob", ID: "s"})
 			_, _ = t.Sessions().Get("bob")
 			_ = t.Atomic(func() error {
@@ -202,7 +204,7 @@ func undoesWhatWasSentAlready(r *rig) {
 			return no
 		})
 		_ = t.Atomic(func() error {
-			mail(t, "bob", "3", "kept too")
+			deliver(t, "bob", "3", "kept too")
 			_ = t.Atomic(func() error {
 				t.State().Put("bob", "k", []byte("1"))
 				t.Deliveries().PutRetry(first, 1, noon)
@@ -215,16 +217,17 @@ func undoesWhatWasSentAlready(r *rig) {
 		session, _ := t.Sessions().Get("bob")
 		assert.Nil(r, session)
 	})
-	r.holds(s, "bob", "1 kept", "2 kept too")
-	assert.Empty(r, r.sql.Rows(`SELECT key FROM macp_host_state UNION ALL SELECT event_type FROM audit_log UNION ALL SELECT agent_id FROM sessions UNION ALL SELECT agent_id FROM macp_host_retries`))
+	r.requirePending(s, "bob", "1 kept", "2 kept too")
+	assert.Empty(r, r.sql.Rows(`SELECT key FROM macp_host_state UNION ALL SELECT event_type FROM audit_log
+		UNION ALL SELECT agent_id FROM sessions UNION ALL SELECT agent_id FROM macp_host_retries`))
 }
 
-// stall holds an agent's mailbox in a transaction that then adds mail.
-func (r *rig) stall(s *Store, agentID string) (resume func()) {
+// stall holds an agent's mailbox in a transaction that then adds a delivery.
+func (r *fixture) stall(s *Store, agentID string) (resume func()) {
 	locked, resumed, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	go func() {
 		done <- s.Write(r.Context(), func(t store.Tx) error {
-			mail(t, agentID, "stalled", "first")
+			deliver(t, agentID, "stalled", "first")
 			close(locked)
 			<-resumed
 			return nil
@@ -237,25 +240,25 @@ func (r *rig) stall(s *Store, agentID string) (resume func()) {
 	}
 }
 
-func oneRecipientHoldsUpNoOther(r *rig) {
+func oneRecipientDoesNotBlockAnother(r *fixture) {
 	a, b := r.open(), r.open()
 	resume := r.stall(a, "bob")
 	var toBob errgroup.Group
 	toBob.Go(func() error {
 		return b.Write(r.Context(), func(t store.Tx) error {
-			mail(t, "bob", "2", "second")
+			deliver(t, "bob", "2", "second")
 			return nil
 		})
 	})
 	testenv.Until(r, "the send to bob waits", func() bool { return r.sql.Value(`SELECT count(*) FROM pg_locks WHERE NOT granted`) == "1" })
-	r.write(b, func(t store.Tx) { mail(t, "cy", "3", "meanwhile") })
-	r.holds(b, "cy", "1 meanwhile")
+	r.write(b, func(t store.Tx) { deliver(t, "cy", "3", "meanwhile") })
+	r.requirePending(b, "cy", "1 meanwhile")
 	resume()
 	require.NoError(r, toBob.Wait())
-	r.holds(a, "bob", "1 first", "2 second")
+	r.requirePending(a, "bob", "1 first", "2 second")
 }
 
-func locksInAnyOrderLoseNoUpdate(r *rig) {
+func locksInAnyOrderLoseNoUpdate(r *fixture) {
 	const writers, rounds = 12, 15
 	stores, agents := []*Store{r.open(), r.open(), r.open()}, []string{"a", "b", "c", "d"}
 	var all errgroup.Group
@@ -268,7 +271,7 @@ func locksInAnyOrderLoseNoUpdate(r *rig) {
 						value, _ := t.State().Get(agentID, "n")
 						n, _ := strconv.Atoi(string(value))
 						t.State().Put(agentID, "n", fmt.Append(nil, n+1))
-						mail(t, agentID, fmt.Sprint(w, "-", i, "-", j), fmt.Sprint(n+1))
+						deliver(t, agentID, fmt.Sprint(w, "-", i, "-", j), fmt.Sprint(n+1))
 					}
 					return nil
 				})
@@ -282,26 +285,26 @@ func locksInAnyOrderLoseNoUpdate(r *rig) {
 		want = append(want, fmt.Sprint(n+1, " ", n+1))
 	}
 	for i, agentID := range agents {
-		r.holds(stores[i%len(stores)], agentID, want...)
+		r.requirePending(stores[i%len(stores)], agentID, want...)
 	}
 }
 
-func conflictsAreRetried(r *rig) {
+func conflictsAreRetried(r *fixture) {
 	s := r.open()
 	r.sql.Run(`CREATE SEQUENCE tries; CREATE FUNCTION conflict() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			CASE nextval('tries') WHEN 1 THEN RAISE deadlock_detected; WHEN 2 THEN RAISE serialization_failure; ELSE RETURN new; END CASE;
 		END $$; CREATE TRIGGER conflict BEFORE INSERT ON messages FOR EACH ROW EXECUTE FUNCTION conflict()`)
-	r.write(s, func(t store.Tx) { mail(t, "bob", "1", "once") })
-	r.holds(s, "bob", "1 once")
+	r.write(s, func(t store.Tx) { deliver(t, "bob", "1", "once") })
+	r.requirePending(s, "bob", "1 once")
 	assert.Equal(r, "3", r.sql.Value(`SELECT last_value FROM tries`))
 }
 
-func failingJobSparesItsGroup(r *rig) {
+func failingJobSparesItsGroup(r *fixture) {
 	s := r.open()
 	resume := r.stall(s, "other")
 	jobs := []func(store.Tx){
-		func(t store.Tx) { mail(t, "bob", "1", "fine") },
-		func(t store.Tx) { mail(t, "bob", "stalled", "has an id that is taken") },
+		func(t store.Tx) { deliver(t, "bob", "1", "fine") },
+		func(t store.Tx) { deliver(t, "bob", "stalled", "has an id that is taken") },
 		func(store.Tx) { panic("a bug") },
 	}
 	errs := make([]error, len(jobs))
@@ -315,8 +318,8 @@ func failingJobSparesItsGroup(r *rig) {
 		})
 	}
 	testenv.Until(r, "they are one group", func() bool {
-		s.main.mu.L.Lock()
-		defer s.main.mu.L.Unlock()
+		s.main.mu.Lock()
+		defer s.main.mu.Unlock()
 		return len(s.main.jobs) == len(jobs)
 	})
 	resume()
@@ -324,10 +327,10 @@ func failingJobSparesItsGroup(r *rig) {
 	require.NoError(r, errs[0])
 	require.ErrorContains(r, errs[1], "duplicate key")
 	require.ErrorContains(r, errs[2], "a bug")
-	r.holds(s, "bob", "1 fine")
+	r.requirePending(s, "bob", "1 fine")
 }
 
-func lostAnswerIsSettled(r *rig) {
+func lostCommitResponseIsResolved(r *fixture) {
 	proxy, err := r.Proxy()
 	require.NoError(r, err)
 	r.Cleanup(proxy.Close)
@@ -337,15 +340,15 @@ func lostAnswerIsSettled(r *rig) {
 		proxy.Cut(content, delivered)
 		r.write(s, func(t store.Tx) {
 			runs++
-			mail(t, "bob", fmt.Sprint(content, runs), content)
+			deliver(t, "bob", fmt.Sprint(content, runs), content)
 		})
 		require.True(r, proxy.HasCut())
 	}
-	r.holds(s, "bob", "1 delivered: true", "2 delivered: false")
+	r.requirePending(s, "bob", "1 delivered: true", "2 delivered: false")
 }
 
-// awaitMail returns once the store waits for the agent's.
-func (r *rig) awaitMail(s *Store, agentID string) (arrived func()) {
+// awaitMessage returns once the store waits for the agent's next message.
+func (r *fixture) awaitMessage(s *Store, agentID string) (arrived func()) {
 	looked, done := make(chan struct{}, 100), make(chan error)
 	go func() {
 		done <- s.Await(r.Context(), agentID, func(t store.Tx) (bool, error) {
@@ -358,23 +361,24 @@ func (r *rig) awaitMail(s *Store, agentID string) (arrived func()) {
 	return func() { require.NoError(r, <-done) }
 }
 
-func otherHostsWakeThisOne(r *rig) {
+func otherHostsWakeThisOne(r *fixture) {
 	a := r.open()
-	notified := r.awaitMail(r.open(), "bob")
-	r.write(a, func(t store.Tx) { mail(t, "bob", "1", "by NOTIFY") })
+	notified := r.awaitMessage(r.open(), "bob")
+	r.write(a, func(t store.Tx) { deliver(t, "bob", "1", "by NOTIFY") })
 	notified()
 
 	// A commit's row, with no notification.
-	polled := r.awaitMail(r.openAt(r.URL(), 20*time.Millisecond), "cy")
+	polled := r.awaitMessage(r.openAt(r.URL(), 20*time.Millisecond), "cy")
 	r.write(a, func(t store.Tx) {
-		mail(t, "cy", "2", "by the poll")
+		deliver(t, "cy", "2", "by the poll")
 		t.(*tx).events = nil
 	})
-	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`, encodeEvents([]store.Event{{Kind: store.NewMessage, AgentID: "cy"}}))
+	r.sql.Run(`INSERT INTO macp_cluster_commits (token, committed, origin, events) VALUES (1, true, 1, ?)`,
+		encodeEvents([]store.Event{{Kind: store.NewMessage, AgentID: "cy"}}))
 	polled()
 }
 
-func manyRecipientsShareTheirRoundTrips(r *rig) {
+func manyRecipientsShareTheirRoundTrips(r *fixture) {
 	s, agents := r.open(), make([]string, 300)
 	for i := range agents {
 		agents[i] = strconv.Itoa(i)
@@ -384,17 +388,17 @@ func manyRecipientsShareTheirRoundTrips(r *rig) {
 		t.Deliveries().Preload(agents)
 		for _, id := range agents {
 			_, _ = t.Sessions().Get(id)
-			mail(t, id, id, "x")
+			deliver(t, id, id, "x")
 		}
 	})
 	assert.Equal(r, int64(2), s.roundTrips.Load()-before)
 }
 
-func feedWaitsAtAGap(r *rig) {
+func feedWaitsAtAGap(r *fixture) {
 	s := r.open()
-	r.write(s, func(t store.Tx) { mail(t, "bob", "1", "x") })
+	r.write(s, func(t store.Tx) { deliver(t, "bob", "1", "x") })
 	r.sql.Run(`SELECT nextval(pg_get_serial_sequence('messages', 'rowid'))`)
-	r.write(s, func(t store.Tx) { mail(t, "bob", "3", "x") })
+	r.write(s, func(t store.Tx) { deliver(t, "bob", "3", "x") })
 	since := func(position int64) (ids string) {
 		require.NoError(r, s.Read(r.Context(), func(t store.Tx) error {
 			return t.Deliveries().Since(position, 10, func(d *store.Delivery) bool { ids += d.DeliveryID; return true })
@@ -406,12 +410,12 @@ func feedWaitsAtAGap(r *rig) {
 	assert.Equal(r, "1 3", since(0)+" "+since(-1))
 }
 
-func silentServerFailsOperations(r *rig) {
+func silentServerFailsOperations(r *fixture) {
 	proxy, err := r.Proxy()
 	require.NoError(r, err)
 	r.Cleanup(proxy.Close)
 	s := r.openAt(proxy.URL+"&connect_timeout=1", 20*time.Millisecond)
-	r.holds(s, "bob")
+	r.requirePending(s, "bob")
 	defer proxy.Freeze()()
 	var all sync.WaitGroup
 	for _, transact := range []func(context.Context, func(store.Tx) error) error{s.Write, s.Read} {
@@ -426,7 +430,7 @@ func silentServerFailsOperations(r *rig) {
 }
 
 // The statements are planned while the tables are empty, and the server is never told that they have grown.
-func workDoesNotGrowWithFinishedMail(r *rig) {
+func workDoesNotGrowWithFinishedDeliveries(r *fixture) {
 	a, b := r.open(), r.open()
 	exchange := func(id string) (rows int) {
 		count := func(t store.Tx, sign int) {
@@ -435,7 +439,7 @@ func workDoesNotGrowWithFinishedMail(r *rig) {
 				FROM pg_class WHERE relnamespace = current_schema::regnamespace`, nil, &n)
 			rows += sign * n
 		}
-		r.write(a, func(t store.Tx) { mail(t, "bob", id, "x") })
+		r.write(a, func(t store.Tx) { deliver(t, "bob", id, "x") })
 		r.write(b, func(t store.Tx) {
 			count(t, -1)
 			_, _ = t.Sessions().Get("bob")
@@ -452,7 +456,7 @@ func workDoesNotGrowWithFinishedMail(r *rig) {
 	exchange("first")
 	r.write(a, func(t store.Tx) {
 		for i := range 2000 {
-			t.Deliveries().SetState(mail(t, "bob", strconv.Itoa(i), "x"), store.Acknowledged)
+			t.Deliveries().SetState(deliver(t, "bob", strconv.Itoa(i), "x"), store.Acknowledged)
 			t.Deliveries().RecordAck(strconv.Itoa(i), "queued", noon)
 		}
 	})
@@ -461,32 +465,32 @@ func workDoesNotGrowWithFinishedMail(r *rig) {
 	assert.Less(r, rows, 50)
 }
 
-func overviewAndRetentionAreThoseOfAFile(r *rig) {
+func overviewAndRetentionMatchSQLite(r *fixture) {
 	file, err := sqlite.Open(r.Context(), filepath.Join(r.TempDir(), "bus.db"), sqlite.Options{Relaxed: true})
 	require.NoError(r, err)
 	defer file.Close()
 	later := noon.Add(time.Hour)
-	story := func(s store.Store) (lines []string) {
+	transcript := func(s store.Store) (lines []string) {
 		r.write(s, func(t store.Tx) {
 			t.Sessions().Put(store.Session{AgentID: "bob", ID: "b"})
 			t.Sessions().Put(store.Session{AgentID: "plugin", ID: "s"})
 			t.Reservations().Put(store.Reservation{AgentID: "plugin", SessionID: "s", Since: noon})
 			for i := range 450 {
 				id := fmt.Sprint("old", i)
-				t.Deliveries().SetState(mail(t, "bob", id, "x"), store.Acknowledged)
+				t.Deliveries().SetState(deliver(t, "bob", id, "x"), store.Acknowledged)
 				t.Deliveries().RecordAck(id, "processed", noon)
 				t.Audit(store.AuditEvent{Type: "message.ack", DeliveryID: id, At: noon})
 			}
-			t.Deliveries().SetState(mail(t, "bob", "late", "x"), store.Acknowledged)
+			t.Deliveries().SetState(deliver(t, "bob", "late", "x"), store.Acknowledged)
 			t.Deliveries().RecordAck("late", "processed", later)
-			t.Deliveries().SetState(mail(t, "plugin", "unburied", "x"), store.Expired)
+			t.Deliveries().SetState(deliver(t, "plugin", "not-yet-dead-letter", "x"), store.Expired)
 			for _, id := range []string{"open", "closed"} {
-				t.Deliveries().SetState(mail(t, "plugin", id, "x"), store.Dropped)
+				t.Deliveries().SetState(deliver(t, "plugin", id, "x"), store.Dropped)
 				t.DeadLetters().Put(store.DeadLetter{DeliveryID: id, AgentID: "plugin", Error: "why", At: noon})
 				t.Audit(store.AuditEvent{Type: "message.drop", DeliveryID: id, At: noon, Metadata: map[string]string{"reason": "a\x00b"}})
 			}
 			t.DeadLetters().Close("closed", noon)
-			t.Deliveries().PutRetry(mail(t, "plugin", "pending", strings.Repeat("é", 400)), 2, later)
+			t.Deliveries().PutRetry(deliver(t, "plugin", "pending", strings.Repeat("é", 400)), 2, later)
 			t.Receipts().Put("ann", "key", []byte("1"), noon)
 			t.AuditEntries().Add(store.AuditEntry{AgentID: "plugin", FirstAt: noon, LastAt: noon})
 		})
@@ -516,15 +520,15 @@ func overviewAndRetentionAreThoseOfAFile(r *rig) {
 		require.NoError(r, s.Read(r.Context(), look))
 		return lines
 	}
-	assert.Equal(r, story(file), story(r.open()))
+	assert.Equal(r, transcript(file), transcript(r.open()))
 	assert.Equal(r, "1 4", r.sql.Value(`SELECT count(*) FROM ack_states UNION ALL SELECT count(*) FROM macp_host_messages`))
 }
 
-func outlivesTheServer(r *rig) {
+func outlivesTheServer(r *fixture) {
 	a, b := r.open(), r.open()
-	r.write(a, func(t store.Tx) { mail(t, "bob", "1", "before") })
-	arrived := r.awaitMail(b, "cy")
-	r.holds(b, "cy") // after which its look has ended
+	r.write(a, func(t store.Tx) { deliver(t, "bob", "1", "before") })
+	arrived := r.awaitMessage(b, "cy")
+	r.requirePending(b, "cy") // after which the Await's first run has ended
 
 	r.Crash()
 	require.ErrorIs(r, a.Ping(r.Context()), store.ErrUnavailable)
@@ -538,8 +542,8 @@ func outlivesTheServer(r *rig) {
 	}
 
 	require.NoError(r, r.Start())
-	r.write(a, func(t store.Tx) { mail(t, "cy", "2", "after") })
+	r.write(a, func(t store.Tx) { deliver(t, "cy", "2", "after") })
 	arrived()
-	r.holds(b, "bob", "1 before")
+	r.requirePending(b, "bob", "1 before")
 	require.NoError(r, a.Ping(r.Context()))
 }

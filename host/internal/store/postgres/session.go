@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// startupSettings are those that PgBouncer takes in the first message of a connection, and
-// those that only work there. It refuses any other, or if told to ignore it, silently drops it.
+// startupSettings are the settings that PgBouncer accepts in a connection's first message, and those that
+// work only there. PgBouncer refuses any other setting, or silently drops it if told to ignore it.
 var startupSettings = []string{"application_name", "client_encoding", "standard_conforming_strings", "timezone", "options"}
 
 // session is how to connect, and what to set afterwards.
@@ -51,13 +51,15 @@ func (s session) connect(ctx context.Context) (*pgx.Conn, error) {
 	return conn, nil
 }
 
-// configure is bounded like connecting, since a pooler keeps a client's first statement waiting until it has a connection to spare.
+// configure applies the settings. It uses the connect timeout, since a pooler holds a client's
+// first statement until it has a free connection.
 func (s session) configure(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, s.config.ConnectTimeout)
 	defer cancel()
 	var names, values []string
 	for name, value := range s.settings {
-		names, values = append(names, name), append(values, value)
+		names = append(names, name)
+		values = append(values, value)
 	}
 	_, err := conn.Exec(ctx, `SELECT set_config(name, value, false) FROM unnest($1::text[], $2::text[]) AS s (name, value)`,
 		pgx.QueryExecModeSimpleProtocol, names, values)
@@ -65,8 +67,9 @@ func (s session) configure(ctx context.Context, conn *pgx.Conn) error {
 }
 
 var (
-	errNoSession = unavailable("PostgreSQL took the connection and has not answered; behind PgBouncer, default_pool_size must allow 9 connections for each host")
-	errShared    = errors.New("a pooler hands its connections from client to client, and a host keeps locks and settings on each; " +
+	errNoSession = unavailable("PostgreSQL took the connection and has not answered; " +
+		"behind PgBouncer, default_pool_size must allow 9 connections for each host")
+	errSharedSessions = errors.New("a pooler hands its connections from client to client, and a host keeps locks and settings on each; " +
 		"in PgBouncer set pool_mode = session, or connect to PostgreSQL directly")
 )
 
@@ -85,7 +88,7 @@ func (s session) inspect(ctx context.Context, conn *pgx.Conn) (busOnPath string,
 	var backend uint32
 	err = conn.QueryRow(ctx, `SELECT pg_backend_pid(), coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = to_regclass('macp_host_migrations')), '')`, pgx.QueryExecModeSimpleProtocol).Scan(&backend, &busOnPath)
-	// A pooler makes up the process id that it greets a client with.
+	// A pooler reports an invented process id to its client.
 	if err == nil && backend != conn.PgConn().PID() {
 		err = s.refuseSharing(ctx, conn)
 	}
@@ -109,7 +112,7 @@ func (s session) refuseSharing(ctx context.Context, first *pgx.Conn) error {
 		moved := reached[conn] != 0 && reached[conn] != backend
 		reached[conn] = backend
 		if moved || reached[first] == reached[second] {
-			return errShared
+			return errSharedSessions
 		}
 	}
 	return nil

@@ -50,14 +50,17 @@ func unescape(b []byte) []byte {
 		case long && len(rest) < 2, b[0] == 1 && len(b) < 2:
 			return out
 		case long && rest[0] == '-':
-			out, b = append(out, lastRune...), rest[2:]
+			out = append(out, lastRune...)
+			b = rest[2:]
 		case long:
 			out, _ = hex.AppendDecode(out, rest[:2])
 			b = rest[2:]
 		case b[0] == 1:
-			out, b = append(out, b[1]-1), b[2:]
+			out = append(out, b[1]-1)
+			b = b[2:]
 		default:
-			out, b = append(out, b[0]), b[1:]
+			out = append(out, b[0])
+			b = b[1:]
 		}
 	}
 	return out

@@ -32,13 +32,32 @@ func TestEscapedTextFitsAndComesBackInOrder(t *testing.T) {
 }
 
 func TestNoErrorOrNameShowsAPassword(t *testing.T) {
+	t.Parallel()
 	for _, address := range []string{
-		"postgres://u:hunter2@db:port/x", "postgres://u:hunter2%zz@db/x", "postgres://u:12/hunter2@db/x", "postgres://u:12?hunter2@db/x",
-		"postgres://u:12#hunter2@db/x", "postgres://u:hunter2 @db/x", "postgres:/u:hunter2@db/x", "postgres:u:hunter2@db", "mysql://u:hunter2@db/x",
-		"postgresql+psycopg://u:hunter2@db/x", "jdbc:postgresql://db/x?password=hunter2", "host=db password=hunter2", "postgres://db/x&password=hunter2",
-		"'postgres://u:hunter2@db/x'", "URL=postgres://u:hunter2@db/x", "postgres//u:hunter2@db/x", "u:hunter2@db/x", "host=db user=hunter2",
-		"postgres://u:a@hunter2@db/x", "postgres://db/x?search_path=a?password=hunter2", "postgres://u:hunter2@db/x?options=-csearch_path%3Dother",
-		"postgres://u:hunter2@db/x?sslmode=maybe", "postgres://db/x?password=hunter2&connect_timeout=soon", "postgres://u:hunter2@db/x?search_path=a,b",
+		"postgres://u:hunter2@db:port/x",
+		"postgres://u:hunter2%zz@db/x",
+		"postgres://u:12/hunter2@db/x",
+		"postgres://u:12?hunter2@db/x",
+		"postgres://u:12#hunter2@db/x",
+		"postgres://u:hunter2 @db/x",
+		"postgres:/u:hunter2@db/x",
+		"postgres:u:hunter2@db",
+		"mysql://u:hunter2@db/x",
+		"postgresql+psycopg://u:hunter2@db/x",
+		"jdbc:postgresql://db/x?password=hunter2",
+		"host=db password=hunter2",
+		"postgres://db/x&password=hunter2",
+		"'postgres://u:hunter2@db/x'",
+		"URL=postgres://u:hunter2@db/x",
+		"postgres//u:hunter2@db/x",
+		"u:hunter2@db/x",
+		"host=db user=hunter2",
+		"postgres://u:a@hunter2@db/x",
+		"postgres://db/x?search_path=a?password=hunter2",
+		"postgres://u:hunter2@db/x?options=-csearch_path%3Dother",
+		"postgres://u:hunter2@db/x?sslmode=maybe",
+		"postgres://db/x?password=hunter2&connect_timeout=soon",
+		"postgres://u:hunter2@db/x?search_path=a,b",
 	} {
 		require.True(t, pgurl.IsURL(address), address)
 		_, err := Open(t.Context(), address, Options{})

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -15,13 +14,13 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store/tables"
 )
 
-// tx is a store.Tx on one connection. Its writes are held back until a query or the commit needs them.
+// tx is a store.Tx on one connection. Its writes are buffered until a query or the commit needs them.
 type tx struct {
 	tables.Tx
 	deliveries deliveries
 
 	ctx      context.Context
-	end      func()
+	cancel   func()
 	store    *Store
 	conn     *pgxpool.Conn
 	readOnly bool
@@ -32,7 +31,7 @@ type tx struct {
 
 	log    []write
 	frames []frame
-	// undo takes back changes to what is in memory, the last first.
+	// undo reverts changes to what is in memory, the last first.
 	undo       []func()
 	savepoints int
 	// These wait for the commit.
@@ -54,8 +53,9 @@ type frame struct {
 var dialect = tables.Dialect{
 	Millis: millisOf,
 	// As text, since jsonb cannot hold a NUL. One encoder wrote both lists.
-	HasTags: `NOT EXISTS (SELECT value::text FROM json_array_elements(?::text::json) EXCEPT SELECT value::text FROM json_array_elements(nullif(tags_json, 'null')::json))`,
-	Lease:   `coalesce((SELECT host_id FROM macp_cluster_leases WHERE name = s.agent_id), '')`,
+	HasTags: `NOT EXISTS (SELECT value::text FROM json_array_elements(?::text::json)
+		EXCEPT SELECT value::text FROM json_array_elements(nullif(tags_json, 'null')::json))`,
+	Lease: `coalesce((SELECT host_id FROM macp_cluster_leases WHERE name = s.agent_id), '')`,
 }
 
 func millisOf(column string) string {
@@ -64,8 +64,12 @@ func millisOf(column string) string {
 
 func newTx(ctx context.Context, s *Store, conn *pgxpool.Conn, readOnly bool) *tx {
 	ctx, cancel := context.WithCancelCause(ctx)
-	unlink := context.AfterFunc(s.answering.Load(), func() { cancel(errSilent) })
-	t := &tx{ctx: ctx, end: func() { unlink(); cancel(nil) }, store: s, conn: conn, readOnly: readOnly, fetched: newFetched(), running: running{fetchNow: readOnly}}
+	unlink := context.AfterFunc(s.serverAlive.Load(), func() { cancel(errUnresponsive) })
+	t := &tx{ctx: ctx, store: s, conn: conn, readOnly: readOnly, fetched: newFetched(), running: running{fetchNow: readOnly}}
+	t.cancel = func() {
+		unlink()
+		cancel(nil)
+	}
 	t.Tx = tables.NewTx(t, &dialect)
 	t.deliveries = deliveries{t, t.loadQueue}
 	return t
@@ -74,20 +78,36 @@ func newTx(ctx context.Context, s *Store, conn *pgxpool.Conn, readOnly bool) *tx
 // Atomic implements store.Tx.
 func (t *tx) Atomic(fn func() error) error {
 	t.frames = append(t.frames, frame{start: len(t.log)})
-	depth, undo, acks, audit, events := len(t.frames), len(t.undo), t.acks, t.audit, t.events
+	depth, undo := len(t.frames), len(t.undo)
+	acks, audit, events := t.acks, t.audit, t.events
 	err := fn()
 	f := t.frames[depth-1]
-	if t.frames = t.frames[:depth-1]; err == nil && t.err == nil {
+	t.frames = t.frames[:depth-1]
+	if err == nil && t.err == nil {
 		return nil
 	}
-	for _, takeBack := range slices.Backward(t.undo[undo:]) {
-		takeBack()
+	for _, revert := range slices.Backward(t.undo[undo:]) {
+		revert()
 	}
-	t.undo, t.acks, t.audit, t.events, t.log = t.undo[:undo], acks, audit, events, t.log[:f.start]
+	t.undo = t.undo[:undo]
+	t.acks = acks
+	t.audit = audit
+	t.events = events
+	t.log = t.log[:f.start]
 	if f.savepoint != "" {
 		t.log = append(t.log, write{query: "ROLLBACK TO " + f.savepoint})
 	}
-	return cmp.Or(t.err, err)
+	if t.err != nil {
+		return t.err
+	}
+	return err
+}
+
+// fail sets the transaction's error, unless it already has one. A nil error changes nothing.
+func (t *tx) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
 }
 
 // newBatch starts the transaction, if need be.
@@ -105,15 +125,18 @@ func (t *tx) newBatch() *batch {
 	return b
 }
 
-// flush starts a batch with the log. A write that is to follow in it has to be announced.
+// flush starts a batch with the log. Writing says that the caller will add a write to the batch.
 func (t *tx) flush(writing bool) *batch {
-	b, from, savepoint := t.newBatch(), 0, ""
+	b := t.newBatch()
+	from := 0
+	savepoint := ""
 	for i := range t.frames {
 		f := &t.frames[i]
 		if f.savepoint == "" && (writing || f.start < len(t.log)) {
 			if savepoint == "" || f.start > from {
 				b.addWrites(t.log[from:f.start])
-				from, savepoint = f.start, "s"+strconv.Itoa(i)
+				from = f.start
+				savepoint = "s" + strconv.Itoa(i)
 				b.add("SAVEPOINT " + savepoint)
 				t.savepoints++
 			}
@@ -122,15 +145,17 @@ func (t *tx) flush(writing bool) *batch {
 		f.start = 0
 	}
 	b.addWrites(t.log[from:])
-	t.wrote, t.log = t.wrote || writing || len(t.log) > 0, nil
-	// To put the job off now would be to repeat this round trip.
+	t.wrote = t.wrote || writing || len(t.log) > 0
+	t.log = nil
+	// Postponing the job now would repeat this round trip.
 	t.running.fetchNow = true
 	return b
 }
 
 func (t *tx) send(b *batch) {
 	if err := t.store.send(t.ctx, t.conn, b); err != nil {
-		t.err = cmp.Or(t.err, context.Cause(t.ctx), err)
+		t.fail(context.Cause(t.ctx)) // if the context has ended, its cause explains more
+		t.fail(err)
 	}
 }
 
@@ -159,7 +184,7 @@ func (t *tx) Scan(query string, args, dest []any, next func() bool) error {
 		b := t.flush(false)
 		b.scan(query, args, dest, func() bool { return t.ctx.Err() == nil && next() })
 		t.send(b)
-		t.err = cmp.Or(t.err, context.Cause(t.ctx))
+		t.fail(context.Cause(t.ctx))
 	}
 	return t.err
 }
@@ -180,7 +205,9 @@ func (t *tx) Visit(query string, args, dest []any, next func() bool) error {
 		})
 		t.send(b)
 		for _, row := range page {
-			if t.err = cmp.Or(t.err, context.Cause(t.ctx), scanRow(t.conn.Conn().TypeMap(), fields, row, dest)); t.err != nil || !next() {
+			t.fail(context.Cause(t.ctx))
+			t.fail(scanRow(t.conn.Conn().TypeMap(), fields, row, dest))
+			if t.err != nil || !next() {
 				return t.err
 			}
 		}

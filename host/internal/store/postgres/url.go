@@ -14,9 +14,9 @@ import (
 
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
 
-// settings are those of every connection. A statement is planned once, perhaps while its tables
-// are empty, and each has an index that is meant for it. So the planner is left no other way,
-// and goes by the rows that it would visit: by pages, any empty index is as good as another.
+// settings apply to every connection. A statement is planned once, perhaps while its tables are empty,
+// and each statement has an index meant for it. So other plans are disabled, and costs follow the rows
+// visited: if they followed the pages read, any empty index would look as good as another.
 var settings = map[string]string{
 	"plan_cache_mode": "force_generic_plan", "jit": "off", "enable_seqscan": "off", "enable_bitmapscan": "off",
 	"enable_hashjoin": "off", "enable_mergejoin": "off", "enable_material": "off", "max_parallel_workers_per_gather": "0",
@@ -25,13 +25,15 @@ var settings = map[string]string{
 }
 
 func parseURL(address string) (config *pgxpool.Config, schema string, err error) {
-	if config, err = pgxpool.ParseConfig(address); err != nil {
+	config, err = pgxpool.ParseConfig(address)
+	if err != nil {
 		// What follows the quoted URL names the setting that is wrong.
 		text := err.Error()
 		return nil, "", fmt.Errorf("a setting is wrong: %s", text[strings.LastIndex(text, "`: ")+len("`: "):])
 	}
 	conn := config.ConnConfig
-	if schema = cmp.Or(conn.RuntimeParams["search_path"], "macp"); !schemaName.MatchString(schema) {
+	schema = cmp.Or(conn.RuntimeParams["search_path"], "macp")
+	if !schemaName.MatchString(schema) {
 		return nil, "", errors.New("search_path must name one schema, in lower-case letters, digits and _")
 	}
 	if strings.Contains(conn.RuntimeParams["options"], "search_path") {

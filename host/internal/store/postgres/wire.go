@@ -18,14 +18,15 @@ var (
 	translations sync.Map
 )
 
-// translate makes PostgreSQL's SQL of that of package tables.
+// translate converts a query of package tables to PostgreSQL's SQL: it numbers the placeholders and drops the index hints.
 func translate(query string) string {
 	if known, ok := translations.Load(query); ok {
 		return known.(string)
 	}
 	n := 0
 	translated := placeholders.ReplaceAllStringFunc(hints.ReplaceAllString(query, ""), func(p string) string {
-		if n++; p == "?" {
+		n++
+		if p == "?" {
 			return "$" + strconv.Itoa(n)
 		}
 		return "$" + p[1:]

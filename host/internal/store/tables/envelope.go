@@ -149,13 +149,16 @@ func decodeColumn[T any](text string, defaults T, malformed *bool) T {
 
 // cutUsualFrom takes apart the text that encodeFrom writes for a plain sender. It reports false for any other text.
 func cutUsualFrom(text string) (from abi.Sender, ok bool) {
-	if text, ok = strings.CutPrefix(text, beforeAgentID); !ok {
+	text, ok = strings.CutPrefix(text, beforeAgentID)
+	if !ok {
 		return from, false
 	}
-	if from.AgentID, text, ok = strings.Cut(text, beforeSessionID); !ok {
+	from.AgentID, text, ok = strings.Cut(text, beforeSessionID)
+	if !ok {
 		return from, false
 	}
-	if from.SessionID, text, ok = strings.Cut(text, beforeName); !ok {
+	from.SessionID, text, ok = strings.Cut(text, beforeName)
+	if !ok {
 		return from, false
 	}
 	from.Name, ok = strings.CutSuffix(text, afterName)

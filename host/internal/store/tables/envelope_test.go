@@ -12,6 +12,7 @@ import (
 )
 
 func TestDirectEncodingMatchesTheJSONLibrary(t *testing.T) {
+	t.Parallel()
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
 		"", "ann", "é<&>\u2028\x7f", "\xff", "\uFFFD", "a\nb", `\`, beforeSessionID, beforeName,
 	}))
@@ -43,6 +44,7 @@ func TestDirectEncodingMatchesTheJSONLibrary(t *testing.T) {
 }
 
 func TestAnotherProgramsColumnsAreStoredAgainUnchanged(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		columns store.EnvelopeColumns
 		want    store.Envelope

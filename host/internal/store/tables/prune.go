@@ -38,16 +38,20 @@ type Pruner struct {
 
 // Prune removes what was finished before a time. After an error, the result counts what was removed so far.
 func (p Pruner) Prune(ctx context.Context, before time.Time) (pruned store.Pruned, err error) {
-	if pruned.Deliveries, err = p.Deliveries(ctx, before); err != nil {
+	pruned.Deliveries, err = p.Deliveries(ctx, before)
+	if err != nil {
 		return pruned, err
 	}
-	if pruned.AuditRows, err = p.deleteInBatches(ctx, p.DeleteAuditRows, store.FormatTime(before)); err != nil {
+	pruned.AuditRows, err = p.deleteInBatches(ctx, p.DeleteAuditRows, store.FormatTime(before))
+	if err != nil {
 		return pruned, err
 	}
-	if pruned.AuditEntries, err = p.deleteInBatches(ctx, deleteAuditEntries, before.UnixMilli()); err != nil {
+	pruned.AuditEntries, err = p.deleteInBatches(ctx, deleteAuditEntries, before.UnixMilli())
+	if err != nil {
 		return pruned, err
 	}
-	if pruned.Receipts, err = p.deleteInBatches(ctx, deleteReceipts, before.Unix()); err != nil {
+	pruned.Receipts, err = p.deleteInBatches(ctx, deleteReceipts, before.Unix())
+	if err != nil {
 		return pruned, err
 	}
 	pruned.Runs, err = p.deleteRuns(ctx, before)

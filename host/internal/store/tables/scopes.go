@@ -12,7 +12,7 @@ type Kind byte
 // Scopes of these kinds have an id.
 const (
 	OfSession      Kind = 's' // an agent's session, status, lease and list of channels
-	OfQueue        Kind = 'q' // an agent's pending mail
+	OfQueue        Kind = 'q' // an agent's pending deliveries
 	OfStorage      Kind = 'o' // an agent's state, timers and usage
 	OfMessage      Kind = 'm'
 	ofAuditEntries Kind = 'e'

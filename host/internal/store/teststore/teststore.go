@@ -36,7 +36,7 @@ func Again(t *testing.T) {
 	if OnPostgreSQL() {
 		return
 	}
-	args := []string{"-test.v"}
+	args := []string{"-test.v", "-test.parallel=4"} // more would use up the server's connections
 	if deadline, ok := t.Deadline(); ok {
 		args = append(args, fmt.Sprint("-test.timeout=", time.Until(deadline)*9/10)) // so that its own report is seen
 	}
@@ -46,7 +46,8 @@ func Again(t *testing.T) {
 	require.NoError(t, err, "%s", regexp.MustCompile(`(?m)^\s*(=== |--- PASS).*\n`).ReplaceAll(out, nil))
 	passed := strings.Count(string(out), "\n--- PASS")
 	require.Positive(t, passed)
-	t.Logf("%d passed, and these are for a file:\n%s", passed, strings.Join(regexp.MustCompile(`--- SKIP: \S+`).FindAllString(string(out), -1), "\n"))
+	skipped := regexp.MustCompile(`--- SKIP: \S+`).FindAllString(string(out), -1)
+	t.Logf("%d passed, and these need an SQLite file:\n%s", passed, strings.Join(skipped, "\n"))
 }
 
 // OnlyFile skips, on PostgreSQL, a test of what only an SQLite file has.
@@ -116,7 +117,8 @@ func empty(url string) error {
 	defer conn.Close(ctx)
 	// Usage goes last, since triggers write to it.
 	_, err = conn.Exec(ctx, `DO $$ DECLARE name text; BEGIN
-		FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = current_schema AND tablename <> 'macp_host_migrations' ORDER BY tablename = 'macp_host_usage' LOOP
+		FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = current_schema AND tablename <> 'macp_host_migrations'
+			ORDER BY tablename = 'macp_host_usage' LOOP
 			EXECUTE format('DELETE FROM %I', name);
 		END LOOP;
 		PERFORM setval(oid, 1, false) FROM pg_class WHERE relkind = 'S' AND relnamespace = current_schema::regnamespace;
