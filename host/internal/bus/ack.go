@@ -22,7 +22,7 @@ func (t *Tx) Ack(c Caller, in *abi.AckInput) (result abi.AckResult, err error) {
 		return result, err
 	case ref == nil || ref.AgentID != c.AgentID:
 		return result, refuse(abi.ErrDeliveryNotFound, "is not one of this agent's")
-	case c.Effect == nil && c.Call != nil && c.Call.held[in.DeliveryID]:
+	case c.Effect == nil && c.Call != nil && c.Call.delivered[in.DeliveryID]:
 		return result, refuse(abi.ErrWrongState, "is in this call's batch; return an outcome for it")
 	case ref.Pending():
 		t.Acknowledge(*ref)
@@ -55,13 +55,18 @@ func (t *Tx) MessageStatus(c Caller, in *abi.MessageStatusInput) (result abi.Mes
 	for _, d := range copies {
 		if d.SenderID == c.AgentID {
 			result.Deliveries = append(result.Deliveries, abi.DeliveryStatus{
-				DeliveryID: d.DeliveryID, RecipientAgentID: d.AgentID, State: d.State,
-				QueuedAt: format(d.QueuedAt), ReceivedAt: format(d.ReceivedAt), ProcessedAt: format(d.ProcessedAt),
+				DeliveryID:       d.DeliveryID,
+				RecipientAgentID: d.AgentID,
+				State:            d.State,
+				QueuedAt:         format(d.QueuedAt),
+				ReceivedAt:       format(d.ReceivedAt),
+				ProcessedAt:      format(d.ProcessedAt),
 			})
 		}
 	}
 	if result.Deliveries == nil {
-		return result, abi.Errorf(abi.ErrNotFound, "no message %s from this agent reached anyone", in.MessageID).With("messageId", in.MessageID)
+		return result, abi.Errorf(abi.ErrNotFound, "no message %s from this agent reached anyone", in.MessageID).
+			With("messageId", in.MessageID)
 	}
 	return result, nil
 }

@@ -32,13 +32,14 @@ func markPruned(candidates []candidate, budget int64, interests []string, now ti
 	}
 	slices.SortStableFunc(rest, func(a, b ranked) int { return cmp.Compare(b.utility, a.utility) })
 	for _, m := range rest {
-		if m.pruned = m.ref.Bytes > budget; !m.pruned {
+		m.pruned = m.ref.Bytes > budget
+		if !m.pruned {
 			budget -= m.ref.Bytes
 		}
 	}
 }
 
-// utility is the schema's score.
+// utility is the protocol's score for a delivery, from its priority, relevance and freshness.
 func (m *candidate) utility(interests []string, now time.Time) float64 {
 	elapsed := max(0, now.Sub(m.sentAt).Seconds())
 	freshness := max(0, 1-elapsed/float64(max(1, m.TTLSeconds)))

@@ -21,14 +21,14 @@ type Bus struct {
 	subscribers
 }
 
-// New returns the bus on s, which it takes the events of.
+// New returns the bus on s. It sets itself as the store's listener.
 func New(s store.Store, log *slog.Logger, now func() time.Time) *Bus {
 	b := &Bus{store: s, log: log, now: now}
 	s.Listen(b.publish)
 	return b
 }
 
-// Tx is a transaction, in which the time stands still.
+// Tx is a transaction, in which the time is fixed at Now.
 type Tx struct {
 	store.Tx
 	Now time.Time
@@ -52,11 +52,11 @@ func (b *Bus) Write(ctx context.Context, fn func(*Tx) error) error {
 		t = b.apply(rows, fn)
 		return nil
 	})
-	return b.conclude(t, err)
+	return b.finishTx(t, err)
 }
 
-// Await is Write, again at each new mail for the agent, until fn is done or
-// has left something for After.
+// Await runs fn as Write does, and again after each new message for the agent, until fn
+// is done or has called After.
 func (b *Bus) Await(ctx context.Context, agentID string, fn func(*Tx) (done bool, err error)) error {
 	var t *Tx
 	err := b.store.Await(ctx, agentID, func(rows store.Tx) (done bool, _ error) {
@@ -66,7 +66,7 @@ func (b *Bus) Await(ctx context.Context, agentID string, fn func(*Tx) (done bool
 		})
 		return done || t.refusal != nil || len(t.after) > 0, nil
 	})
-	return b.conclude(t, err)
+	return b.finishTx(t, err)
 }
 
 func (b *Bus) newTx(rows store.Tx) *Tx {
@@ -82,7 +82,8 @@ func (b *Bus) apply(rows store.Tx, fn func(*Tx) error) *Tx {
 	return t
 }
 
-func (b *Bus) conclude(t *Tx, err error) error {
+// finishTx runs the functions given to After, and returns the error for the caller.
+func (b *Bus) finishTx(t *Tx, err error) error {
 	if err != nil {
 		return b.classify(err)
 	}
@@ -99,7 +100,7 @@ func (b *Bus) Read(ctx context.Context, fn func(*Tx) error) error {
 		t = b.newTx(rows)
 		return fn(t)
 	})
-	return b.conclude(t, err)
+	return b.finishTx(t, err)
 }
 
 func (b *Bus) classify(err error) error {
@@ -123,7 +124,7 @@ type storeFailure struct{ error }
 
 func (f storeFailure) Unwrap() error { return f.error }
 
-// StoreFailed reports whether an operation failed because the database was out of reach, or closed to this host.
+// StoreFailed reports whether an operation failed because the database was unreachable, or closed to this host.
 func StoreFailed(err error) bool { return errors.As(err, new(storeFailure)) }
 
 // Atomic runs fn, and undoes all that it did if it returns an error.
@@ -137,7 +138,7 @@ func (t *Tx) Atomic(fn func() error) error {
 }
 
 // After has fn run once, after the commit, unless this part is undone. It is
-// the place for whatever must not be repeated or taken back, such as logging.
+// the place for whatever must not be repeated or undone, such as logging.
 func (t *Tx) After(fn func()) { t.after = append(t.after, fn) }
 
 // maxWarnings keeps a list of many bad rows from flooding the log.
@@ -145,7 +146,8 @@ const maxWarnings = 100
 
 // Warn logs after the commit.
 func (t *Tx) Warn(message string, args ...any) {
-	if t.warnings++; t.warnings <= maxWarnings {
+	t.warnings++
+	if t.warnings <= maxWarnings {
 		t.After(func() { t.log.Warn(message, args...) })
 	}
 }
@@ -161,5 +163,5 @@ func (t *Tx) auditAgent(event, agentID, channelID string) {
 	t.Audit(store.AuditEvent{Type: event, AgentID: agentID, ChannelID: channelID, At: t.Now})
 }
 
-// NewID is ordered by time, which keeps index inserts on the same few pages.
+// NewID returns an id that is ordered by time, which keeps index inserts on the same few pages.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
@@ -60,17 +59,17 @@ func (c Caller) HasGrant() bool { return c.Kind == TokenCaller || c.Kind == Plug
 // ErrNoCaller refuses a Caller whose kind was never set, which is a fault of the host.
 var ErrNoCaller error = abi.Errorf(abi.ErrForbidden, "the caller was not authenticated")
 
-// Call is one call into a plugin, and what it has been handed so far.
+// Call is one call into a plugin, and the deliveries that it has been given so far.
 type Call struct {
 	Agent *HostedAgent
-	// ReadOnly is for a hook.
+	// ReadOnly is set during a hook.
 	ReadOnly bool
 	// Stopped reports that the plugin has deregistered.
 	Stopped bool
-	// held maps each delivery handed out to whether it came in the batch,
+	// delivered maps the id of each delivery to whether it came in the batch,
 	// rather than from a poll.
-	held map[string]bool
-	// originals has them by message id, which spares most replies a query.
+	delivered map[string]bool
+	// originals has the same deliveries by message id, which saves most replies a query.
 	originals map[string]original
 }
 
@@ -87,20 +86,21 @@ func (c *Call) original(messageID string) (found original, known bool) {
 	return found, known
 }
 
-func (c *Call) hold(d abi.Delivery, inBatch bool) {
-	if c.held == nil {
-		c.held, c.originals = map[string]bool{}, map[string]original{}
+func (c *Call) addDelivery(d abi.Delivery, inBatch bool) {
+	if c.delivered == nil {
+		c.delivered = map[string]bool{}
+		c.originals = map[string]original{}
 	}
-	c.held[d.DeliveryID] = inBatch
+	c.delivered[d.DeliveryID] = inBatch
 	c.originals[d.MessageID] = original{d.From.AgentID, d.TTLSeconds}
 }
 
-func (c *Call) holds(deliveryID string) bool {
+func (c *Call) hasDelivery(deliveryID string) bool {
 	if c == nil {
 		return false
 	}
-	_, held := c.held[deliveryID]
-	return held
+	_, found := c.delivered[deliveryID]
+	return found
 }
 
 // Effect holds what an effect needs to know beyond its input.
@@ -108,7 +108,7 @@ type Effect struct {
 	// Overflow is by how many deliveries a direct send may exceed the size of its recipient's queue.
 	Overflow int64
 	// GivesUp reports whether a plugin's full queue has been waited for long enough.
-	// Until then, a direct send to it that is no reply fails with a *Backpressure.
+	// Until then, a direct send to it that is not a reply fails with a *Backpressure.
 	GivesUp func(to *store.Session) bool
 }
 
@@ -136,7 +136,7 @@ func (c Caller) StorageBytes() int64 {
 	return 0
 }
 
-// Identify makes sure that the door may act under the caller's id, and returns
+// Identify checks that the caller may act under its id, and returns
 // the caller with its session filled in if it has an active one.
 func (t *Tx) Identify(c Caller) (Caller, error) {
 	if !c.IsOperator() && !c.HasGrant() {
@@ -146,9 +146,13 @@ func (t *Tx) Identify(c Caller) (Caller, error) {
 		return c, abi.Errorf(abi.ErrForbidden, "agent ids that start with macp: belong to the host").With("agentId", c.AgentID)
 	}
 	if c.Token != nil {
-		// Again, since a poll may have waited since the door looked.
-		if k, err := t.Tokens().ByHash(c.Token.Hash); err != nil || !k.Live(t.Now) {
-			return c, cmp.Or(err, error(abi.Errorf(abi.ErrForbidden, "the token was revoked, or has expired")))
+		// The token is checked again, because a poll may have waited since the entry point checked it.
+		token, err := t.Tokens().ByHash(c.Token.Hash)
+		if err != nil {
+			return c, err
+		}
+		if !token.Live(t.Now) {
+			return c, abi.Errorf(abi.ErrForbidden, "the token was revoked, or has expired")
 		}
 	}
 	s, err := t.Sessions().Get(c.AgentID)
@@ -159,7 +163,8 @@ func (t *Tx) Identify(c Caller) (Caller, error) {
 	case err != nil:
 		return c, err
 	case c.Call == nil && s.Hosted():
-		return c, abi.Errorf(abi.ErrForbidden, "agent %q is a plugin, and only the host acts under its id", c.AgentID).With("agentId", c.AgentID)
+		return c, abi.Errorf(abi.ErrForbidden, "agent %q is a plugin, and only the host acts under its id", c.AgentID).
+			With("agentId", c.AgentID)
 	case c.SessionID == "" && s != nil && s.Active && (c.Call == nil || s.ID == s.HostedID):
 		c.SessionID = s.ID
 	}

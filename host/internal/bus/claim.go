@@ -12,8 +12,8 @@ type Selection struct {
 	NewestFirst bool
 	// Skip holds deliveries to pass over.
 	Skip map[string]bool
-	// Alone holds deliveries that get a call to themselves. So does any that
-	// has failed before.
+	// Alone holds deliveries that get a call to themselves. So does any delivery
+	// that has failed before.
 	Alone map[string]bool
 }
 
@@ -24,46 +24,54 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 	if err != nil {
 		return nil, queue, err
 	}
-	if queue, _, err = t.expire(s, nil); err != nil || queue.Live == 0 || sel.Max == 0 {
+	queue, _, err = t.expire(s, nil)
+	if err != nil || queue.Live == 0 || sel.Max == 0 {
 		return nil, queue, err
 	}
-	var taken []*store.Delivery
-	var unfit *store.Delivery
-	room := newRoom()
-	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, Due: true, NewestFirst: sel.NewestFirst, Limit: sel.Max + len(sel.Skip)}
-	if err := t.Deliveries().Pending(query, func(d *store.Delivery) bool {
-		if sel.Skip[d.DeliveryID] {
-			return true
-		}
-		alone, fits := d.Attempts > 0 || sel.Alone[d.DeliveryID], room.take(d)
-		switch {
-		case len(taken) == 0 && !fits:
-			unfit = d
-		case len(taken) == 0, fits && !alone:
-			taken = append(taken, d)
-		}
-		return fits && !alone && len(taken) < sel.Max
-	}); err != nil {
+	taken, tooLarge, err := t.selectBatch(c.AgentID, sel)
+	if err != nil {
 		return nil, queue, err
 	}
-	if unfit != nil {
-		// Only another program can have sent it. The mail behind it gets the next turn.
+	if tooLarge != nil {
+		// Only another program can have sent it. The event starts a turn for the deliveries behind it.
 		t.Announce(store.Event{Kind: store.NewMessage, AgentID: c.AgentID})
-		return nil, queue, t.DeadLetter(unfit.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
+		return nil, queue, t.DeadLetter(tooLarge.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
 	}
 	if len(taken) == 0 {
-		return nil, queue, nil // with nothing for After, which would end an Await
+		return nil, queue, nil // without calling After, which would end an Await
 	}
 	for _, d := range taken {
-		out := t.open(d)
+		out := t.decodeAndWarn(d)
 		out.Attempt = d.Attempts + 1
 		batch = append(batch, out)
 		t.surface(d.Ref)
 	}
 	t.After(func() {
 		for _, d := range batch {
-			c.Call.hold(d, true)
+			c.Call.addDelivery(d, true)
 		}
 	})
 	return batch, queue, nil
+}
+
+// selectBatch returns the deliveries of the next batch. If the first delivery alone
+// exceeds the input limit, it returns that delivery as tooLarge instead.
+func (t *Tx) selectBatch(agentID string, sel Selection) (taken []*store.Delivery, tooLarge *store.Delivery, err error) {
+	space := newPayloadSpace()
+	query := store.PendingQuery{AgentID: agentID, Now: t.Now, Due: true, NewestFirst: sel.NewestFirst, Limit: sel.Max + len(sel.Skip)}
+	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
+		if sel.Skip[d.DeliveryID] {
+			return true
+		}
+		alone := d.Attempts > 0 || sel.Alone[d.DeliveryID]
+		fits := space.take(d)
+		switch {
+		case len(taken) == 0 && !fits:
+			tooLarge = d
+		case len(taken) == 0, fits && !alone:
+			taken = append(taken, d)
+		}
+		return fits && !alone && len(taken) < sel.Max
+	})
+	return taken, tooLarge, err
 }

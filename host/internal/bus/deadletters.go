@@ -18,7 +18,7 @@ const (
 	ReasonRecipientLeft = "recipient_left"
 )
 
-var reasonInWords = map[string]string{
+var defaultCauses = map[string]string{
 	ReasonFailed:        "the plugin gave no reason",
 	ReasonExpired:       "its time to live ran out before it was handled",
 	ReasonEvicted:       "it was evicted from a full queue",
@@ -32,23 +32,26 @@ const maxCauseBytes = 4096
 func (t *Tx) DeadLetter(ref store.Ref, cause string, attempts int) error {
 	t.finish(ref, store.Dropped)
 	t.auditDelivery("message.drop", ref, abi.ErrDeliveryNotAckable, map[string]string{"reason": ReasonFailed})
-	return t.bury(ref.DeliveryID, ReasonFailed, cause, attempts)
+	return t.recordDeadLetter(ref.DeliveryID, ReasonFailed, cause, attempts)
 }
 
-// park keeps a message that cannot be delivered to an agent, as a dead letter.
-func (t *Tx) park(d store.Delivery, agentID, reason string) (abi.SendResult, error) {
-	d.DeliveryID, d.AgentID, d.State = NewID(), agentID, store.Dropped
+// storeUndeliverable stores a message that cannot be delivered to an agent, as a dead letter.
+func (t *Tx) storeUndeliverable(d store.Delivery, agentID, reason string) (abi.SendResult, error) {
+	d.DeliveryID = NewID()
+	d.AgentID = agentID
+	d.State = store.Dropped
 	t.Deliveries().Insert(&d)
 	code := abi.ErrQueueFullRejectIncoming
 	if reason == ReasonRecipientLeft {
 		code = abi.ErrDestinationUnknown
 	}
 	t.auditDelivery("message.drop", d.Ref, code, map[string]string{"reason": reason})
-	return abi.SendResult{MessageID: d.MessageID, RejectedAgentIDs: []string{agentID}}, t.bury(d.DeliveryID, reason, "", 0)
+	err := t.recordDeadLetter(d.DeliveryID, reason, "", 0)
+	return abi.SendResult{MessageID: d.MessageID, RejectedAgentIDs: []string{agentID}}, err
 }
 
-// bury records a dead letter, and tells the sender if it asked to know.
-func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
+// recordDeadLetter records a dead letter, and tells the sender if it asked to know.
+func (t *Tx) recordDeadLetter(deliveryID, reason, cause string, attempts int) error {
 	d, err := t.Deliveries().Get(deliveryID)
 	if d == nil {
 		return err
@@ -57,19 +60,24 @@ func (t *Tx) bury(deliveryID, reason, cause string, attempts int) error {
 	if err != nil {
 		return err
 	}
-	// Any agent that stops reading collects these, and would make the database grow for ever.
+	// Any agent that stops reading collects such dead letters, so retention must be able to remove them.
 	unread := reason == ReasonEvicted || reason == ReasonExpired || d.ChannelID != "" || d.From.AgentID == abi.HostAgentID
 	cause = strings.ToValidUTF8(cause[:min(len(cause), maxCauseBytes)], "")
-	cause = cmp.Or(cause, reasonInWords[reason])
+	cause = cmp.Or(cause, defaultCauses[reason])
 	t.DeadLetters().Put(store.DeadLetter{
-		DeliveryID: deliveryID, AgentID: d.AgentID, Reason: reason, Error: cause, Attempts: max(attempts, d.Attempts), At: t.Now,
-		Prunable: unread && !to.Hosted(),
+		DeliveryID: deliveryID,
+		AgentID:    d.AgentID,
+		Reason:     reason,
+		Error:      cause,
+		Attempts:   max(attempts, d.Attempts),
+		At:         t.Now,
+		Prunable:   unread && !to.Hosted(),
 	})
 	t.Warn("dead letter", "agent", d.AgentID, "delivery", deliveryID, "reason", reason, "error", cause)
 	if !d.NotifyOnFailure {
 		return nil
 	}
-	return t.notifyOrPark(d.From.AgentID, abi.Draft{
+	return t.notifyOrDeadLetter(d.From.AgentID, abi.Draft{
 		Type: abi.TypeFailed, ContentType: "application/json", ReplyTo: d.MessageID,
 		Content: string(shape.Encode(abi.Failure{AgentID: d.AgentID, DeliveryID: deliveryID, Reason: reason, Error: cause})),
 	}, max(store.DefaultTTLSeconds, d.TTLSeconds))
@@ -82,16 +90,24 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 		return "", err
 	}
 	d, err := t.Deliveries().Get(deliveryID)
+	if err != nil {
+		return "", err
+	}
 	if d == nil {
-		return "", cmp.Or(err, error(abi.Errorf(abi.ErrNotFound, "another program has deleted the message of dead letter %s", deliveryID)))
+		return "", abi.Errorf(abi.ErrNotFound, "another program has deleted the message of dead letter %s", deliveryID)
 	}
 	to, err := t.Sessions().Get(d.AgentID)
-	if to == nil || !to.Active {
-		return "", cmp.Or(err, destinationUnknown(d.AgentID))
-	}
-	if slot, err := t.findSlot(to, d.Priority, fullQueueRule{}); err != nil {
+	if err != nil {
 		return "", err
-	} else if !slot.free {
+	}
+	if to == nil || !to.Active {
+		return "", destinationUnknown(d.AgentID)
+	}
+	slot, err := t.findSlot(to, d.Priority, fullQueueRule{})
+	if err != nil {
+		return "", err
+	}
+	if !slot.free {
 		return "", t.reject(*d, []string{d.AgentID})
 	}
 	t.DeadLetters().Close(deliveryID, t.Now)
@@ -99,7 +115,7 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	return t.enqueue(*d, d.AgentID), nil
 }
 
-// DropDeadLetter takes a dead letter off the list.
+// DropDeadLetter closes a dead letter without retrying it.
 func (t *Tx) DropDeadLetter(deliveryID string) error {
 	err := t.requireDeadLetter(deliveryID)
 	if err == nil {

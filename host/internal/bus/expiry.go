@@ -9,8 +9,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// A TTL that the sender chose is a deadline. The default TTL only clears away mail that
-// its recipient could have fetched and did not, so time that the host is to blame for does not count.
+// A TTL that the sender chose is a deadline. The default TTL only removes messages that the recipient
+// could have fetched and did not. So time during which the host could not deliver them does not count.
 
 const defaultTTL = store.DefaultTTLSeconds * time.Second
 
@@ -34,7 +34,7 @@ func (b *Bus) ConfirmServing() {
 	b.uptime.confirmed = now
 }
 
-// since is the zero time in a process that serves no bus.
+// since returns when the current period began, or the zero time in a process that does not serve the bus.
 func (u *uptime) since(now time.Time) time.Time {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -65,53 +65,55 @@ func (t *Tx) ttlOf(c Caller, draft *abi.Draft) (int64, error) {
 	return ttl, err
 }
 
-// expire settles what has run out, apart from what a call is working on, and
-// returns the queue that is left.
+// expire expires or extends the overdue deliveries, except those that the call has been given.
+// It returns the queue that is left.
 func (t *Tx) expire(s *store.Session, call *Call) (queue store.Queue, expired []string, err error) {
-	if queue, err = t.Deliveries().Queue(s.AgentID, t.Now); err != nil || !queue.HasOverdue {
+	queue, err = t.Deliveries().Queue(s.AgentID, t.Now)
+	if err != nil || !queue.HasOverdue {
 		return queue, nil, err
 	}
-	lapsed, err := t.Deliveries().Overdue(s.AgentID, t.Now)
+	overdue, err := t.Deliveries().Overdue(s.AgentID, t.Now)
 	if err != nil {
 		return queue, nil, err
 	}
-	lapsed = slices.DeleteFunc(lapsed, func(d store.Overdue) bool { return call.holds(d.DeliveryID) })
-	if expired, err = t.expireOrExtend(s, lapsed); err != nil {
+	overdue = slices.DeleteFunc(overdue, func(d store.Overdue) bool { return call.hasDelivery(d.DeliveryID) })
+	expired, err = t.expireOrExtend(s, overdue)
+	if err != nil {
 		return queue, nil, err
 	}
 	queue, err = t.Deliveries().Queue(s.AgentID, t.Now)
 	return queue, expired, err
 }
 
-// Expire settles some of what has run out for an agent that is not in a call, as its poll would.
+// Expire expires or extends a batch of overdue deliveries, as a poll would, for an agent that is not in a call.
 func (t *Tx) Expire(agentID string) (more bool, err error) {
-	const most = 200
+	const maxBatch = 200
 	s, err := t.Sessions().Get(agentID)
 	if err != nil {
 		return false, err
 	}
-	lapsed, err := t.Deliveries().Overdue(agentID, t.Now)
+	overdue, err := t.Deliveries().Overdue(agentID, t.Now)
 	if err != nil {
 		return false, err
 	}
 	if t.uptime.since(t.Now).IsZero() {
 		// The host may be down, and then its next start extends these.
-		lapsed = slices.DeleteFunc(lapsed, func(d store.Overdue) bool { return d.DefaultTTL })
+		overdue = slices.DeleteFunc(overdue, func(d store.Overdue) bool { return d.DefaultTTL })
 	}
-	_, err = t.expireOrExtend(s, lapsed[:min(len(lapsed), most)])
-	return len(lapsed) > most, err
+	_, err = t.expireOrExtend(s, overdue[:min(len(overdue), maxBatch)])
+	return len(overdue) > maxBatch, err
 }
 
-func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Overdue) (expired []string, err error) {
-	for _, d := range lapsed {
-		if until := t.extension(s, d); until.After(t.Now) {
+func (t *Tx) expireOrExtend(s *store.Session, overdue []store.Overdue) (expired []string, err error) {
+	for _, d := range overdue {
+		if until := t.extendedDeadline(s, d); until.After(t.Now) {
 			t.Deliveries().ExtendTTL(d.Ref, until.Unix()-d.SentAt.Unix())
 			t.Announce(store.Event{Kind: store.NewMessage, AgentID: d.AgentID})
 			continue
 		}
 		if s.Hosted() || d.NotifyOnFailure || d.Overflowed {
-			// First, while the count of its attempts is still there.
-			if err := t.bury(d.DeliveryID, ReasonExpired, "", 0); err != nil {
+			// This comes first, because finishing the delivery clears its count of attempts.
+			if err := t.recordDeadLetter(d.DeliveryID, ReasonExpired, "", 0); err != nil {
 				return nil, err
 			}
 		}
@@ -122,13 +124,13 @@ func (t *Tx) expireOrExtend(s *store.Session, lapsed []store.Overdue) (expired [
 	return expired, nil
 }
 
-// extension is until when a lapsed delivery is to live on. It is in the past if the delivery expires.
-func (t *Tx) extension(to *store.Session, d store.Overdue) time.Time {
+// extendedDeadline returns the new expiry time of an overdue delivery. The time is in the past if the delivery expires.
+func (t *Tx) extendedDeadline(to *store.Session, d store.Overdue) time.Time {
 	switch {
 	case !d.DefaultTTL:
 		return time.Time{}
 	case to.Hosted():
-		// Only the host can hand a plugin its mail. Doubling the TTL keeps the rewrites few.
+		// Only the host can give a plugin its messages. Doubling the TTL keeps the rewrites few.
 		return t.Now.Add(t.Now.Sub(d.SentAt))
 	}
 	return t.uptime.since(t.Now).Add(defaultTTL)

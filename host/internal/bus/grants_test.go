@@ -9,6 +9,7 @@ import (
 )
 
 func TestGrants(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann").join("ops/eu").join("hr"), w.register("bob", object{"maxPendingMessages": 1})
 	guest := w.register("guest").join("hr").withToken(abi.Permissions{})
@@ -33,5 +34,5 @@ func TestGrants(t *testing.T) {
 	guest.refused(abi.ErrQueueFullRejectIncoming, "send_direct", direct("bob", "may not evict"))
 	guest.Grant.Evict = true
 	guest.send("bob", "may evict")
-	assert.Equal(t, []string{"may evict"}, bob.mail())
+	assert.Equal(t, []string{"may evict"}, bob.messages())
 }

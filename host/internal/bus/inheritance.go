@@ -10,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Mail and state belong to an agent's id, and a plugin's author chooses the plugin's id.
+// Messages and state belong to an agent's id, and a plugin's author chooses the plugin's id.
 // So a plugin gets what another agent has left under that id only with the operator's consent.
 
 // Inheritance is what a plugin would get of another agent's.
@@ -31,7 +31,12 @@ func (i Inheritance) String() string {
 	for _, part := range []struct {
 		name  string
 		count int64
-	}{{"pending messages", i.Pending}, {"dead letters", i.DeadLetters}, {"private memories", i.Memories}, {"bytes of state", i.StoredBytes}} {
+	}{
+		{"pending messages", i.Pending},
+		{"dead letters", i.DeadLetters},
+		{"private memories", i.Memories},
+		{"bytes of state", i.StoredBytes},
+	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprintf("%s: %d", part.name, part.count))
 		}
@@ -45,19 +50,24 @@ func (t *Tx) Inheritance(agentID string, heir store.Origin) (*Inheritance, error
 	if s == nil {
 		return nil, err
 	}
-	holder, err := t.Owners().Get(agentID)
-	if err != nil || holder != nil && holder.SessionID == cmp.Or(s.HostedID, s.ID) && (holder.Digest == heir.Digest || holder.Source == heir.Source) {
+	owner, err := t.Owners().Get(agentID)
+	if err != nil {
 		return nil, err
 	}
-	// An error sticks, and comes back from the last read.
+	ownsSession := owner != nil && owner.SessionID == cmp.Or(s.HostedID, s.ID)
+	if ownsSession && (owner.Digest == heir.Digest || owner.Source == heir.Source) {
+		return nil, nil
+	}
+	// Errors are sticky, so the last read returns any of them.
 	queue, _ := t.Deliveries().Queue(agentID, t.Now)
-	lapsed, _ := t.Deliveries().Overdue(agentID, t.Now)
+	overdue, _ := t.Deliveries().Overdue(agentID, t.Now)
 	deadLetters, _ := t.DeadLetters().List(store.DeadLetterQuery{AgentID: agentID, Limit: math.MaxInt32})
-	found := Inheritance{AgentID: agentID, Pending: queue.Live + int64(len(lapsed)), DeadLetters: int64(len(deadLetters))}
-	// With no holder, the plugin last ran under a release that kept none.
-	found.NextVersion = s.Hosted() && (holder == nil || holder.Managed && heir.Managed)
+	found := Inheritance{AgentID: agentID, Pending: queue.Live + int64(len(overdue)), DeadLetters: int64(len(deadLetters))}
+	// With no owner, the plugin last ran under a release that did not record owners.
+	found.NextVersion = s.Hosted() && (owner == nil || owner.Managed && heir.Managed)
 	found.Memories, _ = t.Memories().Count(store.MemoryScope{Scope: abi.ScopeAgent, OwnerAgentID: agentID})
-	if found.StoredBytes, err = t.Usage().StoredBytes(agentID); err != nil || found.String() == "" {
+	found.StoredBytes, err = t.Usage().StoredBytes(agentID)
+	if err != nil || found.String() == "" {
 		return nil, err
 	}
 	return &found, nil
@@ -72,24 +82,25 @@ func (t *Tx) TransferOwnership(agentID string, heir store.Origin) error {
 	return err
 }
 
-// vacant keeps a plugin from taking another agent's place.
-func (t *Tx) vacant(agentID string) error {
+// checkIDIsFree keeps a plugin from taking another agent's place.
+func (t *Tx) checkIDIsFree(agentID string) error {
 	s, err := t.Sessions().Get(agentID)
 	switch {
 	case agentID == OperatorID:
 		return abi.Errorf(abi.ErrForbidden, "the id %q belongs to the command line; give the plugin another", agentID)
 	case s != nil && s.Active:
-		return abi.Errorf(abi.ErrForbidden, `agent %q is on the bus and is no plugin; to give the plugin its id, run "macp-host agents end %[1]s"`, agentID)
+		return abi.Errorf(abi.ErrForbidden, `agent %q is on the bus and is not a plugin; `+
+			`to give the plugin its id, run "macp-host agents end %[1]s"`, agentID)
 	}
 	return err
 }
 
-// mayInherit keeps a plugin from taking another agent's mail and state.
-func (t *Tx) mayInherit(p *HostedAgent) error {
+// checkInheritance keeps a plugin from taking another agent's messages and state.
+func (t *Tx) checkInheritance(p *HostedAgent) error {
 	if p.MayInherit {
 		return nil
 	}
-	inheritance, err := t.Inheritance(p.AgentID, store.Origin{Source: p.Source, Digest: p.Digest, Managed: p.Managed})
+	inheritance, err := t.Inheritance(p.AgentID, p.origin())
 	if inheritance == nil || inheritance.NextVersion {
 		return err
 	}

@@ -24,19 +24,19 @@ type model struct {
 	now      int
 	limit    map[string]int // of the agents with an active session
 	channels map[string]map[string]bool
-	mail     []*letter
+	messages []*delivery
 	audits   map[string]int
 }
 
-type letter struct {
+type delivery struct {
 	to, content, state    string
 	priority, sentAt, ttl int
 }
 
-func (l *letter) pending() bool { return l.state == "queued" || l.state == "surfaced" }
+func (l *delivery) pending() bool { return l.state == "queued" || l.state == "surfaced" }
 
-func (m *model) live(to string) (live []*letter) {
-	for _, l := range m.mail {
+func (m *model) live(to string) (live []*delivery) {
+	for _, l := range m.messages {
 		if l.to == to && l.pending() && l.sentAt+l.ttl >= m.now {
 			live = append(live, l)
 		}
@@ -48,27 +48,30 @@ func (m *model) setSession(id string, limit int) {
 	for _, members := range m.channels {
 		delete(members, id)
 	}
-	if m.limit[id] = limit; limit == 0 {
+	m.limit[id] = limit
+	if limit == 0 {
 		delete(m.limit, id)
 	}
 }
 
 // send returns who gets it and who rejects it.
-func (m *model) send(recipients []string, l letter, evict bool) (got, full []string, code abi.Code) {
-	var victims []*letter
+func (m *model) send(recipients []string, l delivery, evict bool) (got, full []string, code abi.Code) {
+	var victims []*delivery
 	for _, to := range recipients {
 		live := m.live(to)
-		unread := slices.DeleteFunc(slices.Clone(live), func(o *letter) bool { return o.state != "queued" || o.priority > l.priority })
+		unread := slices.DeleteFunc(slices.Clone(live), func(o *delivery) bool { return o.state != "queued" || o.priority > l.priority })
 		switch {
 		case len(live) < m.limit[to]:
 			got = append(got, to)
 		case evict && len(unread) > 0:
-			got, victims = append(got, to), append(victims, slices.MinFunc(unread, func(a, b *letter) int { return a.priority - b.priority }))
+			got = append(got, to)
+			victims = append(victims, slices.MinFunc(unread, func(a, b *delivery) int { return a.priority - b.priority }))
 		default:
 			full = append(full, to)
 		}
 	}
-	if m.audits["message.reject"] += len(full); full != nil && (got == nil || !evict) {
+	m.audits["message.reject"] += len(full)
+	if full != nil && (got == nil || !evict) {
 		return nil, nil, abi.ErrQueueFullRejectIncoming
 	}
 	for _, victim := range victims {
@@ -76,44 +79,46 @@ func (m *model) send(recipients []string, l letter, evict bool) (got, full []str
 		m.audits["message.drop"]++
 	}
 	for _, to := range got {
-		m.mail = append(m.mail, &letter{to, l.content, "queued", l.priority, m.now, l.ttl})
+		m.messages = append(m.messages, &delivery{to, l.content, "queued", l.priority, m.now, l.ttl})
 		m.audits["message.send"]++
 	}
 	return got, full, ""
 }
 
 func (m *model) poll(id string, minPriority, most, budget int) (got []string, expired, oversized int) {
-	for _, l := range m.mail {
+	for _, l := range m.messages {
 		if l.to == id && l.pending() && l.sentAt+l.ttl < m.now {
 			l.state = "expired"
 			expired++
 		}
 	}
 	m.audits["message.expire"] += expired
-	live := slices.DeleteFunc(m.live(id), func(l *letter) bool {
+	live := slices.DeleteFunc(m.live(id), func(l *delivery) bool {
 		if l.priority >= minPriority && l.priority < 3 && len(l.content) > budget {
 			oversized++
 			return true
 		}
 		return l.priority < minPriority
 	})
-	slices.SortStableFunc(live, func(a, b *letter) int { return b.priority - a.priority })
+	slices.SortStableFunc(live, func(a, b *delivery) int { return b.priority - a.priority })
 	live = live[:min(len(live), most)]
 
 	// With no tags, priority outweighs freshness.
-	used := func(l *letter) float64 { return float64(m.now-l.sentAt) / float64(l.ttl) }
-	fits := map[*letter]bool{}
-	for _, l := range slices.SortedStableFunc(slices.Values(live), func(a, b *letter) int {
+	used := func(l *delivery) float64 { return float64(m.now-l.sentAt) / float64(l.ttl) }
+	fits := map[*delivery]bool{}
+	for _, l := range slices.SortedStableFunc(slices.Values(live), func(a, b *delivery) int {
 		return cmp.Or(b.priority-a.priority, cmp.Compare(used(a), used(b)))
 	}) {
-		if fits[l] = l.priority == 3 || len(l.content) <= budget; fits[l] {
+		fits[l] = l.priority == 3 || len(l.content) <= budget
+		if fits[l] {
 			budget -= len(l.content)
 		}
 	}
 	got = []string{}
 	for _, l := range live {
 		if fits[l] {
-			l.state, got = "surfaced", append(got, l.content)
+			l.state = "surfaced"
+			got = append(got, l.content)
 		} else {
 			m.audits["message.prune"]++
 		}
@@ -136,7 +141,8 @@ var (
 )
 
 func (m *machine) as(t *rapid.T, id string) agent {
-	return agent{m.hosts[rapid.SampledFrom([]int{0, 0, 0, 0, 1}).Draw(t, "host")], bus.Caller{Kind: bus.OperatorCaller, AgentID: id, SessionID: m.sessions[id]}}
+	host := rapid.SampledFrom([]int{0, 0, 0, 0, 1}).Draw(t, "host")
+	return agent{m.hosts[host], bus.Caller{Kind: bus.OperatorCaller, AgentID: id, SessionID: m.sessions[id]}}
 }
 
 // expect runs an operation, and reports whether the model lets it succeed.
@@ -149,6 +155,14 @@ func expect[Result any](t *rapid.T, a agent, want abi.Code, op string, input obj
 	require.Equal(t, want, got, "%s %v", op, input)
 	out, _ := result.(Result)
 	return out, want == ""
+}
+
+// firstCode returns the code of the first check that failed.
+func firstCode(earlier, later abi.Code) abi.Code {
+	if earlier != "" {
+		return earlier
+	}
+	return later
 }
 
 func (m *machine) unlessActive(id string, code abi.Code) abi.Code {
@@ -196,24 +210,29 @@ func (m *machine) sendOne(t *rapid.T) {
 	m.sent++
 	from, evict := anyAgent.Draw(t, "from"), rapid.IntRange(0, 3).Draw(t, "evict") < 3
 	// The TTLs are prime, so that no two deliveries are equally fresh by chance.
-	l := letter{
+	l := delivery{
 		content:  fmt.Sprint(m.sent, strings.Repeat(".", rapid.IntRange(0, 12).Draw(t, "size"))),
 		priority: rapid.IntRange(0, 3).Draw(t, "priority"), ttl: rapid.SampledFrom([]int{2, 5, 997}).Draw(t, "ttl"),
 	}
-	input := object{"content": l.content, "priority": l.priority, "ttlSeconds": l.ttl, "ifFull": map[bool]string{true: "evict", false: "reject"}[evict]}
+	input := object{"content": l.content, "priority": l.priority, "ttlSeconds": l.ttl, "ifFull": "reject"}
+	if evict {
+		input["ifFull"] = "evict"
+	}
 	op, code := "send_direct", m.unlessActive(from, abi.ErrSenderNotActive)
 	var recipients, got, full []string
 	if rapid.Bool().Draw(t, "direct") {
 		recipients = []string{anyAgent.Draw(t, "to")}
-		input["destinationAgentId"], code = recipients[0], cmp.Or(code, m.unlessActive(recipients[0], abi.ErrDestinationUnknown))
+		input["destinationAgentId"] = recipients[0]
+		code = firstCode(code, m.unlessActive(recipients[0], abi.ErrDestinationUnknown))
 	} else {
 		channel := anyChannel.Draw(t, "channel")
-		op, input["channelId"] = "send_channel", channel
+		op = "send_channel"
+		input["channelId"] = channel
 		recipients = slices.DeleteFunc(slices.Sorted(maps.Keys(m.channels[channel])), func(id string) bool { return id == from })
 		if m.channels[channel] == nil {
-			code = cmp.Or(code, abi.ErrChannelNotFound)
+			code = firstCode(code, abi.ErrChannelNotFound)
 		} else if !m.channels[channel][from] {
-			code = cmp.Or(code, abi.ErrSenderNotMember)
+			code = firstCode(code, abi.ErrSenderNotMember)
 		}
 	}
 	if code == "" {
@@ -238,16 +257,16 @@ func (m *machine) pollOne(t *rapid.T) {
 }
 
 func (m *machine) ackOne(t *rapid.T) {
-	if len(m.mail) == 0 {
+	if len(m.messages) == 0 {
 		t.Skip()
 	}
-	l := m.mail[len(m.mail)-1-rapid.IntRange(0, len(m.mail)-1).Draw(t, "delivery")]
+	l := m.messages[len(m.messages)-1-rapid.IntRange(0, len(m.messages)-1).Draw(t, "delivery")]
 	id := rapid.SampledFrom([]string{l.to, l.to, "a"}).Draw(t, "agent")
 	code := m.unlessActive(id, abi.ErrSessionUnknown)
 	if id != l.to {
-		code = cmp.Or(code, abi.ErrDeliveryNotFound)
+		code = firstCode(code, abi.ErrDeliveryNotFound)
 	} else if l.state == "expired" || l.state == "dropped" {
-		code = cmp.Or(code, abi.ErrDeliveryNotAckable)
+		code = firstCode(code, abi.ErrDeliveryNotAckable)
 	}
 	deliveryID := m.hosts[0].sql.Value(`SELECT delivery_id FROM messages WHERE destination_agent_id = ? AND content = ?`, l.to, l.content)
 	if _, ok := expect[any](t, m.as(t, id), code, "ack", object{"deliveryId": deliveryID}); ok && l.pending() {
@@ -260,7 +279,7 @@ func (m *machine) wait(t *rapid.T) {
 	seconds := rapid.IntRange(1, 3).Draw(t, "seconds")
 	m.now += seconds
 	for _, host := range m.hosts {
-		host.pass(time.Duration(seconds) * time.Second)
+		host.advance(time.Duration(seconds) * time.Second)
 	}
 }
 
@@ -268,7 +287,7 @@ func (m *machine) wait(t *rapid.T) {
 func (m *machine) check(t *rapid.T) {
 	var rows, audits []string
 	sequences := map[string]int{}
-	for _, l := range m.mail {
+	for _, l := range m.messages {
 		sequences[l.to]++
 		rows = append(rows, fmt.Sprintf("%s|%d|%s|%s", l.to, sequences[l.to], l.content, l.state))
 	}
@@ -279,10 +298,12 @@ func (m *machine) check(t *rapid.T) {
 	}
 	file := m.hosts[0].sql
 	require.Equal(t, rows, file.Rows(`SELECT destination_agent_id, sequence_number, content, state FROM messages ORDER BY rowid`))
-	require.Equal(t, audits, file.Rows(`SELECT event_type, count(*) FROM audit_log WHERE event_type LIKE 'message.%' GROUP BY 1 ORDER BY 1`))
+	require.Equal(t, audits,
+		file.Rows(`SELECT event_type, count(*) FROM audit_log WHERE event_type LIKE 'message.%' GROUP BY 1 ORDER BY 1`))
 }
 
 func TestRandomOperationsAgreeWithTheModel(t *testing.T) {
+	t.Parallel()
 	seen := map[string]int{}
 	rapid.Check(t, func(rt *rapid.T) {
 		path := filepath.Join(t.TempDir(), "bus.db")

@@ -15,7 +15,7 @@ func (t *Tx) Notify(agentID string, draft abi.Draft, repeatable bool) (hadRoom b
 	switch {
 	case unsent == nil:
 	case !repeatable:
-		_, err = t.park(*unsent, agentID, ReasonQueueFull)
+		_, err = t.storeUndeliverable(*unsent, agentID, ReasonQueueFull)
 	default:
 		event := t.rejection(*unsent, agentID)
 		event.Metadata = map[string]string{"type": unsent.Type}
@@ -24,11 +24,11 @@ func (t *Tx) Notify(agentID string, draft abi.Draft, repeatable bool) (hadRoom b
 	return unsent == nil, err
 }
 
-// notifyOrPark keeps the message as a dead letter if the queue's overflow is full too.
-func (t *Tx) notifyOrPark(agentID string, draft abi.Draft, ttlSeconds int64) error {
+// notifyOrDeadLetter keeps the message as a dead letter if the queue's overflow is full too.
+func (t *Tx) notifyOrDeadLetter(agentID string, draft abi.Draft, ttlSeconds int64) error {
 	unsent, err := t.notify(agentID, draft, ttlSeconds, fullQueueRule{overflow: DefaultOverflow})
 	if unsent != nil {
-		_, err = t.park(*unsent, agentID, ReasonQueueFull)
+		_, err = t.storeUndeliverable(*unsent, agentID, ReasonQueueFull)
 	}
 	return err
 }
@@ -40,7 +40,7 @@ func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule full
 		return nil, err
 	}
 	if err := shape.Check(&draft); err != nil {
-		// Only what another program has stored can be unfit to pass on.
+		// Only what another program has stored can fail this check.
 		t.Warn("a notice cannot be sent", "agent", agentID, "error", err)
 		return nil, nil
 	}

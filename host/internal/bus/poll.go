@@ -16,7 +16,8 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 		return result, err
 	}
 	queue, expired, err := t.expire(s, c.Call)
-	if result.ExpiredDeliveryIDs = expired; err != nil || queue.Live == 0 {
+	result.ExpiredDeliveryIDs = expired
+	if err != nil || queue.Live == 0 {
 		return result, err
 	}
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: in.MinPriority, ReplyTo: in.ReplyTo, Limit: in.MaxMessages}
@@ -24,7 +25,8 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 		query.MaxBytes = cmp.Or(in.BudgetBytes, s.MaxContextBytes)
 	}
 	if query.MaxBytes > 0 && queue.MaxBytes > query.MaxBytes {
-		if result.Oversized, err = t.oversized(query, c.Call); err != nil {
+		result.Oversized, err = t.oversized(query, c.Call)
+		if err != nil {
 			return result, err
 		}
 	}
@@ -48,18 +50,18 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 	if c.Call != nil && len(result.Deliveries) > 0 {
 		t.After(func() {
 			for _, d := range result.Deliveries {
-				c.Call.hold(d, false)
+				c.Call.addDelivery(d, false)
 			}
 		})
 	}
 	return result, nil
 }
 
-// HasNewMessages reports whether a poll for a priority would find mail that the caller's call has not been given.
-func (t *Tx) HasNewMessages(c Caller, least abi.Priority) (found bool, err error) {
-	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: least, Limit: len(c.Call.held) + 1}
+// HasNewMessages reports whether a poll for a priority would find a message that the caller's call has not been given.
+func (t *Tx) HasNewMessages(c Caller, minPriority abi.Priority) (found bool, err error) {
+	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: minPriority, Limit: len(c.Call.delivered) + 1}
 	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
-		found = !c.Call.holds(d.DeliveryID)
+		found = !c.Call.hasDelivery(d.DeliveryID)
 		return !found
 	})
 	return found, err
@@ -74,19 +76,20 @@ type candidate struct {
 }
 
 func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found []candidate, err error) {
-	want, room := query.Limit, newRoom()
+	want := query.Limit
+	space := newPayloadSpace()
 	found = make([]candidate, 0, min(int64(want), live))
 	if call != nil {
-		query.Limit += len(call.held)
+		query.Limit += len(call.delivered)
 	}
 	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
-		if call.holds(d.DeliveryID) {
+		if call.hasDelivery(d.DeliveryID) {
 			return true
 		}
-		if !room.take(d) && len(found) > 0 {
+		if !space.take(d) && len(found) > 0 {
 			return false
 		}
-		found = append(found, candidate{Delivery: t.open(d), ref: d.Ref, sentAt: d.SentAt})
+		found = append(found, candidate{Delivery: t.decodeAndWarn(d), ref: d.Ref, sentAt: d.SentAt})
 		return len(found) < want
 	})
 	return found, err
@@ -95,15 +98,15 @@ func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found
 func (t *Tx) oversized(query store.PendingQuery, call *Call) (list []abi.OversizedDelivery, err error) {
 	larger, err := t.Deliveries().Oversized(query)
 	for _, ref := range larger {
-		if !call.holds(ref.DeliveryID) {
+		if !call.hasDelivery(ref.DeliveryID) {
 			list = append(list, abi.OversizedDelivery{DeliveryID: ref.DeliveryID, PayloadByteSize: ref.Bytes})
 		}
 	}
 	return list, err
 }
 
-// open is Open, with a malformed row logged the first time that it is handed out.
-func (t *Tx) open(d *store.Delivery) abi.Delivery {
+// decodeAndWarn decodes a delivery, and logs a malformed row the first time that it is delivered.
+func (t *Tx) decodeAndWarn(d *store.Delivery) abi.Delivery {
 	out, malformed := Decode(d)
 	if malformed && d.State == store.Queued {
 		t.Warn("a delivery has malformed JSON and goes out with defaults", "agent", d.AgentID, "delivery", d.DeliveryID)
@@ -118,7 +121,7 @@ func (t *Tx) surface(ref store.Ref) {
 	}
 }
 
-// finish takes a delivery out of its queue, and tells those who wait for room.
+// finish takes a delivery out of its queue, and wakes the senders that wait for space.
 func (t *Tx) finish(ref store.Ref, state string) {
 	t.Deliveries().SetState(ref, state)
 	t.Announce(store.Event{Kind: store.Drained, AgentID: ref.AgentID})

@@ -18,6 +18,7 @@ import (
 // These are the faults of the MACP reference that this host does not have.
 
 func TestB1RejectedSendKeepsItsAuditRow(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
 	w.register("bob", object{"maxPendingMessages": 1})
@@ -29,6 +30,7 @@ func TestB1RejectedSendKeepsItsAuditRow(t *testing.T) {
 }
 
 func TestB2FullQueueDoesNotSilenceAChannel(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann").join("ops"), w.register("bob", object{"maxPendingMessages": 1}).join("ops")
 	w.register("stuck", object{"maxPendingMessages": 1}).join("ops")
@@ -38,13 +40,14 @@ func TestB2FullQueueDoesNotSilenceAChannel(t *testing.T) {
 	sent := do[abi.SendResult](ann, "send_channel", broadcast("ops", "for the others"))
 	assert.Equal(t, []string{"bob"}, sent.RecipientAgentIDs)
 	assert.Equal(t, []string{"stuck"}, sent.RejectedAgentIDs)
-	assert.Equal(t, []string{"for the others"}, bob.mail())
+	assert.Equal(t, []string{"for the others"}, bob.messages())
 
 	ann.refused(abi.ErrQueueFullRejectIncoming, "send_channel", broadcast("ops", "now all reject"))
 	assert.Equal(t, "stuck stuck bob stuck", w.sql.Value(`SELECT agent_id FROM audit_log WHERE event_type = 'message.reject' ORDER BY id`))
 }
 
 func TestB3OnlyTheRecipientsLiveSessionActs(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob")
 	id := object{"deliveryId": ann.send("bob", "x").DeliveryIDs[0]}
@@ -56,6 +59,7 @@ func TestB3OnlyTheRecipientsLiveSessionActs(t *testing.T) {
 }
 
 func TestB4HostMeasuresContent(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	bob := w.register("bob")
 	bob.refused(abi.ErrInvalid, "send_direct", direct("bob", "x", object{"payloadByteSize": 1}))
@@ -65,6 +69,7 @@ func TestB4HostMeasuresContent(t *testing.T) {
 }
 
 func TestB5OversizedDeliveriesDoNotStarveOrBlock(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob", object{"maxContextBytes": 100})
 	large := strings.Repeat("x", 101)
@@ -79,18 +84,19 @@ func TestB5OversizedDeliveriesDoNotStarveOrBlock(t *testing.T) {
 	bob.ack(result.Oversized[0].DeliveryID)
 	assert.Equal(t, result.Oversized[1].DeliveryID, bob.poll(object{"budgetBytes": 101}).Deliveries[0].DeliveryID)
 	ann.send("bob", large+"!", object{"priority": "interrupt"})
-	assert.Equal(t, []string{large + "!"}, bob.mail(), "an interrupt passes, and uses the budget")
+	assert.Equal(t, []string{large + "!"}, bob.messages(), "an interrupt passes, and uses the budget")
 }
 
 func TestB6UtilityChoosesAndSequenceOrders(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob", object{"interestTags": []string{"api"}})
 	for i, tags := range [][]string{{"api", "db"}, {"ui"}, {"api"}} {
 		ann.send("bob", fmt.Sprint(i+1, "...."), object{"relevanceTags": tags})
-		w.pass(time.Second) // the newest is the freshest
+		w.advance(time.Second) // the newest is the freshest
 	}
 	ann.send("bob", "4", object{"priority": 0})
-	assert.Equal(t, []string{"1....", "2....", "3....", "4"}, bob.mail())
+	assert.Equal(t, []string{"1....", "2....", "3....", "4"}, bob.messages())
 
 	result := bob.poll(object{"budgetBytes": 11})
 	assert.Equal(t, []string{"1....", "3....", "4"}, contents(result), "a smaller one after a pruned one is still taken")
@@ -99,12 +105,13 @@ func TestB6UtilityChoosesAndSequenceOrders(t *testing.T) {
 
 	cy := w.register("cy")
 	ann.send("cy", "plain")
-	w.pass(time.Second)
+	w.advance(time.Second)
 	ann.send("cy", "tagged", object{"relevanceTags": []string{"x"}})
-	assert.Equal(t, []string{"plain"}, cy.mail(object{"budgetBytes": 6}), "two empty tag sets have relevance 1")
+	assert.Equal(t, []string{"plain"}, cy.messages(object{"budgetBytes": 6}), "two empty tag sets have relevance 1")
 }
 
 func TestB7StaleSessionChangesNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	stale := w.register("ann")
 	w.register("ann").join("ops")
@@ -118,10 +125,12 @@ func TestB7StaleSessionChangesNothing(t *testing.T) {
 }
 
 func TestB8MalformedRowIsDeliveredWithDefaults(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	bob := w.register("bob")
 	w.insert("json", "bob", "one", `from_json = '{', context_json = '{"relevance_tags":7}', ack_json = ''`)
-	w.insert("columns", "bob", "", `content = x'74776fff', priority = 'high', sequence_number = 'x', ttl_seconds = 1e30, timestamp = 'yesterday'`)
+	w.insert("columns", "bob", "", `content = x'74776fff', priority = 'high', sequence_number = 'x',
+		ttl_seconds = 1e30, timestamp = 'yesterday'`)
 	w.sql.Run(`UPDATE sessions SET capabilities_json = 'nope', interest_tags_json = '{', queue_preferences_json = '[]'`)
 
 	result := bob.poll()
@@ -137,14 +146,17 @@ func TestB8MalformedRowIsDeliveredWithDefaults(t *testing.T) {
 }
 
 func TestB9AbsurdTTLIsInvalid(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
-	assert.Equal(t, "ttlSeconds", ann.refused(abi.ErrInvalid, "send_direct", `{"destinationAgentId":"ann","content":"x","ttlSeconds":1e12}`).Metadata["field"])
+	assert.Equal(t, "ttlSeconds",
+		ann.refused(abi.ErrInvalid, "send_direct", `{"destinationAgentId":"ann","content":"x","ttlSeconds":1e12}`).Metadata["field"])
 	ann.send("ann", "a century", object{"ttlSeconds": 36525 * 86400})
-	assert.Equal(t, []string{"a century"}, ann.mail())
+	assert.Equal(t, []string{"a century"}, ann.messages())
 }
 
 func TestB10OperationsAreAtomic(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann").join("ops")
 	id := ann.send("ann", "x").DeliveryIDs[0]
@@ -163,6 +175,7 @@ func TestB10OperationsAreAtomic(t *testing.T) {
 }
 
 func TestB10AgentWithClaimsRegistersAgain(t *testing.T) {
+	t.Parallel()
 	dump, err := os.ReadFile(testenv.Shared(t, "data/reference-v1.sql"))
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "reference.db")
@@ -172,11 +185,12 @@ func TestB10AgentWithClaimsRegistersAgain(t *testing.T) {
 
 	w := openWorld(t, path)
 	assert.Subset(t, w.sql.Dump(), rows, "a file of the reference opens whole")
-	held := `SELECT count(*) FROM macp_ext_file_claims WHERE session_id = ?1 UNION ALL SELECT count(*) FROM macp_ext_tasks WHERE assigned_session_id = ?1`
+	held := `SELECT count(*) FROM macp_ext_file_claims WHERE session_id = ?1
+		UNION ALL SELECT count(*) FROM macp_ext_tasks WHERE assigned_session_id = ?1`
 	had := w.sql.Rows(held, w.sql.Value(`SELECT session_id FROM sessions WHERE agent_id = 'builder'`))
 	require.NotContains(t, had, "0")
 
 	assert.Equal(t, had, w.sql.Rows(held, w.register("builder").SessionID))
 	assert.Empty(t, w.sql.Rows(`PRAGMA foreign_key_check`))
-	assert.Contains(t, w.register("reviewer").mail(), "Booking API freezes on Friday.")
+	assert.Contains(t, w.register("reviewer").messages(), "Booking API freezes on Friday.")
 }

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -22,13 +21,13 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 		case err != nil:
 			return result, err
 		case in.ReplyTo != "" && strings.HasPrefix(message.To, HostPrefix) && message.To != abi.HostAgentID:
-			// A handler that answers every message should not fail on a trigger's.
+			// A handler that answers every message should not fail on a trigger's message.
 			t.Audit(store.AuditEvent{Type: "message.discard", MessageID: message.MessageID, AgentID: message.To, At: t.Now})
 			return abi.SendResult{MessageID: message.MessageID}, nil
 		case to == nil, !to.Active && c.Effect == nil:
 			return result, destinationUnknown(message.To)
 		case !to.Active:
-			return t.park(message, to.AgentID, ReasonRecipientLeft)
+			return t.storeUndeliverable(message, to.AgentID, ReasonRecipientLeft)
 		}
 		rule := fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"}
 		if c.Effect != nil {
@@ -45,7 +44,7 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 			return result, t.reject(message, []string{to.AgentID})
 		case in.ReplyTo != "", !to.Hosted(), c.Effect.GivesUp(to):
 			// Whoever can write to a plugin could otherwise stop it, by reading slowly.
-			return t.park(message, to.AgentID, ReasonQueueFull)
+			return t.storeUndeliverable(message, to.AgentID, ReasonQueueFull)
 		}
 		return result, &Backpressure{AgentID: to.AgentID}
 	})
@@ -59,66 +58,85 @@ func destinationUnknown(agentID string) error {
 // member does not fail the send: one stuck agent would silence the channel.
 func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, error) {
 	return t.send(c, &in.Draft, func(message store.Delivery) (result abi.SendResult, err error) {
-		message.DestinationType, message.To, message.ChannelID = "channel", in.ChannelID, in.ChannelID
-		recipients, err := t.audience(c, in.ChannelID)
+		message.DestinationType = "channel"
+		message.To = in.ChannelID
+		message.ChannelID = in.ChannelID
+		recipients, err := t.channelRecipients(c, in.ChannelID)
 		if err != nil {
 			return result, err
 		}
-		t.Deliveries().Preload(recipients)
-		var slots []queueSlot
-		var full []string
-		for _, agentID := range recipients {
-			to, err := t.Sessions().Get(agentID)
-			if err != nil {
-				return result, err
-			}
-			if to == nil || !to.Active {
-				continue // another program left a membership under someone else's session
-			}
-			slot, err := t.findSlot(to, message.Priority, fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"})
-			if err != nil {
-				return result, err
-			}
-			if slot.free {
-				slots = append(slots, slot)
-			} else {
-				full = append(full, agentID)
-			}
+		rule := fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"}
+		slots, full, err := t.findSlots(recipients, message.Priority, rule)
+		if err != nil {
+			return result, err
 		}
 		if len(full) > 0 && (in.IfFull == "reject" || len(slots) == 0 && c.Effect == nil) {
 			return result, t.reject(message, full)
 		}
-		if result, err = t.deliver(message, slots); err != nil {
+		result, err = t.deliver(message, slots)
+		if err != nil {
 			return result, err
 		}
 		result.RejectedAgentIDs = full
-		return result, t.skip(c, message, full)
+		return result, t.skipFullMembers(c, message, full)
 	})
 }
 
-// skip accounts for a channel's full members. The sender of an effect sees no result, so their copies become dead letters.
-func (t *Tx) skip(c Caller, message store.Delivery, full []string) error {
+// findSlots returns a slot for each recipient that can take a message, and the ids of those whose queues are full.
+func (t *Tx) findSlots(recipients []string, priority abi.Priority, rule fullQueueRule) (slots []queueSlot, full []string, err error) {
+	t.Deliveries().Preload(recipients)
+	for _, agentID := range recipients {
+		to, err := t.Sessions().Get(agentID)
+		if err != nil {
+			return nil, nil, err
+		}
+		if to == nil || !to.Active {
+			continue // another program left a membership under someone else's session
+		}
+		slot, err := t.findSlot(to, priority, rule)
+		if err != nil {
+			return nil, nil, err
+		}
+		if slot.free {
+			slots = append(slots, slot)
+		} else {
+			full = append(full, agentID)
+		}
+	}
+	return slots, full, nil
+}
+
+// skipFullMembers records that a channel's message did not reach the members with full queues.
+// The sender of an effect sees no result, so those copies become dead letters.
+func (t *Tx) skipFullMembers(c Caller, message store.Delivery, full []string) error {
 	for _, agentID := range full {
 		if c.Effect == nil {
 			t.Audit(t.rejection(message, agentID))
-		} else if _, err := t.park(message, agentID, ReasonQueueFull); err != nil {
+		} else if _, err := t.storeUndeliverable(message, agentID, ReasonQueueFull); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// audience lists the other members of a channel that the caller is in.
-func (t *Tx) audience(c Caller, channelID string) ([]string, error) {
-	if open, err := t.Channels().IsOpen(channelID); !open {
-		return nil, cmp.Or(err, error(abi.Errorf(abi.ErrChannelNotFound,
-			"there is no channel %q; join_channel creates it", channelID).With("channelId", channelID)))
+// channelRecipients lists the other members of a channel that the caller is in.
+func (t *Tx) channelRecipients(c Caller, channelID string) ([]string, error) {
+	open, err := t.Channels().IsOpen(channelID)
+	if err != nil {
+		return nil, err
+	}
+	if !open {
+		return nil, abi.Errorf(abi.ErrChannelNotFound, "there is no channel %q; join_channel creates it", channelID).
+			With("channelId", channelID)
 	}
 	members, err := t.Channels().Members(channelID)
-	if err == nil && c.Kind != TriggerCaller && !slices.Contains(members, c.AgentID) {
+	if err != nil {
+		return nil, err
+	}
+	if c.Kind != TriggerCaller && !slices.Contains(members, c.AgentID) {
 		return nil, NotMember(c, channelID)
 	}
-	return without(members, c.AgentID), err
+	return without(members, c.AgentID), nil
 }
 
 // NotMember refuses a caller that has not joined a channel.
@@ -132,24 +150,24 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 	t.Replayed = false
 	sender := &store.Session{AgentID: c.AgentID, Name: strings.TrimPrefix(c.AgentID, HostPrefix)}
 	if c.Kind != TriggerCaller {
-		if sender, err = t.ActiveSession(c, abi.ErrSenderNotActive); err != nil {
+		sender, err = t.ActiveSession(c, abi.ErrSenderNotActive)
+		if err != nil {
 			return result, err
 		}
 	}
 	if draft.IdempotencyKey != "" {
-		if receipt, err := t.Receipts().Get(c.AgentID, draft.IdempotencyKey, t.Now); err != nil {
+		receipt, err := t.Receipts().Get(c.AgentID, draft.IdempotencyKey, t.Now)
+		if err != nil {
 			return result, err
-		} else if receipt != nil {
-			t.Replayed, err = true, json.Unmarshal(receipt, &result)
+		}
+		if receipt != nil {
+			t.Replayed = true
+			err = json.Unmarshal(receipt, &result)
 			return result, err
 		}
 	}
-	if draft.MessageID != "" {
-		if copies, err := t.Deliveries().OfMessage(draft.MessageID); err != nil {
-			return result, err
-		} else if len(copies) > 0 {
-			return result, abi.Errorf(abi.ErrInvalid, "messageId %s is already in use", draft.MessageID).With("field", "messageId")
-		}
+	if err := t.checkMessageIDIsFree(draft.MessageID); err != nil {
+		return result, err
 	}
 	ttlSeconds, err := t.ttlOf(c, draft)
 	if err != nil {
@@ -162,14 +180,29 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 	return result, err
 }
 
-// queueSlot is a place in a recipient's queue. All are found before anything
+// checkMessageIDIsFree refuses an id that the sender chose, if another message has it.
+func (t *Tx) checkMessageIDIsFree(messageID string) error {
+	if messageID == "" {
+		return nil
+	}
+	copies, err := t.Deliveries().OfMessage(messageID)
+	if err != nil {
+		return err
+	}
+	if len(copies) > 0 {
+		return abi.Errorf(abi.ErrInvalid, "messageId %s is already in use", messageID).With("field", "messageId")
+	}
+	return nil
+}
+
+// queueSlot is a place in a recipient's queue. All slots are found before anything
 // is written, so that a refusal has nothing to undo.
 type queueSlot struct {
 	to   *store.Session
 	free bool
 	// overflows reports that the place is beyond the size of the queue.
 	overflows bool
-	// victim is evicted to free it.
+	// victim is evicted to free the slot.
 	victim *store.Ref
 }
 
@@ -187,9 +220,10 @@ func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRu
 	if err != nil || slot.free || !rule.evict {
 		return slot, err
 	}
-	weakest, err := t.Deliveries().NextToEvict(to.AgentID, t.Now)
-	if weakest != nil && weakest.Priority <= priority {
-		slot.free, slot.victim = true, weakest
+	next, err := t.Deliveries().NextToEvict(to.AgentID, t.Now)
+	if next != nil && next.Priority <= priority {
+		slot.free = true
+		slot.victim = next
 	}
 	return slot, err
 }
@@ -199,16 +233,17 @@ func (t *Tx) deliver(message store.Delivery, slots []queueSlot) (abi.SendResult,
 	for _, slot := range slots {
 		if slot.victim != nil {
 			t.Deliveries().SetState(*slot.victim, store.Dropped)
-			t.auditDelivery("message.drop", *slot.victim, abi.ErrQueueFullDropOldest, map[string]string{"incoming_message_id": message.MessageID})
+			metadata := map[string]string{"incoming_message_id": message.MessageID}
+			t.auditDelivery("message.drop", *slot.victim, abi.ErrQueueFullDropOldest, metadata)
 			result.DroppedDeliveryIDs = append(result.DroppedDeliveryIDs, slot.victim.DeliveryID)
 		}
 		result.DeliveryIDs = append(result.DeliveryIDs, t.enqueue(message, slot.to.AgentID))
 		result.RecipientAgentIDs = append(result.RecipientAgentIDs, slot.to.AgentID)
 	}
-	// Last, because a notice of failure could take a slot found above.
+	// The dead letters come last, because a notice of failure could take a slot found above.
 	for _, slot := range slots {
 		if slot.victim != nil {
-			if err := t.bury(slot.victim.DeliveryID, ReasonEvicted, "", 0); err != nil {
+			if err := t.recordDeadLetter(slot.victim.DeliveryID, ReasonEvicted, "", 0); err != nil {
 				return result, err
 			}
 		}
@@ -217,7 +252,9 @@ func (t *Tx) deliver(message store.Delivery, slots []queueSlot) (abi.SendResult,
 }
 
 func (t *Tx) enqueue(d store.Delivery, agentID string) (deliveryID string) {
-	d.DeliveryID, d.AgentID, d.State = NewID(), agentID, store.Queued
+	d.DeliveryID = NewID()
+	d.AgentID = agentID
+	d.State = store.Queued
 	t.Deliveries().Insert(&d)
 	t.Deliveries().RecordAck(d.DeliveryID, "queued", t.Now)
 	t.auditDelivery("message.send", d.Ref, "", nil)

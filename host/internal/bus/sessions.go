@@ -10,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// OperatorID is the agent that a person at the command line speaks as.
+// OperatorID is the agent that a person at the command line acts as.
 const OperatorID = "operator"
 
 // DefaultRole is the role of an agent that names none.
@@ -19,7 +19,7 @@ const DefaultRole = "participant"
 func defaultSettings(agentID string) store.Settings {
 	s := store.Settings{Role: DefaultRole, MaxPending: store.DefaultMaxPending, MaxContextBytes: store.DefaultContextBytes}
 	if agentID == OperatorID {
-		// Nobody polls for the answers to "send", and they must not hold plugins up.
+		// Nobody polls for the answers to "send", and they must not block plugins.
 		s.MaxPending = hostedMaxPending
 	}
 	return s
@@ -67,7 +67,12 @@ func (t *Tx) OpenSession(c Caller, in *abi.RegisterInput) error {
 }
 
 func settingsOf(in *abi.RegisterInput) store.Settings {
-	return store.Settings{Role: in.Role, InterestTags: in.InterestTags, MaxPending: in.MaxPendingMessages, MaxContextBytes: in.MaxContextBytes}
+	return store.Settings{
+		Role:            in.Role,
+		InterestTags:    in.InterestTags,
+		MaxPending:      in.MaxPendingMessages,
+		MaxContextBytes: in.MaxContextBytes,
+	}
 }
 
 // chooseProfile returns the profile that an agent has after asking for one, or for none.
@@ -77,19 +82,21 @@ func (t *Tx) chooseProfile(c Caller, slug string) (string, error) {
 		return current, err
 	}
 	if c.Call != nil {
-		return "", abi.Errorf(abi.ErrForbidden, "a plugin's profile is agent.profileSlug in its manifest or its entry").With("field", "profileSlug")
+		return "", abi.Errorf(abi.ErrForbidden, "a plugin's profile is agent.profileSlug in its manifest or its entry").
+			With("field", "profileSlug")
 	}
 	if c.Token != nil && slug != c.Token.ProfileSlug {
 		return "", abi.Errorf(abi.ErrForbidden, "the token is not for the profile %q", slug).With("field", "profileSlug")
 	}
 	profile, err := t.Profiles().Get(slug)
 	if profile == nil && err == nil {
-		err = abi.Errorf(abi.ErrNotFound, "there is no profile %q; register_profile creates it", slug).With("field", "profileSlug").With("profileSlug", slug)
+		err = abi.Errorf(abi.ErrNotFound, "there is no profile %q; register_profile creates it", slug).
+			With("field", "profileSlug").With("profileSlug", slug)
 	}
 	return slug, err
 }
 
-// StatusOf is active, with no profile, for an agent that has no row.
+// StatusOf returns an agent's status. An agent that has no row is active, with no profile.
 func (t *Tx) StatusOf(agentID string) (store.Status, error) {
 	status, err := t.Statuses().Get(agentID)
 	return *cmp.Or(status, &store.Status{AgentID: agentID, Status: abi.AgentActive}), err
@@ -97,8 +104,9 @@ func (t *Tx) StatusOf(agentID string) (store.Status, error) {
 
 // activate is a step of every registration. With no slug, the profile stays.
 func (t *Tx) activate(agentID, slug string) {
-	status, _ := t.StatusOf(agentID) // a failure sticks
-	t.Statuses().Put(store.Status{AgentID: agentID, Status: abi.AgentActive, ProfileSlug: cmp.Or(slug, status.ProfileSlug), ChangedAt: t.Now})
+	status, _ := t.StatusOf(agentID) // errors are sticky
+	slug = cmp.Or(slug, status.ProfileSlug)
+	t.Statuses().Put(store.Status{AgentID: agentID, Status: abi.AgentActive, ProfileSlug: slug, ChangedAt: t.Now})
 }
 
 func (t *Tx) startSession(c Caller, name, slug string, settings store.Settings) {
@@ -106,7 +114,7 @@ func (t *Tx) startSession(c Caller, name, slug string, settings store.Settings) 
 	t.Sessions().Put(store.Session{AgentID: c.AgentID, ID: c.SessionID, Name: name, RegisteredAt: t.Now, Settings: settings})
 	t.activate(c.AgentID, slug)
 	t.auditAgent("session.register", c.AgentID, "")
-	// The operator does not poll, so a channel's mail would only pile up.
+	// The operator does not poll, so a channel's messages would only pile up.
 	if c.DefaultChannel != "" && c.AgentID != OperatorID && (c.IsOperator() || glob.Covers(c.Grant.Channels, c.DefaultChannel)) {
 		t.join(c.DefaultChannel, c.AgentID, c.SessionID)
 	}
@@ -123,7 +131,7 @@ func (t *Tx) Deregister(c Caller, _ *abi.Empty) (result abi.DeregisterResult, er
 	case c.Call != nil:
 		// The session lasts until the call's outcomes have committed.
 		t.After(func() { c.Call.Stopped = true })
-		err = t.updateHosted(c.AgentID, func(h *store.Reservation) { h.Stopped = true })
+		err = t.updateReservation(c.AgentID, func(r *store.Reservation) { r.Stopped = true })
 	default:
 		t.endSession(s)
 	}
@@ -146,7 +154,7 @@ func (t *Tx) JoinChannel(c Caller, in *abi.JoinChannelInput) (result abi.JoinCha
 	}
 	t.join(in.ChannelID, c.AgentID, c.SessionID)
 	if c.Call != nil {
-		if err := t.updateHosted(c.AgentID, func(h *store.Reservation) { h.Channels[in.ChannelID] = true }); err != nil {
+		if err := t.updateReservation(c.AgentID, func(r *store.Reservation) { r.Channels[in.ChannelID] = true }); err != nil {
 			return result, err
 		}
 	}
@@ -166,7 +174,7 @@ func (t *Tx) LeaveChannel(c Caller, in *abi.LeaveChannelInput) (result abi.Leave
 	}
 	t.leave(in.ChannelID, c.AgentID)
 	if c.Call != nil {
-		err = t.updateHosted(c.AgentID, func(h *store.Reservation) { h.Channels[in.ChannelID] = false })
+		err = t.updateReservation(c.AgentID, func(r *store.Reservation) { r.Channels[in.ChannelID] = false })
 	}
 	return abi.LeaveChannelResult{ChannelID: in.ChannelID}, err
 }

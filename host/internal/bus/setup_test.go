@@ -25,7 +25,10 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
+func TestOnPostgreSQL(t *testing.T) {
+	t.Parallel()
+	teststore.Again(t)
+}
 
 type object = map[string]any
 
@@ -56,7 +59,7 @@ func openWorld(t *testing.T, path string) *world {
 	return w
 }
 
-func (w *world) pass(d time.Duration) { w.clock.Add(int64(d)) }
+func (w *world) advance(d time.Duration) { w.clock.Add(int64(d)) }
 
 // agent is one session.
 type agent struct {
@@ -68,7 +71,8 @@ func (w *world) register(id string, settings ...object) agent {
 	w.Helper()
 	a := agent{w, bus.Caller{Kind: bus.OperatorCaller, AgentID: id, NewSession: true}}
 	session := do[abi.RegisterResult](a, "register", append(settings, nil)[0])
-	a.SessionID, a.NewSession = session.SessionID, false
+	a.SessionID = session.SessionID
+	a.NewSession = false
 	return a
 }
 
@@ -162,7 +166,7 @@ func (a agent) ack(deliveryID string) {
 	do[any](a, "ack", object{"deliveryId": deliveryID})
 }
 
-func (a agent) mail(extras ...object) []string {
+func (a agent) messages(extras ...object) []string {
 	a.Helper()
 	return contents(a.poll(extras...))
 }

@@ -43,10 +43,11 @@ func (t *Tx) StateDelete(c Caller, in *abi.StateDeleteInput) (abi.Empty, error) 
 
 // StateList implements state_list.
 func (t *Tx) StateList(c Caller, in *abi.StateListInput) (result abi.StateListResult, err error) {
-	left := newRoom()
+	left := newPayloadSpace()
 	err = t.State().Scan(c.AgentID, in.Prefix, in.After, in.Limit+1, func(key string, value json.RawMessage) bool {
-		left -= room(len(`\u0000`)*len(key) + len(value))
-		if result.More = len(result.Entries) == in.Limit || left < 0; !result.More {
+		left -= payloadSpace(len(`\u0000`)*len(key) + len(value))
+		result.More = len(result.Entries) == in.Limit || left < 0
+		if !result.More {
 			result.Entries = append(result.Entries, abi.StateEntry{Key: key, Value: value})
 		}
 		return !result.More

@@ -34,14 +34,14 @@ func (s *subscribers) Subscribe(agentID string, fn func(store.Event)) (cancel fu
 	}
 }
 
-// WatchMessages returns a channel that is ready whenever the agent has had mail
-// since it was last read. Watch first and look second, or mail can slip between.
-func (s *subscribers) WatchMessages(agentID string) (mail <-chan struct{}, cancel func()) {
+// WatchMessages returns a channel that is ready whenever the agent has had a message since
+// the channel was last read. Call it before checking the queue, or a message in between is missed.
+func (s *subscribers) WatchMessages(agentID string) (arrived <-chan struct{}, cancel func()) {
 	return s.Watch(agentID, store.NewMessage)
 }
 
 // Watch is WatchMessages for any kind of event.
-func (s *subscribers) Watch(agentID string, kind store.EventKind) (news <-chan struct{}, cancel func()) {
+func (s *subscribers) Watch(agentID string, kind store.EventKind) (happened <-chan struct{}, cancel func()) {
 	ready := make(chan struct{}, 1)
 	return ready, s.Subscribe(agentID, func(e store.Event) {
 		if e.Kind == kind {

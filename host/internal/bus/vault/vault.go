@@ -16,7 +16,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// Extensions lists those of the files that are taken, in any case.
+// Extensions lists the extensions of the files that are read. Case is ignored.
 var Extensions = []string{".md", ".mdx", ".rst", ".txt"}
 
 // Folder is what was read.
@@ -58,23 +58,34 @@ func open(r config.Vault, path string, trusted bool) (*os.Root, error) {
 			continue
 		}
 		rel, err := filepath.Rel(root, resolved)
-		if err != nil || !filepath.IsLocal(rel) || !trusted && slices.ContainsFunc(strings.Split(filepath.ToSlash(rel), "/"), isPrivate) {
+		if err != nil || !filepath.IsLocal(rel) {
 			continue
 		}
-		// Through the root, so that a link made since the check cannot lead out.
-		top, err := os.OpenRoot(root)
-		if err != nil {
-			return nil, unusable(path, err)
+		if !trusted && slices.ContainsFunc(strings.Split(filepath.ToSlash(rel), "/"), isPrivate) {
+			continue
 		}
-		defer top.Close()
-		if info, err := top.Stat(rel); err == nil && !info.IsDir() {
-			return nil, invalid("%q is a file; name a folder", path)
-		}
-		dir, err := top.OpenRoot(rel)
-		return dir, unusable(path, cmp.Or(unresolved, err))
+		return openInRoot(root, rel, path, unresolved)
 	}
-	return nil, abi.Errorf(abi.ErrForbidden, "path %q is not in a folder that the vault may read; the operator sets those under vault.roots", path).
-		With("field", "path")
+	const refusal = "path %q is not in a folder that the vault may read; the operator sets those under vault.roots"
+	return nil, abi.Errorf(abi.ErrForbidden, refusal, path).With("field", "path")
+}
+
+// openInRoot opens the folder rel through its root, so that a link made since the check cannot lead outside.
+// Unresolved is the error, if any, from resolving the links of path.
+func openInRoot(root, rel, path string, unresolved error) (*os.Root, error) {
+	top, err := os.OpenRoot(root)
+	if err != nil {
+		return nil, unusable(path, err)
+	}
+	defer top.Close()
+	if info, err := top.Stat(rel); err == nil && !info.IsDir() {
+		return nil, invalid("%q is a file; name a folder", path)
+	}
+	if unresolved != nil {
+		return nil, unusable(path, unresolved)
+	}
+	dir, err := top.OpenRoot(rel)
+	return dir, unusable(path, err)
 }
 
 // resolveLinks resolves as much of the path as exists.
@@ -87,7 +98,7 @@ func resolveLinks(path string) (string, error) {
 	return resolved, err
 }
 
-// isPrivate is true of the folders that hold a tool's files, and not the project's.
+// isPrivate reports whether a folder holds a tool's files rather than the project's.
 func isPrivate(name string) bool {
 	return name != "." && strings.HasPrefix(name, ".") || name == "node_modules"
 }

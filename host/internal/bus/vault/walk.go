@@ -75,7 +75,8 @@ func (w *walk) take(name string, entry fs.DirEntry) error {
 	if err != nil {
 		return w.skip(name, entry, cause(err))
 	}
-	if w.total += int64(len(data)); w.total > int64(w.maxTotalMB)<<20 {
+	w.total += int64(len(data))
+	if w.total > int64(w.maxTotalMB)<<20 {
 		return invalid("%q holds over %d MiB of text (vault.maxTotalMB)", w.Path, w.maxTotalMB)
 	}
 	if len(w.Docs) == w.maxFiles {
@@ -104,7 +105,8 @@ func (w *walk) read(name string) (text []byte, modified time.Time, err error) {
 	if info.Size() > int64(w.maxFileMB)<<20 {
 		return nil, modified, fmt.Errorf("it is over %d MiB (vault.maxFileMB)", w.maxFileMB)
 	}
-	if text, err = io.ReadAll(io.LimitReader(file, info.Size())); err != nil {
+	text, err = io.ReadAll(io.LimitReader(file, info.Size()))
+	if err != nil {
 		return nil, modified, err
 	}
 	if !utf8.Valid(text) && bytes.Contains(text, []byte{0}) {
@@ -119,7 +121,8 @@ func extension(name string) string { return path.Ext(strings.TrimPrefix(path.Bas
 
 func title(name, content string) string {
 	for line := range strings.Lines(content) {
-		if line = jstext.Trim(line); !strings.HasPrefix(line, "#") {
+		line = jstext.Trim(line)
+		if !strings.HasPrefix(line, "#") {
 			continue
 		}
 		if heading := jstext.Trim(strings.TrimLeft(line, "#")); heading != "" {

@@ -14,7 +14,7 @@ const (
 	Write = "write"
 )
 
-// Level points to a grant's access to one part, and is nil for a grant that is no part.
+// Level points to a grant's access to one part, and is nil for a grant that is not a part of the workspace.
 func Level(access *abi.WorkspaceAccess, part abi.Grant) *string {
 	switch part {
 	case abi.GrantAwareness:
@@ -49,9 +49,10 @@ func mayRead(c bus.Caller, part abi.Grant) bool {
 // Watched maps each kind of watch to the part that it reads.
 var Watched = map[string]abi.Grant{abi.WatchTasks: abi.GrantTasks, abi.WatchMemory: abi.GrantMemory, abi.WatchClaims: abi.GrantFiles}
 
-// channelOf trims a channel's id, and unless it is blank checks that the caller is a member.
+// channelOf trims a channel's id, and unless it is empty checks that the caller is a member.
 func channelOf(t *bus.Tx, c bus.Caller, channelID string) (string, error) {
-	if channelID = jstext.Trim(channelID); channelID == "" {
+	channelID = jstext.Trim(channelID)
+	if channelID == "" {
 		return "", nil
 	}
 	member, err := t.Channels().IsMember(channelID, c.AgentID, c.SessionID)

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -28,11 +27,13 @@ func ListAgents(t *bus.Tx, _ bus.Caller, _ *abi.Empty) (result abi.ListAgentsRes
 		if !s.NoBudget {
 			peer.MaxContextBytes = s.MaxContextBytes
 		}
-		if peer.Presence, err = presence(t, &s); err != nil {
+		peer.Presence, err = presence(t, &s)
+		if err != nil {
 			return result, err
 		}
 		queue, err := t.Deliveries().Queue(s.AgentID, t.Now)
-		if peer.PendingDeliveries = queue.Live; err != nil || !add(r, &result.Agents, peer, 0) {
+		peer.PendingDeliveries = queue.Live
+		if err != nil || !add(r, &result.Agents, peer, 0) {
 			return result, err
 		}
 	}
@@ -46,7 +47,8 @@ func presence(t *bus.Tx, s *store.Session) (abi.Presence, error) {
 	}
 	status, err := t.StatusOf(s.AgentID)
 	if err == nil {
-		p.Status, p.ProfileSlug = status.Status, orNil(status.ProfileSlug)
+		p.Status = status.Status
+		p.ProfileSlug = orNil(status.ProfileSlug)
 		p.Channels, err = t.Channels().OfAgent(s.AgentID)
 	}
 	return p, err
@@ -54,7 +56,7 @@ func presence(t *bus.Tx, s *store.Session) (abi.Presence, error) {
 
 // GetSessionContext implements get_session_context.
 func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) (result abi.GetSessionContextResult, err error) {
-	shelves, err := visibleShelves(t, c, "", in.ChannelID)
+	scopes, err := visibleScopes(t, c, "", in.ChannelID)
 	if err != nil {
 		return result, err
 	}
@@ -62,13 +64,14 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 	if err != nil {
 		return result, err
 	}
-	if result.Agent, err = presence(t, s); err != nil {
+	result.Agent, err = presence(t, s)
+	if err != nil {
 		return result, err
 	}
 	r := newReply(&result.Truncation, result.Agent)
-	result.Pending, err = pendingMail(t, c.AgentID, r, in.PendingLimit)
+	result.Pending, err = pendingSummary(t, c.AgentID, r, in.PendingLimit)
 	if err == nil && mayRead(c, abi.GrantMemory) {
-		result.Memories, err = countMemories(t, shelves)
+		result.Memories, err = countMemories(t, scopes)
 	}
 	if err == nil && mayRead(c, abi.GrantFiles) {
 		err = t.Claims().Scan(store.ClaimQuery{LiveAt: t.Now}, func(claim abi.Claim) bool {
@@ -81,55 +84,70 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 	return result, err
 }
 
-func pendingMail(t *bus.Tx, agentID string, r *reply, limit int) (abi.PendingMail, error) {
+func pendingSummary(t *bus.Tx, agentID string, r *reply, limit int) (abi.PendingMail, error) {
 	queue, err := t.Deliveries().Queue(agentID, t.Now)
 	n := queue.ByPriority
-	mail := abi.PendingMail{Total: queue.Live, Interrupt: n[abi.Interrupt], Steering: n[abi.Steering], Advisory: n[abi.Advisory], Info: n[abi.Info]}
+	summary := abi.PendingMail{
+		Total:     queue.Live,
+		Interrupt: n[abi.Interrupt],
+		Steering:  n[abi.Steering],
+		Advisory:  n[abi.Advisory],
+		Info:      n[abi.Info],
+	}
 	if err != nil {
-		return mail, err
+		return summary, err
 	}
 	err = t.Deliveries().Pending(store.PendingQuery{AgentID: agentID, Now: t.Now, Limit: limit}, func(row *store.Delivery) bool {
 		d, _ := bus.Decode(row)
-		return add(r, &mail.Deliveries, abi.MailPreview{
+		return add(r, &summary.Deliveries, abi.MailPreview{
 			DeliveryID: d.DeliveryID, MessageID: d.MessageID, ChannelID: d.ChannelID, FromAgentID: d.From.AgentID, FromName: d.From.Name,
 			Priority: d.Priority, PriorityLabel: d.Priority.String(), Type: d.Type, ContentPreview: shorten(d.Content),
 			Timestamp: d.Timestamp, State: d.State,
 		}, limit)
 	})
-	return mail, err
+	return summary, err
 }
 
 // SleepAgent implements sleep_agent.
 func SleepAgent(t *bus.Tx, c bus.Caller, in *abi.SleepAgentInput) (abi.LifecycleResult, error) {
-	return label(t, c, abi.AgentSleeping, in.Reason)
+	return setStatus(t, c, abi.AgentSleeping, in.Reason)
 }
 
 // DeactivateAgent implements deactivate_agent.
 func DeactivateAgent(t *bus.Tx, c bus.Caller, in *abi.DeactivateAgentInput) (abi.LifecycleResult, error) {
-	result, err := label(t, c, abi.AgentInactive, in.Reason)
-	return result, cmp.Or(err, depart(t, c, "deactivate_agent", "deactivated"))
+	result, err := setStatus(t, c, abi.AgentInactive, in.Reason)
+	if err != nil {
+		return result, err
+	}
+	return result, depart(t, c, "deactivate_agent", "deactivated")
 }
 
 // DeleteAgent implements delete_agent.
 func DeleteAgent(t *bus.Tx, c bus.Caller, in *abi.DeleteAgentInput) (abi.LifecycleResult, error) {
-	result, err := label(t, c, abi.AgentDeleted, in.Reason)
-	return result, cmp.Or(err, depart(t, c, "delete_agent", "deleted"))
+	result, err := setStatus(t, c, abi.AgentDeleted, in.Reason)
+	if err != nil {
+		return result, err
+	}
+	return result, depart(t, c, "delete_agent", "deleted")
 }
 
-func label(t *bus.Tx, c bus.Caller, label, reason string) (abi.LifecycleResult, error) {
+func setStatus(t *bus.Tx, c bus.Caller, label, reason string) (abi.LifecycleResult, error) {
 	status, err := t.StatusOf(c.AgentID)
-	status.Status, status.Reason, status.ChangedAt = label, reason, t.Now
+	status.Status = label
+	status.Reason = reason
+	status.ChangedAt = t.Now
 	t.Statuses().Put(status)
 	return abi.LifecycleResult{AgentID: c.AgentID, Status: label}, err
 }
 
+// depart ends the caller's session and releases its claims.
 func depart(t *bus.Tx, c bus.Caller, op, reason string) error {
 	if _, err := t.Deregister(c, nil); err != nil {
 		return err
 	}
 	live, err := release(t, c, "", reason, t.Now)
 	if err == nil {
-		_, err = release(t, c, "", reason, time.Time{}) // those that have expired, of which nobody needs to hear
+		_, err = release(t, c, "", reason, time.Time{}) // the expired claims, which need no notice
 	}
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ const (
 	missedNotice = "notice"
 )
 
-func fallBehind(t *bus.Tx, watches []store.Watch) {
+func markBehind(t *bus.Tx, watches []store.Watch) {
 	for _, w := range watches {
 		w.Behind = missedNotice
 		t.Watches().Put(w)
@@ -44,16 +44,17 @@ func sendBacklog(t *bus.Tx, w store.Watch) error {
 		digest.Write([]byte(n.Task.TaskID))
 	}
 	previous := w.Behind
-	if w.Behind = fmt.Sprintf("%.8x", digest.Sum(nil)); w.Behind == previous {
-		notices = nil // the watcher took none of them, and would be told for ever
+	w.Behind = fmt.Sprintf("%.8x", digest.Sum(nil))
+	if w.Behind == previous {
+		notices = nil // the watcher took none of them, and would otherwise be notified for ever
 	}
-	room := true
-	for i := 0; i < len(notices) && room && err == nil; i++ {
-		a := newAudience(t, abi.WatchTasks, notices[i])
+	fitted := true
+	for i := 0; i < len(notices) && fitted && err == nil; i++ {
+		a := newNotifier(t, abi.WatchTasks, notices[i])
 		a.include(w)
-		room, err = a.send()
+		fitted, err = a.send()
 	}
-	if room && len(notices) < maxBacklog {
+	if fitted && len(notices) < maxBacklog {
 		w.Behind = ""
 	}
 	t.Watches().Put(w)

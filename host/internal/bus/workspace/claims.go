@@ -31,25 +31,15 @@ func ClaimFiles(t *bus.Tx, c bus.Caller, in *abi.ClaimFilesInput) (result abi.Cl
 		ClaimID: result.ClaimID, AgentID: c.AgentID, SessionID: c.SessionID, Reason: in.Reason, ClaimedAt: now(t),
 		ExpiresAt: store.FormatTime(time.Unix(t.Now.Unix()+in.TTLSeconds, int64(t.Now.Nanosecond()))),
 	}
-	r, wanted := newReply(&result.Truncation), glob.NewPaths(files, glob.NewBudget())
-	var held *abi.Claim
-	if err := t.Claims().Scan(store.ClaimQuery{LiveAt: t.Now}, func(other abi.Claim) bool {
-		switch {
-		case other.AgentID == c.AgentID || !wanted.Overlaps(other.FilePath):
-			return true
-		case in.Exclusive:
-			held = &other
-			return false
-		}
-		return add(r, &result.Conflicts, other, 0)
-	}); err != nil {
-		return result, err
+	r := newReply(&result.Truncation)
+	if in.Exclusive {
+		err = refuseConflicts(t, c, files)
+	} else {
+		wanted := glob.NewPaths(files, glob.NewBudget())
+		err = scanConflicts(t, c, wanted, func(other abi.Claim) bool { return add(r, &result.Conflicts, other, 0) })
 	}
-	if held != nil && wanted.Spent() {
-		return result, abi.Errorf(abi.ErrTooLarge, "files has too many globs to compare with the live claims; claim fewer at once").With("field", "files")
-	} else if held != nil {
-		return result, abi.Errorf(abi.ErrWrongState, "%q holds %q until %s; nothing was claimed", held.AgentID, held.FilePath, held.ExpiresAt).
-			With("agentId", held.AgentID).With("filePath", held.FilePath).With("expiresAt", held.ExpiresAt).With("claimId", held.ClaimID)
+	if err != nil {
+		return result, err
 	}
 	var made []abi.Claim
 	for _, claim.FilePath = range files {
@@ -61,6 +51,35 @@ func ClaimFiles(t *bus.Tx, c bus.Caller, in *abi.ClaimFilesInput) (result abi.Cl
 		add(r, &result.Claims, claim, 0)
 	}
 	return result, claimsChanged(t, c, "claim_files", made)
+}
+
+// scanConflicts visits other agents' live claims that overlap the wanted paths.
+func scanConflicts(t *bus.Tx, c bus.Caller, wanted *glob.Paths, visit func(abi.Claim) bool) error {
+	return t.Claims().Scan(store.ClaimQuery{LiveAt: t.Now}, func(other abi.Claim) bool {
+		if other.AgentID == c.AgentID || !wanted.Overlaps(other.FilePath) {
+			return true
+		}
+		return visit(other)
+	})
+}
+
+// refuseConflicts fails if another agent's live claim overlaps the files.
+func refuseConflicts(t *bus.Tx, c bus.Caller, files []string) error {
+	wanted := glob.NewPaths(files, glob.NewBudget())
+	var other *abi.Claim
+	err := scanConflicts(t, c, wanted, func(claim abi.Claim) bool {
+		other = &claim
+		return false
+	})
+	if err != nil || other == nil {
+		return err
+	}
+	if wanted.Spent() {
+		return abi.Errorf(abi.ErrTooLarge, "files has too many globs to compare with the live claims; claim fewer at once").
+			With("field", "files")
+	}
+	return abi.Errorf(abi.ErrWrongState, "%q holds %q until %s; nothing was claimed", other.AgentID, other.FilePath, other.ExpiresAt).
+		With("agentId", other.AgentID).With("filePath", other.FilePath).With("expiresAt", other.ExpiresAt).With("claimId", other.ClaimID)
 }
 
 // ReleaseFiles implements release_files.
@@ -76,14 +95,15 @@ func ReleaseFiles(t *bus.Tx, c bus.Caller, in *abi.ReleaseFilesInput) (result ab
 			return result, err
 		}
 		if len(released) > 0 {
-			result.ReleasedFiles, all = append(result.ReleasedFiles, path), append(all, released...)
+			result.ReleasedFiles = append(result.ReleasedFiles, path)
+			all = append(all, released...)
 		}
 	}
 	return result, claimsChanged(t, c, "release_files", all)
 }
 
-// release releases the caller's claims on a path, or with none all of them.
-// They are all of its present session, since claims follow a new one.
+// release releases the caller's claims on a path, or all of its claims if the path is empty.
+// They all belong to its current session, since claims move to a new session.
 func release(t *bus.Tx, c bus.Caller, path, reason string, liveAt time.Time) (released []abi.Claim, err error) {
 	err = t.Claims().Scan(store.ClaimQuery{AgentID: c.AgentID, Path: path, LiveAt: liveAt}, func(claim abi.Claim) bool {
 		released = append(released, claim)
@@ -96,7 +116,8 @@ func release(t *bus.Tx, c bus.Caller, path, reason string, liveAt time.Time) (re
 }
 
 func cleanFiles(files []string) ([]string, error) {
-	if files = jstext.Clean(files, jstext.Trim); len(files) == 0 {
+	files = jstext.Clean(files, jstext.Trim)
+	if len(files) == 0 {
 		return nil, invalid("files", "must hold a path")
 	}
 	return files, nil
@@ -104,7 +125,8 @@ func cleanFiles(files []string) ([]string, error) {
 
 // ListLocks implements list_locks.
 func ListLocks(t *bus.Tx, _ bus.Caller, in *abi.ListLocksInput) (result abi.ListLocksResult, err error) {
-	r, files := newReply(&result.Truncation), jstext.Clean(in.Files, jstext.Trim)
+	r := newReply(&result.Truncation)
+	files := jstext.Clean(in.Files, jstext.Trim)
 	q := store.ClaimQuery{LiveAt: t.Now, AgentID: jstext.Trim(in.AgentID)}
 	list := func(claim abi.Claim) bool { return add(r, &result.Claims, claim, 0) }
 	switch {

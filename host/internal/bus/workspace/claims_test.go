@@ -17,6 +17,7 @@ func (a agent) locks(input ...any) []string {
 }
 
 func TestD5_ClaimsReportConflicts(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob")
 	ann.do("claim_files", `{"files":["src/**/*.go"," ./a.go ","src/*.md"]}`)
@@ -31,6 +32,7 @@ func TestD5_ClaimsReportConflicts(t *testing.T) {
 }
 
 func TestExclusiveClaimIsAllOrNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann").do("claim_files", `{"files":["src/*.go"],"ttlSeconds":60}`)
 	bob := w.register("bob").do("claim_files", `{"files":["mine"]}`)
@@ -39,11 +41,12 @@ func TestExclusiveClaimIsAllOrNothing(t *testing.T) {
 		map[string]string{"agentId": "ann", "filePath": "src/*.go", "expiresAt": "2026-06-01T09:01:07.013Z"})
 	bob.do("claim_files", `{"files":["src/*.md"],"exclusive":true}`)
 	ann.do("claim_files", `{"files":["src/own.go"],"exclusive":true,"ttlSeconds":60}`)
-	w.pass(time.Minute)
+	w.advance(time.Minute)
 	bob.do("claim_files", wanted)
 }
 
 func TestClaimLastsUntilItsSecondBegins(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann").do("claim_files", `{"files":["a"],"ttlSeconds":2}`)
 	w.setClock("2026-06-01T09:00:08.999Z")
@@ -51,19 +54,23 @@ func TestClaimLastsUntilItsSecondBegins(t *testing.T) {
 	w.setClock("2026-06-01T09:00:09.000Z")
 	assert.Empty(t, ann.locks())
 	assert.JSONEq(t, `{"releasedFiles":[]}`, ann.json("release_files", `{"files":["a"]}`))
-	assert.Equal(t, "2976", do[abi.ClaimFilesResult](ann, "claim_files", `{"files":["a"],"ttlSeconds":29980000000}`).Claims[0].ExpiresAt[:4])
+	assert.Equal(t, "2976",
+		do[abi.ClaimFilesResult](ann, "claim_files", `{"files":["a"],"ttlSeconds":29980000000}`).Claims[0].ExpiresAt[:4])
 }
 
 func TestClaimIsSupersededReleasedAndOutlivesDeregister(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob").do("claim_files", `{"files":["b"]}`)
 	ann.do("claim_files", `{"files":["a","c"]}`).do("claim_files", `{"files":["a"]}`)
 	assert.JSONEq(t, `{"releasedFiles":["c","a"]}`, ann.json("release_files", `{"files":["c","b"," a"],"reason":"done"}`))
-	assert.Equal(t, "b| a|superseded c|done a|done", w.sql.Value(`SELECT file_path, release_reason FROM macp_ext_file_claims ORDER BY rowid`))
+	assert.Equal(t, "b| a|superseded c|done a|done",
+		w.sql.Value(`SELECT file_path, release_reason FROM macp_ext_file_claims ORDER BY rowid`))
 	assert.Equal(t, []string{"bob b"}, bob.do("deregister").locks())
 }
 
 func TestManyOrdinaryGlobsGiveNoFalseConflict(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	globs := func(format string) []byte {
 		files := make([]string, 1000)

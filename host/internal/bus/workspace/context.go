@@ -18,10 +18,10 @@ func QueryContext(t *bus.Tx, c bus.Caller, in *abi.QueryContextInput) (result ab
 	if err != nil {
 		return result, err
 	}
-	shelves, err := visibleShelves(t, c, "", in.ChannelID)
+	scopes, err := visibleScopes(t, c, "", in.ChannelID)
 	for kind, part := range Searched {
 		if err == nil && mayRead(c, part) {
-			err = ranking.read(t, kind, shelves)
+			err = ranking.read(t, kind, scopes)
 		}
 	}
 	if err != nil {
@@ -30,10 +30,22 @@ func QueryContext(t *bus.Tx, c bus.Caller, in *abi.QueryContextInput) (result ab
 	r := newReply(&result.Truncation)
 	for _, m := range ranking.best() {
 		found, err := describe(t, m.kind, m.id)
-		if err != nil || found != nil && !add(r, &result.Results, abi.ContextHit{
-			Kind: m.kind, ID: m.id, Score: m.score, Title: found.title, Snippet: ranking.snippet(found.source), Metadata: shape.Encode(found.metadata),
-		}, 0) {
+		if err != nil {
 			return result, err
+		}
+		if found == nil {
+			continue
+		}
+		hit := abi.ContextHit{
+			Kind:     m.kind,
+			ID:       m.id,
+			Score:    m.score,
+			Title:    found.title,
+			Snippet:  ranking.snippet(found.source),
+			Metadata: shape.Encode(found.metadata),
+		}
+		if !add(r, &result.Results, hit, 0) {
+			break
 		}
 	}
 	return result, nil
@@ -52,24 +64,28 @@ func describe(t *bus.Tx, kind, id string) (*description, error) {
 		if g == nil {
 			return nil, err
 		}
-		return &description{g.Title, g.Description, map[string]any{"type": g.Type, "status": g.Status, "parentGoalId": g.ParentGoalID}}, nil
+		metadata := map[string]any{"type": g.Type, "status": g.Status, "parentGoalId": g.ParentGoalID}
+		return &description{g.Title, g.Description, metadata}, nil
 	case store.KindMemory:
 		m, err := t.Memories().Get(id)
 		if m == nil {
 			return nil, err
 		}
-		return &description{m.Key, m.Value, map[string]any{"scope": m.Scope, "channelId": m.ChannelID, "tags": memoryOf(t, *m).Tags}}, nil
+		metadata := map[string]any{"scope": m.Scope, "channelId": m.ChannelID, "tags": memoryOf(t, *m).Tags}
+		return &description{m.Key, m.Value, metadata}, nil
 	case store.KindTask:
 		k, err := t.Tasks().Get(id)
 		if k == nil {
 			return nil, err
 		}
 		source := k.Description + "\n" + orEmpty(k.Result)
-		return &description{k.Title, source, map[string]any{"status": k.Status, "goalId": k.GoalID, "profileSlug": k.ProfileSlug}}, nil
+		metadata := map[string]any{"status": k.Status, "goalId": k.GoalID, "profileSlug": k.ProfileSlug}
+		return &description{k.Title, source, metadata}, nil
 	}
 	d, err := t.Vault().ByID(id)
 	if d == nil {
 		return nil, err
 	}
-	return &description{d.Title, d.Content, map[string]any{"path": d.Path, "tags": docOf(t, *d).Tags}}, nil
+	metadata := map[string]any{"path": d.Path, "tags": docOf(t, *d).Tags}
+	return &description{d.Title, d.Content, metadata}, nil
 }

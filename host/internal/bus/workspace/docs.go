@@ -68,8 +68,11 @@ func SearchVault(t *bus.Tx, _ bus.Caller, in *abi.SearchVaultInput) (result abi.
 	r := newReply(&result.Truncation)
 	for _, match := range ranking.best() {
 		row, err := t.Vault().ByID(match.id)
-		if err != nil || row != nil && !add(r, &result.Docs, docOf(t, *row).Doc, 0) {
+		if err != nil {
 			return result, err
+		}
+		if row != nil && !add(r, &result.Docs, docOf(t, *row).Doc, 0) {
+			break
 		}
 	}
 	return result, nil

@@ -55,15 +55,18 @@ func UpdateGoal(t *bus.Tx, _ bus.Caller, in *abi.UpdateGoalInput) (result abi.Go
 	if err != nil {
 		return result, err
 	}
-	g.Title, g.Description = cmp.Or(in.Title, g.Title), *cmp.Or(in.Description, &g.Description)
-	g.Status, g.UpdatedAt = cmp.Or(in.Status, g.Status), now(t)
+	g.Title = cmp.Or(in.Title, g.Title)
+	g.Description = *cmp.Or(in.Description, &g.Description)
+	g.Status = cmp.Or(in.Status, g.Status)
+	g.UpdatedAt = now(t)
 	t.Goals().Put(g)
 	return abi.GoalResult{Goal: g}, nil
 }
 
 // ListGoals implements list_goals.
 func ListGoals(t *bus.Tx, _ bus.Caller, in *abi.ListGoalsInput) (result abi.ListGoalsResult, err error) {
-	result.Goals, err = listGoals(t, newReply(&result.Truncation), store.GoalQuery{Type: in.Type, Status: in.Status, OwnerAgentID: in.OwnerAgentID}, in.Limit)
+	q := store.GoalQuery{Type: in.Type, Status: in.Status, OwnerAgentID: in.OwnerAgentID}
+	result.Goals, err = listGoals(t, newReply(&result.Truncation), q, in.Limit)
 	return result, err
 }
 
@@ -74,19 +77,21 @@ func listGoals(t *bus.Tx, r *reply, q store.GoalQuery, limit int) (goals []abi.G
 
 // GetGoal implements get_goal.
 func GetGoal(t *bus.Tx, _ bus.Caller, in *abi.GetGoalInput) (result abi.GetGoalResult, err error) {
-	if result.Goal, err = goalByID(t, in.GoalID); err != nil {
+	result.Goal, err = goalByID(t, in.GoalID)
+	if err != nil {
 		return result, err
 	}
 	r := newReply(&result.Truncation, result.Goal)
-	if result.Ancestry, err = lineage(t, r, result.Goal.ParentGoalID, map[string]bool{in.GoalID: true}); err == nil {
+	result.Ancestry, err = ancestorChain(t, r, result.Goal.ParentGoalID, map[string]bool{in.GoalID: true})
+	if err == nil {
 		result.Children, err = listGoals(t, r, store.GoalQuery{ParentGoalID: in.GoalID}, 0)
 	}
 	return result, err
 }
 
-// lineage lists the goals from the root down to one. It stops at a goal that it
+// ancestorChain lists the goals from the root down to goalID. It stops at a goal that it
 // has seen, since another program may have written a cycle.
-func lineage(t *bus.Tx, r *reply, goalID *string, seen map[string]bool) (chain []abi.Goal, err error) {
+func ancestorChain(t *bus.Tx, r *reply, goalID *string, seen map[string]bool) (chain []abi.Goal, err error) {
 	for goalID != nil && !seen[*goalID] {
 		seen[*goalID] = true
 		g, err := t.Goals().Get(*goalID)
@@ -104,20 +109,23 @@ func lineage(t *bus.Tx, r *reply, goalID *string, seen map[string]bool) (chain [
 
 // GetGoalCascade implements get_goal_cascade.
 func GetGoalCascade(t *bus.Tx, _ bus.Caller, in *abi.GetGoalCascadeInput) (result abi.GetGoalCascadeResult, err error) {
-	r, roots := newReply(&result.Truncation), make([]abi.Goal, 1)
+	r := newReply(&result.Truncation)
+	roots := make([]abi.Goal, 1)
 	if in.GoalID == "" {
 		roots, err = listGoals(t, r, store.GoalQuery{Roots: true}, 0)
-	} else if roots[0], err = goalByID(t, in.GoalID); err == nil {
+	} else {
+		roots[0], err = goalByID(t, in.GoalID)
 		r.fits(roots[0])
 	}
-	if err == nil {
-		result.Goals, err = cascade(t, r, roots, in.GoalID, 1)
+	if err != nil {
+		return result, err
 	}
+	result.Goals, err = cascade(t, r, roots, in.GoalID, 1)
 	return result, err
 }
 
-// cascade leaves out top where it comes again. A goal has one parent, so no
-// other can repeat.
+// cascade builds the tree under each goal. It leaves out the goal top if a cycle leads back to it.
+// A goal has one parent, so no other goal can repeat.
 func cascade(t *bus.Tx, r *reply, goals []abi.Goal, top string, depth int) (trees []abi.GoalTree, err error) {
 	if depth > maxCascadeDepth && len(goals) > 0 {
 		r.cut.Truncated = true

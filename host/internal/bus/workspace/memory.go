@@ -12,7 +12,7 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// slot is a key on a shelf. It can hold several values at once.
+// slot is a key in a scope. It can hold several values at once.
 type slot struct {
 	store.MemoryScope
 	key string
@@ -24,17 +24,22 @@ func openSlot(t *bus.Tx, c bus.Caller, in abi.MemorySlot) (s slot, err error) {
 	case abi.ScopeAgent:
 		s.OwnerAgentID = c.AgentID
 	case abi.ScopeChannel:
-		if s.ChannelID, err = channelOf(t, c, in.ChannelID); s.ChannelID == "" {
+		s.ChannelID, err = channelOf(t, c, in.ChannelID)
+		if s.ChannelID == "" {
 			err = invalid("channelId", "is required for the scope channel")
 		}
 	}
 	return s, err
 }
 
-// visibleShelves lists what the caller can see, of one scope or of all.
-func visibleShelves(t *bus.Tx, c bus.Caller, scope, channelID string) ([]store.MemoryScope, error) {
+// visibleScopes lists what the caller can see, of one scope or of all.
+func visibleScopes(t *bus.Tx, c bus.Caller, scope, channelID string) ([]store.MemoryScope, error) {
 	channelID, err := channelOf(t, c, channelID)
-	all := []store.MemoryScope{{Scope: abi.ScopeAgent, OwnerAgentID: c.AgentID}, {Scope: abi.ScopeChannel, ChannelID: channelID}, {Scope: abi.ScopeWorkspace}}
+	all := []store.MemoryScope{
+		{Scope: abi.ScopeAgent, OwnerAgentID: c.AgentID},
+		{Scope: abi.ScopeChannel, ChannelID: channelID},
+		{Scope: abi.ScopeWorkspace},
+	}
 	return slices.DeleteFunc(all, func(s store.MemoryScope) bool {
 		return scope != "" && s.Scope != scope || s.Scope == abi.ScopeChannel && channelID == ""
 	}), err
@@ -53,7 +58,10 @@ func (s slot) newMemory(t *bus.Tx, c bus.Caller, value string) abi.Memory {
 }
 
 func putMemory(t *bus.Tx, m abi.Memory, labels abi.MemoryLabels) abi.Memory {
-	m.Tags, m.Confidence, m.Layer, m.UpdatedAt = jstext.Clean(labels.Tags, jstext.Trim), labels.Confidence, labels.Layer, now(t)
+	m.Tags = jstext.Clean(labels.Tags, jstext.Trim)
+	m.Confidence = labels.Confidence
+	m.Layer = labels.Layer
+	m.UpdatedAt = now(t)
 	t.Memories().Put(store.Memory{Memory: m, TagsJSON: encodeList(m.Tags)})
 	return m
 }
@@ -64,10 +72,13 @@ func SetMemory(t *bus.Tx, c bus.Caller, in *abi.SetMemoryInput) (result abi.SetM
 	if err != nil {
 		return result, err
 	}
-	entry, known := s.newMemory(t, c, jstext.Trim(in.Value)), false
+	entry := s.newMemory(t, c, jstext.Trim(in.Value))
+	known := false
 	if err := t.Memories().ScanKey(s.MemoryScope, s.key, func(row store.Memory) bool {
-		if result.Conflicts++; !known && row.Value == entry.Value {
-			entry, known = row.Memory, true
+		result.Conflicts++
+		if !known && row.Value == entry.Value {
+			entry = row.Memory
+			known = true
 		}
 		return true
 	}); err != nil {
@@ -86,7 +97,8 @@ func DeleteMemory(t *bus.Tx, c bus.Caller, in *abi.DeleteMemoryInput) (result ab
 	if err != nil {
 		return result, err
 	}
-	if result.ArchivedCount, err = t.Memories().ArchiveKey(s.MemoryScope, s.key, "deleted", t.Now); result.ArchivedCount == 0 {
+	result.ArchivedCount, err = t.Memories().ArchiveKey(s.MemoryScope, s.key, "deleted", t.Now)
+	if result.ArchivedCount == 0 {
 		return result, err
 	}
 	return result, memoryChanged(t, c, "delete_memory", s, nil)
@@ -98,7 +110,8 @@ func ResolveMemory(t *bus.Tx, c bus.Caller, in *abi.ResolveMemoryInput) (result 
 	if err != nil {
 		return result, err
 	}
-	if result.ArchivedCount, err = t.Memories().ArchiveKey(s.MemoryScope, s.key, "resolved", t.Now); err != nil {
+	result.ArchivedCount, err = t.Memories().ArchiveKey(s.MemoryScope, s.key, "resolved", t.Now)
+	if err != nil {
 		return result, err
 	}
 	result.Entry = putMemory(t, s.newMemory(t, c, jstext.Trim(in.ChosenValue)), in.MemoryLabels)
@@ -117,10 +130,13 @@ func GetMemory(t *bus.Tx, c bus.Caller, in *abi.GetMemoryInput) (result abi.GetM
 	for _, scope := range scopes {
 		s, err := openSlot(t, c, abi.MemorySlot{Scope: scope, Key: in.Key, ChannelID: in.ChannelID})
 		if err == nil {
-			err = t.Memories().ScanKey(s.MemoryScope, s.key, func(row store.Memory) bool { return add(r, &result.Entries, memoryOf(t, row), 0) })
+			err = t.Memories().ScanKey(s.MemoryScope, s.key, func(row store.Memory) bool {
+				return add(r, &result.Entries, memoryOf(t, row), 0)
+			})
 		}
 		if err != nil || len(result.Entries) > 0 || in.Scope != "" {
-			result.ResolvedScope, result.Conflicts = &scope, len(result.Entries) > 1
+			result.ResolvedScope = &scope
+			result.Conflicts = len(result.Entries) > 1
 			return result, err
 		}
 	}
@@ -144,13 +160,15 @@ func SearchMemory(t *bus.Tx, c bus.Caller, in *abi.SearchMemoryInput) (abi.Memor
 	})
 }
 
-func findMemories(t *bus.Tx, c bus.Caller, filter abi.MemoryFilter, limit int, keep func(store.Memory) bool) (result abi.MemoriesResult, err error) {
-	shelves, err := visibleShelves(t, c, filter.Scope, filter.ChannelID)
+func findMemories(t *bus.Tx, c bus.Caller, filter abi.MemoryFilter, limit int, keep func(store.Memory) bool) (abi.MemoriesResult, error) {
+	var result abi.MemoriesResult
+	scopes, err := visibleScopes(t, c, filter.Scope, filter.ChannelID)
 	if err != nil {
 		return result, err
 	}
-	r, tags := newReply(&result.Truncation), jstext.Clean(filter.Tags, jstext.Trim)
-	err = t.Memories().Scan(shelves, func(row store.Memory) bool {
+	r := newReply(&result.Truncation)
+	tags := jstext.Clean(filter.Tags, jstext.Trim)
+	err = t.Memories().Scan(scopes, func(row store.Memory) bool {
 		if !keep(row) {
 			return true
 		}
@@ -160,10 +178,10 @@ func findMemories(t *bus.Tx, c bus.Caller, filter abi.MemoryFilter, limit int, k
 	return result, err
 }
 
-func countMemories(t *bus.Tx, shelves []store.MemoryScope) (_ abi.MemoryCounts, err error) {
+func countMemories(t *bus.Tx, scopes []store.MemoryScope) (_ abi.MemoryCounts, err error) {
 	n := map[string]int64{}
-	for i := 0; i < len(shelves) && err == nil; i++ {
-		n[shelves[i].Scope], err = t.Memories().Count(shelves[i])
+	for i := 0; i < len(scopes) && err == nil; i++ {
+		n[scopes[i].Scope], err = t.Memories().Count(scopes[i])
 	}
 	return abi.MemoryCounts{Agent: n[abi.ScopeAgent], Channel: n[abi.ScopeChannel], Workspace: n[abi.ScopeWorkspace]}, err
 }

@@ -15,26 +15,33 @@ func (a agent) memories(op string, input ...any) []string {
 }
 
 func TestEqualValueKeepsItsRowAndADifferentOneAddsAnother(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob")
-	first := do[abi.SetMemoryResult](ann, "set_memory", `{"scope":"workspace","key":"k","value":"one","tags":["a"," a"],"layer":"behavior"}`)
+	first := do[abi.SetMemoryResult](ann, "set_memory",
+		`{"scope":"workspace","key":"k","value":"one","tags":["a"," a"],"layer":"behavior"}`)
 	assert.Equal(t, []string{"a"}, first.Entry.Tags)
 	assert.EqualValues(t, 2, bob.remember("workspace", "k", "two").Conflicts)
-	assert.Equal(t, []string{"two", "one"}, values(do[abi.GetMemoryResult](ann, "get_memory", `{"key":"k"}`).Entries), "a tie goes to the later row")
+	assert.Equal(t, []string{"two", "one"}, values(do[abi.GetMemoryResult](ann, "get_memory", `{"key":"k"}`).Entries),
+		"a tie goes to the later row")
 	assert.Equal(t, []string{"one", "two"}, ann.memories("list_memories"), "and here to the earlier")
 
-	w.pass(time.Second)
-	first.Entry.Tags, first.Entry.Layer, first.Entry.UpdatedAt, first.Conflicts = []string{}, "context", "2026-06-01T09:00:08.013Z", 2
+	w.advance(time.Second)
+	first.Entry.Tags = []string{}
+	first.Entry.Layer = "context"
+	first.Entry.UpdatedAt = "2026-06-01T09:00:08.013Z"
+	first.Conflicts = 2
 	assert.Equal(t, first, bob.remember("workspace", " k ", " one "))
 	assert.Equal(t, first.Entry, do[abi.GetMemoryResult](ann, "get_memory", `{"key":"k"}`).Entries[0])
 }
 
 func TestD6_MemoryStaysInItsScope(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann").join("ops"), w.register("bob")
 	for _, scope := range []string{"channel", "workspace", "agent"} {
 		ann.remember(scope, "k", scope)
-		w.pass(time.Second)
+		w.advance(time.Second)
 	}
 	assert.Equal(t, []string{"agent", "workspace", "channel"}, ann.memories("list_memories", `{"channelId":"ops"}`))
 	assert.Empty(t, ann.memories("list_memories", `{"scope":"channel"}`))
@@ -50,16 +57,19 @@ func TestD6_MemoryStaysInItsScope(t *testing.T) {
 }
 
 func TestD7_KeysAndChannelsAreTrimmedEverywhere(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann").join("ops")
 	ann.remember("channel", "k", "one")
 	ann.remember("channel", "k", "two")
-	assert.EqualValues(t, 2, do[abi.ResolveMemoryResult](ann, "resolve_memory", `{"scope":"channel","channelId":"ops ","key":" k","chosenValue":" three"}`).ArchivedCount)
+	assert.EqualValues(t, 2, do[abi.ResolveMemoryResult](ann, "resolve_memory",
+		`{"scope":"channel","channelId":"ops ","key":" k","chosenValue":" three"}`).ArchivedCount)
 	assert.Equal(t, []string{"three"}, ann.memories("list_memories", `{"channelId":" ops "}`))
 	assert.JSONEq(t, `{"archivedCount":1}`, ann.json("delete_memory", `{"scope":"channel","channelId":" ops","key":"k "}`))
 	assert.Equal(t, "resolved resolved deleted", ann.sql.Value(`SELECT archived_reason FROM macp_ext_memories ORDER BY rowid`))
 }
 
 func TestSearchIsLiteralAndFoldsAllOfUnicode(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann")
 	for _, value := range []string{"100% sure", "ÉTÉ", "ΟΔΟΣ", "nul\x00after"} {
 		ann.remember("workspace", "k", value)
@@ -72,6 +82,7 @@ func TestSearchIsLiteralAndFoldsAllOfUnicode(t *testing.T) {
 }
 
 func TestEmptyQueryFindsNothingAndAMissingOneIsRefused(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann")
 	ann.remember("workspace", "k", "v")
 	for _, op := range []string{"search_memory", "search_vault", "query_context"} {

@@ -17,20 +17,20 @@ import (
 // notices within the default byte budget of a poll.
 const maxListed = 20
 
-// audience gathers what each agent is to be told of one change.
-type audience struct {
+// notifier gathers what each agent is to be told of one change.
+type notifier struct {
 	t      *bus.Tx
 	change abi.Notice
 	kind   string
-	// topics and profiles spare a change to many rows from asking again.
+	// topics and profiles cache lookups, for a change that affects many rows.
 	topics   map[string][]store.Watch
 	profiles map[string]string
-	letters  map[string]*letter
+	notices  map[string]*draftNotice
 	err      error
 }
 
-// letter is one agent's notice, under the strongest terms of its watches.
-type letter struct {
+// draftNotice is one agent's notice, with the highest priority and the longest TTL of its watches.
+type draftNotice struct {
 	abi.Notice
 	priority   abi.Priority
 	ttlSeconds int64
@@ -40,78 +40,79 @@ type letter struct {
 	backlogs []store.Watch
 }
 
-func newAudience(t *bus.Tx, kind string, change abi.Notice) *audience {
-	return &audience{
+func newNotifier(t *bus.Tx, kind string, change abi.Notice) *notifier {
+	return &notifier{
 		t: t, kind: kind, change: change,
-		topics: map[string][]store.Watch{}, profiles: map[string]string{}, letters: map[string]*letter{},
+		topics: map[string][]store.Watch{}, profiles: map[string]string{}, notices: map[string]*draftNotice{},
 	}
 }
 
-// watches lists those with no exact filter, and those with one of these values.
-func (a *audience) watches(values ...string) (all []store.Watch) {
+// watches lists the watches that have no exact filter, and those with one of these values.
+func (nf *notifier) watches(values ...string) (all []store.Watch) {
 	slices.Sort(values)
 	for _, value := range slices.Compact(append([]string{""}, values...)) {
-		watches, known := a.topics[value]
-		if !known && a.err == nil {
-			watches, a.err = a.t.Watches().OnTopic(topic(a.kind, value))
-			watches = slices.DeleteFunc(watches, func(w store.Watch) bool { return w.OthersOnly && w.AgentID == a.change.AgentID })
-			a.topics[value] = watches
+		watches, known := nf.topics[value]
+		if !known && nf.err == nil {
+			watches, nf.err = nf.t.Watches().OnTopic(topic(nf.kind, value))
+			watches = slices.DeleteFunc(watches, func(w store.Watch) bool { return w.OthersOnly && w.AgentID == nf.change.AgentID })
+			nf.topics[value] = watches
 		}
 		all = append(all, watches...)
 	}
 	return all
 }
 
-func (a *audience) include(w store.Watch) *letter {
-	l := a.letters[w.AgentID]
-	if l == nil {
-		l = &letter{Notice: a.change}
-		a.letters[w.AgentID] = l
+func (nf *notifier) include(w store.Watch) *draftNotice {
+	draft := nf.notices[w.AgentID]
+	if draft == nil {
+		draft = &draftNotice{Notice: nf.change}
+		nf.notices[w.AgentID] = draft
 	}
-	if !slices.Contains(l.WatchIDs, w.WatchID) {
-		l.WatchIDs = append(l.WatchIDs, w.WatchID)
-		l.needed = l.needed || !w.Backlog
+	if !slices.Contains(draft.WatchIDs, w.WatchID) {
+		draft.WatchIDs = append(draft.WatchIDs, w.WatchID)
+		draft.needed = draft.needed || !w.Backlog
 		if w.Backlog && w.Behind == "" {
-			l.backlogs = append(l.backlogs, w)
+			draft.backlogs = append(draft.backlogs, w)
 		}
 	}
-	l.priority, l.ttlSeconds = max(l.priority, *w.Priority), max(l.ttlSeconds, w.TTLSeconds)
-	return l
+	draft.priority = max(draft.priority, *w.Priority)
+	draft.ttlSeconds = max(draft.ttlSeconds, w.TTLSeconds)
+	return draft
 }
 
 // send reports whether every queue had room.
-func (a *audience) send() (delivered bool, _ error) {
+func (nf *notifier) send() (delivered bool, _ error) {
 	delivered = true
-	for _, agentID := range slices.Sorted(maps.Keys(a.letters)) {
-		if l := a.letters[agentID]; a.err == nil {
+	for _, agentID := range slices.Sorted(maps.Keys(nf.notices)) {
+		if draft := nf.notices[agentID]; nf.err == nil {
 			var fitted bool
-			fitted, a.err = a.t.Notify(agentID, abi.Draft{
-				Type: "macp." + a.kind, ContentType: "application/json", Content: string(shape.Encode(l.Notice)),
-				Priority: &l.priority, TTLSeconds: l.ttlSeconds,
-			}, !l.needed)
+			fitted, nf.err = nf.t.Notify(agentID, abi.Draft{
+				Type: "macp." + nf.kind, ContentType: "application/json", Content: string(shape.Encode(draft.Notice)),
+				Priority: &draft.priority, TTLSeconds: draft.ttlSeconds,
+			}, !draft.needed)
 			if !fitted {
 				delivered = false
-				fallBehind(a.t, l.backlogs)
+				markBehind(nf.t, draft.backlogs)
 			}
 		}
 	}
-	return delivered, a.err
+	return delivered, nf.err
 }
 
-// list adds an item to a list of the notice, unless it was the last one added.
-func list[T comparable](l *letter, items *[]T, item T) {
+// addToList adds an item to a list of the notice, unless it was the last one added.
+func addToList[T comparable](draft *draftNotice, items *[]T, item T) {
 	if n := len(*items); n > 0 && (*items)[n-1] == item {
 		return
 	}
 	if len(*items) == maxListed {
-		l.Shortened = true
+		draft.Shortened = true
 	} else {
 		*items = append(*items, item)
 	}
 }
 
-// brief shortens a text of the notice.
-func brief(n *abi.Notice, text string) string {
+// shortenInNotice shortens a text of the notice.
+func shortenInNotice(n *abi.Notice, text string) string {
 	short := shorten(text)
 	n.Shortened = n.Shortened || short != text
 	return short
@@ -119,22 +120,23 @@ func brief(n *abi.Notice, text string) string {
 
 func taskNotice(op, agentID string, task abi.Task) abi.Notice {
 	n := abi.Notice{Op: op, AgentID: agentID, Task: &task}
-	task.Title, task.Description = brief(&n, task.Title), brief(&n, task.Description)
+	task.Title = shortenInNotice(&n, task.Title)
+	task.Description = shortenInNotice(&n, task.Description)
 	for _, text := range []**string{&task.Result, &task.Reason} {
 		if *text != nil {
-			*text = new(brief(&n, **text))
+			*text = new(shortenInNotice(&n, **text))
 		}
 	}
 	return n
 }
 
-func (a *audience) watchesOfTask(task abi.Task) []store.Watch {
-	watches := a.watches(task.TaskID, orEmpty(task.GoalID), orEmpty(task.AssignedAgentID), orEmpty(task.ProfileSlug))
+func (nf *notifier) watchesOfTask(task abi.Task) []store.Watch {
+	watches := nf.watches(task.TaskID, orEmpty(task.GoalID), orEmpty(task.AssignedAgentID), orEmpty(task.ProfileSlug))
 	return slices.DeleteFunc(watches, func(w store.Watch) bool {
-		slug, known := a.profiles[w.AgentID]
-		if w.OwnProfile && !known && a.err == nil {
-			slug, a.err = profileSlugOf(a.t, w.AgentID)
-			a.profiles[w.AgentID] = slug
+		slug, known := nf.profiles[w.AgentID]
+		if w.OwnProfile && !known && nf.err == nil {
+			slug, nf.err = profileSlugOf(nf.t, w.AgentID)
+			nf.profiles[w.AgentID] = slug
 		}
 		return !taskPasses(w, slug, task)
 	})
@@ -150,38 +152,41 @@ func taskPasses(w store.Watch, watcherProfile string, task abi.Task) bool {
 func passes(filter, value string) bool { return filter == "" || filter == value }
 
 func taskChanged(t *bus.Tx, c bus.Caller, op string, task abi.Task) error {
-	a := newAudience(t, abi.WatchTasks, taskNotice(op, c.AgentID, task))
-	for _, w := range a.watchesOfTask(task) {
-		a.include(w)
+	nf := newNotifier(t, abi.WatchTasks, taskNotice(op, c.AgentID, task))
+	for _, w := range nf.watchesOfTask(task) {
+		nf.include(w)
 	}
-	_, err := a.send()
+	_, err := nf.send()
 	return err
 }
 
-// archivingTasks sends one notice for all the tasks. A watch for a status hears
-// only of tasks that reach it, and so not of this.
+// archivingTasks sends one notice for all the tasks. A watch for a status is notified
+// only when a task reaches that status, so it gets no notice here.
 func archivingTasks(t *bus.Tx, c bus.Caller, q store.TaskQuery) error {
 	if watched, err := t.Watches().AnyWithPrefix(topic(abi.WatchTasks, "")); !watched {
 		return err
 	}
 	var tasks []abi.Task
 	if err := t.Tasks().Scan(q, func(task store.Task) bool {
-		task.Title, task.Description, task.Result, task.Reason = "", "", nil, nil
+		task.Title = ""
+		task.Description = ""
+		task.Result = nil
+		task.Reason = nil
 		tasks = append(tasks, task.Task)
 		return true
 	}); err != nil {
 		return err
 	}
-	a := newAudience(t, abi.WatchTasks, abi.Notice{Op: "archive_tasks", AgentID: c.AgentID})
+	nf := newNotifier(t, abi.WatchTasks, abi.Notice{Op: "archive_tasks", AgentID: c.AgentID})
 	for _, task := range tasks {
-		for _, w := range a.watchesOfTask(task) {
+		for _, w := range nf.watchesOfTask(task) {
 			if w.Status == "" {
-				l := a.include(w)
-				list(l, &l.ArchivedTaskIDs, task.TaskID)
+				draft := nf.include(w)
+				addToList(draft, &draft.ArchivedTaskIDs, task.TaskID)
 			}
 		}
 	}
-	_, err := a.send()
+	_, err := nf.send()
 	return err
 }
 
@@ -189,28 +194,29 @@ func memoryChanged(t *bus.Tx, c bus.Caller, op string, s slot, entry *abi.Memory
 	n := abi.Notice{Op: op, AgentID: c.AgentID, Slot: &abi.MemorySlot{Scope: s.Scope, Key: s.key, ChannelID: s.ChannelID}}
 	if entry != nil {
 		n.Entry = new(*entry)
-		n.Entry.Value = brief(&n, entry.Value)
+		n.Entry.Value = shortenInNotice(&n, entry.Value)
 	}
-	a := newAudience(t, abi.WatchMemory, n)
-	for _, w := range a.watches(s.key) {
+	nf := newNotifier(t, abi.WatchMemory, n)
+	for _, w := range nf.watches(s.key) {
 		if !passes(w.Scope, s.Scope) || !passes(w.ChannelID, s.ChannelID) || !glob.Covers([]string{cmp.Or(w.Key, "*")}, s.key) {
 			continue
 		}
 		visible := passes(s.OwnerAgentID, w.AgentID)
-		if s.ChannelID != "" && a.err == nil {
-			visible, a.err = t.Channels().IsMember(s.ChannelID, w.AgentID, w.SessionID)
+		if s.ChannelID != "" && nf.err == nil {
+			visible, nf.err = t.Channels().IsMember(s.ChannelID, w.AgentID, w.SessionID)
 		}
 		if visible {
-			a.include(w)
+			nf.include(w)
 		}
 	}
-	_, err := a.send()
+	_, err := nf.send()
 	return err
 }
 
 func claimsChanged(t *bus.Tx, c bus.Caller, op string, claims []abi.Claim) error {
-	a, budget := newAudience(t, abi.WatchClaims, abi.Notice{Op: op, AgentID: c.AgentID}), glob.NewBudget()
-	watches := a.watches()
+	nf := newNotifier(t, abi.WatchClaims, abi.Notice{Op: op, AgentID: c.AgentID})
+	budget := glob.NewBudget()
+	watches := nf.watches()
 	wanted := make([]*glob.Paths, len(watches))
 	for i, w := range watches {
 		wanted[i] = glob.NewPaths(w.Files, budget)
@@ -218,12 +224,13 @@ func claimsChanged(t *bus.Tx, c bus.Caller, op string, claims []abi.Claim) error
 	for _, claim := range claims {
 		for i, w := range watches {
 			if w.Files == nil || wanted[i].Overlaps(claim.FilePath) {
-				l, claim := a.include(w), claim
-				claim.Reason = brief(&l.Notice, claim.Reason)
-				list(l, &l.Claims, claim)
+				draft := nf.include(w)
+				claim := claim
+				claim.Reason = shortenInNotice(&draft.Notice, claim.Reason)
+				addToList(draft, &draft.Claims, claim)
 			}
 		}
 	}
-	_, err := a.send()
+	_, err := nf.send()
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/macp-host/macp-host/internal/jstext"
 )
 
-// SetUpPlugin gives a plugin that has its session the profile and the watches of its
-// terms. Its own watches stay, unless its grant no longer covers them: other
+// SetUpPlugin gives a plugin that has its session the profile and the watches that it
+// declares. Its own watches stay, unless its grant no longer covers them: other
 // processes send notices too, and know nothing of grants.
 func SetUpPlugin(t *bus.Tx, p *bus.HostedAgent) error {
 	s, err := t.Sessions().Get(p.AgentID)
@@ -52,8 +52,10 @@ func assignProfile(t *bus.Tx, c bus.Caller, agent abi.AgentSettings) (changed bo
 		_, _ = RegisterProfile(t, c, &abi.RegisterProfileInput{Slug: slug, Name: slug, Role: cmp.Or(agent.Role, bus.DefaultRole)})
 	}
 	status, err := t.StatusOf(c.AgentID)
-	if changed = status.ProfileSlug != slug; changed {
-		status.ProfileSlug, status.ChangedAt = slug, t.Now
+	changed = status.ProfileSlug != slug
+	if changed {
+		status.ProfileSlug = slug
+		status.ChangedAt = t.Now
 		t.Statuses().Put(status)
 	}
 	return changed, err
@@ -61,9 +63,9 @@ func assignProfile(t *bus.Tx, c bus.Caller, agent abi.AgentSettings) (changed bo
 
 func dropWatches(t *bus.Tx, p *bus.HostedAgent, profileChanged bool) error {
 	stillDeclared := func(w store.Watch) bool {
-		// One that is set anew brings the new profile's backlog.
+		// A watch that is set again brings the new profile's backlog.
 		return (!profileChanged || !w.OwnProfile) && slices.ContainsFunc(p.Watches, func(in abi.WatchInput) bool {
-			in, _ = normalWatch(in)
+			in, _ = normalizeWatch(in)
 			return in.WatchID == w.WatchID
 		})
 	}
@@ -76,10 +78,12 @@ func dropWatches(t *bus.Tx, p *bus.HostedAgent, profileChanged bool) error {
 	return err
 }
 
-// RestrictToGrant ends an agent's watches that a grant does not cover, and takes away any other profile than this.
+// RestrictToGrant ends an agent's watches that a grant does not cover, and takes away any profile other than profileSlug.
 func RestrictToGrant(t *bus.Tx, agentID string, grant *abi.Permissions, profileSlug string) error {
-	if status, _ := t.Statuses().Get(agentID); status != nil && status.ProfileSlug != "" && jstext.Fold(status.ProfileSlug) != profileSlug {
-		status.ProfileSlug, status.ChangedAt = "", t.Now
+	status, _ := t.Statuses().Get(agentID) // errors are sticky
+	if status != nil && status.ProfileSlug != "" && jstext.Fold(status.ProfileSlug) != profileSlug {
+		status.ProfileSlug = ""
+		status.ChangedAt = t.Now
 		t.Statuses().Put(*status)
 	}
 	return dropWatches(t, &bus.HostedAgent{AgentID: agentID, Grant: *grant}, false)

@@ -12,8 +12,13 @@ import (
 // RegisterProfile implements register_profile.
 func RegisterProfile(t *bus.Tx, c bus.Caller, in *abi.RegisterProfileInput) (abi.ProfileResult, error) {
 	p := abi.Profile{
-		Slug: jstext.Fold(in.Slug), Name: jstext.Trim(in.Name), Role: jstext.Trim(in.Role), ContextPack: in.ContextPack,
-		MemoryKeys: jstext.Clean(in.MemoryKeys, jstext.Trim), VaultPaths: jstext.Clean(in.VaultPaths, jstext.Trim), UpdatedAt: now(t),
+		Slug:        jstext.Fold(in.Slug),
+		Name:        jstext.Trim(in.Name),
+		Role:        jstext.Trim(in.Role),
+		ContextPack: in.ContextPack,
+		MemoryKeys:  jstext.Clean(in.MemoryKeys, jstext.Trim),
+		VaultPaths:  jstext.Clean(in.VaultPaths, jstext.Trim),
+		UpdatedAt:   now(t),
 	}
 	for _, skill := range in.Skills {
 		skill = abi.Skill{ID: jstext.Fold(skill.ID), Name: jstext.Trim(skill.Name), Tags: jstext.Clean(skill.Tags, jstext.Fold)}

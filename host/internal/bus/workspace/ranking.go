@@ -42,16 +42,17 @@ func newRanking(query string, limit int) (*ranking, error) {
 		r.weights[word] += jstext.Len(word)
 	}
 	if len(r.words) > maxWords {
-		return nil, abi.Errorf(abi.ErrTooLarge, "query has %d different words; the limit is %d", len(r.words), maxWords).With("field", "query")
+		return nil, abi.Errorf(abi.ErrTooLarge, "query has %d different words; the limit is %d", len(r.words), maxWords).
+			With("field", "query")
 	}
 	return r, nil
 }
 
-func (r *ranking) read(t *bus.Tx, kind string, shelves []store.MemoryScope) error {
+func (r *ranking) read(t *bus.Tx, kind string, scopes []store.MemoryScope) error {
 	if len(r.words) == 0 {
 		return nil
 	}
-	return t.Search().Passages(kind, shelves, func(p store.Passage) bool {
+	return t.Search().Passages(kind, scopes, func(p store.Passage) bool {
 		if r.only != nil && !r.only[p.ID] {
 			return true
 		}
@@ -66,7 +67,8 @@ func (r *ranking) read(t *bus.Tx, kind string, shelves []store.MemoryScope) erro
 }
 
 func (r *ranking) score(p store.Passage) (score int) {
-	head, body := jstext.Lower(p.Head), jstext.Lower(p.Body)
+	head := jstext.Lower(p.Head)
+	body := jstext.Lower(p.Body)
 	for _, word := range r.words {
 		if strings.Contains(head, word) || strings.Contains(body, word) {
 			score += r.weights[word]
@@ -78,7 +80,12 @@ func (r *ranking) score(p store.Passage) (score int) {
 // best drops all but the best, and returns those in order.
 func (r *ranking) best() []match {
 	slices.SortFunc(r.matches, func(a, b match) int {
-		return cmp.Or(b.score-a.score, strings.Compare(a.kind, b.kind), strings.Compare(b.updatedAt, a.updatedAt), cmp.Compare(a.position, b.position))
+		return cmp.Or(
+			b.score-a.score,
+			strings.Compare(a.kind, b.kind),
+			strings.Compare(b.updatedAt, a.updatedAt),
+			cmp.Compare(a.position, b.position),
+		)
 	})
 	r.matches = r.matches[:min(len(r.matches), r.limit)]
 	return r.matches

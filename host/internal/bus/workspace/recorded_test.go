@@ -1,7 +1,6 @@
 package workspace_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -18,6 +17,7 @@ import (
 )
 
 func TestRecordedAnswersOfTheReference(t *testing.T) {
+	t.Parallel()
 	var recorded struct {
 		Clock    string
 		Sessions map[string]string
@@ -48,7 +48,11 @@ func TestRecordedAnswersOfTheReference(t *testing.T) {
 				_, err := a.try(c.Op, string(c.Input))
 				require.Error(t, err)
 				require.NotErrorIs(t, err, abi.ErrInternal)
-				if code := cmp.Or(c.InsteadError, cmp.Or(c.Error, &struct{ ReasonCode abi.Code }{}).ReasonCode); code != "" {
+				code := c.InsteadError
+				if code == "" {
+					code = c.Error.ReasonCode
+				}
+				if code != "" {
 					require.ErrorIs(t, err, code)
 				}
 			} else {
@@ -64,7 +68,8 @@ func TestRecordedAnswersOfTheReference(t *testing.T) {
 				assert.Subset(t, w.sql.Dump(), untouched.Dump())
 			}
 			for _, table := range untouched.Rows(`SELECT name FROM sqlite_schema WHERE type = 'table'`) {
-				keys := `SELECT rowid, ` + strings.Join(append(untouched.Rows(`SELECT name FROM pragma_table_info(?) WHERE pk`, table), "0"), ", ") + ` FROM ` + table
+				primaryKey := untouched.Rows(`SELECT name FROM pragma_table_info(?) WHERE pk`, table)
+				keys := `SELECT rowid, ` + strings.Join(append(primaryKey, "0"), ", ") + ` FROM ` + table
 				assert.Subset(t, w.sql.Rows(keys), untouched.Rows(keys), table)
 			}
 		})

@@ -19,14 +19,15 @@ func newReply(cut *abi.Truncation, first ...any) *reply {
 
 func (r *reply) fits(item any) bool {
 	const punctuation = 16
-	if r.left -= len(shape.Encode(item)) + punctuation; r.left < 0 {
+	r.left -= len(shape.Encode(item)) + punctuation
+	if r.left < 0 {
 		r.cut.Truncated = true
 	}
 	return r.left >= 0
 }
 
 // add appends an item if it fits, and reports whether the list can take more.
-// A limit of 0 is none.
+// A limit of 0 means no limit.
 func add[T any](r *reply, list *[]T, item T, limit int) bool {
 	if !r.fits(item) {
 		return false

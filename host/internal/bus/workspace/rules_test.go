@@ -17,6 +17,7 @@ import (
 )
 
 func TestD1_ANewSessionKeepsClaimsAndTasks(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	old := w.register("ann").do("claim_files", `{"files":["a","b"]}`).do("release_files", `{"files":["b"]}`)
 	task := old.move("claim_task", old.dispatch(`{"title":"t"}`)).TaskID
@@ -30,6 +31,7 @@ func TestD1_ANewSessionKeepsClaimsAndTasks(t *testing.T) {
 }
 
 func TestD2_RacesHaveOneWinnerAndMakeNoDuplicate(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	var agents []agent
 	for i := range 16 {
@@ -47,7 +49,8 @@ func TestD2_RacesHaveOneWinnerAndMakeNoDuplicate(t *testing.T) {
 				if round >= 20 {
 					return
 				}
-				if _, err := a.try("claim_files", `{"files":["%d/*%s"],"exclusive":true}`, round, strings.Repeat("?", len(a.AgentID))); err == nil {
+				wildcards := strings.Repeat("?", len(a.AgentID))
+				if _, err := a.try("claim_files", `{"files":["%d/*%s"],"exclusive":true}`, round, wildcards); err == nil {
 					claims.Add(1)
 				}
 				_, err := a.try("set_memory", `{"scope":"workspace","key":"%d","value":"v"}`, round)
@@ -62,6 +65,7 @@ func TestD2_RacesHaveOneWinnerAndMakeNoDuplicate(t *testing.T) {
 }
 
 func TestD3_BadInputNamesItsFieldAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
 	goal, task := ann.goal("g", ""), ann.dispatch(`{"title":"t"}`)
@@ -110,6 +114,7 @@ func TestD3_BadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 }
 
 func TestReadsPassWhatOthersStored(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann").profile("p")
 	ann.remember("workspace", "k", "v")
@@ -129,6 +134,7 @@ func TestReadsPassWhatOthersStored(t *testing.T) {
 }
 
 func TestLongListIsCutToFitAReply(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann")
 	for range 6 {
 		ann.dispatch(`{"title":"t","description":"%s"}`, strings.Repeat(`\u0001`, 256<<10))
@@ -157,6 +163,7 @@ func leastInput(op abi.Operation) string {
 }
 
 func TestEveryExtensionChecksTheSessionAndTheGrant(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for _, op := range abi.Operations() {
 		if !op.Extension {
@@ -169,7 +176,8 @@ func TestEveryExtensionChecksTheSessionAndTheGrant(t *testing.T) {
 		if op.Name == "list_agents" || op.Name == "list_locks" {
 			stale.do(op.Name)
 		} else {
-			assert.Equal(t, map[string]string{"agentId": "ann", "sessionId": stale.SessionID}, stale.refused(abi.ErrSessionUnknown, op.Name, input))
+			assert.Equal(t, map[string]string{"agentId": "ann", "sessionId": stale.SessionID},
+				stale.refused(abi.ErrSessionUnknown, op.Name, input))
 		}
 
 		const w = workspace.Write
@@ -182,7 +190,8 @@ func TestEveryExtensionChecksTheSessionAndTheGrant(t *testing.T) {
 		}
 		*level = ""
 		assert.Equal(t, string(op.Grant), a.refused(abi.ErrForbidden, op.Name, input)["grant"])
-		if *level = workspace.Read; op.Writes {
+		*level = workspace.Read
+		if op.Writes {
 			a.refused(abi.ErrForbidden, op.Name, input)
 			*level = w
 		}
@@ -192,13 +201,15 @@ func TestEveryExtensionChecksTheSessionAndTheGrant(t *testing.T) {
 }
 
 func TestResultsHoldOnlyReadableKinds(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann").do("claim_files", `{"files":["a"]}`)
 	task := ann.move("claim_task", ann.dispatch(`{"title":"word","goalId":%q}`, ann.goal("word", ""))).TaskID
 	ann.move("complete_task", task)
 	ann.remember("workspace", "word", "v")
 	kinds := func() []string {
-		return each(do[abi.QueryContextResult](ann, "query_context", `{"query":"word"}`).Results, func(h abi.ContextHit) string { return h.Kind })
+		hits := do[abi.QueryContextResult](ann, "query_context", `{"query":"word"}`).Results
+		return each(hits, func(h abi.ContextHit) string { return h.Kind })
 	}
 	assert.Equal(t, []string{"goal", "memory", "task"}, kinds())
 	assert.Len(t, do[abi.GetTaskResult](ann, "get_task", `{"taskId":%q}`, task).GoalChain, 1)
@@ -214,7 +225,9 @@ func TestResultsHoldOnlyReadableKinds(t *testing.T) {
 }
 
 func TestReadRegistersACallerWithNoSession(t *testing.T) {
+	t.Parallel()
 	newcomer := agent{newWorld(t), bus.Caller{Kind: bus.OperatorCaller, AgentID: "new", DefaultChannel: "team"}}
 	assert.JSONEq(t, `{"agents":[]}`, newcomer.json("list_agents"))
-	assert.Equal(t, []string{"team"}, do[abi.GetSessionContextResult](newcomer, "get_session_context", `{"channelId":"team"}`).Agent.Channels)
+	assert.Equal(t, []string{"team"},
+		do[abi.GetSessionContextResult](newcomer, "get_session_context", `{"channelId":"team"}`).Agent.Channels)
 }

@@ -21,7 +21,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestOnPostgreSQL(t *testing.T) { teststore.Again(t) }
+func TestOnPostgreSQL(t *testing.T) {
+	t.Parallel()
+	teststore.Again(t)
+}
 
 // world is a bus on a real database, with a clock that the test moves.
 type world struct {
@@ -51,7 +54,7 @@ func (w *world) setClock(text string) {
 	w.clock.Store(at.UnixNano())
 }
 
-func (w *world) pass(d time.Duration) { w.clock.Add(int64(d)) }
+func (w *world) advance(d time.Duration) { w.clock.Add(int64(d)) }
 
 // agent is one session.
 type agent struct {
@@ -62,7 +65,8 @@ type agent struct {
 func (w *world) register(id string, input ...any) agent {
 	w.Helper()
 	a := agent{w, bus.Caller{Kind: bus.OperatorCaller, AgentID: id, NewSession: true}}
-	a.SessionID, a.NewSession = do[abi.RegisterResult](a, "register", input...).SessionID, false
+	a.SessionID = do[abi.RegisterResult](a, "register", input...).SessionID
+	a.NewSession = false
 	return a
 }
 
@@ -84,7 +88,8 @@ func (a agent) withToken(grant abi.Permissions) agent {
 func (a agent) try(op string, input ...any) (any, error) {
 	var text string
 	if len(input) > 0 {
-		if text = input[0].(string); len(input) > 1 {
+		text = input[0].(string)
+		if len(input) > 1 {
 			text = fmt.Sprintf(text, input[1:]...)
 		}
 	}
@@ -148,10 +153,11 @@ func (a agent) goal(title, parentID string) (goalID string) {
 
 func (a agent) remember(scope, key, value string) abi.SetMemoryResult {
 	a.Helper()
-	return do[abi.SetMemoryResult](a, "set_memory", `{"scope":%q,"key":%s,"value":%s,"channelId":"ops"}`, scope, shape.Encode(key), shape.Encode(value))
+	return do[abi.SetMemoryResult](a, "set_memory", `{"scope":%q,"key":%s,"value":%s,"channelId":"ops"}`,
+		scope, shape.Encode(key), shape.Encode(value))
 }
 
-// notices takes all of the agent's mail.
+// notices takes all of the agent's messages.
 func (a agent) notices() (notices []abi.Notice) {
 	a.Helper()
 	for _, d := range do[abi.PollResult](a, "poll", `{"maxMessages":1000,"applyBudgetPruning":false}`).Deliveries {

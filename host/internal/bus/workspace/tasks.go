@@ -41,7 +41,7 @@ func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskR
 	result.Task = task.Task
 	r := newReply(&result.Truncation, result.Task)
 	if mayRead(c, abi.GrantGoals) {
-		result.GoalChain, err = lineage(t, r, task.GoalID, map[string]bool{})
+		result.GoalChain, err = ancestorChain(t, r, task.GoalID, map[string]bool{})
 	}
 	if err == nil && in.IncludeSubtasks {
 		err = t.Tasks().ScanSubtasks(in.TaskID, func(sub store.Task) bool { return add(r, &result.Subtasks, sub.Task, 0) })
@@ -52,9 +52,14 @@ func GetTask(t *bus.Tx, c bus.Caller, in *abi.GetTaskInput) (result abi.GetTaskR
 // ListTasks implements list_tasks.
 func ListTasks(t *bus.Tx, _ bus.Caller, in *abi.ListTasksInput) (result abi.ListTasksResult, err error) {
 	r := newReply(&result.Truncation)
-	err = t.Tasks().Scan(store.TaskQuery{
-		Status: in.Status, ProfileSlug: jstext.Fold(in.ProfileSlug), Priority: in.Priority, GoalID: in.GoalID, AssignedAgentID: in.AssignedAgentID,
-	}, func(task store.Task) bool { return add(r, &result.Tasks, task.Task, in.Limit) })
+	q := store.TaskQuery{
+		Status:          in.Status,
+		ProfileSlug:     jstext.Fold(in.ProfileSlug),
+		Priority:        in.Priority,
+		GoalID:          in.GoalID,
+		AssignedAgentID: in.AssignedAgentID,
+	}
+	err = t.Tasks().Scan(q, func(task store.Task) bool { return add(r, &result.Tasks, task.Task, in.Limit) })
 	return result, err
 }
 

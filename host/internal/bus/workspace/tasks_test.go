@@ -15,6 +15,7 @@ import (
 )
 
 func TestEveryTransitionByEveryone(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	boss, own, other := w.register("boss"), w.register("own"), w.register("other")
 	// For each status, what the assignee, the dispatcher and a stranger get: + done, F forbidden, W wrong state.
@@ -45,17 +46,20 @@ func TestEveryTransitionByEveryone(t *testing.T) {
 }
 
 func TestTransitionsKeepReasonsAndResults(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann")
 	id := ann.move("start_task", ann.dispatch(`{"title":" t "}`)).TaskID
 	assert.Equal(t, new(""), ann.move("block_task", id).Reason)
 	assert.Nil(t, ann.move("start_task", id).Reason)
 	ann.do("block_task", `{"taskId":%q,"reason":"why"}`, id)
-	assert.Contains(t, ann.json("complete_task", `{"taskId":%q,"result":" r "}`, id), `"assignedAgentId":"ann","result":" r ","reason":null`)
+	assert.Contains(t, ann.json("complete_task", `{"taskId":%q,"result":" r "}`, id),
+		`"assignedAgentId":"ann","result":" r ","reason":null`)
 	cancelled := ann.move("cancel_task", ann.move("claim_task", ann.dispatch(`{"title":"t"}`)).TaskID)
 	assert.Equal(t, new("ann"), cancelled.AssignedAgentID)
 }
 
 func TestD11_TakeOverFromAnAgentThatHasLeft(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.register("boss").profile("dev")
 	ann, bob, eve := w.register("ann", `{"profileSlug":"dev"}`), w.register("bob", `{"profileSlug":"dev"}`), w.register("eve")
@@ -72,16 +76,18 @@ func TestD11_TakeOverFromAnAgentThatHasLeft(t *testing.T) {
 }
 
 func TestEveryChoiceOfFiltersListsTheSameAsTheWholeList(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.register("boss").profile("dev")
 	ann := w.register("ann", `{"profileSlug":"dev"}`)
 	goal := ann.goal("g", "")
 	for i := range 48 {
-		id := ann.dispatch(`{"title":"%d","priority":"P%d","goalId":%q%s}`, i, i%3, []string{goal, ""}[i/3%2], []string{`,"profileSlug":"dev"`, ""}[i/6%2])
+		id := ann.dispatch(`{"title":"%d","priority":"P%d","goalId":%q%s}`,
+			i, i%3, []string{goal, ""}[i/3%2], []string{`,"profileSlug":"dev"`, ""}[i/6%2])
 		if op := []string{"", "claim_task", "start_task", "cancel_task"}[i/12]; op != "" {
 			ann.move(op, id)
 		}
-		w.pass(time.Duration(i%2) * time.Second)
+		w.advance(time.Duration(i%2) * time.Second)
 	}
 	all := do[abi.ListTasksResult](ann, "list_tasks").Tasks
 	assert.Equal(t, []string{"45", "42", "39"}, titles(all[:3]))
@@ -100,6 +106,7 @@ func TestEveryChoiceOfFiltersListsTheSameAsTheWholeList(t *testing.T) {
 }
 
 func TestD10_ProgressAndArchiving(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann")
 	goal := ann.goal("g", "")
 	add := func(goalID string) string {
@@ -117,11 +124,13 @@ func TestD10_ProgressAndArchiving(t *testing.T) {
 	assert.Equal(t, abi.GoalProgress{TotalTasks: 2, ArchivedCompletedTasks: 1}, progress())
 
 	ann.do("update_goal", `{"goalId":%q,"description":"d","title":" new "}`, goal)
-	assert.Contains(t, ann.json("update_goal", `{"goalId":%q,"status":"paused"}`, goal), `"title":" new ","description":"d","status":"paused"`)
+	assert.Contains(t, ann.json("update_goal", `{"goalId":%q,"status":"paused"}`, goal),
+		`"title":" new ","description":"d","status":"paused"`)
 	assert.Contains(t, ann.json("update_goal", `{"goalId":%q,"description":""}`, goal), `"description":"","status":"paused"`)
 }
 
 func TestD9_CascadeIsWholeAndSurvivesACycle(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
 	a := ann.goal("a", "")
@@ -136,7 +145,8 @@ func TestD9_CascadeIsWholeAndSurvivesACycle(t *testing.T) {
 
 	w.sql.Run(`UPDATE macp_ext_goals SET parent_goal_id = ? WHERE goal_id = ?`, c, a)
 	assert.Equal(t, "c(a(b()e())d())", draw(do[abi.GetGoalCascadeResult](ann, "get_goal_cascade", `{"goalId":%q}`, c).Goals))
-	assert.Equal(t, []string{"a", "b"}, each(do[abi.GetGoalResult](ann, "get_goal", `{"goalId":%q}`, c).Ancestry, func(g abi.Goal) string { return g.Title }))
+	assert.Equal(t, []string{"a", "b"},
+		each(do[abi.GetGoalResult](ann, "get_goal", `{"goalId":%q}`, c).Ancestry, func(g abi.Goal) string { return g.Title }))
 
 	w.sql.Run(`WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 6000)
 		INSERT INTO macp_ext_goals SELECT i, 'mission', 'deep', '', 'active', nullif(i - 1, 0), NULL, 'ann', '', '' FROM n`)

@@ -12,53 +12,55 @@ import (
 
 // ClaimTask implements claim_task.
 func ClaimTask(t *bus.Tx, c bus.Caller, in *abi.ClaimTaskInput) (abi.TaskResult, error) {
-	return move(t, c, "claim_task", in.TaskID, abi.TaskAccepted, func(task *store.Task) error {
+	return transition(t, c, "claim_task", in.TaskID, abi.TaskAccepted, func(task *store.Task) error {
 		if !in.TakeOver {
-			return take(t, c, task, abi.TaskPending)
+			return assign(t, c, task, abi.TaskPending)
 		}
 		holder, err := t.Sessions().Get(orEmpty(task.AssignedAgentID))
 		if err != nil {
 			return err
 		}
 		if holder != nil && holder.Active {
-			return take(t, c, task, abi.TaskPending)
+			return assign(t, c, task, abi.TaskPending)
 		}
-		if err := isIn(task, []string{abi.TaskPending, abi.TaskAccepted, abi.TaskInProgress, abi.TaskBlocked}); err != nil {
+		if err := requireStatus(task, []string{abi.TaskPending, abi.TaskAccepted, abi.TaskInProgress, abi.TaskBlocked}); err != nil {
 			return err
 		}
 		task.AssignedAgentID = nil
-		return take(t, c, task, task.Status)
+		return assign(t, c, task, task.Status)
 	})
 }
 
 // StartTask implements start_task.
 func StartTask(t *bus.Tx, c bus.Caller, in *abi.StartTaskInput) (abi.TaskResult, error) {
-	return move(t, c, "start_task", in.TaskID, abi.TaskInProgress, func(task *store.Task) error {
+	return transition(t, c, "start_task", in.TaskID, abi.TaskInProgress, func(task *store.Task) error {
 		task.Reason = nil
-		return take(t, c, task, abi.TaskPending, abi.TaskAccepted, abi.TaskBlocked)
+		return assign(t, c, task, abi.TaskPending, abi.TaskAccepted, abi.TaskBlocked)
 	})
 }
 
 // CompleteTask implements complete_task.
 func CompleteTask(t *bus.Tx, c bus.Caller, in *abi.CompleteTaskInput) (abi.TaskResult, error) {
-	return move(t, c, "complete_task", in.TaskID, abi.TaskDone, func(task *store.Task) error {
-		task.Result, task.Reason = new(in.Result), nil
-		return held(c, task, abi.TaskAccepted, abi.TaskInProgress, abi.TaskBlocked)
+	return transition(t, c, "complete_task", in.TaskID, abi.TaskDone, func(task *store.Task) error {
+		task.Result = new(in.Result)
+		task.Reason = nil
+		return requireAssignee(c, task, abi.TaskAccepted, abi.TaskInProgress, abi.TaskBlocked)
 	})
 }
 
 // BlockTask implements block_task.
 func BlockTask(t *bus.Tx, c bus.Caller, in *abi.BlockTaskInput) (abi.TaskResult, error) {
-	return move(t, c, "block_task", in.TaskID, abi.TaskBlocked, func(task *store.Task) error {
+	return transition(t, c, "block_task", in.TaskID, abi.TaskBlocked, func(task *store.Task) error {
 		task.Reason = new(in.Reason)
-		return held(c, task, abi.TaskAccepted, abi.TaskInProgress)
+		return requireAssignee(c, task, abi.TaskAccepted, abi.TaskInProgress)
 	})
 }
 
 // CancelTask implements cancel_task.
 func CancelTask(t *bus.Tx, c bus.Caller, in *abi.CancelTaskInput) (abi.TaskResult, error) {
-	return move(t, c, "cancel_task", in.TaskID, abi.TaskCancelled, func(task *store.Task) error {
-		switch task.Reason = new(in.Reason); {
+	return transition(t, c, "cancel_task", in.TaskID, abi.TaskCancelled, func(task *store.Task) error {
+		task.Reason = new(in.Reason)
+		switch {
 		case task.Status == abi.TaskDone, task.Status == abi.TaskCancelled:
 			return refuseTask(abi.ErrWrongState, task, "is already %s", task.Status)
 		case task.AssignedAgentID != nil && *task.AssignedAgentID != c.AgentID && task.DispatcherAgentID != c.AgentID:
@@ -68,8 +70,8 @@ func CancelTask(t *bus.Tx, c bus.Caller, in *abi.CancelTaskInput) (abi.TaskResul
 	})
 }
 
-// move gives a task a new status, if rule allows it. Rule may change other fields.
-func move(t *bus.Tx, c bus.Caller, op, taskID, to string, rule func(*store.Task) error) (result abi.TaskResult, err error) {
+// transition gives a task a new status, if rule allows it. Rule may change other fields.
+func transition(t *bus.Tx, c bus.Caller, op, taskID, to string, rule func(*store.Task) error) (result abi.TaskResult, err error) {
 	task, err := lookUpID(t.Tasks().Get, "task", "taskId", taskID)
 	if err == nil {
 		err = rule(task)
@@ -77,38 +79,44 @@ func move(t *bus.Tx, c bus.Caller, op, taskID, to string, rule func(*store.Task)
 	if err != nil {
 		return result, err
 	}
-	task.Status, task.UpdatedAt = to, now(t)
+	task.Status = to
+	task.UpdatedAt = now(t)
 	t.Tasks().Put(*task)
 	return abi.TaskResult{Task: task.Task}, taskChanged(t, c, op, task.Task)
 }
 
-// take assigns a task that is nobody else's to a caller of its profile.
-func take(t *bus.Tx, c bus.Caller, task *store.Task, from ...string) error {
+// assign gives a task to the caller, if no other agent has it and the caller has the task's profile.
+func assign(t *bus.Tx, c bus.Caller, task *store.Task, from ...string) error {
 	if task.AssignedAgentID != nil && *task.AssignedAgentID != c.AgentID {
 		return refuseTask(abi.ErrForbidden, task, "is assigned to %q", *task.AssignedAgentID)
 	}
 	if wanted := jstext.Fold(orEmpty(task.ProfileSlug)); wanted != "" {
-		if slug, err := profileSlugOf(t, c.AgentID); err != nil {
+		slug, err := profileSlugOf(t, c.AgentID)
+		if err != nil {
 			return err
-		} else if slug != wanted {
-			return refuseTask(abi.ErrForbidden, task, "is for the profile %q, which %q has not registered with", wanted, c.AgentID).With("profileSlug", wanted)
+		}
+		if slug != wanted {
+			return refuseTask(abi.ErrForbidden, task, "is for the profile %q, which %q has not registered with", wanted, c.AgentID).
+				With("profileSlug", wanted)
 		}
 	}
-	if err := isIn(task, from); err != nil {
+	if err := requireStatus(task, from); err != nil {
 		return err
 	}
-	task.AssignedAgentID, task.AssignedSessionID = &c.AgentID, &c.SessionID
+	task.AssignedAgentID = &c.AgentID
+	task.AssignedSessionID = &c.SessionID
 	return nil
 }
 
-func held(c bus.Caller, task *store.Task, from ...string) error {
+// requireAssignee checks that the task is assigned to the caller, and has one of the statuses.
+func requireAssignee(c bus.Caller, task *store.Task, from ...string) error {
 	if orEmpty(task.AssignedAgentID) != c.AgentID {
 		return refuseTask(abi.ErrForbidden, task, "is not assigned to %q", c.AgentID)
 	}
-	return isIn(task, from)
+	return requireStatus(task, from)
 }
 
-func isIn(task *store.Task, statuses []string) error {
+func requireStatus(task *store.Task, statuses []string) error {
 	if !slices.Contains(statuses, task.Status) {
 		return refuseTask(abi.ErrWrongState, task, "is %s, and must be %s", task.Status, strings.Join(statuses, " or "))
 	}
@@ -116,7 +124,8 @@ func isIn(task *store.Task, statuses []string) error {
 }
 
 func refuseTask(code abi.Code, task *store.Task, format string, args ...any) *abi.Error {
-	refusal := abi.Errorf(code, "task %s "+format, append([]any{task.TaskID}, args...)...).With("taskId", task.TaskID).With("status", task.Status)
+	refusal := abi.Errorf(code, "task %s "+format, append([]any{task.TaskID}, args...)...).
+		With("taskId", task.TaskID).With("status", task.Status)
 	if task.AssignedAgentID != nil {
 		return refusal.With("assignedAgentId", *task.AssignedAgentID)
 	}

@@ -28,15 +28,19 @@ func (a agent) doc(path string) abi.FullDoc {
 }
 
 func TestIndexing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
 	require.NoError(t, os.Symlink("a.md", filepath.Join(w.root, "link.md")))
 	result := ann.index(map[string]string{
-		"a.md": "\uFEFF## Saved on Windows \r\ntext", "ops/Run_Book-v2.TXT": "##\n# Not the first", "ops.rst": "caf\xe9 \xe2\x82", ".notes.mdx": "```\n  #x",
-		".md": "no extension", "logo.svg": "", "wide.txt": "\xff\xfeh\x00i\x00", "big.md": strings.Repeat("x", 1<<20+1), "full.md": strings.Repeat("x", 1<<20),
+		"a.md": "\uFEFF## Saved on Windows \r\ntext", "ops/Run_Book-v2.TXT": "##\n# Not the first",
+		"ops.rst": "caf\xe9 \xe2\x82", ".notes.mdx": "```\n  #x",
+		".md": "no extension", "logo.svg": "", "wide.txt": "\xff\xfeh\x00i\x00",
+		"big.md": strings.Repeat("x", 1<<20+1), "full.md": strings.Repeat("x", 1<<20),
 		".git/a.md": "", "ops/node_modules/a.md": "",
 	})
-	assert.Equal(t, []string{".git", "big.md", "link.md", "ops/node_modules", "wide.txt"}, each(result.Skipped, func(s abi.SkippedFile) string { return s.Path }))
+	assert.Equal(t, []string{".git", "big.md", "link.md", "ops/node_modules", "wide.txt"},
+		each(result.Skipped, func(s abi.SkippedFile) string { return s.Path }))
 	assert.Contains(t, result.Skipped[4].Reason, "UTF-16")
 	assert.Equal(t, ".notes.mdx|x a.md|Saved on Windows full.md|full ops/Run_Book-v2.TXT|Run_Book-v2 ops.rst|ops",
 		w.sql.Value(`SELECT doc_path, title FROM macp_ext_vault_docs ORDER BY rowid`))
@@ -55,6 +59,7 @@ func TestIndexing(t *testing.T) {
 }
 
 func TestD14_VaultStaysInsideItsRootsAndLimits(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, outside := w.register("ann"), testenv.WriteFiles(t, w.root+"-sibling", map[string]string{"secret.md": "x"})
 	ann.index(map[string]string{"a.md": "x", "b.md": strings.Repeat("x", 1<<20), ".private/a.md": "x"})
@@ -69,7 +74,8 @@ func TestD14_VaultStaysInsideItsRootsAndLimits(t *testing.T) {
 	refused(abi.ErrInvalid, w.root+"/a.md")
 	w.dispatcher.Vault.MaxFiles = 1
 	refused(abi.ErrInvalid, w.root)
-	w.dispatcher.Vault.MaxFiles, w.dispatcher.Vault.MaxTotalMB = 0, 1
+	w.dispatcher.Vault.MaxFiles = 0
+	w.dispatcher.Vault.MaxTotalMB = 1
 	refused(abi.ErrInvalid, w.root)
 	ann.do("register_vault", `{"path":%q}`, w.root+"/.private")
 
@@ -81,9 +87,12 @@ func TestD14_VaultStaysInsideItsRootsAndLimits(t *testing.T) {
 }
 
 func TestScores(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
-	files := map[string]string{"both.md": "LONGER ab ab", "long.md": "longer", "none.md": "", "x/short.md": "ab", "x/tie.md": "ab", "z-newer.md": "ab"}
+	files := map[string]string{
+		"both.md": "LONGER ab ab", "long.md": "longer", "none.md": "", "x/short.md": "ab", "x/tie.md": "ab", "z-newer.md": "ab",
+	}
 	for name := range files {
 		testenv.WriteFiles(t, w.root, map[string]string{name: files[name]})
 		require.NoError(t, os.Chtimes(filepath.Join(w.root, name), time.Time{}, time.Unix(int64(strings.Count(name, "z")), 0)))
@@ -104,6 +113,7 @@ func TestScores(t *testing.T) {
 }
 
 func TestD15_Snippets(t *testing.T) {
+	t.Parallel()
 	ann, repeat := newWorld(t).register("ann"), strings.Repeat
 	for source, want := range map[string]string{
 		"a Word here":             "a Word here",
@@ -120,6 +130,7 @@ func TestD15_Snippets(t *testing.T) {
 }
 
 func TestSearchEndsWithItsCaller(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.register("ann").index(map[string]string{"a.md": "", "b.md": ""})
 	ctx, cancel := context.WithCancel(t.Context())

@@ -24,7 +24,8 @@ func Watch(t *bus.Tx, c bus.Caller, in *abi.WatchInput) (abi.WatchResult, error)
 }
 
 func setWatch(t *bus.Tx, c bus.Caller, in abi.WatchInput, declared bool) (watchID string, err error) {
-	if in, err = normalWatch(in); err != nil {
+	in, err = normalizeWatch(in)
+	if err != nil {
 		return "", err
 	}
 	if _, err := channelOf(t, c, in.ChannelID); err != nil {
@@ -49,9 +50,11 @@ func setWatch(t *bus.Tx, c bus.Caller, in abi.WatchInput, declared bool) (watchI
 	return in.WatchID, nil
 }
 
-// normalWatch refuses filters that could never match, and names the watch.
-func normalWatch(in abi.WatchInput) (abi.WatchInput, error) {
-	in.ProfileSlug, in.Key, in.ChannelID = jstext.Fold(in.ProfileSlug), jstext.Trim(in.Key), jstext.Trim(in.ChannelID)
+// normalizeWatch refuses filters that could never match, and names the watch.
+func normalizeWatch(in abi.WatchInput) (abi.WatchInput, error) {
+	in.ProfileSlug = jstext.Fold(in.ProfileSlug)
+	in.Key = jstext.Trim(in.Key)
+	in.ChannelID = jstext.Trim(in.ChannelID)
 	for _, filter := range []struct {
 		kind, field string
 		set         bool
@@ -90,7 +93,7 @@ func normalWatch(in abi.WatchInput) (abi.WatchInput, error) {
 }
 
 // topicOf files a watch under its narrowest exact filter. A change looks only
-// under the topics that it has.
+// under its own topics.
 func topicOf(in abi.WatchInput) string {
 	if strings.ContainsAny(in.Key, "*?") {
 		in.Key = ""
@@ -103,7 +106,8 @@ func topic(kind, value string) string { return kind + ":" + value }
 // Unwatch implements unwatch.
 func Unwatch(t *bus.Tx, c bus.Caller, in *abi.UnwatchInput) (result abi.UnwatchResult, err error) {
 	own, err := t.Watches().OfAgent(c.AgentID)
-	if result.Removed = slices.ContainsFunc(own, func(w store.Watch) bool { return w.WatchID == in.WatchID }); result.Removed {
+	result.Removed = slices.ContainsFunc(own, func(w store.Watch) bool { return w.WatchID == in.WatchID })
+	if result.Removed {
 		t.Watches().Delete(c.AgentID, in.WatchID)
 	}
 	return result, err

@@ -31,6 +31,7 @@ func (a agent) heard() string {
 }
 
 func TestTaskFilters(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	boss := w.register("boss").profile("dev").profile("ops")
 	goal := boss.goal("g", "")
@@ -67,11 +68,15 @@ func TestTaskFilters(t *testing.T) {
 }
 
 func TestWatcherNeverSeesAMemoryThatItCouldNotRead(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	const all = `{"kind":"memory"}`
-	ann, member, stranger := w.register("ann").join("ops").do("watch", all), w.register("member").join("ops").do("watch", all), w.register("stranger").do("watch", all)
+	ann := w.register("ann").join("ops").do("watch", all)
+	member := w.register("member").join("ops").do("watch", all)
+	stranger := w.register("stranger").do("watch", all)
 	leaver := w.register("leaver").join("ops").do("watch", `{"kind":"memory","channelId":"ops"}`).do("leave_channel", `{"channelId":"ops"}`)
-	picky := w.register("picky").join("ops").do("watch", `{"kind":"memory","key":"db.*","scope":"workspace"}`).do("watch", `{"kind":"memory","key":"k"}`)
+	picky := w.register("picky").join("ops").do("watch", `{"kind":"memory","key":"db.*","scope":"workspace"}`).
+		do("watch", `{"kind":"memory","key":"k"}`)
 	for _, scope := range []string{"agent", "channel", "workspace"} {
 		ann.remember(scope, "db.host", "v")
 	}
@@ -79,7 +84,8 @@ func TestWatcherNeverSeesAMemoryThatItCouldNotRead(t *testing.T) {
 	for range 2 {
 		ann.do("delete_memory", `{"scope":"workspace","key":"db.host"}`)
 	}
-	assert.Equal(t, "set agent:db.host, set channel:db.host, set workspace:db.host, resolve channel:k, delete workspace:db.host", ann.heard())
+	assert.Equal(t, "set agent:db.host, set channel:db.host, set workspace:db.host, resolve channel:k, delete workspace:db.host",
+		ann.heard())
 	assert.Equal(t, "set channel:db.host, set workspace:db.host, resolve channel:k, delete workspace:db.host", member.heard())
 	assert.Equal(t, "set workspace:db.host, delete workspace:db.host", stranger.heard())
 	assert.Equal(t, "set workspace:db.host, resolve channel:k, delete workspace:db.host", picky.heard())
@@ -87,6 +93,7 @@ func TestWatcherNeverSeesAMemoryThatItCouldNotRead(t *testing.T) {
 }
 
 func TestClaimsAreWatchedByOverlap(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	bob := w.register("bob").do("watch", `{"kind":"claims","files":["src/**/*.go"]}`).do("watch", `{"kind":"claims","files":["src/a.go"]}`)
 	w.register("ann").do("claim_files", `{"files":["src/a.*","src/b.go","README.md"]}`).do("claim_files", `{"files":["x.md"]}`).
@@ -95,8 +102,10 @@ func TestClaimsAreWatchedByOverlap(t *testing.T) {
 }
 
 func TestOneShortNoticeForAllOfAnAgentsWatches(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
-	bob := w.register("bob").do("watch", `{"kind":"tasks","watchId":"a","ttlSeconds":5}`).do("watch", `{"kind":"tasks","watchId":"b","priority":"steering","ttlSeconds":9}`)
+	bob := w.register("bob").do("watch", `{"kind":"tasks","watchId":"a","ttlSeconds":5}`).
+		do("watch", `{"kind":"tasks","watchId":"b","priority":"steering","ttlSeconds":9}`)
 	long := strings.Repeat("x", 100_000)
 	assert.Equal(t, long, do[abi.TaskResult](w.register("ann"), "dispatch_task", `{"title":"t","description":%q}`, long).Task.Description)
 	assert.Equal(t, "macp.tasks|application/json|2|9", w.sql.Value(`SELECT type, content_type, priority, ttl_seconds FROM messages`))
@@ -105,17 +114,21 @@ func TestOneShortNoticeForAllOfAnAgentsWatches(t *testing.T) {
 }
 
 func TestNoticeAtAFullQueueIsADeadLetter(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
 	w.register("full", `{"maxPendingMessages":1}`).do("watch", `{"kind":"tasks","priority":3}`)
 	roomy := w.register("roomy").do("watch", `{"kind":"tasks"}`)
 	ann.do("send_direct", `{"destinationAgentId":"full","content":"stays","priority":0}`).dispatch(`{"title":"t"}`)
 	assert.Equal(t, "dispatch t", roomy.heard())
-	assert.Equal(t, "stays|queued", w.sql.Value(`SELECT content, state FROM messages WHERE destination_agent_id = 'full' AND state <> 'dropped'`))
-	assert.Equal(t, "full|queue_full|macp.tasks", w.sql.Value(`SELECT agent_id, reason, type FROM macp_host_dead_letters JOIN messages USING (delivery_id)`))
+	assert.Equal(t, "stays|queued",
+		w.sql.Value(`SELECT content, state FROM messages WHERE destination_agent_id = 'full' AND state <> 'dropped'`))
+	assert.Equal(t, "full|queue_full|macp.tasks",
+		w.sql.Value(`SELECT agent_id, reason, type FROM macp_host_dead_letters JOIN messages USING (delivery_id)`))
 }
 
 func TestNoticeCommitsWithItsChange(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann, bob := w.register("ann"), w.register("bob").do("watch", `{"kind":"tasks"}`)
 	laterFailure := abi.Errorf(abi.ErrInvalid, "a later effect")
@@ -132,6 +145,7 @@ func TestNoticeCommitsWithItsChange(t *testing.T) {
 }
 
 func TestBacklogComesAsFarAsThereIsRoomAndAgainOnlyIfSomeWasMissed(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ann := w.register("ann")
 	for _, priority := range []string{"P2", "P0", "P3", "P1", "P3"} {
@@ -165,6 +179,7 @@ func TestBacklogComesAsFarAsThereIsRoomAndAgainOnlyIfSomeWasMissed(t *testing.T)
 }
 
 func TestWatchEndsWithUnwatchOrItsSession(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	watching := func(id string) agent { return w.register(id).do("watch", `{"kind":"tasks","watchId":"w"}`) }
 	unwatched := watching("unwatched")
@@ -184,6 +199,7 @@ func TestWatchEndsWithUnwatchOrItsSession(t *testing.T) {
 }
 
 func TestFiltersThatCannotMatchAreRefused(t *testing.T) {
+	t.Parallel()
 	ann := newWorld(t).register("ann")
 	for field, filter := range map[string]string{"taskId": `"nope"`, "goalId": `" "`, "assignedAgentId": `"ann","status":"pending"`} {
 		assert.Equal(t, field, ann.refused(abi.ErrInvalid, "watch", `{"kind":"tasks",%q:%s}`, field, filter)["field"])

@@ -1,6 +1,6 @@
 // Package workspace holds the rules of MACP's workspace extensions, written once
 // above any store. Each operation is a function of a bus transaction, so that
-// it commits together with mail. Dispatch has checked its input's shape, the
+// it commits together with messages. Dispatch has checked its input's shape, the
 // caller's session and the grant.
 package workspace
 
@@ -34,7 +34,7 @@ func lookUp[T any](fetch func(string) (*T, error), what, field, id string) (*T, 
 	return row, err
 }
 
-// lookUpID is lookUp for a task or a goal. It looks first, since another
+// lookUpID is lookUp for a task or a goal. It checks the form of the id only after a miss, since another
 // program may have stored any id.
 func lookUpID[T any](fetch func(string) (*T, error), what, field, id string) (*T, error) {
 	row, err := lookUp(fetch, what, field, id)

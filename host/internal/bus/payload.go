@@ -5,14 +5,14 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// room counts how many more bytes fit in one input of a plugin, or in one reply.
-type room int
+// payloadSpace counts how many more bytes fit in one input of a plugin, or in one reply.
+type payloadSpace int
 
-// newRoom returns the limit on a payload, less some room for what surrounds the items.
-func newRoom() room { return abi.MaxPayloadBytes - 256<<10 }
+// newPayloadSpace returns the limit on a payload, less an allowance for what surrounds the items.
+func newPayloadSpace() payloadSpace { return abi.MaxPayloadBytes - 256<<10 }
 
 // take subtracts an upper bound on the delivery's size as JSON, and reports whether the delivery fits.
-func (r *room) take(d *store.Delivery) bool {
+func (r *payloadSpace) take(d *store.Delivery) bool {
 	const keysAndNumbers = 512
 	*r -= keysAndNumbers
 	r.takeText(d.Content, d.Type, d.ContentType, d.To, d.ChannelID, d.AgentID, d.DeliveryID, d.MessageID, d.ReplyTo, d.DestinationType)
@@ -22,7 +22,7 @@ func (r *room) take(d *store.Delivery) bool {
 		return *r >= 0
 	}
 	const envelopeKeys = 180
-	*r -= envelopeKeys + room(len(`"",`)*(len(d.RelevanceTags)+len(d.SourceReferences)))
+	*r -= envelopeKeys + payloadSpace(len(`"",`)*(len(d.RelevanceTags)+len(d.SourceReferences)))
 	r.takeText(d.From.AgentID, d.From.SessionID, d.From.Name, d.AckLevel)
 	r.takeText(d.RelevanceTags...)
 	r.takeText(d.SourceReferences...)
@@ -30,15 +30,15 @@ func (r *room) take(d *store.Delivery) bool {
 }
 
 // takeText subtracts the length of each text once it is escaped for JSON.
-func (r *room) takeText(texts ...string) {
+func (r *payloadSpace) takeText(texts ...string) {
 	for _, s := range texts {
-		*r -= room(len(s))
+		*r -= payloadSpace(len(s))
 		for i := range len(s) {
 			switch c := s[i]; {
 			case c == '"', c == '\\', c == '\n', c == '\t', c == '\r':
 				*r--
 			case c < ' ':
-				*r -= room(len(`\u0000`) - 1)
+				*r -= payloadSpace(len(`\u0000`) - 1)
 			}
 		}
 	}
