@@ -23,7 +23,7 @@ func TestTutorial(t *testing.T) {
 	page, err := os.ReadFile(testenv.Path(t, "docs/tutorial.md"))
 	require.NoError(t, err)
 	p := testcli.New(t)
-	p.Env = append(p.Env, "PATH="+testcli.Scratch+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	p.Env = append(p.Env, "PATH="+filepath.Dir(testcli.Binary)+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	commands := 0
 	for _, match := range block.FindAllStringSubmatch(string(page), -1) {
 		if match[2] != "console" {

@@ -3,49 +3,19 @@ package testcli
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/internal/testenv"
 )
-
-// Scratch is a folder that lasts as long as the package's tests, and Binary is in it.
-var (
-	Scratch string
-	Binary  string
-)
-
-// Main is the TestMain of a package that uses this one.
-func Main(m *testing.M) {
-	var err error
-	Scratch, err = os.MkdirTemp("", "macp-host-test-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(Scratch)
-	if signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // under nohup, commands would inherit that
-	}
-	Binary = filepath.Join(Scratch, "macp-host")
-	install := exec.CommandContext(context.Background(), "go", "install", "github.com/macp-host/macp-host/cmd/macp-host")
-	install.Env, install.Stderr = append(os.Environ(), "GOBIN="+Scratch), os.Stderr
-	if err := install.Run(); err != nil {
-		panic(err)
-	}
-	m.Run()
-	testenv.Uncached()
-}
 
 // Project is a folder to run commands in.
 type Project struct {

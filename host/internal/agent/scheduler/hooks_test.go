@@ -83,7 +83,7 @@ func TestCancelledEffectIsDroppedAloneAndAFailingHookHoldsTheOutcome(t *testing.
 	r.recorded("p", audit.Limit, "an outcome waits: the hook message_sending of plugin guard failed")
 	assert.Equal(t, "k|1 0 1", r.state()+" "+r.pending("watched")+" "+r.pending("p"))
 
-	r.do("ann", "set_memory", object{"scope": "workspace", "key": "mended", "value": "yes"})
+	r.do("ann", "set_memory", object{"scope": "workspace", "key": "fixed", "value": "yes"})
 	r.hears("watched", "two+", "flaky+")
 	r.log.Await(t, "saw p send_direct flaky+")
 	assert.Empty(t, r.sql.Rows(`SELECT * FROM macp_host_retries`))

@@ -105,7 +105,7 @@ func sending(e *macp.SendEvent) error {
 	case "write":
 		e.Input.Content = fmt.Sprint(macp.InHook(), " ", macp.StateSet(macp.StateSetInput{Key: "k", Value: []byte("1")}))
 	case "flaky":
-		if found, _ := macp.GetMemory(macp.GetMemoryInput{Key: "mended"}); len(found.Entries) == 0 {
+		if found, _ := macp.GetMemory(macp.GetMemoryInput{Key: "fixed"}); len(found.Entries) == 0 {
 			return errors.New("not fixed yet")
 		}
 	}
