@@ -58,6 +58,7 @@ func (l *clusterLoad) send(ctx context.Context, sender, counters int) {
 
 // Not parallel, since it has a promise of time to check, by the database's clock.
 func TestThreeHostsCountExactlyOnceThroughAKillAPauseAndARestart(t *testing.T) {
+	t.Parallel()
 	const counters, senders = 50, 9
 	server := testpg.New(t)
 	db := testenv.OpenSQL(t, server.URL()+"&search_path=macp")

@@ -16,6 +16,7 @@ import (
 )
 
 func TestFromNewToAnAnswer(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	assert.Contains(t, p.OK("plugins", "new", "my plugins/log"), "plugins build 'my plugins/log'")
 	assert.Contains(t, p.Fails(1, "plugins", "new", "my plugins/log"), "not empty")
@@ -44,6 +45,7 @@ func TestFromNewToAnAnswer(t *testing.T) {
 }
 
 func TestCallWithAndWithoutAHost(t *testing.T) {
+	t.Parallel()
 	for _, serving := range []bool{false, true} {
 		p := testcli.New(t)
 		if serving {
@@ -81,6 +83,7 @@ func TestCallWithAndWithoutAHost(t *testing.T) {
 }
 
 func TestAskSaysWhyThereIsNoAnswer(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("broken.wasm", "not wasm")
 	s := p.Serve("--yes", counter(t), "broken.wasm")
@@ -103,6 +106,7 @@ func TestAskSaysWhyThereIsNoAnswer(t *testing.T) {
 }
 
 func TestDeadLetterCommands(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Serve("--yes", counter(t))
 	p.Fails(1, "ask", "counter", "refuse")
@@ -123,6 +127,7 @@ func TestDeadLetterCommands(t *testing.T) {
 }
 
 func TestTailFollowsAcrossARestartAndKeepsTextAsText(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	s := p.Serve("--yes", counter(t))
 	p.OK("ask", "counter", "old")
@@ -142,6 +147,7 @@ func TestTailFollowsAcrossARestartAndKeepsTextAsText(t *testing.T) {
 }
 
 func TestExitCodes(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	for _, usage := range []string{
 		"stauts", "plugins biuld", "status extra", "status --nope", "ask one", "call", "send onlytext", "send a b --priority high",
@@ -163,6 +169,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestCommandsInTheWrongFolderMakeNoBus(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	assert.Contains(t, p.Fails(1, "ask", "shout", "hi"), "there is no bus at "+p.DB())
 	assert.Contains(t, p.Fails(1, "send", "shout", "hi"), "there is no bus at "+p.DB())
@@ -172,6 +179,7 @@ func TestCommandsInTheWrongFolderMakeNoBus(t *testing.T) {
 }
 
 func TestGitIgnoresTheBusAndItsToken(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write(".macp/.gitignore", "*.db\r\nmine")
 	p.OK("call", "register")
@@ -182,6 +190,7 @@ func TestGitIgnoresTheBusAndItsToken(t *testing.T) {
 }
 
 func TestAskOutlastsTheHostAndStatusShowsWhy(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	host := p.Serve(counter(t), "--yes")
 	asking := p.Start(testcli.Binary, "ask", "counter", "4s")

@@ -19,6 +19,7 @@ import (
 )
 
 func TestSIGKILLNeverRepeatsOrLosesAnEffect(t *testing.T) {
+	t.Parallel()
 	const messages = 5000
 	p := testcli.New(t)
 	// The rate limit keeps the plugin from finishing between two kills on a fast machine.
@@ -90,6 +91,7 @@ func fill(t *testing.T, db string, messages int) {
 }
 
 func TestSIGTERMFinishesOrAbandonsAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	s := p.Serve("--yes", "--shutdown-grace", "1m", counter(t))
 	waiting := make(chan int)
@@ -119,6 +121,7 @@ func TestSIGTERMFinishesOrAbandonsAndLosesNothing(t *testing.T) {
 }
 
 func TestFullDiskIsAnErrorAndNeverALostSend(t *testing.T) {
+	t.Parallel()
 	testenv.Need(t, "sh")
 	p := testcli.New(t)
 	p.OK("call", "register", `{"maxPendingMessages":100000}`, "--as", "sink")

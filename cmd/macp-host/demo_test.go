@@ -16,6 +16,7 @@ import (
 )
 
 func TestDemoFindsWhatIsInTheFiles(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	key := "AKIA" + "Q2W3E4R5T6Y7U8I9"
 	windowsPage := "\uFEFF# Set up\r\n\r\n```\r\n[code](none.md) " + key + "\r\n```\r\n![logo](../logo.png) [up](../README.md#nope)\r\n"
@@ -50,6 +51,7 @@ The host stopped the rogue plugin: on_messages: it ran past its time limit of 1.
 }
 
 func TestDemoListensWhereItIsTold(t *testing.T) {
+	t.Parallel()
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	address := free.Addr().String()
@@ -68,6 +70,7 @@ type review struct {
 }
 
 func TestDemoReviewsADependencysSource(t *testing.T) {
+	t.Parallel()
 	listed, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tetratelabs/wazero").Output()
 	require.NoError(t, err)
 	dir := strings.TrimSpace(string(listed))
@@ -85,6 +88,7 @@ func TestDemoReviewsADependencysSource(t *testing.T) {
 }
 
 func TestOurOwnDocsPassTheReview(t *testing.T) {
+	t.Parallel()
 	report := testcli.Decode[review](t, testcli.New(t).OK("demo", testenv.Path(t, "."), "--json"))
 	assert.Positive(t, report.Files)
 	assert.Empty(t, report.Findings)

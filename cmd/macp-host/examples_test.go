@@ -52,6 +52,7 @@ func TestCopiesOfTheExamplesBuildOutsideTheCheckout(t *testing.T) {
 }
 
 func TestNoExampleReachesOutOfItsFolder(t *testing.T) {
+	t.Parallel()
 	for _, name := range exampleFiles(t, ".") {
 		content, err := os.ReadFile(testenv.Path(t, "examples/"+name))
 		require.NoError(t, err)

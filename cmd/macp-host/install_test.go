@@ -38,6 +38,7 @@ func statesOf(p *testcli.Project) (states string) {
 }
 
 func TestInstallFromHTTPSIsHeldToTheLock(t *testing.T) {
+	t.Parallel()
 	original, err := os.ReadFile(counter(t))
 	require.NoError(t, err)
 	var served atomic.Pointer[[]byte]
@@ -106,6 +107,7 @@ func TestInstallFromHTTPSIsHeldToTheLock(t *testing.T) {
 }
 
 func TestChangedFileOrWiderRequestWaitsForApproval(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	writeFolder(p, "my src", counter(t), `{"id": "tally", "version": "1", "permissions": {"direct": ["a"]}}`)
 	s := p.Serve()
@@ -153,6 +155,7 @@ func TestChangedFileOrWiderRequestWaitsForApproval(t *testing.T) {
 }
 
 func TestBadLockNamesItsFault(t *testing.T) {
+	t.Parallel()
 	for lock, want := range map[string]string{
 		"<<<<<<< HEAD\n{}":              "not valid JSON, at line 1",
 		`{"lockVersion": 2, "more": 1}`: "a newer macp-host wrote it",
@@ -167,6 +170,7 @@ func TestBadLockNamesItsFault(t *testing.T) {
 }
 
 func TestInstallShowsWhatAPluginGetsThroughItsID(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("macp.yaml", `plugins: {entries: {redact: {permissions: {intercept: {agents: ["*"]}}}}}`)
 	writeFolder(p, "impostor", counter(t), `{"id": "redact"}`)
@@ -177,6 +181,7 @@ The entry redact in macp.yaml lets it:
 }
 
 func TestWatchTakesNoOtherPluginsApprovalAndBuildsNothingDenied(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.OK("plugins", "enable", "redact", "--yes")
 	writeFolder(p, "plugins/impostor", counter(t), `{"id": "redact", "permissions": {"intercept": {"channels": ["*"]}}}`)

@@ -76,6 +76,7 @@ func eachToolchain(t *testing.T, test func(*testcli.Project, toolchain)) {
 }
 
 func TestFromNewToAnAnswerInRustAndC(t *testing.T) {
+	t.Parallel()
 	eachToolchain(t, func(p *testcli.Project, tools toolchain) {
 		const dir = "my [plugins]/3d/"
 		p.Write("Cargo.toml", "[workspace]")
@@ -126,6 +127,7 @@ func TestFromNewToAnAnswerInRustAndC(t *testing.T) {
 }
 
 func TestRustAndCOwnUpToMissingHandlers(t *testing.T) {
+	t.Parallel()
 	eachToolchain(t, func(p *testcli.Project, tools toolchain) {
 		p.OK("plugins", "new", "probe", "--template", tools.template)
 		p.OK("plugins", "build", "probe")
@@ -152,6 +154,7 @@ func importedOperations(t *testing.T, wasm string) (names []string) {
 }
 
 func TestBuildSaysWhatToInstall(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	bin := t.TempDir()
 	p.Env = append(p.Env, "PATH="+bin, "CC=", "RUSTC=")
@@ -179,6 +182,7 @@ func TestBuildSaysWhatToInstall(t *testing.T) {
 }
 
 func TestBuildPassesOverACCThatCannotLinkWasm(t *testing.T) {
+	t.Parallel()
 	testenv.Need(t, "zig")
 	p := testcli.New(t)
 	p.Env = append(p.Env, "CC=false")
@@ -256,6 +260,7 @@ func (s *prober) doInOneBatch(messages ...[]step) (replies []abi.Delivery) {
 const awkward = "\"quoted\" \\u0041 \x00\x1f\x7f\r\n\t/ é \u2028 😀"
 
 func TestRustAndCGuests(t *testing.T) {
+	t.Parallel()
 	eachToolchain(t, func(p *testcli.Project, tools toolchain) {
 		probe, err := os.ReadFile(testenv.Path(p, tools.probe))
 		require.NoError(p, err)

@@ -48,6 +48,7 @@ func (a llmAgent) tell(priority, content string) (messageID string) {
 func (a llmAgent) answer(content string) string { return a.Next(a.tell("advisory", content)).Content }
 
 func TestLLMAgent(t *testing.T) {
+	t.Parallel()
 	type turn = mockmodel.Turn
 	remember := mockmodel.Call{Name: "set_memory", Arguments: `{"scope":"workspace","key":"colour","value":"teal"}`}
 

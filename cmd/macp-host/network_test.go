@@ -20,6 +20,7 @@ import (
 )
 
 func TestRenewedCertificateIsServedWithNoRestart(t *testing.T) {
+	t.Parallel()
 	old, renewed := testnet.NewCertificate(t, "old.test"), testnet.NewCertificate(t, "renewed.test")
 	p := testcli.New(t)
 	p.Write("cert.pem", old.Cert)
@@ -58,6 +59,7 @@ func TestRenewedCertificateIsServedWithNoRestart(t *testing.T) {
 }
 
 func TestHostBehindAProxyInstallsAPluginAndReachesAModel(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		testenv.Missing(t, "Linux, where SSL_CERT_FILE says whom to trust")
 	}

@@ -29,6 +29,7 @@ func extender(t *testing.T) string {
 }
 
 func TestReloadedTwentyTimesDuringAThousandMessages(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	// The folder is not named after the id, so a broken build leaves nothing to tell the id by.
 	install := func(version int) {
@@ -83,6 +84,7 @@ func TestReloadedTwentyTimesDuringAThousandMessages(t *testing.T) {
 }
 
 func TestOneGoodPluginRunsAndDoctorExplainsTheBrokenOnes(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	writeFolder(p, "my plugins/good", counter(t), "\uFEFF{\r\n\t\"id\": \"good\", \"description\": \"счётчик\"\r\n}")
 	writeFolder(p, "my plugins/nosy", counter(t), `{"id": "nosy", "permissions": {"direct": ["*"]}}`)
@@ -135,6 +137,7 @@ func TestOneGoodPluginRunsAndDoctorExplainsTheBrokenOnes(t *testing.T) {
 }
 
 func TestWhichPluginsAndEntriesRun(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	for _, place := range []string{"argument", "first", "second", "installed"} {
 		writeFolder(p, place, extender(t), `{"id": "same", "configSchema": {"properties": {"tag": {"default": "`+place+`"}}}}`)
@@ -189,6 +192,7 @@ func TestHookThatHangsRefusesAndIsNamedInTheLog(t *testing.T) {
 }
 
 func TestWatchRebuildsAndReloads(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.OK("plugins", "new", "shout")
 	s := p.Serve("shout", "--watch", "--yes")
@@ -209,6 +213,7 @@ func TestWatchRebuildsAndReloads(t *testing.T) {
 }
 
 func TestBundledPluginRunsOnceItIsAskedFor(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Serve()
 	assert.Regexp(t, `redact +\S+ +bundled +available`, p.OK("plugins", "list"))

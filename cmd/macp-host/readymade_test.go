@@ -30,6 +30,7 @@ func readyMade(t *testing.T, id string) (serve func(t *testing.T, entry string) 
 }
 
 func TestRedact(t *testing.T) {
+	t.Parallel()
 	serve := readyMade(t, "redact")
 	token := "ghp_" + strings.Repeat("Fake", 9)
 	toSelf := func(content string) abi.SendDirectInput {
@@ -74,6 +75,7 @@ func TestRedact(t *testing.T) {
 }
 
 func TestForward(t *testing.T) {
+	t.Parallel()
 	serve := readyMade(t, "forward")
 
 	t.Run("RetriesWhatMayPass", func(t *testing.T) {

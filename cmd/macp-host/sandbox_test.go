@@ -19,6 +19,7 @@ import (
 )
 
 func TestReviewerExampleReadsSourceAndAsksAModel(t *testing.T) {
+	t.Parallel()
 	const key = "sk-test-0123456789"
 	var together sync.WaitGroup
 	together.Add(2)
@@ -86,6 +87,7 @@ func TestReviewerExampleReadsSourceAndAsksAModel(t *testing.T) {
 }
 
 func TestTokenFixesAnAgentsIdentityAndGrant(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	// What the agent has from before must not outlast a narrower grant.
 	p.OK("call", "register_profile", `{"slug":"admin","name":"a","role":"r"}`)

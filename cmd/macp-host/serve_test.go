@@ -21,6 +21,7 @@ import (
 )
 
 func TestHTTP(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	s := p.Serve("--yes", counter(t))
 	get := func(path, token string) int {
@@ -74,6 +75,7 @@ func TestHTTP(t *testing.T) {
 }
 
 func TestNotReadyUntilEveryPluginHasStartedOrFailed(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("spins.wasm", "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00"+
 		"\x08\x01\x00\x0a\x09\x01\x07\x00\x03\x40\x0c\x00\x0b\x0b")
@@ -86,6 +88,7 @@ func TestNotReadyUntilEveryPluginHasStartedOrFailed(t *testing.T) {
 }
 
 func TestSecondServeIsToldWhoHoldsTheFile(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	s := p.Serve()
 	require.NoError(t, os.Symlink(p.DB(), filepath.Join(p.Dir, "alias.db")))
@@ -102,6 +105,7 @@ func TestSecondServeIsToldWhoHoldsTheFile(t *testing.T) {
 }
 
 func TestApproval(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	s := p.Serve(counter(t))
 	assert.Contains(t, p.OK("status"), `failed: it is not approved to read and write the channels "ops"`)
@@ -123,6 +127,7 @@ plugins:
 }
 
 func TestBeyondLoopbackNeedsTLS(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	assert.Contains(t, p.Fails(1, "serve", "--listen", ":0"), "set tls")
 
@@ -141,6 +146,7 @@ func TestBeyondLoopbackNeedsTLS(t *testing.T) {
 }
 
 func TestSQLClientAndPluginTalkOnTheServedFile(t *testing.T) {
+	t.Parallel()
 	schema, err := sqlclient.ReadSchema(testenv.Shared(t, "data/macp.schema.json"))
 	require.NoError(t, err)
 	p := testcli.New(t)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestScheduleSendsOncePerTickAcrossCrashes(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("macp.yaml", `schedules:
   beat: {cron: "* * * * * *", timezone: Asia/Kolkata, to: counter}
@@ -51,6 +52,7 @@ func TestScheduleSendsOncePerTickAcrossCrashes(t *testing.T) {
 }
 
 func TestTickWaitsForAnAgentThatHasNotRegisteredYet(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("macp.yaml", `schedules:
   late: {cron: "@yearly", to: ann, content: kept, ttlSeconds: 40000000}
@@ -69,6 +71,7 @@ func TestTickWaitsForAnAgentThatHasNotRegisteredYet(t *testing.T) {
 }
 
 func TestWebhookNeedsItsSignatureAndSendsEachDeliveryOnce(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("macp.yaml", "webhooks:\n"+
 		"  github: {secretEnv: HOOK_KEY, to: ann, priority: steering}\n"+

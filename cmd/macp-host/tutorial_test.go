@@ -19,6 +19,7 @@ import (
 var block = regexp.MustCompile("(?s)([^\n]*)\n\n```(\\w+)\n(.*?)```")
 
 func TestTutorial(t *testing.T) {
+	t.Parallel()
 	testenv.Need(t, "sh")
 	page, err := os.ReadFile(testenv.Path(t, "docs/tutorial.md"))
 	require.NoError(t, err)

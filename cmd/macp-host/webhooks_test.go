@@ -71,6 +71,7 @@ func sign(key, text string) []byte {
 }
 
 func TestGitHubsFormAndEventNameReachTheModel(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Env = append(p.Env, "HOOK_KEY="+webhookKey)
 	a := serveLLMAgent(p, llmAgentConfig+"webhooks: {github: {secretEnv: HOOK_KEY, to: helper}}\n", mockmodel.Turn{Text: "Seen."})
@@ -81,6 +82,7 @@ func TestGitHubsFormAndEventNameReachTheModel(t *testing.T) {
 }
 
 func TestWebhookSchemes(t *testing.T) {
+	t.Parallel()
 	h := serveWebhooks(t, "{standard: {scheme: standard, REST}, stripe: {scheme: stripe, REST}, "+
 		"slack: {scheme: slack, REST}, once: {deduplicateBy: body, REST}}")
 	// A sender signs each try anew, so these take the request's age.
@@ -132,6 +134,7 @@ func TestWebhookSchemes(t *testing.T) {
 }
 
 func TestRefusedWebhooksAreLoggedWithinBounds(t *testing.T) {
+	t.Parallel()
 	h := serveWebhooks(t, "{github: {REST}}")
 	for i := range 50 {
 		assert.Regexp(t, "^401", h.post("github", "{}"))
@@ -166,6 +169,7 @@ func (h webhookHost) stall(path, token string, bodyBytes int, answers chan<- str
 }
 
 func TestUnfinishedBodiesShareOneBudget(t *testing.T) {
+	t.Parallel()
 	h := serveWebhooks(t, "{github: {REST}}")
 	answers := make(chan string, 100)
 	for range 40 {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestExampleTeamWritesAGuide(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	p.Write("macp.yaml", "plugins: {entries: {reader: {replicas: 2}}}")
 	p.Write("docs/a.md", "# Alpha\n\none two")
@@ -55,6 +56,7 @@ func TestExampleTeamWritesAGuide(t *testing.T) {
 
 // Eight of the agents are in the serving process, and eight in this one.
 func TestOneOfSixteenWinsEachTaskAcrossTwoProcesses(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
 	serving := p.Serve("--durability", "normal")
 	url, token := serving.URL(), p.Token()

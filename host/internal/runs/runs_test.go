@@ -94,6 +94,7 @@ func drawMessage(t *rapid.T, mode, policy string) abi.RunMessage {
 
 // The model is a machine that is given each message directly, and never sees a store.
 func TestReplayingTheLogRebuildsTheState(t *testing.T) {
+	t.Parallel()
 	require.NoError(t, errors.Join(flag.Set("rapid.seed", "7"), flag.Set("rapid.checks", "100")))
 	r := newRig(t)
 	const rules = `{"voting":{"algorithm":"majority"},"objection_handling":{"critical_severity_vetoes":true},
@@ -177,6 +178,7 @@ func TestReplayingTheLogRebuildsTheState(t *testing.T) {
 }
 
 func TestRunsExpireAfterTheirDeadlineAndNotAtIt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var short []*store.Run
 	for range 70 {
@@ -202,6 +204,7 @@ func TestRunsExpireAfterTheirDeadlineAndNotAtIt(t *testing.T) {
 }
 
 func TestOneParticipantCannotFillARun(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	run := r.start(modes.Decision, "", time.Minute, nil)
 	large := fmt.Sprintf(`{"note":%q}`, strings.Repeat("x", 1_000_000))
@@ -221,6 +224,7 @@ func TestOneParticipantCannotFillARun(t *testing.T) {
 }
 
 func TestKeyIsReplacedByTheNextAndOutlastsItsRunByAnHour(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	run := r.start(modes.Decision, "", time.Minute, map[string]Binding{"c": {AgentID: "plugin"}})
 	invite := func(id string) (key string, err error) {
@@ -256,6 +260,7 @@ func TestKeyIsReplacedByTheNextAndOutlastsItsRunByAnHour(t *testing.T) {
 }
 
 func TestRunIsStrandedWhenTheLastWhoMayCommitHasLeft(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write(func(t *bus.Tx) error {
 		_, err := DefinePolicy(t, []byte(`{"policy_id":"two","mode":"*","schema_version":1,

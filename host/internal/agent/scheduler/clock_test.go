@@ -18,6 +18,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/runtime/testruntime"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -60,6 +61,7 @@ func (c *callTimes) add() {
 }
 
 func TestEveryKindOfTurnBacksOffAlikeAndGivesUp(t *testing.T) {
+	teststore.SkipRepeat(t)
 	t.Parallel()
 	for _, export := range []string{abi.ExportMessages, abi.ExportTimer} {
 		var calls callTimes
@@ -94,6 +96,7 @@ func acknowledgeAll(in abi.MessagesInput) (out abi.MessagesOutput) {
 }
 
 func TestInstanceIsClosedAfterAnIdleMinuteAndStartedByMessages(t *testing.T) {
+	teststore.SkipRepeat(t)
 	t.Parallel()
 	handle := func(_ context.Context, in abi.MessagesInput, _ runtime.Host) (abi.MessagesOutput, error) {
 		return acknowledgeAll(in), nil
@@ -114,6 +117,7 @@ func TestInstanceIsClosedAfterAnIdleMinuteAndStartedByMessages(t *testing.T) {
 }
 
 func TestShutdownAbandonsACallAfterTheGracePeriodAndCountsNoAttempt(t *testing.T) {
+	teststore.SkipRepeat(t)
 	t.Parallel()
 	hang := func(ctx context.Context, _ []byte, _ runtime.Host) (any, error) {
 		<-ctx.Done()

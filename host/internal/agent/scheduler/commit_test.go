@@ -16,6 +16,7 @@ import (
 )
 
 func TestRefusedEffectUndoesItsOutcomeAndDiscardsLaterOnes(t *testing.T) {
+	t.Parallel()
 	for name, refused := range map[string]Op{
 		"MACP_ERR_DESTINATION_UNKNOWN": send("nobody", "x"),
 		"content must not be empty":    send("ann", ""),
@@ -41,6 +42,7 @@ func TestRefusedEffectUndoesItsOutcomeAndDiscardsLaterOnes(t *testing.T) {
 }
 
 func TestRefusedOptionalEffectIsSkipped(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -52,6 +54,7 @@ func TestRefusedOptionalEffectIsSkipped(t *testing.T) {
 }
 
 func TestDirectCallIsNotUndone(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 2}))
 	r.Start()
@@ -61,6 +64,7 @@ func TestDirectCallIsNotUndone(t *testing.T) {
 }
 
 func TestFailedOutcomeWithoutEffectsLetsLaterOnesCommit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Retry: never, MaxRetry: never})
 	r.puppet("p")
 	r.tell("p", fails("a", "no"))
@@ -72,6 +76,7 @@ func TestFailedOutcomeWithoutEffectsLetsLaterOnesCommit(t *testing.T) {
 }
 
 func TestDeliveryWithNoOutcomeIsOfferedAgainAtNoPenalty(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.tell("p", then(Script{Name: "a", Do: "omit"}, answers("a")))
@@ -82,6 +87,7 @@ func TestDeliveryWithNoOutcomeIsOfferedAgainAtNoPenalty(t *testing.T) {
 }
 
 func TestOutcomeForAnotherDeliveryDoesNotCommit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("bob", "register", nil)
 	bobs := r.say("bob", "not the plugin's").DeliveryIDs[0]
@@ -99,6 +105,7 @@ func TestOutcomeForAnotherDeliveryDoesNotCommit(t *testing.T) {
 }
 
 func TestOutcomeForADeliveryNoLongerPendingDoesNotCommit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	gone := r.tell("p", Script{Name: "a", Gate: true, Outcome: Outcome{Effects: []Op{set("a", 1)}}}).DeliveryIDs[0]
@@ -113,6 +120,7 @@ func TestOutcomeForADeliveryNoLongerPendingDoesNotCommit(t *testing.T) {
 }
 
 func TestAckEffect(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{Batch: 1, MaxAttempts: 1}))
 	dead := r.tell("p", fails("dead", "no")).DeliveryIDs[0]
@@ -126,6 +134,7 @@ func TestAckEffect(t *testing.T) {
 }
 
 func TestReplyToAnAgentThatHasLeft(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
 	asked := r.do("bob", "send_direct", message("counter", "from bob")).(abi.SendResult)
@@ -147,6 +156,7 @@ func TestReplyToAnAgentThatHasLeft(t *testing.T) {
 }
 
 func TestRateLimitHoldsAnOutcomeAndRefusesADirectCall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{WritesPerSecond: new(50)}))
 	r.Start()
@@ -168,6 +178,7 @@ func TestRateLimitHoldsAnOutcomeAndRefusesADirectCall(t *testing.T) {
 }
 
 func TestLockedFileHoldsAnOutcome(t *testing.T) {
+	t.Parallel()
 	teststore.OnlyFile(t, "one lock for all writers")
 	r := newRig(t)
 	r.options.Store.BusyTimeout = 10 * time.Millisecond
@@ -184,6 +195,7 @@ func TestLockedFileHoldsAnOutcome(t *testing.T) {
 }
 
 func TestPluginAsksTwoOthersAndAnswersLater(t *testing.T) {
+	t.Parallel()
 	panel := func(deadlineMs int, experts string) config.Entry {
 		return config.Entry{
 			Config:      fmt.Appendf(nil, `{"experts":%s,"deadlineMs":%d}`, experts, deadlineMs),

@@ -38,6 +38,7 @@ func (r *rig) awaitDeadLetters(n int) []admin.DeadLetter {
 }
 
 func TestDeliveryDoesNotExpireInACallThatAReloadWaitsFor(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.sweepOften()
 	r.load("unloaded", testguest.Wasm(t, "counter"), config.Entry{})
@@ -62,6 +63,7 @@ func TestDeliveryDoesNotExpireInACallThatAReloadWaitsFor(t *testing.T) {
 }
 
 func TestMessageWithNoChosenTTLOutlivesAnOutage(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
 	r.do("bob", "register", nil)
@@ -88,6 +90,7 @@ func TestMessageWithNoChosenTTLOutlivesAnOutage(t *testing.T) {
 }
 
 func TestMessageWithNoChosenTTLWaitsForAPluginThatDoesNotRun(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.options.Sweep = 10 * time.Millisecond
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
@@ -103,6 +106,7 @@ func TestMessageWithNoChosenTTLWaitsForAPluginThatDoesNotRun(t *testing.T) {
 }
 
 func TestSenderHearsOfExpiryAtAnAgentThatNeverPolls(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.sweepOften()
 	r.Start()
@@ -114,6 +118,7 @@ func TestSenderHearsOfExpiryAtAnAgentThatNeverPolls(t *testing.T) {
 }
 
 func TestReplyLivesAsLongAsTheMessageThatItAnswers(t *testing.T) {
+	t.Parallel()
 	const week = 7 * 24 * 3600
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
@@ -137,6 +142,7 @@ func TestReplyLivesAsLongAsTheMessageThatItAnswers(t *testing.T) {
 }
 
 func TestNotNowCountsAsAWriteAndIsNeverAtOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Retry: time.Second})
 	r.puppet("p", limits(abi.Limits{WritesPerSecond: new(0)}))
 	r.Start()
@@ -151,6 +157,7 @@ func TestNotNowCountsAsAWriteAndIsNeverAtOnce(t *testing.T) {
 }
 
 func TestReplyThatExpiresInTheOverflowIsADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("slow", "register", object{"maxPendingMessages": 1})
 	r.puppet("p")
@@ -165,6 +172,7 @@ func TestReplyThatExpiresInTheOverflowIsADeadLetter(t *testing.T) {
 }
 
 func TestPruningWithNoHostLeavesMessagesWithNoChosenTTL(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("bob", "register", nil)
 	r.say("bob", "waits")
@@ -176,6 +184,7 @@ func TestPruningWithNoHostLeavesMessagesWithNoChosenTTL(t *testing.T) {
 }
 
 func TestRetentionRemovesTheDeadLettersOfAnAgentThatFellBehindAndNoOthers(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("idle", "register", object{"maxPendingMessages": 1})
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})

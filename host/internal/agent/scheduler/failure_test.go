@@ -17,6 +17,7 @@ import (
 )
 
 func TestFailedCallDiscardsTheInstanceAndChargesOnlyTheGuilty(t *testing.T) {
+	t.Parallel()
 	for misdeed, says := range map[string]string{
 		"trap":    "panic: told to",
 		"exit":    "it exited",
@@ -49,6 +50,7 @@ func TestFailedCallDiscardsTheInstanceAndChargesOnlyTheGuilty(t *testing.T) {
 }
 
 func TestCallWithNoOutcomeAtAllFails(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 2}))
 	r.Start()
@@ -58,6 +60,7 @@ func TestCallWithNoOutcomeAtAllFails(t *testing.T) {
 }
 
 func TestRetriesBackOffAndEndInADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Retry: 40 * time.Millisecond})
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 4}))
 	r.Start()
@@ -84,6 +87,7 @@ func TestRetriesBackOffAndEndInADeadLetter(t *testing.T) {
 }
 
 func TestPermanentErrorGoesStraightToDeadLetters(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Retry: never, MaxRetry: never})
 	r.puppet("p")
 	r.Start()
@@ -101,6 +105,7 @@ func TestPermanentErrorGoesStraightToDeadLetters(t *testing.T) {
 }
 
 func TestRetryAfterIsNotAFailure(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 1}))
 	r.Start()
@@ -111,6 +116,7 @@ func TestRetryAfterIsNotAFailure(t *testing.T) {
 }
 
 func TestAttemptsSurviveARestartAndAnAbandonedCallIsNone(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -124,6 +130,7 @@ func TestAttemptsSurviveARestartAndAnAbandonedCallIsNone(t *testing.T) {
 }
 
 func TestExpiredMessageBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Retry: never, MaxRetry: never})
 	r.puppet("p")
 	r.Start()
@@ -133,6 +140,7 @@ func TestExpiredMessageBecomesADeadLetter(t *testing.T) {
 }
 
 func TestDeliveryDoesNotExpireDuringItsCall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -147,6 +155,7 @@ func TestDeliveryDoesNotExpireDuringItsCall(t *testing.T) {
 }
 
 func TestEvictedMessageBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})
 	evicted := r.say("p", "old", notify).DeliveryIDs[0]
@@ -156,6 +165,7 @@ func TestEvictedMessageBecomesADeadLetter(t *testing.T) {
 }
 
 func TestOutagePausesThePluginAndSparesItsMessages(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Retry: 20 * time.Millisecond, MaxRetry: 160 * time.Millisecond})
 	r.puppet("p", limits(abi.Limits{MaxAttempts: 2}))
 	call := ""
@@ -182,6 +192,7 @@ func TestOutagePausesThePluginAndSparesItsMessages(t *testing.T) {
 }
 
 func TestWhatDoesNotCountTowardAPause(t *testing.T) {
+	t.Parallel()
 	for name, s := range map[string]Script{
 		"PermanentErrors": {Outcome: Outcome{Error: "no", Permanent: true}},
 		"RefusedEffects":  does("", send("nobody", "x")),

@@ -30,6 +30,7 @@ func times(n int, op Op) Op {
 }
 
 func TestSendFloodIsRefusedAndItsRepeatsAreCounted(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	r.do("bob", "register", object{"maxPendingMessages": 10_000})
 	r.puppet("p", limits(abi.Limits{WritesPerSecond: new(5)}))
@@ -43,6 +44,7 @@ func TestSendFloodIsRefusedAndItsRepeatsAreCounted(t *testing.T) {
 }
 
 func TestBytesSentAreCountedForEachRecipient(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	for _, id := range []string{"bob", "cat", "dan"} {
 		r.do(id, "join_channel", object{"channelId": "all"})
@@ -66,6 +68,7 @@ func TestBytesSentAreCountedForEachRecipient(t *testing.T) {
 }
 
 func TestTwoPluginsAnsweringEachOtherForEverAreSlowed(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	for pair, l := range map[string]abi.Limits{
 		"writes": {WritesPerSecond: new(40)},
@@ -88,6 +91,7 @@ func TestTwoPluginsAnsweringEachOtherForEverAreSlowed(t *testing.T) {
 }
 
 func TestStateFlood(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	entry := withWorkspace(abi.WorkspaceAccess{Memory: "write", Tasks: "write", Files: "write", Profiles: "write", Goals: "write"})
 	entry.Limits = abi.Limits{StateMB: 1, MaxAttempts: 1, WritesPerSecond: new(0)}
@@ -143,6 +147,7 @@ func TestStateFlood(t *testing.T) {
 }
 
 func TestRepliesCannotPushOutAnotherAgentsMessages(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Overflow: 1})
 	r.addNeighbour()
 	r.do("bob", "register", object{"maxPendingMessages": 3})
@@ -158,6 +163,7 @@ func TestRepliesCannotPushOutAnotherAgentsMessages(t *testing.T) {
 }
 
 func TestOutcomesAndAcksForAnotherAgentsDeliveries(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	r.do("bob", "register", nil)
 	bobs := r.say("bob", "bob's").DeliveryIDs[0]
@@ -182,6 +188,7 @@ func TestOutcomesAndAcksForAnotherAgentsDeliveries(t *testing.T) {
 }
 
 func TestEverNewRefusalsDoNotFloodTheAuditLog(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	r.puppet("p", config.Entry{Permissions: &abi.Permissions{Direct: []string{"witness"}}, Limits: abi.Limits{WritesPerSecond: new(0)}})
 	r.replies("p", times(1500, send("victim-$n", "x")))
@@ -192,6 +199,7 @@ func TestEverNewRefusalsDoNotFloodTheAuditLog(t *testing.T) {
 }
 
 func TestFullAuditRecordsEveryOperationButNoContent(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.Start()
 	for _, audit := range []string{"standard", "full"} {

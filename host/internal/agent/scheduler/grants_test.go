@@ -50,6 +50,7 @@ func validInput(t reflect.Type) object {
 }
 
 func TestNoGrantIsRefusedEveryOperationThatNeedsOne(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	var data texts
 	var imports string
@@ -93,6 +94,7 @@ func TestNoGrantIsRefusedEveryOperationThatNeedsOne(t *testing.T) {
 }
 
 func TestReadGrantShowsItsFilesAndNothingElse(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	outside := testenv.WriteFiles(t, t.TempDir(), map[string]string{"secret.go": "hidden"})
 	// The bus itself lies in the granted folder.
@@ -149,6 +151,7 @@ func TestReadGrantShowsItsFilesAndNothingElse(t *testing.T) {
 }
 
 func TestRecordedReadsAreSlowedAndLeaveTheWritesAlone(t *testing.T) {
+	t.Parallel()
 	r := withNeighbour(t)
 	repo := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a": ""})
 	grant := &abi.Permissions{Direct: []string{"witness"}, Read: map[string]abi.Folder{"repo": {Path: repo}}}
@@ -163,6 +166,7 @@ func TestRecordedReadsAreSlowedAndLeaveTheWritesAlone(t *testing.T) {
 }
 
 func TestRevokedTokensWaitingPollGetsNoMessages(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	first, err := r.Tokens.Create(t.Context(), admin.TokenRequest{AgentID: "bob"})
 	require.NoError(t, err)

@@ -22,6 +22,7 @@ func (r *rig) refusal(to, content string) error {
 }
 
 func TestHooksRunByPriorityOnWhatTheyIntercept(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for id, priority := range map[string]int{"a": 0, "b": 0, "z": 5} {
 		c := r.extender(id, tagged(id))
@@ -59,6 +60,7 @@ func TestHooksRunByPriorityOnWhatTheyIntercept(t *testing.T) {
 }
 
 func TestSendThatIsAnsweredFromItsReceiptIsNotSeenAgain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(tagged(""), "a")
 	r.do("watched", "register", object{})
@@ -72,6 +74,7 @@ func TestSendThatIsAnsweredFromItsReceiptIsNotSeenAgain(t *testing.T) {
 }
 
 func TestCancelledEffectIsDroppedAloneAndAFailingHookHoldsTheOutcome(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "guard")
 	r.do("watched", "register", nil)
@@ -90,6 +93,7 @@ func TestCancelledEffectIsDroppedAloneAndAFailingHookHoldsTheOutcome(t *testing.
 }
 
 func TestHookThatHangsRefusesAtItsDeadlineAndIsNamed(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Hook: time.Second})
 	r.extenders(config.Entry{}, "guard")
 	r.do("watched", "register", nil)
@@ -103,6 +107,7 @@ func TestHookThatHangsRefusesAtItsDeadlineAndIsNamed(t *testing.T) {
 }
 
 func TestHookRunsWhileItsAgentIsInACall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	r.say("p", "gate")
@@ -112,6 +117,7 @@ func TestHookRunsWhileItsAgentIsInACall(t *testing.T) {
 }
 
 func TestSendWaitsForAHookThatIsStillLoading(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Hook: never})
 	r.do("watched", "register", nil)
 	finish, err := r.Plugins.Admit(t.Context(), r.extender("p", config.Entry{}))
@@ -126,6 +132,7 @@ func TestSendWaitsForAHookThatIsStillLoading(t *testing.T) {
 }
 
 func TestHookBeforeAToolCall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	assert.Equal(t, "plugin p blocked the call: unlucky for ann and p.add (MACP_ERR_FORBIDDEN)", r.tool("add", object{"n": 13}))

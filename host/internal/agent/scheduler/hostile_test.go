@@ -37,6 +37,7 @@ func large(m Module) Module {
 }
 
 func TestGuestThatNeverReturnsIsStoppedAndFreezesNothing(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	const poll = "i32.const 0 i32.const 0x3000000 i32.const 500000 i32.const 0x4000000 call $poll_oneoff drop"
 	const divide = "i32.const 0 i32.const 0 i32.load i32.const 3 i32.div_s i32.store "
@@ -69,6 +70,7 @@ func TestGuestThatNeverReturnsIsStoppedAndFreezesNothing(t *testing.T) {
 
 // The timeout's check on every loop is what made guests slow. A limit on wall time must hold without it.
 func TestS3_TimeLimitNeedsNoExtismTimeout(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	assert.Contains(t, r.provoke("p", guest("call $f0", doubling()...), limits(abi.Limits{TimeoutMs: 100})), "time limit of 100ms")
 	r.recorded("p", audit.Failure, "limits.timeoutMs")
@@ -76,6 +78,7 @@ func TestS3_TimeLimitNeedsNoExtismTimeout(t *testing.T) {
 }
 
 func TestS4_StartSectionAndInitializerAreLimited(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	start := guest("", Func{Name: "spin", Code: "loop br 0 end"})
 	start.Start = "spin"
@@ -95,6 +98,7 @@ func TestS4_StartSectionAndInitializerAreLimited(t *testing.T) {
 }
 
 func TestS5_SleepEndsWithTheCallAndCostsNoCPU(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	sleeper := func(d time.Duration) Module {
 		return guest(fmt.Sprintf(`i32.const 16 i32.const 1 i32.store  i32.const 24 i64.const %d i64.store
@@ -117,6 +121,7 @@ func allocated(fn func()) uint64 {
 }
 
 func TestS6_MemoryAndBlocksAndVariablesShareOneLimit(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	const grow = "i32.const 80 memory.grow i32.const -1 i32.eq if unreachable end "
 	const alloc = "i64.const 0x500000 call $alloc i64.eqz if unreachable end "
@@ -139,6 +144,7 @@ func TestS6_MemoryAndBlocksAndVariablesShareOneLimit(t *testing.T) {
 }
 
 func TestS7_TablesStopGrowing(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	const refused = " table.grow i32.const -1 i32.eq if unreachable end"
 	assert.Contains(t, r.provoke("modest", guest("ref.null i32.const 4000"+refused), config.Entry{}), "no outcome")
@@ -153,6 +159,7 @@ func TestS7_TablesStopGrowing(t *testing.T) {
 }
 
 func TestS8_RecursionIsStoppedEarly(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	var load, use string
 	for i := range 500 {
@@ -177,6 +184,7 @@ func TestS8_RecursionIsStoppedEarly(t *testing.T) {
 }
 
 func TestS9_EachInstanceHasTheTimeAndRandomnessOfItsOwn(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := newRig(t)
 	a, b := r.puppet("a"), r.puppet("b")
 	assert.NotEqual(t, a.Instance, b.Instance)
@@ -184,6 +192,7 @@ func TestS9_EachInstanceHasTheTimeAndRandomnessOfItsOwn(t *testing.T) {
 }
 
 func TestS11_GuestHasNoFilesSocketsOrVariables(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a": "kept"})
 	const errBadFile = " i32.const 8 i32.eq i32.eqz if unreachable end "
@@ -199,6 +208,7 @@ func TestS11_GuestHasNoFilesSocketsOrVariables(t *testing.T) {
 }
 
 func TestS12_LogFloodIsDroppedAndStdoutStaysClean(t *testing.T) {
+	teststore.SkipRepeat(t)
 	t.Setenv("EXTISM_ENABLE_WASI_OUTPUT", "0")
 	stdout, err := os.CreateTemp(t.TempDir(), "")
 	require.NoError(t, err)
@@ -221,6 +231,7 @@ func TestS12_LogFloodIsDroppedAndStdoutStaysClean(t *testing.T) {
 }
 
 func TestS13_DeadInstanceIsDiscarded(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	for id, c := range map[string]struct{ code, want string }{
 		"exit": {"i32.const 0 call $proc_exit", "it exited"},
@@ -244,6 +255,7 @@ func liveHeap() int64 {
 }
 
 func TestS14_InstancesKeepTheirMemoryOffTheHeap(t *testing.T) {
+	teststore.SkipRepeat(t)
 	if runtime.GOOS == "windows" {
 		t.Skip("it has no mmap")
 	}
@@ -264,6 +276,7 @@ func TestS14_InstancesKeepTheirMemoryOffTheHeap(t *testing.T) {
 }
 
 func TestS15_InstanceIsUnmappedOnlyAfterItsCall(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	writer := guest("loop i32.const 0 i32.const 1 i32.const 65536 memory.fill br 0 end")
 	for range 20 {
@@ -277,6 +290,7 @@ func TestS15_InstanceIsUnmappedOnlyAfterItsCall(t *testing.T) {
 }
 
 func TestMemoryBudgetDropsIdleInstancesAndChargesNobody(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := newRig(t)
 	r.options.Sandbox = config.Sandbox{MemoryMB: 40}
 	r.restart()
@@ -302,6 +316,7 @@ func TestMemoryBudgetDropsIdleInstancesAndChargesNobody(t *testing.T) {
 }
 
 func TestBadOffsetsAndLengthsHarmOnlyTheGuest(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	offsets := []string{"-1", "-8", "0x7fffffffffffffff", "0x100000040", "0xffffffff", "1"}
 	var code string
@@ -350,6 +365,7 @@ func TestBadOffsetsAndLengthsHarmOnlyTheGuest(t *testing.T) {
 }
 
 func TestOversizedAndDeeplyNestedOutput(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := withNeighbour(t)
 	output := func(s string) Module {
 		var data texts
@@ -380,6 +396,7 @@ func TestOversizedAndDeeplyNestedOutput(t *testing.T) {
 }
 
 func TestModuleThatIsSlowOrHugeToCompile(t *testing.T) {
+	teststore.SkipRepeat(t)
 	// 28 KB, in which each of many locals is live through each of many loops.
 	code := strings.Repeat("loop ", 3000)
 	for i := range 1000 {
@@ -410,6 +427,7 @@ func TestModuleThatIsSlowOrHugeToCompile(t *testing.T) {
 }
 
 func TestLoadCallAndUnloadLeaveNothingBehind(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := newRig(t)
 	r.Start()
 	var data texts

@@ -12,6 +12,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -37,6 +38,7 @@ func TestTimerWakesAnIdleAgent(t *testing.T) {
 }
 
 func TestInstancesDoNotSeeEachOthersWrites(t *testing.T) {
+	teststore.SkipRepeat(t)
 	r := newRig(t)
 	// It fails with its first byte of data, which it then overwrites.
 	m := guest("i32.const 0 i32.const 1 call $text call $error_set  i32.const 0 i32.const 33 i32.store")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestOnStartGetsItsEntryAndARealClock(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	before := time.Now().UnixMilli()
 	started := r.puppet("p", config.Entry{Config: []byte(`{"model":"m"}`), Env: map[string]string{"URL": "u"}})
@@ -29,6 +30,7 @@ func TestOnStartGetsItsEntryAndARealClock(t *testing.T) {
 }
 
 func TestGuestOutputIsLoggedWithinLimits(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -41,6 +43,7 @@ func TestGuestOutputIsLoggedWithinLimits(t *testing.T) {
 }
 
 func TestBusyAndWaitingPluginsDoNotDelayOthers(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
 	r.Start()
@@ -54,6 +57,7 @@ func TestBusyAndWaitingPluginsDoNotDelayOthers(t *testing.T) {
 }
 
 func TestReplicasStartWithTheirFirstWork(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", config.Entry{Replicas: 3})
 	r.Start()
@@ -63,6 +67,7 @@ func TestReplicasStartWithTheirFirstWork(t *testing.T) {
 }
 
 func TestIdleInstanceIsDroppedAndOnlyStateLasts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Idle: time.Millisecond})
 	first := r.puppet("p")
 	r.tell("p", does("a", set("kept", 1)))
@@ -76,6 +81,7 @@ func TestIdleInstanceIsDroppedAndOnlyStateLasts(t *testing.T) {
 }
 
 func TestSessionOutlivesTheHost(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	counter := testguest.Wasm(t, "counter")
 	r.load("counter", counter, config.Entry{})
@@ -97,6 +103,7 @@ func TestSessionOutlivesTheHost(t *testing.T) {
 }
 
 func TestDisablingEndsTheSession(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	counter := testguest.Wasm(t, "counter")
 	r.load("counter", counter, config.Entry{})
@@ -113,6 +120,7 @@ func TestDisablingEndsTheSession(t *testing.T) {
 }
 
 func TestNarrowerGrantLeavesChannels(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	join := func(id string) Op { return Op{Op: "join_channel", Input: object{"channelId": id}} }
 	r.puppet("p")
@@ -126,6 +134,7 @@ func TestNarrowerGrantLeavesChannels(t *testing.T) {
 }
 
 func TestPluginsRegisterChangesOnlyItsTags(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Name: "Pat", Channels: []string{"ops"}}})
 	const row = `SELECT s.session_id, name, capabilities_json, queue_preferences_json, channel_id
@@ -140,6 +149,7 @@ func TestPluginsRegisterChangesOnlyItsTags(t *testing.T) {
 }
 
 func TestDeregisterStopsThePluginAfterTheCallUntilEnabled(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{Batch: 1}))
 	last := answers("its last words")
@@ -160,6 +170,7 @@ func TestDeregisterStopsThePluginAfterTheCallUntilEnabled(t *testing.T) {
 }
 
 func TestOperatorEndsAPlugin(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
 	r.Start()
@@ -175,6 +186,7 @@ func TestOperatorEndsAPlugin(t *testing.T) {
 }
 
 func TestStopLetsACallFinishWithinTheGrace(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.options.Grace = never
 	r.restart()
@@ -196,6 +208,7 @@ func TestStopLetsACallFinishWithinTheGrace(t *testing.T) {
 }
 
 func TestMessageOfAPluginThatIsNotRunningExpiresIntoADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.tell("p", Script{}, object{"ttlSeconds": 1, "notifyOnFailure": true})

@@ -19,6 +19,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest"
 	"github.com/macp-host/macp-host/host/internal/plugin/testguest/script"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -93,6 +94,8 @@ func (r *rig) get(url string) string {
 }
 
 func TestS10_OnlyGrantedOriginsAreReachedAlsoByRedirect(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	own, other := newMock(t), newMock(t)
 	r := withNeighbour(t)
 	r.fetcher(config.Entry{}, own.URL)
@@ -132,6 +135,7 @@ func TestS10_OnlyGrantedOriginsAreReachedAlsoByRedirect(t *testing.T) {
 }
 
 func TestSecretReachesItsOriginAndNeverTheGuest(t *testing.T) {
+	t.Parallel()
 	own, other := newMock(t), newMock(t)
 	r := newRig(t)
 	r.options.Getenv = func(name string) string { return map[string]string{"KEY": secret + "\n"}[name] }
@@ -175,6 +179,8 @@ func TestSecretReachesItsOriginAndNeverTheGuest(t *testing.T) {
 }
 
 func TestRequestsRunInParallelAndEndWithCancelOrTheCall(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	server := newMock(t)
 	r := withNeighbour(t)
 	r.puppet("p", config.Entry{Permissions: &abi.Permissions{Direct: []string{"witness"}, HTTP: []string{server.URL}}})
@@ -207,6 +213,8 @@ func TestRequestsRunInParallelAndEndWithCancelOrTheCall(t *testing.T) {
 }
 
 func TestGoRequestEndsWithItsContextOrItsCall(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	server := newMock(t)
 	r := withNeighbour(t)
 	r.fetcher(config.Entry{}, server.URL)
@@ -224,6 +232,7 @@ func TestGoRequestEndsWithItsContextOrItsCall(t *testing.T) {
 }
 
 func TestRequestsPastTheMinuteWaitAndPastTheDayPause(t *testing.T) {
+	t.Parallel()
 	server := newMock(t)
 	r := withNeighbour(t)
 	r.fetcher(limits(abi.Limits{HTTPPerMinute: 1, HTTPPerDay: 3}), server.URL)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestOrderIsPriorityThenSequenceInBatches(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{Batch: 3}))
 	for i, priority := range []int{0, 1, 3, 1, 2} {
@@ -26,6 +27,7 @@ func TestOrderIsPriorityThenSequenceInBatches(t *testing.T) {
 }
 
 func TestBatchKeepsToTheInputLimitButNotTheByteBudget(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	// Each is 3 MiB as JSON.
@@ -37,6 +39,7 @@ func TestBatchKeepsToTheInputLimitButNotTheByteBudget(t *testing.T) {
 }
 
 func TestDeliveryPastTheInputLimitIsADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.say("p", "huge", notify)
@@ -48,6 +51,7 @@ func TestDeliveryPastTheInputLimitIsADeadLetter(t *testing.T) {
 }
 
 func TestOneCallAtATime(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -60,6 +64,7 @@ func TestOneCallAtATime(t *testing.T) {
 }
 
 func TestPollAndAckInsideACall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", limits(abi.Limits{Batch: 1}))
 	poll := Op{Op: "poll", Input: object{"maxMessages": 1}}
@@ -82,6 +87,7 @@ func TestPollAndAckInsideACall(t *testing.T) {
 }
 
 func TestBadDirectCallsAreErrorsAndNotTraps(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	entry := limits(abi.Limits{})
 	entry.Permissions = &abi.Permissions{Direct: []string{"witness"}}

@@ -42,6 +42,7 @@ func (r *rig) outsiderHears(a *sqlclient.Agent, content string) {
 }
 
 func TestSQLClientIsHeldToBackPressure(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	client := r.outsider("client")
 	r.sql.Run(`UPDATE sessions SET queue_preferences_json = '{"max_pending_messages":1}' WHERE agent_id = 'client'`)
@@ -57,6 +58,7 @@ func TestSQLClientIsHeldToBackPressure(t *testing.T) {
 }
 
 func TestReplacedSessionIsTakenBack(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Channels: []string{"ops", "left"}}})
 	r.Start()
@@ -80,6 +82,7 @@ func TestReplacedSessionIsTakenBack(t *testing.T) {
 }
 
 func TestMessageEvictedByAnotherProgramBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	client := r.outsider("client")
 	entry := config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}}
@@ -96,6 +99,7 @@ func TestMessageEvictedByAnotherProgramBecomesADeadLetter(t *testing.T) {
 }
 
 func TestMessageFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
+	t.Parallel()
 	teststore.OnlyFile(t, "other programs that write to it")
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
@@ -110,6 +114,7 @@ func TestMessageFromAProgramThatSkipsTheAuditLogWakesThePlugin(t *testing.T) {
 }
 
 func TestSeatIsRepairedBeforeMessagesOfTheSameCommit(t *testing.T) {
+	t.Parallel()
 	teststore.OnlyFile(t, "other programs that write to it")
 	r := newRig(t)
 	r.puppet("p", config.Entry{Agent: abi.AgentSettings{Channels: []string{"ops"}}})

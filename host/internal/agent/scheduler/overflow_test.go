@@ -28,6 +28,7 @@ func (r *rig) fullPlugin(id string) {
 }
 
 func TestRepliesPastTheOverflowBecomeDeadLettersAndHoldNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Overflow: 1})
 	r.do("stuck", "register", object{"maxPendingMessages": 1})
 	r.fullPlugin("full")
@@ -55,6 +56,7 @@ func TestRepliesPastTheOverflowBecomeDeadLettersAndHoldNothing(t *testing.T) {
 }
 
 func TestPluginThatOutrunsAnotherIsHeldWithoutAnotherCall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Overflow: 1})
 	r.fullPlugin("full")
 	r.puppet("p")
@@ -75,6 +77,7 @@ func TestPluginThatOutrunsAnotherIsHeldWithoutAnotherCall(t *testing.T) {
 }
 
 func TestPluginsQueueThatStandsStillGetsDeadLettersAndTheRestCommits(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Overflow: 1, Stall: 300 * time.Millisecond})
 	r.fullPlugin("full")
 	r.puppet("p")
@@ -87,6 +90,7 @@ func TestPluginsQueueThatStandsStillGetsDeadLettersAndTheRestCommits(t *testing.
 }
 
 func TestTwoPluginsWithFullQueuesWriteToEachOther(t *testing.T) {
+	t.Parallel()
 	const each = 20
 	r := newRig(t, scheduler.Timing{Overflow: 1, Stall: 300 * time.Millisecond})
 	for _, id := range []string{"left", "right"} {
@@ -111,6 +115,7 @@ func TestTwoPluginsWithFullQueuesWriteToEachOther(t *testing.T) {
 }
 
 func TestShutdownTurnsNoHeldSendIntoADeadLetter(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, scheduler.Timing{Overflow: 1, Stall: time.Second})
 	r.options.Grace = never
 	r.restart()

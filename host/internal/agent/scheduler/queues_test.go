@@ -13,6 +13,7 @@ import (
 )
 
 func TestSlowReaderDelaysOnlyItself(t *testing.T) {
+	t.Parallel()
 	const questions = 260
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{})
@@ -29,6 +30,7 @@ func TestSlowReaderDelaysOnlyItself(t *testing.T) {
 }
 
 func TestChannelEffectKeepsAFullMembersCopyAsADeadLetterAndNeverEvicts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("full", "register", object{"maxPendingMessages": 1})
 	r.do("full", "join_channel", object{"channelId": "ops"})
@@ -53,6 +55,7 @@ func TestChannelEffectKeepsAFullMembersCopyAsADeadLetterAndNeverEvicts(t *testin
 }
 
 func TestEvictedMessageOfAnyAgentIsADeadLetterAndItsSenderIsTold(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("bob", "register", nil)
 	var sent []abi.SendResult
@@ -70,6 +73,7 @@ func TestEvictedMessageOfAnyAgentIsADeadLetterAndItsSenderIsTold(t *testing.T) {
 }
 
 func TestSenderWithAFullQueueStillHearsOfEachFailure(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("ann", "register", object{"maxPendingMessages": 1})
 	r.do("bob", "register", object{"maxPendingMessages": 1})
@@ -80,6 +84,7 @@ func TestSenderWithAFullQueueStillHearsOfEachFailure(t *testing.T) {
 }
 
 func TestSkipLeavesOutAFullMemberAndEvictsNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.do("full", "register", object{"maxPendingMessages": 1})
 	for _, id := range []string{"ann", "bob", "full"} {

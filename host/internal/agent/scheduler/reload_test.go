@@ -15,6 +15,7 @@ import (
 )
 
 func TestReloadLetsTheOldCallFinishAndLosesNoMessageOrToolCall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(tagged("old"), "p")
 	r.say("p", "gate")
@@ -39,6 +40,7 @@ func TestReloadLetsTheOldCallFinishAndLosesNoMessageOrToolCall(t *testing.T) {
 }
 
 func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	old, next := tagged("old"), tagged("new")
 	old.Agent.Channels = []string{"ops"}
@@ -83,6 +85,7 @@ func TestVersionThatCannotRunLeavesTheOldOneAsItWas(t *testing.T) {
 }
 
 func TestToolCallThatWaitsThroughAReloadIsCheckedAgain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	r.say("p", "gate")
@@ -101,6 +104,7 @@ func TestToolCallThatWaitsThroughAReloadIsCheckedAgain(t *testing.T) {
 }
 
 func TestReloadFollowsTheNumberOfReplicas(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	for _, want := range []string{"p-1 p-2 p-3", "p-1 p-2", "p"} {
@@ -113,6 +117,7 @@ func TestReloadFollowsTheNumberOfReplicas(t *testing.T) {
 }
 
 func TestShutdownDoesNotWaitOutAReload(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{Limits: abi.Limits{TimeoutMs: 86_400_000}}, "p")
 	r.say("p", "gate")

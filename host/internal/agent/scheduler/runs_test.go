@@ -75,6 +75,7 @@ func (r *rig) awaitEvent(runID, eventType string) {
 }
 
 func TestRunEffectsCommitWithThePositionAndOutlastARestart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{}))
 	r.Start()
@@ -95,6 +96,7 @@ func TestRunEffectsCommitWithThePositionAndOutlastARestart(t *testing.T) {
 }
 
 func TestRefusedRunEffectUndoesTheRestAndAtLastThePluginLeaves(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{MaxAttempts: 2}))
 	r.Start()
@@ -113,6 +115,7 @@ func TestRefusedRunEffectUndoesTheRestAndAtLastThePluginLeaves(t *testing.T) {
 }
 
 func TestEffectsDoNotCommitWithoutTheirMessageWhenTheRunEndsMeanwhile(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{MaxAttempts: 1}))
 	r.Start()
@@ -132,6 +135,7 @@ func TestEffectsDoNotCommitWithoutTheirMessageWhenTheRunEndsMeanwhile(t *testing
 }
 
 func TestPluginThatIsTooLateKeepsItsSeat(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{MaxAttempts: 1}))
 	runID := r.startRun("p", does("late", set("k", 1), propose("second")), "seat")
@@ -149,6 +153,7 @@ func TestPluginThatIsTooLateKeepsItsSeat(t *testing.T) {
 }
 
 func TestAgentActsOnlyInItsOwnSeats(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{}))
 	mine, foreign := r.startRun("p", Script{}, "one", "two"), r.startRun("other", Script{}, "p")
@@ -182,6 +187,7 @@ func TestAgentActsOnlyInItsOwnSeats(t *testing.T) {
 }
 
 func TestRunsAndMessagesTakeTurns(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{Batch: 1}))
 	for _, name := range []string{"a", "b"} {
@@ -193,6 +199,7 @@ func TestRunsAndMessagesTakeTurns(t *testing.T) {
 }
 
 func TestRunMessagesCountTowardWhatAPluginMaySend(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", inRuns(abi.Limits{SendMBPerHour: new(1)}))
 	r.Start()
@@ -207,6 +214,7 @@ func TestRunMessagesCountTowardWhatAPluginMaySend(t *testing.T) {
 }
 
 func TestPluginWithNoHandlerForRunsLeavesAtOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.load("counter", testguest.Wasm(t, "counter"), config.Entry{Permissions: &abi.Permissions{Runs: true, Channels: []string{"ops"}}})
 	r.Start()

@@ -18,9 +18,12 @@ import (
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 )
 
 func TestDefaultTimingIsThatOfTheABI(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	timing := Timing{}.withDefaults()
 	var waits []time.Duration
 	for _, failures := range []int{1, 2, 3, 6, 7, 1_000_000} {
@@ -91,6 +94,8 @@ func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
 var someTool = ops.Tool{Name: "some"}
 
 func TestIdleAgentCausesNoQuery(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	for _, tools := range [][]ops.Tool{nil, {someTool}} {
 		for _, postponed := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
@@ -120,6 +125,8 @@ func postponeMessage(t *bus.Tx) error {
 }
 
 func TestCallTakenDuringALookIsAnswered(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	for _, abandoned := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			b, counter := openBus(t)
@@ -148,6 +155,8 @@ func TestCallTakenDuringALookIsAnswered(t *testing.T) {
 }
 
 func TestStallClockBelongsToTheQueue(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
 	synctest.Test(t, func(t *testing.T) {
 		b, _ := openBus(t)
 		s := watchStalls(b, 5*time.Second)

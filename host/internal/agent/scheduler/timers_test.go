@@ -20,6 +20,7 @@ func schedule(name string, afterMs int, s Script) Op {
 func (r *rig) timers() string { return r.sql.Value(`SELECT name FROM macp_host_timers ORDER BY name`) }
 
 func TestTimersAreSetReplacedAndRemoved(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -39,6 +40,7 @@ func TestTimersAreSetReplacedAndRemoved(t *testing.T) {
 }
 
 func TestTimerSetDirectlyDuringItsFiringIsKept(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -50,6 +52,7 @@ func TestTimerSetDirectlyDuringItsFiringIsKept(t *testing.T) {
 }
 
 func TestTimerSurvivesARestartAndItsEffectsHappenOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p")
 	r.Start()
@@ -65,6 +68,7 @@ func TestTimerSurvivesARestartAndItsEffectsHappenOnce(t *testing.T) {
 }
 
 func TestFailedTimerIsRetriedAndThenGivenUp(t *testing.T) {
+	t.Parallel()
 	for name, s := range map[string]Script{"Exit": {Do: "exit"}, "RefusedEffect": does("", set("k", 1), send("nobody", "x"))} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -80,6 +84,7 @@ func TestFailedTimerIsRetriedAndThenGivenUp(t *testing.T) {
 }
 
 func TestManifestTimersRepeatAndFollowTheManifest(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	load := func(timers ...abi.Interval) {
 		plugin, err := catalog.Read(testguest.Wasm(t, "puppet"))
@@ -101,6 +106,7 @@ func TestManifestTimersRepeatAndFollowTheManifest(t *testing.T) {
 }
 
 func TestPluginWithoutOnMessagesRunsItsOwnLoop(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.load("poller", testguest.Wasm(t, "poller"), config.Entry{Replicas: 2})
 	r.say("poller-1", "one")

@@ -49,6 +49,7 @@ func (r *rig) tool(name string, arguments any, extras ...object) string {
 func via(tools ...string) object { return object{"Tools": tools} }
 
 func TestToolsEffectsCommitWithItsResultOrNotAtAll(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	assert.Equal(t, "2", r.tool("p.add", object{"n": 2}))
@@ -72,6 +73,7 @@ func TestToolsEffectsCommitWithItsResultOrNotAtAll(t *testing.T) {
 }
 
 func TestCallerSeesAndCallsOnlyTheToolsGranted(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "a", "b")
 	r.extenders(config.Entry{Tools: []string{"relay"}, Permissions: &abi.Permissions{Tools: []string{"a.*"}}}, "c")
@@ -103,6 +105,7 @@ func TestCallerSeesAndCallsOnlyTheToolsGranted(t *testing.T) {
 }
 
 func TestCycleOfToolCallsIsAnError(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "a", "b", "c")
 	r.extenders(config.Entry{Replicas: 2}, "pair")
@@ -124,6 +127,7 @@ func TestCycleOfToolCallsIsAnError(t *testing.T) {
 }
 
 func TestCallerStopsWaitingAndTheToolGoesOn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.extenders(config.Entry{}, "p")
 	r.say("p", "gate")
@@ -135,6 +139,7 @@ func TestCallerStopsWaitingAndTheToolGoesOn(t *testing.T) {
 }
 
 func TestManifestThatPromisesAHandlerNeedsOne(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for want, change := range map[string]func(*abi.Manifest){
 		"lists tools": func(m *abi.Manifest) { m.Tools = []abi.Tool{{Name: "t"}} },

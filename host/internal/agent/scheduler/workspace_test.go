@@ -19,6 +19,7 @@ func withWorkspace(access abi.WorkspaceAccess) config.Entry {
 }
 
 func TestWorkspaceEffectsCommitTogetherOrNotAtAll(t *testing.T) {
+	t.Parallel()
 	const goalID = "00000000-0000-4000-8000-000000000001"
 	r := newRig(t)
 	entry := withWorkspace(abi.WorkspaceAccess{Goals: "write", Tasks: "write", Memory: "read"})
@@ -42,6 +43,7 @@ func TestWorkspaceEffectsCommitTogetherOrNotAtAll(t *testing.T) {
 }
 
 func TestDeactivatingStopsAPluginAfterItsCall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.puppet("p", withWorkspace(abi.WorkspaceAccess{Awareness: "write", Files: "write"}))
 	r.Start()
@@ -55,6 +57,7 @@ func TestDeactivatingStopsAPluginAfterItsCall(t *testing.T) {
 }
 
 func TestEachLoadFitsWatchesToTheManifestAndTheGrant(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	load := func(entry config.Entry, watches ...abi.WatchInput) error {
 		r.restart()
@@ -85,6 +88,7 @@ func TestEachLoadFitsWatchesToTheManifestAndTheGrant(t *testing.T) {
 }
 
 func TestPluginCatchesUpOnABacklogLargerThanItsQueue(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for range 8 {
 		r.do("ann", "dispatch_task", object{"title": "t"})

@@ -47,7 +47,14 @@ func Again(t *testing.T) {
 	passed := strings.Count(string(out), "\n--- PASS")
 	require.Positive(t, passed)
 	skipped := regexp.MustCompile(`--- SKIP: \S+`).FindAllString(string(out), -1)
-	t.Logf("%d passed, and these need an SQLite file:\n%s", passed, strings.Join(skipped, "\n"))
+	t.Logf("%d passed, and these were skipped:\n%s", passed, strings.Join(skipped, "\n"))
+}
+
+// SkipRepeat keeps Again from repeating a test that does not depend on the store.
+func SkipRepeat(t testing.TB) {
+	if OnPostgreSQL() {
+		t.Skip("the test does not depend on the store")
+	}
 }
 
 // OnlyFile skips, on PostgreSQL, a test of what only an SQLite file has.
