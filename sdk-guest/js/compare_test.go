@@ -60,7 +60,6 @@ func compareWithNode(t *testing.T, file, packageJSON string, refusals map[string
 }
 
 func TestWebAPIsAnswerAsInNode(t *testing.T) {
-	t.Parallel()
 	p := compareWithNode(t, "web.js", `{"type": "module"}`, map[string]string{
 		"swedishOrder":     `RangeError: a plugin can order text as English does, and not as "sv"`,
 		"cyrillicOrder":    "RangeError: a plugin does not know where",
@@ -75,7 +74,6 @@ func TestWebAPIsAnswerAsInNode(t *testing.T) {
 }
 
 func TestIntlAnswersAsInNode(t *testing.T) {
-	t.Parallel()
 	const packageJSON = `{"type": "module", "dependencies": {"luxon": "3.7.2"}, "macp": {"locales": ["fr"]}}`
 	p := compareWithNode(t, "intl.js", packageJSON, map[string]string{
 		"absentLocale":     `RangeError: this plugin was built without the locale "pl"; add "macp": {"locales": ["pl"]}`,

@@ -80,8 +80,7 @@ func TestCallerSeesAndCallsOnlyTheToolsGranted(t *testing.T) {
 	names := func(grant *abi.Permissions) (names []string) {
 		caller := r.Ops.Operator("bob")
 		if grant != nil {
-			caller.Kind = bus.TokenCaller
-			caller.Grant = grant
+			caller = bus.Caller{Kind: bus.PluginCaller, AgentID: "bob", Grant: grant}
 		}
 		listed, err := ops.Typed[abi.ListToolsResult](t.Context(), r.Ops, caller, "list_tools", abi.Empty{})
 		require.NoError(t, err)
