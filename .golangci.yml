@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [openclaw]
+  build-tags: [openclaw, release]
 
 linters:
   default: standard

@@ -1,4 +1,5 @@
-//go:build unix
+// This test builds everything from an empty cache, so only .ci/release runs it.
+//go:build unix && release
 
 package main
 

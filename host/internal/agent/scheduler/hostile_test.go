@@ -448,14 +448,10 @@ func TestLoadCallAndUnloadLeaveNothingBehind(t *testing.T) {
 		heap := int(liveHeap()) - len(r.log.String())
 		return usage{heap, runtime.NumGoroutine(), procCount(t, "fd"), procCount(t, "maps")}
 	}
-	many := 2000
-	if teststore.OnPostgreSQL() {
-		many = 200 // enough to show what a lease leaves behind
-	}
-	before, after := rounds(100), rounds(many)
+	before, after := rounds(50), rounds(400)
 	t.Logf("before %+v, after %+v", before, after)
-	assert.Less(t, after.heap-before.heap, 1<<20)
+	assert.Less(t, after.heap-before.heap, 256<<10)
 	assert.InDelta(t, before.goroutines, after.goroutines, 3)
 	assert.InDelta(t, before.files, after.files, 8, "the store opens readers as it needs them")
-	assert.Less(t, after.mappings-before.mappings, 200)
+	assert.Less(t, after.mappings-before.mappings, 100)
 }

@@ -68,9 +68,9 @@ func TestPluginThatOutrunsAnotherIsHeldWithoutAnotherCall(t *testing.T) {
 	r.recorded("p", audit.Limit, "an outcome waits: the queue of plugin full is full")
 	assert.Empty(t, r.state())
 
-	r.load("full", testguest.Wasm(t, "counter"), config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})
 	r.tell("p", Script{Name: "the next call"})
-	r.calls("the next call#1")
+	r.load("full", testguest.Wasm(t, "counter"), config.Entry{Agent: abi.AgentSettings{MaxPendingMessages: 1}})
+	assert.Regexp(t, "^on_messages the next call#1", r.report().Call, "the counter's replies may be in the same batch")
 	r.settled("full")
 	assert.Equal(t, `count|4 last|"b"`, r.state())
 	assert.Empty(t, r.deadLetters())
