@@ -3,7 +3,7 @@ import type * as T from "./types.gen.js";
 /** @import * as T from "./types.gen.js" */
 export { call };
 /**
- * Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default one. A plugin only wakes and changes its interest tags.
+ * Starts the agent's session, or replaces its settings. The agent wakes, leaves its channels and joins the default channel. A plugin only wakes and changes its interest tags.
  * @param {T.RegisterInput} [input]
  * @returns {T.RegisterResult}
  */
@@ -21,7 +21,7 @@ export declare const deregister: (input?: T.Empty) => T.DeregisterResult;
  */
 export declare const joinChannel: (input?: T.JoinChannelInput) => T.JoinChannelResult;
 /**
- * Leaves a channel. Mail already delivered stays.
+ * Leaves a channel. Mail that is already in the agent's queue stays there.
  * @param {T.LeaveChannelInput} [input]
  * @returns {T.LeaveChannelResult}
  */
@@ -51,7 +51,7 @@ export declare const poll: (input?: T.PollInput) => T.PollResult;
  */
 export declare const ack: (input: T.AckInput) => T.AckResult;
 /**
- * Tells the sender of a message what became of each delivery.
+ * Tells the sender of a message what happened to each delivery.
  * @param {T.MessageStatusInput} input
  * @returns {T.MessageStatusResult}
  */
@@ -69,7 +69,7 @@ export declare const stateGet: (input: T.StateGetInput) => T.StateGetResult;
  */
 export declare const stateSet: (input: T.StateSetInput) => T.Empty;
 /**
- * Removes a key. A missing key is no error.
+ * Removes a key. A missing key is not an error.
  * @param {T.StateDeleteInput} input
  * @returns {T.Empty}
  */
@@ -81,49 +81,49 @@ export declare const stateDelete: (input: T.StateDeleteInput) => T.Empty;
  */
 export declare const stateList: (input?: T.StateListInput) => T.StateListResult;
 /**
- * Sets a durable timer, or replaces the one of that name.
+ * Sets a durable timer, or replaces the timer with that name.
  * @param {T.ScheduleInput} input
  * @returns {T.Empty}
  */
 export declare const schedule: (input: T.ScheduleInput) => T.Empty;
 /**
- * Removes a timer. A missing timer is no error.
+ * Removes a timer. A missing timer is not an error.
  * @param {T.UnscheduleInput} input
  * @returns {T.Empty}
  */
 export declare const unschedule: (input: T.UnscheduleInput) => T.Empty;
 /**
- * Starts an HTTP request, and does not wait for it. It follows redirects to granted origins, and ends with the call.
+ * Starts an HTTP request, and does not wait for it. The request follows redirects to granted origins, and ends when the call into the plugin ends.
  * @param {T.HTTPStartInput} input
  * @returns {T.HTTPStartResult}
  */
 export declare const httpStart: (input: T.HTTPStartInput) => T.HTTPStartResult;
 /**
- * Returns what has arrived of a response, without waiting. If the request has failed, that is the error.
+ * Returns the part of a response that has arrived, without waiting. If the request has failed, it returns that error.
  * @param {T.HTTPRequestInput} input
  * @returns {T.HTTPReadResult}
  */
 export declare const httpRead: (input: T.HTTPRequestInput) => T.HTTPReadResult;
 /**
- * Ends a request. One that has ended is no error.
+ * Cancels a request. A request that has already ended is not an error.
  * @param {T.HTTPRequestInput} input
  * @returns {T.Empty}
  */
 export declare const httpCancel: (input: T.HTTPRequestInput) => T.Empty;
 /**
- * Waits for news of some requests, for mail of some priority, or for a time.
+ * Waits until a request makes progress, mail of a given priority arrives, or a timeout passes.
  * @param {T.WaitInput} [input]
  * @returns {T.WaitResult}
  */
 export declare const wait: (input?: T.WaitInput) => T.WaitResult;
 /**
- * Lists the files of a granted folder, and of the folders in it.
+ * Lists the files in a granted folder and its subfolders.
  * @param {T.ListFilesInput} input
  * @returns {T.ListFilesResult}
  */
 export declare const listFiles: (input: T.ListFilesInput) => T.ListFilesResult;
 /**
- * Reads a file of a granted folder, or a part of it.
+ * Reads all or part of a file in a granted folder.
  * @param {T.ReadFileInput} input
  * @returns {T.ReadFileResult}
  */
@@ -135,7 +135,7 @@ export declare const readFile: (input: T.ReadFileInput) => T.ReadFileResult;
  */
 export declare const listTools: (input?: T.Empty) => T.ListToolsResult;
 /**
- * Calls a plugin's tool, and waits for its result. Calls that would wait for each other are refused.
+ * Calls a plugin's tool, and waits for its result. Calls that would deadlock are refused.
  * @param {T.CallToolInput} input
  * @returns {T.CallToolResult}
  */
@@ -153,19 +153,19 @@ export declare const runSend: (input: T.RunSendInput) => T.RunSendResult;
  */
 export declare const runEvents: (input: T.RunEventsInput) => T.RunEventsResult;
 /**
- * Reads the status of such a run, and the state of its session.
+ * Reads the status of a run in which the caller has a seat, and the state of its session.
  * @param {T.RunStateInput} input
  * @returns {T.RunStateResult}
  */
 export declare const runState: (input: T.RunStateInput) => T.RunStateResult;
 /**
- * Lists the agents that have an active session, with their load.
+ * Lists the agents that have an active session, with their counts of pending deliveries and claims.
  * @param {T.Empty} [input]
  * @returns {T.ListAgentsResult}
  */
 export declare const listAgents: (input?: T.Empty) => T.ListAgentsResult;
 /**
- * Sums up the caller's session, its pending mail, all claims and its memories. It changes nothing.
+ * Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.
  * @param {T.GetSessionContextInput} [input]
  * @returns {T.GetSessionContextResult}
  */
@@ -195,7 +195,7 @@ export declare const deleteAgent: (input?: T.DeleteAgentInput) => T.LifecycleRes
  */
 export declare const claimFiles: (input: T.ClaimFilesInput) => T.ClaimFilesResult;
 /**
- * Releases claims of the caller. A path that it does not hold is no error.
+ * Releases the caller's claims on some paths. A path that the caller has not claimed is not an error.
  * @param {T.ReleaseFilesInput} input
  * @returns {T.ReleaseFilesResult}
  */
@@ -207,7 +207,7 @@ export declare const releaseFiles: (input: T.ReleaseFilesInput) => T.ReleaseFile
  */
 export declare const listLocks: (input?: T.ListLocksInput) => T.ListLocksResult;
 /**
- * Adds a value to a key. It does not overwrite a different value: resolve_memory does.
+ * Adds a value to a key. A different value that the key already holds is kept; use resolve_memory to replace it.
  * @param {T.SetMemoryInput} input
  * @returns {T.SetMemoryResult}
  */
@@ -225,7 +225,7 @@ export declare const getMemory: (input: T.GetMemoryInput) => T.GetMemoryResult;
  */
 export declare const listMemories: (input?: T.ListMemoriesInput) => T.MemoriesResult;
 /**
- * Finds the memories that hold a phrase.
+ * Finds the memories that contain a phrase.
  * @param {T.SearchMemoryInput} input
  * @returns {T.MemoriesResult}
  */
@@ -237,7 +237,7 @@ export declare const searchMemory: (input: T.SearchMemoryInput) => T.MemoriesRes
  */
 export declare const deleteMemory: (input: T.DeleteMemoryInput) => T.ArchiveResult;
 /**
- * Replaces all values of a key with one.
+ * Replaces all values of a key with a single value.
  * @param {T.ResolveMemoryInput} input
  * @returns {T.ResolveMemoryResult}
  */
@@ -261,7 +261,7 @@ export declare const getProfile: (input: T.GetProfileInput) => T.ProfileResult;
  */
 export declare const listProfiles: (input?: T.Empty) => T.ProfilesResult;
 /**
- * Lists the profiles that have a skill with some tag.
+ * Lists the profiles that have a skill with a given tag.
  * @param {T.FindProfilesInput} input
  * @returns {T.ProfilesResult}
  */
@@ -315,7 +315,7 @@ export declare const getTask: (input: T.GetTaskInput) => T.GetTaskResult;
  */
 export declare const listTasks: (input?: T.ListTasksInput) => T.ListTasksResult;
 /**
- * Takes a pending task. Of several who try, exactly one succeeds.
+ * Takes a pending task. If several agents try, exactly one succeeds.
  * @param {T.ClaimTaskInput} input
  * @returns {T.TaskResult}
  */
@@ -339,19 +339,19 @@ export declare const completeTask: (input: T.CompleteTaskInput) => T.TaskResult;
  */
 export declare const blockTask: (input: T.BlockTaskInput) => T.TaskResult;
 /**
- * Cancels a task. Once it is assigned, only its assignee and its dispatcher may.
+ * Cancels a task. Once a task is assigned, only its assignee and its dispatcher may cancel it.
  * @param {T.CancelTaskInput} input
  * @returns {T.TaskResult}
  */
 export declare const cancelTask: (input: T.CancelTaskInput) => T.TaskResult;
 /**
- * Takes finished tasks off the lists.
+ * Archives finished tasks, so that list_tasks leaves them out.
  * @param {T.ArchiveTasksInput} [input]
  * @returns {T.ArchiveResult}
  */
 export declare const archiveTasks: (input?: T.ArchiveTasksInput) => T.ArchiveResult;
 /**
- * Copies the text files of a folder into the vault, in place of what it held.
+ * Copies the text files of a folder into the vault, replacing its previous contents.
  * @param {T.RegisterVaultInput} input
  * @returns {T.RegisterVaultResult}
  */
@@ -369,7 +369,7 @@ export declare const listVaultDocs: (input?: T.ListVaultDocsInput) => T.DocsResu
  */
 export declare const searchVault: (input: T.SearchVaultInput) => T.DocsResult;
 /**
- * Reads a document of the vault.
+ * Reads a document from the vault.
  * @param {T.GetVaultDocInput} input
  * @returns {T.GetVaultDocResult}
  */
@@ -381,13 +381,13 @@ export declare const getVaultDoc: (input: T.GetVaultDocInput) => T.GetVaultDocRe
  */
 export declare const queryContext: (input: T.QueryContextInput) => T.QueryContextResult;
 /**
- * Has each change to some tasks, memories or claims sent to the caller as a message, while its session lasts.
+ * Sends the caller a message for each change to the selected tasks, memories or claims, until its session ends.
  * @param {T.WatchInput} input
  * @returns {T.WatchResult}
  */
 export declare const watch: (input: T.WatchInput) => T.WatchResult;
 /**
- * Ends a watch. A missing watch is no error.
+ * Ends a watch. A missing watch is not an error.
  * @param {T.UnwatchInput} input
  * @returns {T.UnwatchResult}
  */
