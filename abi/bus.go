@@ -15,7 +15,7 @@ type RegisterInput struct {
 	Name string `json:"name,omitzero" check:"name"`
 	// What the agent does.
 	Role string `json:"role,omitzero" check:"name,default=participant"`
-	// Mail with these tags is preferred when the byte budget is short.
+	// Messages with these tags are preferred when the byte budget is short.
 	InterestTags []string `json:"interestTags,omitzero" check:"items=64,max=256"`
 	// How many deliveries the agent's queue holds.
 	MaxPendingMessages int64 `json:"maxPendingMessages,omitzero" check:"min=1,default=200"`
@@ -126,7 +126,7 @@ type SendResult struct {
 
 // PollInput is the input of poll.
 type PollInput struct {
-	// Mail below this priority stays pending.
+	// Messages below this priority stay pending.
 	MinPriority Priority `json:"minPriority,omitzero" check:"min=0,max=3"`
 	// The most deliveries to return.
 	MaxMessages int `json:"maxMessages,omitzero" check:"min=1,max=1000,default=10"`
@@ -134,7 +134,7 @@ type PollInput struct {
 	ApplyBudgetPruning *bool `json:"applyBudgetPruning,omitzero" check:"default=true"`
 	// Bytes of content to return. By default the session's `maxContextBytes`.
 	BudgetBytes int64 `json:"budgetBytes,omitzero" check:"min=1"`
-	// How long to wait if there is no mail.
+	// How long to wait if there are no messages.
 	WaitMs int `json:"waitMs,omitzero" check:"min=0,max=60000"`
 	// Return only replies to this message.
 	ReplyTo string `json:"replyTo,omitzero" check:"name"`

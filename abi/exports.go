@@ -32,7 +32,7 @@ type StartOutput struct {
 	Unhandled []string `json:"unhandled,omitzero"`
 }
 
-// MessagesInput is the input of on_messages, which gets a batch of mail.
+// MessagesInput is the input of on_messages, which gets a batch of messages.
 type MessagesInput struct {
 	Deliveries []Delivery `json:"deliveries"`
 }

@@ -64,7 +64,7 @@ type AgentSettings struct {
 	ProfileSlug string `json:"profileSlug,omitzero" check:"nonblank,name"`
 }
 
-// Permissions lists what a plugin may do beyond reading its own mail, keeping state, setting timers, logging and
+// Permissions lists what a plugin may do beyond reading its own messages, keeping state, setting timers, logging and
 // replying. In a glob, * stands for any text and ? for one character.
 type Permissions struct {
 	// Globs of the channels that the plugin may join and send to.
@@ -73,7 +73,7 @@ type Permissions struct {
 	Direct []string `json:"direct,omitzero" check:"items=256,name"`
 	// The highest priority that the plugin may send. By default `steering`.
 	MaxPriority *Priority `json:"maxPriority,omitzero" check:"min=0,max=3"`
-	// Whether the plugin's direct calls may evict mail from a full queue. Effects never evict.
+	// Whether the plugin's direct calls may evict messages from a full queue. Effects never evict.
 	Evict     bool            `json:"evict,omitzero"`
 	Workspace WorkspaceAccess `json:"workspace,omitzero"`
 	// The origins that the plugin may send requests to, such as `https://api.example.com`. The host name may start

@@ -29,7 +29,7 @@ type HTTPRequestInput struct {
 type HTTPReadResult struct {
 	// Absent until the response has begun.
 	Status int `json:"status,omitzero"`
-	// The address that answered, after any redirects. It has no fragment, user name or password, and secrets are blanked.
+	// The address that answered, after any redirects. It has no fragment, user name or password, and secrets are masked.
 	URL string `json:"url,omitzero"`
 	// Whether a redirect was followed.
 	Redirected bool `json:"redirected,omitzero"`
@@ -47,13 +47,13 @@ type WaitInput struct {
 	TimeoutMs int64 `json:"timeoutMs,omitzero" check:"min=0,max=86400000"`
 	// The wait ends when `http_read` has something new for one of these requests.
 	RequestIDs []string `json:"requestIds,omitzero" check:"items=64,max=256"`
-	// If set, the wait ends when there is mail of at least this priority that the current call has not received.
+	// If set, the wait ends when there is a message of at least this priority that the current call has not received.
 	MinPriority *Priority `json:"minPriority,omitzero" check:"min=0,max=3"`
 }
 
 // WaitResult is the result of wait.
 type WaitResult struct {
 	ReadyRequestIDs []string `json:"readyRequestIds"`
-	// Whether there is new mail of at least `minPriority`. `poll` returns it.
+	// Whether there is a new message of at least `minPriority`. `poll` returns it.
 	Mail bool `json:"mail"`
 }

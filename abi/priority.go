@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// Priority orders mail. On the wire it is a number from 0 to 3; inputs may
+// Priority orders messages. On the wire it is a number from 0 to 3; inputs may
 // also give its name.
 type Priority int
 

@@ -28,8 +28,8 @@ func (a *Agent) JoinChannel(ctx context.Context, in abi.JoinChannelInput) (abi.J
 	return ops.Typed[abi.JoinChannelResult](ctx, a.dispatcher, a.caller, "join_channel", in)
 }
 
-// LeaveChannel leaves a channel. Mail that is already in the agent's queue
-// stays there.
+// LeaveChannel leaves a channel. Messages that are already in the agent's queue
+// stay there.
 func (a *Agent) LeaveChannel(ctx context.Context, in abi.LeaveChannelInput) (abi.LeaveChannelResult, error) {
 	return ops.Typed[abi.LeaveChannelResult](ctx, a.dispatcher, a.caller, "leave_channel", in)
 }
@@ -46,8 +46,8 @@ func (a *Agent) SendDirect(ctx context.Context, in abi.SendDirectInput) (abi.Sen
 	return ops.Typed[abi.SendResult](ctx, a.dispatcher, a.caller, "send_direct", in)
 }
 
-// Poll returns pending mail by priority, then sequence. A delivery comes back
-// until it is acknowledged or expires.
+// Poll returns pending messages by priority, then sequence. A delivery comes
+// back until it is acknowledged or expires.
 func (a *Agent) Poll(ctx context.Context, in abi.PollInput) (abi.PollResult, error) {
 	return ops.Typed[abi.PollResult](ctx, a.dispatcher, a.caller, "poll", in)
 }
@@ -119,7 +119,7 @@ func (a *Agent) ListAgents(ctx context.Context) (abi.ListAgentsResult, error) {
 	return ops.Typed[abi.ListAgentsResult](ctx, a.dispatcher, a.caller, "list_agents", abi.Empty{})
 }
 
-// GetSessionContext summarizes the caller's session, its pending mail, all
+// GetSessionContext summarizes the caller's session, its pending messages, all
 // claims and its memories. It changes nothing.
 func (a *Agent) GetSessionContext(ctx context.Context, in abi.GetSessionContextInput) (abi.GetSessionContextResult, error) {
 	return ops.Typed[abi.GetSessionContextResult](ctx, a.dispatcher, a.caller, "get_session_context", in)

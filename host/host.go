@@ -12,6 +12,7 @@ import (
 	"context"
 
 	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/internal/pgurl"
 )
 
@@ -21,6 +22,8 @@ type Host struct {
 	// dbName is the file's path, or the URL without its password.
 	dbName  string
 	options app.Options
+	// tls is nil unless Serve is to use TLS.
+	tls *config.TLS
 }
 
 // Open opens the bus. Other programs may have the same file open.
@@ -30,6 +33,9 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{options: checked, dbName: checked.DB}
+	if options.TLSCert != "" || options.TLSKey != "" {
+		h.tls = &config.TLS{Cert: options.TLSCert, Key: options.TLSKey}
+	}
 	if checked.URL != "" {
 		h.dbName, err = pgurl.Name(checked.URL)
 		if err != nil {

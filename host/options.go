@@ -38,6 +38,8 @@ type Options struct {
 	ShutdownGrace time.Duration
 	// Retention, if set, is how long Run and Serve keep finished messages, runs and audit entries. The default is for ever.
 	Retention time.Duration
+	// TLSCert and TLSKey name the PEM files for Serve. They are set here so that the key is hidden from plugins from the start.
+	TLSCert, TLSKey string
 	// Logger gets the host's log and what plugins print. The default is slog.Default.
 	Logger *slog.Logger
 }
@@ -95,6 +97,9 @@ func (o Options) check() (app.Options, error) {
 		Grace:          o.ShutdownGrace,
 		Retention:      o.Retention,
 		Log:            cmp.Or(o.Logger, slog.Default()),
+	}
+	if o.TLSKey != "" {
+		checked.Private = []string{o.TLSKey}
 	}
 	if pgurl.IsURL(o.DB) {
 		checked.URL = o.DB

@@ -16,7 +16,7 @@ import (
 // PluginOptions says how a plugin runs. It has the fields of an entry in macp.yaml.
 type PluginOptions struct {
 	// ID is the agent's id. The default is the manifest's. Only with an ID does
-	// a plugin inherit the mail and state that another agent has left under it.
+	// a plugin inherit the messages and state that another agent has left under it.
 	ID string
 	// Replicas above 1 gives the agents ID-1 to ID-N.
 	Replicas int

@@ -15,9 +15,8 @@ import (
 type ServeOptions struct {
 	// Listen is the address to listen on. The default is 127.0.0.1:3001, and port 0 takes a free one.
 	Listen string
-	// TLSCert and TLSKey name PEM files. Beyond loopback, either they or AllowInsecure must be set.
-	TLSCert, TLSKey string
-	AllowInsecure   bool
+	// AllowInsecure permits an address beyond loopback without Options.TLSCert.
+	AllowInsecure bool
 	// AllowedHosts lists the names by which a proxy or the network reaches the host.
 	AllowedHosts []string
 	// Token is the operator's token. By default one is made and kept in a file beside the database.
@@ -94,6 +93,7 @@ func (h *Host) serveConfig(o ServeOptions) (*config.Config, error) {
 	}
 	cfg := &config.Config{
 		Listen:        config.Address(o.Listen),
+		TLS:           h.tls,
 		AllowInsecure: o.AllowInsecure,
 		AllowedHosts:  o.AllowedHosts,
 		Schedules:     map[string]config.Schedule{},
@@ -101,9 +101,6 @@ func (h *Host) serveConfig(o ServeOptions) (*config.Config, error) {
 		Runs:          config.Runs(o.Runs),
 		DBName:        h.dbName,
 		APIKey:        o.Token,
-	}
-	if o.TLSCert != "" || o.TLSKey != "" {
-		cfg.TLS = &config.TLS{Cert: o.TLSCert, Key: o.TLSKey}
 	}
 	for name, s := range o.Schedules {
 		cfg.Schedules[name] = config.Schedule{Cron: s.Cron, Timezone: s.Timezone, Content: s.Content, Target: config.Target(s.Target)}

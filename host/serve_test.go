@@ -122,3 +122,27 @@ func TestServeNamesABadOption(t *testing.T) {
 	schedules := map[string]host.Schedule{"daily": {Cron: "often", Target: host.Target{To: "ann"}}}
 	assert.ErrorContains(t, h.Serve(t.Context(), host.ServeOptions{Schedules: schedules}), "schedules.daily")
 }
+
+func TestPluginCannotReadTheTLSKey(t *testing.T) {
+	t.Parallel()
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"key.md": "# The key", "notes.md": "# Notes"})
+	h, err := host.Open(t.Context(), host.Options{
+		DB:      filepath.Join(t.TempDir(), "bus.db"),
+		TLSCert: filepath.Join(dir, "cert.pem"),
+		TLSKey:  filepath.Join(dir, "key.md"),
+		Logger:  testenv.NewLog(t).Logger(),
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, h.Close()) })
+	grant := &abi.Permissions{Direct: []string{"*"}, Read: map[string]abi.Folder{"docs": {Path: dir}}}
+	require.NoError(t, h.Load(t.Context(), testguest.Wasm(t, "reader"), host.PluginOptions{Permissions: grant}))
+	go func() { _ = h.Run(t.Context()) }()
+	ann, err := h.Register(t.Context(), "ann", abi.RegisterInput{})
+	require.NoError(t, err)
+
+	reply, err := ann.Ask(t.Context(), "reader", abi.Draft{Content: "notes.md"})
+	require.NoError(t, err)
+	assert.Equal(t, "# Notes", reply.Content)
+	_, err = ann.Ask(t.Context(), "reader", abi.Draft{Content: "key.md"})
+	assert.ErrorContains(t, err, string(abi.ErrNotFound))
+}

@@ -173,7 +173,7 @@ func TestGuardOutlivesItsOnlyHostInACluster(t *testing.T) {
 	without.OK("call", "register", "--as", "watched")
 	without.OK("send", "watched", "x")
 	guarding.Stop(syscall.SIGKILL)
-	testenv.Until(t, "the dead host is struck off", func() bool {
+	testenv.Until(t, "the dead host is evicted", func() bool {
 		return !strings.Contains(without.OK("status"), fmt.Sprintf("/%d/", guarding.Cmd.Process.Pid))
 	})
 	refusedFor(without, "extender", "send", "watched", "unchecked")

@@ -38,7 +38,7 @@ func (m *manager) handOverToEntries(name string) (handedOver bool, err error) {
 		if _, named := m.config.Plugins.Entries[r.ID]; named {
 			continue
 		}
-		origin := store.Origin{
+		origin := store.Provenance{
 			Source:  reconcile.SourceOf(m.Project, r.Origin, r.Source, r.Path),
 			Digest:  r.Digest,
 			Managed: r.Origin == reconcile.FromInstalled,

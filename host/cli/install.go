@@ -104,7 +104,7 @@ func (m *manager) install(lock *lockfile.Lock, source string) error {
 	if err := m.review(plugin, source, nil, "Install it?"); err != nil {
 		return err
 	}
-	origin := store.Origin{Source: source, Digest: plugin.Digest(), Managed: true}
+	origin := store.Provenance{Source: source, Digest: plugin.Digest(), Managed: true}
 	if _, err := m.handOver(httpapi.Heir{Origin: origin, AgentIDs: m.agentsOf(id)}, true); err != nil {
 		return err
 	}
@@ -201,7 +201,7 @@ func (m *manager) upgrade(id string, old lockfile.Installed, plugin catalog.Pack
 // review shows a plugin and asks for approval. Old, if not nil, is the version that it would replace.
 func (m *manager) review(plugin catalog.Package, source string, old *lockfile.Installed, question string) error {
 	resolved, err := catalog.Resolve(plugin.Manifest, config.Entry{}, m.Project)
-	if err == nil {
+	if err == nil && plugin.Runtime == catalog.RuntimeWasm {
 		// Compiling now rejects a module that this host cannot run, and caches one that it can.
 		err = wasm.New(m.config.Sandbox, config.CodeDir(m.config.CacheDir), m.log).Check(m.ctx, plugin.Manifest.ID, plugin.Code)
 	}

@@ -26,14 +26,16 @@ var (
 // Main is the TestMain of a package that uses this one.
 func Main(m *testing.M) {
 	var err error
-	if Scratch, err = os.MkdirTemp("", "macp-host-test-"); err != nil {
+	Scratch, err = os.MkdirTemp("", "macp-host-test-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(Scratch)
 	if signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // under nohup, commands would inherit that
 	}
-	if Binary, err = install(); err != nil {
+	Binary, err = install()
+	if err != nil {
 		panic(err)
 	}
 	m.Run()

@@ -11,7 +11,7 @@ var operations = map[string]tool{
 		run:         withInput(macp.JoinChannel),
 	},
 	"leave_channel": {
-		description: "Leaves a channel. Mail that is already in the agent's queue stays there.",
+		description: "Leaves a channel. Messages that are already in the agent's queue stay there.",
 		schema:      `{"properties":{"channelId":{"description":"By default the host's default channel.","type":"string"}},"type":"object"}`,
 		run:         withInput(macp.LeaveChannel),
 	},
@@ -46,7 +46,7 @@ var operations = map[string]tool{
 		run:         withoutInput(macp.ListAgents),
 	},
 	"get_session_context": {
-		description: "Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.",
+		description: "Summarizes the caller's session, its pending messages, all claims and its memories. It changes nothing.",
 		schema:      `{"properties":{"channelId":{"description":"The channel whose memories to count. The caller must be a member.","type":"string"},"pendingLimit":{"description":"How many deliveries to preview. Default: 10.","minimum":1,"type":"integer"}},"type":"object"}`,
 		run:         withInput(macp.GetSessionContext),
 	},

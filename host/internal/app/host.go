@@ -59,10 +59,10 @@ type Host struct {
 // agentRunner is the scheduler, or the member of a cluster that wraps it.
 type agentRunner interface {
 	lifecycle.Scheduler
-	ops.Extensions
+	ops.ToolsAndHooks
 	Start()
 	Stop(grace time.Duration)
-	MayHoldMail(agentID string) bool
+	MayHoldMessages(agentID string) bool
 }
 
 // Open opens the bus and assembles the host. It runs no plugin, and any number of processes may do it.
@@ -71,7 +71,8 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 	h.Logs = new(lifecycle.Logs)
 	h.log = slog.New(h.Logs.Tee(h.options.Log.Handler()))
 	var err error
-	if h.store, err = h.openStore(ctx); err != nil {
+	h.store, err = h.openStore(ctx)
+	if err != nil {
 		return nil, err
 	}
 	b := bus.New(h.store, h.log, time.Now)
@@ -129,7 +130,7 @@ func (h *Host) newServices(b *bus.Bus) {
 		Private:        h.options.privateFiles(),
 		Audit:          audit.New(b, h.log),
 		Runs:           runs.Operations{},
-		Extensions:     h.scheduler,
+		ToolsAndHooks:  h.scheduler,
 		Guards:         ops.NewGuards(b),
 	})
 	h.Plugins = lifecycle.New(lifecycle.Options{
@@ -137,17 +138,17 @@ func (h *Host) newServices(b *bus.Bus) {
 		Scheduler: h.scheduler,
 		Cluster:   h.Cluster,
 		Ownership: h.ownership,
-		Runtimes: h.runtimes(),
-		Project: h.options.Project,
-		Getenv:  h.options.Getenv,
-		Grace:   h.options.Grace,
-		Log:     h.log,
+		Runtimes:  h.runtimes(),
+		Project:   h.options.Project,
+		Getenv:    h.options.Getenv,
+		Grace:     h.options.Grace,
+		Log:       h.log,
 	})
 	h.Tokens = admin.Tokens{Ops: h.Ops}
 	h.DeadLetters = admin.DeadLetters{Bus: b}
 	h.Reports = admin.Reports{Ops: h.Ops, Hosts: h.Cluster.Hosts, IsLoaded: h.Plugins.IsLoaded}
 	h.Maintenance = admin.NewMaintenance(h.Ops, h.store, h.mayBeInCall)
-	h.Assistants = assistant.Service{Dispatcher: h.Ops, Host: h.Plugins}
+	h.Assistants = assistant.Service{Dispatcher: h.Ops, Plugins: h.Plugins}
 }
 
 // runtimes returns the runtimes by the name that a plugin's package gives.
@@ -159,9 +160,9 @@ func (h *Host) runtimes() map[string]runtime.Runtime {
 	return runtimes
 }
 
-// mayBeInCall reports whether a plugin, in this process or another, could be working on a session's mail.
+// mayBeInCall reports whether a plugin, in this process or another, could be working on a session's messages.
 func (h *Host) mayBeInCall(s *store.Session) bool {
-	return s.Hosted() && (!h.started.Load() || s.Lease != "" || h.scheduler.MayHoldMail(s.AgentID))
+	return s.Hosted() && (!h.started.Load() || s.Lease != "" || h.scheduler.MayHoldMessages(s.AgentID))
 }
 
 // Reconciler returns a reconciler of this host's plugins with a project's files.

@@ -8,7 +8,7 @@ import (
 	"github.com/macp-host/macp-host/internal/sleep"
 )
 
-// sweep expires mail and assistants' sessions that have run out and that nobody else will see to.
+// sweep expires overdue messages, and the sessions of assistants that have gone.
 func (h *Host) sweep() {
 	ctx := h.draining
 	tick := time.NewTicker(h.options.Sweep)
@@ -23,7 +23,7 @@ func (h *Host) sweep() {
 		if err := h.Maintenance.ExpireMessages(ctx); err == nil {
 			h.Ops.Bus.ConfirmServing()
 		} else if ctx.Err() == nil {
-			h.log.Warn("cannot expire mail that has run out", "error", err)
+			h.log.Warn("cannot expire messages that have run out", "error", err)
 		}
 		if time.Since(waitingSince) > 2*h.options.Sweep {
 			continue // assistants slept too, and get a moment to show that they are there
@@ -34,7 +34,7 @@ func (h *Host) sweep() {
 	}
 }
 
-// enforceRetention prunes so often that little outstays its time.
+// enforceRetention prunes periodically, twenty times in a retention period and at least once a minute.
 func (h *Host) enforceRetention() {
 	ctx := h.draining
 	age := h.options.Retention

@@ -170,15 +170,15 @@ func TestSettle(t *testing.T) {
 		Permissions: abi.Permissions{Direct: []string{"*"}, MaxPriority: new(abi.Interrupt), Evict: true},
 		Limits:      abi.Limits{MemoryMB: 512, Batch: 1, TimeoutMs: 400_000, WritesPerSecond: new(2000)},
 	}
-	terms, err := catalog.Resolve(asks, config.Entry{}, "")
+	resolved, err := catalog.Resolve(asks, config.Entry{}, "")
 	require.NoError(t, err)
 	assert.Equal(t, []string{
 		`read and write the channels "ops"`, `write first to the agents "*"`, "send interrupts, which pass every budget",
 		"evict others' mail from a full queue", "raise limits.memoryMB from 128 to 512", "raise limits.timeoutMs from 300000 to 400000",
 		"raise limits.writesPerSecond from 1000 to 2000",
-	}, terms.Requests)
+	}, resolved.Requests)
 
-	terms, err = catalog.Resolve(asks, config.Entry{
+	resolved, err = catalog.Resolve(asks, config.Entry{
 		Agent: abi.AgentSettings{Channels: []string{}}, Permissions: &abi.Permissions{Direct: []string{"ann"}},
 		Limits: abi.Limits{MemoryMB: 1024, TimeoutMs: 5, WritesPerSecond: new(0)},
 	}, "")
@@ -189,7 +189,7 @@ func TestSettle(t *testing.T) {
 			MemoryMB: 1024, TimeoutMs: 5, Batch: 1, MaxAttempts: 5, WritesPerSecond: new(0),
 			CPUMs: 10_000, StateMB: 64, SendMBPerHour: new(256), HTTPPerMinute: 600, HTTPPerDay: 10_000,
 		},
-	}, terms)
+	}, resolved)
 }
 
 func TestPluginCannotTakeAnotherAgentsID(t *testing.T) {

@@ -40,7 +40,7 @@ type Options struct {
 	Timing scheduler.Timing
 	// Runtimes adds to the built-in runtimes, by name.
 	Runtimes map[string]runtime.Runtime
-	// Sweep is how often overdue mail and assistants' leases are expired. The default is 10 s.
+	// Sweep is how often overdue messages and assistants' leases are expired. The default is 10 s.
 	Sweep time.Duration
 	// Retention, if set, is how long a host that has started keeps what is finished.
 	Retention time.Duration

@@ -89,7 +89,8 @@ func (s *Server) listen(ctx context.Context, webhooks map[string]triggers.Receiv
 	tokenSource = "MACP_API_KEY"
 	if token == "" {
 		tokenSource = httpapi.TokenPath(h.options.DB)
-		if token, err = httpapi.KeptToken(h.options.DB); err != nil {
+		token, err = httpapi.KeptToken(h.options.DB)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -191,7 +192,7 @@ func (s *Server) Loaded() <-chan struct{} { return s.loaded }
 // Stop drains the host and stops serving. The host must still be closed.
 func (s *Server) Stop() {
 	s.stopJobs()
-	s.Launcher.Stop() // first, so that no worker takes the host's going for a failure of its own
+	s.Launcher.Stop() // first, so that workers do not report the shutdown as a failure
 	s.host.Drain()
 	s.jobs.Wait()
 	s.HTTP.Close()

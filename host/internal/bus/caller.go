@@ -44,7 +44,7 @@ type Caller struct {
 	// Turn is the turn of a plugin to which the operation belongs.
 	Turn store.TurnID
 	// Effect is set when the operation is part of an outcome.
-	Effect *Effect
+	Effect *EffectOptions
 }
 
 // Operator returns the operator, acting as an agent.
@@ -103,8 +103,8 @@ func (c *Call) hasDelivery(deliveryID string) bool {
 	return found
 }
 
-// Effect holds what an effect needs to know beyond its input.
-type Effect struct {
+// EffectOptions holds what an effect needs to know beyond its input.
+type EffectOptions struct {
 	// Overflow is by how many deliveries a direct send may exceed the size of its recipient's queue.
 	Overflow int64
 	// GivesUp reports whether a plugin's full queue has been waited for long enough.

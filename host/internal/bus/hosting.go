@@ -29,7 +29,7 @@ type HostedAgent struct {
 	Digest string
 	// AuditAll adds every operation to the audit log.
 	AuditAll bool
-	// Source and Managed are as in store.Origin.
+	// Source and Managed are as in store.Provenance.
 	Source  string
 	Managed bool
 	// MayInherit lets the plugin have the data left under its id, as when the operator chose that id.
@@ -38,8 +38,8 @@ type HostedAgent struct {
 	Lease string
 }
 
-func (p *HostedAgent) origin() store.Origin {
-	return store.Origin{Source: p.Source, Digest: p.Digest, Managed: p.Managed}
+func (p *HostedAgent) provenance() store.Provenance {
+	return store.Provenance{Source: p.Source, Digest: p.Digest, Managed: p.Managed}
 }
 
 // CheckLease refuses a plugin whose lease has gone to another host. If the check passes, the lease stays until the commit.
@@ -76,7 +76,7 @@ func (t *Tx) RegisterPlugin(p *HostedAgent) (stopped bool, err error) {
 	// At each load the manifest's channels are joined, even if it left them before.
 	maps.DeleteFunc(reservation.Channels, func(_ string, joined bool) bool { return !joined })
 	t.Reservations().Put(*reservation)
-	t.Owners().Put(store.Owner{AgentID: p.AgentID, SessionID: reservation.SessionID, Origin: p.origin()})
+	t.Owners().Put(store.Owner{AgentID: p.AgentID, SessionID: reservation.SessionID, Provenance: p.provenance()})
 	if err := t.ensurePluginSession(p, reservation); err != nil {
 		return false, err
 	}

@@ -45,7 +45,7 @@ func (i Inheritance) String() string {
 }
 
 // Inheritance returns nil if the id has nothing, or if what it has is that plugin's own.
-func (t *Tx) Inheritance(agentID string, heir store.Origin) (*Inheritance, error) {
+func (t *Tx) Inheritance(agentID string, heir store.Provenance) (*Inheritance, error) {
 	s, err := t.Sessions().Get(agentID)
 	if s == nil {
 		return nil, err
@@ -74,10 +74,10 @@ func (t *Tx) Inheritance(agentID string, heir store.Origin) (*Inheritance, error
 }
 
 // TransferOwnership records the operator's consent that a plugin gets what an agent has now.
-func (t *Tx) TransferOwnership(agentID string, heir store.Origin) error {
+func (t *Tx) TransferOwnership(agentID string, heir store.Provenance) error {
 	s, err := t.Sessions().Get(agentID)
 	if s != nil {
-		t.Owners().Put(store.Owner{AgentID: agentID, SessionID: cmp.Or(s.HostedID, s.ID), Origin: heir})
+		t.Owners().Put(store.Owner{AgentID: agentID, SessionID: cmp.Or(s.HostedID, s.ID), Provenance: heir})
 	}
 	return err
 }
@@ -100,7 +100,7 @@ func (t *Tx) checkInheritance(p *HostedAgent) error {
 	if p.MayInherit {
 		return nil
 	}
-	inheritance, err := t.Inheritance(p.AgentID, p.origin())
+	inheritance, err := t.Inheritance(p.AgentID, p.provenance())
 	if inheritance == nil || inheritance.NextVersion {
 		return err
 	}

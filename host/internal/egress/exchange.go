@@ -30,6 +30,9 @@ type exchange struct {
 
 // admit has every step accept a request, which then becomes the current one.
 func (x *exchange) admit(outgoing *http.Request) error {
+	if x.current != nil {
+		x.current.finish(statusLine(outgoing.Response)) // it was answered, even if its redirect is refused
+	}
 	origin, ok := originOf(outgoing.URL)
 	if !ok {
 		return refuseURL(outgoing, invalid("url", "must be http or https, with a host in ASCII"))
@@ -40,9 +43,6 @@ func (x *exchange) admit(outgoing *http.Request) error {
 			r.finish(x.explain(err).Message)
 			return err
 		}
-	}
-	if x.current != nil {
-		x.current.finish(statusLine(outgoing.Response))
 	}
 	x.current = r
 	return nil

@@ -25,9 +25,9 @@ func clientWith(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Clie
 	}
 	var entry config.Entry
 	require.NoError(t, shape.Decode([]byte(`{`+entryKeys+`}`), &entry))
-	terms, err := catalog.Resolve(manifest, entry, ".")
+	resolved, err := catalog.Resolve(manifest, entry, ".")
 	require.NoError(t, err)
-	secrets, _, err := terms.ReadSecrets(nil, func(string) string { return key })
+	secrets, _, err := resolved.ReadSecrets(nil, func(string) string { return key })
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func clientWith(t *testing.T, manifestKeys, entryKeys, key string) (*egress.Clie
 		fmt.Fprint(w, r.Header.Get("Authorization"), " pull llama3")
 	}))
 	t.Cleanup(server.Close)
-	client := egress.NewClient(terms.Origins, secrets)
+	client := egress.NewClient(resolved.Origins, secrets)
 	t.Cleanup(client.Close)
 	client.ResolveTo(server)
 	return client, nil

@@ -44,6 +44,7 @@ func (r *Request) finish(outcome string) {
 	for _, fn := range r.onFinish {
 		fn(outcome)
 	}
+	r.onFinish = nil
 }
 
 // with returns a copy of the request that has another HTTP request.

@@ -19,7 +19,7 @@ func (d Dispatcher) Note(c bus.Caller, r Request, result any, err error) {
 	if !c.HasGrant() {
 		return
 	}
-	entry := audit.Entry{Kind: audit.Operation, Outcome: "ok"}
+	entry := audit.Event{Kind: audit.Operation, Outcome: "ok"}
 	refusal, refused := errors.AsType[*abi.Error](err)
 	if refused {
 		entry.Outcome = refusal.Error()

@@ -30,9 +30,9 @@ type Options struct {
 	Private []string
 	Audit   *audit.Recorder
 	Runs    Runs
-	// Extensions and Guards are both nil where no plugin can run.
-	Extensions Extensions
-	Guards     *Guards
+	// ToolsAndHooks and Guards are both nil where no plugin can run.
+	ToolsAndHooks ToolsAndHooks
+	Guards        *Guards
 }
 
 // Dispatcher runs requests, each in a transaction of its own. It is safe for concurrent use.

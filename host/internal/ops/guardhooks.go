@@ -9,7 +9,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// ErrNoHook is what Extensions.Decide returns if no running plugin has the hook.
+// ErrNoHook is what ToolsAndHooks.Decide returns if no running plugin has the hook.
 var ErrNoHook = errors.New("no running plugin has the hook")
 
 // decidingHooks lists the hooks of a name in the order in which they run.
@@ -57,7 +57,7 @@ func notCovered(required, running []string) (globs []string) {
 // decide runs a hook. If the hook is not there, the request passes only if its plugin is no longer a guard.
 func (d Dispatcher) decide(ctx context.Context, h Hook, in abi.HookInput) (abi.HookOutput, error) {
 	if !h.absent {
-		out, err := d.Extensions.Decide(ctx, h.Plugin, in)
+		out, err := d.ToolsAndHooks.Decide(ctx, h.Plugin, in)
 		if !errors.Is(err, ErrNoHook) {
 			return out, err
 		}

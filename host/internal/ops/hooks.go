@@ -14,8 +14,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Extensions is what running plugins add to the host.
-type Extensions interface {
+// ToolsAndHooks is what running plugins add to the host.
+type ToolsAndHooks interface {
 	// Tools lists the tools, sorted by name.
 	Tools() []Tool
 	// CallTool takes a name from Tools.
@@ -46,10 +46,10 @@ func SortHooks(hooks []Hook) {
 }
 
 func (d Dispatcher) hooks(name string) []Hook {
-	if d.Extensions == nil {
+	if d.ToolsAndHooks == nil {
 		return nil
 	}
-	return d.Extensions.Hooks(name)
+	return d.ToolsAndHooks.Hooks(name)
 }
 
 func (h Hook) sees(e abi.SendEvent) bool {
@@ -104,7 +104,7 @@ func (d Dispatcher) Screen(ctx context.Context, c bus.Caller, r Request) error {
 }
 
 func (d Dispatcher) auditHook(h Hook, hook, subject, action string) {
-	d.Audit.Add(h.Caller, audit.Entry{Kind: audit.Hook, Op: hook, Subject: subject, Outcome: action})
+	d.Audit.Add(h.Caller, audit.Event{Kind: audit.Hook, Op: hook, Subject: subject, Outcome: action})
 }
 
 // refusedBy audits a hook's refusal, and returns the error for the caller.
@@ -124,7 +124,7 @@ func (d Dispatcher) Sent(t *bus.Tx, c bus.Caller, r Request, result any) {
 		if e := sendEvent(c, r); h.sees(e) {
 			e.MessageID = sent.MessageID
 			t.After(func() {
-				d.Extensions.Observe(h.Plugin, abi.HookInput{Name: abi.HookMessageSent, Event: shape.Encode(e)})
+				d.ToolsAndHooks.Observe(h.Plugin, abi.HookInput{Name: abi.HookMessageSent, Event: shape.Encode(e)})
 			})
 		}
 	}

@@ -15,7 +15,7 @@ func (d Dispatcher) Post(ctx context.Context, trigger string, m abi.Outgoing, is
 	c := bus.Caller{
 		Kind:    bus.TriggerCaller,
 		AgentID: bus.HostPrefix + trigger,
-		Effect:  &bus.Effect{GivesUp: func(*store.Session) bool { return true }},
+		Effect:  &bus.EffectOptions{GivesUp: func(*store.Session) bool { return true }},
 	}
 	r := sendRequest(m)
 	if err := shape.Check(r.input); err != nil {

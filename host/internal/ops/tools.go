@@ -35,10 +35,11 @@ func coversTool(globs []string, tool string) bool {
 
 // toolsOf lists the tools that the caller may call.
 func (d Dispatcher) toolsOf(ctx context.Context, c bus.Caller) (tools []Tool, err error) {
-	if err := d.Admits(ctx, c); err != nil || d.Extensions == nil {
+	if err := d.Admits(ctx, c); err != nil || d.ToolsAndHooks == nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(d.Extensions.Tools(), func(t Tool) bool { return !c.IsOperator() && !coversTool(c.Grant.Tools, t.Name) }), nil
+	return slices.DeleteFunc(d.ToolsAndHooks.Tools(),
+		func(t Tool) bool { return !c.IsOperator() && !coversTool(c.Grant.Tools, t.Name) }), nil
 }
 
 func listTools(ctx context.Context, d Dispatcher, c bus.Caller, _ *abi.Empty) (result abi.ListToolsResult, err error) {
@@ -78,7 +79,7 @@ func (d Dispatcher) runTool(ctx context.Context, c bus.Caller, tool Tool, e abi.
 			return nil, err
 		}
 	}
-	return d.Extensions.CallTool(ctx, c, tool.Name, e.Params)
+	return d.ToolsAndHooks.CallTool(ctx, c, tool.Name, e.Params)
 }
 
 func (d Dispatcher) findTool(ctx context.Context, c bus.Caller, name string) (Tool, error) {

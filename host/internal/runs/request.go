@@ -19,14 +19,14 @@ const MaxBodyBytes = 1 << 20
 // Request asks for a run.
 type Request struct {
 	Mode      string         `json:"mode" check:"required,enum=live|sandbox"`
-	Runtime   Runtime        `json:"runtime" check:"required"`
+	Runtime   RuntimeLabel   `json:"runtime" check:"required"`
 	Session   SessionRequest `json:"session" check:"required"`
 	Kickoff   []Kickoff      `json:"kickoff,omitzero" check:"items=100"`
 	Execution Execution      `json:"execution,omitzero"`
 }
 
-// Runtime labels a run. It has no effect on how the run is executed.
-type Runtime struct {
+// RuntimeLabel labels a run. It has no effect on how the run is executed.
+type RuntimeLabel struct {
 	Kind    string `json:"kind" check:"required,name"`
 	Version string `json:"version,omitzero" check:"max=256"`
 }

@@ -1,7 +1,7 @@
 // Package runtime defines how the host runs a plugin's code, whatever language the code is in.
 //
 // The runtime area guarantees that a hostile plugin harms only itself. A guest reaches the outside world only through
-// the [Host] function that its caller passes in. It stays within its [Limits], and when it crashes or passes a limit,
+// the [Operations] function that its caller passes in. It stays within its [Limits], and when it crashes or passes a limit,
 // only its own call fails. The area moves bytes in and out: it knows nothing of the bus, grants or retries.
 //
 // The packages are:
@@ -15,7 +15,7 @@
 //
 //   - Load runs none of the plugin's code.
 //   - A guest has no files, sockets or environment variables of the host's, and cannot see another instance.
-//   - Each operation goes to the Host of the call in progress, one at a time. Between calls, the guest does nothing.
+//   - Each operation goes to the Operations of the call in progress, one at a time. Between calls, the guest does nothing.
 //   - Call returns promptly when its context ends or a limit is passed, even if the guest does not cooperate.
 //   - An output over abi.MaxPayloadBytes fails the call, and all that a guest prints goes through its Log.
 //   - Only a released instance is evicted, and a lack of shared memory is reported as [ErrNoMemory].

@@ -25,7 +25,7 @@ type Limits struct {
 type Module interface {
 	// Instantiate starts an instance, and returns it already acquired. What the guest prints goes to log,
 	// and the operations that it calls while it starts go to host.
-	Instantiate(ctx context.Context, log *Log, host Host) (Instance, error)
+	Instantiate(ctx context.Context, log *Log, host Operations) (Instance, error)
 	// Close frees the code. The module's instances must be closed first.
 	Close() error
 }
@@ -35,7 +35,7 @@ type Instance interface {
 	// Exports reports whether the guest has one of the exports that package abi names.
 	Exports(name string) bool
 	// Call runs an export, with JSON in and out. If ctx ends first, the error is ctx's.
-	Call(ctx context.Context, export string, input []byte, host Host) (output []byte, err error)
+	Call(ctx context.Context, export string, input []byte, host Operations) (output []byte, err error)
 	// LastCPU returns the time that the last Call counted toward Limits.CPU.
 	LastCPU() time.Duration
 
@@ -52,9 +52,9 @@ type Instance interface {
 	Close()
 }
 
-// Host answers the operations that a guest calls. The error is shown to the
+// Operations answers the operations that a guest calls. The error is shown to the
 // guest if it is an *abi.Error, and otherwise ends the call.
-type Host func(ctx context.Context, op string, input []byte) (result any, err error)
+type Operations func(ctx context.Context, op string, input []byte) (result any, err error)
 
 // ErrNoMemory says that calls in progress hold all the memory that plugins share.
 // It is not the fault of the plugin that meets it.

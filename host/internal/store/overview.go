@@ -18,7 +18,7 @@ type Overview interface {
 	// Summary returns a delivery with the first SummaryLength characters of its content.
 	Summary(deliveryID string) (*DeliverySummary, error)
 	// History returns what happened to a delivery after it was sent, in no order.
-	History(deliveryID string) ([]Step, error)
+	History(deliveryID string) ([]DeliveryEvent, error)
 	// LatestMemories visits the memories of every scope, the last stored first.
 	LatestMemories(visit func(Memory) bool) error
 }
@@ -41,8 +41,8 @@ type DeliverySummary struct {
 	SentAt time.Time
 }
 
-// Step is something that happened to a delivery.
-type Step struct {
+// DeliveryEvent is something that happened to a delivery.
+type DeliveryEvent struct {
 	At time.Time
 	// What is an acknowledgement level, the type of an audit event, or one of the constants below.
 	What, Detail string

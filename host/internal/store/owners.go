@@ -10,13 +10,13 @@ type Owners interface {
 // the reservation of the id, and no longer applies once the agent has another session.
 type Owner struct {
 	AgentID, SessionID string
-	Origin
+	Provenance
 	// StartError says why the plugin did not start at its last load. It is empty if the plugin started.
 	StartError string
 }
 
-// Origin distinguishes a plugin from another with the same id.
-type Origin struct {
+// Provenance distinguishes a plugin from another with the same id.
+type Provenance struct {
 	// Source says where the plugin came from.
 	Source string `json:"source"`
 	// Digest is the digest of the plugin's module.

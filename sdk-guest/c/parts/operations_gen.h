@@ -25,7 +25,7 @@ MACP__OPERATION(macp_op_deregister, "deregister", "macp_deregister")
 // Takes {channelId}. Returns {channelId*, peerAgentIds*}.
 MACP__OPERATION(macp_op_join_channel, "join_channel", "macp_join_channel")
 
-// Leaves a channel. Mail that is already in the agent's queue stays there.
+// Leaves a channel. Messages that are already in the agent's queue stay there.
 //
 // Takes {channelId}. Returns {channelId*}.
 MACP__OPERATION(macp_op_leave_channel, "leave_channel", "macp_leave_channel")
@@ -48,8 +48,8 @@ MACP__OPERATION(macp_op_send_channel, "send_channel", "macp_send_channel")
 // deliveryIds*, recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
 MACP__OPERATION(macp_op_send_direct, "send_direct", "macp_send_direct")
 
-// Returns pending mail by priority, then sequence. A delivery comes back until
-// it is acknowledged or expires.
+// Returns pending messages by priority, then sequence. A delivery comes back
+// until it is acknowledged or expires.
 //
 // Takes {minPriority, maxMessages, applyBudgetPruning, budgetBytes, waitMs,
 // replyTo}. Returns {deliveries*, expiredDeliveryIds*, prunedDeliveryIds*,
@@ -115,8 +115,8 @@ MACP__OPERATION(macp_op_http_read, "http_read", "macp_http_read")
 // Takes {requestId*}. Returns {}.
 MACP__OPERATION(macp_op_http_cancel, "http_cancel", "macp_http_cancel")
 
-// Waits until a request makes progress, mail of a given priority arrives, or a
-// timeout passes.
+// Waits until a request makes progress, a message of a given priority arrives,
+// or a timeout passes.
 //
 // Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 // mail*}.
@@ -167,7 +167,7 @@ MACP__OPERATION(macp_op_run_state, "run_state", "macp_run_state")
 // Takes {}. Returns {agents*, truncated}.
 MACP__OPERATION(macp_op_list_agents, "list_agents", "macp_ext_list_agents")
 
-// Summarizes the caller's session, its pending mail, all claims and its
+// Summarizes the caller's session, its pending messages, all claims and its
 // memories. It changes nothing.
 //
 // Takes {channelId, pendingLimit}. Returns {agent*, pending*, claims*,

@@ -33,8 +33,8 @@ func JoinChannel(in JoinChannelInput) (result JoinChannelResult, err error) {
 
 func (in JoinChannelInput) effect() (string, []byte) { return "join_channel", encode(&in) }
 
-// LeaveChannel leaves a channel. Mail that is already in the agent's queue
-// stays there.
+// LeaveChannel leaves a channel. Messages that are already in the agent's queue
+// stay there.
 func LeaveChannel(in LeaveChannelInput) (result LeaveChannelResult, err error) {
 	err = readReply(importLeaveChannel(encode(&in)), &result)
 	return result, err
@@ -60,8 +60,8 @@ func SendDirect(in SendDirectInput) (result SendResult, err error) {
 
 func (in SendDirectInput) effect() (string, []byte) { return "send_direct", encode(&in) }
 
-// Poll returns pending mail by priority, then sequence. A delivery comes back
-// until it is acknowledged or expires.
+// Poll returns pending messages by priority, then sequence. A delivery comes
+// back until it is acknowledged or expires.
 func Poll(in PollInput) (result PollResult, err error) {
 	err = readReply(importPoll(encode(&in)), &result)
 	return result, err
@@ -143,8 +143,8 @@ func HTTPCancel(in HTTPRequestInput) error {
 	return readReply(importHTTPCancel(encode(&in)), &wireEmpty{})
 }
 
-// Wait waits until a request makes progress, mail of a given priority arrives,
-// or a timeout passes.
+// Wait waits until a request makes progress, a message of a given priority
+// arrives, or a timeout passes.
 func Wait(in WaitInput) (result WaitResult, err error) {
 	err = readReply(importWait(encode(&in)), &result)
 	return result, err
@@ -204,7 +204,7 @@ func ListAgents() (result ListAgentsResult, err error) {
 	return result, err
 }
 
-// GetSessionContext summarizes the caller's session, its pending mail, all
+// GetSessionContext summarizes the caller's session, its pending messages, all
 // claims and its memories. It changes nothing.
 func GetSessionContext(in GetSessionContextInput) (result GetSessionContextResult, err error) {
 	err = readReply(importGetSessionContext(encode(&in)), &result)

@@ -173,7 +173,7 @@ type RegisterInput struct {
 	Name string `json:"name,omitzero"`
 	// What the agent does.
 	Role string `json:"role,omitzero"`
-	// Mail with these tags is preferred when the byte budget is short.
+	// Messages with these tags are preferred when the byte budget is short.
 	InterestTags []string `json:"interestTags,omitzero"`
 	// How many deliveries the agent's queue holds.
 	MaxPendingMessages int64 `json:"maxPendingMessages,omitzero"`
@@ -215,7 +215,7 @@ type SendDirectInput struct {
 
 // PollInput is the input of poll.
 type PollInput struct {
-	// Mail below this priority stays pending.
+	// Messages below this priority stay pending.
 	MinPriority Priority `json:"minPriority,omitzero"`
 	// The most deliveries to return.
 	MaxMessages int `json:"maxMessages,omitzero"`
@@ -223,7 +223,7 @@ type PollInput struct {
 	ApplyBudgetPruning *bool `json:"applyBudgetPruning,omitzero"`
 	// Bytes of content to return. By default the session's "maxContextBytes".
 	BudgetBytes int64 `json:"budgetBytes,omitzero"`
-	// How long to wait if there is no mail.
+	// How long to wait if there are no messages.
 	WaitMs int `json:"waitMs,omitzero"`
 	// Return only replies to this message.
 	ReplyTo string `json:"replyTo,omitzero"`
@@ -303,8 +303,8 @@ type WaitInput struct {
 	TimeoutMs int64 `json:"timeoutMs,omitzero"`
 	// The wait ends when "http_read" has something new for one of these requests.
 	RequestIDs []string `json:"requestIds,omitzero"`
-	// If set, the wait ends when there is mail of at least this priority that the
-	// current call has not received.
+	// If set, the wait ends when there is a message of at least this priority that
+	// the current call has not received.
 	MinPriority *Priority `json:"minPriority,omitzero"`
 }
 
@@ -848,7 +848,7 @@ type HTTPReadResult struct {
 	// Absent until the response has begun.
 	Status int `json:"status,omitzero"`
 	// The address that answered, after any redirects. It has no fragment, user name
-	// or password, and secrets are blanked.
+	// or password, and secrets are masked.
 	URL string `json:"url,omitzero"`
 	// Whether a redirect was followed.
 	Redirected bool `json:"redirected,omitzero"`
@@ -863,7 +863,7 @@ type HTTPReadResult struct {
 // WaitResult is the result of wait.
 type WaitResult struct {
 	ReadyRequestIDs []string `json:"readyRequestIds"`
-	// Whether there is new mail of at least "minPriority". "poll" returns it.
+	// Whether there is a new message of at least "minPriority". "poll" returns it.
 	Mail bool `json:"mail"`
 }
 
@@ -1577,7 +1577,8 @@ type wireStartInput struct {
 	ForHooks bool `json:"forHooks,omitzero"`
 }
 
-// wireMessagesInput is the input of on_messages, which gets a batch of mail.
+// wireMessagesInput is the input of on_messages, which gets a batch of
+// messages.
 type wireMessagesInput struct {
 	Deliveries []Delivery `json:"deliveries"`
 }

@@ -30,7 +30,7 @@ export const deregister = (input) => call("deregister", input);
 export const joinChannel = (input) => call("join_channel", input);
 
 /**
- * Leaves a channel. Mail that is already in the agent's queue stays there.
+ * Leaves a channel. Messages that are already in the agent's queue stay there.
  * @param {T.LeaveChannelInput} [input]
  * @returns {T.LeaveChannelResult}
  */
@@ -51,7 +51,7 @@ export const sendChannel = (input) => call("send_channel", input);
 export const sendDirect = (input) => call("send_direct", input);
 
 /**
- * Returns pending mail by priority, then sequence. A delivery comes back until it is acknowledged or expires.
+ * Returns pending messages by priority, then sequence. A delivery comes back until it is acknowledged or expires.
  * @param {T.PollInput} [input]
  * @returns {T.PollResult}
  */
@@ -135,7 +135,7 @@ export const httpRead = (input) => call("http_read", input);
 export const httpCancel = (input) => call("http_cancel", input);
 
 /**
- * Waits until a request makes progress, mail of a given priority arrives, or a timeout passes.
+ * Waits until a request makes progress, a message of a given priority arrives, or a timeout passes.
  * @param {T.WaitInput} [input]
  * @returns {T.WaitResult}
  */
@@ -198,7 +198,7 @@ export const runState = (input) => call("run_state", input);
 export const listAgents = (input) => call("list_agents", input);
 
 /**
- * Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.
+ * Summarizes the caller's session, its pending messages, all claims and its memories. It changes nothing.
  * @param {T.GetSessionContextInput} [input]
  * @returns {T.GetSessionContextResult}
  */

@@ -45,7 +45,7 @@ export interface RegisterInput {
   name?: string;
   /** What the agent does. */
   role?: string;
-  /** Mail with these tags is preferred when the byte budget is short. */
+  /** Messages with these tags are preferred when the byte budget is short. */
   interestTags?: Array<string>;
   /** How many deliveries the agent's queue holds. */
   maxPendingMessages?: number;
@@ -138,7 +138,7 @@ export interface SendDirectInput {
 
 /** PollInput is the input of poll. */
 export interface PollInput {
-  /** Mail below this priority stays pending. */
+  /** Messages below this priority stay pending. */
   minPriority?: Priority;
   /** The most deliveries to return. */
   maxMessages?: number;
@@ -146,7 +146,7 @@ export interface PollInput {
   applyBudgetPruning?: boolean;
   /** Bytes of content to return. By default the session's `maxContextBytes`. */
   budgetBytes?: number;
-  /** How long to wait if there is no mail. */
+  /** How long to wait if there are no messages. */
   waitMs?: number;
   /** Return only replies to this message. */
   replyTo?: string;
@@ -224,7 +224,7 @@ export interface WaitInput {
   timeoutMs?: number;
   /** The wait ends when `http_read` has something new for one of these requests. */
   requestIds?: Array<string>;
-  /** If set, the wait ends when there is mail of at least this priority that the current call has not received. */
+  /** If set, the wait ends when there is a message of at least this priority that the current call has not received. */
   minPriority?: Priority;
 }
 
@@ -782,7 +782,7 @@ export interface HTTPStartResult {
 export interface HTTPReadResult {
   /** Absent until the response has begun. */
   status?: number;
-  /** The address that answered, after any redirects. It has no fragment, user name or password, and secrets are blanked. */
+  /** The address that answered, after any redirects. It has no fragment, user name or password, and secrets are masked. */
   url?: string;
   /** Whether a redirect was followed. */
   redirected?: boolean;
@@ -797,7 +797,7 @@ export interface HTTPReadResult {
 /** WaitResult is the result of wait. */
 export interface WaitResult {
   readyRequestIds: Array<string>;
-  /** Whether there is new mail of at least `minPriority`. `poll` returns it. */
+  /** Whether there is a new message of at least `minPriority`. `poll` returns it. */
   mail: boolean;
 }
 
@@ -1559,7 +1559,7 @@ export interface StartInput {
   forHooks?: boolean;
 }
 
-/** MessagesInput is the input of on_messages, which gets a batch of mail. */
+/** MessagesInput is the input of on_messages, which gets a batch of messages. */
 export interface MessagesInput {
   deliveries: Array<Delivery>;
 }

@@ -34,7 +34,7 @@ pub fn join_channel(input: Json) -> Result<Json, Refusal> {
     operation!("join_channel", "macp_join_channel", input)
 }
 
-/// Leaves a channel. Mail that is already in the agent's queue stays there.
+/// Leaves a channel. Messages that are already in the agent's queue stay there.
 ///
 /// Takes {channelId}. Returns {channelId*}.
 #[rustfmt::skip]
@@ -66,8 +66,8 @@ pub fn send_direct(input: Json) -> Result<Json, Refusal> {
     operation!("send_direct", "macp_send_direct", input)
 }
 
-/// Returns pending mail by priority, then sequence. A delivery comes back until
-/// it is acknowledged or expires.
+/// Returns pending messages by priority, then sequence. A delivery comes back
+/// until it is acknowledged or expires.
 ///
 /// Takes {minPriority, maxMessages, applyBudgetPruning, budgetBytes, waitMs,
 /// replyTo}. Returns {deliveries*, expiredDeliveryIds*, prunedDeliveryIds*,
@@ -169,8 +169,8 @@ pub fn http_cancel(input: Json) -> Result<Json, Refusal> {
     operation!("http_cancel", "macp_http_cancel", input)
 }
 
-/// Waits until a request makes progress, mail of a given priority arrives, or a
-/// timeout passes.
+/// Waits until a request makes progress, a message of a given priority arrives,
+/// or a timeout passes.
 ///
 /// Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 /// mail*}.
@@ -248,7 +248,7 @@ pub fn list_agents(input: Json) -> Result<Json, Refusal> {
     operation!("list_agents", "macp_ext_list_agents", input)
 }
 
-/// Summarizes the caller's session, its pending mail, all claims and its
+/// Summarizes the caller's session, its pending messages, all claims and its
 /// memories. It changes nothing.
 ///
 /// Takes {channelId, pendingLimit}. Returns {agent*, pending*, claims*,

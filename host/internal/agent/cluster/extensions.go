@@ -18,7 +18,7 @@ import (
 
 // A tool runs where its agent does. A hook changes nothing, so it runs on the caller's host if that has its plugin.
 
-// Tools implements ops.Extensions.
+// Tools implements ops.ToolsAndHooks.
 func (m *Member) Tools() []ops.Tool {
 	tools := m.Scheduler.Tools()
 	for _, e := range m.currentView().entries {
@@ -30,7 +30,7 @@ func (m *Member) Tools() []ops.Tool {
 	return slices.CompactFunc(tools, func(a, b ops.Tool) bool { return a.Name == b.Name })
 }
 
-// CallTool implements ops.Extensions. It follows an agent that moves, until a host has begun the call.
+// CallTool implements ops.ToolsAndHooks. It follows an agent that moves, until a host has begun the call.
 func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (json.RawMessage, error) {
 	entryID, _, _ := strings.Cut(tool, ".")
 	for {
@@ -77,7 +77,7 @@ func (v *view) pick(fits func(hostID string, e *offeredPlugin) bool) string {
 	return hosts[rand.N(len(hosts))] //nolint:gosec // it spreads load
 }
 
-// Hooks implements ops.Extensions.
+// Hooks implements ops.ToolsAndHooks.
 func (m *Member) Hooks(name string) []ops.Hook {
 	hooks := m.Scheduler.Hooks(name)
 	v := m.currentView()
@@ -112,7 +112,7 @@ func (m *Member) hostFor(entryID, hook string, tried []string) string {
 	return cmp.Or(among(true), among(false))
 }
 
-// Decide implements ops.Extensions. It tries each host that has the hook.
+// Decide implements ops.ToolsAndHooks. It tries each host that has the hook.
 func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput) (out abi.HookOutput, err error) {
 	// Each host times its hook. This timeout is for a host that does not answer.
 	ctx, cancel := context.WithTimeout(parent, 2*leaseTerm)
@@ -143,7 +143,7 @@ func (m *Member) Decide(parent context.Context, entryID string, in abi.HookInput
 	}
 }
 
-// Observe implements ops.Extensions.
+// Observe implements ops.ToolsAndHooks.
 func (m *Member) Observe(entryID string, in abi.HookInput) {
 	hostID := m.hostFor(entryID, in.Name, nil)
 	if hostID == "" {

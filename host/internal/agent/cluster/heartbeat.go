@@ -87,7 +87,7 @@ func (m *Member) heartbeat(ctx context.Context) error {
 
 // rejoinIfEvicted starts a new membership if another host has evicted this one. The caller holds mu.
 func (m *Member) rejoinIfEvicted(self *membership, state postgres.ClusterState) {
-	if slices.ContainsFunc(state.Hosts, func(h postgres.Host) bool { return h.ID == self.id }) {
+	if slices.ContainsFunc(state.Hosts, func(h postgres.HostRow) bool { return h.ID == self.id }) {
 		return
 	}
 	m.log.Warn("this host was silent for too long and has lost its leases; it joins again")
@@ -97,7 +97,7 @@ func (m *Member) rejoinIfEvicted(self *membership, state postgres.ClusterState) 
 }
 
 func (m *Member) evictLapsed(ctx context.Context, state postgres.ClusterState) {
-	if i := slices.IndexFunc(state.Hosts, func(h postgres.Host) bool { return h.Lapsed }); i >= 0 {
+	if i := slices.IndexFunc(state.Hosts, func(h postgres.HostRow) bool { return h.Lapsed }); i >= 0 {
 		m.log.Warn("a host has gone silent and loses its leases", "host", state.Hosts[i].ID)
 		if err := m.store.EvictLapsed(ctx, leaseTerm); err != nil {
 			m.log.Warn("cannot evict a host", "error", err)

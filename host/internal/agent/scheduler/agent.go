@@ -42,8 +42,8 @@ type agent struct {
 	// toolCalls is nil for a plugin with no tools. toolCall was taken from it, and is not answered yet.
 	toolCalls chan *toolCall
 	toolCall  *toolCall
-	// These alternate, so that timers, mail and runs cannot starve each other.
-	mailFirst, runsFirst bool
+	// These alternate, so that timers, messages and runs cannot starve each other.
+	messagesFirst, runsFirst bool
 
 	// suspects holds the deliveries of a batch that failed. Each gets a call of its own.
 	suspects map[string]bool
@@ -125,7 +125,7 @@ func (a *agent) handleStoredWork(caller bus.Caller) (asleep bool) {
 	switch {
 	case err != nil && a.ctx.Err() != nil: // the agent is quitting
 	case err != nil:
-		a.scheduler.storeWarnings.Do(func() { a.log.Warn("cannot read the agent's mail; trying again", "error", err) })
+		a.scheduler.storeWarnings.Do(func() { a.log.Warn("cannot read the agent's messages; trying again", "error", err) })
 		a.idleUntil(time.Now().Add(a.timing.Retry))
 	case next.seat != nil:
 		a.handleRunEvents(caller, *next.seat)

@@ -9,7 +9,7 @@ import (
 )
 
 // awaitWork waits for stored work, or for a reason to look again. It waits inside the
-// store, so that mail is claimed in the transaction that brings it and costs no second sync.
+// store, so that messages are claimed in the transaction that brings them and cost no second sync.
 func (a *agent) awaitWork(c bus.Caller) (next nextWork, err error) {
 	select {
 	case <-a.woken: // whatever sent this is about to be seen
@@ -42,7 +42,7 @@ func (a *agent) awaitWork(c bus.Caller) (next nextWork, err error) {
 	}
 	switch {
 	case a.toolCall != nil:
-		return nextWork{}, nil // the call comes first, and any mail that was claimed is still pending
+		return nextWork{}, nil // the call comes first, and any messages that were claimed are still pending
 	case errors.Is(err, context.Canceled):
 		return nextWork{}, a.ctx.Err()
 	case err != nil:
@@ -50,7 +50,7 @@ func (a *agent) awaitWork(c bus.Caller) (next nextWork, err error) {
 	}
 	a.runsFirst = next.seat == nil
 	if next.seat == nil {
-		a.mailFirst = next.timer != nil
+		a.messagesFirst = next.timer != nil
 	}
 	next.idle = undisturbed && !next.found()
 	return next, nil
@@ -67,7 +67,7 @@ func replace(c chan time.Time, value time.Time) {
 
 // idle waits until finished is closed, and then returns true, or until something else happens. It closes an
 // instance that stays unused. Tool calls and wake-ups count only once dueAt has said that there is no stored
-// work, or they could starve the mail.
+// work, or they could starve the messages.
 func (a *agent) idle(dueAt <-chan time.Time, finished <-chan struct{}) (undisturbed bool) {
 	var due, unused <-chan time.Time
 	var toolCalls chan *toolCall

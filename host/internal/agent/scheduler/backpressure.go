@@ -58,6 +58,6 @@ func (a *agent) waitForRoom(c bus.Caller, queueMoved <-chan struct{}) {
 	a.guest.limiter.Record(c, "%s", reason)
 	restore := a.showPaused(reason)
 	defer restore()
-	// Room can also appear with no event, when mail expires.
+	// Room can also appear with no event, when messages expire.
 	a.pause(a.timing.Stall/10, queueMoved)
 }

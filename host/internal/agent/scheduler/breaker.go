@@ -7,10 +7,10 @@ import (
 )
 
 // pauseAfter is how many different deliveries must fail in a row to open the breaker. So
-// many failures point to the plugin, or to something that it depends on, and not to its mail.
+// many failures point to the plugin, or to something that it depends on, and not to its messages.
 const pauseAfter = 10
 
-// breaker is a circuit breaker on an agent's mail. While it is open the plugin is paused: it gets one delivery
+// breaker is a circuit breaker on an agent's messages. While it is open the plugin is paused: it gets one delivery
 // now and then as a probe, and the first success closes it. It is a plain value, so that a transaction can work on a copy.
 type breaker struct {
 	// failed holds the count deliveries that have failed since the last success.
@@ -53,7 +53,7 @@ func (a *agent) followBreaker(wasOpen bool, deliveryID string) {
 		a.probes.tried[deliveryID] = true
 	default:
 		a.probes = probes{tried: map[string]bool{}}
-		a.log.Warn("the plugin keeps failing and is paused; its mail waits", "error", a.breaker.lastError)
+		a.log.Warn("the plugin keeps failing and is paused; its messages wait", "error", a.breaker.lastError)
 	}
 	a.probes.count++
 	a.probes.nextAt = time.Now().Add(a.timing.backoff(a.probes.count))

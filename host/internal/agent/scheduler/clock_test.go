@@ -65,11 +65,11 @@ func TestEveryKindOfTurnBacksOffAlikeAndGivesUp(t *testing.T) {
 	t.Parallel()
 	for _, export := range []string{abi.ExportMessages, abi.ExportTimer} {
 		var calls callTimes
-		crash := func(context.Context, []byte, runtime.Host) (any, error) {
+		crash := func(context.Context, []byte, runtime.Operations) (any, error) {
 			calls.add()
 			return nil, errors.New("it crashes")
 		}
-		start := func(ctx context.Context, _ []byte, host runtime.Host) (any, error) {
+		start := func(ctx context.Context, _ []byte, host runtime.Operations) (any, error) {
 			if export == abi.ExportTimer && calls.seconds == nil {
 				_, err := host(ctx, "schedule", []byte(`{"name": "once", "afterMs": 1000}`))
 				return abi.StartOutput{}, err
@@ -98,7 +98,7 @@ func acknowledgeAll(in abi.MessagesInput) (out abi.MessagesOutput) {
 func TestInstanceIsClosedAfterAnIdleMinuteAndStartedByMessages(t *testing.T) {
 	teststore.SkipRepeat(t)
 	t.Parallel()
-	handle := func(_ context.Context, in abi.MessagesInput, _ runtime.Host) (abi.MessagesOutput, error) {
+	handle := func(_ context.Context, in abi.MessagesInput, _ runtime.Operations) (abi.MessagesOutput, error) {
 		return acknowledgeAll(in), nil
 	}
 	guest := &testruntime.Guest{Exports: exports{abi.ExportMessages: testruntime.Handle(handle)}}
@@ -119,7 +119,7 @@ func TestInstanceIsClosedAfterAnIdleMinuteAndStartedByMessages(t *testing.T) {
 func TestShutdownAbandonsACallAfterTheGracePeriodAndCountsNoAttempt(t *testing.T) {
 	teststore.SkipRepeat(t)
 	t.Parallel()
-	hang := func(ctx context.Context, _ []byte, _ runtime.Host) (any, error) {
+	hang := func(ctx context.Context, _ []byte, _ runtime.Operations) (any, error) {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}

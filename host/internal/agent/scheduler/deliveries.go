@@ -63,11 +63,11 @@ func (a *agent) matchOutcomes(c bus.Caller, turns []*turn, outcomes []abi.Outcom
 	}
 	if ignored > 0 {
 		const text = "an outcome was ignored: its delivery was not in the call, or had one already"
-		a.spec.Ops.Audit.Add(c, audit.Entry{Kind: audit.Failure, Outcome: text, Count: ignored})
+		a.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: text, Count: ignored})
 	}
 	if len(answered) == 0 {
 		a.guest.closeInstance()
-		a.spec.Ops.Audit.Add(c, audit.Entry{Kind: audit.Failure, Outcome: errNoOutcome.Error()})
+		a.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: errNoOutcome.Error()})
 		return nil, errNoOutcome
 	}
 	return answered, nil

@@ -78,7 +78,7 @@ func (a *agent) applyEffects(t *commitTx, c bus.Caller, turn *turn) (refusal, er
 	if err != nil {
 		return nil, err
 	}
-	c.Effect = &bus.Effect{Overflow: a.timing.Overflow, GivesUp: a.givesUpOn}
+	c.Effect = &bus.EffectOptions{Overflow: a.timing.Overflow, GivesUp: a.givesUpOn}
 	err = a.checkRoom(t.Tx, effects)
 	if err == nil {
 		err = t.Atomic(func() error { return a.applyAll(t.Tx, c, turn) })

@@ -18,7 +18,7 @@ import (
 
 func TestFailedCallDiscardsTheInstanceAndChargesOnlyTheGuilty(t *testing.T) {
 	t.Parallel()
-	for misdeed, says := range map[string]string{
+	for fault, says := range map[string]string{
 		"trap":    "panic: told to",
 		"exit":    "it exited",
 		"fail":    "it returned 7",
@@ -27,7 +27,7 @@ func TestFailedCallDiscardsTheInstanceAndChargesOnlyTheGuilty(t *testing.T) {
 		"sleep":   "time limit of 1s",
 		"hog":     "its 32 MB of memory",
 	} {
-		t.Run(misdeed, func(t *testing.T) {
+		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
 			l := abi.Limits{MaxAttempts: 1, MemoryMB: 32}
@@ -36,7 +36,7 @@ func TestFailedCallDiscardsTheInstanceAndChargesOnlyTheGuilty(t *testing.T) {
 			}
 			first := r.puppet("p", limits(l))
 			r.tell("p", answers("a"))
-			r.tell("p", Script{Name: "b", Do: misdeed}, notify)
+			r.tell("p", Script{Name: "b", Do: fault}, notify)
 			r.tell("p", answers("c"))
 			r.Start()
 			calls := r.calls("a#1 b#1 c#1", "on_start", "a#1", "b#1", "on_start", "c#1")

@@ -88,12 +88,12 @@ func (g *guest) startNow(ctx context.Context, c bus.Caller) error {
 
 // start starts an instance if there is none.
 func (g *guest) start(ctx context.Context, c bus.Caller) error {
-	return g.withInstance(ctx, c, func(runtime.Host) error { return nil })
+	return g.withInstance(ctx, c, func(runtime.Operations) error { return nil })
 }
 
 // call runs an export, and leaves out as it is if the guest has no handler for that.
 func (g *guest) call(ctx context.Context, c bus.Caller, export string, in, out any) error {
-	return g.withInstance(ctx, c, func(host runtime.Host) error {
+	return g.withInstance(ctx, c, func(host runtime.Operations) error {
 		if !g.handles(export) {
 			return nil
 		}
@@ -102,7 +102,7 @@ func (g *guest) call(ctx context.Context, c bus.Caller, export string, in, out a
 }
 
 // withInstance runs use with an instance that has started. The guest's operations are done as c.
-func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func(runtime.Host) error) error {
+func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func(runtime.Operations) error) error {
 	g.storeFailed = false
 	requests := g.spec.Network.Begin(g.limiter)
 	host := g.host(c, requests)
@@ -122,7 +122,7 @@ func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func(runtime
 }
 
 // host returns the function that answers the guest's direct calls.
-func (g *guest) host(c bus.Caller, requests *egress.Requests) runtime.Host {
+func (g *guest) host(c bus.Caller, requests *egress.Requests) runtime.Operations {
 	dispatcher := g.spec.Ops.ForCall(g.limiter, requests)
 	return func(ctx context.Context, op string, input []byte) (any, error) {
 		result, err := dispatcher.DoJSON(ctx, c, op, input)
@@ -131,7 +131,7 @@ func (g *guest) host(c bus.Caller, requests *egress.Requests) runtime.Host {
 	}
 }
 
-func (g *guest) acquireInstance(ctx context.Context, host runtime.Host) error {
+func (g *guest) acquireInstance(ctx context.Context, host runtime.Operations) error {
 	if instance := g.currentInstance(); instance != nil && instance.Acquire() {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (g *guest) acquireInstance(ctx context.Context, host runtime.Host) error {
 	return nil
 }
 
-func (g *guest) invoke(ctx context.Context, host runtime.Host, export string, in, out any) error {
+func (g *guest) invoke(ctx context.Context, host runtime.Operations, export string, in, out any) error {
 	instance := g.currentInstance()
 	began := time.Now()
 	output, err := instance.Call(ctx, export, shape.Encode(in), host)
@@ -177,12 +177,12 @@ func (g *guest) invoke(ctx context.Context, host runtime.Host, export string, in
 func (g *guest) auditCall(ctx context.Context, c bus.Caller, err error) {
 	if dropped := g.log.Dropped(); dropped > 0 {
 		text := fmt.Sprintf("log lines were dropped, above %d a second", runtime.LinesPerSecond)
-		g.spec.Ops.Audit.Add(c, audit.Entry{Kind: audit.Limit, Outcome: text, Count: dropped})
+		g.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Limit, Outcome: text, Count: dropped})
 	}
 	switch {
 	case errors.Is(err, runtime.ErrNoMemory):
 		g.limiter.Record(c, "it waits, since %v", runtime.ErrNoMemory)
 	case err != nil && ctx.Err() == nil:
-		g.spec.Ops.Audit.Add(c, audit.Entry{Kind: audit.Failure, Outcome: err.Error()})
+		g.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: err.Error()})
 	}
 }

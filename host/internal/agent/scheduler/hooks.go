@@ -60,7 +60,7 @@ func (s *Scheduler) CheckHooks(ctx context.Context, spec Spec) error {
 	return nil
 }
 
-// Decide implements ops.Extensions.
+// Decide implements ops.ToolsAndHooks.
 func (s *Scheduler) Decide(ctx context.Context, entryID string, in abi.HookInput) (abi.HookOutput, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.options.Timing.Hook, errHookTimeout)
 	defer cancel()
@@ -74,7 +74,7 @@ func (s *Scheduler) Decide(ctx context.Context, entryID string, in abi.HookInput
 		return out, nil
 	case ctx.Err() != nil:
 		err = fmt.Errorf("it did not answer in %v", s.options.Timing.Hook)
-		o.spec.Ops.Audit.Add(o.spec.Caller(), audit.Entry{Kind: audit.Failure, Op: in.Name, Outcome: err.Error()})
+		o.spec.Ops.Audit.Add(o.spec.Caller(), audit.Event{Kind: audit.Failure, Op: in.Name, Outcome: err.Error()})
 	}
 	o.warnings.Do(func() { s.options.Log.Warn("a hook failed", "plugin", entryID, "hook", in.Name, "error", err) })
 	return out, abi.Errorf(abi.ErrUnavailable, "the hook %s of plugin %s failed: %s", in.Name, entryID, brief(err)).With("hook", entryID)

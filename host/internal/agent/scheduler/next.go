@@ -14,7 +14,7 @@ type nextWork struct {
 	seat  *store.Seat
 	timer *store.Timer
 	batch []abi.Delivery
-	// dueAt is when work that is stored already falls due. It is zero if only new mail can bring work.
+	// dueAt is when work that is stored already falls due. It is zero if only new messages can bring work.
 	dueAt time.Time
 	// idle reports that there was no work, and that nothing has happened since.
 	idle bool
@@ -22,7 +22,7 @@ type nextWork struct {
 
 func (n *nextWork) found() bool { return n.seat != nil || n.timer != nil || len(n.batch) > 0 }
 
-// findWork picks the next work, and claims it if it is mail. With repair, it first makes up for other programs' changes.
+// findWork picks the next work, and claims it if it is a batch. With repair, it first makes up for other programs' changes.
 func (a *agent) findWork(t *bus.Tx, c bus.Caller, repair bool) (nextWork, error) {
 	c, err := t.Identify(c)
 	if err == nil {
@@ -35,16 +35,16 @@ func (a *agent) findWork(t *bus.Tx, c bus.Caller, repair bool) (nextWork, error)
 		return nextWork{}, err
 	}
 	if quota := a.guest.limiter.QuotaExceeded(t.Now); quota != nil {
-		// Nothing runs until the next day, but mail whose TTL ends is still expired.
-		return a.claimMail(t, c, bus.Selection{}, t.Now.Add(quota.Wait))
+		// Nothing runs until the next day, but messages whose TTL ends are still expired.
+		return a.claimMessages(t, c, bus.Selection{}, t.Now.Add(quota.Wait))
 	}
 	if !a.spec.Grant.Runs {
-		return a.findTimerOrMail(t, c)
+		return a.findTimerOrMessages(t, c)
 	}
 	return a.findAnyWork(t, c)
 }
 
-// findAnyWork has run events alternate with timers and mail.
+// findAnyWork has run events alternate with timers and messages.
 func (a *agent) findAnyWork(t *bus.Tx, c bus.Caller) (nextWork, error) {
 	seat, err := t.Seats().NextDue(c.AgentID)
 	if err != nil {
@@ -54,7 +54,7 @@ func (a *agent) findAnyWork(t *bus.Tx, c bus.Caller) (nextWork, error) {
 	if due && a.runsFirst {
 		return nextWork{seat: seat}, nil
 	}
-	next, err := a.findTimerOrMail(t, c)
+	next, err := a.findTimerOrMessages(t, c)
 	if due && !next.found() {
 		next.seat = seat
 	} else if seat != nil {
@@ -63,8 +63,8 @@ func (a *agent) findAnyWork(t *bus.Tx, c bus.Caller) (nextWork, error) {
 	return next, err
 }
 
-// findTimerOrMail has timers alternate with mail.
-func (a *agent) findTimerOrMail(t *bus.Tx, c bus.Caller) (nextWork, error) {
+// findTimerOrMessages has timers alternate with messages.
+func (a *agent) findTimerOrMessages(t *bus.Tx, c bus.Caller) (nextWork, error) {
 	timers, err := t.Timers().List(c.AgentID, 1)
 	if err != nil {
 		return nextWork{}, err
@@ -74,19 +74,19 @@ func (a *agent) findTimerOrMail(t *bus.Tx, c bus.Caller) (nextWork, error) {
 		timerDueAt = timers[0].Due
 	}
 	timerIsDue := len(timers) > 0 && !timerDueAt.After(t.Now)
-	if timerIsDue && !a.mailFirst {
+	if timerIsDue && !a.messagesFirst {
 		return nextWork{timer: &timers[0]}, nil
 	}
-	selection, probeAt := a.mailSelection(t.Now)
-	next, err := a.claimMail(t, c, selection, earliest(timerDueAt, probeAt))
+	selection, probeAt := a.messageSelection(t.Now)
+	next, err := a.claimMessages(t, c, selection, earliest(timerDueAt, probeAt))
 	if timerIsDue && !next.found() {
 		next.timer = &timers[0]
 	}
 	return next, err
 }
 
-// mailSelection says which deliveries the agent may take now. For a paused plugin that may take none, it says when it may.
-func (a *agent) mailSelection(now time.Time) (selection bus.Selection, probeAt time.Time) {
+// messageSelection says which deliveries the agent may take now. For a paused plugin that may take none, it says when it may.
+func (a *agent) messageSelection(now time.Time) (selection bus.Selection, probeAt time.Time) {
 	switch {
 	case !a.guest.handles(abi.ExportMessages):
 		return bus.Selection{}, time.Time{}
@@ -98,8 +98,8 @@ func (a *agent) mailSelection(now time.Time) (selection bus.Selection, probeAt t
 	return bus.Selection{Max: 1, NewestFirst: true, Skip: a.probes.tried}, time.Time{}
 }
 
-// claimMail claims a batch. If there is none, it says when to look again, which is no later than dueAt.
-func (a *agent) claimMail(t *bus.Tx, c bus.Caller, selection bus.Selection, dueAt time.Time) (nextWork, error) {
+// claimMessages claims a batch. If there is none, it says when to look again, which is no later than dueAt.
+func (a *agent) claimMessages(t *bus.Tx, c bus.Caller, selection bus.Selection, dueAt time.Time) (nextWork, error) {
 	batch, queue, err := t.Claim(c, selection)
 	if err == nil && len(batch) == 0 && len(selection.Skip) > 0 {
 		t.After(func() { clear(a.probes.tried) }) // every delivery has been a probe

@@ -16,7 +16,7 @@ type observations struct {
 	bytes  int
 }
 
-// Observe implements ops.Extensions. An observer that falls far behind misses events.
+// Observe implements ops.ToolsAndHooks. An observer that falls far behind misses events.
 func (s *Scheduler) Observe(entryID string, in abi.HookInput) {
 	o := s.offerOf(entryID)
 	if o == nil {

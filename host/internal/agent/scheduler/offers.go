@@ -87,7 +87,7 @@ func (s *Scheduler) offerOf(entryID string) *offer {
 	return s.offers[entryID]
 }
 
-// Tools implements ops.Extensions.
+// Tools implements ops.ToolsAndHooks.
 func (s *Scheduler) Tools() (tools []ops.Tool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,7 +100,7 @@ func (s *Scheduler) Tools() (tools []ops.Tool) {
 	return tools
 }
 
-// Hooks implements ops.Extensions.
+// Hooks implements ops.ToolsAndHooks.
 func (s *Scheduler) Hooks(name string) (hooks []ops.Hook) {
 	if !s.hasHooks.Load() {
 		return nil

@@ -34,7 +34,7 @@ func (a *agent) retryCall(c bus.Caller, call call, cause error) {
 func (a *agent) retry(t *commitTx, turn *turn, cause error) error {
 	failures := turn.attempt
 	wait := a.timing.backoff(failures)
-	// While the breaker is open the fault is likely the plugin's, and does not count against its mail or its timers.
+	// While the breaker is open the fault is likely the plugin's, and does not count against its messages or its timers.
 	// It does count against a run, whose other participants are waiting.
 	switch paused := t.breaker.open(); {
 	case paused && turn.kind == deliveryTurn:

@@ -181,8 +181,8 @@ func (s *Scheduler) stop(agents map[string]*agent, grace time.Duration) {
 	}
 }
 
-// MayHoldMail reports whether a call could be working on the agent's mail: the agent runs, starts, or is finishing its last call.
-func (s *Scheduler) MayHoldMail(agentID string) bool {
+// MayHoldMessages reports whether a call could be working on the agent's messages: the agent runs, starts, or is finishing its last call.
+func (s *Scheduler) MayHoldMessages(agentID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.agents == nil || s.runsHere(agentID) || s.removing[agentID] > 0

@@ -6,7 +6,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// An agent with no instance and no work sleeps: it has no goroutine until mail, a timer
+// An agent with no instance and no work sleeps: it has no goroutine until a message, a timer
 // or a stop wakes it. An agent with tools never sleeps, since it has to listen for calls.
 
 func (a *agent) maySleep() bool { return a.toolCalls == nil && a.guest.currentInstance() == nil }

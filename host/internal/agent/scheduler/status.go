@@ -33,7 +33,7 @@ func (s *Scheduler) Activity(agentID string) (activity Activity, found bool) {
 	activity = Activity{Deregistered: a.deregistered.Load(), Resident: a.guest.resident()}
 	now := time.Now()
 	if quota := a.guest.limiter.QuotaExceeded(now); quota != nil {
-		activity.PausedBecause = fmt.Sprintf("it wanted %v; its mail waits until %s", quota, store.FormatTime(now.Add(quota.Wait)))
+		activity.PausedBecause = fmt.Sprintf("it wanted %v; its messages wait until %s", quota, store.FormatTime(now.Add(quota.Wait)))
 	} else if reason := a.pausedBecause.Load(); reason != nil {
 		activity.PausedBecause = *reason
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// CallTool implements ops.Extensions.
+// CallTool implements ops.ToolsAndHooks.
 func (s *Scheduler) CallTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (json.RawMessage, error) {
 	result, _, err := s.TryTool(ctx, c, tool, arguments)
 	return result, err

@@ -126,7 +126,7 @@ const howToServe = `"macp-host serve", run in the project, starts one.`
 func (h *handler) noteIfNoHost(t *bus.Tx, opErr error) {
 	op := h.request.Op
 	wantedPlugin := op == "list_tools" || op == "call_tool" || errors.Is(opErr, abi.ErrDestinationUnknown)
-	if wantedPlugin && !h.Host.Serving() {
+	if wantedPlugin && !h.Plugins.Serving() {
 		h.addNote(t, "No host is serving this bus, so no plugin is running. %s", howToServe)
 	}
 }
@@ -140,7 +140,7 @@ func (h *handler) noteStoppedRecipients(t *bus.Tx, result any) error {
 		if err != nil {
 			return err
 		}
-		if session.Hosted() && !h.Host.Serves(id) {
+		if session.Hosted() && !h.Plugins.Serves(id) {
 			stopped = append(stopped, id)
 		}
 	}
@@ -151,7 +151,7 @@ func (h *handler) noteStoppedRecipients(t *bus.Tx, result any) error {
 	if len(stopped) > 1 {
 		who += fmt.Sprintf(" and %d more", len(stopped)-1)
 	}
-	if h.Host.Serving() {
+	if h.Plugins.Serving() {
 		h.addNote(t, `The host is not running %s, so the message waits. "macp-host plugins list" says why.`, who)
 	} else {
 		h.addNote(t, "No host is serving %s, so the message waits. %s", who, howToServe)

@@ -19,8 +19,8 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// Host tells a Service which plugins are running.
-type Host interface {
+// Plugins tells a Service which plugins are running.
+type Plugins interface {
 	// Serving reports whether a host is serving the bus.
 	Serving() bool
 	// Serves reports whether the agent's plugin is running.
@@ -30,7 +30,7 @@ type Host interface {
 // Service answers the requests of assistants.
 type Service struct {
 	Dispatcher ops.Dispatcher
-	Host       Host
+	Plugins    Plugins
 }
 
 // Do answers a request. The caller's rights come from c, but its agent id and session come from the request.

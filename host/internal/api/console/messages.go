@@ -112,16 +112,16 @@ func findDeliveries(t *bus.Tx, f Filter) (found []store.Ref, reached int64, err 
 
 // Detail is one delivery, and what became of it.
 type Detail struct {
-	Delivery abi.Delivery `json:"delivery"`
-	History  []Step       `json:"history"`
+	Delivery abi.Delivery    `json:"delivery"`
+	History  []DeliveryEvent `json:"history"`
 	// Copies lists the message's first deliveries, and CopyCount counts all of them.
 	Copies     []Row `json:"copies"`
 	CopyCount  int   `json:"copyCount"`
 	DeadLetter bool  `json:"deadLetter"`
 }
 
-// Step is one event in a delivery's history.
-type Step struct {
+// DeliveryEvent is one event in a delivery's history.
+type DeliveryEvent struct {
 	At     string `json:"at"`
 	What   string `json:"what"`
 	Detail string `json:"detail"`
@@ -141,9 +141,9 @@ func (c *Console) Delivery(ctx context.Context, deliveryID string) (detail Detai
 		detail.Delivery.Content = fmt.Sprintf("%.*s", shownLength, detail.Delivery.Content)
 		// After a query fails, the later queries return its error, so only the last one is checked.
 		steps, _ := t.Overview().History(deliveryID)
-		slices.SortStableFunc(steps, func(a, b store.Step) int { return a.At.Compare(b.At) })
+		slices.SortStableFunc(steps, func(a, b store.DeliveryEvent) int { return a.At.Compare(b.At) })
 		for _, s := range steps {
-			detail.History = append(detail.History, Step{store.FormatTime(s.At), s.What, s.Detail})
+			detail.History = append(detail.History, DeliveryEvent{store.FormatTime(s.At), s.What, s.Detail})
 		}
 		copies, _ := t.Deliveries().OfMessage(row.MessageID)
 		for _, other := range copies[:min(len(copies), pageRows)] {

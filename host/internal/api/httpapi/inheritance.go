@@ -18,8 +18,8 @@ const (
 
 // Heir is a plugin, and the ids under which it is to run.
 type Heir struct {
-	Origin   store.Origin `json:"origin"`
-	AgentIDs []string     `json:"agentIds"`
+	Origin   store.Provenance `json:"origin"`
+	AgentIDs []string         `json:"agentIds"`
 }
 
 func (a API) inheritance(r *http.Request) (any, error) {

@@ -68,14 +68,14 @@ func New(b *bus.Bus, log *slog.Logger) *Recorder {
 	return &Recorder{bus: b, log: log, index: map[[16]byte]int{}, counts: map[string]int64{}}
 }
 
-// Entry is an event to record.
-type Entry struct {
+// Event is something to record.
+type Event struct {
 	Kind, Op, Subject, Outcome string
 	// Count is 1 if it is left out.
 	Count int64
 }
 
-func newEntry(c bus.Caller, entry Entry) store.AuditEntry {
+func newEntry(c bus.Caller, entry Event) store.AuditEntry {
 	now := time.Now()
 	e := store.AuditEntry{
 		AgentID: c.AgentID,
@@ -110,7 +110,7 @@ func keyOf(e store.AuditEntry, turn store.TurnID) [16]byte {
 }
 
 // Add records an entry, unless the caller is the operator. It must not be called in a transaction.
-func (r *Recorder) Add(c bus.Caller, entry Entry) {
+func (r *Recorder) Add(c bus.Caller, entry Event) {
 	if r == nil || !c.HasGrant() {
 		return
 	}
@@ -152,7 +152,7 @@ func (r *Recorder) group(e store.AuditEntry) store.AuditEntry {
 }
 
 // Begin records an action in a transaction, so that the entry is durable before the action starts. Finish sets its outcome.
-func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, entry Entry) (finish func(outcome string)) {
+func (r *Recorder) Begin(t *bus.Tx, c bus.Caller, entry Event) (finish func(outcome string)) {
 	e := newEntry(c, entry)
 	_, _ = rand.Read(e.Key[:])
 	t.AuditEntries().Add(e)

@@ -110,7 +110,7 @@ func (l *Limiter) RefundBytes(bytes int64) { l.sent.refund(bytes) }
 
 // Record adds an audit entry that says that the caller has met a limit.
 func (l *Limiter) Record(c bus.Caller, format string, args ...any) {
-	l.audit.Add(c, audit.Entry{Kind: audit.Limit, Outcome: fmt.Sprintf(format, args...)})
+	l.audit.Add(c, audit.Event{Kind: audit.Limit, Outcome: fmt.Sprintf(format, args...)})
 }
 
 // Spent is how much of each rate is in use, and has yet to refill.

@@ -42,7 +42,7 @@ func (l *Limiter) Admit(r *egress.Request) error {
 			return l.QuotaExceeded(t.Now).Refusal()
 		}
 		t.Usage().PutRequests(r.Caller.AgentID, day, count+1)
-		finish = l.audit.Begin(t, r.Caller, audit.Entry{Kind: audit.HTTP, Op: "http_start", Subject: r.Line(), Outcome: "started"})
+		finish = l.audit.Begin(t, r.Caller, audit.Event{Kind: audit.HTTP, Op: "http_start", Subject: r.Line(), Outcome: "started"})
 		return nil
 	})
 	if err != nil {

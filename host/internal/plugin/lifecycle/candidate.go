@@ -24,7 +24,7 @@ type Candidate struct {
 	NoApproval bool
 	// OnTrial reports that this is an update, which is undone if it does not start.
 	OnTrial bool
-	// Source and Managed tell the plugin from another with the same id; see store.Origin.
+	// Source and Managed tell the plugin from another with the same id; see store.Provenance.
 	Source  string
 	Managed bool
 	// NamedByOperator reports that ID is the operator's choice, and not the plugin author's.

@@ -10,7 +10,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 )
 
-// EndAgent ends any agent's session. A plugin's agent is stopped first, and its id is free afterwards. Its mail and state stay.
+// EndAgent ends any agent's session. A plugin's agent is stopped first, and its id is free afterwards. Its messages and state stay.
 func (m *Manager) EndAgent(ctx context.Context, agentID string) error {
 	if m.cluster.RunsElsewhere(agentID) {
 		return abi.Errorf(abi.ErrWrongState, "another host has loaded the plugin %q; disable it there first", agentID)

@@ -21,7 +21,7 @@ func (m *Manager) Load(ctx context.Context, candidates ...Candidate) error {
 }
 
 // Admit is the quick part of Load, which makes this process a host and gives the plugins their sessions. finish
-// compiles and starts them, and must be called. In between, their mail queues, and sends wait for their hooks.
+// compiles and starts them, and must be called. In between, their messages queue, and sends wait for their hooks.
 func (m *Manager) Admit(ctx context.Context, candidates ...Candidate) (finish func() error, err error) {
 	ctx, done, err := m.beginChange(ctx)
 	if err != nil {
@@ -169,7 +169,7 @@ func (m *Manager) start(ctx context.Context, v *version, agents []*agent) error 
 	return nil
 }
 
-// fail marks agents as Failed. Their sessions end, so that senders are told at once, and the mail that they have stays.
+// fail marks agents as Failed. Their sessions end, so that senders are told at once, and the messages that they have stay.
 func (m *Manager) fail(ctx context.Context, v *version, agents []*agent, cause error) {
 	m.scheduler.Remove(0, idsOf(agents)...)
 	// A load that was cut short is not the plugin's fault.

@@ -9,7 +9,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/plugin/catalog"
 )
 
-// Reload runs a candidate in place of whatever its entry runs now. Mail, state and timers carry over. If the
+// Reload runs a candidate in place of whatever its entry runs now. Messages, state and timers carry over. If the
 // candidate cannot run, the running version goes on and kept is true, unless the candidate's settings revoke anything.
 //
 // The new version is compiled first. It starts only when the old one has

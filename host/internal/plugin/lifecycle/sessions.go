@@ -60,7 +60,7 @@ func (m *Manager) endSessions(ctx context.Context, agentIDs []string) error {
 	return writeEach(ctx, m.bus, slices.DeleteFunc(agentIDs, m.cluster.RunsElsewhere), (*bus.Tx).EndPluginSession)
 }
 
-// endSessionsOfDropped ends the sessions of agents that an entry no longer has, and warns of the mail that they leave.
+// endSessionsOfDropped ends the sessions of agents that an entry no longer has, and warns of the messages that they leave.
 func (m *Manager) endSessionsOfDropped(ctx context.Context, agentIDs []string) error {
 	return writeEach(ctx, m.bus, slices.DeleteFunc(agentIDs, m.cluster.RunsElsewhere), func(t *bus.Tx, id string) error {
 		queue, err := t.Deliveries().Queue(id, t.Now)
@@ -68,15 +68,15 @@ func (m *Manager) endSessionsOfDropped(ctx context.Context, agentIDs []string) e
 			return err
 		}
 		if queue.Live > 0 {
-			t.Warn("an agent is gone from its entry; its mail waits for its id to run again, or becomes dead letters",
+			t.Warn("an agent is gone from its entry; its messages wait for its id to run again, or become dead letters",
 				"agent", id, "pending", queue.Live)
 		}
 		return t.EndPluginSession(id)
 	})
 }
 
-// Inheritance lists the mail and state of other agents that a plugin would get if it ran under these ids.
-func (m *Manager) Inheritance(ctx context.Context, agentIDs []string, heir store.Origin) (all []bus.Inheritance, err error) {
+// Inheritance lists the messages and state of other agents that a plugin would get if it ran under these ids.
+func (m *Manager) Inheritance(ctx context.Context, agentIDs []string, heir store.Provenance) (all []bus.Inheritance, err error) {
 	err = m.bus.Read(ctx, func(t *bus.Tx) error {
 		return forEach(t, agentIDs, func(t *bus.Tx, id string) error {
 			found, err := t.Inheritance(id, heir)
@@ -89,7 +89,7 @@ func (m *Manager) Inheritance(ctx context.Context, agentIDs []string, heir store
 	return all, err
 }
 
-// TransferOwnership lets a plugin have the mail and state that these ids hold.
-func (m *Manager) TransferOwnership(ctx context.Context, agentIDs []string, heir store.Origin) error {
+// TransferOwnership lets a plugin have the messages and state that these ids hold.
+func (m *Manager) TransferOwnership(ctx context.Context, agentIDs []string, heir store.Provenance) error {
 	return writeEach(ctx, m.bus, agentIDs, func(t *bus.Tx, id string) error { return t.TransferOwnership(id, heir) })
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Unload stops the agents of an entry as a shutdown would, and frees its code. Their
-// sessions stay, so their mail queues until it is loaded again. Its hooks are no longer required.
+// sessions stay, so their messages queue until it is loaded again. Its hooks are no longer required.
 func (m *Manager) Unload(ctx context.Context, entryID string) error {
 	ctx, done, err := m.beginChange(ctx)
 	if err != nil {

@@ -127,7 +127,7 @@ func (m *Manager) prepare(ctx context.Context, v *version) error {
 	module, err := m.loadCode(ctx, v)
 	if err != nil {
 		if ctx.Err() == nil {
-			m.options.Ops.Audit.Add(v.agents[0].spec.Caller(), audit.Entry{Kind: audit.Failure, Outcome: "loading: " + err.Error()})
+			m.options.Ops.Audit.Add(v.agents[0].spec.Caller(), audit.Event{Kind: audit.Failure, Outcome: "loading: " + err.Error()})
 		}
 		return catalog.WithFix(err, "build it again or get another version, or raise the limit if one is named")
 	}

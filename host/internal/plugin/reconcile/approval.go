@@ -15,17 +15,17 @@ func (r *Reconciler) checkApproval(p *plan, s *slot) {
 		s.OnTrial = lockfile.Upgrading(p.config.Project)
 	}
 	s.Source = SourceOf(p.config.Project, s.origin, s.source, s.Path)
-	terms, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project)
+	resolved, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project)
 	if s.err != nil || err != nil {
 		return
 	}
-	s.requests = terms.Requests
+	s.requests = resolved.Requests
 	if s.origin == FromBundle && s.NamedByOperator {
 		// Its code is the host's own, so writing its entry counts as approval.
 		s.Approved = true
 		return
 	}
-	s.pending = terms.Requests
+	s.pending = resolved.Requests
 	r.applyLockedApprovals(p, s)
 	if s.origin == FromArgument {
 		r.applyTemporaryApproval(p, s)

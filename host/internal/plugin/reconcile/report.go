@@ -97,10 +97,10 @@ func describe(p *plan, s *slot) Report {
 		Warnings: warningsOf(s), Agents: s.Entry.AgentIDs(s.ID), Manifest: s.Manifest, Given: catalog.GrantedBy(s.Entry),
 		Requests: s.requests, Unapproved: s.pending, NeedsApproval: s.changed || len(s.pending) > 0,
 	}
-	if terms, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project); s.err == nil {
+	if resolved, err := catalog.Resolve(s.Manifest, s.Entry, p.config.Project); s.err == nil {
 		report.Digest = s.digest()
 		if err == nil {
-			report.May, report.Limits = catalog.Describe(terms.Grant), terms.Limits
+			report.May, report.Limits = catalog.Describe(resolved.Grant), resolved.Limits
 		}
 	}
 	return report

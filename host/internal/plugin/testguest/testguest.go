@@ -19,7 +19,7 @@ import (
 
 var built sync.Map // folder → func() (string, error)
 
-// Wasm returns the path of a guest under testdata: puppet, counter, poller, fetcher, extender, adder or busy.
+// Wasm returns the path of a guest under testdata: puppet, counter, poller, fetcher, extender, adder, busy or reader.
 func Wasm(t testing.TB, name string) string {
 	t.Helper()
 	return Build(t, "host/internal/plugin/testguest/testdata/"+name)

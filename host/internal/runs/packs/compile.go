@@ -120,7 +120,7 @@ func buildRequest(s *scenario, ref scenarioRef, choice Choice, in inputs) (*runs
 
 	r := &runs.Request{
 		Mode:      cmp.Or(choice.Mode, "sandbox"),
-		Runtime:   runs.Runtime{Kind: "rust", Version: "v1"},
+		Runtime:   runs.RuntimeLabel{Kind: "rust", Version: "v1"},
 		Session:   runs.SessionRequest{Versions: launch.Versions, Context: shape.Encode(context), Metadata: shape.Encode(metadata)},
 		Kickoff:   make([]runs.Kickoff, len(launch.KickoffTemplate)),
 		Execution: s.Spec.Execution,

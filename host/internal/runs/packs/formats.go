@@ -29,7 +29,7 @@ type scenario struct {
 		Tags []string `json:"tags" check:"name"`
 	} `json:"metadata" check:"required"`
 	Spec struct {
-		Runtime *runs.Runtime `json:"runtime"`
+		Runtime *runs.RuntimeLabel `json:"runtime"`
 		Inputs  struct {
 			Schema json.RawMessage `json:"schema"`
 		} `json:"inputs"`

@@ -26,11 +26,11 @@ type Guest struct {
 }
 
 // Handler runs an export. An error stands for a crash.
-type Handler func(ctx context.Context, input []byte, host runtime.Host) (output any, err error)
+type Handler func(ctx context.Context, input []byte, host runtime.Operations) (output any, err error)
 
 // Handle returns a Handler that decodes its input.
-func Handle[In, Out any](handle func(context.Context, In, runtime.Host) (Out, error)) Handler {
-	return func(ctx context.Context, input []byte, host runtime.Host) (any, error) {
+func Handle[In, Out any](handle func(context.Context, In, runtime.Operations) (Out, error)) Handler {
+	return func(ctx context.Context, input []byte, host runtime.Operations) (any, error) {
 		var in In
 		if err := json.Unmarshal(input, &in); err != nil {
 			return nil, err
@@ -53,7 +53,7 @@ type module struct {
 	limits runtime.Limits
 }
 
-func (m module) Instantiate(context.Context, *runtime.Log, runtime.Host) (runtime.Instance, error) {
+func (m module) Instantiate(context.Context, *runtime.Log, runtime.Operations) (runtime.Instance, error) {
 	m.guest.Instances.Add(1)
 	return &instance{module: m}, nil
 }
@@ -67,7 +67,7 @@ type instance struct {
 
 func (i *instance) Exports(name string) bool { return i.module.guest.Exports[name] != nil }
 
-func (i *instance) Call(ctx context.Context, export string, input []byte, host runtime.Host) ([]byte, error) {
+func (i *instance) Call(ctx context.Context, export string, input []byte, host runtime.Operations) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, i.module.limits.Timeout)
 	defer cancel()
 	output, err := i.module.guest.Exports[export](ctx, input, host)

@@ -14,7 +14,7 @@ import (
 // call is the state that an instance holds only during a call.
 type call struct {
 	ctx  context.Context
-	host runtime.Host
+	host runtime.Operations
 	extismState
 	// abortErr is why the host ended the call.
 	abortErr error
@@ -26,7 +26,7 @@ type call struct {
 type instanceKey struct{}
 
 // Call runs an export. If ctx ends first, the error is ctx's.
-func (i *Instance) Call(ctx context.Context, export string, input []byte, host runtime.Host) ([]byte, error) {
+func (i *Instance) Call(ctx context.Context, export string, input []byte, host runtime.Operations) ([]byte, error) {
 	defer func() {
 		i.lastCPU = i.spent
 		i.clock = clock{}
@@ -38,7 +38,7 @@ func (i *Instance) Call(ctx context.Context, export string, input []byte, host r
 func (i *Instance) LastCPU() time.Duration { return i.lastCPU }
 
 // run runs an export, and leaves its running time on the clock.
-func (i *Instance) run(parent context.Context, export string, input []byte, host runtime.Host) ([]byte, error) {
+func (i *Instance) run(parent context.Context, export string, input []byte, host runtime.Operations) ([]byte, error) {
 	ctx, cancel := withRunningTimeout(context.WithValue(parent, instanceKey{}, i), i.limits.Timeout)
 	i.call = call{ctx: ctx, host: host}
 	i.since = currentMoment()

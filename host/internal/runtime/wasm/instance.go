@@ -44,7 +44,7 @@ type Instance struct {
 }
 
 // Instantiate implements runtime.Module.
-func (m *Module) Instantiate(ctx context.Context, log *runtime.Log, host runtime.Host) (runtime.Instance, error) {
+func (m *Module) Instantiate(ctx context.Context, log *runtime.Log, host runtime.Operations) (runtime.Instance, error) {
 	instance, err := m.NewInstance(ctx, log, host)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (m *Module) Instantiate(ctx context.Context, log *runtime.Log, host runtime
 }
 
 // NewInstance makes an instance and runs its start function, whose operations go to host.
-func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime.Host) (*Instance, error) {
+func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime.Operations) (*Instance, error) {
 	release, err := m.acquireStartSlot(ctx)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (m *Module) acquireStartSlot(ctx context.Context) (release func(), _ error)
 	return release, nil
 }
 
-func (i *Instance) start(ctx context.Context, m *Module, host runtime.Host) (err error) {
+func (i *Instance) start(ctx context.Context, m *Module, host runtime.Operations) (err error) {
 	if !i.reserve(m.initialBytes()) {
 		return runtime.ErrNoMemory
 	}

@@ -14,8 +14,8 @@ import (
 // ClusterChanged is announced when a host joins, leaves, changes its offer or gives up a lease.
 var ClusterChanged = store.Event{Kind: store.Called, AgentID: "macp:hosts"}
 
-// Host is a member of the cluster.
-type Host struct {
+// HostRow is a member of the cluster.
+type HostRow struct {
 	ID string
 	// Offer is nil if the revision is the one that the caller knows.
 	Offer    []byte
@@ -25,7 +25,7 @@ type Host struct {
 
 // ClusterState lists the hosts and their leases.
 type ClusterState struct {
-	Hosts []Host
+	Hosts []HostRow
 	// Leases maps each lease's name to its host's id.
 	Leases map[string]string
 	// Stopped has the plugins' agents that have deregistered.
@@ -61,7 +61,7 @@ func (s *Store) Heartbeat(ctx context.Context, beat Heartbeat) (ClusterState, er
 		s.announceClusterChange(&b)
 	}
 	state := ClusterState{Leases: map[string]string{}, Stopped: map[string]bool{}}
-	var h Host
+	var h HostRow
 	b.scan(`SELECT host_id, CASE WHEN revision = ANY (?1) THEN NULL ELSE offer_json END, revision, `+isLapsed+` FROM macp_cluster_hosts`,
 		[]any{beat.Known, beat.Term}, []any{&h.ID, &h.Offer, &h.Revision, &h.Lapsed}, func() bool {
 			state.Hosts = append(state.Hosts, h)

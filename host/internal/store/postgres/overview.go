@@ -86,12 +86,12 @@ func (o overview) Summary(deliveryID string) (*store.DeliverySummary, error) {
 	return &found[0], nil
 }
 
-func (o overview) History(deliveryID string) ([]store.Step, error) {
+func (o overview) History(deliveryID string) ([]store.DeliveryEvent, error) {
 	selectAudited := `
 		SELECT ` + millisOf("timestamp") + `, event_type, metadata_json FROM audit_log
 		WHERE delivery_id = ? AND event_type <> 'message.send' AND event_type <> 'message.ack'
 		ORDER BY id + 0 DESC LIMIT 20`
-	audited, err := tables.Collect(o.tx, selectAudited, []any{deliveryID}, tables.StepDest)
+	audited, err := tables.Collect(o.tx, selectAudited, []any{deliveryID}, tables.DeliveryEventDest)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (o overview) History(deliveryID string) ([]store.Step, error) {
 		UNION ALL SELECT at_ms, ?3, error FROM macp_host_dead_letters WHERE delivery_id = ?1
 		UNION ALL SELECT closed_ms, ?4, '' FROM macp_host_dead_letters WHERE delivery_id = ?1 AND closed_ms IS NOT NULL`
 	args := []any{deliveryID, store.StepRetryDue, store.StepDeadLetter, store.StepClosed}
-	others, err := tables.Collect(o.tx, selectOthers, args, tables.StepDest)
+	others, err := tables.Collect(o.tx, selectOthers, args, tables.DeliveryEventDest)
 	if err != nil {
 		return nil, err
 	}

@@ -503,7 +503,7 @@ func overviewAndRetentionMatchSQLite(r *fixture) {
 			note(t.Overview().Summary("pending"))
 			for _, id := range []string{"late", "open", "closed", "pending", "old7"} {
 				steps, _ := t.Overview().History(id)
-				note(slices.Sorted(slices.Values(column(steps, func(s store.Step) string { return fmt.Sprint(s) }))))
+				note(slices.Sorted(slices.Values(column(steps, func(s store.DeliveryEvent) string { return fmt.Sprint(s) }))))
 			}
 			_ = t.Deliveries().Since(-3, 2, func(d *store.Delivery) bool {
 				note(d.Original) // by itself, or its address would be printed

@@ -53,7 +53,7 @@ func (o overview) Summary(deliveryID string) (*store.DeliverySummary, error) {
 	return tables.First(o.tx, query, []any{store.SummaryLength, deliveryID}, tables.SummaryDest)
 }
 
-func (o overview) History(deliveryID string) ([]store.Step, error) {
+func (o overview) History(deliveryID string) ([]store.DeliveryEvent, error) {
 	const reason = `ifnull(CASE WHEN json_valid(metadata_json) THEN metadata_json ->> '$.reason' END, '')`
 	query := `
 		SELECT ` + millisOf("timestamp") + `, ack_level, '' FROM ack_states WHERE delivery_id = ?1
@@ -65,5 +65,5 @@ func (o overview) History(deliveryID string) ([]store.Step, error) {
 		UNION ALL SELECT at_ms, ?3, error FROM macp_host_dead_letters WHERE delivery_id = ?1
 		UNION ALL SELECT closed_ms, ?4, '' FROM macp_host_dead_letters WHERE delivery_id = ?1 AND closed_ms NOT NULL`
 	args := []any{deliveryID, store.StepRetryDue, store.StepDeadLetter, store.StepClosed}
-	return tables.Collect(o.tx, query, args, tables.StepDest)
+	return tables.Collect(o.tx, query, args, tables.DeliveryEventDest)
 }

@@ -76,5 +76,5 @@ func SummaryDest(s *store.DeliverySummary) []any {
 	return append(RefDest(&s.Ref), &s.From, &s.Type, &s.Text, Millis(&s.SentAt))
 }
 
-// StepDest returns where the columns of a Step go.
-func StepDest(s *store.Step) []any { return []any{Millis(&s.At), &s.What, &s.Detail} }
+// DeliveryEventDest returns where the columns of a DeliveryEvent go.
+func DeliveryEventDest(s *store.DeliveryEvent) []any { return []any{Millis(&s.At), &s.What, &s.Detail} }

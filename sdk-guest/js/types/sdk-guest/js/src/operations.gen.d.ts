@@ -21,7 +21,7 @@ export declare const deregister: (input?: T.Empty) => T.DeregisterResult;
  */
 export declare const joinChannel: (input?: T.JoinChannelInput) => T.JoinChannelResult;
 /**
- * Leaves a channel. Mail that is already in the agent's queue stays there.
+ * Leaves a channel. Messages that are already in the agent's queue stay there.
  * @param {T.LeaveChannelInput} [input]
  * @returns {T.LeaveChannelResult}
  */
@@ -39,7 +39,7 @@ export declare const sendChannel: (input: T.SendChannelInput) => T.SendResult;
  */
 export declare const sendDirect: (input: T.SendDirectInput) => T.SendResult;
 /**
- * Returns pending mail by priority, then sequence. A delivery comes back until it is acknowledged or expires.
+ * Returns pending messages by priority, then sequence. A delivery comes back until it is acknowledged or expires.
  * @param {T.PollInput} [input]
  * @returns {T.PollResult}
  */
@@ -111,7 +111,7 @@ export declare const httpRead: (input: T.HTTPRequestInput) => T.HTTPReadResult;
  */
 export declare const httpCancel: (input: T.HTTPRequestInput) => T.Empty;
 /**
- * Waits until a request makes progress, mail of a given priority arrives, or a timeout passes.
+ * Waits until a request makes progress, a message of a given priority arrives, or a timeout passes.
  * @param {T.WaitInput} [input]
  * @returns {T.WaitResult}
  */
@@ -165,7 +165,7 @@ export declare const runState: (input: T.RunStateInput) => T.RunStateResult;
  */
 export declare const listAgents: (input?: T.Empty) => T.ListAgentsResult;
 /**
- * Summarizes the caller's session, its pending mail, all claims and its memories. It changes nothing.
+ * Summarizes the caller's session, its pending messages, all claims and its memories. It changes nothing.
  * @param {T.GetSessionContextInput} [input]
  * @returns {T.GetSessionContextResult}
  */
