@@ -144,5 +144,5 @@ func TestPluginCannotReadTheTLSKey(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "# Notes", reply.Content)
 	_, err = ann.Ask(t.Context(), "reader", abi.Draft{Content: "key.md"})
-	assert.ErrorContains(t, err, string(abi.ErrNotFound))
+	assert.ErrorContains(t, err, `path "key.md" is not granted`)
 }

@@ -88,8 +88,8 @@ func TestStepSeesEachRequestWithItsTurnAndNoSecret(t *testing.T) {
 	assert.Equal(t, []string{
 		"admit POST " + server.URL + "/old order for daily",
 		`got ""`,
-		"admit POST " + server.URL + "/new order for daily",
 		"finish 307 Temporary Redirect",
+		"admit POST " + server.URL + "/new order for daily",
 		`got "key ` + strings.Repeat("*", len(secret)) + `"`,
 		"finish 200 OK, 8 bytes",
 	}, seen)
