@@ -249,7 +249,8 @@ const shortcuts = new Map([
 for (const [i, { name }] of pages.entries()) shortcuts.set(String(i + 1), () => location.assign(href(name)));
 
 addEventListener("keydown", (event) => {
-  if (!state.signedIn || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  if (!state.signedIn || hasModifier || document.querySelector("dialog[open]")) return;
   if (isField(event.target)) {
     if (event.key === "Escape" || event.key === "Enter") app.querySelector("main")?.focus();
   } else if (shortcuts.has(event.key)) {
