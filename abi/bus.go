@@ -7,6 +7,8 @@ const (
 	// TypeFailed is the type of the notice that a sender gets if it set notifyOnFailure and a delivery fails. The
 	// notice's content is a Failure.
 	TypeFailed = "macp.failed"
+	// TypeCancelled is the type of the notice that a sender gets for each cancelled delivery. Its content is a Cancellation.
+	TypeCancelled = "macp.cancelled"
 )
 
 // RegisterInput is the input of register.
@@ -89,6 +91,9 @@ type Draft struct {
 	MessageID string `json:"messageId,omitzero" check:"uuid"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero" check:"name"`
+	// Names one of the sender's conversations with the recipient, or one of the channel's. A reply keeps the name of the
+	// message that it answers. A plugin's turn that gives no name gets one that follows from its own conversation.
+	Conversation string `json:"conversation,omitzero" check:"name"`
 	// If the sender repeats this key within the TTL, the call returns the first result and sends nothing.
 	IdempotencyKey string `json:"idempotencyKey,omitzero" check:"name"`
 	// What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a
@@ -138,6 +143,8 @@ type PollInput struct {
 	WaitMs int `json:"waitMs,omitzero" check:"min=0,max=60000"`
 	// Return only replies to this message.
 	ReplyTo string `json:"replyTo,omitzero" check:"name"`
+	// Return only the messages with this conversation name.
+	Conversation string `json:"conversation,omitzero" check:"name"`
 }
 
 // PollResult is the result of poll.
@@ -186,6 +193,8 @@ type Delivery struct {
 	DestinationAgentID string `json:"destinationAgentId"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero"`
+	// The name of the message's conversation. It is absent for the default conversation.
+	Conversation string `json:"conversation,omitzero"`
 	// In `on_messages`: the number of this attempt, starting at 1.
 	Attempt int `json:"attempt,omitzero"`
 }

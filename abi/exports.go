@@ -30,11 +30,28 @@ type StartInput struct {
 type StartOutput struct {
 	// Exports to treat as absent, for toolchains that cannot leave one out.
 	Unhandled []string `json:"unhandled,omitzero"`
+	// Lets different conversations run at the same time, each call on an instance of its own and with one delivery.
+	Concurrent bool `json:"concurrent,omitzero"`
+	// Has the host retry the plugin's model calls, repair their prompts, and decide what their failure means for a turn.
+	ManageModels bool `json:"manageModels,omitzero"`
+	// With `concurrent` and `manageModels`: which urgent messages the host adds to a running turn's prompts. With
+	// `conversation`, those of the turn's conversation and of `steerFrom`. With `chosen`, those of `steerFrom`, and
+	// those that the plugin passes to `steer`, which may be from any conversation.
+	Steering string `json:"steering,omitzero" check:"enum=conversation|chosen|off,default=conversation"`
 }
+
+// The values of StartOutput.Steering.
+const (
+	SteeringConversation = "conversation"
+	SteeringChosen       = "chosen"
+	SteeringOff          = "off"
+)
 
 // MessagesInput is the input of on_messages, which gets a batch of messages.
 type MessagesInput struct {
 	Deliveries []Delivery `json:"deliveries"`
+	// For a concurrent plugin: the conversation of its one delivery.
+	Conversation *Conversation `json:"conversation,omitzero"`
 }
 
 // MessagesOutput is the output of on_messages.
@@ -54,6 +71,8 @@ type Outcome struct {
 	Permanent bool `json:"permanent,omitzero"`
 	// Asks for the delivery again after this delay. This does not count as a failure.
 	RetryAfterMs *int64 `json:"retryAfterMs,omitzero" check:"min=0,max=3155760000000"`
+	// For a concurrent plugin: the delivery is not handled yet, and comes again in this conversation. Effects are ignored.
+	MoveTo *Conversation `json:"moveTo,omitzero"`
 }
 
 // Effect is an operation that commits with the outcome that carries it.

@@ -137,6 +137,8 @@ type Limits struct {
 	TimeoutMs int `json:"timeoutMs,omitzero" check:"min=1,max=86400000"`
 	// Deliveries in one call. By default 64; a plugin that calls a model should ask for 1.
 	Batch int `json:"batch,omitzero" check:"min=1,max=1000"`
+	// Conversations that a concurrent plugin's agent handles at the same time, on each host. By default 64.
+	Concurrency int `json:"concurrency,omitzero" check:"min=1,max=10000"`
 	// How often a delivery may fail before it becomes a dead letter. By default 5.
 	MaxAttempts int `json:"maxAttempts,omitzero" check:"min=1,max=1000000"`
 	// Sends and other writes. By default 1,000; 0 is unlimited.

@@ -105,6 +105,9 @@ var busOperations = []Operation{
 		"Marks one of the agent's own deliveries as processed. Repeating it does nothing."),
 	op[MessageStatusInput, MessageStatusResult]("message_status", GrantNone, read,
 		"Tells the sender of a message what happened to each delivery."),
+	op[CancelInput, CancelResult]("cancel", GrantNone, effect,
+		"Cancels a message that the caller sent. A queued turn never starts, and a running turn stops. "+
+			"The sender gets a reply of type `macp.cancelled`."),
 
 	op[StateGetInput, StateGetResult]("state_get", GrantNone, read,
 		"Reads a value from the agent's private, durable state."),
@@ -114,6 +117,15 @@ var busOperations = []Operation{
 		"Removes a key. A missing key is not an error."),
 	op[StateListInput, StateListResult]("state_list", GrantNone, read,
 		"Lists keys and values in byte order of the key."),
+
+	op[HistoryReadInput, HistoryReadResult]("history_read", GrantNone, read|pluginOnly,
+		"Reads the newest part of a conversation's history."),
+	op[HistoryAppendInput, Empty]("history_append", GrantNone, effect|pluginOnly,
+		"Appends entries to a conversation's history."),
+	op[ConversationGetInput, StateGetResult]("conversation_get", GrantNone, read|pluginOnly,
+		"Reads a value from the state that is private to a conversation."),
+	op[ConversationSetInput, Empty]("conversation_set", GrantNone, effect|pluginOnly,
+		"Stores any JSON value under a key of a conversation's state, or removes the key."),
 
 	op[ScheduleInput, Empty]("schedule", GrantNone, effect|pluginOnly,
 		"Sets a durable timer, or replaces the timer with that name."),
@@ -132,6 +144,8 @@ var externalOperations = []Operation{
 		"Cancels a request. A request that has already ended is not an error."),
 	op[WaitInput, WaitResult]("wait", GrantNone, read|pluginOnly,
 		"Waits until a request makes progress, a message of a given priority arrives, or a timeout passes."),
+	op[SteerInput, SteerResult]("steer", GrantNone, read|pluginOnly,
+		"Adds an urgent message to the prompts of the turn's model calls, and lists what the host has added so far."),
 
 	op[ListFilesInput, ListFilesResult]("list_files", GrantRead, read|pluginOnly,
 		"Lists the files in a granted folder and its subfolders."),

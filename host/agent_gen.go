@@ -63,6 +63,12 @@ func (a *Agent) MessageStatus(ctx context.Context, in abi.MessageStatusInput) (a
 	return ops.Typed[abi.MessageStatusResult](ctx, a.dispatcher, a.caller, "message_status", in)
 }
 
+// Cancel cancels a message that the caller sent. A queued turn never starts,
+// and a running turn stops. The sender gets a reply of type "macp.cancelled".
+func (a *Agent) Cancel(ctx context.Context, in abi.CancelInput) (abi.CancelResult, error) {
+	return ops.Typed[abi.CancelResult](ctx, a.dispatcher, a.caller, "cancel", in)
+}
+
 // StateGet reads a value from the agent's private, durable state.
 func (a *Agent) StateGet(ctx context.Context, in abi.StateGetInput) (abi.StateGetResult, error) {
 	return ops.Typed[abi.StateGetResult](ctx, a.dispatcher, a.caller, "state_get", in)

@@ -31,6 +31,8 @@ type PluginOptions struct {
 	Secrets []abi.Secret
 	// Tools, if not nil, names those of the manifest's that it offers.
 	Tools []string
+	// SteerFrom has globs of the agents whose urgent messages join every running turn.
+	SteerFrom []string
 	// AuditAll has every operation recorded, and not only refusals, requests and file reads.
 	AuditAll bool
 	// Limits win over the manifest's.
@@ -74,6 +76,7 @@ func candidate(path string, options PluginOptions) (lifecycle.Candidate, error) 
 		Permissions: options.Permissions,
 		Secrets:     slices.Clone(options.Secrets),
 		Tools:       options.Tools,
+		SteerFrom:   options.SteerFrom,
 		Limits:      options.Limits,
 	}
 	if options.AuditAll {

@@ -15,8 +15,16 @@ import (
 // rewrite its history or stop it. The run operations are included because a plugin in a run has their grant, and
 // another participant's text must not be able to talk the model into a Vote or a Commitment.
 var notForModels = regexp.MustCompile(
-	`^(register|deregister|poll|ack|wait|(un)?schedule|(un)?watch|(state|http|run)_.*|(sleep|deactivate|delete)_agent)$`,
+	`^(register|deregister|poll|ack|cancel|wait|steer|(un)?schedule|(un)?watch|` +
+		`(state|history|conversation|http|run)_.*|(sleep|deactivate|delete)_agent)$`,
 )
+
+// agentToolSchema is promptSchema for a hosted agent's model. That model serves one conversation, and may not name another.
+func (m *model) agentToolSchema(op abi.Operation) object {
+	schema := m.promptSchema(op.Input)
+	delete(schema["properties"].(object), "conversation")
+	return schema
+}
 
 // renderLLMOperations writes the table of operations that llm-agent can offer to a model.
 func renderLLMOperations(m *model) ([]byte, error) {
@@ -28,7 +36,7 @@ import "github.com/macp-host/macp-host/sdk-guest/go/macp"`)
 		if notForModels.MatchString(op.Name) || op.Grant == abi.GrantTools { // llm-agent offers each plugin tool separately
 			continue
 		}
-		schema, err := json.Marshal(m.promptSchema(op.Input), json.Deterministic(true))
+		schema, err := json.Marshal(m.agentToolSchema(op), json.Deterministic(true))
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +60,7 @@ func renderAdapterOperations(m *model) ([]byte, error) {
 		if notForModels.MatchString(op.Name) {
 			continue
 		}
-		entry := object{"description": stripBackquotes(op.Description), "grant": op.Grant, "schema": m.promptSchema(op.Input)}
+		entry := object{"description": stripBackquotes(op.Description), "grant": op.Grant, "schema": m.agentToolSchema(op)}
 		text, err := json.Marshal(entry, json.Deterministic(true))
 		if err != nil {
 			return nil, err

@@ -24,12 +24,14 @@ func (t *Tx) Ack(c Caller, in *abi.AckInput) (result abi.AckResult, err error) {
 		return result, refuse(abi.ErrDeliveryNotFound, "is not one of this agent's")
 	case c.Effect == nil && c.Call != nil && c.Call.delivered[in.DeliveryID]:
 		return result, refuse(abi.ErrWrongState, "is in this call's batch; return an outcome for it")
+	case ref.Pending() && c.Call != nil && c.Call.Claim != nil:
+		err = t.acknowledgeFromTurn(c.Call.Claim, *ref)
 	case ref.Pending():
 		t.Acknowledge(*ref)
 	case ref.State != store.Acknowledged && c.Effect == nil:
 		return result, refuse(abi.ErrDeliveryNotAckable, "is "+ref.State)
 	}
-	return abi.AckResult{DeliveryID: in.DeliveryID, State: store.Acknowledged}, nil
+	return abi.AckResult{DeliveryID: in.DeliveryID, State: store.Acknowledged}, err
 }
 
 // Acknowledge marks a pending delivery as processed.

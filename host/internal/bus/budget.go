@@ -13,7 +13,7 @@ import (
 func markPruned(candidates []candidate, budget int64, interests []string, now time.Time) {
 	var total int64
 	for i := range candidates {
-		total += candidates[i].ref.Bytes
+		total += candidates[i].stored.Bytes
 	}
 	if total <= budget {
 		return
@@ -25,16 +25,16 @@ func markPruned(candidates []candidate, budget int64, interests []string, now ti
 	var rest []ranked
 	for i := range candidates {
 		if m := &candidates[i]; m.Priority == abi.Interrupt {
-			budget -= m.ref.Bytes
+			budget -= m.stored.Bytes
 		} else {
 			rest = append(rest, ranked{m, m.utility(interests, now)})
 		}
 	}
 	slices.SortStableFunc(rest, func(a, b ranked) int { return cmp.Compare(b.utility, a.utility) })
 	for _, m := range rest {
-		m.pruned = m.ref.Bytes > budget
+		m.pruned = m.stored.Bytes > budget
 		if !m.pruned {
-			budget -= m.ref.Bytes
+			budget -= m.stored.Bytes
 		}
 	}
 }

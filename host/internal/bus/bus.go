@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,6 +19,8 @@ type Bus struct {
 	log    *slog.Logger
 	now    func() time.Time
 	uptime uptime
+	// nameKeys caches store.Owner.NameKey, which never changes, by agent.
+	nameKeys sync.Map
 	subscribers
 }
 
@@ -35,13 +38,16 @@ type Tx struct {
 	// Replayed reports that the last send was answered from its receipt, and so sent nothing.
 	Replayed bool
 
-	log     *slog.Logger
-	uptime  *uptime
-	refusal error
+	log      *slog.Logger
+	uptime   *uptime
+	nameKeys *sync.Map
+	refusal  error
 	// rejections are audited even though the send that met them is undone.
 	rejections []store.AuditEvent
 	after      []func()
 	warnings   int
+	// written has the keys of state that have passed checkWrite.
+	written map[stateKey]bool
 }
 
 // Write runs fn atomically and returns once its writes are durable. It may run
@@ -70,7 +76,7 @@ func (b *Bus) Await(ctx context.Context, agentID string, fn func(*Tx) (done bool
 }
 
 func (b *Bus) newTx(rows store.Tx) *Tx {
-	return &Tx{Tx: rows, Now: b.now(), log: b.log, uptime: &b.uptime}
+	return &Tx{Tx: rows, Now: b.now(), log: b.log, uptime: &b.uptime, nameKeys: &b.nameKeys}
 }
 
 func (b *Bus) apply(rows store.Tx, fn func(*Tx) error) *Tx {
@@ -108,7 +114,7 @@ func (b *Bus) classify(err error) error {
 		return err
 	}
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, ErrConflict), errors.Is(err, ErrTurnOver):
 		return err
 	case errors.Is(err, store.ErrUnavailable):
 		return storeFailure{abi.Errorf(abi.ErrUnavailable, "%v", err)}

@@ -1,6 +1,8 @@
 package bus
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/macp-host/macp-host/abi"
@@ -43,6 +45,8 @@ type Caller struct {
 	Call *Call
 	// Turn is the turn of a plugin to which the operation belongs.
 	Turn store.TurnID
+	// Conversation is the conversation of that turn, if it has one.
+	Conversation store.Conversation
 	// Effect is set when the operation is part of an outcome.
 	Effect *EffectOptions
 }
@@ -66,6 +70,12 @@ type Call struct {
 	ReadOnly bool
 	// Stopped reports that the plugin has deregistered.
 	Stopped bool
+	// Claim is set for the turn of a concurrent plugin that handles a delivery.
+	Claim *Claim
+	// Reads is set for every call into a concurrent plugin.
+	Reads *Reads
+	// Awaited lists the messages to which the call has polled for a reply.
+	Awaited []string
 	// delivered maps the id of each delivery to whether it came in the batch,
 	// rather than from a poll.
 	delivered map[string]bool
@@ -76,7 +86,11 @@ type Call struct {
 // original is what a reply needs to know of the message that it answers.
 type original struct {
 	senderID   string
+	channelID  string
 	ttlSeconds int64
+	routing    store.Routing
+	// conversation is the message's conversation at the agent that answers it.
+	conversation store.Conversation
 }
 
 func (c *Call) original(messageID string) (found original, known bool) {
@@ -86,13 +100,30 @@ func (c *Call) original(messageID string) (found original, known bool) {
 	return found, known
 }
 
-func (c *Call) addDelivery(d abi.Delivery, inBatch bool) {
+func (c *Call) addDelivery(d *store.Delivery, inBatch bool) {
 	if c.delivered == nil {
 		c.delivered = map[string]bool{}
 		c.originals = map[string]original{}
 	}
 	c.delivered[d.DeliveryID] = inBatch
-	c.originals[d.MessageID] = original{d.From.AgentID, d.TTLSeconds}
+	c.originals[d.MessageID] = original{d.From.AgentID, d.ChannelID, d.TTLSeconds, d.Routing, d.Conversation()}
+}
+
+// ConversationOf returns the conversation of a delivery that the call was given.
+func (c *Call) ConversationOf(d *abi.Delivery) store.Conversation {
+	return c.originals[d.MessageID].conversation
+}
+
+// Restart forgets what the call has read and polled, for a turn that runs again.
+func (c *Call) Restart() {
+	c.Reads = new(Reads)
+	maps.DeleteFunc(c.delivered, func(_ string, inBatch bool) bool { return !inBatch })
+}
+
+func (c *Call) await(messageID string) {
+	if c != nil && c.Claim != nil && messageID != "" && !slices.Contains(c.Awaited, messageID) {
+		c.Awaited = append(c.Awaited, messageID)
+	}
 }
 
 func (c *Call) hasDelivery(deliveryID string) bool {

@@ -33,13 +33,16 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 		return nil, queue, err
 	}
 	if tooLarge != nil {
-		// Only another program can have sent it. The event starts a turn for the deliveries behind it.
-		t.Announce(store.Event{Kind: store.NewMessage, AgentID: c.AgentID})
-		return nil, queue, t.DeadLetter(tooLarge.Ref, "it is larger than the 8 MiB that a plugin can be given", 0)
+		return nil, queue, t.dropTooLarge(tooLarge.Ref)
 	}
 	if len(taken) == 0 {
 		return nil, queue, nil // without calling After, which would end an Await
 	}
+	return t.handOver(c.Call, taken), queue, nil
+}
+
+// handOver surfaces deliveries, and returns them as the batch of a call.
+func (t *Tx) handOver(call *Call, taken []*store.Delivery) (batch []abi.Delivery) {
 	for _, d := range taken {
 		out := t.decodeAndWarn(d)
 		out.Attempt = d.Attempts + 1
@@ -47,11 +50,11 @@ func (t *Tx) Claim(c Caller, sel Selection) (batch []abi.Delivery, queue store.Q
 		t.surface(d.Ref)
 	}
 	t.After(func() {
-		for _, d := range batch {
-			c.Call.addDelivery(d, true)
+		for _, d := range taken {
+			call.addDelivery(d, true)
 		}
 	})
-	return batch, queue, nil
+	return batch
 }
 
 // selectBatch returns the deliveries of the next batch. If the first delivery alone
@@ -74,4 +77,10 @@ func (t *Tx) selectBatch(agentID string, sel Selection) (taken []*store.Delivery
 		return fits && !alone && len(taken) < sel.Max
 	})
 	return taken, tooLarge, err
+}
+
+// dropTooLarge gives up on a delivery that fits no input. Only another program can have sent it.
+func (t *Tx) dropTooLarge(ref store.Ref) error {
+	t.Announce(store.Event{Kind: store.NewMessage, AgentID: ref.AgentID}) // starts a turn for the deliveries behind it
+	return t.DeadLetter(ref, "it is larger than the 8 MiB that a plugin can be given", 0)
 }

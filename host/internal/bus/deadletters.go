@@ -6,7 +6,6 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // Why a delivery became a dead letter.
@@ -74,13 +73,15 @@ func (t *Tx) recordDeadLetter(deliveryID, reason, cause string, attempts int) er
 		Prunable:   unread && !to.Hosted(),
 	})
 	t.Warn("dead letter", "agent", d.AgentID, "delivery", deliveryID, "reason", reason, "error", cause)
-	if !d.NotifyOnFailure {
+	if err := t.noteUnfinishedTurn(d, "failed"); err != nil {
+		return err
+	}
+	// Whoever talks to a concurrent plugin waits for an answer, whether or not it asked for notices.
+	failedTurn := reason == ReasonFailed && d.Turn.Conversation != "" && d.ChannelID == ""
+	if !d.NotifyOnFailure && !failedTurn {
 		return nil
 	}
-	return t.notifyOrDeadLetter(d.From.AgentID, abi.Draft{
-		Type: abi.TypeFailed, ContentType: "application/json", ReplyTo: d.MessageID,
-		Content: string(shape.Encode(abi.Failure{AgentID: d.AgentID, DeliveryID: deliveryID, Reason: reason, Error: cause})),
-	}, max(store.DefaultTTLSeconds, d.TTLSeconds))
+	return t.tellSender(d, abi.TypeFailed, abi.Failure{AgentID: d.AgentID, DeliveryID: deliveryID, Reason: reason, Error: cause})
 }
 
 // RetryDeadLetter delivers the message again, with a fresh TTL, and returns

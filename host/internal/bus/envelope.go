@@ -69,6 +69,7 @@ func Decode(d *store.Delivery) (out abi.Delivery, malformed bool) {
 		State:              d.State,
 		DestinationAgentID: d.AgentID,
 		ReplyTo:            d.ReplyTo,
+		Conversation:       d.Routing.Name,
 	}
 	if d.ChannelID != "" {
 		out.ChannelID = new(d.ChannelID)

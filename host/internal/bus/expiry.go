@@ -44,25 +44,15 @@ func (u *uptime) since(now time.Time) time.Time {
 	return u.start
 }
 
-// ttlOf is the TTL of a message that is about to be sent.
-func (t *Tx) ttlOf(c Caller, draft *abi.Draft) (int64, error) {
-	if draft.TTLSeconds != 0 {
-		return draft.TTLSeconds, nil
+// ttlOf is the TTL of a message that is about to be sent. answered is nil unless it is a reply to a message that the sender got.
+func ttlOf(draft *abi.Draft, answered *original) int64 {
+	switch {
+	case draft.TTLSeconds != 0:
+		return draft.TTLSeconds
+	case answered != nil:
+		return max(store.DefaultTTLSeconds, answered.ttlSeconds)
 	}
-	if draft.ReplyTo == "" {
-		return store.DefaultTTLSeconds, nil
-	}
-	if original, known := c.Call.original(draft.ReplyTo); known {
-		return max(store.DefaultTTLSeconds, original.ttlSeconds), nil
-	}
-	copies, err := t.Deliveries().OfMessage(draft.ReplyTo)
-	ttl := int64(store.DefaultTTLSeconds)
-	for _, d := range copies {
-		if d.AgentID == c.AgentID {
-			ttl = max(ttl, d.TTLSeconds)
-		}
-	}
-	return ttl, err
+	return store.DefaultTTLSeconds
 }
 
 // expire expires or extends the overdue deliveries, except those that the call has been given.

@@ -15,11 +15,12 @@ import (
 
 // Inheritance is what a plugin would get of another agent's.
 type Inheritance struct {
-	AgentID     string `json:"agentId"`
-	Pending     int64  `json:"pending"`
-	DeadLetters int64  `json:"deadLetters"`
-	Memories    int64  `json:"memories"`
-	StoredBytes int64  `json:"storedBytes"`
+	AgentID       string `json:"agentId"`
+	Pending       int64  `json:"pending"`
+	DeadLetters   int64  `json:"deadLetters"`
+	Memories      int64  `json:"memories"`
+	Conversations int64  `json:"conversations"`
+	StoredBytes   int64  `json:"storedBytes"`
 	// NextVersion reports that the id belongs to a plugin now, of which this one counts as
 	// the next version unless it is being installed anew.
 	NextVersion bool `json:"nextVersion"`
@@ -34,6 +35,7 @@ func (i Inheritance) String() string {
 	}{
 		{"pending messages", i.Pending},
 		{"dead letters", i.DeadLetters},
+		{"conversations", i.Conversations},
 		{"private memories", i.Memories},
 		{"bytes of state", i.StoredBytes},
 	} {
@@ -65,6 +67,7 @@ func (t *Tx) Inheritance(agentID string, heir store.Provenance) (*Inheritance, e
 	found := Inheritance{AgentID: agentID, Pending: queue.Live + int64(len(overdue)), DeadLetters: int64(len(deadLetters))}
 	// With no owner, the plugin last ran under a release that did not record owners.
 	found.NextVersion = s.Hosted() && (owner == nil || owner.Managed && heir.Managed)
+	found.Conversations, _ = t.Conversations().Count(agentID)
 	found.Memories, _ = t.Memories().Count(store.MemoryScope{Scope: abi.ScopeAgent, OwnerAgentID: agentID})
 	found.StoredBytes, err = t.Usage().StoredBytes(agentID)
 	if err != nil || found.String() == "" {

@@ -11,7 +11,7 @@ import (
 // Notify sends a message from the host. It never evicts or waits: at a full queue the
 // message becomes a dead letter, or is only audited if the caller can repeat it later.
 func (t *Tx) Notify(agentID string, draft abi.Draft, repeatable bool) (hadRoom bool, err error) {
-	unsent, err := t.notify(agentID, draft, cmp.Or(draft.TTLSeconds, store.DefaultTTLSeconds), fullQueueRule{})
+	unsent, err := t.notify(agentID, draft, store.Routing{}, fullQueueRule{})
 	switch {
 	case unsent == nil:
 	case !repeatable:
@@ -24,9 +24,17 @@ func (t *Tx) Notify(agentID string, draft abi.Draft, repeatable bool) (hadRoom b
 	return unsent == nil, err
 }
 
-// notifyOrDeadLetter keeps the message as a dead letter if the queue's overflow is full too.
-func (t *Tx) notifyOrDeadLetter(agentID string, draft abi.Draft, ttlSeconds int64) error {
-	unsent, err := t.notify(agentID, draft, ttlSeconds, fullQueueRule{overflow: DefaultOverflow})
+// tellSender answers a delivery in the host's name. The notice becomes a dead letter if the queue's overflow is full too.
+func (t *Tx) tellSender(d *store.Delivery, noticeType string, content any) error {
+	agentID := d.From.AgentID
+	draft := abi.Draft{
+		Type:        noticeType,
+		ContentType: "application/json",
+		ReplyTo:     d.MessageID,
+		Content:     string(shape.Encode(content)),
+		TTLSeconds:  max(store.DefaultTTLSeconds, d.TTLSeconds),
+	}
+	unsent, err := t.notify(agentID, draft, replyRouting(agentID, d.Routing), fullQueueRule{overflow: DefaultOverflow})
 	if unsent != nil {
 		_, err = t.storeUndeliverable(*unsent, agentID, ReasonQueueFull)
 	}
@@ -34,7 +42,7 @@ func (t *Tx) notifyOrDeadLetter(agentID string, draft abi.Draft, ttlSeconds int6
 }
 
 // notify returns the message if there was no room for it.
-func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule fullQueueRule) (*store.Delivery, error) {
+func (t *Tx) notify(agentID string, draft abi.Draft, routing store.Routing, rule fullQueueRule) (*store.Delivery, error) {
 	to, err := t.Sessions().Get(agentID)
 	if to == nil || !to.Active {
 		return nil, err
@@ -44,7 +52,9 @@ func (t *Tx) notify(agentID string, draft abi.Draft, ttlSeconds int64, rule full
 		t.Warn("a notice cannot be sent", "agent", agentID, "error", err)
 		return nil, nil
 	}
-	notice := t.newMessage(abi.Sender{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, ttlSeconds)
+	notice := t.newMessage(abi.Sender{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, cmp.Or(draft.TTLSeconds, store.DefaultTTLSeconds))
+	notice.DefaultTTL = notice.DefaultTTL || draft.ReplyTo != "" // nobody chose the TTL of an answer from the host
+	notice.Routing = routing
 	notice.To = agentID
 	slot, err := t.findSlot(to, notice.Priority, rule)
 	if err != nil {

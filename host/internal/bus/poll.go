@@ -17,10 +17,14 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 	}
 	queue, expired, err := t.expire(s, c.Call)
 	result.ExpiredDeliveryIDs = expired
+	c.Call.await(in.ReplyTo)
 	if err != nil || queue.Live == 0 {
 		return result, err
 	}
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: in.MinPriority, ReplyTo: in.ReplyTo, Limit: in.MaxMessages}
+	if err := t.restrict(&query, c.Call, in.Conversation); err != nil {
+		return result, err
+	}
 	if *in.ApplyBudgetPruning {
 		query.MaxBytes = cmp.Or(in.BudgetBytes, s.MaxContextBytes)
 	}
@@ -40,26 +44,44 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 	result.Deliveries = slices.Grow(result.Deliveries, len(candidates))
 	for _, m := range candidates {
 		if m.pruned {
-			t.auditDelivery("message.prune", m.ref, abi.ErrBudgetPruned, nil)
+			t.auditDelivery("message.prune", m.stored.Ref, abi.ErrBudgetPruned, nil)
 			result.PrunedDeliveryIDs = append(result.PrunedDeliveryIDs, m.DeliveryID)
 			continue
 		}
-		t.surface(m.ref)
+		t.surface(m.stored.Ref)
 		result.Deliveries = append(result.Deliveries, m.Delivery)
 	}
 	if c.Call != nil && len(result.Deliveries) > 0 {
 		t.After(func() {
-			for _, d := range result.Deliveries {
-				c.Call.addDelivery(d, false)
+			for _, m := range candidates {
+				if !m.pruned {
+					c.Call.addDelivery(m.stored, false)
+				}
 			}
 		})
 	}
 	return result, nil
 }
 
+// restrict limits a query to what a call may see, and to a conversation's name if there is one.
+func (t *Tx) restrict(query *store.PendingQuery, call *Call, name string) (err error) {
+	if call != nil && call.Claim != nil {
+		query.Only, err = t.visibleTo(call.Claim, query, call.Claim.Steering.Offered)
+	}
+	if visible := query.Only; name != "" {
+		query.Only = func(item *store.QueueItem) bool {
+			return item.Routing.Name == name && (visible == nil || visible(item))
+		}
+	}
+	return err
+}
+
 // HasNewMessages reports whether a poll for a priority would find a message that the caller's call has not been given.
 func (t *Tx) HasNewMessages(c Caller, minPriority abi.Priority) (found bool, err error) {
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: minPriority, Limit: len(c.Call.delivered) + 1}
+	if err := t.restrict(&query, c.Call, ""); err != nil {
+		return false, err
+	}
 	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {
 		found = !c.Call.hasDelivery(d.DeliveryID)
 		return !found
@@ -70,7 +92,7 @@ func (t *Tx) HasNewMessages(c Caller, minPriority abi.Priority) (found bool, err
 // candidate is a delivery that a poll may return.
 type candidate struct {
 	abi.Delivery
-	ref    store.Ref
+	stored *store.Delivery
 	sentAt time.Time
 	pruned bool
 }
@@ -89,7 +111,7 @@ func (t *Tx) candidates(query store.PendingQuery, live int64, call *Call) (found
 		if !space.take(d) && len(found) > 0 {
 			return false
 		}
-		found = append(found, candidate{Delivery: t.decodeAndWarn(d), ref: d.Ref, sentAt: d.SentAt})
+		found = append(found, candidate{Delivery: t.decodeAndWarn(d), stored: d, sentAt: d.SentAt})
 		return len(found) < want
 	})
 	return found, err

@@ -14,7 +14,7 @@ import (
 
 // SendDirect implements send_direct.
 func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, error) {
-	return t.send(c, &in.Draft, func(message store.Delivery) (result abi.SendResult, err error) {
+	return t.send(c, &in.Draft, abi.Conversation{From: in.DestinationAgentID}, func(message store.Delivery) (result abi.SendResult, err error) {
 		message.To = in.DestinationAgentID
 		to, err := t.Sessions().Get(message.To)
 		switch {
@@ -29,7 +29,7 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 		case !to.Active:
 			return t.storeUndeliverable(message, to.AgentID, ReasonRecipientLeft)
 		}
-		rule := fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"}
+		rule := fullQueueRule{senderID: c.AgentID, evict: c.mayEvict() && in.IfFull == "evict"}
 		if c.Effect != nil {
 			rule.overflow = c.Effect.Overflow
 		}
@@ -57,7 +57,7 @@ func destinationUnknown(agentID string) error {
 // SendChannel implements send_channel. Unlike the schema's step 14, a full
 // member does not fail the send: one stuck agent would silence the channel.
 func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, error) {
-	return t.send(c, &in.Draft, func(message store.Delivery) (result abi.SendResult, err error) {
+	return t.send(c, &in.Draft, abi.Conversation{ChannelID: in.ChannelID}, func(message store.Delivery) (result abi.SendResult, err error) {
 		message.DestinationType = "channel"
 		message.To = in.ChannelID
 		message.ChannelID = in.ChannelID
@@ -65,7 +65,7 @@ func (t *Tx) SendChannel(c Caller, in *abi.SendChannelInput) (abi.SendResult, er
 		if err != nil {
 			return result, err
 		}
-		rule := fullQueueRule{evict: c.mayEvict() && in.IfFull == "evict"}
+		rule := fullQueueRule{senderID: c.AgentID, evict: c.mayEvict() && in.IfFull == "evict"}
 		slots, full, err := t.findSlots(recipients, message.Priority, rule)
 		if err != nil {
 			return result, err
@@ -145,8 +145,10 @@ func NotMember(c Caller, channelID string) error {
 		With("agentId", c.AgentID).With("sessionId", c.SessionID).With("channelId", channelID)
 }
 
-// send does what both kinds of send share, around route.
-func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.SendResult, error)) (result abi.SendResult, err error) {
+// send does what both kinds of send share, around deliver. peer has the destination, as the peer of a conversation.
+func (t *Tx) send(
+	c Caller, draft *abi.Draft, peer abi.Conversation, deliver func(store.Delivery) (abi.SendResult, error),
+) (result abi.SendResult, err error) {
 	t.Replayed = false
 	sender := &store.Session{AgentID: c.AgentID, Name: strings.TrimPrefix(c.AgentID, HostPrefix)}
 	if c.Kind != TriggerCaller {
@@ -169,11 +171,17 @@ func (t *Tx) send(c Caller, draft *abi.Draft, route func(store.Delivery) (abi.Se
 	if err := t.checkMessageIDIsFree(draft.MessageID); err != nil {
 		return result, err
 	}
-	ttlSeconds, err := t.ttlOf(c, draft)
+	answered, err := t.findOriginal(c, draft.ReplyTo)
 	if err != nil {
 		return result, err
 	}
-	result, err = route(t.newMessage(abi.Sender{AgentID: sender.AgentID, SessionID: sender.ID, Name: sender.Name}, draft, ttlSeconds))
+	ttlSeconds := ttlOf(draft, answered)
+	message := t.newMessage(abi.Sender{AgentID: sender.AgentID, SessionID: sender.ID, Name: sender.Name}, draft, ttlSeconds)
+	message.Routing, err = t.route(c, draft.Conversation, peer, answered)
+	if err != nil {
+		return result, err
+	}
+	result, err = deliver(message)
 	if err == nil && draft.IdempotencyKey != "" {
 		t.Receipts().Put(c.AgentID, draft.IdempotencyKey, shape.Encode(result), time.Unix(t.Now.Unix()+ttlSeconds, 0))
 	}
@@ -211,12 +219,18 @@ type fullQueueRule struct {
 	evict bool
 	// overflow is by how many deliveries it may exceed the queue's size.
 	overflow int64
+	// senderID is empty for a message from the host.
+	senderID string
 }
 
 func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRule) (queueSlot, error) {
 	queue, err := t.Deliveries().Queue(to.AgentID, t.Now)
-	slot := queueSlot{to: to, free: queue.Live-rule.overflow < to.MaxPending}
-	slot.overflows = slot.free && queue.Live >= to.MaxPending
+	slot := queueSlot{to: to, free: queue.Size()-rule.overflow < to.MaxPending}
+	slot.overflows = slot.free && queue.Size() >= to.MaxPending
+	if err == nil && !slot.free && queue.Running > 0 && queue.Size()-DefaultOverflow < to.MaxPending {
+		slot.free, err = t.hasFewPending(to, rule.senderID)
+		slot.overflows = slot.free
+	}
 	if err != nil || slot.free || !rule.evict {
 		return slot, err
 	}
@@ -226,6 +240,16 @@ func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRu
 		slot.victim = next
 	}
 	return slot, err
+}
+
+// hasFewPending reports whether a sender holds under a tenth of a queue. Such a sender may use the
+// overflow of a concurrent plugin, so that one busy sender cannot lock the others out.
+func (t *Tx) hasFewPending(to *store.Session, senderID string) (bool, error) {
+	if senderID == "" {
+		return false, nil
+	}
+	count, err := t.Deliveries().CountFrom(to.AgentID, senderID)
+	return 10*count < to.MaxPending, err
 }
 
 func (t *Tx) deliver(message store.Delivery, slots []queueSlot) (abi.SendResult, error) {

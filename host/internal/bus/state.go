@@ -20,12 +20,18 @@ func orNull(value json.RawMessage) json.RawMessage {
 // StateGet implements state_get.
 func (t *Tx) StateGet(c Caller, in *abi.StateGetInput) (abi.StateGetResult, error) {
 	value, err := t.State().Get(c.AgentID, in.Key)
+	if err == nil {
+		noteRead(c, stateKey{key: in.Key}, value)
+	}
 	return abi.StateGetResult{Value: orNull(value)}, err
 }
 
 // StateSet implements state_set.
 func (t *Tx) StateSet(c Caller, in *abi.StateSetInput) (abi.Empty, error) {
 	_, err := t.ActiveSession(c, abi.ErrSessionUnknown)
+	if err == nil {
+		err = t.checkWrite(c, stateKey{key: in.Key}, in.Value)
+	}
 	if err == nil {
 		t.State().Put(c.AgentID, in.Key, in.Value)
 	}
@@ -35,6 +41,9 @@ func (t *Tx) StateSet(c Caller, in *abi.StateSetInput) (abi.Empty, error) {
 // StateDelete implements state_delete.
 func (t *Tx) StateDelete(c Caller, in *abi.StateDeleteInput) (abi.Empty, error) {
 	_, err := t.ActiveSession(c, abi.ErrSessionUnknown)
+	if err == nil {
+		err = t.checkWrite(c, stateKey{key: in.Key}, nil)
+	}
 	if err == nil {
 		t.State().Delete(c.AgentID, in.Key)
 	}
@@ -52,6 +61,16 @@ func (t *Tx) StateList(c Caller, in *abi.StateListInput) (result abi.StateListRe
 		}
 		return !result.More
 	})
+	if reads := c.reads(); reads != nil && err == nil {
+		listed := keyRange{prefix: in.Prefix, after: in.After}
+		for _, e := range result.Entries {
+			noteRead(c, stateKey{key: e.Key}, e.Value)
+			if result.More {
+				listed.last = e.Key
+			}
+		}
+		reads.ranges = append(reads.ranges, listed)
+	}
 	return result, err
 }
 
@@ -64,6 +83,9 @@ func (t *Tx) Schedule(c Caller, in *abi.ScheduleInput) (abi.Empty, error) {
 	old, err := t.Timers().Get(c.AgentID, in.Name)
 	if old != nil {
 		timer.Every = old.Every
+	}
+	if timer.Every == 0 && c.Conversation != SeveralConversations {
+		timer.Conversation = c.Conversation
 	}
 	t.Timers().Put(timer)
 	return abi.Empty{}, err

@@ -28,6 +28,8 @@ type Entry struct {
 	Secrets []abi.Secret `json:"secrets,omitzero" check:"items=16"`
 	// Tools, if given, names which of the manifest's tools the plugin offers.
 	Tools []string `json:"tools,omitzero" check:"items=64,name"`
+	// SteerFrom has globs of the agents whose urgent messages join every running turn.
+	SteerFrom []string `json:"steerFrom,omitzero" check:"items=256,name"`
 	// Audit is "full" to have every operation recorded.
 	Audit string `json:"audit,omitzero" check:"enum=standard|full"`
 	// Limits override the manifest's limits.

@@ -44,6 +44,12 @@ type Dispatcher struct {
 	// These are set by ForCall.
 	limiter  *limits.Limiter
 	requests *egress.Requests
+	steering Steering
+}
+
+// Steering implements the operation steer for one call.
+type Steering interface {
+	Steer(ctx context.Context, c bus.Caller, in *abi.SteerInput) (abi.SteerResult, error)
 }
 
 // New returns a dispatcher.
@@ -51,12 +57,13 @@ func New(options Options) Dispatcher {
 	return Dispatcher{Options: options, tokenLimiters: new(sync.Map)}
 }
 
-// ForCall returns a dispatcher for one call into a plugin, with the agent's limiter and the call's HTTP requests.
+// ForCall returns a dispatcher for one call into a plugin, with the agent's limiter, and the call's HTTP requests and steering.
 // A shutdown does not end its polls, since the call gets the grace period to finish.
-func (d Dispatcher) ForCall(limiter *limits.Limiter, requests *egress.Requests) Dispatcher {
+func (d Dispatcher) ForCall(limiter *limits.Limiter, requests *egress.Requests, steering Steering) Dispatcher {
 	d.Closing = nil
 	d.limiter = limiter
 	d.requests = requests
+	d.steering = steering
 	return d
 }
 
@@ -157,6 +164,11 @@ func (d Dispatcher) Apply(t *bus.Tx, c bus.Caller, r Request) (any, error) {
 	}
 	if err := authorize(t, c, r); err != nil {
 		return nil, err
+	}
+	if r.op.Writes {
+		if err := t.CheckClaim(c); err != nil {
+			return nil, err
+		}
 	}
 	_, registering := r.input.(*abi.RegisterInput)
 	if r.op.Writes && (!registering || c.Call != nil) {

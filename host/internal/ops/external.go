@@ -24,6 +24,10 @@ func httpCancel(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPReque
 	return abi.Empty{}, nil
 }
 
+func steer(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.SteerInput) (abi.SteerResult, error) {
+	return d.steering.Steer(ctx, c, in)
+}
+
 // wait returns when one of the HTTP requests has something to read, a new message has the given priority, or the timeout passes.
 func wait(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.WaitInput) (result abi.WaitResult, err error) {
 	var delivered <-chan struct{}

@@ -23,11 +23,17 @@ var operations = bind(map[string]handler{
 	"poll":           handle((*bus.Tx).Poll),
 	"ack":            handle((*bus.Tx).Ack),
 	"message_status": handle((*bus.Tx).MessageStatus),
+	"cancel":         handle((*bus.Tx).Cancel),
 
 	"state_get":    handle((*bus.Tx).StateGet),
 	"state_set":    handle((*bus.Tx).StateSet),
 	"state_delete": handle((*bus.Tx).StateDelete),
 	"state_list":   handle((*bus.Tx).StateList),
+
+	"history_read":     handle((*bus.Tx).HistoryRead),
+	"history_append":   handle((*bus.Tx).HistoryAppend),
+	"conversation_get": handle((*bus.Tx).ConversationGet),
+	"conversation_set": handle((*bus.Tx).ConversationSet),
 
 	"schedule":   handle((*bus.Tx).Schedule),
 	"unschedule": handle((*bus.Tx).Unschedule),
@@ -36,6 +42,7 @@ var operations = bind(map[string]handler{
 	"http_read":   withoutTx(httpRead),
 	"http_cancel": withoutTx(httpCancel),
 	"wait":        withoutTx(wait),
+	"steer":       withoutTx(steer),
 	"list_files":  withoutTx(listFiles),
 	"read_file":   withoutTx(readFile),
 	"list_tools":  withoutTx(listTools),

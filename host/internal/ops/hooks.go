@@ -19,7 +19,7 @@ type ToolsAndHooks interface {
 	// Tools lists the tools, sorted by name.
 	Tools() []Tool
 	// CallTool takes a name from Tools.
-	CallTool(ctx context.Context, c bus.Caller, name string, arguments json.RawMessage) (json.RawMessage, error)
+	CallTool(ctx context.Context, c bus.Caller, call ToolCall) (json.RawMessage, error)
 	// Hooks lists the hooks of a name, in the order in which they run.
 	Hooks(name string) []Hook
 	// Decide runs a hook. If that fails, the error is an ErrUnavailable or ErrNoHook.

@@ -54,7 +54,7 @@ func MakeRepeatable(name string, input []byte, key string) (_ []byte, repeatable
 		r.draft().IdempotencyKey = cmp.Or(r.draft().IdempotencyKey, key)
 		return shape.Encode(r.input), true
 	}
-	return input, !r.Writes() || slices.Contains([]string{"poll", "ack", "join_channel", "leave_channel", "watch"}, name)
+	return input, !r.Writes() || slices.Contains([]string{"poll", "ack", "cancel", "join_channel", "leave_channel", "watch"}, name)
 }
 
 // Writes reports whether the request may change the store.
@@ -87,9 +87,10 @@ func (r Request) SentBytes(t *bus.Tx, c bus.Caller) (int64, error) {
 	}
 	draft := r.draft()
 	if draft == nil {
-		return 0, nil
+		return r.conversationBytes(), nil
 	}
 	size := int64(store.RowBytes + len(draft.Content) + len(draft.Type) + len(draft.ContentType) + len(draft.IdempotencyKey))
+	size += int64(len(draft.Conversation))
 	for _, text := range slices.Concat(draft.RelevanceTags, draft.SourceReferences) {
 		size += int64(len(text) + len(`"",`))
 	}
@@ -100,6 +101,22 @@ func (r Request) SentBytes(t *bus.Tx, c bus.Caller) (int64, error) {
 	}
 	return size, nil
 }
+
+// conversationBytes returns what the request adds to a conversation. No limit on storage covers that, so a rate has to.
+func (r Request) conversationBytes() (size int64) {
+	switch in := r.input.(type) {
+	case *abi.ConversationSetInput:
+		return rowSize(in.Key, in.Value)
+	case *abi.HistoryAppendInput:
+		for _, e := range in.Entries {
+			size += rowSize(e.Text, e.Data)
+		}
+	}
+	return size
+}
+
+// WritesState reports whether the request changes the agent's state.
+func (r Request) WritesState() bool { return r.op.Name == "state_set" || r.op.Name == "state_delete" }
 
 // MemoryChannel points to the channel whose memories the request is about. It is nil for any other request.
 func (r Request) MemoryChannel() (scope string, channelID *string) {

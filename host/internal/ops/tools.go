@@ -38,8 +38,7 @@ func (d Dispatcher) toolsOf(ctx context.Context, c bus.Caller) (tools []Tool, er
 	if err := d.Admits(ctx, c); err != nil || d.ToolsAndHooks == nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(d.ToolsAndHooks.Tools(),
-		func(t Tool) bool { return !c.IsOperator() && !coversTool(c.Grant.Tools, t.Name) }), nil
+	return slices.DeleteFunc(d.ToolsAndHooks.Tools(), func(t Tool) bool { return !c.IsOperator() && !coversTool(c.Grant.Tools, t.Name) }), nil
 }
 
 func listTools(ctx context.Context, d Dispatcher, c bus.Caller, _ *abi.Empty) (result abi.ListToolsResult, err error) {
@@ -79,7 +78,27 @@ func (d Dispatcher) runTool(ctx context.Context, c bus.Caller, tool Tool, e abi.
 			return nil, err
 		}
 	}
-	return d.ToolsAndHooks.CallTool(ctx, c, tool.Name, e.Params)
+	// The tool's turn is in a conversation with its caller, as if the call were a message.
+	var name string
+	if c.Conversation != "" {
+		err := d.Bus.Read(ctx, func(t *bus.Tx) (err error) {
+			name, err = t.OpaqueName(c.AgentID, c.Conversation)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return d.ToolsAndHooks.CallTool(ctx, c, ToolCall{Tool: tool.Name, Arguments: e.Params, Conversation: name})
+}
+
+// ToolCall is a call that has passed the grant and the hooks.
+type ToolCall struct {
+	// Tool is the tool's full name.
+	Tool      string
+	Arguments json.RawMessage
+	// Conversation names the caller's conversation, as a message from its turn would.
+	Conversation string
 }
 
 func (d Dispatcher) findTool(ctx context.Context, c bus.Caller, name string) (Tool, error) {

@@ -34,6 +34,9 @@ func NewLog(log *slog.Logger) *Log {
 	return &Log{log: log, quota: rate.NewLimiter(LinesPerSecond, LinesPerSecond)}
 }
 
+// Fork returns a Log for another instance of the same agent. The two share a quota.
+func (l *Log) Fork() *Log { return &Log{log: l.log, quota: l.quota} }
+
 // Dropped returns how many lines were over the quota since the last call of Dropped.
 func (l *Log) Dropped() int64 {
 	n := l.dropped

@@ -19,6 +19,8 @@ type Limits struct {
 	CPU time.Duration
 	// Timeout is how long one call may take, waits included.
 	Timeout time.Duration
+	// RenewCPU and RenewTimeout make those limits count from the call's last [Progress], and not from its start.
+	RenewCPU, RenewTimeout bool
 }
 
 // Module is loaded code, from which any number of instances can be made. It is safe for concurrent use.

@@ -16,6 +16,8 @@ type Deliveries interface {
 	// Pending visits live pending deliveries by priority, then by sequence number.
 	// Visit must not use the transaction.
 	Pending(q PendingQuery, visit func(*Delivery) bool) error
+	// CountFrom counts an agent's pending deliveries from one sender.
+	CountFrom(agentID, senderID string) (int64, error)
 	// Oversized returns the live pending deliveries below interrupt priority whose
 	// content is over q.MaxBytes. It ignores q.Limit.
 	Oversized(q PendingQuery) ([]Ref, error)
@@ -28,6 +30,14 @@ type Deliveries interface {
 	NextToEvict(agentID string, now time.Time) (*Ref, error)
 	// NextRetry returns the first time after now at which a retry is due, or the zero time.
 	NextRetry(agentID string, now time.Time) (time.Time, error)
+
+	// Queued returns one of an agent's pending deliveries, or nil. The result belongs to the store, and must not be changed.
+	Queued(agentID, deliveryID string) (*QueueItem, error)
+	// Line returns the pending deliveries of one of an agent's conversations, in the order in which they were sent.
+	// The result belongs to the store, and is valid until the next write.
+	Line(agentID string, c Conversation) ([]*QueueItem, error)
+	// Lines visits the line of each conversation that has one, in no order. Visit must not use the transaction.
+	Lines(agentID string, visit func([]*QueueItem)) error
 
 	// Ref looks up a delivery without reading its content.
 	Ref(deliveryID string) (*Ref, error)
@@ -51,6 +61,8 @@ type Deliveries interface {
 	RecordAck(deliveryID, level string, now time.Time)
 	// PutRetry holds a delivery back until its retry is due. Finishing the delivery clears the retry.
 	PutRetry(ref Ref, attempts int, notBefore time.Time)
+	// PutTurn stores the turn of a pending delivery. While the turn has a host, the delivery stays live.
+	PutTurn(ref Ref, turn Turn)
 }
 
 // The states of a delivery.
@@ -100,6 +112,7 @@ type Delivery struct {
 	// The protocol's table has no columns for the fields below.
 
 	ReplyTo         string
+	Routing         Routing
 	NotifyOnFailure bool
 	// DefaultTTL reports that the sender chose no TTL, so the host may extend it.
 	DefaultTTL bool
@@ -107,7 +120,28 @@ type Delivery struct {
 	Overflowed bool
 	// Attempts counts the delivery's failures so far. Insert does not write it.
 	Attempts int
+	// Turn is not written by Insert either.
+	Turn Turn
 }
+
+// Conversation returns the delivery's conversation at its recipient.
+func (d *Delivery) Conversation() Conversation {
+	return (&Placement{d.From.AgentID, d.Routing, d.Turn}).Conversation(&d.Ref)
+}
+
+// QueueItem is a pending delivery without its content.
+type QueueItem struct {
+	Ref
+	Placement
+	Sequence int64
+	ReplyTo  string
+	Attempts int
+	// RetryAtMs is when the delivery's retry is due, or 0 if it has none.
+	RetryAtMs int64
+}
+
+// Running reports whether an attempt at the delivery's turn is under way, or was when its host stopped.
+func (item *QueueItem) Running() bool { return item.Turn.Host != "" }
 
 // Envelope is the part of a delivery that the protocol stores as JSON: the sender, the context and the
 // acknowledgement that the sender asked for. The lists may be shared, and must not be changed.
@@ -133,7 +167,7 @@ type EnvelopeColumns struct{ From, Context, Ack string }
 func (d *Delivery) HasExtras() bool {
 	// With no extras stored, a TTL of the default length is read as DefaultTTL.
 	impliedDefaultTTL := d.TTLSeconds == DefaultTTLSeconds
-	return d.ReplyTo != "" || d.NotifyOnFailure || d.Overflowed || d.DefaultTTL != impliedDefaultTTL
+	return d.ReplyTo != "" || d.Routing != Routing{} || d.NotifyOnFailure || d.Overflowed || d.DefaultTTL != impliedDefaultTTL
 }
 
 // Overdue is a pending delivery whose TTL has run out.
@@ -149,8 +183,8 @@ type Overdue struct {
 // Copy is the progress of one recipient's copy of a message.
 type Copy struct {
 	Ref
-	// SenderID is empty if another program stored no readable sender.
-	SenderID   string
+	// Its SenderID is empty if another program stored no readable sender.
+	Placement
 	TTLSeconds int64
 	// A time is zero if its acknowledgement level has not been reached.
 	QueuedAt, ReceivedAt, ProcessedAt time.Time
@@ -160,6 +194,8 @@ type Copy struct {
 type Queue struct {
 	// Live counts the deliveries whose TTL has not run out.
 	Live int64
+	// Running counts those of them whose turn has a host.
+	Running int64
 	// ByPriority splits Live by priority.
 	ByPriority [abi.Interrupt + 1]int64
 	// HasOverdue reports that some deliveries have run out and are not yet marked expired.
@@ -170,6 +206,9 @@ type Queue struct {
 	NextExpiry time.Time
 }
 
+// Size is how many deliveries count toward the size of the queue.
+func (q Queue) Size() int64 { return q.Live - q.Running }
+
 // PendingQuery selects from an agent's live pending deliveries.
 type PendingQuery struct {
 	AgentID     string
@@ -179,6 +218,8 @@ type PendingQuery struct {
 	OrReplies bool
 	// ReplyTo, if set, keeps only replies to that message.
 	ReplyTo string
+	// Only, if set, keeps the deliveries for which it returns true.
+	Only func(*QueueItem) bool
 	// MaxBytes, if set, leaves out larger deliveries below interrupt priority.
 	MaxBytes int64
 	// Due leaves out deliveries that are held back for a retry.

@@ -21,6 +21,8 @@ const (
 	Logged
 	// Called is a notification from one host to another. Its AgentID names a topic instead of an agent.
 	Called
+	// Cancelled means that one of the agent's pending deliveries was cancelled.
+	Cancelled
 	// Missed means that events were lost, so any of the above may have happened to any agent. It has no AgentID.
 	Missed
 )

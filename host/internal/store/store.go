@@ -56,6 +56,7 @@ type Tx interface {
 	Timers() Timers
 	Schedules() Schedules
 	State() State
+	Conversations() Conversations
 
 	// Access, limits and what the operator sees.
 	Tokens() Tokens

@@ -26,4 +26,6 @@ type Timer struct {
 	Every    time.Duration
 	Data     json.RawMessage
 	Attempts int
+	// Conversation is that of the turn which set the timer, if it had one.
+	Conversation Conversation
 }

@@ -35,8 +35,8 @@ MACP__OPERATION(macp_op_leave_channel, "leave_channel", "macp_leave_channel")
 //
 // Takes {channelId, content*, priority, type, contentType, relevanceTags,
 // confidence, sourceReferences, ttlSeconds, ackLevel, messageId, replyTo,
-// idempotencyKey, ifFull, notifyOnFailure}. Returns {messageId*, deliveryIds*,
-// recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
+// conversation, idempotencyKey, ifFull, notifyOnFailure}. Returns {messageId*,
+// deliveryIds*, recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
 MACP__OPERATION(macp_op_send_channel, "send_channel", "macp_send_channel")
 
 // Sends a message to one agent. A reply to the sender of a received message
@@ -44,16 +44,17 @@ MACP__OPERATION(macp_op_send_channel, "send_channel", "macp_send_channel")
 //
 // Takes {destinationAgentId*, content*, priority, type, contentType,
 // relevanceTags, confidence, sourceReferences, ttlSeconds, ackLevel, messageId,
-// replyTo, idempotencyKey, ifFull, notifyOnFailure}. Returns {messageId*,
-// deliveryIds*, recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
+// replyTo, conversation, idempotencyKey, ifFull, notifyOnFailure}. Returns
+// {messageId*, deliveryIds*, recipientAgentIds*, droppedDeliveryIds*,
+// rejectedAgentIds*}.
 MACP__OPERATION(macp_op_send_direct, "send_direct", "macp_send_direct")
 
 // Returns pending messages by priority, then sequence. A delivery comes back
 // until it is acknowledged or expires.
 //
 // Takes {minPriority, maxMessages, applyBudgetPruning, budgetBytes, waitMs,
-// replyTo}. Returns {deliveries*, expiredDeliveryIds*, prunedDeliveryIds*,
-// oversized*}.
+// replyTo, conversation}. Returns {deliveries*, expiredDeliveryIds*,
+// prunedDeliveryIds*, oversized*}.
 MACP__OPERATION(macp_op_poll, "poll", "macp_poll")
 
 // Marks one of the agent's own deliveries as processed. Repeating it does
@@ -66,6 +67,12 @@ MACP__OPERATION(macp_op_ack, "ack", "macp_ack")
 //
 // Takes {messageId*}. Returns {messageId*, deliveries*}.
 MACP__OPERATION(macp_op_message_status, "message_status", "macp_message_status")
+
+// Cancels a message that the caller sent. A queued turn never starts, and a
+// running turn stops. The sender gets a reply of type "macp.cancelled".
+//
+// Takes {messageId*}. Returns {messageId*, cancelledDeliveryIds*}.
+MACP__OPERATION(macp_op_cancel, "cancel", "macp_cancel")
 
 // Reads a value from the agent's private, durable state.
 //
@@ -86,6 +93,27 @@ MACP__OPERATION(macp_op_state_delete, "state_delete", "macp_state_delete")
 //
 // Takes {prefix, after, limit}. Returns {entries*, more*}.
 MACP__OPERATION(macp_op_state_list, "state_list", "macp_state_list")
+
+// Reads the newest part of a conversation's history.
+//
+// Takes {maxBytes, conversation}. Returns {entries*, more*}.
+MACP__OPERATION(macp_op_history_read, "history_read", "macp_history_read")
+
+// Appends entries to a conversation's history.
+//
+// Takes {entries*, restart, ifEmpty, conversation}. Returns {}.
+MACP__OPERATION(macp_op_history_append, "history_append", "macp_history_append")
+
+// Reads a value from the state that is private to a conversation.
+//
+// Takes {key*, conversation}. Returns {value*}.
+MACP__OPERATION(macp_op_conversation_get, "conversation_get", "macp_conversation_get")
+
+// Stores any JSON value under a key of a conversation's state, or removes the
+// key.
+//
+// Takes {key*, value, conversation}. Returns {}.
+MACP__OPERATION(macp_op_conversation_set, "conversation_set", "macp_conversation_set")
 
 // Sets a durable timer, or replaces the timer with that name.
 //
@@ -121,6 +149,12 @@ MACP__OPERATION(macp_op_http_cancel, "http_cancel", "macp_http_cancel")
 // Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 // mail*}.
 MACP__OPERATION(macp_op_wait, "wait", "macp_wait")
+
+// Adds an urgent message to the prompts of the turn's model calls, and lists
+// what the host has added so far.
+//
+// Takes {deliveryId, text}. Returns {shown*}.
+MACP__OPERATION(macp_op_steer, "steer", "macp_steer")
 
 // Lists the files in a granted folder and its subfolders.
 //

@@ -116,6 +116,10 @@ func (v *SendChannelInput) encode(w *wire.Writer) {
 		w.Key("replyTo")
 		w.String(v.ReplyTo)
 	}
+	if v.Conversation != "" {
+		w.Key("conversation")
+		w.String(v.Conversation)
+	}
 	if v.IdempotencyKey != "" {
 		w.Key("idempotencyKey")
 		w.String(v.IdempotencyKey)
@@ -185,6 +189,10 @@ func (v *SendDirectInput) encode(w *wire.Writer) {
 		w.Key("replyTo")
 		w.String(v.ReplyTo)
 	}
+	if v.Conversation != "" {
+		w.Key("conversation")
+		w.String(v.Conversation)
+	}
 	if v.IdempotencyKey != "" {
 		w.Key("idempotencyKey")
 		w.String(v.IdempotencyKey)
@@ -226,6 +234,10 @@ func (v *PollInput) encode(w *wire.Writer) {
 		w.Key("replyTo")
 		w.String(v.ReplyTo)
 	}
+	if v.Conversation != "" {
+		w.Key("conversation")
+		w.String(v.Conversation)
+	}
 	w.Close('}')
 }
 
@@ -237,6 +249,13 @@ func (v *AckInput) encode(w *wire.Writer) {
 }
 
 func (v *MessageStatusInput) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("messageId")
+	w.String(v.MessageID)
+	w.Close('}')
+}
+
+func (v *CancelInput) encode(w *wire.Writer) {
 	w.Open('{')
 	w.Key("messageId")
 	w.String(v.MessageID)
@@ -279,6 +298,104 @@ func (v *StateListInput) encode(w *wire.Writer) {
 	if v.Limit != 0 {
 		w.Key("limit")
 		w.Int(int64(v.Limit))
+	}
+	w.Close('}')
+}
+
+func (v *HistoryReadInput) encode(w *wire.Writer) {
+	w.Open('{')
+	if v.MaxBytes != 0 {
+		w.Key("maxBytes")
+		w.Int(int64(v.MaxBytes))
+	}
+	if v.Conversation != nil {
+		w.Key("conversation")
+		(*v.Conversation).encode(w)
+	}
+	w.Close('}')
+}
+
+func (v *Conversation) encode(w *wire.Writer) {
+	w.Open('{')
+	if v.From != "" {
+		w.Key("from")
+		w.String(v.From)
+	}
+	if v.ChannelID != "" {
+		w.Key("channelId")
+		w.String(v.ChannelID)
+	}
+	if v.RunID != "" {
+		w.Key("runId")
+		w.String(v.RunID)
+	}
+	if v.Name != "" {
+		w.Key("name")
+		w.String(v.Name)
+	}
+	w.Close('}')
+}
+
+func (v *HistoryAppendInput) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("entries")
+	w.Open('[')
+	for _, item := range v.Entries {
+		(item).encode(w)
+	}
+	w.Close(']')
+	if v.Restart {
+		w.Key("restart")
+		w.Bool(v.Restart)
+	}
+	if v.IfEmpty {
+		w.Key("ifEmpty")
+		w.Bool(v.IfEmpty)
+	}
+	if v.Conversation != nil {
+		w.Key("conversation")
+		(*v.Conversation).encode(w)
+	}
+	w.Close('}')
+}
+
+func (v *HistoryEntry) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("role")
+	w.String(v.Role)
+	if v.Text != "" {
+		w.Key("text")
+		w.String(v.Text)
+	}
+	if v.Data != nil {
+		w.Key("data")
+		w.Raw(v.Data)
+	}
+	w.Close('}')
+}
+
+func (v *ConversationGetInput) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("key")
+	w.String(v.Key)
+	if v.Conversation != nil {
+		w.Key("conversation")
+		(*v.Conversation).encode(w)
+	}
+	w.Close('}')
+}
+
+func (v *ConversationSetInput) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("key")
+	w.String(v.Key)
+	if v.Value != nil {
+		w.Key("value")
+		w.Raw(v.Value)
+	}
+	if v.Conversation != nil {
+		w.Key("conversation")
+		(*v.Conversation).encode(w)
 	}
 	w.Close('}')
 }
@@ -352,6 +469,19 @@ func (v *WaitInput) encode(w *wire.Writer) {
 	if v.MinPriority != nil {
 		w.Key("minPriority")
 		w.Int(int64(*v.MinPriority))
+	}
+	w.Close('}')
+}
+
+func (v *SteerInput) encode(w *wire.Writer) {
+	w.Open('{')
+	if v.DeliveryID != "" {
+		w.Key("deliveryId")
+		w.String(v.DeliveryID)
+	}
+	if v.Text != "" {
+		w.Key("text")
+		w.String(v.Text)
 	}
 	w.Close('}')
 }
@@ -1154,6 +1284,18 @@ func (v *wireStartOutput) encode(w *wire.Writer) {
 		}
 		w.Close(']')
 	}
+	if v.Concurrent {
+		w.Key("concurrent")
+		w.Bool(v.Concurrent)
+	}
+	if v.ManageModels {
+		w.Key("manageModels")
+		w.Bool(v.ManageModels)
+	}
+	if v.Steering != "" {
+		w.Key("steering")
+		w.String(v.Steering)
+	}
 	w.Close('}')
 }
 
@@ -1191,6 +1333,10 @@ func (v *wireOutcome) encode(w *wire.Writer) {
 	if v.RetryAfterMs != nil {
 		w.Key("retryAfterMs")
 		w.Int(*v.RetryAfterMs)
+	}
+	if v.MoveTo != nil {
+		w.Key("moveTo")
+		(*v.MoveTo).encode(w)
 	}
 	w.Close('}')
 }
@@ -1461,6 +1607,8 @@ func (v *Delivery) decode(r *wire.Reader) {
 			v.DestinationAgentID = r.String()
 		case "replyTo":
 			v.ReplyTo = r.String()
+		case "conversation":
+			v.Conversation = r.String()
 		case "attempt":
 			v.Attempt = int(r.Int())
 		default:
@@ -1584,6 +1732,23 @@ func (v *DeliveryStatus) decode(r *wire.Reader) {
 	})
 }
 
+func (v *CancelResult) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "messageId":
+			v.MessageID = r.String()
+		case "cancelledDeliveryIds":
+			r.Array(func() {
+				var item string
+				item = r.String()
+				v.CancelledDeliveryIDs = append(v.CancelledDeliveryIDs, item)
+			})
+		default:
+			r.Raw()
+		}
+	})
+}
+
 func (v *StateGetResult) decode(r *wire.Reader) {
 	r.Object(func(key string) {
 		switch key {
@@ -1628,6 +1793,38 @@ func (v *StateEntry) decode(r *wire.Reader) {
 			v.Key = r.String()
 		case "value":
 			v.Value = []byte(r.Raw())
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *HistoryReadResult) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "entries":
+			r.Array(func() {
+				var item HistoryEntry
+				item.decode(r)
+				v.Entries = append(v.Entries, item)
+			})
+		case "more":
+			v.More = r.Bool()
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *HistoryEntry) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "role":
+			v.Role = r.String()
+		case "text":
+			v.Text = r.String()
+		case "data":
+			v.Data = []byte(r.Raw())
 		default:
 			r.Raw()
 		}
@@ -1682,6 +1879,21 @@ func (v *WaitResult) decode(r *wire.Reader) {
 			})
 		case "mail":
 			v.Mail = r.Bool()
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *SteerResult) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "shown":
+			r.Array(func() {
+				var item string
+				item = r.String()
+				v.Shown = append(v.Shown, item)
+			})
 		default:
 			r.Raw()
 		}
@@ -3030,6 +3242,8 @@ func (v *Outgoing) decode(r *wire.Reader) {
 			v.MessageID = r.String()
 		case "replyTo":
 			v.ReplyTo = r.String()
+		case "conversation":
+			v.Conversation = r.String()
 		case "idempotencyKey":
 			v.IdempotencyKey = r.String()
 		case "ifFull":
@@ -3262,6 +3476,26 @@ func (v *wireMessagesInput) decode(r *wire.Reader) {
 				item.decode(r)
 				v.Deliveries = append(v.Deliveries, item)
 			})
+		case "conversation":
+			v.Conversation = new(Conversation)
+			(*v.Conversation).decode(r)
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *Conversation) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "from":
+			v.From = r.String()
+		case "channelId":
+			v.ChannelID = r.String()
+		case "runId":
+			v.RunID = r.String()
+		case "name":
+			v.Name = r.String()
 		default:
 			r.Raw()
 		}

@@ -78,6 +78,14 @@ func importMessageStatus(input []byte) []byte {
 	return extism.Take(block, hostMessageStatus(block))
 }
 
+//go:wasmimport extism:host/user macp_cancel
+func hostCancel(input uint64) uint64
+
+func importCancel(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostCancel(block))
+}
+
 //go:wasmimport extism:host/user macp_state_get
 func hostStateGet(input uint64) uint64
 
@@ -108,6 +116,38 @@ func hostStateList(input uint64) uint64
 func importStateList(input []byte) []byte {
 	block := extism.Put(input)
 	return extism.Take(block, hostStateList(block))
+}
+
+//go:wasmimport extism:host/user macp_history_read
+func hostHistoryRead(input uint64) uint64
+
+func importHistoryRead(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostHistoryRead(block))
+}
+
+//go:wasmimport extism:host/user macp_history_append
+func hostHistoryAppend(input uint64) uint64
+
+func importHistoryAppend(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostHistoryAppend(block))
+}
+
+//go:wasmimport extism:host/user macp_conversation_get
+func hostConversationGet(input uint64) uint64
+
+func importConversationGet(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostConversationGet(block))
+}
+
+//go:wasmimport extism:host/user macp_conversation_set
+func hostConversationSet(input uint64) uint64
+
+func importConversationSet(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostConversationSet(block))
 }
 
 //go:wasmimport extism:host/user macp_schedule
@@ -156,6 +196,14 @@ func hostWait(input uint64) uint64
 func importWait(input []byte) []byte {
 	block := extism.Put(input)
 	return extism.Take(block, hostWait(block))
+}
+
+//go:wasmimport extism:host/user macp_steer
+func hostSteer(input uint64) uint64
+
+func importSteer(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostSteer(block))
 }
 
 //go:wasmimport extism:host/user macp_list_files

@@ -24,6 +24,8 @@ func importAck(input []byte) []byte { return link.Import("ack", input) }
 
 func importMessageStatus(input []byte) []byte { return link.Import("message_status", input) }
 
+func importCancel(input []byte) []byte { return link.Import("cancel", input) }
+
 func importStateGet(input []byte) []byte { return link.Import("state_get", input) }
 
 func importStateSet(input []byte) []byte { return link.Import("state_set", input) }
@@ -31,6 +33,14 @@ func importStateSet(input []byte) []byte { return link.Import("state_set", input
 func importStateDelete(input []byte) []byte { return link.Import("state_delete", input) }
 
 func importStateList(input []byte) []byte { return link.Import("state_list", input) }
+
+func importHistoryRead(input []byte) []byte { return link.Import("history_read", input) }
+
+func importHistoryAppend(input []byte) []byte { return link.Import("history_append", input) }
+
+func importConversationGet(input []byte) []byte { return link.Import("conversation_get", input) }
+
+func importConversationSet(input []byte) []byte { return link.Import("conversation_set", input) }
 
 func importSchedule(input []byte) []byte { return link.Import("schedule", input) }
 
@@ -43,6 +53,8 @@ func importHTTPRead(input []byte) []byte { return link.Import("http_read", input
 func importHTTPCancel(input []byte) []byte { return link.Import("http_cancel", input) }
 
 func importWait(input []byte) []byte { return link.Import("wait", input) }
+
+func importSteer(input []byte) []byte { return link.Import("steer", input) }
 
 func importListFiles(input []byte) []byte { return link.Import("list_files", input) }
 

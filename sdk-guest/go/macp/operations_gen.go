@@ -82,6 +82,15 @@ func MessageStatus(in MessageStatusInput) (result MessageStatusResult, err error
 	return result, err
 }
 
+// Cancel cancels a message that the caller sent. A queued turn never starts,
+// and a running turn stops. The sender gets a reply of type "macp.cancelled".
+func Cancel(in CancelInput) (result CancelResult, err error) {
+	err = readReply(importCancel(encode(&in)), &result)
+	return result, err
+}
+
+func (in CancelInput) effect() (string, []byte) { return "cancel", encode(&in) }
+
 // StateGet reads a value from the agent's private, durable state.
 func StateGet(in StateGetInput) (result StateGetResult, err error) {
 	err = readReply(importStateGet(encode(&in)), &result)
@@ -107,6 +116,34 @@ func StateList(in StateListInput) (result StateListResult, err error) {
 	err = readReply(importStateList(encode(&in)), &result)
 	return result, err
 }
+
+// HistoryRead reads the newest part of a conversation's history.
+func HistoryRead(in HistoryReadInput) (result HistoryReadResult, err error) {
+	err = readReply(importHistoryRead(encode(&in)), &result)
+	return result, err
+}
+
+// HistoryAppend appends entries to a conversation's history.
+func HistoryAppend(in HistoryAppendInput) error {
+	return readReply(importHistoryAppend(encode(&in)), &wireEmpty{})
+}
+
+func (in HistoryAppendInput) effect() (string, []byte) { return "history_append", encode(&in) }
+
+// ConversationGet reads a value from the state that is private to a
+// conversation.
+func ConversationGet(in ConversationGetInput) (result StateGetResult, err error) {
+	err = readReply(importConversationGet(encode(&in)), &result)
+	return result, err
+}
+
+// ConversationSet stores any JSON value under a key of a conversation's state,
+// or removes the key.
+func ConversationSet(in ConversationSetInput) error {
+	return readReply(importConversationSet(encode(&in)), &wireEmpty{})
+}
+
+func (in ConversationSetInput) effect() (string, []byte) { return "conversation_set", encode(&in) }
 
 // Schedule sets a durable timer, or replaces the timer with that name.
 func Schedule(in ScheduleInput) error {
@@ -147,6 +184,13 @@ func HTTPCancel(in HTTPRequestInput) error {
 // arrives, or a timeout passes.
 func Wait(in WaitInput) (result WaitResult, err error) {
 	err = readReply(importWait(encode(&in)), &result)
+	return result, err
+}
+
+// Steer adds an urgent message to the prompts of the turn's model calls, and
+// lists what the host has added so far.
+func Steer(in SteerInput) (result SteerResult, err error) {
+	err = readReply(importSteer(encode(&in)), &result)
 	return result, err
 }
 

@@ -83,6 +83,25 @@ const (
 	// TypeFailed is the type of the notice that a sender gets if it set
 	// notifyOnFailure and a delivery fails. The notice's content is a Failure.
 	TypeFailed = "macp.failed"
+	// TypeCancelled is the type of the notice that a sender gets for each cancelled
+	// delivery. Its content is a Cancellation.
+	TypeCancelled = "macp.cancelled"
+)
+
+// The roles of a history's entries.
+const (
+	RoleSystem    = "system"
+	RoleUser      = "user"
+	RoleAssistant = "assistant"
+	RoleTool      = "tool"
+	RoleNote      = "note"
+)
+
+// The values of StartOutput.Steering.
+const (
+	SteeringConversation = "conversation"
+	SteeringChosen       = "chosen"
+	SteeringOff          = "off"
 )
 
 // The types of a goal.
@@ -227,6 +246,8 @@ type PollInput struct {
 	WaitMs int `json:"waitMs,omitzero"`
 	// Return only replies to this message.
 	ReplyTo string `json:"replyTo,omitzero"`
+	// Return only the messages with this conversation name.
+	Conversation string `json:"conversation,omitzero"`
 }
 
 // AckInput is the input of ack.
@@ -236,6 +257,11 @@ type AckInput struct {
 
 // MessageStatusInput is the input of message_status.
 type MessageStatusInput struct {
+	MessageID string `json:"messageId"`
+}
+
+// CancelInput is the input of cancel.
+type CancelInput struct {
 	MessageID string `json:"messageId"`
 }
 
@@ -262,6 +288,72 @@ type StateListInput struct {
 	// List only the keys after this one. Pass the last key of the previous page.
 	After string `json:"after,omitzero"`
 	Limit int    `json:"limit,omitzero"`
+}
+
+// HistoryReadInput is the input of history_read.
+type HistoryReadInput struct {
+	// How much to return. An exchange of over half this size is abridged to the
+	// start of its questions and answers.
+	MaxBytes int `json:"maxBytes,omitzero"`
+	// By default the conversation of the current turn.
+	Conversation *Conversation `json:"conversation,omitzero"`
+}
+
+// Conversation identifies one of an agent's conversations. With none of "from",
+// "channelId" and "runId", it is a conversation that the agent has named
+// itself, with "moveTo".
+type Conversation struct {
+	// The sender, for direct messages and tool calls.
+	From string `json:"from,omitzero"`
+	// The channel, for a channel's messages.
+	ChannelID string `json:"channelId,omitzero"`
+	// The run, for a run's events.
+	RunID string `json:"runId,omitzero"`
+	// Absent for the default conversation of the sender or the channel.
+	Name string `json:"name,omitzero"`
+}
+
+// HistoryAppendInput is the input of history_append.
+type HistoryAppendInput struct {
+	// Each "user" entry begins an exchange, which "history_read" returns or leaves
+	// out as a whole.
+	Entries []HistoryEntry `json:"entries"`
+	// Makes "history_read" begin with these entries, as after a summary. The
+	// earlier entries stay stored.
+	Restart bool `json:"restart,omitzero"`
+	// Appends only if the history is empty, which makes an import safe to repeat.
+	IfEmpty bool `json:"ifEmpty,omitzero"`
+	// By default the conversation of the current turn.
+	Conversation *Conversation `json:"conversation,omitzero"`
+}
+
+// HistoryEntry is one item of a conversation's history.
+type HistoryEntry struct {
+	// "tool" is for all the steps between a question and its answer: tool calls,
+	// their results and reasoning. A "note" is from the host, and tells what a
+	// failed or cancelled turn did. Show it to a model as a user's message.
+	Role string `json:"role"`
+	// The entry in plain text, for the operator and for an abridged history.
+	Text string `json:"text,omitzero"`
+	// The entry in the plugin's own form, such as a framework's message. An
+	// abridged entry has none.
+	Data json.RawMessage `json:"data,omitzero"`
+}
+
+// ConversationGetInput is the input of conversation_get.
+type ConversationGetInput struct {
+	Key string `json:"key"`
+	// By default the conversation of the current turn.
+	Conversation *Conversation `json:"conversation,omitzero"`
+}
+
+// ConversationSetInput is the input of conversation_set.
+type ConversationSetInput struct {
+	Key string `json:"key"`
+	// Null, or no value, removes the key.
+	Value json.RawMessage `json:"value,omitzero"`
+	// By default the conversation of the current turn.
+	Conversation *Conversation `json:"conversation,omitzero"`
 }
 
 // ScheduleInput is the input of schedule.
@@ -306,6 +398,17 @@ type WaitInput struct {
 	// If set, the wait ends when there is a message of at least this priority that
 	// the current call has not received.
 	MinPriority *Priority `json:"minPriority,omitzero"`
+}
+
+// SteerInput is the input of steer. With neither field, steer only returns its
+// result.
+type SteerInput struct {
+	// An urgent message that "poll" has returned to this turn. It is acknowledged
+	// with the turn, if a model has seen it.
+	DeliveryID string `json:"deliveryId,omitzero"`
+	// A text from an earlier result of "steer", for a turn that continues the work
+	// of an earlier turn.
+	Text string `json:"text,omitzero"`
 }
 
 // ListFilesInput is the input of list_files.
@@ -760,6 +863,9 @@ type Delivery struct {
 	DestinationAgentID string `json:"destinationAgentId"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero"`
+	// The name of the message's conversation. It is absent for the default
+	// conversation.
+	Conversation string `json:"conversation,omitzero"`
 	// In "on_messages": the number of this attempt, starting at 1.
 	Attempt int `json:"attempt,omitzero"`
 }
@@ -817,6 +923,13 @@ type DeliveryStatus struct {
 	ProcessedAt string `json:"processedAt,omitzero"`
 }
 
+// CancelResult is the result of cancel.
+type CancelResult struct {
+	MessageID string `json:"messageId"`
+	// The deliveries that were still pending. It is empty if all had been handled.
+	CancelledDeliveryIDs []string `json:"cancelledDeliveryIds"`
+}
+
 // StateGetResult is the result of state_get.
 type StateGetResult struct {
 	// Null if the key is absent.
@@ -834,6 +947,15 @@ type StateListResult struct {
 type StateEntry struct {
 	Key   string          `json:"key"`
 	Value json.RawMessage `json:"value"`
+}
+
+// HistoryReadResult is the result of history_read.
+type HistoryReadResult struct {
+	// The newest exchanges that fit, oldest first. A "system" entry that begins the
+	// history is always included.
+	Entries []HistoryEntry `json:"entries"`
+	// Whether older exchanges were left out.
+	More bool `json:"more"`
 }
 
 // HTTPStartResult is the result of http_start.
@@ -865,6 +987,13 @@ type WaitResult struct {
 	ReadyRequestIDs []string `json:"readyRequestIds"`
 	// Whether there is a new message of at least "minPriority". "poll" returns it.
 	Mail bool `json:"mail"`
+}
+
+// SteerResult is the result of steer.
+type SteerResult struct {
+	// The texts that the host has added to this turn's prompts so far, for the
+	// plugin to keep in its history.
+	Shown []string `json:"shown"`
 }
 
 // ListFilesResult is the result of list_files.
@@ -1581,6 +1710,8 @@ type wireStartInput struct {
 // messages.
 type wireMessagesInput struct {
 	Deliveries []Delivery `json:"deliveries"`
+	// For a concurrent plugin: the conversation of its one delivery.
+	Conversation *Conversation `json:"conversation,omitzero"`
 }
 
 // wireTimerInput is the input of on_timer, which runs when a timer is due.
@@ -1620,6 +1751,17 @@ type wireHookInput struct {
 type wireStartOutput struct {
 	// Exports to treat as absent, for toolchains that cannot leave one out.
 	Unhandled []string `json:"unhandled,omitzero"`
+	// Lets different conversations run at the same time, each call on an instance
+	// of its own and with one delivery.
+	Concurrent bool `json:"concurrent,omitzero"`
+	// Has the host retry the plugin's model calls, repair their prompts, and decide
+	// what their failure means for a turn.
+	ManageModels bool `json:"manageModels,omitzero"`
+	// With "concurrent" and "manageModels": which urgent messages the host adds to
+	// a running turn's prompts. With "conversation", those of the turn's
+	// conversation and of "steerFrom". With "chosen", those of "steerFrom", and
+	// those that the plugin passes to "steer", which may be from any conversation.
+	Steering string `json:"steering,omitzero"`
 }
 
 // wireMessagesOutput is the output of on_messages.
@@ -1641,6 +1783,9 @@ type wireOutcome struct {
 	// Asks for the delivery again after this delay. This does not count as a
 	// failure.
 	RetryAfterMs *int64 `json:"retryAfterMs,omitzero"`
+	// For a concurrent plugin: the delivery is not handled yet, and comes again in
+	// this conversation. Effects are ignored.
+	MoveTo *Conversation `json:"moveTo,omitzero"`
 }
 
 // wireEffect is an operation that commits with the outcome that carries it.
@@ -1720,6 +1865,10 @@ type Draft struct {
 	MessageID string `json:"messageId,omitzero"`
 	// The id of the message that this one answers.
 	ReplyTo string `json:"replyTo,omitzero"`
+	// Names one of the sender's conversations with the recipient, or one of the
+	// channel's. A reply keeps the name of the message that it answers. A plugin's
+	// turn that gives no name gets one that follows from its own conversation.
+	Conversation string `json:"conversation,omitzero"`
 	// If the sender repeats this key within the TTL, the call returns the first
 	// result and sends nothing.
 	IdempotencyKey string `json:"idempotencyKey,omitzero"`

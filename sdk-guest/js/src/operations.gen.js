@@ -72,6 +72,13 @@ export const ack = (input) => call("ack", input);
 export const messageStatus = (input) => call("message_status", input);
 
 /**
+ * Cancels a message that the caller sent. A queued turn never starts, and a running turn stops. The sender gets a reply of type `macp.cancelled`.
+ * @param {T.CancelInput} input
+ * @returns {T.CancelResult}
+ */
+export const cancel = (input) => call("cancel", input);
+
+/**
  * Reads a value from the agent's private, durable state.
  * @param {T.StateGetInput} input
  * @returns {T.StateGetResult}
@@ -98,6 +105,34 @@ export const stateDelete = (input) => call("state_delete", input);
  * @returns {T.StateListResult}
  */
 export const stateList = (input) => call("state_list", input);
+
+/**
+ * Reads the newest part of a conversation's history.
+ * @param {T.HistoryReadInput} [input]
+ * @returns {T.HistoryReadResult}
+ */
+export const historyRead = (input) => call("history_read", input);
+
+/**
+ * Appends entries to a conversation's history.
+ * @param {T.HistoryAppendInput} [input]
+ * @returns {T.Empty}
+ */
+export const historyAppend = (input) => call("history_append", input);
+
+/**
+ * Reads a value from the state that is private to a conversation.
+ * @param {T.ConversationGetInput} input
+ * @returns {T.StateGetResult}
+ */
+export const conversationGet = (input) => call("conversation_get", input);
+
+/**
+ * Stores any JSON value under a key of a conversation's state, or removes the key.
+ * @param {T.ConversationSetInput} input
+ * @returns {T.Empty}
+ */
+export const conversationSet = (input) => call("conversation_set", input);
 
 /**
  * Sets a durable timer, or replaces the timer with that name.
@@ -140,6 +175,13 @@ export const httpCancel = (input) => call("http_cancel", input);
  * @returns {T.WaitResult}
  */
 export const wait = (input) => call("wait", input);
+
+/**
+ * Adds an urgent message to the prompts of the turn's model calls, and lists what the host has added so far.
+ * @param {T.SteerInput} [input]
+ * @returns {T.SteerResult}
+ */
+export const steer = (input) => call("steer", input);
 
 /**
  * Lists the files in a granted folder and its subfolders.

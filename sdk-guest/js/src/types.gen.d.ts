@@ -12,8 +12,11 @@ export interface Effects {
   send_channel: SendChannelInput;
   send_direct: SendDirectInput;
   ack: AckInput;
+  cancel: CancelInput;
   state_set: StateSetInput;
   state_delete: StateDeleteInput;
+  history_append: HistoryAppendInput;
+  conversation_set: ConversationSetInput;
   schedule: ScheduleInput;
   unschedule: UnscheduleInput;
   run_send: RunSendInput;
@@ -96,6 +99,8 @@ export interface SendChannelInput {
   messageId?: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
+  /** Names one of the sender's conversations with the recipient, or one of the channel's. A reply keeps the name of the message that it answers. A plugin's turn that gives no name gets one that follows from its own conversation. */
+  conversation?: string;
   /** If the sender repeats this key within the TTL, the call returns the first result and sends nothing. */
   idempotencyKey?: string;
   /** What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
@@ -128,6 +133,8 @@ export interface SendDirectInput {
   messageId?: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
+  /** Names one of the sender's conversations with the recipient, or one of the channel's. A reply keeps the name of the message that it answers. A plugin's turn that gives no name gets one that follows from its own conversation. */
+  conversation?: string;
   /** If the sender repeats this key within the TTL, the call returns the first result and sends nothing. */
   idempotencyKey?: string;
   /** What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
@@ -150,6 +157,8 @@ export interface PollInput {
   waitMs?: number;
   /** Return only replies to this message. */
   replyTo?: string;
+  /** Return only the messages with this conversation name. */
+  conversation?: string;
 }
 
 /** AckInput is the input of ack. */
@@ -159,6 +168,11 @@ export interface AckInput {
 
 /** MessageStatusInput is the input of message_status. */
 export interface MessageStatusInput {
+  messageId: string;
+}
+
+/** CancelInput is the input of cancel. */
+export interface CancelInput {
   messageId: string;
 }
 
@@ -185,6 +199,64 @@ export interface StateListInput {
   /** List only the keys after this one. Pass the last key of the previous page. */
   after?: string;
   limit?: number;
+}
+
+/** HistoryReadInput is the input of history_read. */
+export interface HistoryReadInput {
+  /** How much to return. An exchange of over half this size is abridged to the start of its questions and answers. */
+  maxBytes?: number;
+  /** By default the conversation of the current turn. */
+  conversation?: Conversation;
+}
+
+/** Conversation identifies one of an agent's conversations. With none of `from`, `channelId` and `runId`, it is a conversation that the agent has named itself, with `moveTo`. */
+export interface Conversation {
+  /** The sender, for direct messages and tool calls. */
+  from?: string;
+  /** The channel, for a channel's messages. */
+  channelId?: string;
+  /** The run, for a run's events. */
+  runId?: string;
+  /** Absent for the default conversation of the sender or the channel. */
+  name?: string;
+}
+
+/** HistoryAppendInput is the input of history_append. */
+export interface HistoryAppendInput {
+  /** Each `user` entry begins an exchange, which `history_read` returns or leaves out as a whole. */
+  entries: Array<HistoryEntry>;
+  /** Makes `history_read` begin with these entries, as after a summary. The earlier entries stay stored. */
+  restart?: boolean;
+  /** Appends only if the history is empty, which makes an import safe to repeat. */
+  ifEmpty?: boolean;
+  /** By default the conversation of the current turn. */
+  conversation?: Conversation;
+}
+
+/** HistoryEntry is one item of a conversation's history. */
+export interface HistoryEntry {
+  /** `tool` is for all the steps between a question and its answer: tool calls, their results and reasoning. A `note` is from the host, and tells what a failed or cancelled turn did. Show it to a model as a user's message. */
+  role: "system" | "user" | "assistant" | "tool" | "note";
+  /** The entry in plain text, for the operator and for an abridged history. */
+  text?: string;
+  /** The entry in the plugin's own form, such as a framework's message. An abridged entry has none. */
+  data?: any;
+}
+
+/** ConversationGetInput is the input of conversation_get. */
+export interface ConversationGetInput {
+  key: string;
+  /** By default the conversation of the current turn. */
+  conversation?: Conversation;
+}
+
+/** ConversationSetInput is the input of conversation_set. */
+export interface ConversationSetInput {
+  key: string;
+  /** Null, or no value, removes the key. */
+  value?: any;
+  /** By default the conversation of the current turn. */
+  conversation?: Conversation;
 }
 
 /** ScheduleInput is the input of schedule. */
@@ -226,6 +298,14 @@ export interface WaitInput {
   requestIds?: Array<string>;
   /** If set, the wait ends when there is a message of at least this priority that the current call has not received. */
   minPriority?: Priority;
+}
+
+/** SteerInput is the input of steer. With neither field, steer only returns its result. */
+export interface SteerInput {
+  /** An urgent message that `poll` has returned to this turn. It is acknowledged with the turn, if a model has seen it. */
+  deliveryId?: string;
+  /** A text from an earlier result of `steer`, for a turn that continues the work of an earlier turn. */
+  text?: string;
 }
 
 /** ListFilesInput is the input of list_files. */
@@ -698,6 +778,8 @@ export interface Delivery {
   destinationAgentId: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
+  /** The name of the message's conversation. It is absent for the default conversation. */
+  conversation?: string;
   /** In `on_messages`: the number of this attempt, starting at 1. */
   attempt?: number;
 }
@@ -753,6 +835,13 @@ export interface DeliveryStatus {
   processedAt?: string;
 }
 
+/** CancelResult is the result of cancel. */
+export interface CancelResult {
+  messageId: string;
+  /** The deliveries that were still pending. It is empty if all had been handled. */
+  cancelledDeliveryIds: Array<string>;
+}
+
 /** StateGetResult is the result of state_get. */
 export interface StateGetResult {
   /** Null if the key is absent. */
@@ -770,6 +859,14 @@ export interface StateListResult {
 export interface StateEntry {
   key: string;
   value: any;
+}
+
+/** HistoryReadResult is the result of history_read. */
+export interface HistoryReadResult {
+  /** The newest exchanges that fit, oldest first. A `system` entry that begins the history is always included. */
+  entries: Array<HistoryEntry>;
+  /** Whether older exchanges were left out. */
+  more: boolean;
 }
 
 /** HTTPStartResult is the result of http_start. */
@@ -799,6 +896,12 @@ export interface WaitResult {
   readyRequestIds: Array<string>;
   /** Whether there is a new message of at least `minPriority`. `poll` returns it. */
   mail: boolean;
+}
+
+/** SteerResult is the result of steer. */
+export interface SteerResult {
+  /** The texts that the host has added to this turn's prompts so far, for the plugin to keep in its history. */
+  shown: Array<string>;
 }
 
 /** ListFilesResult is the result of list_files. */
@@ -1450,6 +1553,8 @@ export interface Outgoing {
   messageId?: string;
   /** The id of the message that this one answers. */
   replyTo?: string;
+  /** Names one of the sender's conversations with the recipient, or one of the channel's. A reply keeps the name of the message that it answers. A plugin's turn that gives no name gets one that follows from its own conversation. */
+  conversation?: string;
   /** If the sender repeats this key within the TTL, the call returns the first result and sends nothing. */
   idempotencyKey?: string;
   /** What to do if a recipient's queue is full. `evict` makes the oldest unread delivery of the lowest priority a dead letter, unless its priority is higher than this message's. `skip` leaves that recipient out. `reject` sends to everyone or to nobody. */
@@ -1562,6 +1667,8 @@ export interface StartInput {
 /** MessagesInput is the input of on_messages, which gets a batch of messages. */
 export interface MessagesInput {
   deliveries: Array<Delivery>;
+  /** For a concurrent plugin: the conversation of its one delivery. */
+  conversation?: Conversation;
 }
 
 /** TimerInput is the input of on_timer, which runs when a timer is due. */
@@ -1600,6 +1707,12 @@ export interface HookInput {
 export interface StartOutput {
   /** Exports to treat as absent, for toolchains that cannot leave one out. */
   unhandled?: Array<string>;
+  /** Lets different conversations run at the same time, each call on an instance of its own and with one delivery. */
+  concurrent?: boolean;
+  /** Has the host retry the plugin's model calls, repair their prompts, and decide what their failure means for a turn. */
+  manageModels?: boolean;
+  /** With `concurrent` and `manageModels`: which urgent messages the host adds to a running turn's prompts. With `conversation`, those of the turn's conversation and of `steerFrom`. With `chosen`, those of `steerFrom`, and those that the plugin passes to `steer`, which may be from any conversation. */
+  steering?: "conversation" | "chosen" | "off";
 }
 
 /** MessagesOutput is the output of on_messages. */
@@ -1618,6 +1731,8 @@ export interface Outcome {
   permanent?: boolean;
   /** Asks for the delivery again after this delay. This does not count as a failure. */
   retryAfterMs?: number;
+  /** For a concurrent plugin: the delivery is not handled yet, and comes again in this conversation. Effects are ignored. */
+  moveTo?: Conversation;
 }
 
 /** Effect is an operation that commits with the outcome that carries it. */

@@ -47,8 +47,8 @@ pub fn leave_channel(input: Json) -> Result<Json, Refusal> {
 ///
 /// Takes {channelId, content*, priority, type, contentType, relevanceTags,
 /// confidence, sourceReferences, ttlSeconds, ackLevel, messageId, replyTo,
-/// idempotencyKey, ifFull, notifyOnFailure}. Returns {messageId*, deliveryIds*,
-/// recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
+/// conversation, idempotencyKey, ifFull, notifyOnFailure}. Returns {messageId*,
+/// deliveryIds*, recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
 #[rustfmt::skip]
 pub fn send_channel(input: Json) -> Result<Json, Refusal> {
     operation!("send_channel", "macp_send_channel", input)
@@ -59,8 +59,9 @@ pub fn send_channel(input: Json) -> Result<Json, Refusal> {
 ///
 /// Takes {destinationAgentId*, content*, priority, type, contentType,
 /// relevanceTags, confidence, sourceReferences, ttlSeconds, ackLevel, messageId,
-/// replyTo, idempotencyKey, ifFull, notifyOnFailure}. Returns {messageId*,
-/// deliveryIds*, recipientAgentIds*, droppedDeliveryIds*, rejectedAgentIds*}.
+/// replyTo, conversation, idempotencyKey, ifFull, notifyOnFailure}. Returns
+/// {messageId*, deliveryIds*, recipientAgentIds*, droppedDeliveryIds*,
+/// rejectedAgentIds*}.
 #[rustfmt::skip]
 pub fn send_direct(input: Json) -> Result<Json, Refusal> {
     operation!("send_direct", "macp_send_direct", input)
@@ -70,8 +71,8 @@ pub fn send_direct(input: Json) -> Result<Json, Refusal> {
 /// until it is acknowledged or expires.
 ///
 /// Takes {minPriority, maxMessages, applyBudgetPruning, budgetBytes, waitMs,
-/// replyTo}. Returns {deliveries*, expiredDeliveryIds*, prunedDeliveryIds*,
-/// oversized*}.
+/// replyTo, conversation}. Returns {deliveries*, expiredDeliveryIds*,
+/// prunedDeliveryIds*, oversized*}.
 #[rustfmt::skip]
 pub fn poll(input: Json) -> Result<Json, Refusal> {
     operation!("poll", "macp_poll", input)
@@ -92,6 +93,15 @@ pub fn ack(input: Json) -> Result<Json, Refusal> {
 #[rustfmt::skip]
 pub fn message_status(input: Json) -> Result<Json, Refusal> {
     operation!("message_status", "macp_message_status", input)
+}
+
+/// Cancels a message that the caller sent. A queued turn never starts, and a
+/// running turn stops. The sender gets a reply of type "macp.cancelled".
+///
+/// Takes {messageId*}. Returns {messageId*, cancelledDeliveryIds*}.
+#[rustfmt::skip]
+pub fn cancel(input: Json) -> Result<Json, Refusal> {
+    operation!("cancel", "macp_cancel", input)
 }
 
 /// Reads a value from the agent's private, durable state.
@@ -124,6 +134,39 @@ pub fn state_delete(input: Json) -> Result<Json, Refusal> {
 #[rustfmt::skip]
 pub fn state_list(input: Json) -> Result<Json, Refusal> {
     operation!("state_list", "macp_state_list", input)
+}
+
+/// Reads the newest part of a conversation's history.
+///
+/// Takes {maxBytes, conversation}. Returns {entries*, more*}.
+#[rustfmt::skip]
+pub fn history_read(input: Json) -> Result<Json, Refusal> {
+    operation!("history_read", "macp_history_read", input)
+}
+
+/// Appends entries to a conversation's history.
+///
+/// Takes {entries*, restart, ifEmpty, conversation}. Returns {}.
+#[rustfmt::skip]
+pub fn history_append(input: Json) -> Result<Json, Refusal> {
+    operation!("history_append", "macp_history_append", input)
+}
+
+/// Reads a value from the state that is private to a conversation.
+///
+/// Takes {key*, conversation}. Returns {value*}.
+#[rustfmt::skip]
+pub fn conversation_get(input: Json) -> Result<Json, Refusal> {
+    operation!("conversation_get", "macp_conversation_get", input)
+}
+
+/// Stores any JSON value under a key of a conversation's state, or removes the
+/// key.
+///
+/// Takes {key*, value, conversation}. Returns {}.
+#[rustfmt::skip]
+pub fn conversation_set(input: Json) -> Result<Json, Refusal> {
+    operation!("conversation_set", "macp_conversation_set", input)
 }
 
 /// Sets a durable timer, or replaces the timer with that name.
@@ -177,6 +220,15 @@ pub fn http_cancel(input: Json) -> Result<Json, Refusal> {
 #[rustfmt::skip]
 pub fn wait(input: Json) -> Result<Json, Refusal> {
     operation!("wait", "macp_wait", input)
+}
+
+/// Adds an urgent message to the prompts of the turn's model calls, and lists
+/// what the host has added so far.
+///
+/// Takes {deliveryId, text}. Returns {shown*}.
+#[rustfmt::skip]
+pub fn steer(input: Json) -> Result<Json, Refusal> {
+    operation!("steer", "macp_steer", input)
 }
 
 /// Lists the files in a granted folder and its subfolders.

@@ -17,9 +17,10 @@ import (
 
 // request is for a tool or a hook. The caller's host has checked its grant.
 type request struct {
-	Tool      string          `json:"tool,omitzero"`
-	Caller    string          `json:"caller,omitzero"`
-	Arguments json.RawMessage `json:"arguments,omitzero"`
+	Tool         string          `json:"tool,omitzero"`
+	Conversation string          `json:"conversation,omitzero"`
+	Caller       string          `json:"caller,omitzero"`
+	Arguments    json.RawMessage `json:"arguments,omitzero"`
 
 	Plugin string         `json:"plugin,omitzero"`
 	Hook   *abi.HookInput `json:"hook,omitzero"`
@@ -134,7 +135,8 @@ func (m *Member) answer(callID string, req request) {
 	var r reply
 	var err error
 	if req.Hook == nil {
-		r.Result, r.Begun, err = m.TryTool(ctx, bus.Caller{AgentID: req.Caller}, req.Tool, req.Arguments)
+		call := ops.ToolCall{Tool: req.Tool, Arguments: req.Arguments, Conversation: req.Conversation}
+		r.Result, r.Begun, err = m.TryTool(ctx, bus.Caller{AgentID: req.Caller}, call)
 	} else {
 		r.Decision, err = m.Scheduler.Decide(ctx, req.Plugin, *req.Hook)
 		r.Begun = !errors.Is(err, ops.ErrNoHook)

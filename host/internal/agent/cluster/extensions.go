@@ -31,15 +31,16 @@ func (m *Member) Tools() []ops.Tool {
 }
 
 // CallTool implements ops.ToolsAndHooks. It follows an agent that moves, until a host has begun the call.
-func (m *Member) CallTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (json.RawMessage, error) {
+func (m *Member) CallTool(ctx context.Context, c bus.Caller, call ops.ToolCall) (json.RawMessage, error) {
+	tool := call.Tool
 	entryID, _, _ := strings.Cut(tool, ".")
 	for {
-		result, begun, err := m.TryTool(ctx, c, tool, arguments)
+		result, begun, err := m.TryTool(ctx, c, call)
 		if begun || !errors.Is(err, abi.ErrUnavailable) {
 			return result, err
 		}
 		if hostID := m.currentView().runnerOf(entryID); hostID != "" {
-			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: arguments})
+			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: call.Arguments, Conversation: call.Conversation})
 			if err != nil {
 				return nil, err
 			}

@@ -79,6 +79,9 @@ func (m *Member) heartbeat(ctx context.Context) error {
 	}
 	m.mu.Unlock()
 	m.placeNow.send()
+	if next.differsFrom(last) {
+		m.WakePools()
+	}
 	if self != nil && trustLapsed {
 		m.evictLapsed(ctx, state)
 	}

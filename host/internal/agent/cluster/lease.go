@@ -24,6 +24,11 @@ func (m *Member) Hold(ctx context.Context, name string) (*Lease, error) {
 	if m == nil {
 		return &Lease{Context: ctx}, nil
 	}
+	return m.holdUntil(ctx, ctx, name)
+}
+
+// holdUntil takes a lease within ctx. The lease's context is a child of parent.
+func (m *Member) holdUntil(ctx, parent context.Context, name string) (*Lease, error) {
 	m.mu.Lock()
 	self := m.membership
 	m.mu.Unlock()
@@ -33,7 +38,7 @@ func (m *Member) Hold(ctx context.Context, name string) (*Lease, error) {
 	if taken, err := m.store.TakeLease(ctx, name, self.id); !taken {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(parent)
 	unlink := context.AfterFunc(self, cancel)
 	end := func() {
 		unlink()

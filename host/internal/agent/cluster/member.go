@@ -193,7 +193,7 @@ func (m *Member) handOver(placements []*placement, grace time.Duration) {
 		all.Go(func() {
 			p.moving.Lock()
 			defer p.moving.Unlock()
-			m.stopAndRelease(p, grace)
+			m.stopAll(p, grace)
 		})
 	}
 	all.Wait()

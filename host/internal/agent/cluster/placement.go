@@ -29,10 +29,13 @@ type placement struct {
 	// moved is when the lease last changed. An older view says nothing about the agent.
 	moved   time.Time
 	removed bool
+	// noPoolUntil is when this host may next try to share the agent's conversations.
+	noPoolUntil time.Time
 }
 
 // Add runs an agent if it belongs to this host's share and no other host runs it yet. Otherwise this host stands by for it.
 func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
+	spec.Cluster = m
 	p := &placement{spec: spec, moved: time.Now()}
 	p.moving.Lock()
 	defer p.moving.Unlock()
@@ -50,7 +53,7 @@ func (m *Member) Add(ctx context.Context, spec scheduler.Spec) error {
 	m.Standby(spec.AgentID, true)
 	defer m.heartbeatNow.send()
 	var err error
-	if v.prefers(hostID, spec.AgentID) {
+	if m.wantsLoop(spec.AgentID, hostID, v) {
 		err = m.tryStart(ctx, p, hostID, false)
 	}
 	if err == nil && p.lease == "" && !p.trial.hooksTried.Swap(true) {
@@ -116,7 +119,7 @@ func (m *Member) Remove(grace time.Duration, agentIDs ...string) {
 			p.moving.Lock()
 			defer p.moving.Unlock()
 			if !p.removed {
-				m.stopAndRelease(p, grace)
+				m.stopAll(p, grace)
 				m.forget(p)
 			}
 		})
@@ -124,9 +127,16 @@ func (m *Member) Remove(grace time.Duration, agentIDs ...string) {
 	all.Wait()
 }
 
+// stopAll stops an agent's loop and its pool.
+func (m *Member) stopAll(p *placement, grace time.Duration) {
+	m.Scheduler.Remove(grace, p.spec.AgentID)
+	m.stopAndRelease(p, 0)
+}
+
+// stopAndRelease stops an agent's loop.
 func (m *Member) stopAndRelease(p *placement, grace time.Duration) {
 	if p.lease != "" {
-		m.Scheduler.Remove(grace, p.spec.AgentID)
+		m.RemoveLoop(grace, p.spec.AgentID)
 		m.release(p.spec.AgentID, p.lease)
 		p.lease, p.moved = "", time.Now()
 	}
@@ -178,6 +188,9 @@ func (m *Member) rebalance() {
 		}
 		move := m.moveFor(p, hostID, v)
 		if move == nil {
+			move = m.poolMoveFor(p, v)
+		}
+		if move == nil {
 			p.moving.Unlock()
 			continue
 		}
@@ -202,7 +215,7 @@ func (m *Member) moveFor(p *placement, hostID string, v *view) func() {
 		m.Standby(agentID, !v.stopped[agentID])
 	}
 	holder := v.leases[agentID]
-	wanted := !v.stopped[agentID] && v.prefers(hostID, agentID)
+	wanted := !v.stopped[agentID] && m.wantsLoop(agentID, hostID, v)
 	if f := p.trial.failure.Load(); f != nil && p.lease == "" {
 		wanted = wanted && !v.offers(agentID) && time.Since(f.at) > leaseTerm
 	}

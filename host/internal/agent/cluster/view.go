@@ -21,8 +21,15 @@ type view struct {
 	// leases maps the name of each lease to its holder, for the hosts that are in view.
 	leases  map[string]string
 	stopped map[string]bool
+	// sharers lists, by agent, the hosts that run its conversations.
+	sharers map[string][]string
 	// hasHooks reports that another host has a hook.
 	hasHooks bool
+}
+
+// differsFrom reports whether a host, an offer or a lease has changed.
+func (v *view) differsFrom(other *view) bool {
+	return !maps.Equal(v.leases, other.leases) || !maps.Equal(v.others, other.others)
 }
 
 func (v *view) revisions() []int64 {
@@ -54,6 +61,7 @@ func (v *view) next(state postgres.ClusterState, self string, readAt time.Time, 
 		}
 	}
 	maps.DeleteFunc(next.leases, func(_, hostID string) bool { return !listed[hostID] })
+	next.sharers = findSharers(next.leases)
 	return next
 }
 

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"log/slog"
 	"math"
 	"sync/atomic"
 	"time"
@@ -10,25 +9,15 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 )
 
-// agent is the loop of one hosted agent. Fields that are not channels or atomics belong to the goroutine that runs it.
+// agent is the loop of one hosted agent, which handles one call at a time. A concurrent plugin's messages go to a pool instead.
+// Fields that are not channels or atomics belong to the goroutine that runs it.
 type agent struct {
-	scheduler *Scheduler
-	spec      Spec
-	bus       *bus.Bus
-	log       *slog.Logger
-	timing    Timing
-	guest     *guest
-
-	// These are for Activity. busySince is set from the start of a call until its outcomes have committed.
-	busySince     atomic.Pointer[time.Time]
-	pausedBecause atomic.Pointer[string]
-	deregistered  atomic.Bool
-
-	// ctx ends when work in flight is to be abandoned.
-	ctx     context.Context
-	abandon context.CancelFunc
-	// quit is closed when no new work is to be taken, and done when the loop has ended.
-	quit, done  chan struct{}
+	*worker
+	deregistered atomic.Bool
+	// mustDeregister is set when a turn of the agent's pool has deregistered.
+	mustDeregister atomic.Bool
+	// done is closed when the loop has ended.
+	done        chan struct{}
 	unsubscribe func()
 
 	// woken receives a value when there may be new work.
@@ -45,30 +34,22 @@ type agent struct {
 	// These alternate, so that timers, messages and runs cannot starve each other.
 	messagesFirst, runsFirst bool
 
-	// suspects holds the deliveries of a batch that failed. Each gets a call of its own.
-	suspects map[string]bool
-	breaker  breaker
-	probes   probes
-	// blockedBy is the plugin whose full queue last held an outcome.
-	blockedBy string
+	hasPool bool
+	// onCancel is set during a batch's call, and runs when one of the agent's deliveries is cancelled.
+	// missedCancel covers the time between the claim of a batch and its call.
+	onCancel     atomic.Pointer[func()]
+	missedCancel atomic.Bool
 }
 
-func newAgent(s *Scheduler, spec Spec) *agent {
+func newAgent(s *Scheduler, spec Spec, r *resources) *agent {
 	a := &agent{
-		scheduler: s,
-		spec:      spec,
-		bus:       s.options.Bus,
-		log:       s.options.Log.With("agent", spec.AgentID),
-		timing:    s.options.Timing,
-		quit:      make(chan struct{}),
-		done:      make(chan struct{}),
-		woken:     make(chan struct{}, 1),
-		suspects:  map[string]bool{},
+		worker: s.newWorker(context.Background(), &spec, r, make(chan struct{})),
+		done:   make(chan struct{}),
+		woken:  make(chan struct{}, 1),
 	}
-	a.ctx, a.abandon = context.WithCancel(context.Background())
+	a.suspects = map[string]bool{}
 	a.alarm = time.AfterFunc(math.MaxInt64, a.wake)
 	a.alarm.Stop()
-	a.guest = newGuest(&a.spec, a.log)
 	a.changedExternally.Store(true)
 	if len(spec.Tools) > 0 {
 		a.toolCalls = s.inboxOf(spec.EntryID).toolCalls
@@ -99,6 +80,7 @@ func (a *agent) run() {
 			a.takeToolCall()
 		}
 		toolsFirst = a.toolCall == nil
+		a.ensurePool()
 		caller := a.spec.Caller()
 		if a.toolCall != nil {
 			a.handleToolCall(caller, a.toolCall)
@@ -106,16 +88,21 @@ func (a *agent) run() {
 		} else if asleep := a.handleStoredWork(caller); asleep {
 			return
 		}
-		if a.guest.storeFailed {
-			a.guest.storeFailed = false
-			a.pause(a.timing.Retry, a.quit) // no failure was counted, so nothing else holds the next call back
-		}
-		if caller.Call.Stopped {
+		a.pauseAfterStoreFailure()
+		if caller.Call.Stopped || a.mustDeregister.Load() {
 			a.deregister()
 			return
 		}
 	}
 	a.end()
+}
+
+// ensurePool starts the agent's pool once its guest has said that it is concurrent.
+func (a *agent) ensurePool() {
+	if !a.hasPool && a.guest.takesConversations() {
+		a.hasPool = true
+		a.scheduler.addPool(*a.spec, a.resources, a.guest.declared)
+	}
 }
 
 // handleStoredWork handles the next batch, timer or run events, or else waits for some.
@@ -132,7 +119,7 @@ func (a *agent) handleStoredWork(caller bus.Caller) (asleep bool) {
 	case next.timer != nil:
 		a.handleTimer(caller, *next.timer)
 	case len(next.batch) > 0:
-		a.handleDeliveries(caller, next.batch)
+		a.handleBatch(caller, next.batch)
 	case next.idle && a.maySleep():
 		a.sleepUntil(next.dueAt)
 		return true
@@ -146,6 +133,7 @@ func (a *agent) handleStoredWork(caller bus.Caller) (asleep bool) {
 // If the host stops before that commits, the next load ends the session.
 func (a *agent) deregister() {
 	a.guest.closeInstance()
+	a.scheduler.RemovePool(0, a.spec.AgentID)
 	err := a.writeUntilStored(func(t *bus.Tx) error { return t.EndPluginSession(a.spec.AgentID) })
 	if err == nil {
 		a.log.Info("the plugin deregistered and is stopped")
@@ -159,28 +147,4 @@ func (a *agent) end() {
 	a.guest.closeInstance()
 	a.abandon()
 	close(a.done)
-}
-
-func (a *agent) quitting() bool {
-	select {
-	case <-a.quit:
-		return true
-	default:
-		return false
-	}
-}
-
-// pause waits for a while, or less if until is closed or the work is abandoned.
-func (a *agent) pause(atMost time.Duration, until <-chan struct{}) {
-	select {
-	case <-time.After(atMost):
-	case <-until:
-	case <-a.ctx.Done():
-	}
-}
-
-// showPaused has Activity give a reason until the returned function is called.
-func (a *agent) showPaused(reason string) (restore func()) {
-	before := a.pausedBecause.Swap(&reason)
-	return func() { a.pausedBecause.Store(before) }
 }

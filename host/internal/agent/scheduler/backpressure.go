@@ -11,13 +11,13 @@ import (
 // queue and overflow are both full. That keeps a fast plugin from flooding a slow one.
 
 // givesUpOn reports whether sends to a plugin's full queue are to become dead letters, and not wait.
-func (a *agent) givesUpOn(to *store.Session) bool {
-	if !a.scheduler.stalls.stalled(to.AgentID) {
+func (w *worker) givesUpOn(to *store.Session) bool {
+	if !w.scheduler.stalls.stalled(to.AgentID) {
 		return false
 	}
-	if a.quitting() {
+	if w.quitting() {
 		// The host may have stopped the reader itself. The turn comes again at the next start.
-		a.abandon()
+		w.abandon()
 		return false
 	}
 	return true
@@ -25,20 +25,20 @@ func (a *agent) givesUpOn(to *store.Session) bool {
 
 // checkRoom returns a *bus.Backpressure if the queue that blocked the agent last is going to block these
 // effects too. It finds that out before anything is written, since undoing writes is slow for everyone.
-func (a *agent) checkRoom(t *bus.Tx, effects []effect) error {
-	if a.blockedBy == "" || a.blockedBy == a.spec.AgentID {
+func (w *worker) checkRoom(t *bus.Tx, effects []effect) error {
+	if w.blockedBy == "" || w.blockedBy == w.spec.AgentID {
 		return nil
 	}
 	var sends int64
 	for _, e := range effects {
-		if e.refusal == nil && e.request.Recipient() == a.blockedBy && !e.request.IsReply() {
+		if e.refusal == nil && e.request.Recipient() == w.blockedBy && !e.request.IsReply() {
 			sends++
 		}
 	}
 	if sends == 0 {
 		return nil
 	}
-	to, err := t.Sessions().Get(a.blockedBy)
+	to, err := t.Sessions().Get(w.blockedBy)
 	if err != nil || !to.Hosted() || !to.Active {
 		return err
 	}
@@ -46,18 +46,18 @@ func (a *agent) checkRoom(t *bus.Tx, effects []effect) error {
 	if err != nil {
 		return err
 	}
-	if queue.Live+sends > to.MaxPending+a.timing.Overflow && !a.givesUpOn(to) {
+	if queue.Size()+sends > to.MaxPending+w.timing.Overflow && !w.givesUpOn(to) {
 		return &bus.Backpressure{AgentID: to.AgentID}
 	}
 	return nil
 }
 
 // waitForRoom waits a while for the queue that blocks the agent, and shows the operator why.
-func (a *agent) waitForRoom(c bus.Caller, queueMoved <-chan struct{}) {
-	reason := fmt.Sprintf("an outcome waits: the queue of plugin %s is full", a.blockedBy)
-	a.guest.limiter.Record(c, "%s", reason)
-	restore := a.showPaused(reason)
+func (w *worker) waitForRoom(c bus.Caller, queueMoved <-chan struct{}) {
+	reason := fmt.Sprintf("an outcome waits: the queue of plugin %s is full", w.blockedBy)
+	w.limiter.Record(c, "%s", reason)
+	restore := w.showPaused(reason)
 	defer restore()
 	// Room can also appear with no event, when messages expire.
-	a.pause(a.timing.Stall/10, queueMoved)
+	w.pause(w.timing.Stall/10, queueMoved)
 }

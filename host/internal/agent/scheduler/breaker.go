@@ -2,7 +2,9 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -10,28 +12,32 @@ import (
 // many failures point to the plugin, or to something that it depends on, and not to its messages.
 const pauseAfter = 10
 
-// breaker is a circuit breaker on an agent's messages. While it is open the plugin is paused: it gets one delivery
-// now and then as a probe, and the first success closes it. It is a plain value, so that a transaction can work on a copy.
-type breaker struct {
-	// failed holds the count deliveries that have failed since the last success.
+// streak holds the deliveries that have failed since the last success. It is a plain value, so that a transaction can work on a copy.
+type streak struct {
 	failed    [pauseAfter]string
 	count     int
 	lastError string
 }
 
-func (b *breaker) open() bool { return b.count == pauseAfter }
+func (s *streak) opensBreaker() bool { return s.count == pauseAfter }
 
-func (b *breaker) reset() { *b = breaker{} }
-
-func (b *breaker) addFailure(deliveryID string, cause error) {
-	b.lastError = brief(cause)
-	if !b.open() && !slices.Contains(b.failed[:b.count], deliveryID) {
-		b.failed[b.count] = deliveryID
-		b.count++
+func (s *streak) add(deliveryID string, cause error) {
+	s.lastError = brief(cause)
+	if !s.opensBreaker() && !slices.Contains(s.failed[:s.count], deliveryID) {
+		s.failed[s.count] = deliveryID
+		s.count++
 	}
 }
 
-// probes is the schedule on which a paused plugin is tried.
+// breaker is a circuit breaker on an agent's messages. While it is open the plugin is paused:
+// it gets one delivery now and then as a probe, and the first success closes it.
+type breaker struct {
+	mu     sync.Mutex
+	streak streak
+	probes probes
+}
+
+// probes is the schedule on which a paused plugin is tried. Its count is 0 while the breaker is closed.
 type probes struct {
 	count  int
 	nextAt time.Time
@@ -39,23 +45,58 @@ type probes struct {
 	tried map[string]bool
 }
 
-// followBreaker pauses or resumes the agent after a call that began with a delivery.
-func (a *agent) followBreaker(wasOpen bool, deliveryID string) {
-	switch isOpen := a.breaker.open(); {
-	case !isOpen && !wasOpen:
-		return
-	case !isOpen:
-		a.probes = probes{}
-		a.pausedBecause.Store(nil)
-		a.log.Info("the plugin works again and is resumed")
-		return
-	case wasOpen:
-		a.probes.tried[deliveryID] = true
-	default:
-		a.probes = probes{tried: map[string]bool{}}
-		a.log.Warn("the plugin keeps failing and is paused; its messages wait", "error", a.breaker.lastError)
+func (p probes) open() bool { return p.count > 0 }
+
+func (b *breaker) change(change func(*streak)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.streak)
+}
+
+// snapshot returns copies.
+func (b *breaker) snapshot() (streak, probes) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	probes := b.probes
+	probes.tried = maps.Clone(probes.tried)
+	return b.streak, probes
+}
+
+// forgetProbes lets every delivery be a probe again.
+func (b *breaker) forgetProbes() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	clear(b.probes.tried)
+}
+
+// reason says why the plugin is paused, and is empty if it is not.
+func (b *breaker) reason() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.probes.open() {
+		return ""
 	}
-	a.probes.count++
-	a.probes.nextAt = time.Now().Add(a.timing.backoff(a.probes.count))
-	a.pausedBecause.Store(new(fmt.Sprintf("%d deliveries failed in a row; the last error: %s", pauseAfter, a.breaker.lastError)))
+	return fmt.Sprintf("%d deliveries failed in a row; the last error: %s", pauseAfter, b.streak.lastError)
+}
+
+// followBreaker pauses or resumes the agent after a call that began with a delivery.
+func (w *worker) followBreaker(wasProbe bool, deliveryID string) {
+	b := &w.breaker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch failing := b.streak.opensBreaker(); {
+	case !failing && b.probes.open():
+		b.probes = probes{}
+		w.log.Info("the plugin works again and is resumed")
+		return
+	case failing && !b.probes.open():
+		b.probes.tried = map[string]bool{}
+		w.log.Warn("the plugin keeps failing and is paused; its messages wait", "error", b.streak.lastError)
+	case failing && wasProbe:
+		b.probes.tried[deliveryID] = true
+	default:
+		return
+	}
+	b.probes.count++
+	b.probes.nextAt = time.Now().Add(w.timing.backoff(b.probes.count))
 }

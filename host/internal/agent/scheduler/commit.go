@@ -12,7 +12,9 @@ import (
 // commitTx is a transaction that commits outcomes, with what it changes in the agent if it succeeds.
 type commitTx struct {
 	*bus.Tx
-	breaker breaker
+	// streak and probes are copies of the breaker's, and streak includes this transaction's outcomes.
+	streak streak
+	probes probes
 	// sentBytes is what it has taken from the limiter.
 	sentBytes int64
 
@@ -25,74 +27,74 @@ type commitTx struct {
 
 // commit stores the outcomes of turns in order, in as few transactions as it can. It holds them, without
 // calling the guest again, through a hook that fails, the rate limits, a full queue and a store that is unavailable.
-func (a *agent) commit(c bus.Caller, turns []*turn) error {
+func (w *worker) commit(c bus.Caller, turns []*turn) error {
 	paid := 0 // how many of the first turns are charged to the write limit
 	for len(turns) > 0 {
-		screened, err := a.screen(c, turns)
+		screened, err := w.screen(c, turns)
 		if err != nil {
 			return err
 		}
-		paid, err = a.payForWrites(c, turns[:screened], paid)
+		paid, err = w.payForWrites(c, turns[:screened], paid)
 		if err != nil {
 			return err
 		}
-		tx, err := a.writeOutcomes(c, turns, paid)
+		tx, err := w.writeOutcomes(c, turns, paid)
 		if err != nil {
 			return err
 		}
-		a.breaker = tx.breaker
 		turns = turns[tx.settled:]
 		paid -= tx.settled
 		switch {
 		case tx.overLimit != nil:
-			a.holdOutcome(turns[0].caller(c), tx.overLimit, tx.overLimit.Wait)
+			w.holdOutcome(turns[0].caller(c), tx.overLimit, tx.overLimit.Wait)
 		case tx.queueMoved != nil:
-			a.waitForRoom(turns[0].caller(c), tx.queueMoved)
+			w.waitForRoom(turns[0].caller(c), tx.queueMoved)
 		}
 	}
 	return nil
 }
 
 // writeOutcomes settles up to count turns in one transaction.
-func (a *agent) writeOutcomes(c bus.Caller, turns []*turn, count int) (*commitTx, error) {
+func (w *worker) writeOutcomes(c bus.Caller, turns []*turn, count int) (*commitTx, error) {
 	tx := new(commitTx)
-	err := a.writeUntilStored(func(t *bus.Tx) error {
-		a.guest.limiter.RefundBytes(tx.sentBytes) // those of an earlier run of this function
-		*tx = commitTx{Tx: t, breaker: a.breaker}
-		return a.settleAll(tx, c, turns, count)
+	err := w.writeUntilStored(func(t *bus.Tx) error {
+		w.limiter.RefundBytes(tx.sentBytes) // those of an earlier run of this function
+		*tx = commitTx{Tx: t}
+		tx.streak, tx.probes = w.breaker.snapshot()
+		return w.settleAll(tx, c, turns, count)
 	})
 	if err != nil {
-		a.guest.limiter.RefundBytes(tx.sentBytes)
+		w.limiter.RefundBytes(tx.sentBytes)
 	}
 	return tx, err
 }
 
 // writeUntilStored runs a transaction under the agent's lease, again and again while the store is unavailable.
-func (a *agent) writeUntilStored(write func(*bus.Tx) error) error {
+func (w *worker) writeUntilStored(write func(*bus.Tx) error) error {
 	for {
-		err := a.bus.Write(a.ctx, func(t *bus.Tx) error {
-			if err := t.CheckLease(&a.spec.HostedAgent); err != nil {
+		err := w.bus.Write(w.ctx, func(t *bus.Tx) error {
+			if err := t.CheckLease(&w.spec.HostedAgent); err != nil {
 				return err
 			}
 			return write(t)
 		})
 		if !errors.Is(err, abi.ErrUnavailable) {
 			// If the commit is in doubt, the rows will tell the next turn what is still to do.
-			a.guest.storeFailed = a.guest.storeFailed || bus.StoreFailed(err)
+			w.guest.storeFailed = w.guest.storeFailed || bus.StoreFailed(err)
 			return err
 		}
-		a.scheduler.storeWarnings.Do(func() { a.log.Warn("cannot commit; holding the outcome", "error", err) })
-		a.pause(a.timing.Retry, nil)
+		w.scheduler.storeWarnings.Do(func() { w.log.Warn("cannot commit; holding the outcome", "error", err) })
+		w.pause(w.timing.Retry, nil)
 	}
 }
 
 // settleAll stops early, with no error, at a turn that has to wait.
-func (a *agent) settleAll(t *commitTx, c bus.Caller, turns []*turn, count int) error {
+func (w *worker) settleAll(t *commitTx, c bus.Caller, turns []*turn, count int) error {
 	for _, turn := range turns[:count] {
-		applied, err := a.settle(t, turn.caller(c), turn)
+		applied, err := w.settle(t, turn.caller(c), turn)
 		if full, ok := errors.AsType[*bus.Backpressure](err); ok {
-			a.blockedBy = full.AgentID
-			t.queueMoved = a.scheduler.stalls.moved(full.AgentID)
+			w.blockedBy = full.AgentID
+			t.queueMoved = w.scheduler.stalls.moved(full.AgentID)
 			return nil
 		}
 		if exceeded, ok := errors.AsType[*limits.ExceededError](err); ok {
@@ -114,7 +116,7 @@ func (a *agent) settleAll(t *commitTx, c bus.Caller, turns []*turn, count int) e
 
 // settle stores one turn's outcome, and reports whether its effects were applied.
 // If it returns a *bus.Backpressure or a *limits.ExceededError, it has written nothing.
-func (a *agent) settle(t *commitTx, c bus.Caller, turn *turn) (applied bool, err error) {
+func (w *worker) settle(t *commitTx, c bus.Caller, turn *turn) (applied bool, err error) {
 	pending, err := turn.work.pending(t.Tx)
 	if err != nil || !pending {
 		return false, err
@@ -122,45 +124,54 @@ func (a *agent) settle(t *commitTx, c bus.Caller, turn *turn) (applied bool, err
 	o := &turn.outcome
 	switch {
 	case o.err != nil:
-		return false, a.settleFailure(t, turn)
+		return false, w.settleFailure(t, turn)
+	case o.moveTo != "":
+		turn.work.(*delivery).release(t.Tx, o.moveTo)
+		return false, nil
 	case o.retryAfterMs != nil:
-		return false, turn.work.postpone(t.Tx, turn.attempt-1, t.Now.Add(a.timing.postponement(*o.retryAfterMs)))
+		return false, turn.work.postpone(t.Tx, turn.attempt-1, t.Now.Add(w.timing.postponement(*o.retryAfterMs)))
 	}
-	refusal, err := a.applyEffects(t, c, turn)
+	refusal, err := w.applyEffects(t, c, turn)
 	if err != nil {
 		return false, err
 	}
 	if refusal == nil {
-		if turn.kind == deliveryTurn {
-			t.breaker.reset()
+		if turn.kind == deliveryTurn && t.streak.count > 0 {
+			w.changeStreak(t, func(s *streak) { *s = streak{} })
 		}
 		return true, nil
 	}
 	if events, ok := turn.work.(*runEvents); ok && events.runs.IsLate(refusal) {
 		return false, events.dropLateEffects(t.Tx, refusal)
 	}
-	return false, a.retry(t, turn, refusal)
+	return false, w.retry(t, turn, refusal)
 }
 
-func (a *agent) settleFailure(t *commitTx, turn *turn) error {
+func (w *worker) settleFailure(t *commitTx, turn *turn) error {
 	cause := turn.outcome.err
-	if a.guest.excused(t.Now) {
+	if w.guest.excused(t.Now) {
 		return nil
 	}
 	if turn.outcome.permanent {
 		return turn.work.giveUp(t.Tx, turn.attempt, cause)
 	}
-	err := a.retry(t, turn, cause)
+	err := w.retry(t, turn, cause)
 	if turn.kind == deliveryTurn {
-		t.breaker.addFailure(turn.id.DeliveryID, cause)
+		w.changeStreak(t, func(s *streak) { s.add(turn.id.DeliveryID, cause) })
 	}
 	return err
 }
 
+// changeStreak changes the transaction's copy of the streak now, and the breaker's after the commit.
+func (w *worker) changeStreak(t *commitTx, change func(*streak)) {
+	change(&t.streak)
+	t.After(func() { w.breaker.change(change) })
+}
+
 // payForWrites charges turns to the write limit, from the first unpaid one, and
 // returns how many are then paid for. It waits only if none would be.
-func (a *agent) payForWrites(c bus.Caller, turns []*turn, paid int) (int, error) {
-	limiter := a.guest.limiter
+func (w *worker) payForWrites(c bus.Caller, turns []*turn, paid int) (int, error) {
+	limiter := w.limiter
 	for ; paid < len(turns); paid++ {
 		writes := turns[paid].outcome.writes()
 		exceeded := limiter.TakeWrites(writes)
@@ -171,22 +182,22 @@ func (a *agent) payForWrites(c bus.Caller, turns []*turn, paid int) (int, error)
 			break
 		}
 		limiter.Record(turns[0].caller(c), "an outcome waits: %v", exceeded)
-		return 1, limiter.WaitForWrites(a.ctx, writes)
+		return 1, limiter.WaitForWrites(w.ctx, writes)
 	}
 	return paid, nil
 }
 
 // holdOutcome waits for a limit or a hook, and shows the operator why.
-func (a *agent) holdOutcome(c bus.Caller, cause error, wait time.Duration) {
+func (w *worker) holdOutcome(c bus.Caller, cause error, wait time.Duration) {
 	reason := "an outcome waits: " + cause.Error()
-	a.guest.limiter.Record(c, "%s", reason)
+	w.limiter.Record(c, "%s", reason)
 	if wait >= time.Second {
-		restore := a.showPaused(reason)
+		restore := w.showPaused(reason)
 		defer restore()
 	}
 	select {
 	case <-time.After(wait):
-	case <-a.quit:
-		a.abandon() // the grace period is for work, and the turn comes again at the next start
+	case <-w.quit:
+		w.abandon() // the grace period is for work, and the turn comes again at the next start
 	}
 }

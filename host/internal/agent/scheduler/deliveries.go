@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -12,32 +13,86 @@ import (
 
 var errNoOutcome = errors.New("on_messages: it returned no outcome for its deliveries")
 
+// handleBatch is handleDeliveries for the agent's loop, which stops the call if all its deliveries are cancelled.
+func (a *agent) handleBatch(c bus.Caller, batch []abi.Delivery) {
+	ctx, stop := context.WithCancelCause(a.ctx)
+	defer stop(nil)
+	check := func() {
+		if a.noneIsPending(ctx, batch) {
+			stop(errCancelled)
+		}
+	}
+	a.onCancel.Store(&check)
+	defer a.onCancel.Store(nil)
+	if a.missedCancel.Swap(false) {
+		check()
+	}
+	a.handleDeliveries(ctx, c, batch)
+}
+
+func (a *agent) noneIsPending(ctx context.Context, batch []abi.Delivery) bool {
+	pending := false
+	err := a.bus.Read(ctx, func(t *bus.Tx) error {
+		for i := 0; i < len(batch) && !pending; i++ {
+			ref, err := t.Deliveries().Ref(batch[i].DeliveryID)
+			if err != nil {
+				return err
+			}
+			pending = ref != nil && ref.Pending()
+		}
+		return nil
+	})
+	return err == nil && !pending
+}
+
 // handleDeliveries calls on_messages with a batch.
-func (a *agent) handleDeliveries(c bus.Caller, batch []abi.Delivery) {
+func (w *worker) handleDeliveries(ctx context.Context, c bus.Caller, batch []abi.Delivery) {
 	turns := make([]*turn, len(batch))
 	for i := range batch {
-		id := batch[i].DeliveryID
-		turns[i] = &turn{id: store.TurnID{DeliveryID: id, Batch: 1}, kind: deliveryTurn, work: &delivery{id: id}, attempt: batch[i].Attempt}
+		d := &batch[i]
+		turns[i] = &turn{
+			id:           store.TurnID{DeliveryID: d.DeliveryID, Batch: 1},
+			kind:         deliveryTurn,
+			work:         &delivery{id: d.DeliveryID, claim: c.Call.Claim},
+			conversation: c.Call.ConversationOf(d),
+			attempt:      d.Attempt,
+		}
+	}
+	input := abi.MessagesInput{Deliveries: batch}
+	if c.Call.Claim != nil {
+		input.Conversation = new(c.Call.Claim.Conversation.Parts())
 	}
 	var output abi.MessagesOutput
-	call := call{export: abi.ExportMessages, turns: turns, input: abi.MessagesInput{Deliveries: batch}, output: &output}
+	call := call{export: abi.ExportMessages, turns: turns, input: input, output: &output}
 	call.answered = func() ([]*turn, error) {
-		if !a.guest.handles(abi.ExportMessages) {
-			return nil, nil // it polls for itself, which only its first instance could tell
+		if !w.guest.handles(abi.ExportMessages) && c.Call.Claim == nil {
+			return nil, nil // it polls for itself or is concurrent, which only its first instance could tell
 		}
-		return a.matchOutcomes(call.caller(c), turns, output.Outcomes)
+		return w.matchOutcomes(call.caller(c), turns, output.Outcomes)
 	}
 
 	first := batch[0].DeliveryID
-	delete(a.suspects, first)
-	wasOpen := a.breaker.open()
-	_ = a.execute(c, call)
-	a.followBreaker(wasOpen, first)
+	delete(w.suspects, first)
+	_, probes := w.breaker.snapshot()
+	_ = w.execute(ctx, c, call)
+	w.followBreaker(probes.open(), first)
+}
+
+// outcomeOf checks and converts what a guest has returned for a turn.
+func outcomeOf(c bus.Caller, turn *turn, o *abi.Outcome) outcome {
+	if o.MoveTo == nil || o.Error != nil {
+		return outcome{effects: parseEffects(o.Effects), err: failure(o.Error), permanent: o.Permanent, retryAfterMs: o.RetryAfterMs}
+	}
+	moveTo := store.ConversationOf(*o.MoveTo)
+	if c.Call.Claim == nil || moveTo == turn.conversation {
+		return outcome{err: errors.New("moveTo is for a concurrent plugin, and must name another conversation"), permanent: true}
+	}
+	return outcome{moveTo: moveTo}
 }
 
 // matchOutcomes gives turns their outcomes, in the order in which the guest returned those. It ignores an outcome for a
 // delivery that is not in the batch or was answered already. If that outcome has effects, it ignores the later ones too.
-func (a *agent) matchOutcomes(c bus.Caller, turns []*turn, outcomes []abi.Outcome) ([]*turn, error) {
+func (w *worker) matchOutcomes(c bus.Caller, turns []*turn, outcomes []abi.Outcome) ([]*turn, error) {
 	unanswered := make(map[string]*turn, len(turns))
 	for _, turn := range turns {
 		unanswered[turn.id.DeliveryID] = turn
@@ -47,12 +102,7 @@ func (a *agent) matchOutcomes(c bus.Caller, turns []*turn, outcomes []abi.Outcom
 	for _, o := range outcomes {
 		if turn := unanswered[o.DeliveryID]; turn != nil {
 			delete(unanswered, o.DeliveryID)
-			turn.outcome = outcome{
-				effects:      parseEffects(o.Effects),
-				err:          failure(o.Error),
-				permanent:    o.Permanent,
-				retryAfterMs: o.RetryAfterMs,
-			}
+			turn.outcome = outcomeOf(c, turn, &o)
 			answered = append(answered, turn)
 			continue
 		}
@@ -63,11 +113,11 @@ func (a *agent) matchOutcomes(c bus.Caller, turns []*turn, outcomes []abi.Outcom
 	}
 	if ignored > 0 {
 		const text = "an outcome was ignored: its delivery was not in the call, or had one already"
-		a.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: text, Count: ignored})
+		w.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: text, Count: ignored})
 	}
 	if len(answered) == 0 {
-		a.guest.closeInstance()
-		a.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: errNoOutcome.Error()})
+		w.guest.closeInstance()
+		w.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: errNoOutcome.Error()})
 		return nil, errNoOutcome
 	}
 	return answered, nil
@@ -76,11 +126,20 @@ func (a *agent) matchOutcomes(c bus.Caller, turns []*turn, outcomes []abi.Outcom
 // delivery is the work of a turn that handles a message.
 type delivery struct {
 	id string
+	// claim is nil unless the plugin is concurrent.
+	claim *bus.Claim
 	// ref is set by pending.
 	ref *store.Ref
 }
 
 func (d *delivery) pending(t *bus.Tx) (_ bool, err error) {
+	if d.claim != nil {
+		item, err := t.Claimed(d.claim)
+		if item != nil {
+			d.ref = new(item.Ref)
+		}
+		return item != nil, err
+	}
 	d.ref, err = t.Deliveries().Ref(d.id)
 	return d.ref != nil && d.ref.Pending(), err
 }
@@ -92,7 +151,15 @@ func (d *delivery) complete(t *bus.Tx) error {
 
 func (d *delivery) postpone(t *bus.Tx, failures int, until time.Time) error {
 	t.Deliveries().PutRetry(*d.ref, failures, until)
+	if d.claim != nil {
+		d.release(t, d.claim.Conversation)
+	}
 	return nil
+}
+
+// release gives up the claim, and leaves the delivery pending in a conversation.
+func (d *delivery) release(t *bus.Tx, conversation store.Conversation) {
+	t.ReleaseTurn(*d.ref, conversation)
 }
 
 func (d *delivery) giveUp(t *bus.Tx, failures int, cause error) error {

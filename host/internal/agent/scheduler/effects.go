@@ -29,34 +29,34 @@ func parseEffects(raw []abi.Effect) []effect {
 }
 
 // screen has hooks decide on the turns' sends, and returns how many turns are ready. It waits only if none would be.
-func (a *agent) screen(c bus.Caller, turns []*turn) (ready int, err error) {
+func (w *worker) screen(c bus.Caller, turns []*turn) (ready int, err error) {
 	for ready < len(turns) {
 		caller := turns[ready].caller(c)
-		err := a.screenEffects(caller, turns[ready].outcome.effectsToCommit())
+		err := w.screenEffects(caller, turns[ready].outcome.effectsToCommit())
 		switch {
 		case err == nil:
 			ready++
-		case a.ctx.Err() != nil:
-			return 0, a.ctx.Err()
+		case w.ctx.Err() != nil:
+			return 0, w.ctx.Err()
 		case ready > 0:
 			return ready, nil
 		default:
-			a.holdOutcome(caller, err, a.timing.Retry)
+			w.holdOutcome(caller, err, w.timing.Retry)
 		}
 	}
 	return ready, nil
 }
 
 // screenEffects returns an error only if a hook could not decide.
-func (a *agent) screenEffects(c bus.Caller, effects []effect) error {
+func (w *worker) screenEffects(c bus.Caller, effects []effect) error {
 	for i := range effects {
 		e := &effects[i]
 		if e.screened || e.refusal != nil {
 			continue
 		}
-		err := a.spec.Ops.Screen(a.ctx, c, e.request)
-		if a.ctx.Err() != nil {
-			return a.ctx.Err()
+		err := w.spec.Ops.Screen(w.ctx, c, e.request)
+		if w.ctx.Err() != nil {
+			return w.ctx.Err()
 		}
 		if errors.Is(err, abi.ErrUnavailable) {
 			return err
@@ -72,24 +72,24 @@ func (a *agent) screenEffects(c bus.Caller, effects []effect) error {
 
 // applyEffects completes a turn's work and applies its effects: all of that, or nothing.
 // A refusal is the plugin's doing, and err is not.
-func (a *agent) applyEffects(t *commitTx, c bus.Caller, turn *turn) (refusal, err error) {
+func (w *worker) applyEffects(t *commitTx, c bus.Caller, turn *turn) (refusal, err error) {
 	effects := turn.outcome.effects
-	bytes, err := a.takeSentBytes(t.Tx, c, effects)
+	bytes, err := w.takeSentBytes(t.Tx, c, effects)
 	if err != nil {
 		return nil, err
 	}
-	c.Effect = &bus.EffectOptions{Overflow: a.timing.Overflow, GivesUp: a.givesUpOn}
-	err = a.checkRoom(t.Tx, effects)
+	c.Effect = &bus.EffectOptions{Overflow: w.timing.Overflow, GivesUp: w.givesUpOn}
+	err = w.checkRoom(t.Tx, effects)
 	if err == nil {
-		err = t.Atomic(func() error { return a.applyAll(t.Tx, c, turn) })
+		err = t.Atomic(func() error { return w.applyAll(t.Tx, c, turn) })
 	}
 	if err == nil {
 		t.sentBytes += bytes
 		return nil, nil
 	}
-	a.guest.limiter.RefundBytes(bytes)
+	w.limiter.RefundBytes(bytes)
 	if refused, ok := errors.AsType[*refusedEffect](err); ok {
-		a.auditEffect(t.Tx, c, effects[refused.index].request, refused.cause) // out here, or it would be undone with the rest
+		w.auditEffect(t.Tx, c, effects[refused.index].request, refused.cause) // out here, or it would be undone with the rest
 		return refused, nil
 	}
 	return nil, err
@@ -108,32 +108,32 @@ func (r *refusedEffect) Error() string {
 
 func (r *refusedEffect) Unwrap() error { return r.cause }
 
-func (a *agent) applyAll(t *bus.Tx, c bus.Caller, turn *turn) error {
+func (w *worker) applyAll(t *bus.Tx, c bus.Caller, turn *turn) error {
 	// First, so that an effect can set the timer that has just fired again.
 	if err := turn.work.complete(t); err != nil {
 		return err
 	}
 	for i := range turn.outcome.effects {
 		e := &turn.outcome.effects[i]
-		err := a.applyEffect(t, c, e)
+		err := w.applyEffect(t, c, e)
 		_, refused := errors.AsType[*abi.Error](err)
 		switch {
 		case err != nil && !refused:
 			return err
 		case refused && !e.Optional:
 			return &refusedEffect{index: i, op: e.Op, cause: err}
-		case refused || a.spec.AuditAll:
-			a.auditEffect(t, c, e.request, err)
+		case refused || w.spec.AuditAll:
+			w.auditEffect(t, c, e.request, err)
 		}
 	}
 	return nil
 }
 
-func (a *agent) applyEffect(t *bus.Tx, c bus.Caller, e *effect) error {
+func (w *worker) applyEffect(t *bus.Tx, c bus.Caller, e *effect) error {
 	apply := func() error {
-		result, err := a.spec.Ops.Apply(t, c, e.request)
+		result, err := w.spec.Ops.Apply(t, c, e.request)
 		if err == nil {
-			a.spec.Ops.Sent(t, c, e.request, result)
+			w.spec.Ops.Sent(t, c, e.request, result)
 		}
 		return err
 	}
@@ -146,13 +146,13 @@ func (a *agent) applyEffect(t *bus.Tx, c bus.Caller, e *effect) error {
 	return apply()
 }
 
-func (a *agent) auditEffect(t *bus.Tx, c bus.Caller, r ops.Request, err error) {
-	t.After(func() { a.spec.Ops.Note(c, r, nil, err) })
+func (w *worker) auditEffect(t *bus.Tx, c bus.Caller, r ops.Request, err error) {
+	t.After(func() { w.spec.Ops.Note(c, r, nil, err) })
 }
 
 // takeSentBytes charges what the effects are to send to the limiter. The error is a *limits.ExceededError if there is no room yet.
-func (a *agent) takeSentBytes(t *bus.Tx, c bus.Caller, effects []effect) (total int64, err error) {
-	if !a.guest.limiter.LimitsBytes() {
+func (w *worker) takeSentBytes(t *bus.Tx, c bus.Caller, effects []effect) (total int64, err error) {
+	if !w.limiter.LimitsBytes() {
 		return 0, nil
 	}
 	for i := range effects {
@@ -165,7 +165,7 @@ func (a *agent) takeSentBytes(t *bus.Tx, c bus.Caller, effects []effect) (total 
 		}
 		total += bytes
 	}
-	if exceeded := a.guest.limiter.TakeBytes(total); exceeded != nil {
+	if exceeded := w.limiter.TakeBytes(total); exceeded != nil {
 		return 0, exceeded
 	}
 	return total, nil

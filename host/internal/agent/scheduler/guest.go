@@ -4,32 +4,38 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
-	"github.com/macp-host/macp-host/host/internal/ops/limits"
 	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // guest holds an agent's instance. It starts one when needed, and closes it after any failure.
 type guest struct {
+	*resources
 	spec     *Spec
-	log      *runtime.Log
-	limiter  *limits.Limiter
-	meter    meter
+	output   *runtime.Log
 	forHooks bool
+	// inPool reports that the guest belongs to a pool, which alone gives a concurrent plugin its messages.
+	inPool bool
 
 	// instance is atomic only for Activity and Usage.
 	instance atomic.Pointer[runtime.Instance]
 	lastUsed time.Time
+	// declared is what the last instance said as it started.
+	declared abi.StartOutput
+	// attempt is that of the last call, or nil if the call did not get that far.
+	attempt *attempt
+	// steering is that of the last attempt, for the pool to tell of urgent messages.
+	steering atomic.Pointer[steering]
+	// inCall is set while the guest starts or runs.
+	inCall atomic.Bool
 	// unhandled lists the exports for which the last instance had no handler.
 	unhandled []string
 	// storeFailed reports that the database was out of reach during the last call or its commit.
@@ -38,12 +44,22 @@ type guest struct {
 
 var handlerExports = []string{abi.ExportMessages, abi.ExportTimer, abi.ExportRunEvents, abi.ExportTool, abi.ExportHook}
 
-func newGuest(spec *Spec, log *slog.Logger) *guest {
-	return &guest{spec: spec, log: runtime.NewLog(log), limiter: limits.New(spec.Limits, spec.Ops.Bus, spec.Ops.Audit)}
+func newGuest(spec *Spec, r *resources) *guest {
+	return &guest{resources: r, spec: spec, output: r.guestLog.Fork()}
 }
 
 // handles is true of every export until an instance has shown otherwise.
-func (g *guest) handles(export string) bool { return !slices.Contains(g.unhandled, export) }
+func (g *guest) handles(export string) bool {
+	if export == abi.ExportMessages && g.declared.Concurrent && !g.inPool {
+		return false
+	}
+	return !slices.Contains(g.unhandled, export)
+}
+
+// takesConversations reports whether an instance has shown that the plugin's messages are for a pool.
+func (g *guest) takesConversations() bool {
+	return g.declared.Concurrent && !slices.Contains(g.unhandled, abi.ExportMessages)
+}
 
 // currentInstance returns nil if there is none.
 func (g *guest) currentInstance() runtime.Instance {
@@ -88,29 +104,34 @@ func (g *guest) startNow(ctx context.Context, c bus.Caller) error {
 
 // start starts an instance if there is none.
 func (g *guest) start(ctx context.Context, c bus.Caller) error {
-	return g.withInstance(ctx, c, func(runtime.Operations) error { return nil })
+	return g.withInstance(ctx, c, func() error { return nil })
 }
 
 // call runs an export, and leaves out as it is if the guest has no handler for that.
 func (g *guest) call(ctx context.Context, c bus.Caller, export string, in, out any) error {
-	return g.withInstance(ctx, c, func(host runtime.Operations) error {
+	return g.withInstance(ctx, c, func() error {
 		if !g.handles(export) {
 			return nil
 		}
-		return g.invoke(ctx, host, export, in, out)
+		if g.declared.Concurrent {
+			c.Call.Reads = new(bus.Reads)
+		}
+		g.attempt = g.beginAttempt(c, g.declared.ManageModels)
+		defer g.attempt.end()
+		return g.invoke(g.attempt.context(ctx), g.attempt.host, export, in, out)
 	})
 }
 
-// withInstance runs use with an instance that has started. The guest's operations are done as c.
-func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func(runtime.Operations) error) error {
+// withInstance runs use with an instance that has started. The operations that the guest calls as it starts are done as c.
+func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func() error) error {
 	g.storeFailed = false
-	requests := g.spec.Network.Begin(g.limiter)
-	host := g.host(c, requests)
-	err := g.acquireInstance(ctx, host)
+	g.attempt = nil
+	g.inCall.Store(true)
+	defer g.inCall.Store(false)
+	err := g.acquireInstance(ctx, c)
 	if err == nil {
-		err = use(host)
+		err = use()
 	}
-	requests.End()
 	g.lastUsed = time.Now()
 	g.auditCall(ctx, c, err)
 	if err != nil {
@@ -121,22 +142,15 @@ func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func(runtime
 	return nil
 }
 
-// host returns the function that answers the guest's direct calls.
-func (g *guest) host(c bus.Caller, requests *egress.Requests) runtime.Operations {
-	dispatcher := g.spec.Ops.ForCall(g.limiter, requests)
-	return func(ctx context.Context, op string, input []byte) (any, error) {
-		result, err := dispatcher.DoJSON(ctx, c, op, input)
-		g.storeFailed = g.storeFailed || bus.StoreFailed(err)
-		return result, err
-	}
-}
-
-func (g *guest) acquireInstance(ctx context.Context, host runtime.Operations) error {
+func (g *guest) acquireInstance(ctx context.Context, c bus.Caller) error {
 	if instance := g.currentInstance(); instance != nil && instance.Acquire() {
 		return nil
 	}
 	g.closeInstance()
-	instance, err := g.spec.Module.Instantiate(ctx, g.log, host)
+	c.Conversation = "" // an instance goes on to serve other conversations
+	starting := g.beginAttempt(c, false)
+	defer starting.end()
+	instance, err := g.spec.Module.Instantiate(ctx, g.output, starting.host)
 	if err != nil {
 		return fmt.Errorf("starting: %w", err)
 	}
@@ -150,10 +164,11 @@ func (g *guest) acquireInstance(ctx context.Context, host runtime.Operations) er
 			Granted:  ops.Granted(&g.spec.Grant),
 			ForHooks: g.forHooks,
 		}
-		if err := g.invoke(ctx, host, abi.ExportStart, in, &out); err != nil {
+		if err := g.invoke(ctx, starting.host, abi.ExportStart, in, &out); err != nil {
 			return err
 		}
 	}
+	g.declared = out
 	g.unhandled = slices.DeleteFunc(slices.Clone(handlerExports), func(export string) bool {
 		return instance.Exports(export) && !slices.Contains(out.Unhandled, export)
 	})
@@ -175,13 +190,14 @@ func (g *guest) invoke(ctx context.Context, host runtime.Operations, export stri
 }
 
 func (g *guest) auditCall(ctx context.Context, c bus.Caller, err error) {
-	if dropped := g.log.Dropped(); dropped > 0 {
+	if dropped := g.output.Dropped(); dropped > 0 {
 		text := fmt.Sprintf("log lines were dropped, above %d a second", runtime.LinesPerSecond)
 		g.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Limit, Outcome: text, Count: dropped})
 	}
 	switch {
 	case errors.Is(err, runtime.ErrNoMemory):
 		g.limiter.Record(c, "it waits, since %v", runtime.ErrNoMemory)
+	case errors.Is(err, bus.ErrConflict), errors.Is(err, bus.ErrTurnOver): // no fault of the plugin
 	case err != nil && ctx.Err() == nil:
 		g.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: err.Error()})
 	}

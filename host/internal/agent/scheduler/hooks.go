@@ -20,7 +20,7 @@ type hookRunner struct {
 }
 
 func (s *Scheduler) newHookRunner(spec *Spec) *hookRunner {
-	g := newGuest(spec, s.options.Log.With("agent", spec.AgentID))
+	g := newGuest(spec, s.newResources(spec))
 	g.forHooks = true
 	return &hookRunner{guest: g, lock: make(chan struct{}, 1)}
 }

@@ -22,7 +22,7 @@ type nextWork struct {
 
 func (n *nextWork) found() bool { return n.seat != nil || n.timer != nil || len(n.batch) > 0 }
 
-// findWork picks the next work, and claims it if it is a batch. With repair, it first makes up for other programs' changes.
+// findWork picks the next work, and claims it if it is messages. With repair, it first makes up for other programs' changes.
 func (a *agent) findWork(t *bus.Tx, c bus.Caller, repair bool) (nextWork, error) {
 	c, err := t.Identify(c)
 	if err == nil {
@@ -34,7 +34,7 @@ func (a *agent) findWork(t *bus.Tx, c bus.Caller, repair bool) (nextWork, error)
 	if err != nil {
 		return nextWork{}, err
 	}
-	if quota := a.guest.limiter.QuotaExceeded(t.Now); quota != nil {
+	if quota := a.limiter.QuotaExceeded(t.Now); quota != nil {
 		// Nothing runs until the next day, but messages whose TTL ends are still expired.
 		return a.claimMessages(t, c, bus.Selection{}, t.Now.Add(quota.Wait))
 	}
@@ -87,22 +87,26 @@ func (a *agent) findTimerOrMessages(t *bus.Tx, c bus.Caller) (nextWork, error) {
 
 // messageSelection says which deliveries the agent may take now. For a paused plugin that may take none, it says when it may.
 func (a *agent) messageSelection(now time.Time) (selection bus.Selection, probeAt time.Time) {
+	_, probes := a.breaker.snapshot()
+	heldUntil := time.UnixMilli(a.heldUntil.Load())
 	switch {
 	case !a.guest.handles(abi.ExportMessages):
 		return bus.Selection{}, time.Time{}
-	case !a.breaker.open():
+	case now.Before(heldUntil):
+		return bus.Selection{}, heldUntil
+	case !probes.open():
 		return bus.Selection{Max: a.spec.Limits.Batch, Alone: a.suspects}, time.Time{}
-	case now.Before(a.probes.nextAt):
-		return bus.Selection{}, a.probes.nextAt
+	case now.Before(probes.nextAt):
+		return bus.Selection{}, probes.nextAt
 	}
-	return bus.Selection{Max: 1, NewestFirst: true, Skip: a.probes.tried}, time.Time{}
+	return bus.Selection{Max: 1, NewestFirst: true, Skip: probes.tried}, time.Time{}
 }
 
 // claimMessages claims a batch. If there is none, it says when to look again, which is no later than dueAt.
 func (a *agent) claimMessages(t *bus.Tx, c bus.Caller, selection bus.Selection, dueAt time.Time) (nextWork, error) {
 	batch, queue, err := t.Claim(c, selection)
 	if err == nil && len(batch) == 0 && len(selection.Skip) > 0 {
-		t.After(func() { clear(a.probes.tried) }) // every delivery has been a probe
+		t.After(a.breaker.forgetProbes) // every delivery has been a probe
 		selection.Skip = nil
 		batch, queue, err = t.Claim(c, selection)
 	}

@@ -9,49 +9,68 @@ import (
 	"github.com/macp-host/macp-host/host/internal/runtime"
 )
 
+// blameModel gives a turn that has failed after its model call the outcome that the call's failure asks for.
+// Each framework wraps such a failure in its own way, so the turn's own error cannot tell whether a retry helps.
+func (w *worker) blameModel(turn *turn) {
+	failed := w.guest.attempt.modelFailure()
+	if failed == nil || turn.outcome.err == nil || turn.kind == toolTurn || turn.kind == timerTurn {
+		return
+	}
+	if failed.RetryAfter > 0 {
+		w.log.Warn("a model's API asks for a pause, which holds all messages", "for", failed.RetryAfter, "error", failed.Reason)
+		w.heldUntil.Store(time.Now().Add(failed.RetryAfter).UnixMilli())
+		turn.outcome = outcome{retryAfterMs: new(failed.RetryAfter.Milliseconds())}
+		return
+	}
+	// The turn's own error may be a separate fault.
+	w.log.Info("a turn failed after its model call did", "error", brief(turn.outcome.err))
+	turn.outcome = outcome{err: errors.New(failed.Reason), permanent: failed.Permanent}
+}
+
 // retryCall deals with a call that failed as a whole: the guest crashed, or its output could not be used or stored.
-func (a *agent) retryCall(c bus.Caller, call call, cause error) {
+func (w *worker) retryCall(c bus.Caller, call call, cause error) {
 	switch {
-	case a.ctx.Err() != nil:
+	case w.ctx.Err() != nil, errors.Is(cause, bus.ErrTurnOver):
 	case errors.Is(cause, runtime.ErrNoMemory):
-		a.pause(a.timing.Retry, a.quit)
-	case a.guest.storeFailed: // not the plugin's fault, so no attempt is counted
+		w.pause(w.timing.Retry, w.quit)
+	case w.guest.storeFailed: // not the plugin's fault, so no attempt is counted
 	case len(call.turns) > 1:
 		// Nobody knows which delivery is at fault until each has had a call of its own.
-		a.log.Warn("a batch failed; its deliveries will be tried one by one", "deliveries", len(call.turns), "error", cause)
+		w.log.Warn("a batch failed; its deliveries will be tried one by one", "deliveries", len(call.turns), "error", cause)
 		for _, turn := range call.turns {
-			a.suspects[turn.id.DeliveryID] = true
+			w.suspects[turn.id.DeliveryID] = true
 		}
 	default:
 		call.turns[0].outcome = outcome{err: cause}
-		if a.commit(c, call.turns) != nil {
-			a.pause(a.timing.Retry, nil) // the store is failing, and the guest must not spin
+		w.blameModel(call.turns[0])
+		if w.commit(c, call.turns) != nil {
+			w.pause(w.timing.Retry, nil) // the store is failing, and the guest must not spin
 		}
 	}
 }
 
 // retry counts a failed attempt, and has the turn come again after a backoff or gives up on it.
-func (a *agent) retry(t *commitTx, turn *turn, cause error) error {
+func (w *worker) retry(t *commitTx, turn *turn, cause error) error {
 	failures := turn.attempt
-	wait := a.timing.backoff(failures)
+	wait := w.timing.backoff(failures)
 	// While the breaker is open the fault is likely the plugin's, and does not count against its messages or its timers.
 	// It does count against a run, whose other participants are waiting.
-	switch paused := t.breaker.open(); {
+	switch paused := t.streak.opensBreaker(); {
 	case paused && turn.kind == deliveryTurn:
 		return nil // the probes decide when it comes again
 	case paused && turn.kind == timerTurn:
-		wait = max(wait, a.timing.backoff(max(a.probes.count, 1)))
+		wait = max(wait, w.timing.backoff(max(t.probes.count, 1)))
 		failures--
-	case turn.kind == toolTurn, failures >= a.spec.Limits.MaxAttempts:
+	case turn.kind == toolTurn, failures >= w.spec.Limits.MaxAttempts:
 		return turn.work.giveUp(t.Tx, failures, cause)
 	}
-	t.After(func() { a.logRetry(turn, wait, cause) })
+	t.After(func() { w.logRetry(turn, wait, cause) })
 	return turn.work.postpone(t.Tx, failures, t.Now.Add(wait))
 }
 
-func (a *agent) logRetry(turn *turn, wait time.Duration, cause error) {
+func (w *worker) logRetry(turn *turn, wait time.Duration, cause error) {
 	log := func(message, key, id string) {
-		a.log.Warn(message, key, id, "attempt", turn.attempt, "retryIn", wait, "error", brief(cause))
+		w.log.Warn(message, key, id, "attempt", turn.attempt, "retryIn", wait, "error", brief(cause))
 	}
 	switch turn.kind {
 	case deliveryTurn:

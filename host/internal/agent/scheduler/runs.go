@@ -37,8 +37,9 @@ func (a *agent) handleRunEvents(c bus.Caller, seat store.Seat) {
 		return
 	}
 	turns := []*turn{{id: store.TurnID{RunID: seat.RunID}, kind: runTurn, work: events, attempt: seat.Attempts + 1}}
+	turns[0].conversation = store.ConversationOf(abi.Conversation{RunID: seat.RunID})
 	var out abi.RunOutput
-	_ = a.execute(c, call{
+	_ = a.execute(a.ctx, c, call{
 		export: abi.ExportRunEvents,
 		turns:  turns,
 		input:  events.input,

@@ -1,5 +1,6 @@
 // Package scheduler runs hosted agents. Each agent has a loop that picks its next work (agent.go, next.go), calls the
-// guest with it (turn.go) and commits what the guest returns (commit.go, retry.go).
+// guest with it (turn.go) and commits what the guest returns (commit.go, retry.go). The messages of a concurrent
+// plugin go to a pool instead (pool.go, dispatch.go), whose workers take the same path for many conversations at once.
 //
 // The scheduler knows guests only through package runtime, and has no say in which plugins run: that is
 // package lifecycle's decision.
@@ -9,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,6 +53,8 @@ type Scheduler struct {
 	mu sync.Mutex
 	// agents is nil after Stop.
 	agents map[string]*agent
+	// pools has those of the concurrent agents. In a cluster, the agent's loop may be on another host.
+	pools map[string]*pool
 	// removing counts, by id, the agents that Remove has taken and that may still be in a call.
 	removing map[string]int
 	// standby holds the agents that this host could run, and another host does.
@@ -76,6 +80,7 @@ func New(options Options) *Scheduler {
 		storeWarnings: rate.Sometimes{First: 10, Interval: time.Second},
 		started:       make(chan struct{}),
 		agents:        map[string]*agent{},
+		pools:         map[string]*pool{},
 		removing:      map[string]int{},
 		standby:       map[string]bool{},
 		offers:        map[string]*offer{},
@@ -98,7 +103,11 @@ func (s *Scheduler) Expect(agentID string) (done func()) {
 
 // Add runs an agent that is registered on the bus. Unless the agent is lazy, Add starts its guest and returns any failure.
 func (s *Scheduler) Add(ctx context.Context, spec Spec) error {
-	a := newAgent(s, spec)
+	r := s.newResources(&spec)
+	if p := s.pool(spec.AgentID); p != nil {
+		r = p.resources
+	}
+	a := newAgent(s, spec, r)
 	caller := a.spec.Caller()
 	var err error
 	if !spec.Lazy {
@@ -126,14 +135,25 @@ func (s *Scheduler) launch(a *agent, deregistered bool) error {
 }
 
 // Remove stops the named agents in the way that Stop does. It ignores agents that the scheduler does not have.
-func (s *Scheduler) Remove(grace time.Duration, agentIDs ...string) {
-	removed := map[string]*agent{}
+func (s *Scheduler) Remove(grace time.Duration, agentIDs ...string) { s.remove(grace, agentIDs, true) }
+
+// RemoveLoop stops an agent's loop, which moves to another host, and lets this host's pool go on.
+func (s *Scheduler) RemoveLoop(grace time.Duration, agentID string) {
+	s.remove(grace, []string{agentID}, false)
+}
+
+func (s *Scheduler) remove(grace time.Duration, agentIDs []string, withPools bool) {
+	var removed []stoppable
 	s.mu.Lock()
 	for _, id := range agentIDs {
+		s.removing[id]++
 		if a := s.agents[id]; a != nil {
-			removed[id] = a
+			removed = append(removed, a)
 			delete(s.agents, id)
-			s.removing[id]++
+		}
+		if p := s.pools[id]; p != nil && withPools {
+			removed = append(removed, p)
+			delete(s.pools, id)
 		}
 	}
 	s.mu.Unlock()
@@ -141,7 +161,7 @@ func (s *Scheduler) Remove(grace time.Duration, agentIDs ...string) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id := range removed {
+	for _, id := range agentIDs {
 		s.removing[id]--
 		if s.removing[id] == 0 {
 			delete(s.removing, id)
@@ -152,32 +172,55 @@ func (s *Scheduler) Remove(grace time.Duration, agentIDs ...string) {
 // Stop lets the calls in flight finish and commit, and abandons those that
 // outlast the grace period. Their work stays pending, and no attempt is counted.
 func (s *Scheduler) Stop(grace time.Duration) {
+	var all []stoppable
 	s.mu.Lock()
-	agents := s.agents
+	for _, a := range s.agents {
+		all = append(all, a)
+	}
+	for _, p := range s.pools {
+		all = append(all, p)
+	}
 	s.agents = nil
+	s.pools = nil
 	s.mu.Unlock()
 	s.stopOnce.Do(func() { time.AfterFunc(grace, s.endGrace) })
-	s.stop(agents, grace)
+	s.stop(all, grace)
 }
 
-func (s *Scheduler) stop(agents map[string]*agent, grace time.Duration) {
-	for _, a := range agents {
-		close(a.quit)
-		a.wake()
-		if a.busySince.Load() != nil {
-			a.log.Info("waiting for a call to finish", "atMost", grace)
-		}
+// stoppable is an agent's loop or its pool.
+type stoppable interface {
+	// beginStop has it take no new work. abandon gives up the work in flight, and done is closed when it has ended.
+	beginStop(grace time.Duration) (abandon func(), done <-chan struct{})
+}
+
+func (a *agent) beginStop(grace time.Duration) (func(), <-chan struct{}) {
+	close(a.quit)
+	a.wake()
+	if a.busySince.Load() != nil {
+		a.log.Info("waiting for a call to finish", "atMost", grace)
 	}
+	return a.abandon, a.done
+}
+
+func (p *pool) beginStop(grace time.Duration) (func(), <-chan struct{}) {
+	close(p.quit)
+	if slices.ContainsFunc(p.allWorkers(), func(w *worker) bool { return w.busySince.Load() != nil }) {
+		p.log.Info("waiting for a call to finish", "atMost", grace)
+	}
+	return p.abandon, p.done
+}
+
+func (s *Scheduler) stop(all []stoppable, grace time.Duration) {
 	deadline, cancel := context.WithTimeout(s.grace, grace)
 	defer cancel()
-	cancelAbandon := context.AfterFunc(deadline, func() {
-		for _, a := range agents {
-			a.abandon()
-		}
-	})
-	defer cancelAbandon()
-	for _, a := range agents {
-		<-a.done
+	var stopped []<-chan struct{}
+	for _, one := range all {
+		abandon, done := one.beginStop(grace)
+		context.AfterFunc(deadline, abandon)
+		stopped = append(stopped, done)
+	}
+	for _, done := range stopped {
+		<-done
 	}
 }
 

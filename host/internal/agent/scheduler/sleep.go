@@ -29,10 +29,7 @@ func (a *agent) sleepUntil(due time.Time) {
 
 // wake has the agent look for work again. Any goroutine may call it.
 func (a *agent) wake() {
-	select {
-	case a.woken <- struct{}{}:
-	default:
-	}
+	signal(a.woken)
 	if a.asleep.CompareAndSwap(true, false) {
 		go a.run()
 	}
@@ -42,7 +39,21 @@ func (a *agent) onEvent(e store.Event) {
 	if e.Kind == store.ExternalChange {
 		a.changedExternally.Store(true)
 	}
+	if e.Kind == store.Cancelled {
+		a.missedCancel.Store(true)
+		if check := a.onCancel.Load(); check != nil {
+			go (*check)()
+		}
+	}
 	if e.Kind != store.Drained {
 		a.wake()
+	}
+}
+
+// signal makes a channel with room for one ready, unless it is ready already.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -28,6 +28,10 @@ type Spec struct {
 	EntryID string
 	Tools   []ops.Tool
 	Hooks   []abi.Hook
+	// SteerFrom has globs of the agents whose urgent messages join every running turn.
+	SteerFrom []string
+	// Cluster is nil if this host has the bus to itself.
+	Cluster Cluster
 	// Lazy puts off the first instance until there is work.
 	Lazy bool
 }

@@ -17,28 +17,48 @@ type Activity struct {
 	Deregistered bool
 	// Resident reports that the agent holds an instance.
 	Resident bool
-	// Busy is how long the agent has been at its present call, or zero.
+	// Busy is how long the agent has been at its oldest present call, or zero.
 	Busy time.Duration
 	// Standby reports that this host leaves the agent to another host of its cluster, and Host names that one.
 	Standby bool
 	Host    string
 }
 
+// workersOf returns this host's workers of an agent, and what they share, which is nil if the scheduler does not have the agent.
+func (s *Scheduler) workersOf(agentID string) (workers []*worker, r *resources) {
+	if p := s.pool(agentID); p != nil {
+		workers = p.allWorkers()
+		r = p.resources
+	}
+	if a := s.agent(agentID); a != nil {
+		workers = append(workers, a.worker)
+		r = a.resources
+	}
+	return workers, r
+}
+
 // Activity reports on an agent, if the scheduler has it.
 func (s *Scheduler) Activity(agentID string) (activity Activity, found bool) {
-	a := s.agent(agentID)
-	if a == nil {
+	workers, r := s.workersOf(agentID)
+	if r == nil {
 		return Activity{}, false
 	}
-	activity = Activity{Deregistered: a.deregistered.Load(), Resident: a.guest.resident()}
-	now := time.Now()
-	if quota := a.guest.limiter.QuotaExceeded(now); quota != nil {
-		activity.PausedBecause = fmt.Sprintf("it wanted %v; its messages wait until %s", quota, store.FormatTime(now.Add(quota.Wait)))
-	} else if reason := a.pausedBecause.Load(); reason != nil {
-		activity.PausedBecause = *reason
+	if a := s.agent(agentID); a != nil {
+		activity.Deregistered = a.deregistered.Load()
 	}
-	if since := a.busySince.Load(); since != nil {
-		activity.Busy = now.Sub(*since)
+	now := time.Now()
+	activity.PausedBecause = r.breaker.reason()
+	for _, w := range workers {
+		activity.Resident = activity.Resident || w.guest.resident()
+		if reason := w.pausedBecause.Load(); reason != nil {
+			activity.PausedBecause = *reason
+		}
+		if since := w.busySince.Load(); since != nil {
+			activity.Busy = max(activity.Busy, now.Sub(*since))
+		}
+	}
+	if quota := r.limiter.QuotaExceeded(now); quota != nil {
+		activity.PausedBecause = fmt.Sprintf("it wanted %v; its messages wait until %s", quota, store.FormatTime(now.Add(quota.Wait)))
 	}
 	return activity, true
 }
@@ -55,14 +75,16 @@ type Usage struct {
 
 // Usage is zero for an agent that the scheduler does not have.
 func (s *Scheduler) Usage(agentID string) Usage {
-	a := s.agent(agentID)
-	if a == nil {
+	workers, r := s.workersOf(agentID)
+	if r == nil {
 		return Usage{}
 	}
-	usage := a.guest.meter.read()
-	usage.Spent = a.guest.limiter.Spent()
-	if instance := a.guest.currentInstance(); instance != nil {
-		usage.MemoryBytes = instance.MemoryBytes()
+	usage := r.meter.read()
+	usage.Spent = r.limiter.Spent()
+	for _, w := range workers {
+		if instance := w.guest.currentInstance(); instance != nil {
+			usage.MemoryBytes += instance.MemoryBytes()
+		}
 	}
 	return usage
 }

@@ -13,8 +13,9 @@ import (
 func (a *agent) handleTimer(c bus.Caller, timer store.Timer) {
 	work := &firing{timer: timer, log: a.log}
 	turns := []*turn{{id: store.TurnID{Timer: timer.Name}, kind: timerTurn, work: work, attempt: timer.Attempts + 1}}
+	turns[0].conversation = timer.Conversation
 	var output abi.TimerOutput
-	_ = a.execute(c, call{
+	_ = a.execute(a.ctx, c, call{
 		export: abi.ExportTimer,
 		turns:  turns,
 		input:  abi.TimerInput{Name: timer.Name, Data: timer.Data},

@@ -9,24 +9,31 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/ops"
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // CallTool implements ops.ToolsAndHooks.
-func (s *Scheduler) CallTool(ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage) (json.RawMessage, error) {
-	result, _, err := s.TryTool(ctx, c, tool, arguments)
+func (s *Scheduler) CallTool(ctx context.Context, c bus.Caller, call ops.ToolCall) (json.RawMessage, error) {
+	result, _, err := s.TryTool(ctx, c, call)
 	return result, err
 }
 
 // TryTool hands a call to whichever of the plugin's agents is free first, and waits for the result.
 // It also reports whether an agent took the call.
-func (s *Scheduler) TryTool(
-	ctx context.Context, c bus.Caller, tool string, arguments json.RawMessage,
-) (result json.RawMessage, taken bool, err error) {
-	entryID, name, _ := strings.Cut(tool, ".")
-	call := &toolCall{ToolCall: abi.ToolCall{Name: name, Arguments: arguments, Caller: c.AgentID}, done: make(chan struct{})}
+func (s *Scheduler) TryTool(ctx context.Context, c bus.Caller, in ops.ToolCall) (result json.RawMessage, taken bool, err error) {
+	entryID, name, _ := strings.Cut(in.Tool, ".")
+	call := &toolCall{
+		ToolCall:     abi.ToolCall{Name: name, Arguments: in.Arguments, Caller: c.AgentID},
+		conversation: store.ConversationOf(abi.Conversation{From: c.AgentID, Name: in.Conversation}),
+		callerCtx:    ctx,
+		done:         make(chan struct{}),
+	}
+	// A turn of a pool does not hold up its agent's loop, which takes the tool calls.
+	blocksAgent := c.Call != nil && c.Call.Claim == nil
 	defer s.stopWaiting(call)
 	for !taken {
-		toolCalls, err := s.startWaiting(entryID, call, c.Kind == bus.PluginCaller)
+		toolCalls, err := s.startWaiting(entryID, call, blocksAgent)
 		if err != nil {
 			return nil, false, err
 		}
@@ -47,7 +54,7 @@ func (s *Scheduler) TryTool(
 }
 
 // startWaiting returns the channel on which the entry's agents take calls. It refuses a plugin's call that would deadlock.
-func (s *Scheduler) startWaiting(entryID string, call *toolCall, byPlugin bool) (chan<- *toolCall, error) {
+func (s *Scheduler) startWaiting(entryID string, call *toolCall, blocksAgent bool) (chan<- *toolCall, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	o := s.offers[entryID]
@@ -58,7 +65,7 @@ func (s *Scheduler) startWaiting(entryID string, call *toolCall, byPlugin bool) 
 	if len(call.awaits) == 0 {
 		return nil, abi.Errorf(abi.ErrUnavailable, "plugin %s has stopped", entryID)
 	}
-	if !byPlugin {
+	if !blocksAgent {
 		return o.toolCalls, nil
 	}
 	s.waiting[call.Caller] = call

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -16,6 +17,9 @@ import (
 // toolCall is the work of a turn that handles a call of a tool. It is not stored: its caller waits for it.
 type toolCall struct {
 	abi.ToolCall
+	conversation store.Conversation
+	// callerCtx ends when the caller stops waiting.
+	callerCtx context.Context
 	// awaits lists the agents that could take the call, and then the one that has. Scheduler.mu guards it.
 	awaits []string
 	// refusal is why its effects did not commit.
@@ -83,9 +87,17 @@ func (a *agent) handleToolCall(c bus.Caller, request *toolCall) {
 }
 
 func (a *agent) callTool(c bus.Caller, request *toolCall) (json.RawMessage, error) {
-	turns := []*turn{{id: store.TurnID{Tool: request.Name}, kind: toolTurn, work: request, attempt: 1}}
+	turns := []*turn{{id: store.TurnID{Tool: request.Name}, kind: toolTurn, work: request, attempt: 1, conversation: request.conversation}}
+	// A call goes on after its caller's timeout, but not after its caller's turn was cancelled.
+	ctx, stop := context.WithCancelCause(a.ctx)
+	defer stop(nil)
+	defer context.AfterFunc(request.callerCtx, func() {
+		if cause := context.Cause(request.callerCtx); errors.Is(cause, errCancelled) {
+			stop(cause)
+		}
+	})()
 	var output abi.ToolOutput
-	err := a.execute(c, call{
+	err := a.execute(ctx, c, call{
 		export: abi.ExportTool,
 		turns:  turns,
 		input:  request.ToolCall,

@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"context"
 	"errors"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
@@ -14,6 +17,8 @@ type turn struct {
 	id   store.TurnID
 	kind turnKind
 	work work
+	// conversation is empty for a turn that is in none.
+	conversation store.Conversation
 	// attempt counts from 1.
 	attempt int
 	// outcome is set once the guest has answered or failed.
@@ -42,14 +47,18 @@ type work interface {
 	giveUp(t *bus.Tx, failures int, cause error) error
 }
 
-// outcome is what came of an attempt. With neither err nor retryAfterMs it is a success, and its effects commit.
+// outcome is what came of an attempt. With none of err, retryAfterMs and moveTo it is a success, and its effects commit.
 type outcome struct {
 	effects []effect
 	err     error
 	// permanent says that no retry can fix err.
 	permanent    bool
 	retryAfterMs *int64
+	// moveTo is the conversation in which a delivery is to come again.
+	moveTo store.Conversation
 }
+
+func (o *outcome) succeeded() bool { return o.err == nil && o.retryAfterMs == nil && o.moveTo == "" }
 
 // failure returns the error that a guest reported as text, or nil.
 func failure(text *string) error {
@@ -61,15 +70,15 @@ func failure(text *string) error {
 
 // effectsToCommit returns nil unless the outcome is a success.
 func (o *outcome) effectsToCommit() []effect {
-	if o.err != nil || o.retryAfterMs != nil {
+	if !o.succeeded() {
 		return nil
 	}
 	return o.effects
 }
 
-// writes returns what the outcome costs under limits.writesPerSecond. A postponement costs one, since it can repeat without end.
+// writes returns what the outcome costs under limits.writesPerSecond. A postponement or a move costs one, since it can repeat.
 func (o *outcome) writes() int {
-	if o.retryAfterMs != nil {
+	if o.err == nil && !o.succeeded() {
 		return 1
 	}
 	return len(o.effectsToCommit())
@@ -85,36 +94,80 @@ type call struct {
 	answered func() ([]*turn, error)
 }
 
-// execute makes a call and commits its outcomes. It returns the error of a call
-// that failed as a whole, after it has dealt with that in the way that retryCall does.
-func (a *agent) execute(c bus.Caller, call call) error {
-	a.busySince.Store(new(time.Now()))
-	defer a.busySince.Store(nil)
+// errCancelled is the cause that ends the call of a turn whose message was cancelled.
+var errCancelled = errors.New("the message was cancelled")
 
-	err := a.attempt(c, call)
-	if err != nil && call.turns[0].kind != toolTurn { // a tool's caller decides whether to try again
-		a.retryCall(c, call, err)
+// execute makes a call and commits its outcomes. It returns the error of a call that failed as a whole,
+// after it has dealt with that in the way that retryCall does. ctx ends the call, and is w.ctx or a child of it.
+func (w *worker) execute(ctx context.Context, c bus.Caller, call call) error {
+	w.busySince.Store(new(time.Now()))
+	defer w.busySince.Store(nil)
+
+	err := w.attempt(ctx, c, call, false)
+	if errors.Is(err, bus.ErrConflict) {
+		err = w.attemptAlone(ctx, c, call)
 	}
-	if a.ctx.Err() != nil {
-		a.log.Warn("a call was abandoned; what it had not committed comes again at the next start")
+	// A tool's caller decides whether to try again.
+	if err != nil && ctx.Err() == nil && call.turns[0].kind != toolTurn {
+		w.retryCall(c, call, err)
+	}
+	if w.ctx.Err() != nil {
+		w.log.Warn("a call was abandoned; what it had not committed comes again at the next start")
 	}
 	return err
 }
 
-func (a *agent) attempt(c bus.Caller, call call) error {
-	if err := a.guest.call(a.ctx, call.caller(c), call.export, call.input, call.output); err != nil {
+// attemptAlone runs a turn again after a conflict, which counts no failure. It keeps this host's
+// other conversations from committing changes to the state meanwhile, so that it does not lose again.
+func (w *worker) attemptAlone(ctx context.Context, c bus.Caller, call call) error {
+	if c.Call.Claim != nil { // the turn that holds the lock could be waiting for a tool of the agent's loop
+		unlock, err := w.lockState(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	for {
+		c.Call.Restart()
+		reflect.ValueOf(call.output).Elem().SetZero()
+		if err := w.attempt(ctx, c, call, true); !errors.Is(err, bus.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (w *worker) attempt(ctx context.Context, c bus.Caller, call call, hasStateLock bool) error {
+	if err := w.guest.call(ctx, call.caller(c), call.export, call.input, call.output); err != nil {
 		return err
 	}
 	answered, err := call.answered()
 	if err != nil {
 		return err
 	}
-	return a.commit(c, answered)
+	if len(answered) == 1 {
+		w.blameModel(answered[0])
+		answered[0].outcome.effects = append(answered[0].outcome.effects, w.guest.attempt.effects()...)
+	}
+	if c.Call.Claim != nil && !hasStateLock && slices.ContainsFunc(answered, (*turn).writesState) {
+		unlock, err := w.lockState(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	return w.commit(c, answered)
+}
+
+func (turn *turn) writesState() bool {
+	return slices.ContainsFunc(turn.outcome.effectsToCommit(), func(e effect) bool { return e.refusal == nil && e.request.WritesState() })
 }
 
 // caller returns the agent as the caller of the guest's direct operations. They belong to the first turn of a batch.
 func (call call) caller(c bus.Caller) bus.Caller {
-	c.Turn = call.turns[0].id
+	c = call.turns[0].caller(c)
+	if slices.ContainsFunc(call.turns, func(t *turn) bool { return t.conversation != c.Conversation }) {
+		c.Conversation = bus.SeveralConversations
+	}
 	if call.turns[0].kind == deliveryTurn {
 		c.Turn.Batch = len(call.turns)
 	}
@@ -124,5 +177,6 @@ func (call call) caller(c bus.Caller) bus.Caller {
 // caller returns the agent as the caller of the turn's effects.
 func (turn *turn) caller(c bus.Caller) bus.Caller {
 	c.Turn = turn.id
+	c.Conversation = turn.conversation
 	return c
 }

@@ -45,7 +45,11 @@ func (m *Maintenance) Prune(ctx context.Context, age time.Duration) (store.Prune
 	if err := m.expireMessages(ctx, true); err != nil {
 		return store.Pruned{}, err
 	}
-	pruned, err := m.store.Prune(ctx, time.Now().Add(-age))
+	before := time.Now().Add(-age)
+	pruned, err := m.store.Prune(ctx, before)
+	if err == nil {
+		pruned.Conversations, err = m.ops.Bus.PruneConversations(ctx, before)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pruned.Deliveries += pruned.Deliveries
@@ -53,6 +57,7 @@ func (m *Maintenance) Prune(ctx context.Context, age time.Duration) (store.Prune
 	m.pruned.AuditEntries += pruned.AuditEntries
 	m.pruned.Receipts += pruned.Receipts
 	m.pruned.Runs += pruned.Runs
+	m.pruned.Conversations += pruned.Conversations
 	return pruned, err
 }
 

@@ -32,6 +32,9 @@ func (l *Limiter) Admit(r *egress.Request) error {
 	}
 	var finish func(outcome string)
 	err := l.bus.Write(r.HTTP.Context(), func(t *bus.Tx) error {
+		if err := t.CheckClaim(r.Caller); err != nil {
+			return err
+		}
 		day := Day(t.Now)
 		count, err := t.Usage().Requests(r.Caller.AgentID, day)
 		if err != nil {

@@ -141,6 +141,7 @@ func (r *Resolved) resolveLimits(manifest, entry abi.Limits) {
 		CPUMs:           limit("cpuMs", manifest.CPUMs, entry.CPUMs, 10_000),
 		TimeoutMs:       limit("timeoutMs", manifest.TimeoutMs, entry.TimeoutMs, 300_000),
 		Batch:           limit("batch", manifest.Batch, entry.Batch, 64),
+		Concurrency:     limit("concurrency", manifest.Concurrency, entry.Concurrency, 64),
 		MaxAttempts:     limit("maxAttempts", manifest.MaxAttempts, entry.MaxAttempts, 5),
 		WritesPerSecond: rate("writesPerSecond", manifest.WritesPerSecond, entry.WritesPerSecond, store.DefaultWritesPerSecond),
 		StateMB:         limit("stateMB", manifest.StateMB, entry.StateMB, store.DefaultStateMB),

@@ -85,6 +85,7 @@ func (m *Manager) resolve(v *version) (scheduler.Spec, error) {
 		Limits:         resolved.Limits,
 		Config:         settings,
 		DefaultChannel: m.options.Ops.DefaultChannel,
+		SteerFrom:      v.Entry.SteerFrom,
 		EntryID:        v.ID,
 		Tools:          tools,
 		Hooks:          manifest.Hooks,
@@ -153,6 +154,9 @@ func (m *Manager) loadCode(ctx context.Context, v *version) (runtime.Module, err
 		MemoryMB: v.resolved.Limits.MemoryMB,
 		CPU:      time.Duration(v.resolved.Limits.CPUMs) * time.Millisecond,
 		Timeout:  v.callTimeout(),
+		// A limit that someone has set is for the whole call. The defaults are only to stop a call that is stuck.
+		RenewCPU:     v.Entry.Limits.CPUMs == 0 && v.Plugin.Manifest.Limits.CPUMs == 0,
+		RenewTimeout: v.Entry.Limits.TimeoutMs == 0 && v.Plugin.Manifest.Limits.TimeoutMs == 0,
 	})
 }
 

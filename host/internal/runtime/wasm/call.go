@@ -15,6 +15,8 @@ import (
 type call struct {
 	ctx  context.Context
 	host runtime.Operations
+	// cpuProgress is nil unless progress renews the limit on CPU.
+	cpuProgress *runtime.Progress
 	extismState
 	// abortErr is why the host ended the call.
 	abortErr error
@@ -39,8 +41,14 @@ func (i *Instance) LastCPU() time.Duration { return i.lastCPU }
 
 // run runs an export, and leaves its running time on the clock.
 func (i *Instance) run(parent context.Context, export string, input []byte, host runtime.Operations) ([]byte, error) {
-	ctx, cancel := withRunningTimeout(context.WithValue(parent, instanceKey{}, i), i.limits.Timeout)
-	i.call = call{ctx: ctx, host: host}
+	progressIf := func(renew bool) *runtime.Progress {
+		if !renew {
+			return nil
+		}
+		return runtime.ProgressOf(parent)
+	}
+	ctx, cancel := withRunningTimeout(context.WithValue(parent, instanceKey{}, i), i.limits.Timeout, progressIf(i.limits.RenewTimeout))
+	i.call = call{ctx: ctx, host: host, cpuProgress: progressIf(i.limits.RenewCPU)}
 	i.since = currentMoment()
 	i.yieldAt = i.spent + shortSlice
 	defer func() {

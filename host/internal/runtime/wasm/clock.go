@@ -30,6 +30,9 @@ type clock struct {
 	// queueAt is the value of spent at which the guest next queues for a core.
 	queueAt time.Duration
 	hasCore bool
+	// renewedAt is the value of spent when the call had made so many steps of progress.
+	renewedAt time.Duration
+	steps     int64
 }
 
 // charge adds the time that the guest has run since the last charge.
@@ -51,10 +54,14 @@ func (i *Instance) tick(stackLeft int32) int32 {
 // checkTime aborts a call that is past a time limit. Otherwise it lets other goroutines and guests run when that is due.
 func (i *Instance) checkTime() {
 	i.charge()
+	if steps := i.cpuProgress.Steps(); steps != i.steps {
+		i.steps = steps
+		i.renewedAt = i.spent
+	}
 	switch {
 	case i.ctx.Err() != nil:
 		i.abort(i.ctx.Err())
-	case i.spent > i.limits.CPU:
+	case i.spent-i.renewedAt > i.limits.CPU:
 		i.abort(fmt.Errorf("it ran past its CPU limit of %v (limits.cpuMs)", i.limits.CPU))
 	case i.spent >= max(i.queueAt, longCall):
 		i.offClock(i.acquireCore)

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/macp-host/macp-host/host/internal/runtime"
 )
 
 // The system's clock goes on while the host is stopped, as by Ctrl-Z, or its machine is suspended.
@@ -50,18 +52,26 @@ func (m moment) ranSince(earlier moment) time.Duration {
 
 // withRunningTimeout works like context.WithTimeout, but waits in steps.
 // However long the process is stopped, the stop uses up one step at most.
-func withRunningTimeout(parent context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+// The time stands still while progress waits, and starts anew with each step that progress makes.
+func withRunningTimeout(parent context.Context, timeout time.Duration, progress *runtime.Progress) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(parent)
 	var mu sync.Mutex
 	var timer *time.Timer
 	step := timeout / timeoutSteps
 	left := timeoutSteps
+	made := progress.Steps()
 	mu.Lock()
 	defer mu.Unlock()
 	timer = time.AfterFunc(step, func() {
 		mu.Lock()
 		defer mu.Unlock()
-		left--
+		switch {
+		case progress.Steps() != made:
+			made = progress.Steps()
+			left = timeoutSteps
+		case !progress.Waiting():
+			left--
+		}
 		if left == 0 {
 			cancel()
 		} else if ctx.Err() == nil {

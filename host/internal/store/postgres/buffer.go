@@ -109,13 +109,18 @@ func (b *batch) insertExtras(rows []*store.Delivery) {
 		return
 	}
 	b.add(`
-		INSERT INTO macp_host_messages SELECT * FROM unnest(?::text[], ?::text[], ?::boolean[], ?::boolean[], ?::boolean[])
+		INSERT INTO macp_host_messages SELECT * FROM unnest(?::text[], ?::text[], ?::boolean[], ?::boolean[], ?::boolean[],
+			?::text[], ?::text[], ?::text[], ?::text[])
 		ON CONFLICT DO NOTHING`,
 		column(extras, func(d row) string { return d.MessageID }),
 		column(extras, func(d row) string { return d.ReplyTo }),
 		column(extras, func(d row) bool { return d.NotifyOnFailure }),
 		column(extras, func(d row) bool { return d.DefaultTTL }),
-		column(extras, func(d row) bool { return d.Overflowed }))
+		column(extras, func(d row) bool { return d.Overflowed }),
+		column(extras, func(d row) string { return d.Routing.Name }),
+		column(extras, func(d row) string { return string(d.Routing.SentFrom) }),
+		column(extras, func(d row) string { return d.Routing.Asker }),
+		column(extras, func(d row) string { return string(d.Routing.AskedFrom) }))
 }
 
 // toMillis truncates a time to the protocol's precision.

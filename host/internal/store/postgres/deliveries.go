@@ -24,8 +24,7 @@ const (
 	refColumns  = `m.rowid, m.delivery_id, m.message_id, m.destination_agent_id, coalesce(m.channel_id, ''),
 		m.priority, m.state, m.content_bytes`
 	allPending = `messages m LEFT JOIN macp_host_messages x ON x.message_id = m.message_id WHERE m.pending`
-	withExtras = `
-		LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
+	withExtras = tables.WithRouting + `
 		LEFT JOIN macp_host_retries r ON r.delivery_id = m.delivery_id`
 )
 
@@ -33,14 +32,16 @@ var (
 	selectDeliveries = `
 		SELECT ` + refColumns + `, m.destination_type, m."to", m.content_type, m.type, m.content,
 			m.from_json, m.context_json, m.ack_json, m.sequence_number, ` + millisOf("m.timestamp") + `, m.ttl_seconds,
-			` + tables.ExtrasColumns + `, coalesce(r.attempts, 0)
+			` + tables.ExtrasColumns + `, coalesce(r.attempts, 0), ` + tables.RoutingColumns + `
 		FROM messages m` + withExtras
 
 	// The "+ 0" keeps the planner from walking the whole table in order.
 	selectCopies = `
-		SELECT ` + refColumns + `, m.from_json, m.ttl_seconds,
-			` + ackTime("queued") + `, ` + ackTime("received") + `, ` + ackTime("processed") + `
-		FROM messages m WHERE m.message_id = ? ORDER BY m.rowid + 0`
+		SELECT ` + refColumns + `, m.ttl_seconds,
+			` + ackTime("queued") + `, ` + ackTime("received") + `, ` + ackTime("processed") + `,
+			m.from_json, ` + tables.RoutingColumns + `
+		FROM messages m` + tables.WithRouting + `
+		WHERE m.message_id = ? ORDER BY m.rowid + 0`
 )
 
 // ackTime returns the expression for the time at which the delivery m reached an acknowledgement level.
@@ -130,6 +131,13 @@ func (t *deliveries) Get(deliveryID string) (*store.Delivery, error) {
 	return tables.FirstDelivery(t.tx, selectDeliveries+` WHERE m.delivery_id = ?`, deliveryID)
 }
 
+func (t *deliveries) Queued(agentID, deliveryID string) (*store.QueueItem, error) {
+	if item := t.mailbox(agentID).byID[deliveryID]; item != nil {
+		return &item.QueueItem, t.err
+	}
+	return nil, t.err
+}
+
 // OfMessage locks the message id, so that two senders cannot both find it unused.
 func (t *deliveries) OfMessage(messageID string) ([]store.Copy, error) {
 	t.Lock(tables.Scope{Kind: tables.OfMessage, ID: messageID})
@@ -169,6 +177,7 @@ func (t *deliveries) Insert(d *store.Delivery) {
 	d.Bytes = int64(len(d.Content))
 	d.SentAt = toMillis(d.SentAt)
 	d.Attempts = 0
+	d.Turn = store.Turn{}
 	m.nextSequence++
 	item := queue.NewItem(new(*d))
 	pending := d.Pending()
@@ -241,6 +250,18 @@ func (t *deliveries) PutRetry(ref store.Ref, attempts int, notBefore time.Time) 
 	oldRetryAtMs := item.RetryAtMs
 	m.queue.SetRetry(item, attempts, notBefore.UnixMilli())
 	t.undo = append(t.undo, func() { m.queue.SetRetry(item, oldAttempts, oldRetryAtMs) })
+}
+
+func (t *deliveries) PutTurn(ref store.Ref, turn store.Turn) {
+	m := t.mailboxForWrite(ref.AgentID)
+	item := m.byID[ref.DeliveryID]
+	if item == nil {
+		return
+	}
+	t.Write(tables.PutTurn, ref.DeliveryID, string(turn.Conversation), turn.Host, turn.Joined)
+	oldTurn := item.Turn
+	m.queue.SetTurn(item, turn)
+	t.undo = append(t.undo, func() { m.queue.SetTurn(item, oldTurn) })
 }
 
 func (t *deliveries) AgentsWithOverdue(all bool, now time.Time) ([]string, error) {

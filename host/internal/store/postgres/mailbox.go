@@ -79,7 +79,7 @@ const (
 	// selectChangedItems takes agent ids and their cached revisions. It reads the mailboxes whose revision differs.
 	selectChangedItems = `
 		SELECT ` + refColumns + `, m.sequence_number, ` + liveThrough + `, m.ttl_seconds, ` + tables.ExtrasColumns + `,
-			coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0)
+			coalesce(r.attempts, 0), coalesce(r.not_before_ms, 0), m.from_json, ` + tables.RoutingColumns + `
 		FROM unnest(?::text[], ?::bigint[]) w (id, cached),
 			LATERAL (SELECT * FROM messages WHERE pending AND destination_agent_id = w.id OFFSET 0) m` + withExtras + `
 		WHERE w.cached <> coalesce((SELECT revision FROM sequence_counters WHERE destination_key = w.id), 0)`

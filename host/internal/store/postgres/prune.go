@@ -26,6 +26,8 @@ const deleteDeliveries = `
 	WITH gone AS (SELECT m.delivery_id, m.message_id FROM messages m WHERE m.rowid = ANY (?2) AND ` + removable + `),
 		acks AS (DELETE FROM ack_states WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
 		letters AS (DELETE FROM macp_host_dead_letters WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
+		turns AS (DELETE FROM macp_host_turns WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
+		writes AS (DELETE FROM macp_host_turn_writes WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
 		extras AS (
 			DELETE FROM macp_host_messages x WHERE message_id = ANY (ARRAY(SELECT message_id FROM gone)) AND NOT EXISTS (
 				SELECT FROM messages

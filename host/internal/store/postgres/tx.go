@@ -55,7 +55,8 @@ var dialect = tables.Dialect{
 	// As text, since jsonb cannot hold a NUL. One encoder wrote both lists.
 	HasTags: `NOT EXISTS (SELECT value::text FROM json_array_elements(?::text::json)
 		EXCEPT SELECT value::text FROM json_array_elements(nullif(tags_json, 'null')::json))`,
-	Lease: `coalesce((SELECT host_id FROM macp_cluster_leases WHERE name = s.agent_id), '')`,
+	Lease:        `coalesce((SELECT host_id FROM macp_cluster_leases WHERE name = s.agent_id), '')`,
+	EmptyContent: `content = '', content_bytes = 0`,
 }
 
 func millisOf(column string) string {

@@ -18,6 +18,11 @@ type Queue struct {
 	// levels holds the items of each priority, in order of sequence number.
 	levels [abi.Interrupt + 1][]*Item
 	length int64
+	// running counts the items whose turn has a host, and bySender counts the items of each sender.
+	running  int64
+	bySender map[string]int64
+	// lines holds the items of each conversation, in order of sequence number. It is nil until it is first needed.
+	lines map[store.Conversation][]*store.QueueItem
 
 	// These are bounds over all items. They are not tightened when an item leaves.
 	maxBytes       int64
@@ -27,18 +32,13 @@ type Queue struct {
 
 // Item is a pending delivery.
 type Item struct {
-	store.Ref
-	Sequence int64
+	store.QueueItem
 	// LiveThrough is the last whole second, in Unix time, in which the delivery is live.
 	LiveThrough     int64
 	TTLSeconds      int64
-	ReplyTo         string
 	NotifyOnFailure bool
 	DefaultTTL      bool
 	Overflowed      bool
-	Attempts        int
-	// RetryAtMs is when the delivery's retry is due, or 0 if it has no row in macp_host_retries.
-	RetryAtMs int64
 	// Row is the whole delivery, if the store has it in memory.
 	Row *store.Delivery
 }
@@ -46,11 +46,14 @@ type Item struct {
 // NewItem returns the item for a delivery that is being inserted.
 func NewItem(row *store.Delivery) *Item {
 	return &Item{
-		Ref:             row.Ref,
-		Sequence:        row.Sequence,
+		QueueItem: store.QueueItem{
+			Ref:       row.Ref,
+			Placement: store.Placement{SenderID: row.From.AgentID, Routing: row.Routing},
+			Sequence:  row.Sequence,
+			ReplyTo:   row.ReplyTo,
+		},
 		LiveThrough:     row.SentAt.Unix() + row.TTLSeconds,
 		TTLSeconds:      row.TTLSeconds,
-		ReplyTo:         row.ReplyTo,
 		NotifyOnFailure: row.NotifyOnFailure,
 		DefaultTTL:      row.DefaultTTL,
 		Overflowed:      row.Overflowed,
@@ -58,11 +61,12 @@ func NewItem(row *store.Delivery) *Item {
 	}
 }
 
-// Delivery returns a copy of the item's row, with the item's current state, attempts and TTL.
+// Delivery returns a copy of the item's row, with the item's current state, attempts, turn and TTL.
 func (item *Item) Delivery(row *store.Delivery) *store.Delivery {
 	d := new(*row)
 	d.State = item.State
 	d.Attempts = item.Attempts
+	d.Turn = item.Turn
 	d.TTLSeconds = item.TTLSeconds
 	return d
 }
@@ -83,7 +87,7 @@ func (item *Item) RowBytes() int64 {
 	return item.Bytes + int64(size)
 }
 
-func (item *Item) isLive(now time.Time) bool { return item.LiveThrough >= now.Unix() }
+func (item *Item) isLive(now time.Time) bool { return item.LiveThrough >= now.Unix() || item.Running() }
 
 // matches reports whether the item passes every filter of the query except MaxBytes.
 func (item *Item) matches(query *store.PendingQuery) bool {
@@ -91,6 +95,8 @@ func (item *Item) matches(query *store.PendingQuery) bool {
 	case !item.isLive(query.Now):
 		return false
 	case query.ReplyTo != "" && item.ReplyTo != query.ReplyTo:
+		return false
+	case query.Only != nil && !query.Only(&item.QueueItem):
 		return false
 	case query.Due && item.RetryAtMs > query.Now.UnixMilli():
 		return false
@@ -103,7 +109,9 @@ func (item *Item) isOversized(query *store.PendingQuery) bool {
 	return query.MaxBytes > 0 && item.Bytes > query.MaxBytes && item.Priority < abi.Interrupt
 }
 
-func bySequence(a, b *Item) int {
+func bySequence(a, b *Item) int { return inOrderSent(&a.QueueItem, &b.QueueItem) }
+
+func inOrderSent(a, b *store.QueueItem) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Position, b.Position))
 }
 
@@ -123,6 +131,7 @@ func (q *Queue) Add(item *Item) {
 	i, _ := slices.BinarySearchFunc(level, item, bySequence)
 	q.levels[item.Priority] = slices.Insert(level, i, item)
 	q.length++
+	q.index(item)
 	q.maxBytes = max(q.maxBytes, item.Bytes)
 	q.minLiveThrough = min(q.minLiveThrough, item.LiveThrough)
 	q.maxRetryAtMs = max(q.maxRetryAtMs, item.RetryAtMs)
@@ -139,6 +148,7 @@ func (q *Queue) Remove(item *Item) {
 		q.levels[item.Priority] = slices.Delete(level, i, i+1)
 	}
 	q.length--
+	q.unindex(item)
 	if q.length == 0 {
 		*q = Queue{minLiveThrough: math.MaxInt64}
 	}
@@ -180,6 +190,9 @@ func (q *Queue) Select(query store.PendingQuery) iter.Seq[*Item] {
 		}
 		count := 0
 		for item := range items {
+			if item.Priority < query.MinPriority && !query.OrReplies && !query.NewestFirst {
+				return // the rest have a lower priority still
+			}
 			if !item.matches(&query) || item.isOversized(&query) {
 				continue
 			}

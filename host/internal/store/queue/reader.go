@@ -16,7 +16,7 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 	if err != nil {
 		return store.Queue{}, err
 	}
-	summary := store.Queue{Live: q.length, MaxBytes: q.maxBytes}
+	summary := store.Queue{Live: q.length, Running: q.running, MaxBytes: q.maxBytes}
 	for priority, level := range q.levels {
 		summary.ByPriority[priority] = int64(len(level))
 	}
@@ -26,6 +26,9 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 		firstToExpire = math.MaxInt64
 		q.minLiveThrough = math.MaxInt64
 		for item := range q.All() {
+			if item.Running() {
+				continue // SetTurn loosens the bound again when the turn stops
+			}
 			q.minLiveThrough = min(q.minLiveThrough, item.LiveThrough)
 			if item.isLive(now) {
 				firstToExpire = min(firstToExpire, item.LiveThrough)
@@ -36,7 +39,7 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 			summary.ByPriority[item.Priority]--
 		}
 	}
-	if summary.Live > 0 {
+	if summary.Size() > 0 {
 		summary.NextExpiry = time.Unix(firstToExpire+1, 0)
 	}
 	return summary, nil

@@ -32,8 +32,7 @@ const (
 	// the index, and the columns that are stored before the content.
 	allPending = `messages m INDEXED BY macp_host_pending LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
 		WHERE m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text'`
-	withExtras = `
-		LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
+	withExtras = tables.WithRouting + `
 		LEFT JOIN macp_host_retries r ON r.agent_id = m.destination_agent_id AND r.delivery_id = m.delivery_id`
 )
 
@@ -43,13 +42,15 @@ var (
 	selectDeliveries = `
 		SELECT ` + refColumns + `, m.destination_type, m."to", m.content_type, m.type, m.content,
 			m.from_json, m.context_json, m.ack_json, ` + sequence + `, ` + sentAt + `, ` + ttl + `,
-			` + tables.ExtrasColumns + `, ifnull(r.attempts, 0)
+			` + tables.ExtrasColumns + `, ifnull(r.attempts, 0), ` + tables.RoutingColumns + `
 		FROM messages m` + withExtras
 
 	selectCopies = `
-		SELECT ` + refColumns + `, m.from_json, ` + ttl + `,
-			` + ackTime("queued") + `, ` + ackTime("received") + `, ` + ackTime("processed") + `
-		FROM messages m WHERE m.message_id = ? ORDER BY m.rowid`
+		SELECT ` + refColumns + `, ` + ttl + `,
+			` + ackTime("queued") + `, ` + ackTime("received") + `, ` + ackTime("processed") + `,
+			m.from_json, ` + tables.RoutingColumns + `
+		FROM messages m` + tables.WithRouting + `
+		WHERE m.message_id = ? ORDER BY m.rowid`
 )
 
 // ackTime returns the expression for the time at which the delivery m reached an acknowledgement level.
@@ -67,7 +68,7 @@ func (t *tx) loadQueue(agentID string) (*queue.Queue, error) {
 	}
 	const query = `
 		SELECT ` + refColumns + `, ` + sequence + `, ` + liveThrough + `, ` + ttl + `, ` + tables.ExtrasColumns + `,
-			ifnull(r.attempts, 0), ifnull(r.not_before_ms, 0)
+			ifnull(r.attempts, 0), ifnull(r.not_before_ms, 0), m.from_json, ` + tables.RoutingColumns + `
 		FROM messages m` + withExtras + `
 		WHERE m.destination_agent_id = ? AND m.state IN ('queued', 'surfaced') AND typeof(m.delivery_id) = 'text'`
 	t.flushMessages()
@@ -118,6 +119,14 @@ func (t *deliveries) Ref(deliveryID string) (*store.Ref, error) {
 	return tables.First(t.tx, query, []any{deliveryID}, tables.RefDest)
 }
 
+func (t *deliveries) Queued(agentID, deliveryID string) (*store.QueueItem, error) {
+	_, err := t.loadQueue(agentID)
+	if item := t.cache.pending[deliveryID]; item != nil && item.AgentID == agentID {
+		return &item.QueueItem, err
+	}
+	return nil, err
+}
+
 func (t *deliveries) OfMessage(messageID string) ([]store.Copy, error) {
 	// The caller is usually a send that checks its new id, and then the buffer need not be written.
 	if t.hasChangesTo(messageID) {
@@ -150,11 +159,13 @@ func (t *deliveries) Insert(d *store.Delivery) {
 	d.Bytes = int64(len(d.Content))
 	d.SentAt = time.UnixMilli(d.SentAt.UnixMilli()) // as it will be read back
 	d.Attempts = 0
+	d.Turn = store.Turn{}
 	row := new(*d)
 	t.bufferMessage(row)
 	if d.HasExtras() {
-		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?)`,
-			d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed)
+		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed,
+			d.Routing.Name, string(d.Routing.SentFrom), d.Routing.Asker, string(d.Routing.AskedFrom))
 	}
 	if d.Pending() {
 		t.cache.push(q, queue.NewItem(row))
@@ -217,6 +228,13 @@ func (t *deliveries) PutRetry(ref store.Ref, attempts int, notBefore time.Time) 
 		ref.AgentID, ref.DeliveryID, attempts, notBefore.UnixMilli())
 	if item := t.cache.pending[ref.DeliveryID]; item != nil {
 		t.cache.queues[ref.AgentID].SetRetry(item, attempts, notBefore.UnixMilli())
+	}
+}
+
+func (t *deliveries) PutTurn(ref store.Ref, turn store.Turn) {
+	t.Write(tables.PutTurn, ref.DeliveryID, string(turn.Conversation), turn.Host, turn.Joined)
+	if item := t.cache.pending[ref.DeliveryID]; item != nil {
+		t.cache.queues[ref.AgentID].SetTurn(item, turn)
 	}
 }
 

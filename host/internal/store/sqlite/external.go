@@ -61,6 +61,9 @@ func (x *externalCommits) check(t *tx) (events []store.Event, changed bool) {
 			switch event {
 			case "message.send":
 				events = append(events, store.Event{Kind: store.NewMessage, AgentID: agentID})
+			case "message.cancel":
+				events = append(events, store.Event{Kind: store.Cancelled, AgentID: agentID})
+				fallthrough
 			case "message.ack", "message.expire":
 				events = append(events, store.Event{Kind: store.Drained, AgentID: agentID})
 			}

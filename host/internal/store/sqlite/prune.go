@@ -69,7 +69,7 @@ func (t *tx) findRemovable(before time.Time, cursor *string) (positions []int64,
 	return positions, err
 }
 
-// deleteDeliveries deletes the deliveries that are still removable, with their dead letters and extras.
+// deleteDeliveries deletes the deliveries that are still removable, with their dead letters, turns and extras.
 func (t *tx) deleteDeliveries(positions []int64, before time.Time) (int64, error) {
 	t.flush()
 	t.writes++
@@ -82,7 +82,9 @@ func (t *tx) deleteDeliveries(positions []int64, before time.Time) (int64, error
 		return 0, err
 	}
 	ids := string(shape.Encode(deleted))
-	t.Write(`DELETE FROM macp_host_dead_letters WHERE delivery_id IN (SELECT value ->> 0 FROM json_each(?))`, ids)
+	for _, table := range []string{"macp_host_dead_letters", "macp_host_turns", "macp_host_turn_writes"} {
+		t.Write(`DELETE FROM `+table+` WHERE delivery_id IN (SELECT value ->> 0 FROM json_each(?))`, ids)
+	}
 	t.Write(`DELETE FROM macp_host_messages AS x WHERE message_id IN (SELECT value ->> 1 FROM json_each(?))
 		AND NOT EXISTS (SELECT 1 FROM messages WHERE message_id = x.message_id)`, ids)
 	return int64(len(deleted)), nil

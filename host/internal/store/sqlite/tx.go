@@ -39,9 +39,10 @@ type tx struct {
 }
 
 var dialect = tables.Dialect{
-	Millis:  millisOf,
-	HasTags: `NOT EXISTS (SELECT value FROM json_each(?) EXCEPT SELECT value FROM json_each(tags_json))`,
-	Lease:   `''`,
+	Millis:       millisOf,
+	HasTags:      `NOT EXISTS (SELECT value FROM json_each(?) EXCEPT SELECT value FROM json_each(tags_json))`,
+	Lease:        `''`,
+	EmptyContent: `content = ''`,
 }
 
 // millisOf reads a column of the protocol, in any form that SQLite knows, as

@@ -18,6 +18,7 @@ const (
 	ofAuditEntries Kind = 'e'
 	ofSessionID    Kind = 'i'
 	ofChannel      Kind = 'c'
+	ofConversation Kind = 'v'
 	ofReceipt      Kind = 'k'
 	ofDeadLetter   Kind = 'd'
 	ofSchedule     Kind = 't'

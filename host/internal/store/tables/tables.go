@@ -38,6 +38,8 @@ type Dialect struct {
 	HasTags string
 	// Lease is an expression for store.Session.Lease, given a row s of sessions.
 	Lease string
+	// EmptyContent has the assignments that remove the content of a row of messages.
+	EmptyContent string
 }
 
 // Tx implements the accessors of store.Tx that are the same in both stores. A store's transaction embeds it.

@@ -1,0 +1,202 @@
+package bus
+
+import (
+	"context"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/store"
+)
+
+// ConversationGet implements conversation_get.
+func (t *Tx) ConversationGet(c Caller, in *abi.ConversationGetInput) (abi.StateGetResult, error) {
+	conversation, err := conversationFor(c, in.Conversation)
+	if err != nil {
+		return abi.StateGetResult{}, err
+	}
+	value, err := t.Conversations().GetValue(c.AgentID, conversation, in.Key)
+	if err == nil {
+		noteRead(c, stateKey{conversation, in.Key}, value)
+	}
+	return abi.StateGetResult{Value: orNull(value)}, err
+}
+
+// ConversationSet implements conversation_set.
+func (t *Tx) ConversationSet(c Caller, in *abi.ConversationSetInput) (abi.Empty, error) {
+	conversation, err := conversationFor(c, in.Conversation)
+	if err != nil {
+		return abi.Empty{}, err
+	}
+	value := in.Value
+	if string(value) == "null" {
+		value = nil
+	}
+	if err := t.checkWrite(c, stateKey{conversation, in.Key}, value); err != nil {
+		return abi.Empty{}, err
+	}
+	summary, err := t.touch(c.AgentID, conversation)
+	t.Conversations().PutValue(c.AgentID, conversation, in.Key, value)
+	if value != nil {
+		t.Conversations().Put(summary)
+	}
+	return abi.Empty{}, err
+}
+
+// Erased counts what DeleteConversation removed.
+type Erased struct {
+	// Conversations includes those that other plugins held on the conversation's behalf.
+	Conversations int64 `json:"conversations"`
+	Deliveries    int64 `json:"deliveries"`
+	Cancelled     int64 `json:"cancelled"`
+}
+
+// agentConversation is a conversation of any agent.
+type agentConversation struct {
+	agentID      string
+	conversation store.Conversation
+}
+
+// DeleteConversation removes a conversation's history and state, cancels its pending messages and erases the content of all
+// its messages. It does the same with the conversations that its turns have opened with other plugins. It is safe to repeat.
+func (b *Bus) DeleteConversation(ctx context.Context, agentID string, conversation store.Conversation) (erased Erased, err error) {
+	todo := []agentConversation{{agentID, conversation}}
+	seen := map[agentConversation]bool{todo[0]: true}
+	for i := 0; i < len(todo); i++ {
+		delegated, err := b.deleteOne(ctx, todo[i], &erased)
+		if err != nil {
+			return erased, err
+		}
+		for _, next := range delegated {
+			if !seen[next] {
+				seen[next] = true
+				todo = append(todo, next)
+			}
+		}
+	}
+	return erased, nil
+}
+
+// deleteOne stops the conversation's turns first, so that none commits after its messages were listed.
+func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *Erased) (delegated []agentConversation, err error) {
+	var removed Erased
+	err = b.Write(ctx, func(t *Tx) (err error) {
+		removed, err = t.dropConversation(target)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	erased.Conversations += removed.Conversations
+	erased.Cancelled += removed.Cancelled
+
+	var messages []store.Ref
+	err = b.Read(ctx, func(t *Tx) (err error) {
+		if messages, err = t.Conversations().Messages(target.agentID, target.conversation); err != nil {
+			return err
+		}
+		delegated, err = t.delegatedBy(target)
+		return err
+	})
+	for len(messages) > 0 && err == nil {
+		batch := messages[:min(len(messages), 200)]
+		messages = messages[len(batch):]
+		err = b.Write(ctx, func(t *Tx) error { return t.eraseMessages(batch) })
+		erased.Deliveries += int64(len(batch))
+	}
+	return delegated, err
+}
+
+func (t *Tx) dropConversation(target agentConversation) (removed Erased, err error) {
+	for {
+		line, err := t.Deliveries().Line(target.agentID, target.conversation)
+		if err != nil {
+			return removed, err
+		}
+		if len(line) == 0 {
+			break
+		}
+		if _, err := t.cancelDelivery(line[0].DeliveryID, line[0].SenderID != target.agentID); err != nil {
+			return removed, err
+		}
+		removed.Cancelled++
+	}
+	summary, err := t.Conversations().Get(target.agentID, target.conversation)
+	if summary != nil {
+		removed.Conversations++
+		t.Conversations().Delete(target.agentID, target.conversation)
+	}
+	return removed, err
+}
+
+// delegatedBy returns the conversations that go by a conversation's opaque name, at any plugin.
+func (t *Tx) delegatedBy(target agentConversation) (delegated []agentConversation, err error) {
+	name, err := t.OpaqueName(target.agentID, target.conversation)
+	if name == "" {
+		return nil, err
+	}
+	summaries, err := t.Conversations().Named(name)
+	for _, s := range summaries {
+		if parts := s.Conversation.Parts(); parts.From == target.agentID || parts.ChannelID != "" {
+			delegated = append(delegated, agentConversation{s.AgentID, s.Conversation})
+		}
+	}
+	return delegated, err
+}
+
+// eraseMessages first cancels what is still pending, such as an unread reply.
+func (t *Tx) eraseMessages(messages []store.Ref) error {
+	for _, ref := range messages {
+		if _, err := t.cancelDelivery(ref.DeliveryID, false); err != nil {
+			return err
+		}
+		t.Conversations().EraseMessage(ref.DeliveryID, t.Now)
+	}
+	return nil
+}
+
+// PruneConversations removes the conversations that have been idle since before a time, and returns how many it removed.
+func (b *Bus) PruneConversations(ctx context.Context, before time.Time) (total int64, err error) {
+	const pageSize = 200
+	for from := time.UnixMilli(0); ; {
+		var page []store.ConversationSummary
+		err := b.Read(ctx, func(t *Tx) (err error) {
+			page, err = t.Conversations().Idle(from, before, pageSize)
+			return err
+		})
+		if err != nil || len(page) == 0 {
+			return total, err
+		}
+		removed, err := b.prunePage(ctx, page, before)
+		total += removed
+		if err != nil {
+			return total, err
+		}
+		from = page[len(page)-1].UpdatedAt
+		if removed == 0 {
+			from = from.Add(time.Millisecond) // all that are left up to there are in use
+		}
+	}
+}
+
+// prunePage takes a transaction for each conversation, since one can have a long history.
+func (b *Bus) prunePage(ctx context.Context, page []store.ConversationSummary, before time.Time) (total int64, err error) {
+	for _, s := range page {
+		idle := false
+		err := b.Write(ctx, func(t *Tx) error {
+			line, _ := t.Deliveries().Line(s.AgentID, s.Conversation) // errors are sticky
+			current, err := t.Conversations().Get(s.AgentID, s.Conversation)
+			idle = len(line) == 0 && current != nil && current.UpdatedAt.Before(before)
+			if idle {
+				t.Conversations().Delete(s.AgentID, s.Conversation)
+			}
+			return err
+		})
+		if err != nil {
+			return total, err
+		}
+		if idle {
+			total++
+		}
+	}
+	return total, nil
+}
