@@ -24,8 +24,12 @@ type Context struct {
 	written changes
 	// earlier holds the changes of the previous handlers in the batch, which the host has yet to commit.
 	earlier changes
-	// optionalWrite reports whether Try has added a change to state, which the host may still skip.
-	optionalWrite bool
+	// conversation is set only for a message of a concurrent plugin.
+	conversation *Conversation
+	// conversationWritten holds this handler's changes to the conversation's state.
+	conversationWritten changes
+	// endsBatch reports whether the next handler could read a change of this one only once the host has committed it.
+	endsBatch bool
 }
 
 // Do adds any effect.
@@ -37,8 +41,9 @@ func (c *Context) Try(e Effect) { c.add(e, true) }
 
 func (c *Context) add(e Effect, optional bool) {
 	changesState := c.recordStateChange(e)
-	if changesState && optional {
-		c.optionalWrite = true
+	changesConversation := c.recordConversationChange(e)
+	if changesState && optional || changesConversation {
+		c.endsBatch = true
 	}
 	op, input := e.effect()
 	c.effects = append(c.effects, wireEffect{Op: op, Input: input, Optional: optional})
@@ -79,6 +84,10 @@ func (c *Context) Broadcast(channelID, content string, options ...Option) (messa
 	c.Do(in)
 	return in.MessageID
 }
+
+// Cancel cancels a message that the plugin has sent. Its turn stops or never starts, and the plugin gets a reply of
+// type [TypeCancelled].
+func (c *Context) Cancel(messageID string) { c.Do(CancelInput{MessageID: messageID}) }
 
 // Schedule sets a durable timer, or replaces the timer with that name. The data is encoded with encoding/json, and
 // may be nil.

@@ -17,8 +17,8 @@ func handleStart(input []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
+	out := wireStartOutput{Concurrent: concurrent, ManageModels: manageModels}
 	// A Go module always has every export, so tell the host which ones have no handler.
-	var out wireStartOutput
 	if onMessage == nil && onTask == nil {
 		out.Unhandled = append(out.Unhandled, "on_messages")
 	}
@@ -55,7 +55,7 @@ func handleMessages(input []byte) ([]byte, error) {
 	triedTasks := map[string]bool{}
 	size := 0
 	for i := 0; i < len(in.Deliveries) && size < outputSoftLimit; i++ {
-		c := Context{message: &in.Deliveries[i], written: changes{}, earlier: earlier}
+		c := Context{message: &in.Deliveries[i], written: changes{}, earlier: earlier, conversation: in.Conversation}
 		outcome := wireOutcome{DeliveryID: c.message.DeliveryID}
 		err := route(&c, *c.message, triedTasks)
 		if delay, ok := errors.AsType[retryError](err); ok {
@@ -71,8 +71,8 @@ func handleMessages(input []byte) ([]byte, error) {
 			size += len(e.Input)
 		}
 		out.Outcomes = append(out.Outcomes, outcome)
-		if c.optionalWrite && err == nil {
-			break // what the next handler should read is not known until the host commits
+		if c.endsBatch && err == nil {
+			break
 		}
 	}
 	return encode(&out), nil

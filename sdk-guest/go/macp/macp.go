@@ -19,6 +19,8 @@
 // are therefore only a cache; keep anything that must last in state, with
 // [Context.Set]. Whatever a plugin prints goes to the host's log.
 //
+// A plugin gets one call at a time, unless it calls [Concurrent].
+//
 // Hooks ([OnSending], [OnSent] and [BeforeToolCall]) run on separate instances.
 // A hook may read and make requests, but may not write. It must be listed under
 // "hooks" in the manifest, and sees only what permissions.intercept covers.

@@ -31,6 +31,9 @@ func AsJSON() Option { return func(d *Draft) { d.ContentType = "application/json
 // InReplyTo makes the message a reply to another message, which may have arrived in an earlier call.
 func InReplyTo(messageID string) Option { return func(d *Draft) { d.ReplyTo = messageID } }
 
+// InConversation names the conversation that the message is in, at its recipient.
+func InConversation(name string) Option { return func(d *Draft) { d.Conversation = name } }
+
 // NotifyOnFailure asks for a reply of type [TypeFailed] if the message becomes
 // a dead letter.
 func NotifyOnFailure() Option { return func(d *Draft) { d.NotifyOnFailure = true } }

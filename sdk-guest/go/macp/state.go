@@ -42,6 +42,10 @@ func (c *Context) Get(key string, v any) (found bool, err error) {
 		}
 		value = result.Value
 	}
+	return decodeValue(value, v)
+}
+
+func decodeValue(value json.RawMessage, v any) (found bool, err error) {
 	if value == nil || string(value) == "null" {
 		return false, nil
 	}

@@ -5,8 +5,8 @@
 //	result := h.Deliver(macp.Message{Content: "hello"})
 //	if result.Err != nil || result.Sent[0].Content != "HELLO" { … }
 //
-// A [Host] keeps state and timers between calls, and records what is sent. It does
-// not check grants or limits. A plugin's handlers are global, so its tests
+// A [Host] keeps state, histories and timers between calls, and records what is sent.
+// It does not check grants or limits. A plugin's handlers are global, so its tests
 // cannot run in parallel.
 package macptest
 
@@ -44,13 +44,27 @@ type Host struct {
 	t       reporter
 	options Options
 	state   map[string]json.RawMessage
-	timers  map[string]macp.ScheduleInput
+	timers  map[string]timer
 	runs    map[string]*Run
 	sent    []Sent
+	// cancelled holds the ids of the messages that the current call has cancelled.
+	cancelled []string
+	// concurrent reports whether the plugin has called macp.Concurrent.
+	concurrent bool
+	// conversation is that of the current call.
+	conversation      macp.Conversation
+	histories         map[macp.Conversation][]macp.HistoryEntry
+	conversationState map[conversationKey]json.RawMessage
 	// responses holds the HTTP responses that the plugin has yet to read, by request id.
 	responses map[string]macp.HTTPReadResult
 	// task is the task of the notice that is being delivered, if any.
 	task *macp.Task
+}
+
+// timer is a timer that is set. It fires in the conversation that set it.
+type timer struct {
+	macp.ScheduleInput
+	conversation macp.Conversation
 }
 
 // Sent is a message from the plugin, to an agent or to a channel.
@@ -70,6 +84,8 @@ type Result struct {
 	RetryAfter *time.Duration
 	// Sent holds the messages that the handler sent by direct calls and then, if it succeeded, as effects.
 	Sent []Sent
+	// Cancelled holds the ids of the messages that the handler cancelled.
+	Cancelled []string
 	// Effects holds all the handler's effects, if it succeeded.
 	Effects []Effect
 }
@@ -107,8 +123,11 @@ func New(t testing.TB, options Options) *Host {
 		t:       reporterFor(t),
 		options: options,
 		state:   map[string]json.RawMessage{},
-		timers:  map[string]macp.ScheduleInput{},
+		timers:  map[string]timer{},
 		runs:    map[string]*Run{},
+
+		histories:         map[macp.Conversation][]macp.HistoryEntry{},
+		conversationState: map[conversationKey]json.RawMessage{},
 	}
 	h.t.Helper()
 	previous := link.Import
@@ -116,13 +135,16 @@ func New(t testing.TB, options Options) *Host {
 	h.t.Cleanup(func() { link.Import = previous })
 
 	input := map[string]any{"agentId": options.AgentID, "config": options.Config, "env": options.Env}
-	if err := h.call("on_start", input, &struct{}{}); err != nil {
+	var out struct{ Concurrent bool }
+	if err := h.call("on_start", input, &out); err != nil {
 		h.t.Fatalf("OnStart: %v", err)
 	}
+	h.concurrent = out.Concurrent
 	return h
 }
 
-// Deliver passes a message to the plugin. Empty ids are generated, and the sender is "tester" by default.
+// Deliver passes a message to the plugin. Empty ids are generated, and the sender is "tester" by default. The
+// message is in the conversation that its sender or channel and its Conversation name.
 func (h *Host) Deliver(m macp.Message) Result {
 	h.t.Helper()
 	m.DeliveryID = cmp.Or(m.DeliveryID, macp.NewID())
@@ -130,8 +152,13 @@ func (h *Host) Deliver(m macp.Message) Result {
 	m.From.AgentID = cmp.Or(m.From.AgentID, "tester")
 	m.DestinationAgentID = h.options.AgentID
 	m.Attempt = max(m.Attempt, 1)
+	h.conversation = conversationOf(m)
+	input := map[string]any{"deliveries": []macp.Message{m}}
+	if h.concurrent {
+		input["conversation"] = h.conversation
+	}
 	var out struct{ Outcomes [1]outcome }
-	err := h.call("on_messages", map[string]any{"deliveries": []macp.Message{m}}, &out)
+	err := h.call("on_messages", input, &out)
 	return h.settle(out.Outcomes[0], err)
 }
 
@@ -187,6 +214,7 @@ func (h *Host) Fire(name string) Result {
 	h.t.Helper()
 	timer, set := h.timers[name]
 	delete(h.timers, name)
+	h.conversation = timer.conversation
 	var out struct{ Effects []Effect }
 	err := h.call("on_timer", map[string]any{"name": name, "data": timer.Data}, &out)
 	result := h.commit(out.Effects, err)
@@ -216,6 +244,7 @@ func (h *Host) Timer(name string) (after time.Duration, set bool) {
 func (h *Host) call(export string, in, out any) error {
 	h.t.Helper()
 	h.sent = nil
+	h.cancelled = nil
 	h.responses = map[string]macp.HTTPReadResult{}
 	input, err := json.Marshal(in)
 	h.must(err)

@@ -17,7 +17,9 @@ var errNoAnswer = errors.New("no stub")
 func (h *Host) commit(effects []Effect, err error) Result {
 	state := maps.Clone(h.state)
 	timers := maps.Clone(h.timers)
-	sent := h.sent
+	histories := maps.Clone(h.histories)
+	conversationState := maps.Clone(h.conversationState)
+	sent, cancelled := h.sent, h.cancelled
 	for _, e := range effects {
 		_, refusal := h.run(e.Op, e.Input)
 		if refusal == nil || errors.Is(refusal, errNoAnswer) || e.Optional {
@@ -26,10 +28,11 @@ func (h *Host) commit(effects []Effect, err error) Result {
 		// Roll back the earlier effects.
 		h.state = state
 		h.timers = timers
-		h.sent = sent
-		return Result{Err: refusal, Sent: sent}
+		h.histories = histories
+		h.conversationState = conversationState
+		return Result{Err: refusal, Sent: sent, Cancelled: cancelled}
 	}
-	return Result{Err: err, Sent: h.sent, Effects: effects}
+	return Result{Err: err, Sent: h.sent, Cancelled: h.cancelled, Effects: effects}
 }
 
 // answer serves a direct call from the plugin.
@@ -70,6 +73,14 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 		sent.MessageID = cmp.Or(sent.MessageID, macp.NewID())
 		h.sent = append(h.sent, sent)
 		return macp.SendResult{MessageID: sent.MessageID}, nil
+	case "cancel":
+		in := parse[macp.CancelInput](h, input)
+		h.cancelled = append(h.cancelled, in.MessageID)
+		return macp.CancelResult{MessageID: in.MessageID}, nil
+	case "history_read", "history_append", "conversation_get", "conversation_set":
+		return h.runInConversation(op, input)
+	case "steer":
+		return macp.SteerResult{}, nil
 	case "state_get":
 		return macp.StateGetResult{Value: h.state[parse[macp.StateGetInput](h, input).Key]}, nil
 	case "state_list":
@@ -81,7 +92,7 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 		delete(h.state, parse[macp.StateDeleteInput](h, input).Key)
 	case "schedule":
 		in := parse[macp.ScheduleInput](h, input)
-		h.timers[in.Name] = in
+		h.timers[in.Name] = timer{in, h.conversation}
 	case "unschedule":
 		delete(h.timers, parse[macp.UnscheduleInput](h, input).Name)
 	case "run_events", "run_state":

@@ -37,6 +37,7 @@ func (r *Run) Say(sender, messageType string, payload any) ([]macp.Said, Result)
 	encoded, err := json.Marshal(payload)
 	h.must(err)
 	r.add(sender, messageType, encoded)
+	h.conversation = macp.Conversation{RunID: r.bootstrap.Run.RunID}
 	var out outcome
 	input := map[string]any{"bootstrap": r.bootstrap, "events": r.events[r.position:], "status": macp.RunRunning}
 	err = h.call("on_run_events", input, &out)

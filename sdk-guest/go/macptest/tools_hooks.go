@@ -16,6 +16,7 @@ func (h *Host) CallTool(name string, arguments, result any) Result {
 		Effects []Effect
 		Error   *string
 	}
+	h.conversation = macp.Conversation{From: "tester"}
 	err := h.call("on_tool", map[string]any{"name": name, "arguments": arguments, "caller": "tester"}, &out)
 	if out.Error != nil {
 		err = errors.New(*out.Error)
