@@ -34,7 +34,11 @@ func (t *Tx) tellSender(d *store.Delivery, noticeType string, content any) error
 		Content:     string(shape.Encode(content)),
 		TTLSeconds:  max(store.DefaultTTLSeconds, d.TTLSeconds),
 	}
-	unsent, err := t.notify(agentID, draft, replyRouting(agentID, d.Routing), fullQueueRule{overflow: DefaultOverflow})
+	routing := replyRouting(agentID, d.Routing)
+	if noticeType == abi.TypeFailed {
+		routing.SentFrom = d.Conversation() // the error may quote the conversation, and is to be erased with it
+	}
+	unsent, err := t.notify(agentID, draft, routing, fullQueueRule{overflow: DefaultOverflow})
 	if unsent != nil {
 		_, err = t.storeUndeliverable(*unsent, agentID, ReasonQueueFull)
 	}

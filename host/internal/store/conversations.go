@@ -117,7 +117,8 @@ type Conversations interface {
 	// Values returns a conversation's state, in the order of its keys.
 	Values(agentID string, c Conversation) ([]abi.StateEntry, error)
 
-	// Messages returns the deliveries that an agent has received in a conversation or sent from it. It reads every message.
+	// Messages returns the deliveries that an agent has received in a conversation or sent from it, and the
+	// notices of their failures. It reads every message.
 	Messages(agentID string, c Conversation) ([]Ref, error)
 	// EraseMessage removes the content of a finished delivery, closes its dead letter and forgets its turn's writes.
 	EraseMessage(deliveryID string, now time.Time)

@@ -122,16 +122,24 @@ func (t conversations) Values(agentID string, c store.Conversation) ([]abi.State
 // Messages narrows the rows down in SQL, and leaves the sender, which is JSON, to Go.
 func (t conversations) Messages(agentID string, c store.Conversation) (refs []store.Ref, err error) {
 	const query = `
-		SELECT m.delivery_id, m.message_id, m.destination_agent_id, coalesce(m.channel_id, ''), m.state, m.from_json, ` + RoutingColumns + `
+		SELECT m.delivery_id, m.message_id, m.destination_agent_id, coalesce(m.channel_id, ''), m.state, coalesce(x.reply_to, ''),
+			m.from_json, ` + RoutingColumns + `
 		FROM messages m` + WithRouting + `
 		WHERE m.delivery_id IS NOT NULL AND (x.sent_from = ?2 OR m.destination_agent_id = ?1
-			AND (u.conversation = ?2 OR x.asked_from = ?2 OR coalesce(x.conversation, '') = ?3))`
+			AND (u.conversation = ?2 OR x.asked_from = ?2 OR coalesce(x.conversation, '') = ?3))
+		ORDER BY m.rowid`
 	var ref store.Ref
+	var replyTo string
 	var p store.Placement
-	dest := appendPlacement([]any{&ref.DeliveryID, &ref.MessageID, &ref.AgentID, &ref.ChannelID, &ref.State}, &p)
+	receivedIDs := map[string]bool{}
+	dest := appendPlacement([]any{&ref.DeliveryID, &ref.MessageID, &ref.AgentID, &ref.ChannelID, &ref.State, &replyTo}, &p)
 	err = t.conn.Scan(query, []any{agentID, string(c), c.Parts().Name}, dest, func() bool {
 		received := ref.AgentID == agentID && p.Conversation(&ref) == c
-		sent := p.SenderID == agentID && p.Routing.SentFrom == c
+		sentForAgent := p.SenderID == agentID || p.SenderID == abi.HostAgentID && receivedIDs[replyTo]
+		sent := sentForAgent && p.Routing.SentFrom == c
+		if received {
+			receivedIDs[ref.MessageID] = true
+		}
 		if received || sent {
 			refs = append(refs, ref)
 		}
