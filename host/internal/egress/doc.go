@@ -4,7 +4,8 @@
 // Each request, and each redirect that it leads to, passes through a chain of steps:
 //
 //  1. originStep refuses an origin that is not granted.
-//  2. The steps given to [Client.Begin]. Today that is the limiter, which counts, audits and paces requests.
+//  2. The steps given to [Client.Begin]. Package model retries and repairs the calls of a model, and the limiter
+//     counts, audits and paces requests.
 //  3. secretsStep adds the secrets to the request, and masks them in the response.
 //  4. The transport connects, directly or through a proxy, and checks the address.
 //

@@ -32,7 +32,7 @@ func (d *download) run(ctx context.Context, x *exchange) {
 	defer close(d.ended)
 	outcome, err := d.fetch(ctx, x)
 	if err == nil {
-		x.current.finish(outcome)
+		x.finishFrom(0, outcome)
 		d.update(func() { d.result.Done = true })
 		return
 	}
@@ -40,7 +40,7 @@ func (d *download) run(ctx context.Context, x *exchange) {
 	if outcome != "" {
 		outcome += ", then "
 	}
-	x.current.finish(outcome + refusal.Message)
+	x.finishFrom(0, outcome+refusal.Message)
 	d.update(func() { d.err = refusal })
 }
 
@@ -82,7 +82,7 @@ func (d *download) copyBody(ctx context.Context, body io.Reader) (size int, err 
 		n, err := body.Read(buffer)
 		size += n
 		if size > maxResponseBytes {
-			return size, abi.Errorf(abi.ErrTooLarge, "the response is over %d MiB", maxResponseBytes>>20)
+			return size, responseTooLarge()
 		}
 		if n > 0 {
 			d.update(func() { d.result.Body = append(d.result.Body, buffer[:n]...) })
@@ -97,6 +97,10 @@ func (d *download) copyBody(ctx context.Context, body io.Reader) (size int, err 
 			return size, err
 		}
 	}
+}
+
+func responseTooLarge() error {
+	return abi.Errorf(abi.ErrTooLarge, "the response is over %d MiB", maxResponseBytes>>20)
 }
 
 // awaitRoom waits until the guest has read enough of the buffer.

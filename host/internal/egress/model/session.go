@@ -3,10 +3,13 @@ package model
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"net/http"
+	"sync"
 	"time"
 
+	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/egress"
 )
 
@@ -52,23 +55,135 @@ type Failure struct {
 	RetryAfter time.Duration
 }
 
-// Session manages the model calls of one attempt at a turn. It is an egress.Step, and safe for concurrent use.
-type Session struct{ options Options }
+// Usage counts tokens.
+type Usage struct {
+	// Input includes CachedInput, and Output includes the model's reasoning.
+	Input, CachedInput, Output int64
+}
+
+// Session manages the model calls of one attempt at a turn. It is an egress.Screen, and safe for concurrent use.
+type Session struct {
+	options Options
+	notes   notes
+
+	mu sync.Mutex
+	// models is keyed by a model's address and name.
+	models map[string]*lessons
+	// failed has the reason for each request that has failed since the last success.
+	failed  map[[sha256.Size]byte]string
+	failure *Failure
+	usage   Usage
+}
 
 // NewSession returns the session of an attempt.
-func NewSession(options Options) *Session { return &Session{options} }
+func NewSession(options Options) *Session {
+	return &Session{options: options, models: map[string]*lessons{}, failed: map[[sha256.Size]byte]string{}}
+}
 
 // IsCall reports whether a request is a call of a model.
-func IsCall(*http.Request) bool { return false }
+func IsCall(r *http.Request) bool { return parseRequest(r) != nil }
 
 // Admit implements egress.Step.
 func (*Session) Admit(*egress.Request) error { return nil }
 
+// Answer implements egress.Screen. A framework gets to see a failure, as it may have another model
+// to turn to. If it repeats the request, it gets a status that no client retries.
+func (s *Session) Answer(r *egress.Request) *http.Response {
+	if s.Failure() == nil {
+		return nil
+	}
+	request := parseRequest(r.HTTP)
+	if request == nil {
+		return nil
+	}
+	key := request.key()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reason, failed := s.failed[key]
+	if !failed {
+		return nil
+	}
+	return errorResponse(r.HTTP, http.StatusBadRequest, reason)
+}
+
+// Refused implements egress.Screen.
+func (s *Session) Refused(r *egress.Request, refusal *abi.Error) {
+	if request := parseRequest(r.HTTP); request != nil {
+		s.fail(request, classifyError(refusal, r.Origin))
+	}
+}
+
 // Send implements egress.Step.
-func (*Session) Send(r *egress.Request, next egress.Sender) (*http.Response, error) { return next(r) }
+func (s *Session) Send(r *egress.Request, next egress.Sender) (*http.Response, error) {
+	request := parseRequest(r.HTTP)
+	if request == nil {
+		return next(r)
+	}
+	succeeded := false
+	if s.options.Begin != nil {
+		end := s.options.Begin()
+		defer func() { end(succeeded) }()
+	}
+	c := &call{session: s, request: request, lessons: s.lessonsFor(request), outgoing: r, next: next}
+	last := c.run()
+	switch {
+	case r.HTTP.Context().Err() != nil: // the guest gave up, which is not the model's failure
+		return nil, r.HTTP.Context().Err()
+	case last.failure != nil:
+		s.fail(request, last.failure)
+	case last.succeeded():
+		succeeded = true
+		s.succeed(c, last)
+	}
+	return last.forGuest(r.HTTP)
+}
+
+func (s *Session) lessonsFor(r *request) *lessons {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.models[r.model] == nil {
+		s.models[r.model] = newLessons()
+	}
+	return s.models[r.model]
+}
+
+func (s *Session) fail(r *request, f *failure) {
+	key := r.key()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failed[key] = f.Reason
+	s.failure = &f.Failure
+}
+
+func (s *Session) succeed(c *call, last *try) {
+	s.notes.markShown(last.prompt.notes)
+	c.lessons.remember(last.prompt, last.events, s.options.Memory)
+	var used Usage
+	for _, event := range last.events {
+		// The counts in a stream are running totals, and an event may have only some of them.
+		u := c.request.api.usage(event)
+		used = Usage{max(used.Input, u.Input), max(used.CachedInput, u.CachedInput), max(used.Output, u.Output)}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.failed)
+	s.failure = nil
+	s.usage = Usage{s.usage.Input + used.Input, s.usage.CachedInput + used.CachedInput, s.usage.Output + used.Output}
+}
 
 // Shown returns the notes that a model has answered a prompt with, in order.
-func (*Session) Shown() []Note { return nil }
+func (s *Session) Shown() []Note { return s.notes.allShown() }
 
 // Failure returns the last failure of a model call, or nil if a call has succeeded since.
-func (*Session) Failure() *Failure { return nil }
+func (s *Session) Failure() *Failure {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
+}
+
+// Usage returns the tokens that the providers have reported for the successful calls.
+func (s *Session) Usage() Usage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.usage
+}
