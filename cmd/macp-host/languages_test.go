@@ -34,8 +34,10 @@ type toolchain struct {
 	strict string
 	// source is the template's handler, and probe what the tests put in its place.
 	source, probe string
-	sdkFile       string
-	nativeTest    string
+	// concurrent is a text of the probe, and what replaces it to make the probe concurrent.
+	concurrent [2]string
+	sdkFile    string
+	nativeTest string
 }
 
 const (
@@ -48,16 +50,19 @@ var toolchains = []toolchain{
 		name: "Rust", template: "rust", strict: "RUSTFLAGS=-Dwarnings",
 		works:  `cargo -V && test -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)"`,
 		source: "src/lib.rs", probe: "sdk-guest/rust/testdata/probe.rs", sdkFile: "macp-sdk/src/lib.rs", nativeTest: "cargo test --offline",
+		concurrent: [2]string{"Plugin::new()", "Plugin::new().concurrent()"},
 	},
 	{
 		name: "Clang", template: "c", strict: "CC=clang" + cWarnings,
 		works:  `"$(clang -print-prog-name=wasm-ld)" --version`,
 		source: "plugin.c", probe: "sdk-guest/c/testdata/probe.c", sdkFile: "macp-sdk/macp.h", nativeTest: cNativeTest,
+		concurrent: [2]string{"MACP_PLUGIN(", "MACP_PLUGIN(.concurrent = true, "},
 	},
 	{
 		name: "Zig", template: "c", strict: "CC=zig cc" + cWarnings,
 		works:  "zig version",
 		source: "plugin.c", probe: "sdk-guest/c/testdata/probe.c", sdkFile: "macp-sdk/macp.h", nativeTest: cNativeTest,
+		concurrent: [2]string{"MACP_PLUGIN(", "MACP_PLUGIN(.concurrent = true, "},
 	},
 }
 
@@ -278,6 +283,7 @@ func TestRustAndCGuests(t *testing.T) {
 			{"Start", probeStart}, {"Text", probeText}, {"State", probeState}, {"Sends", probeSends}, {"Timers", probeTimers},
 			{"Errors", probeErrors}, {"DirectCalls", probeDirectCalls}, {"Sizes", probeSizes}, {"JSON", probeJSON}, {"Base64", probeBase64},
 			{"Tools", probeTools}, {"SendHooks", probeSendHooks}, {"ToolHook", probeToolHook},
+			{"ConversationInABatch", probeConversationInABatch},
 		} {
 			p.Run(test.name, func(t *testing.T) {
 				p := testcli.New(t)
@@ -287,7 +293,131 @@ func TestRustAndCGuests(t *testing.T) {
 				test.run(&prober{p.Serve("--yes", "probe").As("ann")})
 			})
 		}
+
+		p.Run("Conversations", func(t *testing.T) {
+			p.Write("probe/"+tools.source, strings.Replace(string(probe), tools.concurrent[0], tools.concurrent[1], 1))
+			p.OK("plugins", "build", "probe", "-o", "concurrent.wasm")
+			probeConversations(t, p.Read("concurrent.wasm"))
+		})
 	})
+}
+
+// goProbe does those steps of the other probes that probeConversations uses.
+const goProbe = `package main
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/macp-host/macp-host/sdk-guest/go/macp"
+)
+
+func init() {
+	macp.Concurrent()
+	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
+		if m.Type == "name" {
+			return c.Reply(cmp.Or(m.Conversation, "none"))
+		}
+		var steps [][4]any
+		json.Unmarshal([]byte(m.Content), &steps)
+		results := []any{}
+		for _, step := range steps {
+			results = append(results, take(c, step)...)
+		}
+		text, _ := json.Marshal(results)
+		return c.Reply(string(text))
+	})
+}
+
+func take(c *macp.Context, step [4]any) []any {
+	a, _ := step[1].(string)
+	switch step[0] {
+	case "send in":
+		return []any{c.Send(a, step[2].(string), macp.InConversation(step[3].(string)))}
+	case "cancel":
+		c.Cancel(a)
+	case "conversation":
+		return []any{c.Conversation()}
+	case "history":
+		history, _ := c.History(1000)
+		return []any{append([]macp.HistoryEntry{}, history...)}
+	case "append":
+		c.AppendHistory(macp.HistoryEntry{Role: macp.RoleUser, Text: a})
+	case "get private":
+		var value any
+		c.ConversationGet(a, &value)
+		return []any{value}
+	case "set private":
+		c.ConversationSet(a, step[2])
+	case "effect":
+		var in macp.ConversationSetInput
+		input, _ := json.Marshal(step[2])
+		json.Unmarshal(input, &in)
+		c.Do(in)
+	case "stall":
+		macp.Wait(macp.WaitInput{TimeoutMs: 3600000})
+	}
+	return nil
+}
+
+func main() {}`
+
+func TestConcurrentGoGuest(t *testing.T) {
+	t.Parallel()
+	p := testcli.New(t)
+	p.OK("plugins", "new", "probe")
+	p.Write("probe/main.go", goProbe)
+	p.OK("plugins", "build", "probe")
+	probeConversations(t, p.Read("probe/plugin.wasm"))
+}
+
+// probeConversations needs a concurrent probe.
+func probeConversations(t *testing.T, wasm string) {
+	p := testcli.New(t)
+	p.Write("macp.yaml", "plugins: {entries: {probe: {permissions: {direct: [ann]}}}}")
+	p.Write("probe/plugin.wasm", wasm)
+	p.Write("probe/macp.plugin.json", `{"id": "probe"}`)
+	s := prober{p.Serve("--yes", "probe").As("ann")}
+	tell := func(name, kind string, steps ...step) (messageID string) {
+		in := toProbe(kind, marshal(steps))
+		in.Conversation = name
+		return testcli.Decode[abi.SendResult](s, s.Call("send_direct", in)).MessageID
+	}
+	do := func(name string, steps ...step) string { return s.Next(tell(name, "steps", steps...)).Content }
+	setIn := func(name string, value int) step {
+		return step{"effect", "conversation_set", fields{"key": "k", "value": value, "conversation": fields{"name": name, "from": "ann"}}}
+	}
+	get := step{"get private", "k"}
+
+	stalled := tell("slow", "steps", step{"stall"}) // every other turn overlaps this one
+	assert.Equal(s, "a", s.Next(tell("a", "name")).Content)
+	assert.JSONEq(s, `[{"from":"ann","name":"a"}, null, 1, []]`,
+		do("a", step{"conversation"}, get, step{"set private", "k", 1}, get, step{"append", "hi"}, step{"history"}))
+	assert.JSONEq(s, `[null, [], null, 3]`, do("b", get, step{"history"}, setIn("c", 2), get, setIn("b", 3), get))
+	assert.JSONEq(s, `[1, [{"role":"user","text":"hi"}], null]`, do("a", get, step{"history"}, step{"set private", "k", nil}, get))
+	assert.JSONEq(s, `[null]`, do("a", get))
+	assert.JSONEq(s, `[2]`, do("c", get))
+
+	ids := testcli.Decode[[]string](s, do("a", step{"send in", "ann", "cancelled", "ticket"}, step{"send in", "ann", "kept", "ticket"}))
+	do("a", step{"cancel", ids[0]})
+	sent := s.Next("")
+	assert.Equal(s, []string{"kept", "ticket"}, []string{sent.Content, sent.Conversation})
+
+	s.Call("cancel", abi.CancelInput{MessageID: stalled})
+	assert.Equal(s, abi.TypeCancelled, s.Next(stalled).Type)
+}
+
+// probeConversationInABatch checks that a plugin that is not concurrent loses no write to a conversation.
+func probeConversationInABatch(s *prober) {
+	replies := s.doInOneBatch(
+		[]step{{"set private", "k", "discarded"}, {"give up", "no"}},
+		[]step{{"conversation"}, {"get private", "k"}, {"set private", "k", 1}},
+		[]step{{"get private", "k"}, {"append", "hi"}},
+		[]step{{"history"}},
+	)
+	for i, want := range []string{`[null, null]`, `[1]`, `[[{"role":"user","text":"hi"}]]`} {
+		assert.JSONEq(s, want, replies[i+1].Content)
+	}
 }
 
 func probeStart(s *prober) {

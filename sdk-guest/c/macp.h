@@ -11,7 +11,8 @@
 // message's acknowledgement: exactly once, or not at all if the handler fails.
 // The macp_op_ functions are direct calls. They act at once, and so act again on
 // a retry. The host may replace the instance between any two calls, so keep
-// anything that must last in state.
+// anything that must last in state. A plugin gets one call at a time, unless it
+// sets .concurrent.
 //
 // Nothing needs freeing: what the SDK returns lasts until the handler returns.
 // Names that start with macp__ or MACP__ are private.
@@ -133,6 +134,8 @@ typedef struct {
   macp_text reply_to; // the message that this one answers, or empty
   int64_t attempt;    // starts at 1
   macp_json delivery; // every field, such as priority
+  // The name of the message's conversation. It is empty for the default conversation.
+  macp_text conversation;
 } macp_message;
 
 typedef struct {
@@ -179,6 +182,11 @@ MACP__API macp_outcome macp_refuse(macp_text why);
 // Each handler is optional. Register them once, in one file, with
 // MACP_PLUGIN(.on_message = …, .on_timer = …);
 typedef struct {
+  // Declares that the plugin may serve many conversations at the same time, each on an instance of
+  // its own. The turns of one conversation still run in order. Instances share no memory, so the
+  // plugin must not keep state in static variables from one call to the next.
+  bool concurrent;
+
   // Runs on every new instance. A failure on the first instance disables the plugin.
   macp_outcome (*on_start)(void);
   // Without this handler, messages stay queued until the plugin polls.
@@ -211,7 +219,7 @@ typedef struct {
 // that reason, whatever the handler returns.
 //
 // `options` is absent, or an object with more fields of send_direct, such as
-// priority, type or replyTo.
+// priority, type, replyTo or conversation.
 
 // Answers the current message, and needs no grant. If the message is a notice from the host, this
 // does nothing.
@@ -222,6 +230,9 @@ MACP__API macp_text macp_send(macp_context *c, macp_text agent, macp_text conten
                               macp_json options);
 MACP__API macp_text macp_broadcast(macp_context *c, macp_text channel, macp_text content,
                                    macp_json options);
+// Cancels a message that the plugin has sent. Its turn stops or never starts, and the plugin gets a
+// reply of type macp.cancelled.
+MACP__API void macp_cancel(macp_context *c, macp_text message_id);
 
 // Private, durable state. Reads see changes that are not yet committed. A key with no value, or
 // with null, reads as absent.
@@ -231,6 +242,19 @@ MACP__API void macp_delete(macp_context *c, macp_text key);
 // Advances *key to the next key with the prefix, and returns false if there is none. Start with an
 // empty key.
 MACP__API bool macp_next_key(macp_context *c, macp_text prefix, macp_text *key);
+
+// Returns the current message's conversation, as {from, channelId, name}. It is absent unless the
+// plugin is concurrent, and in the handler of a timer or a tool. Those handlers can still use their
+// conversation's history and state.
+MACP__API macp_json macp_conversation(macp_context *c);
+// A history is an array of {role, text, data}. macp_history returns the newest exchanges that fit
+// in max_bytes, oldest first. It does not include what this handler has appended.
+MACP__API macp_json macp_history(macp_context *c, int64_t max_bytes);
+MACP__API void macp_append_history(macp_context *c, macp_json entries);
+// Like macp_get and macp_set, for the state that is private to the conversation. An absent or null
+// value removes the key.
+MACP__API macp_json macp_conversation_get(macp_context *c, macp_text key);
+MACP__API void macp_conversation_set(macp_context *c, macp_text key, macp_json value);
 
 // Sets a durable timer, or replaces the timer with that name.
 MACP__API void macp_schedule(macp_context *c, macp_text name, int64_t after_ms, macp_json data);
@@ -273,7 +297,7 @@ typedef struct {
 // ---- Testing
 //
 // Compiled for anything but Wasm, a plugin runs on a fake host,
-// which keeps state and timers. It does not check grants or inputs.
+// which keeps state, histories and timers. It does not check grants or inputs.
 
 #ifndef __wasm__
 typedef struct {
@@ -283,12 +307,14 @@ typedef struct {
   int64_t retry_after_ms; // -1 unless a message's handler asked for it
   macp_json effects;      // an array of {op, input, optional}
   macp_json sent;         // an array of the inputs of the sends among them
+  macp_json cancelled;    // an array of the ids of the messages that they cancel
   bool refused;           // a hook refused; its reason is in error
   macp_json value;        // a tool's result, or the content or arguments that a hook left
 } macp_test_result;
 
 // Starts the plugin with empty state, and with any of {agentId, config, env, forHooks}. The stub
-// answers the direct calls that are not about state or timers. Without a stub, such calls panic.
+// answers the direct calls that are not about state, histories or timers. Without a stub, such
+// calls panic.
 typedef macp_result macp_test_stub(const char *op, macp_json input);
 MACP__API macp_test_result macp_test_start(macp_json settings, macp_test_stub *stub);
 // Passes the plugin a message from "tester". `fields` sets any other fields of the delivery.
@@ -302,6 +328,9 @@ MACP__API macp_test_result macp_test_sending(macp_text content, macp_json fields
 MACP__API macp_test_result macp_test_sent(macp_text content, macp_json fields);
 // A key's committed value.
 MACP__API macp_json macp_test_state(macp_text key);
+// The committed history and state of a conversation, such as {"from": "tester", "name": "ann"}.
+MACP__API macp_json macp_test_history(macp_json conversation);
+MACP__API macp_json macp_test_conversation_state(macp_json conversation, macp_text key);
 #endif
 
 // ---- The implementation
@@ -322,5 +351,6 @@ MACP__API macp_json macp_test_state(macp_text key);
 #endif
 #include "parts/operations_gen.h"
 #include "parts/context.h"
+#include "parts/conversations.h"
 
 #endif

@@ -43,3 +43,10 @@ MACP__API const macp__change *macp__next_change(const macp__block *log, macp_tex
   }
   return least;
 }
+
+// Returns a text that is the same for equal conversations. Their names have no control characters.
+MACP__API macp_text macp__conversation_key(macp_json conversation) {
+  macp_text end = MACP__TEXT("\n");
+  return MACP_JOIN(macp__get_text(conversation, "from"), end, macp__get_text(conversation, "channelId"), end,
+                   macp__get_text(conversation, "runId"), end, macp__get_text(conversation, "name"), end);
+}

@@ -15,6 +15,18 @@ MACP__API macp_json macp__value_or_fault(macp_context *c, macp_result result) {
   return MACP_ABSENT;
 }
 
+// Remembers an effect that changes the conversation's state, so that this handler's reads see it.
+// Reports whether the effect changes the state or the history of any conversation.
+MACP__API bool macp__record_conversation(macp_context *c, macp_text op, macp_json input) {
+  if (!macp_equal(op, MACP__TEXT("conversation_set"))) return macp_equal(op, MACP__TEXT("history_append"));
+  macp_json named = macp_json_get(input, "conversation");
+  if (macp_json_kind_of(named) != MACP_JSON_OBJECT ||
+      macp_equal(macp__conversation_key(named), macp__conversation_key(c->macp__conversation))) {
+    macp__record(&macp__self.conversation_changes, macp__get_text(input, "key"), macp_json_get(input, "value"));
+  }
+  return true;
+}
+
 MACP__API void macp__add_effect(macp_context *c, const char *op, macp_json input, bool optional) {
   macp_mark mark = macp_mark_now();
   macp_json effect = MACP_OBJECT({"op", macp_json_string(macp_str(op))}, {"input", input},
@@ -27,7 +39,8 @@ MACP__API void macp__add_effect(macp_context *c, const char *op, macp_json input
     c->macp__effects++;
     macp__emit(effect.source);
     bool changes_state = macp__record_state(&macp__self.changes, macp_str(op), input);
-    if (changes_state && optional) c->macp__optional_write = true;
+    bool changes_conversation = macp__record_conversation(c, macp_str(op), input);
+    if ((changes_state && optional) || changes_conversation) c->macp__ends_batch = true;
   }
   macp_release(mark);
 }
@@ -73,17 +86,27 @@ MACP__API macp_text macp_broadcast(macp_context *c, macp_text channel, macp_text
   return macp__send_with_id(c, "send_channel", to, content, options);
 }
 
-MACP__API macp_json macp_get(macp_context *c, macp_text key) {
+MACP__API void macp_cancel(macp_context *c, macp_text message_id) {
+  macp_effect(c, "cancel", MACP_OBJECT({"messageId", macp_json_string(message_id)}));
+}
+
+// Returns a key's latest value in the log of changes, or else what the host's operation `get` returns.
+MACP__API macp_json macp__read_value(macp_context *c, const macp__block *changes, macp_text key,
+                                     macp_result (*get)(macp_json input)) {
   macp_json name = macp_json_string(key);
   macp_json value;
-  const macp__change *change = macp__latest_change(macp__self.changes, macp_json_as_text(name));
+  const macp__change *change = macp__latest_change(changes, macp_json_as_text(name));
   if (change) {
     value = change->value;
   } else {
-    macp_result stored = macp_op_state_get(MACP_OBJECT({"key", name}));
+    macp_result stored = get(MACP_OBJECT({"key", name}));
     value = macp_json_get(macp__value_or_fault(c, stored), "value");
   }
   return macp_json_kind_of(value) == MACP_JSON_NULL ? MACP_ABSENT : value;
+}
+
+MACP__API macp_json macp_get(macp_context *c, macp_text key) {
+  return macp__read_value(c, macp__self.changes, key, macp_op_state_get);
 }
 
 MACP__API void macp_set(macp_context *c, macp_text key, macp_json value) {

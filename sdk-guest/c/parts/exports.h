@@ -11,7 +11,9 @@ struct macp_context {
   const macp_message *macp__message; // NULL in the handler of a timer or a tool
   size_t macp__start;                // where this handler's output starts
   size_t macp__effects;
-  bool macp__optional_write; // an optional effect changes state, and the host may skip it
+  macp_json macp__conversation; // present only for a message of a concurrent plugin
+  // Whether the next handler could read a change of this one only once the host has committed it.
+  bool macp__ends_batch;
   // The first fault. Its text is copied to macp__why, so that it survives macp_release.
   macp_outcome macp__fault;
   char macp__why[512];
@@ -86,7 +88,8 @@ MACP__API bool macp__on_start(macp_json input) {
   if (!macp__plugin.on_sending && !macp__plugin.on_sent && !macp__plugin.before_tool_call) {
     unhandled[count++] = macp_json_string(MACP__TEXT("on_hook"));
   }
-  macp__emit(MACP_OBJECT({"unhandled", macp_json_array(unhandled, count)}).source);
+  macp__emit(MACP_OBJECT({"unhandled", macp_json_array(unhandled, count)},
+                         {"concurrent", macp_json_bool(macp__plugin.concurrent)}).source);
   return true;
 }
 
@@ -98,6 +101,7 @@ MACP__API macp_message macp__read_message(macp_json delivery, macp_json *deliver
     if (macp_equal(at.key, MACP__TEXT("messageId"))) m.id = macp_json_as_text(at.value);
     if (macp_equal(at.key, MACP__TEXT("from"))) m.from = macp__get_text(at.value, "agentId");
     if (macp_equal(at.key, MACP__TEXT("channelId"))) m.channel = macp_json_as_text(at.value);
+    if (macp_equal(at.key, MACP__TEXT("conversation"))) m.conversation = macp_json_as_text(at.value);
     if (macp_equal(at.key, MACP__TEXT("type"))) m.type = macp_json_as_text(at.value);
     if (macp_equal(at.key, MACP__TEXT("content"))) m.content = macp_json_as_text(at.value);
     if (macp_equal(at.key, MACP__TEXT("replyTo"))) m.reply_to = macp_json_as_text(at.value);
@@ -108,17 +112,19 @@ MACP__API macp_message macp__read_message(macp_json delivery, macp_json *deliver
 
 // Runs the handler, and emits the delivery's outcome. Returns false if the batch must end, because
 // what the next handler should read is not known until the host commits.
-MACP__API bool macp__handle_delivery(macp_json delivery) {
+MACP__API bool macp__handle_delivery(macp_json delivery, macp_json conversation) {
   macp_json id = MACP_ABSENT;
   macp_message message = macp__read_message(delivery, &id);
   macp__block *changes = macp__self.changes;
-  macp_context c = {.macp__message = &message, .macp__start = macp__self.output_size};
+  macp_context c = {.macp__message = &message, .macp__start = macp__self.output_size,
+                    .macp__conversation = conversation};
   macp__emit(MACP_JOIN(MACP__TEXT("{\"deliveryId\":"), id.source, MACP__TEXT(",\"effects\":[")));
   macp_outcome outcome = macp__plugin.on_message(&c, &message);
+  macp__unwind(&macp__self.conversation_changes, NULL);
   if (c.macp__fault.macp__kind != MACP__DONE) outcome = c.macp__fault;
   if (outcome.macp__kind == MACP__DONE) {
     macp__emit(MACP__TEXT("]}"));
-    return !c.macp__optional_write;
+    return !c.macp__ends_batch;
   }
   macp__self.output_size = c.macp__start;
   macp__unwind(&macp__self.changes, changes);
@@ -135,12 +141,14 @@ MACP__API bool macp__handle_delivery(macp_json delivery) {
 MACP__API bool macp__on_messages(macp_json input) {
   if (!macp__plugin.on_message) return macp__fail_call(MACP__TEXT("macp: there is no on_message"));
   macp__emit(MACP__TEXT("{\"outcomes\":["));
+  // A lookup scans the whole input, so only a plugin that gets a conversation looks for it.
+  macp_json conversation = macp__plugin.concurrent ? macp_json_get(input, "conversation") : MACP_ABSENT;
   macp_json_cursor at = macp_json_each(macp_json_get(input, "deliveries"));
   for (size_t n = 0; macp__self.output_size <= MACP__OUTPUT_SOFT_LIMIT && macp_json_next(&at); n++) {
     size_t before = macp__self.output_size;
     macp_mark mark = macp_mark_now();
     if (n > 0) macp__emit(MACP__TEXT(","));
-    bool continues = macp__handle_delivery(at.value);
+    bool continues = macp__handle_delivery(at.value, conversation);
     macp_release(mark);
     if (n > 0 && macp__self.output_size > MACP__OUTPUT_LIMIT) {
       macp__self.output_size = before;
@@ -175,5 +183,6 @@ MACP__API bool macp__on_timer(macp_json input) {
 MACP__API void macp__end_call(macp_mark mark, bool was_start) {
   macp__self.output_size = 0;
   macp__unwind(&macp__self.changes, NULL);
+  macp__unwind(&macp__self.conversation_changes, NULL);
   if (!was_start) macp_release(mark);
 }

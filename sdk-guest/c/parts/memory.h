@@ -9,6 +9,7 @@ typedef struct macp__block {
 typedef struct {
   macp__block *scratch; // from macp_alloc
   macp__block *changes; // state that this call has written
+  macp__block *conversation_changes; // what this handler has written to its conversation's state
   macp__block *output;  // one block, which grows
   size_t output_size;
   macp_json settings; // the input of on_start
@@ -16,7 +17,9 @@ typedef struct {
   macp__block *free_blocks[31]; // lists, indexed by the logarithm of the block size
   uintptr_t heap, heap_end;
 #else
-  macp__block *state, *timers;
+  macp__block *state, *timers, *histories, *conversation_state;
+  macp__block *timer_conversations; // the conversation that set each timer
+  macp_json conversation;           // that of the current call
   macp_test_stub *stub;
 #endif
 } macp__instance;

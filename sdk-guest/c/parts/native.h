@@ -64,7 +64,50 @@ MACP__API macp_json macp__list_state(macp_json query) {
   return MACP_OBJECT({"entries", entries}, {"more", macp_json_bool(next != NULL)});
 }
 
-// Returns absent for an operation that is not about state or timers.
+MACP__API macp_json macp_test_history(macp_json conversation) {
+  macp_json history = macp__look_up(macp__self.histories, macp__conversation_key(conversation));
+  return history.source.size ? history : macp_json_array(NULL, 0);
+}
+
+MACP__API macp_json macp_test_conversation_state(macp_json conversation, macp_text key) {
+  return macp__look_up(macp__self.conversation_state, MACP_JOIN(macp__conversation_key(conversation), key));
+}
+
+MACP__API void macp__append_to_history(macp_json conversation, macp_json input) {
+  macp_json history = macp_test_history(conversation);
+  macp_json_cursor first = macp_json_each(history);
+  if (macp_json_as_bool(macp_json_get(input, "ifEmpty"), false) && macp_json_next(&first)) return;
+  if (macp_json_as_bool(macp_json_get(input, "restart"), false)) history = macp_json_array(NULL, 0);
+  for (macp_json_cursor at = macp_json_each(macp_json_get(input, "entries")); macp_json_next(&at);) {
+    history = macp__append(history, at.value);
+  }
+  macp__record(&macp__self.histories, macp__conversation_key(conversation), history);
+}
+
+// Returns absent for an operation that is not about a conversation. A history is returned whole,
+// whatever its size.
+MACP__API macp_json macp__apply_in_conversation(macp_text op, macp_json input) {
+  macp_json conversation = macp_json_get(input, "conversation");
+  if (macp_json_kind_of(conversation) != MACP_JSON_OBJECT) conversation = macp__self.conversation;
+  macp_text key = macp__get_text(input, "key");
+  if (macp_equal(op, MACP__TEXT("history_read"))) {
+    return MACP_OBJECT({"entries", macp_test_history(conversation)}, {"more", macp_json_bool(false)});
+  }
+  if (macp_equal(op, MACP__TEXT("conversation_get"))) {
+    return MACP_OBJECT({"value", macp__or_null(macp_test_conversation_state(conversation, key))});
+  }
+  if (macp_equal(op, MACP__TEXT("history_append"))) {
+    macp__append_to_history(conversation, input);
+  } else if (macp_equal(op, MACP__TEXT("conversation_set"))) {
+    macp__record(&macp__self.conversation_state, MACP_JOIN(macp__conversation_key(conversation), key),
+                 macp_json_get(input, "value"));
+  } else {
+    return MACP_ABSENT;
+  }
+  return macp_json_object(NULL, 0);
+}
+
+// Returns absent for an operation that is not about state, histories or timers.
 MACP__API macp_json macp__apply(macp_text op, macp_json input) {
   if (macp_equal(op, MACP__TEXT("state_get"))) {
     return MACP_OBJECT({"value", macp__or_null(macp_test_state(macp__get_text(input, "key")))});
@@ -72,8 +115,9 @@ MACP__API macp_json macp__apply(macp_text op, macp_json input) {
   if (macp_equal(op, MACP__TEXT("state_list"))) return macp__list_state(input);
   if (macp_equal(op, MACP__TEXT("schedule")) || macp_equal(op, MACP__TEXT("unschedule"))) {
     macp__record(&macp__self.timers, macp__get_text(input, "name"), macp_json_get(input, "data"));
+    macp__record(&macp__self.timer_conversations, macp__get_text(input, "name"), macp__self.conversation);
   } else if (!macp__record_state(&macp__self.state, op, input)) {
-    return MACP_ABSENT;
+    return macp__apply_in_conversation(op, input);
   }
   return macp_json_object(NULL, 0);
 }
@@ -109,6 +153,7 @@ MACP__API macp_test_result macp__test_commit(macp_json outcome) {
       .retry_after_ms = macp_json_as_int(macp_json_get(outcome, "retryAfterMs"), -1),
       .effects = macp_json_get(outcome, "effects"),
       .sent = macp_json_array(NULL, 0),
+      .cancelled = macp_json_array(NULL, 0),
       .value = macp_json_get(outcome, "result"),
   };
   result.done = error.source.size == 0 && result.retry_after_ms < 0;
@@ -117,6 +162,9 @@ MACP__API macp_test_result macp__test_commit(macp_json outcome) {
     macp_json input = macp_json_get(at.value, "input");
     macp__apply(op, input);
     if (macp__starts_with(op, MACP__TEXT("send_"))) result.sent = macp__append(result.sent, input);
+    if (macp_equal(op, MACP__TEXT("cancel"))) {
+      result.cancelled = macp__append(result.cancelled, macp_json_get(input, "messageId"));
+    }
   }
   return result;
 }
@@ -124,9 +172,21 @@ MACP__API macp_test_result macp__test_commit(macp_json outcome) {
 MACP__API macp_test_result macp_test_start(macp_json settings, macp_test_stub *stub) {
   macp__unwind(&macp__self.state, NULL);
   macp__unwind(&macp__self.timers, NULL);
+  macp__unwind(&macp__self.histories, NULL);
+  macp__unwind(&macp__self.conversation_state, NULL);
+  macp__unwind(&macp__self.timer_conversations, NULL);
+  macp__self.conversation = MACP_ABSENT;
   macp__self.stub = stub;
   settings = MACP__MERGE(settings, {"agentId", macp__string_or(settings, "agentId", MACP__TEXT("plugin"))});
   return macp__test_commit(macp__test_call(macp__on_start, settings));
+}
+
+// Returns the conversation that a delivery is in, unless it is a reply.
+MACP__API macp_json macp__conversation_of(macp_json delivery) {
+  macp_json_field name = {"name", macp_json_get(delivery, "conversation")};
+  macp_json channel = macp_json_get(delivery, "channelId");
+  if (macp_json_kind_of(channel) == MACP_JSON_STRING) return MACP_OBJECT({"channelId", channel}, name);
+  return MACP_OBJECT({"from", macp_json_get(macp_json_get(delivery, "from"), "agentId")}, name);
 }
 
 MACP__API macp_test_result macp_test_deliver(macp_text content, macp_json fields) {
@@ -137,13 +197,15 @@ MACP__API macp_test_result macp_test_deliver(macp_text content, macp_json fields
       {"type", macp__string_or(fields, "type", MACP__TEXT("discovery"))},
       {"from", MACP__MERGE(from, {"agentId", macp__string_or(from, "agentId", MACP__TEXT("tester"))})},
       {"content", macp_json_string(content)});
-  macp_json input = MACP_OBJECT({"deliveries", MACP_ARRAY(delivery)});
+  macp__self.conversation = macp__conversation_of(delivery);
+  macp_json input = MACP_OBJECT({"deliveries", MACP_ARRAY(delivery)}, {"conversation", macp__self.conversation});
   return macp__test_commit(macp__test_call(macp__on_messages, input));
 }
 
 MACP__API macp_test_result macp_test_fire(macp_text name) {
   macp_json data = macp__or_null(macp__look_up(macp__self.timers, name));
   macp_json input = MACP_OBJECT({"name", macp_json_string(name)}, {"data", data});
+  macp__self.conversation = macp__look_up(macp__self.timer_conversations, name);
   macp_json outcome = macp__test_call(macp__on_timer, input);
   if (!macp_json_get(outcome, "error").source.size) macp__record(&macp__self.timers, name, MACP_ABSENT);
   return macp__test_commit(outcome);
@@ -153,6 +215,7 @@ MACP__API macp_test_result macp_test_fire(macp_text name) {
 
 MACP__API macp_test_result macp_test_call_tool(macp_text name, macp_json arguments) {
   macp_json input = MACP_OBJECT({"name", macp_json_string(name)}, {"caller", MACP__TESTER}, {"arguments", arguments});
+  macp__self.conversation = MACP_OBJECT({"from", MACP__TESTER});
   return macp__test_commit(macp__test_call(macp__on_tool, input));
 }
 

@@ -1,5 +1,6 @@
 // A plugin for the host's tests, with an equivalent in Rust. It echoes a message of
-// type "echo". Any other message, and a timer's data, is a list of steps such
+// type "echo", and tells its conversation's name to one of type "name".
+// Any other message, and a timer's data, is a list of steps such
 // as ["get", "key"], and the reply is the list of their results. The tool "do"
 // takes steps too. Its hooks act on the words "change", "refuse" and "fail".
 
@@ -58,6 +59,16 @@ static macp_json take(macp_context *c, const macp_json *step, macp_outcome *outc
   if (is(verb, "broadcast")) {
     return macp_json_string(macp_broadcast(c, a, b, MACP_OBJECT({"priority", step[3]})));
   }
+  if (is(verb, "send in")) return macp_json_string(macp_send(c, a, b, MACP_OBJECT({"conversation", step[3]})));
+  if (is(verb, "cancel")) macp_cancel(c, a);
+  if (is(verb, "conversation")) return or_null(macp_conversation(c));
+  if (is(verb, "history")) return macp_history(c, 1000);
+  if (is(verb, "append")) {
+    macp_append_history(c, MACP_ARRAY(MACP_OBJECT({"role", macp_json_string(macp_str("user"))}, {"text", step[1]})));
+  }
+  if (is(verb, "get private")) return or_null(macp_conversation_get(c, a));
+  if (is(verb, "set private")) macp_conversation_set(c, a, step[2]);
+  if (is(verb, "stall")) macp_op_wait(MACP_OBJECT({"timeoutMs", macp_json_int(3600000)}));
   if (is(verb, "schedule")) macp_schedule(c, a, macp_json_as_int(step[2], 0), step[3]);
   if (is(verb, "unschedule")) macp_unschedule(c, a);
   if (is(verb, "effect")) macp_effect(c, terminated(a), step[2]);
@@ -114,6 +125,10 @@ static macp_outcome start(void) {
 static macp_outcome handle(macp_context *c, const macp_message *m) {
   if (is(m->type, "echo")) {
     macp_reply(c, m->content, MACP_ABSENT);
+    return macp_done();
+  }
+  if (is(m->type, "name")) {
+    macp_reply(c, m->conversation.size ? m->conversation : macp_str("none"), MACP_ABSENT);
     return macp_done();
   }
   macp_json results;

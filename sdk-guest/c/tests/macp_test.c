@@ -12,7 +12,20 @@ static bool is(macp_text text, const char *want) { return macp_equal(text, macp_
 
 static macp_json json(const char *text) { return macp_json_parse(macp_str(text)); }
 
+// Replies with its conversation's name, its count of turns and its history so far.
+static macp_outcome count_turns(macp_context *c, const macp_message *m) {
+  macp_text key = macp_str("turns");
+  macp_conversation_set(c, key, macp_json_int(macp_json_as_int(macp_conversation_get(c, key), 0) + 1));
+  macp_append_history(c, MACP_ARRAY(MACP_OBJECT({"text", macp_json_string(m->content)})));
+  macp_schedule(c, m->content, 0, MACP_ABSENT);
+  macp_cancel(c, m->content);
+  macp_json name = macp_json_get(macp_conversation(c), "name");
+  macp_reply(c, MACP_ARRAY(name, macp_conversation_get(c, key), macp_history(c, 1000)).source, MACP_ABSENT);
+  return macp_done();
+}
+
 static macp_outcome handle(macp_context *c, const macp_message *m) {
+  if (m->conversation.size) return count_turns(c, m);
   macp_set(c, macp_str("last"), macp_json_string(m->content));
   if (is(m->content, "fail")) {
     char why[] = "on the stack";
@@ -40,6 +53,7 @@ static macp_outcome handle(macp_context *c, const macp_message *m) {
 static macp_outcome remind(macp_context *c, const macp_timer *timer) {
   macp_send(c, macp_json_as_text(timer->data), timer->name, json("{\"messageId\":\"mine\"}"));
   macp_set(c, macp_str("fired"), timer->data);
+  macp_conversation_set(c, macp_str("turns"), MACP_ABSENT);
   return macp_done();
 }
 
@@ -64,7 +78,7 @@ static macp_outcome calling(macp_tool_call *call) {
 }
 
 MACP_PLUGIN(.on_message = handle, .on_timer = remind, .on_tool = tool, .on_sending = sending,
-            .on_sent = observe, .before_tool_call = calling);
+            .on_sent = observe, .before_tool_call = calling, .concurrent = true);
 
 static macp_result refuse(const char *op, macp_json input) {
   (void)input;
@@ -98,6 +112,28 @@ static void test_stand_in(void) {
   assert(is(answer("keys"), ":firedk"));
   macp_test_result notice = macp_test_deliver(macp_str("x"), json("{\"from\":{\"agentId\":\"macp:host\"}}"));
   assert(notice.done && is(notice.sent.source, "[]"));
+}
+
+static macp_text answer_in(const char *name, const char *content) {
+  macp_test_result result =
+      macp_test_deliver(macp_str(content), MACP_OBJECT({"conversation", macp_json_string(macp_str(name))}));
+  assert(macp_equal(result.cancelled.source, MACP_ARRAY(macp_json_string(macp_str(content))).source));
+  macp_json_cursor sent = macp_json_each(result.sent);
+  assert(macp_json_next(&sent));
+  return macp_json_as_text(macp_json_get(sent.value, "content"));
+}
+
+static void test_conversations(void) {
+  assert(macp_test_start(MACP_ABSENT, NULL).done);
+  assert(is(answer_in("ann", "one"), "[\"ann\",1,[]]"));
+  assert(is(answer_in("bob", "other"), "[\"bob\",1,[]]"));
+  assert(is(answer_in("ann", "two"), "[\"ann\",2,[{\"text\":\"one\"}]]"));
+  assert(macp_test_fire(macp_str("other")).done);
+  macp_json ann = json("{\"name\":\"ann\",\"from\":\"tester\"}");
+  macp_json bob = json("{\"from\":\"tester\",\"name\":\"bob\"}");
+  assert(is(macp_test_history(ann).source, "[{\"text\":\"one\"},{\"text\":\"two\"}]"));
+  assert(is(macp_test_conversation_state(ann, macp_str("turns")).source, "2"));
+  assert(is(macp_test_conversation_state(bob, macp_str("turns")).source, ""));
 }
 
 static void test_tools_and_hooks(void) {
@@ -157,6 +193,7 @@ static void test_bytes_that_are_not_utf8(void) {
 
 int main(void) {
   test_stand_in();
+  test_conversations();
   test_tools_and_hooks();
   test_every_piece_of_a_text();
   test_bytes_that_are_not_utf8();

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::error::millis;
-use crate::{Draft, Error, Json, Message, Refusal, Result, new_id, object, ops};
+use crate::{Conversation, Draft, Error, Json, Message, Refusal, Result, new_id, object, ops};
 
 /// The sender of the host's own notices.
 const HOST_AGENT_ID: &str = "macp:host";
@@ -19,8 +19,12 @@ pub struct Context<'a> {
     earlier: &'a Changes,
     pub(crate) written: Changes,
     pub(crate) effects: Vec<Json>,
-    /// Whether an optional effect changes state. The host may still skip that effect.
-    pub(crate) optional_write: bool,
+    /// Set only for a message of a concurrent plugin.
+    pub(crate) conversation: Option<&'a Conversation>,
+    /// This handler's changes to the conversation's state.
+    pub(crate) conversation_written: BTreeMap<String, Json>,
+    /// Whether the next handler could read a change of this one only once the host has committed it.
+    pub(crate) ends_batch: bool,
 }
 
 impl<'a> Context<'a> {
@@ -30,7 +34,9 @@ impl<'a> Context<'a> {
             earlier,
             written: Changes::new(),
             effects: Vec::new(),
-            optional_write: false,
+            conversation: None,
+            conversation_written: BTreeMap::new(),
+            ends_batch: false,
         }
     }
 
@@ -64,6 +70,12 @@ impl<'a> Context<'a> {
     /// Sends a message to a channel that the agent has joined, and returns the message's id.
     pub fn broadcast(&mut self, channel_id: &str, draft: impl Into<Draft>) -> String {
         self.send_with_id("send_channel", draft.into().with("channelId", channel_id))
+    }
+
+    /// Cancels a message that the plugin has sent. Its turn stops or never starts, and the plugin
+    /// gets a reply of type `macp.cancelled`.
+    pub fn cancel(&mut self, message_id: &str) {
+        self.effect("cancel", object! {"messageId": message_id});
     }
 
     fn send_with_id(&mut self, op: &str, draft: Draft) -> String {
@@ -151,8 +163,9 @@ impl<'a> Context<'a> {
         if let ("state_set" | "state_delete", Some(key)) = (op, input["key"].as_str()) {
             let value = (op == "state_set").then(|| input["value"].clone());
             self.written.insert(key.into(), value);
-            self.optional_write |= optional;
+            self.ends_batch |= optional;
         }
+        self.record_conversation_change(op, &input);
         let effect = object! {"op": op, "input": input, "optional": optional};
         self.effects.push(effect);
     }

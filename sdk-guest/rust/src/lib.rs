@@ -20,7 +20,8 @@
 //! so act again on a retry.
 //!
 //! The host may replace the instance between any two calls, so keep anything that
-//! must last in state.
+//! must last in state. A plugin gets one call at a time, unless it is
+//! [concurrent](Plugin::concurrent).
 //!
 //! On this target `println!` goes nowhere and `SystemTime::now` panics:
 //! use [`log`] and [`now`].
@@ -29,6 +30,7 @@
 
 pub mod base64;
 mod context;
+mod conversations;
 mod error;
 mod id;
 mod instance;
@@ -46,6 +48,7 @@ pub mod testing;
 mod tools_hooks;
 
 pub use context::Context;
+pub use conversations::Conversation;
 pub use error::{Error, ParseError, Refusal, Result};
 pub use id::new_id;
 pub use instance::{agent_id, config, env, in_hook};

@@ -10,6 +10,8 @@ pub struct Message {
     pub from: String,
     /// The channel, or None for a direct message.
     pub channel: Option<String>,
+    /// The name of the message's conversation, or None for the default conversation.
+    pub conversation: Option<String>,
     /// The sender's `type`: a label to branch on.
     pub kind: String,
     /// The text, byte for byte as it was sent.
@@ -29,6 +31,7 @@ impl Message {
             id: text(&delivery["messageId"]).unwrap_or_default(),
             from: text(&delivery["from"]["agentId"]).unwrap_or_default(),
             channel: text(&delivery["channelId"]),
+            conversation: text(&delivery["conversation"]),
             kind: text(&delivery["type"]).unwrap_or_default(),
             content: delivery.take("content").into_string().unwrap_or_default(),
             reply_to: text(&delivery["replyTo"]),
@@ -58,7 +61,7 @@ impl Draft {
         Draft(object! {"content": content.into()})
     }
 
-    /// Sets a field of `send_direct`, such as `priority`, `type` or `replyTo`.
+    /// Sets a field of `send_direct`, such as `priority`, `type`, `replyTo` or `conversation`.
     #[must_use]
     pub fn with(mut self, field: &str, value: impl Into<Json>) -> Self {
         self.0.insert(field, value);

@@ -1,7 +1,8 @@
 use crate::context::Changes;
 use crate::error::millis;
 use crate::tools_hooks::{run_sending_hook, run_tool_call_hook};
-use crate::{Context, Error, Json, Message, Result, SendEvent, Timer, ToolCall, instance, object};
+use crate::{Context, Conversation, Error, Json, Message, Result, SendEvent, Timer, ToolCall};
+use crate::{instance, object};
 
 /// The host accepts 8 MiB from one call. 64 bytes are left for the JSON around the outcomes.
 const OUTPUT_LIMIT: usize = (8 << 20) - 64;
@@ -14,6 +15,7 @@ const OUTPUT_SOFT_LIMIT: usize = 4 << 20;
 /// and sees only what `permissions.intercept` covers.
 #[derive(Clone, Copy, Default)]
 pub struct Plugin {
+    concurrent: bool,
     start: Option<fn() -> Result<()>>,
     message: Option<fn(&mut Context, &Message) -> Result<()>>,
     timer: Option<fn(&mut Context, &Timer) -> Result<()>>,
@@ -49,6 +51,7 @@ impl Plugin {
     /// A plugin with no handlers.
     pub const fn new() -> Self {
         Plugin {
+            concurrent: false,
             start: None,
             message: None,
             timer: None,
@@ -57,6 +60,14 @@ impl Plugin {
             sent: None,
             before_tool_call: None,
         }
+    }
+
+    /// Declares that the plugin may serve many conversations at the same time, each on an instance
+    /// of its own. The turns of one conversation still run in order. Instances share no memory, so
+    /// the plugin must not keep state in statics from one call to the next.
+    pub const fn concurrent(mut self) -> Self {
+        self.concurrent = true;
+        self
     }
 
     /// Registers a function to run on every new instance, before any handler. An error on the first
@@ -138,7 +149,7 @@ impl Plugin {
             (!has_hook).then_some("on_hook"),
         ];
         let unhandled: Json = unhandled.into_iter().flatten().collect();
-        Ok(object! {"unhandled": unhandled}.to_string())
+        Ok(object! {"unhandled": unhandled, "concurrent": self.concurrent}.to_string())
     }
 
     /// Runs the handler for each message of a batch. If a delivery gets no outcome here, the host
@@ -149,12 +160,13 @@ impl Plugin {
         };
         let mut earlier = Changes::new();
         let mut outcomes = String::new();
+        let conversation = Conversation::read(&input["conversation"]);
         for delivery in input.take("deliveries").into_items() {
             let message = Message::new(delivery);
             let mut c = Context::new(Some(&message), &earlier);
+            c.conversation = conversation.as_ref();
             let result = handler(&mut c, &message);
-            // What the next handler should read is not known until the host commits.
-            let ends_batch = c.optional_write && result.is_ok();
+            let ends_batch = c.ends_batch && result.is_ok();
             let result = result.map(|()| (c.effects, c.written));
             let (outcome, written) = encode_outcome(&message.envelope["deliveryId"], result);
             if outcomes.len() + outcome.len() > OUTPUT_LIMIT {

@@ -6,13 +6,14 @@ use std::marker::PhantomData;
 use std::mem;
 use std::time::Duration;
 
-use crate::{Draft, Error, Json, Plugin, Refusal, Result, new_id, object};
+use crate::{Conversation, Draft, Error, Json, Plugin, Refusal, Result, new_id, object};
 
-/// A fake macp-host. It keeps state and timers, and records what is sent. It does not check grants
-/// or inputs. A thread can have only one `Host` at a time.
+/// A fake macp-host. It keeps state, histories and timers, and records what is sent. It does not
+/// check grants or inputs. A thread can have only one `Host` at a time.
 pub struct Host {
     plugin: Plugin,
     started: bool,
+    concurrent: bool,
     on_this_thread: PhantomData<*const ()>,
 }
 
@@ -22,6 +23,8 @@ pub struct Host {
 pub struct Done {
     /// The inputs of the handler's sends: first its direct calls, and then its effects.
     pub sent: Vec<Json>,
+    /// The ids of the messages that the handler cancelled.
+    pub cancelled: Vec<String>,
     /// All the handler's effects, each as `{op, input, optional}`.
     pub effects: Vec<Json>,
     /// What a tool returned, or null.
@@ -33,8 +36,19 @@ type Stub = Box<dyn FnMut(Json) -> Result<Json, Refusal>>;
 #[derive(Default)]
 struct Store {
     state: BTreeMap<String, Json>,
-    timers: BTreeMap<String, Json>,
+    /// Each timer's data, and the conversation that set it.
+    timers: BTreeMap<String, (Json, Conversation)>,
     sent: Vec<Json>,
+    cancelled: Vec<String>,
+    /// The conversation of the current call.
+    conversation: Conversation,
+    conversations: BTreeMap<Conversation, StoredConversation>,
+}
+
+#[derive(Default)]
+struct StoredConversation {
+    history: Vec<Json>,
+    state: BTreeMap<String, Json>,
 }
 
 thread_local! {
@@ -50,12 +64,13 @@ impl Host {
         Host {
             plugin,
             started: false,
+            concurrent: false,
             on_this_thread: PhantomData,
         }
     }
 
     /// Sets the answer to direct calls of an operation. Without a stub, a direct call panics unless
-    /// it is about state, timers or sending.
+    /// it is about state, histories, timers, sending or cancelling.
     pub fn stub(&mut self, op: &str, answer: impl FnMut(Json) -> Result<Json, Refusal> + 'static) {
         STUBS.with_borrow_mut(|stubs| stubs.insert(op.into(), Box::new(answer)));
     }
@@ -64,14 +79,16 @@ impl Host {
     /// default. If a test does not call this, the plugin starts before its first handler runs.
     pub fn start(&mut self, mut settings: Json) -> Result<()> {
         fill_defaults(&mut settings, object! {"agentId": "plugin"});
-        self.plugin.call("on_start", settings)?;
+        let output: Json = self.plugin.call("on_start", settings)?.parse()?;
+        self.concurrent = output["concurrent"].as_bool() == Some(true);
         self.started = true;
         Ok(())
     }
 
     /// Passes the plugin a message from "tester". [`Draft::with`] sets any field of the delivery,
-    /// such as `from` or `attempt`.
+    /// such as `from`, `conversation` or `attempt`.
     pub fn deliver(&mut self, message: impl Into<Draft>) -> Result<Done> {
+        self.ensure_started()?;
         let Draft(mut delivery) = message.into();
         let defaults = object! {
             "deliveryId": new_id(),
@@ -81,7 +98,10 @@ impl Host {
             "priority": 1,
         };
         fill_defaults(&mut delivery, defaults);
-        let output = self.call("on_messages", object! {"deliveries": [delivery]})?;
+        let conversation = conversation_of(&delivery);
+        let shown = self.concurrent.then_some(&conversation);
+        let input = object! {"deliveries": [delivery], "conversation": shown};
+        let output = self.call("on_messages", input, conversation)?;
         let outcome = &output["outcomes"][0];
         if let Some(delay) = outcome["retryAfterMs"].as_u64() {
             return Err(Error::RetryAfter(Duration::from_millis(delay)));
@@ -95,8 +115,10 @@ impl Host {
 
     /// Fires a timer now. It may be a timer that the plugin has set, or one from its manifest.
     pub fn fire(&mut self, name: &str) -> Result<Done> {
-        let data = STORE.with_borrow(|store| store.timers.get(name).cloned());
-        let output = self.call("on_timer", object! {"name": name, "data": data})?;
+        let timer = STORE.with_borrow(|store| store.timers.get(name).cloned());
+        let (data, conversation) = timer.unwrap_or_default();
+        let input = object! {"name": name, "data": data};
+        let output = self.call("on_timer", input, conversation)?;
         STORE.with_borrow_mut(|store| store.timers.remove(name));
         Ok(commit(output["effects"].items()))
     }
@@ -104,7 +126,11 @@ impl Host {
     /// Calls a tool as "tester".
     pub fn call_tool(&mut self, name: &str, arguments: Json) -> Result<Done> {
         let input = object! {"name": name, "arguments": arguments, "caller": "tester"};
-        let mut output = self.call("on_tool", input)?;
+        let conversation = Conversation {
+            from: Some("tester".into()),
+            ..Conversation::default()
+        };
+        let mut output = self.call("on_tool", input, conversation)?;
         if let Some(why) = output.take("error").into_string() {
             return Err(Error::Failed(why));
         }
@@ -149,20 +175,52 @@ impl Host {
         STORE.with_borrow(|store| store.state.get(key).into())
     }
 
+    /// A conversation's committed history, since its last restart.
+    pub fn history(&self, conversation: &Conversation) -> Vec<Json> {
+        STORE.with_borrow_mut(|store| store.stored(conversation).history.clone())
+    }
+
+    /// Like [`state`](Self::state), for the state that is private to a conversation.
+    pub fn conversation_state(&self, conversation: &Conversation, key: &str) -> Json {
+        STORE.with_borrow_mut(|store| store.stored(conversation).state.get(key).into())
+    }
+
     fn hook(&mut self, name: &str, event: Json) -> Result<Json> {
-        let mut output = self.call("on_hook", object! {"name": name, "event": event})?;
+        let input = object! {"name": name, "event": event};
+        let mut output = self.call("on_hook", input, Conversation::default())?;
         match output.take("reason").into_string() {
             Some(reason) => Err(Error::Refused(reason)),
             None => Ok(output),
         }
     }
 
-    fn call(&mut self, export: &str, input: Json) -> Result<Json> {
+    fn ensure_started(&mut self) -> Result<()> {
         if !self.started {
             self.start(object! {})?;
         }
-        STORE.with_borrow_mut(|store| store.sent.clear());
+        Ok(())
+    }
+
+    fn call(&mut self, export: &str, input: Json, conversation: Conversation) -> Result<Json> {
+        self.ensure_started()?;
+        STORE.with_borrow_mut(|store| {
+            store.sent.clear();
+            store.cancelled.clear();
+            store.conversation = conversation;
+        });
         Ok(self.plugin.call(export, input)?.parse()?)
+    }
+}
+
+/// Returns the conversation that a delivery is in, unless it is a reply.
+fn conversation_of(delivery: &Json) -> Conversation {
+    let text = |field: &Json| field.as_str().map(String::from);
+    let channel = text(&delivery["channelId"]);
+    Conversation {
+        from: text(&delivery["from"]["agentId"]).filter(|_| channel.is_none()),
+        channel,
+        run: None,
+        name: text(&delivery["conversation"]),
     }
 }
 
@@ -181,6 +239,7 @@ fn commit(effects: &[Json]) -> Done {
         }
         Done {
             sent: mem::take(&mut store.sent),
+            cancelled: mem::take(&mut store.cancelled),
             effects: effects.to_vec(),
             result: Json::Null,
         }
@@ -213,13 +272,45 @@ impl Store {
                 let id = input["messageId"].as_str().map_or_else(new_id, Into::into);
                 return Some(object! {"messageId": id});
             }
-            "state_set" => self.state.insert(text("key"), input["value"].clone()),
-            "state_delete" => self.state.remove(&text("key")),
-            "schedule" => self.timers.insert(text("name"), input["data"].clone()),
-            "unschedule" => self.timers.remove(&text("name")),
-            _ => return None,
-        };
+            "cancel" => self.cancelled.push(text("messageId")),
+            "state_set" => drop(self.state.insert(text("key"), input["value"].clone())),
+            "state_delete" => drop(self.state.remove(&text("key"))),
+            "schedule" => {
+                let timer = (input["data"].clone(), self.conversation.clone());
+                self.timers.insert(text("name"), timer);
+            }
+            "unschedule" => drop(self.timers.remove(&text("name"))),
+            _ => return self.apply_in_conversation(op, input),
+        }
         Some(object! {})
+    }
+
+    /// A history is returned whole, whatever its size.
+    fn apply_in_conversation(&mut self, op: &str, input: &Json) -> Option<Json> {
+        let named = Conversation::read(&input["conversation"]);
+        let stored = self.stored(&named.unwrap_or_else(|| self.conversation.clone()));
+        let key = input["key"].as_str().unwrap_or_default();
+        let is_set = |field: &str| input[field].as_bool() == Some(true);
+        match op {
+            "history_read" => {
+                return Some(object! {"entries": stored.history.clone(), "more": false});
+            }
+            "history_append" if is_set("ifEmpty") && !stored.history.is_empty() => {}
+            "history_append" => {
+                if is_set("restart") {
+                    stored.history.clear();
+                }
+                stored.history.extend_from_slice(input["entries"].items());
+            }
+            "conversation_get" => return Some(object! {"value": stored.state.get(key)}),
+            "conversation_set" => drop(stored.state.insert(key.into(), input["value"].clone())),
+            _ => return None,
+        }
+        Some(object! {})
+    }
+
+    fn stored(&mut self, conversation: &Conversation) -> &mut StoredConversation {
+        self.conversations.entry(conversation.clone()).or_default()
     }
 
     fn list(&self, prefix: &str, after: &str, limit: usize) -> Json {

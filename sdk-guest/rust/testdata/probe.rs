@@ -1,5 +1,6 @@
 //! A plugin for the host's tests, like the one in C. It echoes a message of type
-//! "echo". Any other message, and a timer's data, is a list of steps such as
+//! "echo", and tells its conversation's name to one of type "name".
+//! Any other message, and a timer's data, is a list of steps such as
 //! `["get", "key"]`, and the reply is the list of their results. The tool `do`
 //! takes steps too. Its hooks act on the words "change", "refuse" and "fail".
 
@@ -29,6 +30,9 @@ fn start() -> Result<()> {
 fn handle(c: &mut Context, m: &Message) -> Result<()> {
     if m.kind == "echo" {
         return c.reply(&m.content);
+    }
+    if m.kind == "name" {
+        return c.reply(m.conversation.as_deref().unwrap_or("none"));
     }
     let results = run(c, &m.content.parse()?)?;
     let draft = Draft::new(results.to_string());
@@ -112,6 +116,17 @@ fn take(c: &mut Context, step: &Json) -> Result<Option<Json>> {
             let draft = Draft::new(text(2)).with("priority", &step[3]);
             return found(c.broadcast(text(1), draft).into());
         }
+        "send in" => {
+            let draft = Draft::new(text(2)).with("conversation", text(3));
+            return found(c.send(text(1), draft).into());
+        }
+        "cancel" => c.cancel(text(1)),
+        "conversation" => return found(c.conversation().into()),
+        "history" => return found(c.history(1000)?.into()),
+        "append" => c.append_history([object! {"role": "user", "text": text(1)}]),
+        "get private" => return found(c.conversation_get(text(1))?),
+        "set private" => c.conversation_set(text(1), &step[2]),
+        "stall" => drop(ops::wait(object! {"timeoutMs": 3_600_000})?),
         "schedule" => c.schedule(text(1), Duration::from_millis(number(2)), &step[3]),
         "unschedule" => c.unschedule(text(1)),
         "effect" => c.effect(text(1), step[2].clone()),

@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use macp::testing::Host;
-use macp::{Context, Draft, Error, Json, Message, Plugin, Refusal, Result, object, ops};
+use macp::{Context, Conversation, Draft, Error, Json, Message, Plugin, Refusal, Result};
+use macp::{object, ops};
 
 const PLUGIN: Plugin = Plugin::new().on_message(handle).on_timer(|c, timer| {
     let to = timer.data.as_str().unwrap_or("nobody");
@@ -152,4 +153,45 @@ fn the_stand_in_runs_hooks() {
 
     let unhooked = Host::new(PLUGIN).sending("hi").unwrap_err();
     assert!(unhooked.to_string().ends_with("hook message_sending"));
+}
+
+#[test]
+fn the_stand_in_keeps_conversations_apart() {
+    let plugin = Plugin::new()
+        .concurrent()
+        .on_message(|c, m| {
+            let turns = c.conversation_get("turns")?.as_u64().unwrap_or(0);
+            c.conversation_set("turns", turns + 1);
+            c.append_history([object! {"role": "user", "text": &m.content}]);
+            c.schedule(&m.content, Duration::ZERO, Json::Null);
+            c.cancel(&m.content);
+            let name = c.conversation().and_then(|c| c.name.clone());
+            let turns = c.conversation_get("turns")?;
+            c.reply(format!("{name:?} {turns} {}", c.history(1000)?.len()))
+        })
+        .on_timer(|c, _| {
+            c.conversation_set("turns", Json::Null);
+            Ok(())
+        });
+    let mut host = Host::new(plugin);
+    for (name, content, want) in [
+        ("ann", "one", r#"Some("ann") 1 0"#),
+        ("bob", "other", r#"Some("bob") 1 0"#),
+        ("ann", "two", r#"Some("ann") 2 1"#),
+    ] {
+        let done = host
+            .deliver(Draft::new(content).with("conversation", name))
+            .unwrap();
+        assert_eq!(done.sent[0]["content"], want.into());
+        assert_eq!(done.cancelled, [content]);
+    }
+    host.fire("other").unwrap();
+    let named = |name: &str| Conversation {
+        from: Some("tester".into()),
+        name: Some(name.into()),
+        ..Conversation::default()
+    };
+    assert_eq!(host.history(&named("ann"))[1]["text"], "two".into());
+    assert_eq!(host.conversation_state(&named("ann"), "turns"), 2.into());
+    assert_eq!(host.conversation_state(&named("bob"), "turns"), Json::Null);
 }
