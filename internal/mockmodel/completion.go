@@ -17,6 +17,7 @@ type completion struct {
 	Turn
 	request      Request
 	requestIndex int
+	provider     Provider
 }
 
 func (c completion) envelope(kind string, choices ...object) object {
@@ -30,6 +31,9 @@ func (c completion) envelope(kind string, choices ...object) object {
 }
 
 func (c completion) finishReason() string {
+	if c.CutOff {
+		return "length"
+	}
 	if len(c.Calls) > 0 {
 		return "tool_calls"
 	}
@@ -37,11 +41,28 @@ func (c completion) finishReason() string {
 }
 
 func (c completion) toolCall(i int, arguments string) object {
-	return object{
+	call := object{
 		"id":       fmt.Sprintf("call_%d_%d", c.requestIndex, i),
 		"type":     "function",
 		"function": object{"name": c.Calls[i].Name, "arguments": arguments},
 	}
+	if c.provider == Gemini && i == 0 {
+		call["extra_content"] = object{"google": object{"thought_signature": Signature(c.requestIndex)}}
+	}
+	return call
+}
+
+// reasoning returns DeepSeek's reasoning_content, which every answer has.
+func (c completion) reasoning() string {
+	return cmp.Or(c.Thinking, fmt.Sprint("reasoning ", c.requestIndex))
+}
+
+// thinkingParts returns the start of Mistral's content, or nil if the content is a string.
+func (c completion) thinkingParts() []object {
+	if c.provider != Mistral || c.Thinking == "" {
+		return nil
+	}
+	return []object{{"type": "thinking", "thinking": []object{{"type": "text", "text": c.Thinking}}}}
 }
 
 func (c completion) body() object {
@@ -55,6 +76,12 @@ func (c completion) body() object {
 		if c.Text == "" {
 			message["content"] = nil
 		}
+	}
+	if parts := c.thinkingParts(); parts != nil {
+		message["content"] = append(parts, object{"type": "text", "text": c.Text})
+	}
+	if c.provider == DeepSeek {
+		message["reasoning_content"] = c.reasoning()
 	}
 	body := c.envelope("chat.completion", object{"index": 0, "message": message, "finish_reason": c.finishReason(), "logprobs": nil})
 	body["usage"] = usage
@@ -76,6 +103,14 @@ func (c completion) stream(w http.ResponseWriter) {
 		sendData(w, c.envelope(kind, object{"index": 0, "delta": delta, "finish_reason": finishReason}))
 	}
 	delta(object{"role": "assistant", "content": ""}, nil)
+	if parts := c.thinkingParts(); parts != nil {
+		delta(object{"content": parts}, nil)
+	}
+	if c.provider == DeepSeek {
+		for piece := range slices.Chunk([]rune(c.reasoning()), pieceLength) {
+			delta(object{"reasoning_content": string(piece)}, nil)
+		}
+	}
 	for piece := range slices.Chunk([]rune(c.Text), pieceLength) {
 		delta(object{"content": string(piece)}, nil)
 	}
@@ -104,11 +139,24 @@ func (c completion) fail(w http.ResponseWriter) {
 	if c.Status >= http.StatusInternalServerError {
 		kind = "server_error"
 	}
-	if c.RetryAfter != "" {
+	problem := object{"message": cmp.Or(c.Text, http.StatusText(c.Status)), "type": kind, "param": nil, "code": nil}
+	if c.request.api == geminiAPI {
+		problem = object{"message": problem["message"], "code": c.Status}
+	}
+	if c.RetryAfter != "" && c.request.api == geminiAPI {
+		problem["details"] = []object{{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": c.RetryAfter + "s"}}
+	} else if c.RetryAfter != "" {
 		w.Header().Set("Retry-After", c.RetryAfter)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(c.Status)
-	message := cmp.Or(c.Text, http.StatusText(c.Status))
-	_ = json.NewEncoder(w).Encode(object{"error": object{"message": message, "type": kind, "param": nil, "code": nil}})
+	_ = json.NewEncoder(w).Encode(object{"error": problem})
+}
+
+// objectOf returns a call's arguments for an API in which they are an object, and so cannot be broken.
+func objectOf(arguments string) json.RawMessage {
+	if !json.Valid([]byte(arguments)) {
+		return json.RawMessage("{}")
+	}
+	return json.RawMessage(arguments)
 }

@@ -1,10 +1,10 @@
-// Package mockmodel is a scripted stand-in for OpenAI's chat completions and
-// Anthropic's messages, for tests. It listens on loopback, and streams if the
-// request asks for that.
+// Package mockmodel is a scripted stand-in for a model, for tests. It serves OpenAI's chat completions and Responses,
+// Anthropic's messages and Gemini's generateContent. It listens on loopback, and streams if the request asks for that.
 package mockmodel
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,6 +21,13 @@ type Turn struct {
 	// Text is what the model says, or the error's message if Status is set.
 	Text  string
 	Calls []Call
+	// Thinking is the model's reasoning: a signed block for Anthropic, an item that the answer
+	// is paired with for Responses, reasoning_content for DeepSeek, and a part of the content for Mistral.
+	Thinking string
+	// CutOff ends the answer at the limit on tokens, halfway through the arguments of its last call if it has one.
+	CutOff bool
+	// BreakOff drops the connection in the middle of the body.
+	BreakOff bool
 	// Status, if set, makes the answer an error.
 	Status     int
 	RetryAfter string
@@ -33,8 +40,30 @@ type Turn struct {
 // Call is the model's call of a tool. Arguments need not be valid JSON.
 type Call struct{ Name, Arguments string }
 
+// Provider is who serves chat completions. Each has rules and fields of its own.
+type Provider int
+
+// The providers.
+const (
+	OpenAI Provider = iota
+	// Gemini signs the first call of each answer, and wants the signatures of the current exchange back.
+	Gemini
+	// DeepSeek wants the reasoning_content of every answer back, if the request has tools.
+	DeepSeek
+	// Mistral refuses a user's message right after a tool's, and its content is a list if the turn has Thinking.
+	Mistral
+)
+
+// Options changes how a server behaves.
+type Options struct {
+	Provider Provider
+	// ContextWindow, if set, is how many bytes of text and arguments the messages of a prompt may have.
+	ContextWindow int
+}
+
 // Server answers each request with the next turn of its script. A request that
 // the real API would refuse, or one past the script's end, fails the test.
+// The exception is a refusal that a client may recover from: see Refusals.
 type Server struct {
 	// URL is the API's base URL, and Origin is the origin that a plugin must be granted.
 	URL, Origin string
@@ -43,16 +72,36 @@ type Server struct {
 	mu       sync.Mutex
 	script   []Turn
 	requests []Request
+	options  Options
+	refusals []string
+	// items has the items of the Responses API that were sent, by their ids.
+	items map[string]storedItem
 }
 
 // New starts a server that ends with the test.
 func New(t testing.TB, script ...Turn) *Server {
-	s := &Server{t: t, script: script}
+	s := &Server{t: t, script: script, items: map[string]storedItem{}}
 	listener := httptest.NewServer(s)
 	t.Cleanup(listener.Close)
 	s.URL = listener.URL + "/v1"
 	s.Origin = listener.URL
 	return s
+}
+
+// Configure sets the options for later requests, and returns the server.
+func (s *Server) Configure(options Options) *Server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options = options
+	return s
+}
+
+// Refusals returns the errors that requests got for passing the context window, for missing or invalid reasoning or
+// signatures, or for Mistral's order of roles. Such a request takes no turn, and is not among the Requests.
+func (s *Server) Refusals() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.refusals)
 }
 
 // Add appends turns to the script.
@@ -94,45 +143,69 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	request, err := parseRequest(r, body)
-	n, turn := s.nextTurn(request, err)
-	if turn.After != nil && !s.hold(r, n, turn.After) {
+	c := s.nextTurn(r, body)
+	if c.After != nil && !s.hold(r, c.requestIndex, c.After) {
 		return
 	}
-	openAI := completion{turn, request, n}
-	var answer response = openAI
-	if r.URL.Path == anthropicPath {
-		answer = anthropicMessage{openAI}
-	}
+	answer := s.responseFor(c)
 	switch {
-	case turn.Status != 0:
-		openAI.fail(w)
-	case request.Stream:
+	case c.Status != 0:
+		c.fail(w)
+	case c.BreakOff:
+		w.Header().Set("Content-Length", "1000") // the server closes a connection whose body is shorter
+		fmt.Fprint(w, "{")
+	case c.request.Stream:
 		w.Header().Set("Content-Type", "text/event-stream")
 		answer.stream(w)
-	case !turn.Stall:
+	case !c.Stall:
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(answer.body())
 	}
-	if turn.Stall {
-		s.hold(r, n, nil)
+	if c.Stall {
+		s.hold(r, c.requestIndex, nil)
 	}
 }
 
-// nextTurn records a request, and returns its index and its turn. An invalid request gets an error as its turn.
-func (s *Server) nextTurn(request Request, problem error) (n int, turn Turn) {
+func (s *Server) responseFor(c completion) response {
+	switch c.request.api {
+	case anthropicAPI:
+		return anthropicMessage{c}
+	case geminiAPI:
+		return geminiCandidate{c}
+	case responsesAPI:
+		return s.newItemList(c)
+	}
+	return c
+}
+
+// nextTurn records a request, and returns its answer. An invalid request gets an error as its turn.
+func (s *Server) nextTurn(r *http.Request, body []byte) completion {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n = len(s.requests)
+	request, problem := s.parseRequest(r, body)
+	n := len(s.requests)
+	c := completion{request: request, requestIndex: n, provider: s.options.Provider}
+	if reason, ok := errors.AsType[refusal](problem); ok {
+		s.refusals = append(s.refusals, string(reason))
+		c.Turn = Turn{Status: http.StatusBadRequest, Text: string(reason)}
+		return c
+	}
 	s.requests = append(s.requests, request)
 	if problem == nil && n >= len(s.script) {
 		problem = fmt.Errorf("the script has only %d turns", len(s.script))
 	}
 	if problem != nil {
 		s.t.Errorf("the model's request %d: %v", n, problem)
-		return n, Turn{Status: http.StatusBadRequest, Text: problem.Error()}
+		c.Turn = Turn{Status: http.StatusBadRequest, Text: problem.Error()}
+		return c
 	}
-	return n, s.script[n]
+	c.Turn = s.script[n]
+	if c.CutOff && len(c.Calls) > 0 {
+		c.Calls = slices.Clone(c.Calls)
+		last := &c.Calls[len(c.Calls)-1]
+		last.Arguments = last.Arguments[:len(last.Arguments)/2]
+	}
+	return c
 }
 
 // hold waits until release is closed, the client hangs up or the test ends.

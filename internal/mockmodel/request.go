@@ -11,7 +11,7 @@ import (
 
 // Request is what a client asked.
 type Request struct {
-	// Authorization is the Authorization header, or the x-api-key header for Anthropic's API.
+	// Authorization is the Authorization header, or the header that has the key in Anthropic's and Gemini's APIs.
 	Authorization string `json:"-"`
 	// Body is the raw JSON, for checking fields that are not listed below.
 	Body string `json:"-"`
@@ -25,8 +25,22 @@ type Request struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 
+	// Signatures has Gemini's thought signatures in the prompt. Thinking has the reasoning that was sent back, in any API.
+	Signatures, Thinking []string `json:"-"`
+
+	api    api
+	system Text
 	hungUp bool
 }
+
+type api int
+
+const (
+	chatAPI api = iota
+	responsesAPI
+	anthropicAPI
+	geminiAPI
+)
 
 // Tool is a tool that the request offers to the model.
 type Tool struct{ Function Function }
@@ -82,13 +96,16 @@ func (r Request) Roles() (roles []string) {
 
 var functionName = regexp.MustCompile(`^[\w-]{1,64}$`)
 
-func parseRequest(r *http.Request, body []byte) (request Request, err error) {
-	switch route := r.Method + " " + r.URL.Path; route {
-	case "POST /v1/chat/completions":
-		request = Request{Authorization: r.Header.Get("Authorization"), Body: string(body)}
-		err = json.Unmarshal(body, &request)
-	case "POST " + anthropicPath:
+func (s *Server) parseRequest(r *http.Request, body []byte) (request Request, err error) {
+	switch route := r.Method + " " + r.URL.Path; {
+	case route == "POST /v1/chat/completions":
+		request, err = parseChat(r, body, s.options.Provider)
+	case route == "POST /v1/responses":
+		request, err = parseResponses(r, body, s.items)
+	case route == "POST "+anthropicPath:
 		request, err = parseAnthropic(r, body)
+	case geminiRoute.MatchString(route):
+		request, err = parseGemini(r, body)
 	default:
 		err = fmt.Errorf("%s is not served", route)
 	}
@@ -103,7 +120,10 @@ func parseRequest(r *http.Request, body []byte) (request Request, err error) {
 			return request, fmt.Errorf("%q cannot be a function's name", tool.Function.Name)
 		}
 	}
-	return request, checkPairs(request.Messages)
+	if err := checkPairs(request.Messages); err != nil {
+		return request, err
+	}
+	return request, checkWindow(request, s.options)
 }
 
 // checkPairs checks that each tool call is followed by its result, and that there are no other results.
