@@ -33,7 +33,7 @@ func (h *Host) Register(ctx context.Context, agentID string, settings abi.Regist
 func (a *Agent) ID() string { return a.caller.AgentID }
 
 // Ask sends a direct message and returns the first reply to it, acknowledged.
-// It waits until ctx ends, or until the message becomes a dead letter.
+// It waits until ctx ends, or until the message is cancelled or becomes a dead letter, which are errors.
 func (a *Agent) Ask(ctx context.Context, agentID string, question abi.Draft) (abi.Delivery, error) {
 	return ask.Ask(ctx, a, agentID, question)
 }

@@ -32,11 +32,9 @@ func askCommand() *cobra.Command {
 		}
 		agentID := in.args[0]
 		in.warnIfAbsent(client, agentID)
-		ctx, cancel := context.WithTimeout(in.ctx, timeout)
-		defer cancel()
-		reply, err := in.ask(ctx, client, agentID, draft)
-		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = fmt.Errorf("timed out: %s did not answer within %v; \"macp-host status\" shows what it is doing", agentID, timeout)
+		reply, err := in.ask(client, agentID, draft, timeout)
+		if errors.Is(err, errReported) {
+			return err
 		}
 		if err != nil {
 			return in.explainFailure(client, agentID, err)
@@ -56,22 +54,66 @@ func (in *invocation) printReply(agentID string, reply abi.Delivery) {
 	}
 }
 
-func (in *invocation) ask(ctx context.Context, client *httpapi.Client, agentID string, question abi.Draft) (reply abi.Delivery, err error) {
+func (in *invocation) ask(client *httpapi.Client, agentID string, question abi.Draft, timeout time.Duration) (abi.Delivery, error) {
+	// A signal does not interrupt the send, since cancelling the question needs its id.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(in.ctx), timeout)
+	defer cancel()
 	messageID, err := ask.Send(ctx, client, agentID, question)
-	if err != nil {
-		return reply, err
+	var reply abi.Delivery
+	if err == nil {
+		stop := context.AfterFunc(in.ctx, cancel)
+		defer stop()
+		reply, client, err = in.awaitReply(ctx, client, agentID, messageID)
 	}
-	reply, err = ask.Await(ctx, client, agentID, messageID)
+	switch {
+	case err != nil && messageID != "" && in.ctx.Err() != nil:
+		return reply, in.withdraw(client, messageID)
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		err = fmt.Errorf("timed out: %s did not answer within %v; \"macp-host status\" shows what it is doing", agentID, timeout)
+		if messageID != "" {
+			err = fmt.Errorf("%w\nTo cancel the question: macp-host cancel %s", err, messageID)
+		}
+	}
+	return reply, err
+}
+
+// awaitReply also returns the client that it used last.
+func (in *invocation) awaitReply(
+	ctx context.Context, client *httpapi.Client, agentID, messageID string,
+) (abi.Delivery, *httpapi.Client, error) {
+	reply, err := ask.Await(ctx, client, agentID, messageID)
 	if !errors.Is(err, abi.ErrUnavailable) || in.opened != nil {
-		return reply, err
+		return reply, client, err
 	}
 	// The answer may yet commit in the grace period, or under the next host.
 	fmt.Fprintln(in.progress, "The host is stopping. The question was sent, so the wait goes on.")
-	client, err = in.connectToFile()
+	ofFile, err := in.connectToFile()
 	if err != nil {
-		return reply, err
+		return reply, client, err
 	}
-	return ask.Await(ctx, client, agentID, messageID)
+	reply, err = ask.Await(ctx, ofFile, agentID, messageID)
+	return reply, ofFile, err
+}
+
+// withdraw cancels a question after a signal, and says what came of that.
+func (in *invocation) withdraw(client *httpapi.Client, messageID string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(in.ctx), 10*time.Second)
+	defer cancel()
+	result, err := client.Cancel(ctx, abi.CancelInput{MessageID: messageID})
+	if errors.Is(err, abi.ErrUnavailable) && in.opened == nil { // the same Ctrl-C may have stopped the host
+		client, err = in.connectToFile()
+		if err == nil {
+			result, err = client.Cancel(ctx, abi.CancelInput{MessageID: messageID})
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("interrupted, but the question was not cancelled: %w\nTo try again: macp-host cancel %s", err, messageID)
+	}
+	fmt.Fprintln(in.progress, "macp-host: interrupted.", describeCancel(result))
+	if err := ask.DiscardNotices(ctx, client, messageID); err != nil {
+		return err
+	}
+	return errReported
 }
 
 // plugin returns a plugin's status, or the zero value for an agent that is not a plugin.

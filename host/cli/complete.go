@@ -41,6 +41,12 @@ func offerCompletionsBelow(cmd *cobra.Command, choices map[string][]string) {
 	switch words := append(strings.Fields(cmd.Use), ""); strings.Trim(words[1], "[(])") {
 	case "AGENT":
 		cmd.ValidArgsFunction = completeFrom(agentIDs)
+		if slices.Contains(words, "[NAME]") {
+			cmd.ValidArgsFunction = completeFrom(agentIDs, conversationNames)
+			_ = cmd.RegisterFlagCompletionFunc("from", completeWith(agentIDs))
+		}
+	case "MESSAGE_ID":
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	case "PLUGIN":
 		cmd.ValidArgsFunction = completeFrom(pluginIDs)
 	case "OP":
@@ -58,14 +64,21 @@ func offerCompletionsBelow(cmd *cobra.Command, choices map[string][]string) {
 	}
 }
 
-func completeFrom(list func(*invocation) []string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		if len(args) > 0 {
+// completeFrom completes each of the first arguments from a list of its own.
+func completeFrom(lists ...func(*invocation) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) >= len(lists) {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
+		return completeWith(lists[len(args)])(cmd, args, typed)
+	}
+}
+
+func completeWith(list func(*invocation) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 		defer cancel()
-		in := &invocation{cmd: cmd, ctx: ctx, out: io.Discard, progress: io.Discard}
+		in := &invocation{cmd: cmd, ctx: ctx, args: args, out: io.Discard, progress: io.Discard}
 		names = list(in)
 		if in.opened != nil {
 			_ = in.opened.Close()
@@ -82,6 +95,18 @@ func agentIDs(in *invocation) (ids []string) {
 		ids = append(ids, a.AgentID)
 	}
 	return ids
+}
+
+// conversationNames lists the names of the latest conversations, of the sender or the channel if the flags give one.
+func conversationNames(in *invocation) (names []string) {
+	list, _ := in.listConversations(0, 1000)
+	from, channel := in.flag("from"), in.flag("channel")
+	for _, c := range list.Conversations {
+		if c.Name != "" && (from == "" || from == c.From) && (channel == "" || channel == c.ChannelID) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 func pluginIDs(in *invocation) (ids []string) {

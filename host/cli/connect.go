@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,10 @@ import (
 
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/app"
+	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 	"github.com/macp-host/macp-host/host/internal/plugin/reconcile"
 	"github.com/macp-host/macp-host/internal/plain"
-	"github.com/macp-host/macp-host/internal/shape"
 )
 
 func (in *invocation) open() (err error) {
@@ -29,12 +30,10 @@ func (in *invocation) fileIsMissing() bool {
 }
 
 // connect reaches the serving host if there is one, so that plugins wake at
-// once, and otherwise opens the file. It acts as the agent of the flag --as.
+// once, and otherwise opens the file.
 func (in *invocation) connect() (client *httpapi.Client, err error) {
-	if in.cmd.Flag("as") != nil {
-		if err := shape.CheckName("--as", in.flag("as")); err != nil {
-			return nil, usageError{err}
-		}
+	if err := in.checkNames("as"); err != nil {
+		return nil, err
 	}
 	if err := in.configure(); err != nil {
 		return nil, err
@@ -46,8 +45,11 @@ func (in *invocation) connect() (client *httpapi.Client, err error) {
 	if in.holder == nil || in.holder.URL == "" {
 		return in.connectToFile()
 	}
-	return httpapi.Remote(in.holder.URL, in.holder.Token, in.flag("as")), nil
+	return httpapi.Remote(in.holder.URL, in.holder.Token, in.actor()), nil
 }
+
+// actor is the agent that the command's operations act as.
+func (in *invocation) actor() string { return cmp.Or(in.flag("as"), bus.OperatorID) }
 
 func (in *invocation) connectToFile() (*httpapi.Client, error) {
 	if in.fileIsMissing() && in.ifMissing != nil {
@@ -59,7 +61,7 @@ func (in *invocation) connectToFile() (*httpapi.Client, error) {
 	if err := in.opened.Assistants.Sweep(in.ctx); err != nil {
 		in.log.Warn("cannot end the sessions of assistants that have gone", "error", err)
 	}
-	return httpapi.Local(in.opened.Services, in.offlineReconciler(), in.flag("as")), nil
+	return httpapi.Local(in.opened.Services, in.offlineReconciler(), in.actor()), nil
 }
 
 // offlineReconciler manages plugins for a command that has opened the database itself.

@@ -17,7 +17,7 @@ import (
 )
 
 func dbCommand() *cobra.Command {
-	prune := withJSON(command("prune", "Remove old finished messages, ended runs and audit entries", 0, 0, pruneDB))
+	prune := withJSON(command("prune", "Remove old finished messages, ended runs, idle conversations and audit entries", 0, 0, pruneDB))
 	prune.Flags().Duration("older-than", 0, "the `age` from which to remove, such as 168h (default: the setting retention)")
 	move := withJSON(command("copy", "Copy the bus's file to an empty PostgreSQL database, and check the copy", 0, 0, copyDB))
 	move.Flags().String("to", "", "the database's `URL`, such as postgres://macp@db.example/macp")
@@ -107,8 +107,9 @@ func pruneDB(in *invocation) error {
 		return err
 	}
 	in.show(p, func() {
-		fmt.Fprintf(in.out, "Removed %d deliveries, %d rows of the protocol's audit table, %d audit entries, %d receipts and %d runs.\n",
-			p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs)
+		fmt.Fprintf(in.out,
+			"Removed %d deliveries, %d rows of the protocol's audit table, %d audit entries, %d receipts, %d runs and %d conversations.\n",
+			p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs, p.Conversations)
 	})
 	return nil
 }

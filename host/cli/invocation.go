@@ -15,6 +15,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/hostlock"
 	"github.com/macp-host/macp-host/host/internal/store/sqlite"
+	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // invocation is one run of a command. Results go to out, and all else to progress.
@@ -49,6 +50,19 @@ func (in *invocation) flag(name string) string {
 		return f.Value.String()
 	}
 	return ""
+}
+
+// checkNames checks those of the flags that were given. An empty value, as from a variable that is not set, is wrong usage.
+func (in *invocation) checkNames(flags ...string) error {
+	for _, flag := range flags {
+		if !in.cmd.Flags().Changed(flag) {
+			continue
+		}
+		if err := shape.CheckName("--"+flag, in.flag(flag)); err != nil {
+			return usageError{err}
+		}
+	}
+	return nil
 }
 
 func (in *invocation) readConfig() (*config.Config, error) {

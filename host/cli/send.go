@@ -23,6 +23,7 @@ func withAgent(cmd *cobra.Command) *cobra.Command {
 func withDraft(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().String("priority", abi.Advisory.String(), "info, advisory, steering or interrupt")
 	cmd.Flags().String("type", "", "a `label` for the recipient to branch on")
+	cmd.Flags().String("conversation", "", "the `name` of the conversation, to keep it apart from the sender's or the channel's others")
 	cmd.Flags().String("reply-to", "", "the `id` of the message that this answers")
 	cmd.Flags().Duration("ttl", 0, "how long the message may wait (default: until a plugin handles it, and an hour for any other agent)")
 	return withJSON(withAgent(cmd))
@@ -34,16 +35,20 @@ func (in *invocation) draft() (d abi.Draft, err error) {
 	if err != nil {
 		return d, usagef("--priority %v", err)
 	}
+	if err := in.checkNames("conversation"); err != nil {
+		return d, err
+	}
 	ttl, _ := in.cmd.Flags().GetDuration("ttl")
 	if in.cmd.Flag("ttl").Changed && ttl < time.Second {
 		return d, usagef("--ttl must be at least 1s")
 	}
 	d = abi.Draft{
-		Priority:   &priority,
-		Type:       in.flag("type"),
-		ReplyTo:    in.flag("reply-to"),
-		TTLSeconds: int64(ttl / time.Second),
-		IfFull:     "skip",
+		Priority:     &priority,
+		Type:         in.flag("type"),
+		ReplyTo:      in.flag("reply-to"),
+		Conversation: in.flag("conversation"),
+		TTLSeconds:   int64(ttl / time.Second),
+		IfFull:       "skip",
 	}
 	if in.flag("evict") == "true" {
 		d.IfFull = "evict"

@@ -93,6 +93,9 @@ func describeDelivery(d abi.Delivery) string {
 	if d.ChannelID != nil {
 		to = "#" + *d.ChannelID + " → " + to
 	}
+	if d.Conversation != "" {
+		to += " (" + d.Conversation + ")"
+	}
 	header := fmt.Sprintf("%s  %s → %s  [%s %s]  ", localTime(d.Timestamp), d.From.AgentID, to, d.Priority, d.Type)
 	return plain.Line(header) + plain.Short(d.Content, 200)
 }

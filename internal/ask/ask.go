@@ -35,7 +35,7 @@ func Send(ctx context.Context, client Client, agentID string, question abi.Draft
 }
 
 // Await waits for the first reply to a message, and acknowledges that reply.
-// If the question becomes a dead letter, Await returns an error with the reason.
+// If the question is cancelled or becomes a dead letter, Await returns an error with the reason.
 func Await(ctx context.Context, client Client, agentID, messageID string) (abi.Delivery, error) {
 	reply, err := pollForReply(ctx, client, messageID)
 	if err != nil {
@@ -45,12 +45,34 @@ func Await(ctx context.Context, client Client, agentID, messageID string) (abi.D
 	if _, err := client.Ack(context.WithoutCancel(ctx), abi.AckInput{DeliveryID: reply.DeliveryID}); err != nil {
 		return reply, err
 	}
-	isFailureNotice := reply.From.AgentID == abi.HostAgentID && reply.Type == abi.TypeFailed
+	if reply.From.AgentID != abi.HostAgentID {
+		return reply, nil
+	}
+	if reply.Type == abi.TypeCancelled {
+		return reply, fmt.Errorf("%s did not answer: the question was cancelled", agentID)
+	}
 	var failure abi.Failure
-	if isFailureNotice && json.Unmarshal([]byte(reply.Content), &failure) == nil {
+	if reply.Type == abi.TypeFailed && json.Unmarshal([]byte(reply.Content), &failure) == nil {
 		return reply, fmt.Errorf("%s did not answer: %s (dead letter %s)", agentID, plain.Line(failure.Error), failure.DeliveryID)
 	}
 	return reply, nil
+}
+
+// DiscardNotices acknowledges the host's replies to a question that nobody waits for any more. An agent's answer stays pending.
+func DiscardNotices(ctx context.Context, client Client, messageID string) error {
+	polled, err := client.Poll(ctx, abi.PollInput{ReplyTo: messageID, ApplyBudgetPruning: new(false)})
+	if err != nil {
+		return err
+	}
+	for _, reply := range polled.Deliveries {
+		if reply.From.AgentID != abi.HostAgentID {
+			continue
+		}
+		if _, err := client.Ack(ctx, abi.AckInput{DeliveryID: reply.DeliveryID}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func pollForReply(ctx context.Context, client Client, messageID string) (abi.Delivery, error) {

@@ -14,12 +14,13 @@ type Services struct {
 	Ops     ops.Dispatcher
 	Plugins *lifecycle.Manager
 	// Logs has the latest log lines of each plugin, once the host serves.
-	Logs        *lifecycle.Logs
-	Tokens      admin.Tokens
-	DeadLetters admin.DeadLetters
-	Reports     admin.Reports
-	Maintenance *admin.Maintenance
-	Assistants  assistant.Service
+	Logs          *lifecycle.Logs
+	Tokens        admin.Tokens
+	DeadLetters   admin.DeadLetters
+	Conversations admin.Conversations
+	Reports       admin.Reports
+	Maintenance   *admin.Maintenance
+	Assistants    assistant.Service
 	// Cluster is nil on SQLite.
 	Cluster *cluster.Member
 }

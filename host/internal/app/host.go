@@ -146,6 +146,7 @@ func (h *Host) newServices(b *bus.Bus) {
 	})
 	h.Tokens = admin.Tokens{Ops: h.Ops}
 	h.DeadLetters = admin.DeadLetters{Bus: b}
+	h.Conversations = admin.Conversations{Bus: b}
 	h.Reports = admin.Reports{Ops: h.Ops, Hosts: h.Cluster.Hosts, IsLoaded: h.Plugins.IsLoaded}
 	h.Maintenance = admin.NewMaintenance(h.Ops, h.store, h.mayBeInCall)
 	h.Assistants = assistant.Service{Dispatcher: h.Ops, Plugins: h.Plugins}

@@ -69,6 +69,14 @@ func (r Request) Sends() bool { return r.draft() != nil }
 // SendsToRun reports whether the request is a run_send, which no hook sees.
 func (r Request) SendsToRun() bool { return r.op.Grant == abi.GrantRuns && r.op.Writes }
 
+// Cancels returns the id of the message that the request cancels. It is empty for any other request.
+func (r Request) Cancels() (messageID string) {
+	if in, ok := r.input.(*abi.CancelInput); ok {
+		return in.MessageID
+	}
+	return ""
+}
+
 func (r Request) draft() *abi.Draft {
 	switch in := r.input.(type) {
 	case *abi.SendDirectInput:

@@ -91,6 +91,11 @@ func (h *handler) perform(ctx context.Context) (any, error) {
 		h.Dispatcher.Note(h.caller, operation, nil, err)
 		return nil, err
 	}
+	if messageID := operation.Cancels(); messageID != "" && h.caller.IsOperator() {
+		if err := h.checkAuthor(ctx, messageID); err != nil {
+			return nil, err
+		}
+	}
 	if scope, channel := operation.MemoryChannel(); channel != nil && strings.TrimSpace(*channel) == "" {
 		// An agent that has left the default channel can still ask for its other memories, so it gets no default then.
 		member, err := h.isInDefaultChannel(ctx)
@@ -102,6 +107,17 @@ func (h *handler) perform(ctx context.Context) (any, error) {
 		}
 	}
 	return h.Dispatcher.Do(ctx, h.caller, operation)
+}
+
+// checkAuthor holds an assistant to its own messages. It has the operator's rights, but other agents' text can sway its model.
+func (h *handler) checkAuthor(ctx context.Context, messageID string) error {
+	return h.Dispatcher.Bus.Read(ctx, func(t *bus.Tx) error {
+		authored, err := t.Authored(h.caller.AgentID, messageID)
+		if err == nil && !authored {
+			return abi.Errorf(abi.ErrNotFound, "no message %s from this agent reached anyone", messageID).With("messageId", messageID)
+		}
+		return err
+	})
 }
 
 func (h *handler) isInDefaultChannel(ctx context.Context) (bool, error) {

@@ -142,7 +142,11 @@ func (c *Console) Delivery(ctx context.Context, deliveryID string) (detail Detai
 		// After a query fails, the later queries return its error, so only the last one is checked.
 		steps, _ := t.Overview().History(deliveryID)
 		slices.SortStableFunc(steps, func(a, b store.DeliveryEvent) int { return a.At.Compare(b.At) })
+		cancelled := slices.ContainsFunc(steps, func(s store.DeliveryEvent) bool { return s.What == "message.cancel" })
 		for _, s := range steps {
+			if cancelled && strings.HasPrefix(s.What, "dead_letter") {
+				continue // that is only how a cancellation is stored
+			}
 			detail.History = append(detail.History, DeliveryEvent{store.FormatTime(s.At), s.What, s.Detail})
 		}
 		copies, _ := t.Deliveries().OfMessage(row.MessageID)

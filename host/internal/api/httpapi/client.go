@@ -133,3 +133,8 @@ func (c *Client) Poll(ctx context.Context, in abi.PollInput) (abi.PollResult, er
 func (c *Client) Ack(ctx context.Context, in abi.AckInput) (abi.AckResult, error) {
 	return Op[abi.AckResult](ctx, c, "ack", in)
 }
+
+// Cancel performs the operation cancel.
+func (c *Client) Cancel(ctx context.Context, in abi.CancelInput) (abi.CancelResult, error) {
+	return Op[abi.CancelResult](ctx, c, "cancel", in)
+}

@@ -241,3 +241,18 @@ func TestOmittedChannelIsTheDefault(t *testing.T) {
 	bob.ok("macp_leave_channel", nil)
 	assert.NotContains(t, bob.ok("macp_ext_list_memories", nil).text, "editor")
 }
+
+func TestAssistantCancelsOnlyItsOwnMessages(t *testing.T) {
+	t.Parallel()
+	p := testcli.New(t)
+	ann, bob := as(p, "ann"), as(p, "bob")
+	question := object{"messageId": ann.send("bob", "Deploy it", nil).MessageID}
+	bob.refused(abi.ErrNotFound, "macp_cancel", question)
+	require.Len(t, bob.poll(nil), 1)
+
+	assert.Contains(t, ann.ok("macp_cancel", question).text, `"cancelledDeliveryIds":["`)
+	assert.Empty(t, bob.poll(nil))
+	notices := ann.poll(nil)
+	require.Len(t, notices, 1)
+	assert.Equal(t, abi.TypeCancelled, notices[0].Type)
+}

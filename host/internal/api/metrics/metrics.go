@@ -93,11 +93,12 @@ func (s *scrape) store(ctx context.Context) error {
 		s.counter("deliveries", "What this host has done with deliveries.", float64(stats.Audited["message."+event]), "event", event)
 	}
 	for kind, n := range map[string]int64{
-		"deliveries": pruned.Deliveries,
-		"audit":      pruned.AuditRows,
-		"record":     pruned.AuditEntries,
-		"receipts":   pruned.Receipts,
-		"runs":       pruned.Runs,
+		"deliveries":    pruned.Deliveries,
+		"audit":         pruned.AuditRows,
+		"record":        pruned.AuditEntries,
+		"receipts":      pruned.Receipts,
+		"runs":          pruned.Runs,
+		"conversations": pruned.Conversations,
 	} {
 		s.counter("pruned", "What retention has removed.", float64(n), "kind", kind)
 	}

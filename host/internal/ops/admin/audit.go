@@ -37,7 +37,7 @@ func (r Reports) Audit(ctx context.Context, q store.AuditQuery) (entries []Audit
 	err = r.Ops.Bus.Read(ctx, func(t *bus.Tx) error {
 		found, err := t.AuditEntries().List(q)
 		if err == nil && len(found) == 0 && !loaded && !knows(t, q.AgentID) {
-			return abi.Errorf(abi.ErrNotFound, "there is no agent %.256q", q.AgentID).With("agentId", q.AgentID)
+			return unknownAgent(q.AgentID)
 		}
 		for _, e := range slices.Backward(found) {
 			entries = append(entries, describeEntry(e))
@@ -73,4 +73,8 @@ func knows(t *bus.Tx, agentID string) bool {
 	entries, _ := t.AuditEntries().List(store.AuditQuery{AgentID: agentID, Limit: 1})
 	tokens, _ := t.Tokens().List()
 	return s != nil || len(entries) > 0 || slices.ContainsFunc(tokens, func(k store.Token) bool { return k.AgentID == agentID })
+}
+
+func unknownAgent(agentID string) error {
+	return abi.Errorf(abi.ErrNotFound, "there is no agent %.256q", agentID).With("agentId", agentID)
 }

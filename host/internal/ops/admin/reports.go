@@ -1,5 +1,5 @@
-// Package admin holds what only the operator may do, outside the operation table: tokens, dead letters, reports on
-// the whole bus, and maintenance. Whoever calls it has authenticated the operator.
+// Package admin holds what only the operator may do, outside the operation table: tokens, dead letters, conversations,
+// reports on the whole bus, and maintenance. Whoever calls it has authenticated the operator.
 package admin
 
 import (

@@ -20,6 +20,7 @@ const stepLabels = new Map(
     received: "Handed to its recipient",
     processed: "Acknowledged",
     retry: "Next attempt",
+    "message.cancel": "Cancelled",
     "message.drop": "Dropped",
     "message.expire": "Expired",
     "message.prune": "Left out of a poll, for its budget",
@@ -70,6 +71,7 @@ export async function delivery(id) {
     facts([
       ["From", agentLink(d.from.agentId)],
       ["To", [agentLink(d.destinationAgentId), d.channelId && [" in ", channelLink(d.channelId)]]],
+      ["Conversation", d.conversation],
       ["Sent", [time(d.timestamp), `, to live ${duration(d.ttlSeconds * 1000)}`]],
       ["Kind", [badge(priorities[Number(d.priority)]), " ", h("span.type", {}, d.type)]],
       ["State", badge(d.state)],
