@@ -28,7 +28,8 @@ func (t timers) List(agentID string, limit int) (list []store.Timer, err error) 
 
 func (t timers) Put(m store.Timer) {
 	t.locked(Scope{OfStorage, m.AgentID}).Write(`
-		INSERT INTO macp_host_timers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+		INSERT INTO macp_host_timers (agent_id, name, token, due_ms, every_ms, data_json, attempts, conversation)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
 		ON CONFLICT (agent_id, name) DO UPDATE SET token = ?3, due_ms = ?4, every_ms = ?5, data_json = ?6, attempts = ?7, conversation = ?8`,
 		m.AgentID, m.Name, m.Token, m.Due.UnixMilli(), m.Every.Milliseconds(), string(m.Data), m.Attempts, string(m.Conversation))
 }
