@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
@@ -56,8 +57,8 @@ type agentConversation struct {
 	conversation store.Conversation
 }
 
-// DeleteConversation removes a conversation's history and state, cancels its pending messages and erases the content of all
-// its messages. It does the same with the conversations that its turns have opened with other plugins. It is safe to repeat.
+// DeleteConversation removes a conversation's history and state, cancels its pending messages and timers, and erases the content
+// of all its messages. It does the same with the conversations that its turns have opened with other plugins. It is safe to repeat.
 func (b *Bus) DeleteConversation(ctx context.Context, agentID string, conversation store.Conversation) (erased Erased, err error) {
 	todo := []agentConversation{{agentID, conversation}}
 	seen := map[agentConversation]bool{todo[0]: true}
@@ -100,8 +101,12 @@ func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *E
 	for len(messages) > 0 && err == nil {
 		batch := messages[:min(len(messages), 200)]
 		messages = messages[len(batch):]
-		err = b.Write(ctx, func(t *Tx) error { return t.eraseMessages(batch) })
-		erased.Deliveries += int64(len(batch))
+		var emptied int64
+		err = b.Write(ctx, func(t *Tx) (err error) {
+			emptied, err = t.eraseMessages(batch)
+			return err
+		})
+		erased.Deliveries += emptied
 	}
 	return delegated, err
 }
@@ -119,6 +124,13 @@ func (t *Tx) dropConversation(target agentConversation) (removed Erased, err err
 			return removed, err
 		}
 		removed.Cancelled++
+	}
+	timers, _ := t.Timers().List(target.agentID, math.MaxInt) // errors are sticky
+	for _, timer := range timers {
+		if timer.Conversation == target.conversation {
+			t.Timers().Delete(target.agentID, timer.Name)
+			removed.Cancelled++
+		}
 	}
 	summary, err := t.Conversations().Get(target.agentID, target.conversation)
 	if summary != nil {
@@ -143,15 +155,19 @@ func (t *Tx) delegatedBy(target agentConversation) (delegated []agentConversatio
 	return delegated, err
 }
 
-// eraseMessages first cancels what is still pending, such as an unread reply.
-func (t *Tx) eraseMessages(messages []store.Ref) error {
+// eraseMessages first cancels what is still pending, such as an unread reply. It counts the messages that still had content.
+func (t *Tx) eraseMessages(messages []store.Ref) (emptied int64, err error) {
 	for _, ref := range messages {
+		d, _ := t.Deliveries().Get(ref.DeliveryID) // errors are sticky
+		if d != nil && d.Content != "" {
+			emptied++
+		}
 		if _, err := t.cancelDelivery(ref.DeliveryID, false); err != nil {
-			return err
+			return emptied, err
 		}
 		t.Conversations().EraseMessage(ref.DeliveryID, t.Now)
 	}
-	return nil
+	return emptied, nil
 }
 
 // PruneConversations removes the conversations that have been idle since before a time, and returns how many it removed.
