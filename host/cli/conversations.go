@@ -136,6 +136,6 @@ func describeDeletion(agentID string, d admin.Deletion) string {
 	if d.Erased == (bus.Erased{}) {
 		return fmt.Sprintf("There was nothing to erase in %s.", what)
 	}
-	return fmt.Sprintf("Erased %s. Histories with their state: %d. Messages emptied: %d. Pending messages cancelled: %d.",
+	return fmt.Sprintf("Erased %s. Histories with their state: %d. Messages emptied: %d. Messages and timers cancelled: %d.",
 		what, d.Conversations, d.Deliveries, d.Cancelled)
 }
