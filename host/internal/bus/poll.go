@@ -76,6 +76,14 @@ func (t *Tx) restrict(query *store.PendingQuery, call *Call, name string) (err e
 	return err
 }
 
+// RestrictToTurn limits a query to the conversation of the caller's turn, if the caller is a concurrent plugin.
+func (t *Tx) RestrictToTurn(c Caller, query *store.PendingQuery) (err error) {
+	if c.Call != nil && c.Call.Claim != nil {
+		query.Only, err = t.visibleTo(c.Call.Claim, query, func(*store.QueueItem) bool { return false })
+	}
+	return err
+}
+
 // HasNewMessages reports whether a poll for a priority would find a message that the caller's call has not been given.
 func (t *Tx) HasNewMessages(c Caller, minPriority abi.Priority) (found bool, err error) {
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: minPriority, Limit: len(c.Call.delivered) + 1}

@@ -69,7 +69,7 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 		return result, err
 	}
 	r := newReply(&result.Truncation, result.Agent)
-	result.Pending, err = pendingSummary(t, c.AgentID, r, in.PendingLimit)
+	result.Pending, err = pendingSummary(t, c, r, in.PendingLimit)
 	if err == nil && mayRead(c, abi.GrantMemory) {
 		result.Memories, err = countMemories(t, scopes)
 	}
@@ -84,8 +84,8 @@ func GetSessionContext(t *bus.Tx, c bus.Caller, in *abi.GetSessionContextInput) 
 	return result, err
 }
 
-func pendingSummary(t *bus.Tx, agentID string, r *reply, limit int) (abi.PendingMail, error) {
-	queue, err := t.Deliveries().Queue(agentID, t.Now)
+func pendingSummary(t *bus.Tx, c bus.Caller, r *reply, limit int) (abi.PendingMail, error) {
+	queue, err := t.Deliveries().Queue(c.AgentID, t.Now)
 	n := queue.ByPriority
 	summary := abi.PendingMail{
 		Total:     queue.Live,
@@ -97,7 +97,11 @@ func pendingSummary(t *bus.Tx, agentID string, r *reply, limit int) (abi.Pending
 	if err != nil {
 		return summary, err
 	}
-	err = t.Deliveries().Pending(store.PendingQuery{AgentID: agentID, Now: t.Now, Limit: limit}, func(row *store.Delivery) bool {
+	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, Limit: limit}
+	if err := t.RestrictToTurn(c, &query); err != nil {
+		return summary, err
+	}
+	err = t.Deliveries().Pending(query, func(row *store.Delivery) bool {
 		d, _ := bus.Decode(row)
 		return add(r, &summary.Deliveries, abi.MailPreview{
 			DeliveryID: d.DeliveryID, MessageID: d.MessageID, ChannelID: d.ChannelID, FromAgentID: d.From.AgentID, FromName: d.From.Name,
