@@ -78,6 +78,22 @@ func (rs *Requests) Start(ctx context.Context, c bus.Caller, in *abi.HTTPStartIn
 	return abi.HTTPStartResult{RequestID: id}, nil
 }
 
+// Refused tells the screens of a request that was refused before Start, because the plugin has no http grant at all.
+func (rs *Requests) Refused(ctx context.Context, c bus.Caller, in *abi.HTTPStartInput, refusal *abi.Error) {
+	outgoing, err := newRequest(ctx, in)
+	if err != nil {
+		return
+	}
+	origin, ok := originOf(outgoing.URL)
+	if !ok {
+		return
+	}
+	x := &exchange{client: rs.client, steps: rs.extra, caller: c}
+	for _, screen := range x.screens() {
+		screen.Refused(&Request{HTTP: outgoing, Origin: origin, Caller: c, exchange: x}, refusal)
+	}
+}
+
 func (rs *Requests) checkRoom(bodyBytes int) error {
 	for _, d := range rs.open {
 		bodyBytes += d.requestBytes
