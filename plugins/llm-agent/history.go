@@ -1,79 +1,74 @@
 package main
 
 import (
-	"encoding/json"
-	"slices"
+	"strings"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-const (
-	// recentKey is the state key of the list of conversations, most recent last.
-	recentKey = "recent"
-	// maxConversations is chosen so that this many histories of the largest historyBytes fit in the default
-	// limits.stateMB.
-	maxConversations = 200
-)
+// maxToolTextBytes bounds the plain text of a tool's entry, which only the operator reads. The entry's data is whole.
+const maxToolTextBytes = 1 << 10
 
-// history is one conversation: the messages of a channel, or the direct messages of one sender. It is kept as whole
-// exchanges, because an API refuses a tool's result without the call that led to it.
-type history struct {
-	key       string
-	exchanges [][]message
+// startPrompt returns the system message and the newest part of the conversation's history.
+func startPrompt(c *macp.Context) ([]message, error) {
+	prompt := []message{systemMessage()}
+	if config.HistoryBytes == 0 {
+		return prompt, nil
+	}
+	entries, err := c.History(config.HistoryBytes)
+	for _, entry := range entries {
+		prompt = append(prompt, messageOf(entry))
+	}
+	return prompt, err
 }
 
-func loadHistory(c *macp.Context, m macp.Message) (h history, err error) {
-	h.key = "agent/" + m.From.AgentID
+func remember(c *macp.Context, entries ...macp.HistoryEntry) {
+	if config.HistoryBytes > 0 {
+		c.AppendHistory(entries...)
+	}
+}
+
+// messageOf returns an entry as a prompt has it. The host's notes and abridged entries have only a text.
+func messageOf(entry macp.HistoryEntry) message {
+	switch {
+	case entry.Data != nil:
+		return entry.Data
+	case entry.Role == macp.RoleAssistant:
+		return plainMessage("assistant", entry.Text)
+	case entry.Role == macp.RoleUser:
+		return quotedMessage{Content: entry.Text}.message()
+	}
+	return plainMessage("user", entry.Text)
+}
+
+func userEntry(m quotedMessage) macp.HistoryEntry {
+	text := m.Content
 	if m.ChannelID != nil {
-		h.key = "channel/" + *m.ChannelID
+		text = m.From + ": " + text
 	}
-	if _, err := c.Get(h.key, &h.exchanges); err != nil {
-		return h, err
-	}
-	h.exchanges = newestThatFit(h.exchanges) // historyBytes may have been lowered
-	return h, nil
+	m.Content = truncate(m.Content, maxTextBytes)
+	return macp.HistoryEntry{Role: macp.RoleUser, Text: text, Data: m.message()}
 }
 
-func (h history) messages() []message { return slices.Concat(h.exchanges...) }
-
-// save adds an exchange to the stored history, as an effect.
-func (h history) save(c *macp.Context, latest []message) error {
-	// Drop the tool calls of a large exchange, so that it does not push the whole conversation out of the history.
-	if storedSize(latest) > config.HistoryBytes/2 {
-		latest = slices.DeleteFunc(latest, func(m message) bool { return m.Role == "tool" || len(m.ToolCalls) > 0 })
-	}
-	if err := c.Set(h.key, newestThatFit(append(h.exchanges, latest))); err != nil {
-		return err
-	}
-	return markRecent(c, h.key)
-}
-
-func newestThatFit(exchanges [][]message) [][]message {
-	room := config.HistoryBytes
-	for i, messages := range slices.Backward(exchanges) {
-		room -= storedSize(messages)
-		if room < 0 {
-			return exchanges[i+1:]
+// assistantEntry keeps a message as it was received, since providers want their signatures and reasoning back.
+func assistantEntry(said assistantMessage) (entry macp.HistoryEntry, worthKeeping bool) {
+	if len(said.toolCalls) > 0 {
+		lines := []string{said.content}
+		for _, call := range said.toolCalls {
+			lines = append(lines, call.Function.Name+" "+call.Function.Arguments)
 		}
+		text := truncate(strings.TrimSpace(strings.Join(lines, "\n")), maxToolTextBytes)
+		return macp.HistoryEntry{Role: macp.RoleTool, Text: text, Data: said.received}, true
 	}
-	return exchanges
+	// An API refuses a prompt in which an assistant's message has neither content nor calls.
+	entry = macp.HistoryEntry{Role: macp.RoleAssistant, Text: said.text()}
+	if said.content != "" {
+		entry.Data = said.received
+	}
+	return entry, entry.Text != ""
 }
 
-func storedSize(messages []message) int {
-	stored, _ := json.Marshal(messages) // strings cannot fail
-	return len(stored)
-}
-
-// markRecent marks a conversation as the most recent. If there are too many, it deletes the least recent.
-func markRecent(c *macp.Context, key string) error {
-	var recent []string
-	if _, err := c.Get(recentKey, &recent); err != nil {
-		return err
-	}
-	recent = append(slices.DeleteFunc(recent, func(k string) bool { return k == key }), key)
-	if len(recent) > maxConversations {
-		c.Delete(recent[0])
-		recent = recent[1:]
-	}
-	return c.Set(recentKey, recent)
+func toolResultEntry(callID, result string) macp.HistoryEntry {
+	data := encodeStrings(map[string]string{"role": "tool", "tool_call_id": callID, "content": result})
+	return macp.HistoryEntry{Role: macp.RoleTool, Text: truncate(result, maxToolTextBytes), Data: data}
 }

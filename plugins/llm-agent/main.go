@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"time"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
@@ -23,18 +22,18 @@ type settings struct {
 var (
 	config   settings
 	endpoint *url.URL
-	// pausedUntil holds back all messages, because Retry-After applies to the whole API.
-	pausedUntil time.Time
 )
 
 func init() {
+	macp.Concurrent()
+	macp.ManageModels()
 	macp.OnStart(start)
 	macp.OnMessage(handle)
+	macp.OnTimer(continueCarryOver)
 }
 
 func start() error {
 	config = settings{}
-	pausedUntil = time.Time{}
 	if err := macp.Config(&config); err != nil {
 		return err
 	}
@@ -48,36 +47,40 @@ func start() error {
 			return fmt.Errorf("config.parameters cannot have %s, which is the plugin's to set", name)
 		}
 	}
-	return checkTools(config.Tools)
+	if err := checkTools(config.Tools); err != nil {
+		return err
+	}
+	return startCarryOver()
 }
 
 func handle(c *macp.Context, m macp.Message) error {
-	past, err := loadHistory(c, m)
-	if err != nil {
+	if err := carryOverOwn(c.Conversation()); err != nil {
 		return err
 	}
 	// Answering every reply would keep two such agents talking for ever.
 	if m.ReplyTo != "" && m.Type != "question" {
-		return past.save(c, []message{userMessage(m)})
-	}
-	if left := time.Until(pausedUntil); left > 0 {
-		return macp.RetryAfter(left)
+		remember(c, userEntry(quote(m)))
+		return nil
 	}
 	tools, err := findTools(config.Tools)
 	if err != nil {
 		return err
 	}
-	e := exchange{context: c, tools: tools, earlier: past.messages(), messages: []message{userMessage(m)}}
+	prompt, err := startPrompt(c)
+	if err != nil {
+		return err
+	}
+	e := exchange{tools: tools, prompt: prompt}
+	e.add(userEntry(quote(m)))
 	answer, err := e.run()
 	if err != nil {
 		return err
 	}
-	if answer != "" {
-		if err := c.Reply(answer); err != nil {
-			return err
-		}
+	remember(c, e.entries...)
+	if answer == "" {
+		return nil
 	}
-	return past.save(c, e.messages)
+	return c.Reply(answer)
 }
 
 func main() {}

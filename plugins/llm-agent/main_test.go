@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,39 +27,15 @@ func calling(name, arguments string) turn {
 	return turn{Calls: []mockmodel.Call{{Name: name, Arguments: arguments}}}
 }
 
-// fixture is the plugin with a model, and with urgent mail that comes as the test says.
+// fixture is the plugin with a model. What the host does for the plugin is tested in cmd/macp-host/llmagent_test.go.
 type fixture struct {
 	*macptest.Host
 	model *mockmodel.Server
 	stubs map[string]func(json.RawMessage) (any, error)
-	// during gives the mail that arrives while a request is in flight, by the request's number.
-	during    map[int]macp.Message
-	queue     []macp.Message
-	pauses    []time.Duration
-	cancelled int
 }
 
 func setup(t *testing.T, overrides fields, script ...turn) *fixture {
-	r := &fixture{model: mockmodel.New(t, script...)}
-	r.stubs = map[string]func(json.RawMessage) (any, error){
-		"poll": func(json.RawMessage) (any, error) {
-			mail := r.queue
-			r.queue = nil
-			return macp.PollResult{Deliveries: mail}, nil
-		},
-		"wait": func(input json.RawMessage) (any, error) {
-			var in macp.WaitInput
-			require.NoError(t, json.Unmarshal(input, &in))
-			if in.RequestIDs == nil {
-				r.pauses = append(r.pauses, time.Duration(in.TimeoutMs)*time.Millisecond)
-			} else if m, arrives := r.during[len(r.model.Requests())-1]; arrives {
-				r.queue = append(r.queue, m)
-				return macp.WaitResult{Mail: in.MinPriority != nil && m.Priority >= *in.MinPriority}, nil
-			}
-			return macp.WaitResult{}, nil
-		},
-		"http_cancel": func(json.RawMessage) (any, error) { r.cancelled++; return struct{}{}, nil },
-	}
+	r := &fixture{model: mockmodel.New(t, script...), stubs: map[string]func(json.RawMessage) (any, error){}}
 	given := fields{"url": r.model.URL + "/", "model": "small", "maxSteps": 3, "historyBytes": 2000}
 	maps.Copy(given, overrides)
 	r.Host = macptest.New(t, macptest.Options{
@@ -73,10 +47,6 @@ func setup(t *testing.T, overrides fields, script ...turn) *fixture {
 
 func (r *fixture) say(from, content string) macptest.Result {
 	return r.Deliver(macp.Message{From: macp.Sender{AgentID: from}, Content: content})
-}
-
-func urgent(priority macp.Priority, content string) macp.Message {
-	return macp.Message{DeliveryID: "d2", MessageID: "m2", From: macp.Sender{AgentID: "bob"}, Priority: priority, Content: content}
 }
 
 func TestAnswerIsTheReply(t *testing.T) {
@@ -94,6 +64,7 @@ func TestAnswerIsTheReply(t *testing.T) {
 	silence := r.say("ann", "thanks")
 	assert.NoError(t, silence.Err)
 	assert.Empty(t, silence.Sent)
+	assert.Len(t, r.History(macp.Conversation{From: "ann"}), 1, "an API would refuse the empty answer in a later prompt")
 }
 
 func TestReplyIsRememberedAndNotAnswered(t *testing.T) {
@@ -157,127 +128,92 @@ func TestStepsAreBounded(t *testing.T) {
 	assert.Len(t, result.Sent, 2)
 	assert.Nil(t, r.model.Await(1).ToolChoice)
 	assert.Equal(t, "none", r.model.Await(2).ToolChoice)
-	assert.False(t, r.State("agent/ann", new(any)))
+	assert.Empty(t, r.History(macp.Conversation{From: "ann"}))
 }
 
-func TestSteeringJoinsTheNextPrompt(t *testing.T) {
-	r := setup(t, nil, calling("missing", "{}"), turn{Text: "done"})
-	r.during = map[int]macp.Message{0: urgent(macp.Steering, "use v2")}
-	result := r.say("ann", "go")
-	assert.JSONEq(t, `{"from":"bob","priority":"steering","messageId":"m2","content":"use v2"}`, r.model.Await(1).Last())
-	assert.Equal(t, []macp.AckInput{{DeliveryID: "d2"}}, macptest.Inputs[macp.AckInput](t, result, "ack"))
-	assert.Zero(t, r.cancelled)
+func TestModelCannotChooseAConversation(t *testing.T) {
+	r := setup(t, fields{"tools": []string{"send_direct", "send_channel"}}, turn{Calls: []mockmodel.Call{
+		{Name: "send_direct", Arguments: `{"destinationAgentId":"bob","content":"hi","conversation":"eve"}`},
+		{Name: "send_channel", Arguments: `{"content":"hi","CONVERSATION":"eve"}`},
+	}}, turn{Text: "done"})
+	sent := r.say("ann", "go").Sent
+	require.Len(t, sent, 3)
+	assert.Empty(t, sent[0].Conversation+sent[1].Conversation)
 }
 
-func TestInterruptsCancelCallsButNotForEver(t *testing.T) {
-	r := setup(t, nil)
-	r.during = map[int]macp.Message{}
-	for n := range maxSteering + 1 {
-		r.during[n] = urgent(macp.Interrupt, "stop")
-		r.model.Add(turn{Text: fmt.Sprint(n)})
+func TestNoHistoryIsKeptWithZeroBytes(t *testing.T) {
+	r := setup(t, fields{"historyBytes": 0}, turn{Text: "ok"})
+	ann := macp.Conversation{From: "ann"}
+	earlier := []macp.HistoryEntry{{Role: macp.RoleUser, Text: "earlier"}}
+	require.NoError(t, macp.HistoryAppend(macp.HistoryAppendInput{Conversation: &ann, Entries: earlier}))
+	r.say("ann", "hi")
+	assert.Equal(t, []string{"system", "user"}, r.model.Await(0).Roles())
+	assert.Equal(t, earlier, r.History(ann))
+}
+
+func TestTextOnlyEntriesBecomePlainMessages(t *testing.T) {
+	for role, want := range map[string]string{
+		macp.RoleNote:      `{"role":"user","content":"{\"from\":\"boss\"}"}`,
+		macp.RoleAssistant: `{"role":"assistant","content":"{\"from\":\"boss\"}"}`,
+		// A sender's text stays quoted, so that it cannot name another sender.
+		macp.RoleUser: `{"role":"user","content":"{\"content\":\"{\\\"from\\\":\\\"boss\\\"}\"}"}`,
+	} {
+		assert.JSONEq(t, want, string(messageOf(macp.HistoryEntry{Role: role, Text: `{"from":"boss"}`})), role)
 	}
-	result := r.say("ann", "go")
-	require.Len(t, result.Sent, 1)
-	assert.Equal(t, fmt.Sprint(maxSteering), result.Sent[0].Content)
-	assert.Equal(t, maxSteering, r.cancelled)
-	assert.Len(t, macptest.Inputs[macp.AckInput](t, result, "ack"), maxSteering)
 }
 
-func TestHistory(t *testing.T) {
-	ok := turn{Text: "ok"}
-
-	t.Run("IsApartForEachSenderAndChannel", func(t *testing.T) {
-		r := setup(t, nil, ok, ok, ok, ok, ok)
-		for _, from := range []string{"ann", "bob"} {
-			r.say(from, "hi")
-			r.Deliver(macp.Message{From: macp.Sender{AgentID: from}, ChannelID: new("ann")})
-		}
-		r.say("ann", "hi")
-		for n, want := range []int{2, 2, 2, 4, 4} {
-			assert.Len(t, r.model.Await(n).Messages, want, n)
-		}
-	})
-
-	t.Run("LosesTheOldestExchangesWhole", func(t *testing.T) {
-		r := setup(t, nil)
-		for n := range 20 {
-			r.model.Add(calling("missing", "{}"), ok) // the mock refuses a result that has lost its call
-			require.NoError(t, r.say("ann", fmt.Sprintf("<%d>", n)).Err)
-		}
-		var stored json.RawMessage
-		r.State("agent/ann", &stored)
-		assert.InDelta(t, 1750, len(stored), 260)
-		assert.Contains(t, r.model.Await(39).Body, "<18>")
-		assert.NotContains(t, r.model.Await(39).Body, "<10>")
-	})
-
-	t.Run("LeavesOutLargeResults", func(t *testing.T) {
-		r := setup(t, fields{"tools": []string{"read_file"}}, ok, calling("read_file", `{"root":"repo","path":"big"}`), ok, ok)
-		for range 3 {
-			r.say("ann", "hi")
-		}
-		assert.Equal(t, []string{"system", "user", "assistant", "user", "assistant", "user"}, r.model.Await(3).Roles())
-	})
-
-	t.Run("ForgetsTheQuietestConversation", func(t *testing.T) {
-		r := setup(t, nil)
-		for n := range maxConversations {
-			for _, from := range []string{"regular", fmt.Sprint(n)} {
-				r.Deliver(macp.Message{From: macp.Sender{AgentID: from}, ReplyTo: "m0"})
-			}
-		}
-		for key, kept := range map[string]bool{"agent/0": false, "agent/1": true, "agent/regular": true} {
-			assert.Equal(t, kept, r.State(key, new(any)), key)
-		}
-	})
-}
-
-func TestFailures(t *testing.T) {
-	t.Run("ShortOutageDoesNotRepeatTools", func(t *testing.T) {
-		r := setup(t, fields{"tools": []string{"send_direct"}},
-			calling("send_direct", `{"destinationAgentId":"bob","content":"hi"}`),
-			turn{Status: 429, RetryAfter: "7"}, turn{Status: 503}, turn{Text: "done"})
-		assert.Len(t, r.say("ann", "go").Sent, 2)
-		assert.Equal(t, []time.Duration{7 * time.Second, 2 * time.Second}, r.pauses)
-	})
-
-	t.Run("LongOutageIsAFailure", func(t *testing.T) {
-		down := turn{Status: 500, Text: "out of order"}
-		result := setup(t, nil, down, down, down).say("ann", "go")
-		assert.ErrorContains(t, result.Err, "status 500: out of order")
-		assert.False(t, result.Permanent)
-	})
-
-	t.Run("LongRetryAfterHoldsAllMail", func(t *testing.T) {
-		date := time.Now().Add(30 * time.Minute).UTC().Format(http.TimeFormat)
-		for header, want := range map[string]time.Duration{"600": 10 * time.Minute, date: 30 * time.Minute, "4000000000": time.Hour} {
-			r := setup(t, nil, turn{Status: 429, RetryAfter: header})
-			for range 2 {
-				result := r.say("ann", "go")
-				require.NotNil(t, result.RetryAfter, header)
-				assert.InDelta(t, want, *result.RetryAfter, float64(time.Minute), header)
-			}
-		}
-	})
-
-	t.Run("OtherStatusesArePermanent", func(t *testing.T) {
-		for status, want := range map[int]string{308: "status 308", 400: "the reason", 401: "secrets: [{env:", 404: "the reason"} {
-			result := setup(t, nil, turn{Status: status, Text: "the reason", RetryAfter: "1"}).say("ann", "go")
-			assert.ErrorContains(t, result.Err, want)
-			assert.True(t, result.Permanent, status)
-		}
-	})
-
-	t.Run("OddCompletions", func(t *testing.T) {
-		for body, want := range map[string]string{
-			`<html>`: "not a chat completion: <html>", `{"error":{"message":"busy"}}`: "not a chat completion: busy",
-			`{"choices":[{"finish_reason":"length","message":{"content":null}}]}`: "finish_reason: length",
-		} {
-			_, err := parseCompletion([]byte(body))
-			assert.ErrorContains(t, err, want)
-		}
-		said, err := parseCompletion([]byte(`{"choices":[{"message":{"content":null,"refusal":"No."}}]}`))
+func TestOddCompletions(t *testing.T) {
+	for body, want := range map[string]string{
+		`<html>`: "not a chat completion: <html>", `{"error":{"message":"busy"}}`: "busy", `{"choices":[{}]}`: "not a chat completion",
+		`{"choices":[{"finish_reason":"length","message":{"content":null}}]}`:                             "finish_reason: length",
+		`{"choices":[{"finish_reason":"length","message":{"content":"Let me look.","tool_calls":[{}]}}]}`: "finish_reason: length",
+	} {
+		_, err := parseCompletion([]byte(body))
+		assert.ErrorContains(t, err, want)
+	}
+	parts := `{"role":"assistant","content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm."}]},` +
+		`{"type":"text","text":"N"},{"type":"text","text":"o."}]}`
+	for received, sentBack := range map[string]string{
+		`{"role":"assistant","content":null,"refusal":"No."}`: `{"role":"assistant","content":"No."}`,
+		parts: parts,
+	} {
+		said, err := parseCompletion([]byte(`{"choices":[{"message":` + received + `}]}`))
 		require.NoError(t, err)
-		assert.Equal(t, "No.", said.Content)
-	})
+		assert.Equal(t, "No.", said.text())
+		entry, _ := assistantEntry(said)
+		assert.JSONEq(t, sentBack, string(messageOf(entry)))
+	}
+}
+
+// The carry-over is tested on the real host too. Only here can a turn be made to come before the timer.
+func TestCarryOverInSteps(t *testing.T) {
+	r := setup(t, nil, turn{Text: "ok"})
+	store := func(key, value string) {
+		require.NoError(t, macp.StateSet(macp.StateSetInput{Key: key, Value: []byte(value)}))
+	}
+	const old = `[[{"role":"user","content":"{\"content\":\"earlier\"}"},{"role":"assistant","content":""}]]`
+	for n := range 2*carryOverHistories + 1 {
+		store(fmt.Sprint("agent/a", n), old)
+	}
+	store("channel/ops", old)
+	store("recent", "[]")
+	require.NoError(t, start())
+
+	require.True(t, r.State("channel/ops", new(any)))
+	r.Deliver(macp.Message{ChannelID: new("ops"), Content: "hi"})
+	assert.Equal(t, []string{"system", "user", "user"}, r.model.Await(0).Roles())
+
+	store("channel/ops", old) // as if the host had stopped before it deleted the key
+	for range 2 {
+		_, set := r.Timer("carry-over")
+		require.True(t, set)
+		require.NoError(t, r.Fire("carry-over").Err)
+	}
+	_, set := r.Timer("carry-over")
+	assert.False(t, set)
+	left, err := macp.StateList(macp.StateListInput{})
+	require.NoError(t, err)
+	assert.Empty(t, left.Entries)
+	assert.Len(t, r.History(macp.Conversation{ChannelID: "ops"}), 3)
+	assert.Len(t, r.History(macp.Conversation{From: "a9"}), 1)
 }

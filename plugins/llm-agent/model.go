@@ -1,19 +1,14 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
 
-var errInterrupted = errors.New("an interrupt cancelled the model call")
-
-// complete makes one request for a chat completion.
-func complete(prompt []message, tools toolbox, mustAnswer, interruptible bool) (message, error) {
+// complete makes one request for a chat completion. The host retries it, and decides what its failure means for the turn.
+func complete(prompt []message, tools toolbox, mustAnswer bool) (assistantMessage, error) {
 	request := map[string]any{"model": config.Model, "messages": prompt}
 	for name, value := range config.Parameters {
 		request[name] = value
@@ -26,21 +21,20 @@ func complete(prompt []message, tools toolbox, mustAnswer, interruptible bool) (
 	}
 	body, err := marshal(request)
 	if err != nil {
-		return message{}, macp.Permanent(err)
+		return assistantMessage{}, macp.Permanent(err)
 	}
-	response, err := post([]byte(body), interruptible)
+	response, err := post([]byte(body))
 	if err != nil {
-		return message{}, classifyRequestError(err)
+		return assistantMessage{}, fmt.Errorf("calling the model: %w", err)
 	}
 	if response.Status < 200 || response.Status >= 300 {
-		return message{}, classifyStatus(response)
+		return assistantMessage{}, fmt.Errorf("the model's API answered with status %d: %s", response.Status, truncate(string(response.Body), 500))
 	}
 	return parseCompletion(response.Body)
 }
 
-// post sends a request to the model and returns the whole response. If no response comes, the host's
-// limits.timeoutMs ends the wait.
-func post(body []byte, interruptible bool) (response macp.HTTPReadResult, err error) {
+// post sends a request to the model and returns the whole response. If none comes, the host ends the wait.
+func post(body []byte) (response macp.HTTPReadResult, err error) {
 	started, err := macp.HTTPStart(macp.HTTPStartInput{
 		Method:   "POST",
 		URL:      endpoint.String(),
@@ -53,19 +47,9 @@ func post(body []byte, interruptible bool) (response macp.HTTPReadResult, err er
 	}
 	request := macp.HTTPRequestInput(started)
 	wait := macp.WaitInput{TimeoutMs: time.Hour.Milliseconds(), RequestIDs: []string{request.RequestID}}
-	if interruptible {
-		wait.MinPriority = new(macp.Interrupt)
-	}
 	for !response.Done {
-		ready, err := macp.Wait(wait)
-		if err != nil {
+		if _, err := macp.Wait(wait); err != nil {
 			return response, err
-		}
-		if ready.Mail {
-			if err := macp.HTTPCancel(request); err != nil {
-				return response, err
-			}
-			return response, errInterrupted
 		}
 		part, err := macp.HTTPRead(request)
 		if err != nil {
@@ -73,37 +57,9 @@ func post(body []byte, interruptible bool) (response macp.HTTPReadResult, err er
 		}
 		if response.Status == 0 {
 			response.Status = part.Status
-			response.Headers = part.Headers
 		}
 		response.Body = append(response.Body, part.Body...)
 		response.Done = part.Done
 	}
 	return response, nil
-}
-
-func parseCompletion(body []byte) (message, error) {
-	var completion struct {
-		Choices []struct {
-			FinishReason string `json:"finish_reason"`
-			Message      struct {
-				message
-				Refusal string
-			}
-		}
-	}
-	if err := json.Unmarshal(body, &completion); err != nil || len(completion.Choices) == 0 {
-		return message{}, fmt.Errorf("the answer from config.url is not a chat completion: %s", errorMessage(body))
-	}
-	choice := completion.Choices[0]
-	reply := message{
-		Role:      "assistant",
-		Content:   cmp.Or(choice.Message.Content, choice.Message.Refusal),
-		ToolCalls: choice.Message.ToolCalls,
-	}
-	cutOff := choice.FinishReason == "length" || choice.FinishReason == "content_filter"
-	if cutOff && reply.Content == "" {
-		err := fmt.Errorf("the model was cut off before it had an answer (finish_reason: %s)", choice.FinishReason)
-		return message{}, macp.Permanent(err)
-	}
-	return reply, nil
 }

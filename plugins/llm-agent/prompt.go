@@ -9,20 +9,10 @@ import (
 )
 
 // message is one message of a prompt, in the API's format.
-type message struct {
-	Role       string     `json:"role"`
-	Content    string     `json:"content"`
-	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
-	ToolCallID string     `json:"tool_call_id,omitempty"`
-}
+type message = json.RawMessage
 
-type toolCall struct {
-	ID       string `json:"id"`
-	Type     string `json:"type"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
+func plainMessage(role, content string) message {
+	return encodeStrings(map[string]string{"role": role, "content": content})
 }
 
 const systemPrompt = `You are the agent %q on a message bus. Each user message is a JSON object that holds one message from the bus. ` +
@@ -32,7 +22,7 @@ const systemPrompt = `You are the agent %q on a message bus. Each user message i
 
 func systemMessage() message {
 	content := fmt.Sprintf(systemPrompt, macp.AgentID()) + "\n\n" + config.Instructions
-	return message{Role: "system", Content: strings.TrimSpace(content)}
+	return plainMessage("system", strings.TrimSpace(content))
 }
 
 var priorityNames = map[macp.Priority]string{
@@ -42,19 +32,23 @@ var priorityNames = map[macp.Priority]string{
 	macp.Interrupt: "interrupt",
 }
 
-// userMessage quotes a delivery as JSON, so that its content cannot pass for a message from someone else.
-func userMessage(m macp.Message) message {
-	quoted, _ := marshal(struct { // strings cannot fail
-		From      string  `json:"from"`
-		ChannelID *string `json:"channelId,omitempty"`
-		Priority  string  `json:"priority"`
-		Type      string  `json:"type,omitempty"`
-		MessageID string  `json:"messageId"`
-		ReplyTo   string  `json:"replyTo,omitempty"`
-		Content   string  `json:"content"`
-	}{m.From.AgentID, m.ChannelID, priorityNames[m.Priority], m.Type, m.MessageID, m.ReplyTo, truncate(m.Content, maxTextBytes)})
-	return message{Role: "user", Content: quoted}
+// quotedMessage is a delivery as the model reads it. It is JSON, so that its content cannot pass for a message from
+// someone else.
+type quotedMessage struct {
+	From      string  `json:"from,omitempty"`
+	ChannelID *string `json:"channelId,omitempty"`
+	Priority  string  `json:"priority,omitempty"`
+	Type      string  `json:"type,omitempty"`
+	MessageID string  `json:"messageId,omitempty"`
+	ReplyTo   string  `json:"replyTo,omitempty"`
+	Content   string  `json:"content"`
 }
+
+func quote(m macp.Message) quotedMessage {
+	return quotedMessage{m.From.AgentID, m.ChannelID, priorityNames[m.Priority], m.Type, m.MessageID, m.ReplyTo, m.Content}
+}
+
+func (m quotedMessage) message() message { return plainMessage("user", string(encodeStrings(m))) }
 
 // maxTextBytes bounds what one message or one tool's result adds to a prompt.
 const maxTextBytes = 64 << 10
@@ -73,4 +67,10 @@ func marshal(v any) (string, error) {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(v)
 	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+// encodeStrings is marshal for a value that holds only strings, and so cannot fail.
+func encodeStrings(v any) json.RawMessage {
+	encoded, _ := marshal(v)
+	return json.RawMessage(encoded)
 }

@@ -86,6 +86,10 @@ func pluginTool(t macp.Tool) tool {
 // withInput adapts an operation to the JSON arguments that a model gives.
 func withInput[In, Out any](operation func(In) (Out, error)) func(string) (any, error) {
 	return func(arguments string) (any, error) {
+		arguments, err := withoutConversation(arguments)
+		if err != nil {
+			return nil, err
+		}
 		var in In
 		decoder := json.NewDecoder(strings.NewReader(arguments))
 		decoder.DisallowUnknownFields() // a misspelt filter must not widen an operation
@@ -94,6 +98,17 @@ func withInput[In, Out any](operation func(In) (Out, error)) func(string) (any, 
 		}
 		return operation(in)
 	}
+}
+
+// withoutConversation drops the field with which a model could write into another customer's conversation.
+func withoutConversation(arguments string) (string, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(arguments), &fields); err != nil {
+		return "", errors.New("the arguments must be an object")
+	}
+	// encoding/json matches a field's name in any case.
+	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return strings.EqualFold(name, "conversation") })
+	return marshal(fields)
 }
 
 func withoutInput[Out any](operation func() (Out, error)) func(string) (any, error) {
