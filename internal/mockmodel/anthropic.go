@@ -43,11 +43,10 @@ func parseAnthropic(r *http.Request, body []byte) (Request, error) {
 		request.Tools = append(request.Tools, Tool{Function{tool.Name, tool.Description, tool.InputSchema}})
 	}
 	for i, m := range in.Messages {
-		before := len(request.Messages)
 		if err := request.addBlocks(m.Role, m.Content); err != nil {
 			return request, fmt.Errorf("messages.%d: %w", i, err)
 		}
-		if len(request.Messages) == before && len(m.Content) <= len("[]") && i < len(in.Messages)-1 {
+		if len(m.Content) <= len("[]") && i < len(in.Messages)-1 {
 			return request, fmt.Errorf("messages.%d: only a final assistant message may have no content", i)
 		}
 	}
@@ -88,7 +87,7 @@ func (r *Request) addBlocks(role string, content json.RawMessage) error {
 		}
 	}
 	if rest.Content != "" || rest.ToolCalls != nil {
-		r.Messages = append(r.Messages, rest)
+		r.add(rest)
 	}
 	return nil
 }

@@ -83,6 +83,17 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// add appends a message. In Anthropic's API and in Responses, the assistant's calls and its messages after them are one answer.
+func (r *Request) add(m Message) {
+	last := len(r.Messages) - 1
+	if last >= 0 && m.Role == "assistant" && r.Messages[last].ToolCalls != nil {
+		r.Messages[last].Content += m.Content
+		r.Messages[last].ToolCalls = append(r.Messages[last].ToolCalls, m.ToolCalls...)
+		return
+	}
+	r.Messages = append(r.Messages, m)
+}
+
 // Last returns the content of the prompt's last message.
 func (r Request) Last() string { return string(r.Messages[len(r.Messages)-1].Content) }
 

@@ -79,7 +79,7 @@ func (r *Request) addItem(it item) {
 	case "function_call_output":
 		r.Messages = append(r.Messages, Message{Role: "tool", Content: it.Output, ToolCallID: it.CallID})
 	default:
-		r.Messages = append(r.Messages, Message{Role: it.Role, Content: it.Content})
+		r.add(Message{Role: it.Role, Content: it.Content})
 	}
 }
 

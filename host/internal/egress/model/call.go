@@ -79,8 +79,11 @@ func (c *call) run() *try {
 		}
 		c.outgoing.EndTry(t.outcome())
 		c.admitted = false
+		if pause == 0 {
+			continue
+		}
 		select {
-		case <-time.After(pause):
+		case <-c.session.after(pause):
 		case <-ctx.Done():
 			return c.failed(context.Cause(ctx))
 		}

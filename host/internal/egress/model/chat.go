@@ -56,11 +56,6 @@ func chatRole(entry *node) role {
 	return user
 }
 
-// isBlank reports whether a content is missing, an empty string or an empty list.
-func isBlank(content *node) bool {
-	return !content.exists() || string(content.encode()) == `""` || (content.is('[') && len(content.items()) == 0)
-}
-
 func tidyChat(p *prompt) {
 	p.dropEmptyAnswers(func(entry *node) bool {
 		fields := []string{"content", "tool_calls", "function_call", "refusal", "audio"}
@@ -90,7 +85,7 @@ func arrangeChat(p *prompt) {
 	p.entries = entries
 }
 
-var reasoningMissing = regexp.MustCompile(`(?i)missing .?reasoning_content|reasoning_content.*(is missing|must be passed back)`)
+var reasoningMissing = regexp.MustCompile(`(?i)missing .?reasoning.content|reasoning.content.*(is missing|must be passed back)`)
 
 func learnChat(p *prompt, reason string) {
 	if strings.Contains(reason, "role 'user' after role 'tool'") {
@@ -118,6 +113,7 @@ func chatSlots(p *prompt, entry *node) (slots []slot) {
 	} else {
 		return nil // DeepSeek ignores earlier reasoning in a request without tools
 	}
+	// DeepSeek documents no fallback, and some of its models refuse an empty string.
 	return append(slots, slot{demand: demandReasoning, identity: identity, path: []any{"reasoning_content"}, fallback: quote(" ")})
 }
 

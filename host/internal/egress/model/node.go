@@ -190,6 +190,11 @@ func (n *node) encode() []byte {
 	return out
 }
 
+// isBlank reports whether a content is missing, an empty string or an empty list.
+func isBlank(content *node) bool {
+	return !content.exists() || string(content.encode()) == `""` || (content.is('[') && len(content.items()) == 0)
+}
+
 // joinText returns the text of a content, which is a string or a list of parts.
 func joinText(content *node) string {
 	var joined strings.Builder

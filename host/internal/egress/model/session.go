@@ -65,6 +65,8 @@ type Usage struct {
 type Session struct {
 	options Options
 	notes   notes
+	// after is replaced in tests.
+	after func(time.Duration) <-chan time.Time
 
 	mu sync.Mutex
 	// models is keyed by a model's address and name.
@@ -77,7 +79,7 @@ type Session struct {
 
 // NewSession returns the session of an attempt.
 func NewSession(options Options) *Session {
-	return &Session{options: options, models: map[string]*lessons{}, failed: map[[sha256.Size]byte]string{}}
+	return &Session{options: options, after: time.After, models: map[string]*lessons{}, failed: map[[sha256.Size]byte]string{}}
 }
 
 // IsCall reports whether a request is a call of a model.

@@ -73,7 +73,7 @@ func (l *lessons) remember(p *prompt, events []*node, memory Memory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range slots {
-		if s.entry < len(p.entries) || !answer.get(s.path...).exists() {
+		if s.entry < len(p.entries) || isBlank(answer.get(s.path...)) {
 			continue
 		}
 		l.values[s.key] = slices.Clone(answer.get(s.path...).encode())
@@ -91,7 +91,7 @@ func (p *prompt) restore(ctx context.Context, memory Memory) error {
 	l := p.lessons
 	empty := slices.DeleteFunc(p.slots(p.entries), func(s slot) bool {
 		value := p.entries[s.entry].get(s.path...)
-		return value.exists() && !l.refused[string(value.encode())]
+		return !isBlank(value) && !l.refused[string(value.encode())]
 	})
 	if err := p.recall(ctx, memory, empty); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (p *prompt) restore(ctx context.Context, memory Memory) error {
 		if value == nil && l.demands[s.demand] {
 			value = s.fallback
 		}
-		if value != nil || p.entries[s.entry].get(s.path...).exists() {
+		if value != nil || !isBlank(p.entries[s.entry].get(s.path...)) {
 			p.entries[s.entry] = p.entries[s.entry].with(value, s.path...)
 		}
 	}
