@@ -20,6 +20,7 @@ const Key = "bench"
 // Host is a serving host in a process of its own, with its default durability.
 type Host struct {
 	URL    string
+	token  string
 	cmd    *exec.Cmd
 	client *http.Client
 }
@@ -40,7 +41,7 @@ func Serve(ctx context.Context, dir string, args ...string) (*Host, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	h := &Host{cmd: cmd, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}}}
+	h := &Host{token: Key, cmd: cmd, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}}}
 	var printed strings.Builder
 	lines := bufio.NewScanner(log)
 	for lines.Scan() {
@@ -53,6 +54,13 @@ func Serve(ctx context.Context, dir string, args ...string) (*Host, error) {
 	}
 	h.Stop()
 	return nil, fmt.Errorf("the host did not start: %s", &printed)
+}
+
+// WithToken returns the same host, for requests under a token of the agent "bench".
+func (h *Host) WithToken(token string) *Host {
+	narrow := *h
+	narrow.token = token
+	return &narrow
 }
 
 // PID returns the id of the host's process.
@@ -71,7 +79,7 @@ func (h *Host) Do(ctx context.Context, method, path, body string, result any) er
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+Key)
+	request.Header.Set("Authorization", "Bearer "+h.token)
 	request.Header.Set("Macp-Agent", "bench")
 	response, err := h.client.Do(request)
 	if err != nil {
