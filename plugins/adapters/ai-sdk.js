@@ -3,13 +3,15 @@
 //   import { serve } from "macp-host/ai-sdk";
 //   serve(new ToolLoopAgent({ model, tools }));
 
-import { jsonSchema, tool } from "ai";
+import { jsonSchema, modelMessageSchema, tool } from "ai";
 import { Permanent } from "macp-host";
+import { textIn } from "./core/history.js";
 import { textOf } from "./core/prompt.js";
 import { serveChat } from "./core/serve.js";
 import { grantedTools } from "./core/tools.js";
 
 /** @import { Agent, ModelMessage, ToolSet } from "ai" */
+/** @import { Dialect } from "./core/history.js" */
 /** @import { Options } from "./core/serve.js" */
 
 export * from "./core/index.js";
@@ -28,10 +30,51 @@ export function busTools(names) {
 }
 
 /**
- * @param {string} content
- * @returns {ModelMessage}
+ * @param {ModelMessage} message
+ * @param {string} type
+ * @returns {any[]}
  */
-const fromUser = (content) => ({ role: "user", content });
+const partsOf = ({ content }, type) => (Array.isArray(content) ? content.filter((part) => part.type === type) : []);
+
+/** @type {Dialect<ModelMessage>} */
+const dialect = {
+  fromText: (role, content) => ({ role, content }),
+  // The provider runs some tools itself, within one message.
+  roleOf: (message) => (partsOf(message, "tool-call").some((call) => !call.providerExecuted) ? "call" : message.role),
+  textOf(message) {
+    const calls = partsOf(message, "tool-call").map(({ toolName, input }) => `${toolName} ${JSON.stringify(input)}`);
+    const results = partsOf(message, "tool-result").map(({ output }) => JSON.stringify(output.value));
+    if (calls.length + results.length === 0) return textIn(message.content);
+    return [...partsOf(message, "text").map(({ text }) => text), ...calls, ...results].join("\n");
+  },
+};
+
+/**
+ * An old history may have lost a file's bytes, and the SDK refuses every prompt that has such a message.
+ * @param {ModelMessage[]} stored
+ */
+const fromOld = (stored) =>
+  stored.flatMap((message) => {
+    if (modelMessageSchema.safeParse(message).success) return message;
+    return message.role === "tool" ? [] : dialect.fromText(message.role, dialect.textOf(message));
+  });
+
+/**
+ * Adds a result for each call that has none, since the SDK would refuse the prompt before the host could repair it.
+ * @param {ModelMessage[]} messages
+ * @returns {ModelMessage[]}
+ */
+function withAllResults(messages) {
+  const answered = new Set(messages.flatMap((m) => partsOf(m, "tool-result").map(({ toolCallId }) => toolCallId)));
+  return messages.flatMap((message) => {
+    const content = partsOf(message, "tool-call")
+      .filter(({ toolCallId, providerExecuted }) => !answered.has(toolCallId) && !providerExecuted)
+      .map(({ toolCallId, toolName }) => ({ type: "tool-result", toolCallId, toolName, output: NOT_RUN }));
+    return content.length > 0 ? [message, /** @type {ModelMessage} */ ({ role: "tool", content })] : message;
+  });
+}
+
+const NOT_RUN = { type: "error-text", value: "This call was not run." };
 
 /**
  * Has the agent answer the plugin's messages.
@@ -43,14 +86,13 @@ export function serve(agent, options = {}) {
   if (typeof agent?.generate !== "function") throw new TypeError("serve takes an agent, such as a ToolLoopAgent");
   serveChat(
     {
-      fromUser,
-      roleOf: ({ role, content }) =>
-        Array.isArray(content) && content.some(({ type }) => type === "tool-call") ? "call" : role,
+      ...dialect,
+      fromOld,
       input: textOf,
       output: async (result) => ((await result.finishReason) === "stop" ? result.output : result.text),
       async run(history, input, { signal }) {
-        const messages = history.concat(typeof input === "string" ? fromUser(input) : input);
-        const call = { messages, abortSignal: signal, options: undefined };
+        const messages = history.concat(typeof input === "string" ? dialect.fromText("user", input) : input);
+        const call = { messages: withAllResults(messages), abortSignal: signal, options: undefined };
         const result = options.stream ? await readToEnd(await agent.stream(call)) : await agent.generate(call);
         const content = await result.content;
         if (content.some(({ type }) => type === "tool-approval-request")) {

@@ -32,8 +32,11 @@ export function busTools(names) {
   }));
 }
 
-/** @param {string} content */
-const fromUser = (content) => ({ role: "user", content });
+/**
+ * @param {string} role
+ * @param {string} content
+ */
+const fromText = (role, content) => ({ role, content });
 
 /**
  * Has the team answer the plugin's messages.
@@ -47,8 +50,9 @@ export function serve(team, options = {}) {
   const { inputs: defaults } = store.getState();
   serveChat(
     {
-      fromUser,
+      fromText,
       roleOf: ({ role }) => role,
+      textOf: ({ content }) => content,
       input: (message) => ({ message: textOf(message) }),
       output: ({ result }) => result,
       async run(history, inputs, { message, signal }) {
@@ -62,7 +66,7 @@ export function serve(team, options = {}) {
           throw new Error(`the team is blocked: ${lastProblem(store.getState().workflowLogs)}`);
         }
         const [content] = contentOf(result.result ?? "");
-        return { result, messages: [...history, fromUser(textOf(message)), { role: "assistant", content }] };
+        return { result, messages: [...history, fromText("user", textOf(message)), fromText("assistant", content)] };
       },
     },
     options,

@@ -9,16 +9,15 @@ import {
   AIMessage,
   coerceMessageLikeToMessage,
   HumanMessage,
-  mapChatMessagesToStoredMessages,
   mapStoredMessagesToChatMessages,
 } from "@langchain/core/messages";
 import { Permanent } from "macp-host";
-import { answerIn, roleOf } from "./core/langchain.js";
+import { answerIn, dialect } from "./core/langchain.js";
 import { asData, questionIn, textOf } from "./core/prompt.js";
 import { seat } from "./core/seat.js";
 import { contentOf, serveChat } from "./core/serve.js";
 
-/** @import { BaseMessage, StoredMessage } from "@langchain/core/messages" */
+/** @import { BaseMessage } from "@langchain/core/messages" */
 /** @import { Question } from "./core/prompt.js" */
 /** @import { SeatOptions } from "./core/seat.js" */
 /** @import { Options } from "./core/serve.js" */
@@ -38,12 +37,11 @@ export function serve(runnable, options = {}) {
   const kind = kindOf(runnable);
   serveChat(
     {
-      fromUser: (text) => new HumanMessage(text).toDict(),
-      roleOf: (/** @type {StoredMessage} */ { type, data }) => roleOf(type, /** @type {any} */ (data).tool_calls),
+      ...dialect,
+      fromOld: mapStoredMessagesToChatMessages,
       input: (message) => kind.input(questionIn(message)),
       output: answerIn,
-      async run(stored, input, { message, signal }) {
-        const history = mapStoredMessagesToChatMessages(stored);
+      async run(history, input, { message, signal }) {
         /** @type {any} */
         const result = await runnable.invoke(kind.withHistory(history, input), { signal });
         if (result?.__interrupt__) {
@@ -55,15 +53,21 @@ export function serve(runnable, options = {}) {
         if (kind.returnsHistory) {
           messages = result.messages;
         } else if (kind.takesHistory) {
-          const [answer] = contentOf(answerIn(result) ?? "");
-          messages = [...history, new HumanMessage(textOf(message)), new AIMessage(answer)];
+          messages = [...history, new HumanMessage(textOf(message)), asAnswer(result)];
         }
-        return { result, messages: mapChatMessagesToStoredMessages(messages.map(coerceMessageLikeToMessage)) };
+        return { result, messages: messages.map(coerceMessageLikeToMessage) };
       },
     },
     kind.takesHistory ? options : { ...options, historyBytes: 0 },
   );
 }
+
+/**
+ * Returns a chain's result as a message. A model's own message stays as it is, since providers want their fields back.
+ * @param {unknown} result
+ */
+const asAnswer = (result) =>
+  AIMessage.isInstance(result) ? result : new AIMessage(contentOf(answerIn(result) ?? "")[0]);
 
 /**
  * Has the runnable answer in the runs in which the plugin takes part. It has no history there.

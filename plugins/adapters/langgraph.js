@@ -6,14 +6,15 @@
 // takeSeat(graph) has it take part in runs.
 
 import { Command } from "@langchain/langgraph";
-import { HOST_AGENT_ID, Permanent } from "macp-host";
-import { Exchange } from "./core/exchange.js";
-import { BoundedStore, withSteering } from "./core/history.js";
-import { answerIn } from "./core/langchain.js";
+import { HOST_AGENT_ID, ops, Permanent } from "macp-host";
+import { QUESTIONS } from "./core/carryover.js";
+import { checkFinished, entriesOf, History } from "./core/history.js";
+import { answerIn, dialect } from "./core/langchain.js";
 import { parseOr, questionIn, quote } from "./core/prompt.js";
 import { seat } from "./core/seat.js";
-import { contentOf, isNothing, onEachMessage, settingsOf } from "./core/serve.js";
-import { dialect, Thread } from "./core/thread.js";
+import { contentOf, Conversations, isNothing } from "./core/serve.js";
+import { backedByState } from "./core/store.js";
+import { deserialize, serialize, Thread, valuesIn, withValues } from "./core/thread.js";
 
 /** @import { Context, Delivery } from "macp-host" */
 /** @import { Question } from "./core/prompt.js" */
@@ -26,7 +27,7 @@ export { asData } from "./core/prompt.js";
 
 /**
  * One run of the graph, from the message that starts it to its answer.
- * These fields are stored in plugin state, so their names must not change.
+ * These fields are stored, so their names must not change.
  * @typedef {object} Run
  * @property {Delivery} origin the message that started the run
  * @property {string} awaited the id of the latest message from the sender of `origin`, who awaits a reply to it
@@ -36,8 +37,8 @@ export { asData } from "./core/prompt.js";
  * @typedef {Run & { thread: unknown, interruptId: string, asked: string, inJSON: boolean }} PausedRun
  */
 
-/** Paused runs, by the id of their question. */
-const questions = new BoundedStore("questions");
+/** The conversation's state has the graph's checkpoints, without the messages, which are in its history. */
+const CHECKPOINTS = "macp/checkpoints";
 
 /**
  * Has the graph answer the plugin's messages.
@@ -58,39 +59,42 @@ export function serve(graph, options = {}) {
   } = options;
   // A graph with neither messages nor a checkpointer was written to start afresh each time, so it gets no history.
   const keepsHistory = hasMessages || graph.checkpointer;
-  const { answers, conversation, historyBytes, steers, load, save } = settingsOf(
-    keepsHistory ? options : { ...options, historyBytes: 0 },
-  );
+  const conversations = new Conversations(keepsHistory ? options : { ...options, historyBytes: 0 }, convertOld);
+  const { answers, historyBytes } = conversations;
 
-  onEachMessage(async (c, message) => {
+  conversations.handle(async (c, message, key) => {
+    const history = new History(c, dialect, historyBytes);
     const paused = runResumedBy(c, message);
-    if (paused) return resume(c, message, paused);
+    if (paused) return resume(c, message, paused, history);
+    if (!answers(message)) return hasMessages ? history.append([dialect.fromText("user", quote(message))]) : undefined;
 
-    const key = conversation(message);
-    const thread = await Thread.open(key, load(c, key));
-    if (answers(message)) {
-      const known = thread.messages.map(({ id }) => id);
-      const run = { origin: message, awaited: message.messageId, key, known, steering: [] };
-      return advance(c, message, run, thread, await input(message));
-    }
-    if (hasMessages) {
-      const messages = [...thread.messages, dialect.fromUser(quote(message))];
-      save(c, key, await thread.serializeEnded({ messages }, historyBytes));
-    }
-  });
+    const messages = hasMessages ? history.read() : [];
+    const tuples = await deserialize(historyBytes ? c.conversationGet(CHECKPOINTS) : undefined);
+    const thread = await Thread.open(key, messages.length > 0 ? withValues(tuples, { messages }) : tuples);
+    const run = { origin: message, awaited: message.messageId, key, known: messages.map(({ id }) => id), steering: [] };
+    return advance(c, message, run, { thread, history }, await input(message));
+  }, keyOfRunResumedBy);
 
   /**
    * Continues a paused run with the reply to its question.
    * @param {Context} c
    * @param {Delivery} reply
    * @param {PausedRun} paused
+   * @param {History<any>} history
    */
-  async function resume(c, reply, paused) {
-    questions.set(c, reply.replyTo ?? "", undefined);
+  async function resume(c, reply, paused, history) {
+    const thread = await Thread.open(paused.key, await deserialize(paused.thread));
+    graph.checkpointer = thread.saver;
+    if ((await pregel.getState(thread.config)).tasks.length === 0) {
+      throw new Permanent("the run cannot resume, since the graph no longer has the node that asked the question");
+    }
+    const key = `${QUESTIONS}/${reply.replyTo}`;
+    c.conversationSet(key, undefined);
+    if (c.get(key)) c.delete(key);
+    for (const text of paused.steering) ops.steer({ text });
     const inJSON = paused.inJSON || reply.contentType === "application/json";
     const answer = inJSON ? parseOr(reply.content, reply.content) : reply.content;
-    const thread = await Thread.open(paused.key, paused.thread);
-    return advance(c, reply, paused, thread, new Command({ resume: { [paused.interruptId]: answer } }));
+    return advance(c, reply, paused, { thread, history }, new Command({ resume: { [paused.interruptId]: answer } }));
   }
 
   /**
@@ -98,32 +102,34 @@ export function serve(graph, options = {}) {
    * @param {Context} c
    * @param {Delivery} message
    * @param {Run} run
-   * @param {Thread} thread
+   * @param {{ thread: Thread, history: History<any> }} memory
    * @param {unknown} start
    */
-  async function advance(c, message, run, thread, start) {
-    // A reply to a question resumes its own run, and must not be taken as steering for this one.
-    const steersThisRun = steers && ((/** @type {Delivery} */ urgent) => !runResumedBy(c, urgent) && steers(urgent));
-    const exchange = new Exchange(c, { message }, steersThisRun);
-    exchange.restoreSteering(run.steering);
+  async function advance(c, message, run, { thread, history }, start) {
     graph.checkpointer = thread.saver;
     const configurable = { ...config.configurable, ...thread.config.configurable };
-    const result = await exchange.run(() =>
-      graph.invoke(start, { ...config, configurable, durability: "exit", signal: exchange.signal }),
+    const [result, steering] = await conversations.run(c, message, (signal) =>
+      graph.invoke(start, { ...config, configurable, durability: "exit", signal }),
     );
     const { values, tasks } = await pregel.getState(thread.config);
     const { origin, key, known } = run;
     const awaited = message.from.agentId === origin.from.agentId ? message.messageId : run.awaited;
-    const updated = { origin, awaited, key, known, steering: exchange.steering };
-    if (tasks.length > 0) return pause(c, message, updated, thread, result);
+    if (tasks.length > 0) return pause(c, message, { origin, awaited, key, known, steering }, thread, result);
 
+    const [messages, others] = splitMessages(values);
     const answer = await output(result, origin);
-    const to = origin.from.agentId;
-    if (!isNothing(answer) && to !== HOST_AGENT_ID) {
+    if (isNothing(answer)) {
+      checkFinished(messages, dialect);
+    } else if (origin.from.agentId !== HOST_AGENT_ID) {
       const [content, format] = contentOf(answer);
-      c.send(to, content, { ...format, replyTo: awaited });
+      c.send(origin.from.agentId, content, { ...format, replyTo: awaited });
     }
-    if (historyBytes) await saveConversation(c, message, updated, thread, values);
+
+    if (historyBytes) c.conversationSet(CHECKPOINTS, await serialize(await thread.latest(others)));
+    if (message === origin) return history.update(messages, steering);
+    // The conversation may have gone on while this run was paused, so the run's own messages go after the others.
+    const added = messages.filter(({ id }, i) => (id ? !known.includes(id) : i >= known.length));
+    history.append(added, steering);
   }
 
   /**
@@ -152,33 +158,35 @@ export function serve(graph, options = {}) {
 
     const [content, format] = contentOf(isNothing(question.value) ? null : question.value);
     const id = c.send(asked, content, { ...format, type: "question", replyTo });
-    questions.set(c, id, {
+    c.conversationSet(`${QUESTIONS}/${id}`, {
       ...run,
       asked,
       inJSON: Boolean(format.contentType),
       interruptId: question.id,
-      thread: await thread.serializePaused(),
+      thread: await serialize(await thread.all()),
     });
   }
+}
 
-  /**
-   * Stores the state of a run that has ended, for the conversation's next run.
-   * @param {Context} c
-   * @param {Delivery} message
-   * @param {Run} run
-   * @param {Thread} thread
-   * @param {Record<string, any>} values the graph's final state
-   */
-  async function saveConversation(c, message, { origin, key, known, steering }, thread, values) {
-    if (Array.isArray(values.messages)) {
-      // The conversation may have gone on while this run was paused. Then the run's new messages go after the others.
-      const stored = message === origin ? [] : (await Thread.open(key, load(c, key))).messages;
-      const isNew = (/** @type {{ id?: string }} */ { id }) => !known.includes(id);
-      const messages = stored.some(isNew) ? [...stored, ...values.messages.filter(isNew)] : values.messages;
-      values.messages = withSteering(messages, dialect, steering);
-    }
-    save(c, key, await thread.serializeEnded(values, historyBytes));
-  }
+/**
+ * Separates a graph's list of messages, if it has one, from the rest of its state.
+ * @param {Record<string, unknown>} values
+ * @returns {[messages: any[], others: Record<string, unknown>]}
+ */
+const splitMessages = (values) =>
+  Array.isArray(values.messages) ? [values.messages, { ...values, messages: undefined }] : [[], values];
+
+/**
+ * An earlier release stored a conversation as its checkpoints, with the messages in them.
+ * @param {unknown} stored
+ */
+async function convertOld(stored) {
+  const tuples = await deserialize(stored);
+  const [messages, others] = splitMessages(valuesIn(tuples));
+  return {
+    entries: entriesOf(messages, dialect),
+    state: { [CHECKPOINTS]: await serialize(withValues(tuples, others)) },
+  };
 }
 
 /**
@@ -205,7 +213,7 @@ export function takeSeat(graph, { config = {}, ...options } = {}) {
 }
 
 /**
- * Checks that a graph is compiled, and finds out what input it takes.
+ * Checks that a graph is compiled, gives it its Store, and finds out what input it takes.
  * @param {any} graph
  * @param {string} caller the function to name in the error
  */
@@ -214,10 +222,11 @@ function inspect(graph, caller) {
   if (!pregel?.channels || !pregel.invoke) {
     throw new TypeError(`${caller} takes a compiled graph; call compile() first`);
   }
+  pregel.store = backedByState(pregel.store);
   const hasMessages = "messages" in pregel.channels;
   /** @param {Question} question */
   const inputFor = ({ text, fields }) =>
-    hasMessages ? { messages: [dialect.fromUser(text)] } : fields('the graph has no "messages" in its state');
+    hasMessages ? { messages: [dialect.fromText("user", text)] } : fields('the graph has no "messages" in its state');
   return { pregel, hasMessages, inputFor };
 }
 
@@ -228,6 +237,17 @@ function inspect(graph, caller) {
  * @returns {PausedRun | undefined}
  */
 function runResumedBy(c, { replyTo, from }) {
-  const run = replyTo && questions.get(c, replyTo);
-  return run && run.asked === from.agentId ? run : undefined;
+  const run = replyTo && (c.conversationGet(`${QUESTIONS}/${replyTo}`) ?? c.get(`${QUESTIONS}/${replyTo}`));
+  return run && run.thread && run.asked === from.agentId ? run : undefined;
+}
+
+/**
+ * The reply to a question comes to the question's conversation, unless an earlier release has asked that.
+ * @param {Context} c
+ * @param {Delivery} message
+ * @returns {string | undefined}
+ */
+function keyOfRunResumedBy(c, { replyTo, from }) {
+  const old = replyTo && c.get(`${QUESTIONS}/${replyTo}`);
+  return old && old.asked === from.agentId ? old.key : undefined;
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/internal/mockmodel"
+	"github.com/macp-host/macp-host/internal/testcli"
 )
 
 // serveCase serves a case from testdata/cases.js. More of the case's config may follow the name.
@@ -139,9 +140,9 @@ func TestAGraphWithoutMessages(t *testing.T) {
 
 	s = serveCase(t, "stateful", nil)
 	assert.Equal(t, []string{"1", "2"}, []string{s.answer(`{"n": 4}`), s.answer(`{"n": 5}`)})
-	assert.Equal(t, "3", s.answer(`{"n": "`+strings.Repeat("x", 200<<10)+`"}`))
-	s.Printed.Await(t, "the rest of its state is over 256 KiB")
-	assert.Equal(t, "1", s.answer(`{"n": 6}`))
+	assert.Equal(t, "3", s.answer(`{"n": "`+strings.Repeat("x", 600<<10)+`"}`))
+	assert.Equal(t, "4", s.answer(`{"n": 6}`))
+	assert.Equal(t, "1", s.answerIn("another", `{"n": 6}`))
 }
 
 func TestTheReplyIsTheLastAnswerOrNothing(t *testing.T) {
@@ -174,7 +175,6 @@ func TestMistakesAreNamed(t *testing.T) {
 
 	assert.Regexp(t, `status 400.*my own fault \(index.js:\d+\)`,
 		serveCase(t, "throwsAfterAFailure", withModel, turn{Status: 400}).deadLetter("go"))
-	assert.Contains(t, serveCase(t, "insists", withModel, turn{Status: 400}).deadLetter("go"), "status 400")
 	assert.Contains(t, serveCase(t, "idle", nil).OK("status"), "has no handler")
 	assert.Contains(t, serveCase(t, "uncompiled", nil).OK("status"), "call compile() first")
 	assert.Contains(t, serveCase(t, "ungranted", nil).OK("status"), "needs permissions.workspace.tasks")
@@ -185,4 +185,89 @@ func TestMistakesAreNamed(t *testing.T) {
 	assert.Contains(t, s.deadLetter("go"), "needs secrets: [{env: OPENAI_API_KEY")
 	s = serveCase(t, "model", []string{"env: {OPENAI_API_KEY: none}"})
 	assert.Contains(t, s.deadLetter("go"), `permissions: {http: ["`+s.model.Origin+`"]}`)
+}
+
+func TestEveryOpenQuestionCanBeAnswered(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "approval", nil)
+	oldest := s.question("pay 0")
+	for range 205 {
+		s.question("pay more")
+	}
+	assert.Equal(t, `paid: "yes"`, s.reply(oldest, "yes").Content)
+}
+
+func TestRenamingAPausedNodeFailsOnlyThatRun(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "approval", nil)
+	s.answer("one")
+	question := s.question("pay 5")
+	s.Stop(syscall.SIGTERM)
+	s.Write("macp.yaml", strings.Replace(s.Read("macp.yaml"), "approval", "renamed", 1))
+	s.restart()
+
+	failure := s.reply(question, "yes")
+	assert.Equal(t, abi.TypeFailed, failure.Type)
+	assert.Contains(t, failure.Content, "no longer has the node")
+	assert.Equal(t, "one|one|two", s.answer("two"))
+}
+
+func TestAGraphMayRewriteItsMessages(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "summarizes", nil)
+	s.answer("one")
+	assert.Equal(t, "summary", s.answer("sum up"))
+	assert.Equal(t, "summary|summary|two", s.answer("two"))
+	shown := s.OK("conversations", "show", "helper", "--from", "ann")
+	assert.Regexp(t, `(?s)one.*summary.*two`, shown, "the operator sees it all")
+	assert.Equal(t, 4, strings.Count(shown, "summary"), "nothing is stored twice")
+}
+
+func TestValuesThatJSONLacksSurviveTheHistory(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "keepsValues", nil)
+	for range 2 {
+		assert.JSONEq(t, `["00ff", 5, {"$macp": "bytes", "value": "AA=="}]`, s.answer("go"))
+	}
+}
+
+func TestEachConversationHasAThreadID(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "threadId", nil)
+	assert.Equal(t, "agent/ann", s.answer("go"))
+	assert.Equal(t, "conversation/agent/ann/a%2Fb%40c%2Ed", s.answerIn("a/b@c.d", "go"))
+}
+
+func TestTheStoreIsKeptInState(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "store", nil)
+	keys := func(search string) (found []string) {
+		for _, item := range testcli.Decode[[]struct{ Key string }](t, s.answer(search)) {
+			found = append(found, item.Key)
+		}
+		return found
+	}
+	s.answer(`["put", ["notes", "ann"], "a", {"text": "rum", "stars": 2}]`)
+	s.answer(`["put", ["notes", "anna"], "b", {"text": "tea", "stars": 5}]`)
+	s.Stop(syscall.SIGKILL)
+	s.restart()
+
+	assert.Regexp(t, `"value":{"text":"rum","stars":2},"createdAt":"20`, s.answerIn("another", `["get", ["notes", "ann"], "a"]`))
+	assert.Equal(t, []string{"a"}, keys(`["search", ["notes", "ann"]]`))
+	assert.Equal(t, []string{"b"}, keys(`["search", ["notes"], {"filter": {"stars": {"$gt": 3}}}]`))
+	assert.Equal(t, []string{"b", "seed", "a"}, keys(`["search", ["notes"], {"query": "tea"}]`))
+	assert.Equal(t, []string{"seed"}, keys(`["search", ["notes"], {"query": "rum", "offset": 1, "limit": 1}]`))
+	s.answer(`["delete", ["notes"], "seed"]`)
+	s.answer(`["delete", ["notes", "ann"], "a"]`)
+	assert.Equal(t, []string{"b"}, keys(`["search", []]`))
+	assert.Equal(t, "null", s.answer(`["get", ["notes"], "seed"]`))
+
+	var jobs, counts []string
+	for i := range 6 {
+		jobs = append(jobs, s.write(fmt.Sprint(i), `["count"]`))
+	}
+	for _, job := range jobs {
+		counts = append(counts, s.Next(job).Content)
+	}
+	assert.ElementsMatch(t, []string{"1", "2", "3", "4", "5", "6"}, counts, "no update is lost")
 }

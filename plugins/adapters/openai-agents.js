@@ -5,11 +5,13 @@
 
 import { run, setDefaultOpenAIKey, setTracingDisabled, tool } from "@openai/agents";
 import { Permanent } from "macp-host";
+import { textIn } from "./core/history.js";
 import { textOf } from "./core/prompt.js";
 import { serveChat } from "./core/serve.js";
 import { grantedTools } from "./core/tools.js";
 
 /** @import { Agent, AgentInputItem, FunctionTool } from "@openai/agents" */
+/** @import { Dialect } from "./core/history.js" */
 /** @import { Options } from "./core/serve.js" */
 
 export * from "./core/index.js";
@@ -28,11 +30,39 @@ export function busTools(names) {
   );
 }
 
+/** @type {Dialect<AgentInputItem>} */
+const dialect = {
+  fromText(role, text) {
+    if (role !== "assistant") return /** @type {AgentInputItem} */ ({ role, content: text });
+    return { type: "message", role, status: "completed", content: [{ type: "output_text", text }] };
+  },
+  roleOf(item) {
+    if ("role" in item) return item.role;
+    return item.type === "function_call" ? "call" : String(item.type);
+  },
+  textOf(item) {
+    if (item.type === "function_call") return `${item.name} ${item.arguments}`;
+    if (item.type !== "function_call_result") return "content" in item ? textIn(item.content) : "";
+    return typeof item.output === "string" ? item.output : textIn([item.output].flat());
+  },
+};
+
+/** The conversation's state has the name of the agent that it was last handed to. */
+const LAST_AGENT = "macp/last-agent";
+
 /**
- * @param {string} content
- * @returns {AgentInputItem}
+ * Finds an agent among those that handoffs lead to. After an upgrade that has removed it, the result is the first agent.
+ * @param {Agent<any, any>} first
+ * @param {string | undefined} name
  */
-const fromUser = (content) => ({ role: "user", content });
+function agentNamed(first, name) {
+  const reached = new Set([first]);
+  for (const agent of reached) {
+    if (agent.name === name) return agent;
+    for (const handoff of agent.handoffs) reached.add("agent" in handoff ? handoff.agent : handoff);
+  }
+  return first;
+}
 
 /**
  * Has the agent answer the plugin's messages.
@@ -47,18 +77,19 @@ export function serve(agent, options = {}) {
   const { stream, maxTurns, context } = options;
   serveChat(
     {
-      fromUser,
-      roleOf: (item) => ("role" in item ? item.role : String(item.type)),
+      ...dialect,
       input: textOf,
       output: (result) => result.finalOutput,
-      async run(history, input, { signal }) {
-        const items = history.concat(typeof input === "string" ? fromUser(input) : input);
+      async run(history, input, { c, signal }) {
+        const items = history.concat(typeof input === "string" ? dialect.fromText("user", input) : input);
         const settings = { signal, maxTurns, context };
-        const result = stream ? await run(agent, items, { ...settings, stream }) : await run(agent, items, settings);
+        const active = agentNamed(agent, history.length > 0 ? c.conversationGet(LAST_AGENT) : undefined);
+        const result = stream ? await run(active, items, { ...settings, stream }) : await run(active, items, settings);
         if ("completed" in result) await result.completed;
         if (result.interruptions.length > 0) {
           throw new Permanent("a tool needs approval, which this adapter cannot ask for");
         }
+        if (result.lastAgent !== active) c.conversationSet(LAST_AGENT, result.lastAgent?.name);
         return { result, messages: result.history };
       },
     },

@@ -97,7 +97,11 @@ type team struct {
 
 // serve starts the plugin as "helper". entry holds the lines of its entry in macp.yaml.
 func serve(t *testing.T, plugin string, entry []string, script ...turn) *team {
-	p, model := testcli.New(t), mockmodel.New(t, script...)
+	return serveIn(testcli.New(t), plugin, entry, script...)
+}
+
+func serveIn(p *testcli.Project, plugin string, entry []string, script ...turn) *team {
+	model := mockmodel.New(p.T, script...)
 	p.Env = append(p.Env, "OPENAI_API_KEY="+modelKey, "ANTHROPIC_API_KEY="+modelKey)
 	mock := strings.NewReplacer("ORIGIN", strconv.Quote(model.Origin), "API_URL", strconv.Quote(model.URL))
 	p.Write("macp.yaml", "plugins: {entries: {helper: {"+mock.Replace(strings.Join(entry, ", "))+"}}}")
@@ -110,6 +114,15 @@ func (s *team) restart() { s.Process = s.Serve(s.plugin) }
 
 func (s *team) tell(priority abi.Priority, content string) (messageID string) {
 	return s.Send("helper", abi.Draft{Priority: &priority, Content: content})
+}
+
+// write sends an ordinary message in a named conversation.
+func (s *team) write(conversation, content string) (messageID string) {
+	return s.Send("helper", abi.Draft{Conversation: conversation, Content: content})
+}
+
+func (s *team) answerIn(conversation, content string) string {
+	return s.Next(s.write(conversation, content)).Content
 }
 
 func (s *team) answer(content string) string { return s.Ask("helper", content) }

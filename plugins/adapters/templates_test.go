@@ -65,8 +65,14 @@ func TestTemplates(t *testing.T) {
 					s := serve(t, f.dir, connected(stream))
 					f.callsToolsAndRemembers(s, stream)
 					f.changesCourse(s)
+					f.outgrowsTheContextWindow(s)
+					f.sendsBackWhatProvidersNeed(s)
 					f.meetsFailures(s)
 				})
+			}
+			t.Run("CarryOver", f.carriesOverItsHistories)
+			if test := ownTests[name]; test != nil {
+				t.Run("Own", func(t *testing.T) { test(t, f.rebuilt(t)) })
 			}
 		})
 	}
@@ -155,6 +161,42 @@ func (f framework) changesCourse(s *team) {
 	assert.Equal(s, "Red.", s.Next(s.Send("helper", abi.Draft{Content: "Which colour?", Type: "question", ReplyTo: job})).Content)
 }
 
+func (f framework) outgrowsTheContextWindow(s *team) {
+	for range 3 {
+		s.script(f.says("Read.")...)
+		s.answerIn("long", strings.Repeat("word ", 1000))
+	}
+	if f.name == "kaiban" { // its history is a part of one message, so there is no exchange to leave out
+		return
+	}
+	s.model.Configure(mockmodel.Options{ContextWindow: 8000})
+	n := s.script(f.says("Shorter.")...)
+	assert.Equal(s, "Shorter.", s.answerIn("long", "And now?"))
+	assert.Equal(s, "And now?", s.model.Await(n).Last())
+	assert.NotEmpty(s, s.model.Refusals())
+}
+
+func (f framework) sendsBackWhatProvidersNeed(s *team) {
+	defer s.model.Configure(mockmodel.Options{})
+	if f.name == "kaiban" { // it calls tools in its text
+		return
+	}
+	call := turn{Thinking: "a thought", Calls: []mockmodel.Call{remember}}
+	for _, provider := range []mockmodel.Provider{mockmodel.Gemini, mockmodel.DeepSeek} {
+		s.model.Configure(mockmodel.Options{Provider: provider})
+		refusals := len(s.model.Refusals())
+		n := s.script(call, turn{Thinking: "another", Text: "Done."}, turn{Text: "Again."})
+		assert.Equal(s, "Done.", s.answerIn(fmt.Sprint(provider), "Work"))
+		assert.Equal(s, "Again.", s.answerIn(fmt.Sprint(provider), "More"))
+		if provider == mockmodel.Gemini {
+			assert.Equal(s, []string{mockmodel.Signature(n)}, s.model.Await(n+1).Signatures)
+		} else {
+			assert.Equal(s, []string{"a thought", "another"}, s.model.Await(n+2).Thinking)
+		}
+		assert.Len(s, s.model.Refusals(), refusals)
+	}
+}
+
 func (f framework) meetsFailures(s *team) {
 	n := s.script(turn{Status: 400, Text: "no such model"}, turn{Status: 401, Text: "bad key sk-ma…est"})
 	assert.Contains(s, s.deadLetter("one"), "status 400: no such model")
@@ -169,6 +211,6 @@ func (f framework) meetsFailures(s *team) {
 
 	n = s.script(turn{Status: 503, RetryAfter: "600"})
 	s.tell(abi.Advisory, "four")
-	s.Printed.Await(s, "holding all mail for 600 s")
+	s.Printed.Await(s, "holds all messages")
 	assert.Len(s, s.model.Requests(), n+1)
 }

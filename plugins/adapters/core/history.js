@@ -1,94 +1,128 @@
-// Stores conversations in plugin state, and limits their number and size.
+// Keeps a framework's list of messages in the host's history of a conversation.
 
-/** @import { Context } from "macp-host" */
+import { Permanent } from "macp-host";
+import { fromData, toData } from "./json.js";
+import { clip } from "./prompt.js";
 
-/** With the default historyBytes, two full stores fit in the default limits.stateMB. */
-const MAX_ENTRIES = 200;
+/** @import { Context, HistoryEntry } from "macp-host" */
 
-/** A part of the plugin's state that drops the least recently written entry when it is full. */
-export class BoundedStore {
-  #name;
+/**
+ * How to read and make one framework's messages.
+ * @template M
+ * @typedef {object} Dialect
+ * @property {(role: "user" | "assistant" | "system", text: string) => M} fromText
+ * @property {(message: M) => string} roleOf "user", "assistant" or "system" for an ordinary message, "call" for one
+ *   that calls tools, "reasoning", or anything else for a tool's result
+ * @property {(message: M) => string} textOf
+ * @property {(message: M) => unknown} [toPlain] for a framework whose messages are instances of classes
+ * @property {(plain: any) => M} [fromPlain]
+ */
 
-  /** @param {string} name */
-  constructor(name) {
-    this.#name = `macp/${name}`;
-  }
+/** Bounds the plain text of a tool's entry, which only the operator reads. The entry's data is whole. */
+const MAX_TOOL_TEXT_LENGTH = 1 << 10;
+
+/**
+ * @param {string} role
+ * @returns {role is "user" | "assistant" | "system"}
+ */
+const isOrdinary = (role) => ["user", "assistant", "system"].includes(role);
+
+/**
+ * @template M
+ * @param {M[]} messages
+ * @param {Dialect<M>} dialect
+ * @returns {HistoryEntry[]}
+ */
+export function entriesOf(messages, { roleOf, textOf, toPlain = (message) => message }) {
+  return messages.map((message) => {
+    const role = roleOf(message);
+    const text = textOf(message);
+    const data = toData(toPlain(message));
+    return isOrdinary(role) ? { role, text, data } : { role: "tool", text: clip(text, MAX_TOOL_TEXT_LENGTH), data };
+  });
+}
+
+/**
+ * The history of the current turn's conversation.
+ * @template M
+ */
+export class History {
+  #c;
+  #dialect;
+  #maxBytes;
+  /** @type {string[]} */
+  #fingerprints = [];
 
   /**
    * @param {Context} c
-   * @param {string} key
+   * @param {Dialect<M>} dialect
+   * @param {number} maxBytes how much to read; with 0, nothing is read or stored
    */
-  get(c, key) {
-    return c.get(`${this.#name}/${key}`);
+  constructor(c, dialect, maxBytes) {
+    this.#c = c;
+    this.#dialect = dialect;
+    this.#maxBytes = maxBytes;
+  }
+
+  /** Returns the newest messages. The host's notes and abridged entries have only a text. */
+  read() {
+    const { fromText, fromPlain = (plain) => plain } = this.#dialect;
+    const entries = this.#maxBytes ? this.#c.history(this.#maxBytes) : [];
+    const messages = entries.map(({ role, text = "", data }) =>
+      data === undefined ? fromText(isOrdinary(role) ? role : "user", text) : fromPlain(fromData(data)),
+    );
+    this.#fingerprints = messages.map(this.#fingerprint);
+    return messages;
+  }
+
+  /** @param {M} message */
+  #fingerprint = (message) => `${this.#dialect.roleOf(message)} ${this.#dialect.textOf(message)}`;
+
+  /**
+   * Stores the conversation as the framework has left it. If the framework has edited, removed or summarized
+   * messages that `read` returned, the history starts over from its version.
+   * @param {M[]} messages
+   * @param {string[]} steering
+   */
+  update(messages, steering) {
+    const intact = this.#fingerprints.every((was, i) => i < messages.length && was === this.#fingerprint(messages[i]));
+    this.append(intact ? messages.slice(this.#fingerprints.length) : messages, steering, !intact);
   }
 
   /**
-   * @param {Context} c
-   * @param {string} key
-   * @param {unknown} value undefined deletes it
+   * @param {M[]} messages
+   * @param {string[]} steering urgent messages, which go before the answer that they led to
    */
-  set(c, key, value) {
-    /** @type {string[]} */
-    const keys = (c.get(this.#name) ?? []).filter((/** @type {string} */ other) => other !== key);
-    if (value !== undefined) keys.push(key);
-    if (keys.length > MAX_ENTRIES) c.delete(`${this.#name}/${keys.shift()}`);
-    c.set(`${this.#name}/${key}`, value);
-    c.set(this.#name, keys);
+  append(messages, steering = [], restart = false) {
+    if (!this.#maxBytes) return;
+    const { fromText, roleOf } = this.#dialect;
+    let at = messages.length;
+    if (at > 0 && roleOf(messages[at - 1]) === "assistant") at--;
+    while (at > 0 && roleOf(messages[at - 1]) === "reasoning") at--;
+    const all = messages.toSpliced(at, 0, ...steering.map((text) => fromText("user", text)));
+    this.#c.appendHistory(entriesOf(all, this.#dialect), { restart });
   }
 }
 
 /**
- * How to read one framework's messages. `roleOf` gives "user", "assistant" or
- * "system" for an ordinary message, and anything else for a tool's call or result.
- * @template M
- * @typedef {{ fromUser(text: string): M, roleOf(message: M): string }} Dialect
- */
-
-/** @param {unknown} value */
-export const sizeOf = (value) => new TextEncoder().encode(JSON.stringify(value)).length;
-
-/**
- * Returns a leading system message and the newest exchanges that fit. An exchange starts with a user's message. It is
- * kept whole, since an API refuses a tool's result without its call.
+ * Fails a turn that has no answer because its work stopped at a tool call. Its sender would otherwise wait for ever.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
- * @param {number} room in bytes
  */
-export function newestThatFit(messages, { roleOf }, room) {
-  const isOrdinary = (/** @type {M} */ message) => ["user", "assistant", "system"].includes(roleOf(message));
-  const instructions = messages.slice(0, 1).filter((message) => roleOf(message) === "system");
-  const large = room / 2;
-  /** @type {M[]} */
-  const kept = [];
-  let end = messages.length;
-  for (let start = end - 1; start >= instructions.length; start--) {
-    if (start > instructions.length && roleOf(messages[start]) !== "user") continue;
-    let exchange = messages.slice(start, end);
-    let size = sizeOf(exchange);
-    // Drop the tool calls and results of a large exchange, so that it does not push out the whole conversation.
-    if (size > large) {
-      exchange = exchange.filter(isOrdinary);
-      size = sizeOf(exchange);
-    }
-    room -= size;
-    if (room < 0) break;
-    kept.unshift(...exchange);
-    end = start;
+export function checkFinished(messages, { roleOf }) {
+  const last = messages.at(-1);
+  if (last !== undefined && roleOf(last) === "call") {
+    throw new Permanent("the work ended with no answer, at a tool call that was not run; it may have been cut off");
   }
-  return [...instructions, ...kept];
 }
 
 /**
- * Inserts urgent mail into the history, before the answer that it led to.
- * @template M
- * @param {M[]} messages
- * @param {Dialect<M>} dialect
- * @param {string[]} steering
+ * Returns the text in a message's content, which is a string or a list of parts. Other parts are named by their type.
+ * @param {unknown} content
  */
-export function withSteering(messages, { fromUser, roleOf }, steering) {
-  let at = messages.length;
-  if (at > 0 && roleOf(messages[at - 1]) === "assistant") at--;
-  while (at > 0 && roleOf(messages[at - 1]) === "reasoning") at--;
-  return messages.toSpliced(at, 0, ...steering.map((text) => fromUser(text)));
+export function textIn(content) {
+  if (!Array.isArray(content)) return String(content ?? "");
+  const spoken = content.filter((part) => !/reasoning|thinking/.test(part.type));
+  return spoken.map((part) => part.text ?? `[${part.type}]`).join("");
 }

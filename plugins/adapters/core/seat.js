@@ -1,9 +1,8 @@
 // The part of `takeSeat` that is the same for every framework.
 
-import { onRun, ops, Permanent, Run } from "macp-host";
-import { Exchange } from "./exchange.js";
+import { manageModels, onRun, ops, Permanent, Run } from "macp-host";
+import { runExchange } from "./exchange.js";
 import { asData, clip, parseOr } from "./prompt.js";
-import { withFailureHandling } from "./serve.js";
 
 /** @import { Context, Said } from "macp-host" */
 /** @import { Question } from "./prompt.js" */
@@ -40,17 +39,16 @@ export function seat(framework, { answers = isOpenProposal, input, output }) {
    * @param {Context} c
    * @param {{ run: Run, said: Said }} trigger
    */
-  async function answerOnce(c, { run, said }) {
-    const exchange = new Exchange(c, { run, said }, false);
+  async function answer(c, { run, said }) {
     const start = async () => (input ? input(said, run) : framework.input(questionOf(said, run, !output), said));
     /** @type {any} */
-    const result = await exchange.run(async () => framework.invoke(await start(), exchange.signal, run));
+    const result = await runExchange(c, { run, said }, async (signal) => framework.invoke(await start(), signal, run));
     if (result?.__interrupt__) throw new Permanent("it paused to ask something, and in a run nobody can resume it");
     const assessment = output ? await output(result, said, run) : assessmentIn(result, run.inputs, framework.output);
     if (!output || (assessment !== undefined && assessment !== null)) sendAssessment(assessment, said, run);
   }
-  const answer = withFailureHandling("runs", answerOnce);
 
+  manageModels();
   onRun(async (c, { bootstrap, events, status }) => {
     for (const event of events) {
       // Each message gets its own Run, so that what `answers` decides does not depend on how the events were batched.

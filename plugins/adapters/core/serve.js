@@ -1,13 +1,14 @@
 // The part of `serve` that is the same for every framework.
 
-import { onMessage, RetryAfter } from "macp-host";
-import { Exchange } from "./exchange.js";
-import { explainMissingKey } from "./failures.js";
-import { newestThatFit, BoundedStore, withSteering } from "./history.js";
-import "./model.js";
+import { manageModels, onMessage, ops } from "macp-host";
+import { CarryOver, withBytesRestored } from "./carryover.js";
+import { chooseSteering, runExchange } from "./exchange.js";
+import { checkFinished, entriesOf, History } from "./history.js";
+import { conversationWithKey, isSelfNamed, keyOf, selfNamed } from "./keys.js";
 import { quote } from "./prompt.js";
 
-/** @import { Context, Delivery } from "macp-host" */
+/** @import { Context, Conversation, Delivery } from "macp-host" */
+/** @import { Convert } from "./carryover.js" */
 /** @import { Dialect } from "./history.js" */
 
 /**
@@ -18,78 +19,85 @@ import { quote } from "./prompt.js";
  *   nothing.
  * @property {(message: Delivery) => boolean} [answers] Whether a message is answered, or only added to the history. By
  *   default every message is answered except a reply whose type is not `question`.
- * @property {(message: Delivery) => string} [conversation] Names the history that a message belongs to. By default its
- *   channel, or else its sender.
- * @property {number} [historyBytes] How much of each conversation is kept. With 0, nothing is kept.
- * @property {boolean | ((message: Delivery) => boolean)} [steering] Which urgent mail joins the prompt of work under
- *   way. By default all.
+ * @property {(message: Delivery) => string} [conversation] Names the conversation that a message belongs to, whoever
+ *   has sent it. By default that is the one that its sender has named.
+ * @property {number} [historyBytes] How much of a conversation's history the framework gets. With 0, none is kept.
+ * @property {boolean | ((message: Delivery) => boolean)} [steering] Which urgent messages join the work in progress. By
+ *   default those of the same conversation, and with `true` those of all conversations.
  */
 
-const conversations = new BoundedStore("conversations");
+/** A plugin's conversations, under the options of its `serve`. */
+export class Conversations {
+  #name;
+  #steers;
+  #carryOver;
 
-/**
- * Fills in the defaults of `serve`'s options, and adds the functions that load and save a conversation.
- * @template Input, Result
- * @param {Options<Input, Result>} options
- */
-export function settingsOf({
-  answers = ({ replyTo, type }) => !replyTo || type === "question",
-  conversation = ({ channelId, from }) => (channelId ? `channel/${channelId}` : `agent/${from.agentId}`),
-  historyBytes = 64 << 10,
-  steering = true,
-}) {
-  if (!(historyBytes >= 0 && historyBytes <= 1 << 20)) throw new RangeError("historyBytes must be from 0 to 1,048,576");
-  return {
-    answers,
-    conversation,
-    historyBytes,
-    steers: steering === true ? () => true : steering,
-    /**
-     * @param {Context} c
-     * @param {string} key
-     */
-    load: (c, key) => (historyBytes ? conversations.get(c, key) : undefined),
-    /**
-     * @param {Context} c
-     * @param {string} key
-     * @param {unknown} history
-     */
-    save(c, key, history) {
-      if (historyBytes) conversations.set(c, key, history);
-    },
-  };
-}
-
-/**
- * Handles one message in each call, so that each message has the whole of limits.timeoutMs.
- * @param {(c: Context, message: Delivery) => Promise<void>} handler
- */
-export function onEachMessage(handler) {
-  onMessage(withFailureHandling("mail", handler), { batch: 1 });
-}
-
-/**
- * Wraps a handler so that a model's Retry-After also delays all its later calls, and a missing key is explained.
- * @template Work
- * @param {string} what names the work in the log
- * @param {(c: Context, work: Work) => Promise<void>} handler
- * @returns {typeof handler}
- */
-export function withFailureHandling(what, handler) {
-  let pausedUntil = 0;
-  return async (c, work) => {
-    if (Date.now() < pausedUntil) throw new RetryAfter(pausedUntil - Date.now());
-    try {
-      await handler(c, work);
-    } catch (error) {
-      if (error instanceof RetryAfter) {
-        console.warn(`${error.message}; holding all ${what} for ${error.ms / 1000} s`);
-        pausedUntil = Date.now() + error.ms;
-      }
-      throw explainMissingKey(error);
+  /**
+   * @param {Options<any, any>} options
+   * @param {Convert} convert reads a history that an earlier release has stored
+   */
+  constructor({ answers = isAnswered, conversation, historyBytes = 64 << 10, steering }, convert) {
+    if (!(historyBytes >= 0 && historyBytes <= 1 << 20)) {
+      throw new RangeError("historyBytes must be from 0 to 1,048,576");
     }
-  };
+    this.answers = answers;
+    this.historyBytes = Math.ceil(historyBytes);
+    this.withKey = conversation ? selfNamed : conversationWithKey;
+    this.#name = conversation;
+    this.#steers = steering === true ? () => true : steering;
+    this.#carryOver = new CarryOver(convert, this.withKey);
+    if (steering === undefined) manageModels();
+    else manageModels({ steering: steering ? "chosen" : "off" });
+  }
+
+  /**
+   * Handles each message in its own conversation.
+   * @param {(c: Context, message: Delivery, key: string) => Promise<void>} handler
+   * @param {(c: Context, message: Delivery) => string | undefined} [resumedKey] returns the key of the conversation in
+   *   which a paused run waits for the message
+   */
+  handle(handler, resumedKey) {
+    onMessage(
+      async (c, message) => {
+        const here = /** @type {Conversation} */ (c.conversation);
+        const key = resumedKey?.(c, message) ?? this.#keyFor(here, message);
+        const home = key === undefined ? here : await this.withKey(key);
+        if (keyOf(home) !== keyOf(here) || isSelfNamed(home) !== isSelfNamed(here)) return c.moveTo(home);
+        await this.#carryOver.before(keyOf(here));
+        await handler(c, message, keyOf(here));
+      },
+      { concurrent: true },
+    );
+  }
+
+  /**
+   * A message that is in a conversation of the agent's naming has been moved there, or is a reply to one of its turns.
+   * @param {Conversation} here
+   * @param {Delivery} message
+   */
+  #keyFor(here, message) {
+    return this.#name && !isSelfNamed(here) ? String(this.#name(message)) : undefined;
+  }
+
+  /**
+   * Runs the framework's work on a message. It returns the result, and the urgent messages that a model has seen.
+   * @template R
+   * @param {Context} c
+   * @param {Delivery} message
+   * @param {(signal: AbortSignal) => Promise<R>} work
+   * @returns {Promise<[result: R, steering: string[]]>}
+   */
+  async run(c, message, work) {
+    const result = await runExchange(c, { message }, (signal) => {
+      if (this.#steers) chooseSteering(c, this.#steers);
+      return work(signal);
+    });
+    return [result, ops.steer({}).shown];
+  }
 }
+
+/** @param {Delivery} message */
+const isAnswered = ({ replyTo, type }) => !replyTo || type === "question";
 
 /**
  * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
@@ -108,30 +116,30 @@ export const isNothing = (value) => value === undefined || value === null || val
  * @template M, Input, Result
  * @param {Dialect<M> & {
  *   input(message: Delivery): Input,
- *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result,
- * messages: M[] }>,
+ *   run(history: M[], input: Input, turn: { c: Context, message: Delivery, signal: AbortSignal }):
+ *     Promise<{ result: Result, messages: M[] }>,
  *   output(result: Result): unknown,
- * }} framework its `run` returns the whole conversation, including the new answer
+ *   fromOld?(stored: any): M[],
+ * }} framework its `run` returns the whole conversation, including the new answer. `fromOld` reads the messages that an
+ *   earlier release has stored.
  * @param {Options<Input, Result>} options
  */
 export function serveChat(framework, options) {
   const { input = framework.input, output = framework.output } = options;
-  const { answers, conversation, historyBytes, steers, load, save } = settingsOf(options);
-  onEachMessage(async (c, message) => {
-    const key = conversation(message);
-    /** @type {M[]} */
-    let history = load(c, key) ?? [];
-    if (answers(message)) {
-      const exchange = new Exchange(c, { message }, steers);
-      const { result, messages } = await exchange.run(async () =>
-        framework.run(history, await input(message), { message, signal: exchange.signal }),
-      );
-      const answer = await output(result, message);
-      if (!isNothing(answer)) c.reply(...contentOf(answer));
-      history = withSteering(messages, framework, exchange.steering);
-    } else {
-      history.push(framework.fromUser(quote(message)));
-    }
-    save(c, key, newestThatFit(history, framework, historyBytes));
+  const { fromOld = (stored) => stored } = framework;
+  const conversations = new Conversations(options, async (stored) => ({
+    entries: entriesOf(fromOld(withBytesRestored(stored)), framework),
+  }));
+  conversations.handle(async (c, message) => {
+    const history = new History(c, framework, conversations.historyBytes);
+    if (!conversations.answers(message)) return history.append([framework.fromText("user", quote(message))]);
+
+    const [{ result, messages }, steering] = await conversations.run(c, message, async (signal) =>
+      framework.run(history.read(), await input(message), { c, message, signal }),
+    );
+    const answer = await output(result, message);
+    if (isNothing(answer)) checkFinished(messages, framework);
+    else c.reply(...contentOf(answer));
+    history.update(messages, steering);
   });
 }

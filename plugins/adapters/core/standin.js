@@ -3,8 +3,9 @@
 /** The base of an OpenAI-compatible API that the adapter answers by itself. It repeats the prompt's last message. */
 export const STAND_IN_URL = "https://stand-in.invalid/v1";
 
-/** @param {URL} url */
-export const isStandIn = (url) => url.href === `${STAND_IN_URL}/chat/completions`;
+const originalFetch = globalThis.fetch;
+globalThis.fetch = async (input, init) =>
+  String(input) === `${STAND_IN_URL}/chat/completions` ? standIn(String(init?.body)) : originalFetch(input, init);
 
 /** An adapter replaces `answer` if its framework needs the model's answers in a particular format. */
 export const standInStyle = { answer: (/** @type {string} */ said) => `No model is connected yet. You said: ${said}` };
@@ -13,7 +14,7 @@ export const standInStyle = { answer: (/** @type {string} */ said) => `No model 
  * Answers the body of a chat completion request.
  * @param {string} body
  */
-export function standIn(body) {
+function standIn(body) {
   const { model, messages, stream } = JSON.parse(body);
   const { content } = messages.at(-1);
   const said = Array.isArray(content) ? content.map((part) => part.text).join("") : content;

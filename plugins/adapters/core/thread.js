@@ -1,30 +1,41 @@
-// A LangGraph thread in plugin state. Each run of a graph has its own checkpointer, which is filled
-// from plugin state before the run, and stored with the message's outcome after the run.
+// A LangGraph thread for one turn. It has a checkpointer of its own, which is filled from the conversation before the
+// graph runs. What the checkpointer holds afterwards is stored with the turn's outcome.
 
-import { HumanMessage } from "@langchain/core/messages";
 import { emptyCheckpoint, MemorySaver } from "@langchain/langgraph";
-import { newId } from "macp-host";
-import { newestThatFit, sizeOf } from "./history.js";
-import { roleOf } from "./langchain.js";
 
-/** @import { BaseMessage } from "@langchain/core/messages" */
 /** @import { CheckpointTuple } from "@langchain/langgraph" */
 
-/** The bound on what a conversation keeps beside its messages. */
-const MAX_OTHER_BYTES = 256 << 10;
+const { serde } = new MemorySaver();
 
-export const dialect = {
-  fromUser: (/** @type {string} */ content) => /** @type {BaseMessage} */ (new HumanMessage({ content, id: newId() })),
-  roleOf: (/** @type {any} */ message) => message.role ?? roleOf(message.type, message.tool_calls),
-};
+/**
+ * Converts JSON data to checkpoints.
+ * @param {unknown} stored
+ * @returns {Promise<CheckpointTuple[]>}
+ */
+export const deserialize = async (stored) => (stored ? serde.loadsTyped("json", JSON.stringify(stored)) : []);
+
+/** @param {CheckpointTuple[]} tuples */
+export async function serialize(tuples) {
+  const [, bytes] = await serde.dumpsTyped(tuples);
+  return JSON.parse(new TextDecoder().decode(bytes));
+}
+
+/**
+ * Returns a serializer that only numbers the values. The checkpointer lives for one turn, and would otherwise copy the
+ * whole history each time that the graph reads or writes a checkpoint.
+ * @returns {typeof serde}
+ */
+function byReference() {
+  /** @type {unknown[]} */
+  const values = [];
+  return {
+    dumpsTyped: async (value) => ["json", new TextEncoder().encode(String(values.push(value) - 1))],
+    loadsTyped: async (_, data) => values[Number(typeof data === "string" ? data : new TextDecoder().decode(data))],
+  };
+}
 
 export class Thread {
-  saver = new MemorySaver();
-  /**
-   * The checkpoints that the thread was opened with.
-   * @type {CheckpointTuple[]}
-   */
-  #tuples = [];
+  saver = new MemorySaver(byReference());
 
   /** @param {string} id */
   constructor(id) {
@@ -32,22 +43,19 @@ export class Thread {
   }
 
   /**
-   * Restores a thread from what `serializePaused` or `serializeEnded` returned.
    * @param {string} id
-   * @param {unknown} stored
+   * @param {CheckpointTuple[]} tuples
    */
-  static async open(id, stored = []) {
+  static async open(id, tuples) {
     const thread = new Thread(id);
-    thread.#tuples = await thread.saver.serde.loadsTyped("json", JSON.stringify(stored));
-    for (const { config, parentConfig, checkpoint, metadata, pendingWrites = [] } of thread.#tuples) {
-      const parent = {
-        configurable: { ...config.configurable, checkpoint_id: parentConfig?.configurable?.checkpoint_id },
-      };
+    for (const { config, parentConfig, checkpoint, metadata, pendingWrites = [] } of tuples) {
+      const configurable = { ...config.configurable, thread_id: id };
+      const parent = { configurable: { ...configurable, checkpoint_id: parentConfig?.configurable?.checkpoint_id } };
       await thread.saver.put(parent, checkpoint, /** @type {any} */ (metadata));
       for (const task of new Set(pendingWrites.map(([task]) => task))) {
         const writes = pendingWrites.filter(([other]) => other === task);
         await thread.saver.putWrites(
-          config,
+          { configurable },
           writes.map(([, channel, value]) => [channel, value]),
           task,
         );
@@ -56,17 +64,11 @@ export class Thread {
     return thread;
   }
 
-  /**
-   * The messages that the thread was opened with, if it was stored as ended.
-   * @returns {BaseMessage[]}
-   */
-  get messages() {
-    return /** @type {any} */ (this.#tuples.find(isRoot)?.checkpoint.channel_values.messages) ?? [];
-  }
-
-  /** Returns every checkpoint as JSON data, which a paused run needs to resume. */
-  async serializePaused() {
-    return this.#serialize(await this.#list());
+  /** Returns every checkpoint, as a paused run needs to resume. Within a namespace, the latest comes first. */
+  async all() {
+    const tuples = [];
+    for await (const tuple of this.saver.list(this.config)) tuples.push(tuple);
+    return tuples;
   }
 
   /**
@@ -74,44 +76,11 @@ export class Thread {
    * memory of its own.
    * @param {Record<string, unknown>} values the graph's state, since a checkpoint may hold a channel only as changes to
    *   older ones
-   * @param {number} historyBytes
    */
-  async serializeEnded({ messages, ...others }, historyBytes) {
-    const tuples = await this.#list();
-    const latest = new Map(tuples.toReversed().map((tuple) => [namespaceOf(tuple), tuple]));
-    const root = latest.get("") ?? {
-      config: this.config,
-      checkpoint: emptyCheckpoint(),
-      metadata: { source: "input", step: -1, parents: {} },
-    };
-    let subgraphs = [...latest.values()].filter((tuple) => !isRoot(tuple) && !namespaceOf(tuple).includes(":"));
-    let values = { ...root.checkpoint.channel_values, ...others, messages: undefined };
-    if (sizeOf([values, subgraphs]) > MAX_OTHER_BYTES) {
-      const id = this.config.configurable.thread_id;
-      console.warn(`${id} keeps only its messages, since the rest of its state is over ${MAX_OTHER_BYTES >> 10} KiB`);
-      values = { messages: undefined };
-      subgraphs = [];
-    }
-    root.checkpoint.channel_values = {
-      ...values,
-      messages: Array.isArray(messages) ? newestThatFit(messages, dialect, historyBytes) : messages,
-    };
-    return this.#serialize(
-      [root, ...subgraphs].map(({ config, checkpoint, metadata }) => ({ config, checkpoint, metadata })),
-    );
-  }
-
-  /** Lists the checkpoints. Within a namespace, the latest comes first. */
-  async #list() {
-    const tuples = [];
-    for await (const tuple of this.saver.list(this.config)) tuples.push(tuple);
-    return tuples;
-  }
-
-  /** @param {unknown} tuples */
-  async #serialize(tuples) {
-    const [, bytes] = await this.saver.serde.dumpsTyped(tuples);
-    return JSON.parse(new TextDecoder().decode(bytes));
+  async latest(values) {
+    const byNamespace = new Map((await this.all()).toReversed().map((tuple) => [namespaceOf(tuple), tuple]));
+    const lasting = [...byNamespace.values()].filter((tuple) => !namespaceOf(tuple).includes(":"));
+    return withValues(lasting, values);
   }
 }
 
@@ -123,3 +92,23 @@ const namespaceOf = (tuple) => tuple.config.configurable?.checkpoint_ns ?? "";
 
 /** @param {CheckpointTuple} tuple */
 const isRoot = (tuple) => namespaceOf(tuple) === "";
+
+/** @param {CheckpointTuple[]} tuples */
+export const valuesIn = (tuples) => tuples.find(isRoot)?.checkpoint.channel_values ?? {};
+
+/**
+ * Returns the checkpoints of an ended run, with some of the graph's channels replaced.
+ * @param {CheckpointTuple[]} tuples
+ * @param {Record<string, unknown>} values
+ * @returns {CheckpointTuple[]}
+ */
+export function withValues(tuples, values) {
+  const root = tuples.find(isRoot) ?? {
+    config: {},
+    checkpoint: emptyCheckpoint(),
+    metadata: { source: "input", step: -1, parents: {} },
+  };
+  const changed = { ...root, checkpoint: { ...root.checkpoint, channel_values: { ...valuesIn(tuples), ...values } } };
+  const all = [changed, ...tuples.filter((tuple) => !isRoot(tuple))];
+  return all.map(({ config, checkpoint, metadata }) => ({ config, checkpoint, metadata }));
+}

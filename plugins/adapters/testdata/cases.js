@@ -1,13 +1,16 @@
 // Plugins as users write them, one for each value of config.case.
 import { ChatAnthropic } from "@langchain/anthropic";
+import { HumanMessage, RemoveMessage } from "@langchain/core/messages";
 import { StringOutputParser } from "@langchain/core/output_parsers";
 import { ChatPromptTemplate } from "@langchain/core/prompts";
 import {
   Annotation,
+  InMemoryStore,
   interrupt,
   MemorySaver,
   MessagesAnnotation,
   MessagesDeltaValue,
+  REMOVE_ALL_MESSAGES,
   START,
   StateGraph,
   StateSchema,
@@ -30,6 +33,7 @@ const say = (content) => ({ messages: [{ role: "assistant", content }] });
 const transcript = ({ messages }) => say(messages.map(({ text }) => text.slice(0, 12)).join("|"));
 const approve = ({ messages }) =>
   messages.at(-1).text.startsWith("pay") ? say(`paid: ${JSON.stringify(interrupt("Pay?"))}`) : transcript({ messages });
+const ticketOf = ({ content }) => content.split(" ").at(-1);
 const count = () => {
   const { c } = current();
   c.set("runs", (c.get("runs") ?? 0) + 1);
@@ -44,6 +48,47 @@ const prompt = (...messages) => ChatPromptTemplate.fromMessages(messages).pipe(o
 const cases = {
   anthropic: () => serve(createAgent({ model: claude, tools: busTools() })),
   approval: () => serve(line(MessagesAnnotation, approve).compile(), options),
+  renamed: () => serve(new StateGraph(MessagesAnnotation).addNode("other", approve).addEdge(START, "other").compile()),
+  byTicket: () => serve(line(MessagesAnnotation, approve).compile(), { conversation: ticketOf }),
+  modelByTicket: () => langchain.serve(openAI(), { conversation: ticketOf }),
+  steeredByBob: () => langchain.serve(openAI(), { steering: ({ from }) => from.agentId === "bob" }),
+  threadId: () => serve(line(MessagesAnnotation, (_, config) => say(config.configurable.thread_id)).compile()),
+  summarizes() {
+    const summarize = ({ messages }) =>
+      messages.at(-1).text === "sum up"
+        ? { messages: [new RemoveMessage({ id: REMOVE_ALL_MESSAGES }), new HumanMessage("summary")] }
+        : {};
+    serve(line(MessagesAnnotation, summarize, transcript).compile());
+  },
+  keepsValues() {
+    const values = [Uint8Array.of(0, 255), new Map([["at", new Date(5)]]), { $macp: "bytes", value: "AA==" }];
+    function describe({ messages }) {
+      const [bytes, map, lookalike] = messages[0].additional_kwargs.values;
+      return say(JSON.stringify([bytes.toHex(), map.get("at").getTime(), lookalike]));
+    }
+    serve(line(MessagesAnnotation, describe).compile(), {
+      input: ({ content }) => ({ messages: [new HumanMessage({ content, additional_kwargs: { values } })] }),
+    });
+  },
+  async store() {
+    const embed = (text) => ["tea", "rum"].map((word) => Number(text.includes(word)));
+    const embeddings = { embedQuery: async (text) => embed(text), embedDocuments: async (texts) => texts.map(embed) };
+    const store = new InMemoryStore({ index: { dims: 2, embeddings, fields: ["text"] } });
+    async function use({ messages }, config) {
+      const [method, ...args] = JSON.parse(messages.at(-1).text);
+      if (method !== "count") return say(JSON.stringify((await config.store[method](...args)) ?? null));
+      const n = ((await store.get(["counts"], "n"))?.value.n ?? 0) + 1;
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      await store.put(["counts"], "n", { n });
+      return say(String(n));
+    }
+    serve(line(MessagesAnnotation, use).compile({ store }));
+    await store.put(["notes"], "seed", { text: "tea and rum" });
+  },
+  noToolNode: () =>
+    serve(
+      line(MessagesAnnotation, async ({ messages }) => ({ messages: [await openAI().invoke(messages)] })).compile(),
+    ),
   approvalByBob: () => serve(line(MessagesAnnotation, approve).compile(), { ask: () => "bob" }),
   approvalInSubgraph: () =>
     serve(
@@ -88,13 +133,6 @@ const cases = {
           .catch(() => Promise.reject(new Error("my own fault"))),
       ).compile(),
     ),
-  insists() {
-    const again = (left) =>
-      openAI()
-        .invoke("go")
-        .catch(() => left && again(left - 1));
-    serve(line(MessagesAnnotation, () => again(30).then(() => say("It was never stopped."))).compile());
-  },
   plainMessages() {
     const state = Annotation.Root({
       messages: Annotation({ reducer: (all, more) => all.concat(more), default: () => [] }),
@@ -135,4 +173,4 @@ const cases = {
       output: ({ text }, _, run) => run.commit(text, true, "the model says so"),
     }),
 };
-cases[agent.config.case]();
+await cases[agent.config.case]();

@@ -18,7 +18,7 @@ import { noticeOf, workOnTask } from "./tasks.js";
 export async function handleStart({ agentId, config, granted = [], forHooks = false }, main) {
   Object.assign(agent, { id: agentId, config: config ?? {}, granted, inHook: forHooks });
   await main();
-  await handlers.start?.();
+  for (const start of handlers.start) await start();
   const handled = {
     on_messages: handlers.message ?? handlers.task,
     on_timer: handlers.timer,
@@ -26,7 +26,7 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
     on_tool: handlers.tools.size,
     on_hook: handlers.hooks.size,
   };
-  if (!handlers.start && !Object.values(handled).some(Boolean)) {
+  if (handlers.start.length === 0 && !Object.values(handled).some(Boolean)) {
     throw new Error(
       "the plugin has no handler; call onMessage, onRun or serve in its entry point, " +
         'which is "main" in package.json, or else index.js',
@@ -36,6 +36,9 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
     unhandled: Object.entries(handled)
       .filter(([, handler]) => !handler)
       .map(([name]) => name),
+    concurrent: handlers.concurrent,
+    manageModels: Boolean(handlers.models),
+    steering: handlers.models?.steering,
   };
 }
 
@@ -47,9 +50,12 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
  * @param {(c: Context) => R} handler
  */
 async function runHandler(work, origin, handler) {
+  const c = new Context(work, origin);
+  handlers.context = c;
   try {
-    return await handler(new Context(work, origin));
+    return await handler(c);
   } finally {
+    handlers.context = undefined;
     work.end();
   }
 }
@@ -73,7 +79,7 @@ const OUTPUT_SOFT_LIMIT = 1 << 20;
  * @param {T.MessagesInput} input
  * @returns {Promise<T.MessagesOutput>}
  */
-export async function handleMessages({ deliveries }) {
+export async function handleMessages({ deliveries, conversation }) {
   const outcomes = [];
   const earlierWrites = new Map();
   const triedTasks = new Set();
@@ -83,12 +89,11 @@ export async function handleMessages({ deliveries }) {
     const { deliveryId } = message;
     const work = new Work(earlierWrites);
     try {
-      await runHandler(work, { message }, (c) => route(c, work, message, triedTasks));
-      outcomes.push({ deliveryId, effects: work.effects });
+      await runHandler(work, { message, conversation }, (c) => route(c, work, message, triedTasks));
+      outcomes.push({ deliveryId, effects: work.effects, moveTo: work.moveTo });
       for (const [key, value] of work.written) earlierWrites.set(key, value);
       size += work.size;
-      // The host may skip an optional write, so the state that the next handler should see is unknown until the commit.
-      if (work.hasOptionalWrite) break;
+      if (work.endsBatch) break;
     } catch (error) {
       outcomes.push({ deliveryId, ...failureOf(error) });
     }

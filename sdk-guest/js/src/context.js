@@ -1,7 +1,7 @@
 import { Permanent } from "./errors.js";
 import { newId } from "./id.js";
 import { link } from "./link.js";
-import { poll, runState, stateGet, stateList } from "./operations.gen.js";
+import { conversationGet, historyRead, poll, runState, stateGet, stateList } from "./operations.gen.js";
 import { Run } from "./runs.js";
 
 /** @import * as T from "./types.gen.js" */
@@ -19,8 +19,12 @@ export class Work {
   size = 0;
   /** @type {Changes} */
   written = new Map();
-  /** Whether the handler made an optional change to state, which the host may still skip. */
-  hasOptionalWrite = false;
+  /** @type {Changes} */
+  conversationWritten = new Map();
+  /** Whether the next handler must wait for the commit: to see a conversation's changes, or what became of optional ones. */
+  endsBatch = false;
+  /** @type {T.Conversation | undefined} */
+  moveTo;
   /** @type {(() => void)[]} */
   cleanUps = [];
   ended = false;
@@ -33,6 +37,7 @@ export class Work {
   discard() {
     this.effects = [];
     this.written.clear();
+    this.conversationWritten.clear();
   }
 
   end() {
@@ -52,13 +57,15 @@ export class Context {
 
   /**
    * @param {Work} work
-   * @param {{ message?: T.Delivery, caller?: string }} origin
+   * @param {{ message?: T.Delivery, caller?: string, conversation?: T.Conversation }} origin
    */
-  constructor(work, { message, caller }) {
+  constructor(work, { message, caller, conversation }) {
     this.#work = work;
     this.#message = message;
     /** The agent that called the tool or sent the message. It is empty in a timer or a run. */
     this.caller = caller ?? message?.from.agentId ?? "";
+    /** The conversation of the current message, if the plugin is concurrent. */
+    this.conversation = conversation;
   }
 
   /**
@@ -78,8 +85,12 @@ export class Context {
     const copy = JSON.parse(text);
     if (op === "state_set" || op === "state_delete") {
       work.written.set(asStored(copy.key), JSON.stringify(copy.value));
-      work.hasOptionalWrite ||= optional;
+      work.endsBatch ||= optional;
     }
+    if (op === "conversation_set" && !copy.conversation) {
+      work.conversationWritten.set(asStored(copy.key), JSON.stringify(copy.value));
+    }
+    work.endsBatch ||= op === "conversation_set" || op === "history_append";
     work.effects.push({ op, input: copy, optional });
     work.size += text.length;
   }
@@ -213,6 +224,51 @@ export class Context {
       }
     }
     return entries.sort((a, b) => compareKeys(a.key, b.key)).slice(0, limit);
+  }
+
+  /**
+   * Returns the newest exchanges of the conversation that fit, oldest first, without what this handler has appended.
+   * @param {number} [maxBytes] by default 64 KiB
+   */
+  history(maxBytes) {
+    return historyRead({ maxBytes }).entries;
+  }
+
+  /**
+   * Adds entries to the conversation's history.
+   * @param {T.HistoryEntry[]} entries
+   * @param {{ restart?: boolean }} [options] `restart` makes `history` begin with these entries, as after a summary
+   */
+  appendHistory(entries, options) {
+    this.do("history_append", { ...options, entries });
+  }
+
+  /**
+   * Like `get`, for the state that is private to the conversation.
+   * @param {string} key
+   * @returns {any}
+   */
+  conversationGet(key) {
+    const { conversationWritten } = this.#work;
+    if (!conversationWritten.has(asStored(key))) return conversationGet({ key }).value ?? undefined;
+    return JSON.parse(conversationWritten.get(asStored(key)) ?? "null") ?? undefined;
+  }
+
+  /**
+   * Like `set`, for the state that is private to the conversation.
+   * @param {string} key
+   * @param {unknown} value
+   */
+  conversationSet(key, value) {
+    this.do("conversation_set", { key, value });
+  }
+
+  /**
+   * Has a concurrent plugin's message come again in another conversation. The handler's effects are dropped.
+   * @param {T.Conversation} conversation a `name` alone is a conversation that the agent names itself
+   */
+  moveTo(conversation) {
+    this.#work.moveTo = conversation;
   }
 
   /**

@@ -5,11 +5,15 @@
 /** @import { Run } from "./runs.js" */
 
 /**
- * The registered handlers. Every key is present from the start, since ./instances.js redefines each one.
+ * The registered handlers, their options, and the context of the one that is running.
+ * Every key is present from the start, since ./instances.js redefines each one.
  * @type {{
- *   start?: () => unknown,
+ *   start: (() => unknown)[],
  *   message?: (c: Context, message: T.Delivery) => unknown,
  *   batch?: number,
+ *   concurrent?: boolean,
+ *   models?: { steering?: T.StartOutput["steering"] },
+ *   context?: Context,
  *   timer?: (c: Context, timer: T.TimerInput) => unknown,
  *   run?: (c: Context, run: Run) => unknown,
  *   task?: (c: Context, task: T.Task) => string | Promise<string>,
@@ -18,9 +22,12 @@
  * }}
  */
 export const handlers = {
-  start: undefined,
+  start: [],
   message: undefined,
   batch: undefined,
+  concurrent: undefined,
+  models: undefined,
+  context: undefined,
   timer: undefined,
   run: undefined,
   task: undefined,
@@ -36,23 +43,38 @@ export const handlers = {
 export const agent = { id: "", config: {}, granted: [], inHook: false };
 
 /**
- * Runs `fn` on every new instance. An error on the first instance disables the plugin.
- * @param {typeof handlers.start} fn
+ * Runs `fn` on every new instance, after any that was registered before. An error on the first instance disables the
+ * plugin.
+ * @param {() => unknown} fn
  */
 export function onStart(fn) {
-  handlers.start = fn;
+  handlers.start = [...handlers.start, fn];
 }
 
 /**
  * Handles messages. If `fn` throws, the message is tried again later.
  * @param {typeof handlers.message} fn
- * @param {{ batch?: number }} [options] `batch` is the most messages that one call handles, whatever `limits.batch`
- *   allows
+ * @param {{ batch?: number, concurrent?: boolean }} [options] `batch` is the most messages that one call handles,
+ *   whatever `limits.batch` allows. `concurrent` lets different conversations run at the same time, each on an instance
+ *   of its own, so such a plugin must keep nothing in variables from one call to the next.
  */
 export function onMessage(fn, options) {
   handlers.message = fn;
   handlers.batch = options?.batch;
+  handlers.concurrent = options?.concurrent;
 }
+
+/**
+ * Has the host retry the plugin's model calls, repair their prompts and add urgent messages to them. If a model call
+ * fails and the handler then throws, the host decides whether the handler is tried again.
+ * @param {typeof handlers.models} [options] `steering` says which urgent messages join a concurrent plugin's turn
+ */
+export function manageModels(options) {
+  handlers.models = { ...handlers.models, ...options };
+}
+
+/** Returns the context of the handler that is running, for code that is not passed one. There is none at the start. */
+export const activeContext = () => handlers.context;
 
 /**
  * Handles timers. If `fn` throws, the timer fires again later.

@@ -11,8 +11,10 @@
 export { Context, HOST_AGENT_ID } from "./context.js";
 export { MacpError, Permanent, Refuse, RetryAfter } from "./errors.js";
 export {
+  activeContext,
   agent,
   beforeToolCall,
+  manageModels,
   onMessage,
   onRun,
   onSending,

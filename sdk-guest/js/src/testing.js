@@ -1,10 +1,13 @@
 // Runs a plugin's handlers in Node.js, with no Wasm and no host.
 
+import "core-js/actual/typed-array/from-base64.js"; // a plugin has these two, and Node.js 22 does not
+import "core-js/actual/typed-array/to-base64.js";
 import { handleHook, handleMessages, handleRunEvents, handleStart, handleTimer, handleTool } from "./calls.js";
 import { newId } from "./id.js";
 import { startInstance } from "./instances.js";
 import { link } from "./link.js";
 import { messagesIn } from "./runs.js";
+import { conversationOf, TestConversations } from "./test-conversations.js";
 
 /** @import * as T from "./types.gen.js" */
 
@@ -14,13 +17,14 @@ import { messagesIn } from "./runs.js";
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
  *   unknown> }} options
- *   `operations` answers the direct calls other than reads of state and of runs
+ *   `operations` answers the direct calls other than reads of state, of conversations and of runs
  */
 export async function testHost(load, { agentId = "plugin", config = {}, granted = [], operations = {} } = {}) {
   /** @type {Map<string, unknown>} */
   const state = new Map();
   /** @type {Map<string, TestRun>} */
   const runs = new Map();
+  const conversations = new TestConversations();
   /** @type {typeof operations} */
   const answers = {
     state_get: ({ key }) => ({ value: state.get(key) ?? null }),
@@ -37,6 +41,8 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       return { events: rest.slice(0, limit), more: rest.length > limit };
     },
     run_state: ({ runId }) => runs.get(runId)?.state(),
+    steer: () => ({ shown: [] }),
+    ...conversations.operations,
     ...operations,
   };
   /** @type {typeof link.call} */
@@ -61,17 +67,39 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       }
       if (op === "state_set") state.set(input.key, input.value);
       if (op === "state_delete") state.delete(input.key);
+      conversations.operations[op]?.(input);
     }
     const sent = effects.filter(({ op }) => op.startsWith("send_")).map(({ input }) => input);
     return { ...output, effects, said, sent };
   }
 
-  const inInstance = await startInstance(() => {
+  /** @type {T.StartOutput} */
+  let declared = {};
+  const inInstance = await startInstance(async () => {
     link.call = answer;
-    return handleStart({ agentId, config, granted, env: {} }, load);
+    declared = await handleStart({ agentId, config, granted, env: {} }, load);
   });
+
+  /**
+   * Handles a delivery, in each conversation that the plugin moves it to.
+   * @param {T.Delivery} delivery
+   * @param {T.Conversation} conversation
+   * @returns {Promise<T.Outcome>}
+   */
+  async function handle(delivery, conversation) {
+    conversations.current = conversation;
+    const input = { deliveries: [delivery], conversation: declared.concurrent ? conversation : undefined };
+    const [outcome] = (await inInstance(() => handleMessages(input))).outcomes;
+    return outcome.moveTo ? handle(delivery, outcome.moveTo) : outcome;
+  }
+
   return {
     state,
+    /**
+     * Returns the `history` and the `state` of a conversation, by default those of the last message's.
+     * @param {T.Conversation} [conversation]
+     */
+    conversation: (conversation) => conversations.get(conversation),
     /** @param {Partial<T.Delivery>} message */
     async deliver(message) {
       const defaults = {
@@ -84,8 +112,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
         attempt: 1,
       };
       const delivery = /** @type {T.Delivery} */ ({ ...defaults, ...message });
-      const { outcomes } = await inInstance(() => handleMessages({ deliveries: [delivery] }));
-      return commit(outcomes[0]);
+      return commit(await handle(delivery, conversationOf(delivery)));
     },
     /**
      * @param {string} name

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -22,9 +23,9 @@ func (w *worker) blameModel(turn *turn) {
 		turn.outcome = outcome{retryAfterMs: new(failed.RetryAfter.Milliseconds())}
 		return
 	}
-	// The turn's own error may be a separate fault.
-	w.log.Info("a turn failed after its model call did", "error", brief(turn.outcome.err))
-	turn.outcome = outcome{err: errors.New(failed.Reason), permanent: failed.Permanent}
+	// The turn's own error is kept, since it may be a separate fault.
+	cause := fmt.Errorf("%s; the plugin then reported: %s", failed.Reason, brief(turn.outcome.err))
+	turn.outcome = outcome{err: cause, permanent: failed.Permanent}
 }
 
 // retryCall deals with a call that failed as a whole: the guest crashed, or its output could not be used or stored.

@@ -1,6 +1,7 @@
 import type { Agent, ModelMessage, ToolSet } from "ai";
 import type { Options } from "./core/serve.js";
 /** @import { Agent, ModelMessage, ToolSet } from "ai" */
+/** @import { Dialect } from "./core/history.js" */
 /** @import { Options } from "./core/serve.js" */
 export * from "./core/index.js";
 /**

@@ -3,7 +3,7 @@ import type { BaseMessage } from "@langchain/core/messages";
 import type { Question } from "./core/prompt.js";
 import type { SeatOptions } from "./core/seat.js";
 import type { Options } from "./core/serve.js";
-/** @import { BaseMessage, StoredMessage } from "@langchain/core/messages" */
+/** @import { BaseMessage } from "@langchain/core/messages" */
 /** @import { Question } from "./core/prompt.js" */
 /** @import { SeatOptions } from "./core/seat.js" */
 /** @import { Options } from "./core/serve.js" */

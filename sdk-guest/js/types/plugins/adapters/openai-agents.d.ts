@@ -1,6 +1,7 @@
 import type { Agent, AgentInputItem, FunctionTool } from "@openai/agents";
 import type { Options } from "./core/serve.js";
 /** @import { Agent, AgentInputItem, FunctionTool } from "@openai/agents" */
+/** @import { Dialect } from "./core/history.js" */
 /** @import { Options } from "./core/serve.js" */
 export * from "./core/index.js";
 /**

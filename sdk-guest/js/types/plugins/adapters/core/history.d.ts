@@ -1,47 +1,61 @@
-import type { Context } from "macp-host";
-/** A part of the plugin's state that drops the least recently written entry when it is full. */
-export declare class BoundedStore {
-    #private;
-    /** @param {string} name */
-    constructor(name: string);
-    /**
-     * @param {Context} c
-     * @param {string} key
-     */
-    get(c: Context, key: string): any;
-    /**
-     * @param {Context} c
-     * @param {string} key
-     * @param {unknown} value undefined deletes it
-     */
-    set(c: Context, key: string, value: unknown): void;
-}
+import type { Context, HistoryEntry } from "macp-host";
 export type Dialect<M> = {
-    fromUser(text: string): M;
-    roleOf(message: M): string;
+    fromText: (role: "user" | "assistant" | "system", text: string) => M;
+    /**
+     * "user", "assistant" or "system" for an ordinary message, "call" for one
+     * that calls tools, "reasoning", or anything else for a tool's result
+     */
+    roleOf: (message: M) => string;
+    textOf: (message: M) => string;
+    /**
+     * for a framework whose messages are instances of classes
+     */
+    toPlain?: (message: M) => unknown;
+    fromPlain?: (plain: any) => M;
 };
 /**
- * How to read one framework's messages. `roleOf` gives "user", "assistant" or
- * "system" for an ordinary message, and anything else for a tool's call or result.
- * @template M
- * @typedef {{ fromUser(text: string): M, roleOf(message: M): string }} Dialect
- */
-/** @param {unknown} value */
-export declare const sizeOf: (value: unknown) => number;
-/**
- * Returns a leading system message and the newest exchanges that fit. An exchange starts with a user's message. It is
- * kept whole, since an API refuses a tool's result without its call.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
- * @param {number} room in bytes
+ * @returns {HistoryEntry[]}
  */
-export declare function newestThatFit<M>(messages: M[], { roleOf }: Dialect<M>, room: number): M[];
+export declare function entriesOf<M>(messages: M[], { roleOf, textOf, toPlain }: Dialect<M>): HistoryEntry[];
 /**
- * Inserts urgent mail into the history, before the answer that it led to.
+ * The history of the current turn's conversation.
+ * @template M
+ */
+export declare class History<M> {
+    #private;
+    /**
+     * @param {Context} c
+     * @param {Dialect<M>} dialect
+     * @param {number} maxBytes how much to read; with 0, nothing is read or stored
+     */
+    constructor(c: Context, dialect: Dialect<M>, maxBytes: number);
+    /** Returns the newest messages. The host's notes and abridged entries have only a text. */
+    read(): any[];
+    /**
+     * Stores the conversation as the framework has left it. If the framework has edited, removed or summarized
+     * messages that `read` returned, the history starts over from its version.
+     * @param {M[]} messages
+     * @param {string[]} steering
+     */
+    update(messages: M[], steering: string[]): void;
+    /**
+     * @param {M[]} messages
+     * @param {string[]} steering urgent messages, which go before the answer that they led to
+     */
+    append(messages: M[], steering?: string[], restart?: boolean): void;
+}
+/**
+ * Fails a turn that has no answer because its work stopped at a tool call. Its sender would otherwise wait for ever.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
- * @param {string[]} steering
  */
-export declare function withSteering<M>(messages: M[], { fromUser, roleOf }: Dialect<M>, steering: string[]): M[];
+export declare function checkFinished<M>(messages: M[], { roleOf }: Dialect<M>): void;
+/**
+ * Returns the text in a message's content, which is a string or a list of parts. Other parts are named by their type.
+ * @param {unknown} content
+ */
+export declare function textIn(content: unknown): string;

@@ -1,5 +1,6 @@
-import "./model.js";
+import { selfNamed } from "./keys.js";
 import type { Context, Delivery } from "macp-host";
+import type { Convert } from "./carryover.js";
 import type { Dialect } from "./history.js";
 export type Options<Input, Result> = {
     /**
@@ -17,55 +18,65 @@ export type Options<Input, Result> = {
      */
     answers?: (message: Delivery) => boolean;
     /**
-     * Names the history that a message belongs to. By default its
-     * channel, or else its sender.
+     * Names the conversation that a message belongs to, whoever
+     * has sent it. By default that is the one that its sender has named.
      */
     conversation?: (message: Delivery) => string;
     /**
-     * How much of each conversation is kept. With 0, nothing is kept.
+     * How much of a conversation's history the framework gets. With 0, none is kept.
      */
     historyBytes?: number;
     /**
-     * Which urgent mail joins the prompt of work under
-     * way. By default all.
+     * Which urgent messages join the work in progress. By
+     * default those of the same conversation, and with `true` those of all conversations.
      */
     steering?: boolean | ((message: Delivery) => boolean);
 };
+/** @import { Context, Conversation, Delivery } from "macp-host" */
+/** @import { Convert } from "./carryover.js" */
+/** @import { Dialect } from "./history.js" */
 /**
- * Fills in the defaults of `serve`'s options, and adds the functions that load and save a conversation.
  * @template Input, Result
- * @param {Options<Input, Result>} options
+ * @typedef {object} Options
+ * @property {(message: Delivery) => Input | Promise<Input>} [input] What the framework is given for a message.
+ * @property {(result: Result, message: Delivery) => unknown} [output] The reply: a string, a value to send as JSON, or
+ *   nothing.
+ * @property {(message: Delivery) => boolean} [answers] Whether a message is answered, or only added to the history. By
+ *   default every message is answered except a reply whose type is not `question`.
+ * @property {(message: Delivery) => string} [conversation] Names the conversation that a message belongs to, whoever
+ *   has sent it. By default that is the one that its sender has named.
+ * @property {number} [historyBytes] How much of a conversation's history the framework gets. With 0, none is kept.
+ * @property {boolean | ((message: Delivery) => boolean)} [steering] Which urgent messages join the work in progress. By
+ *   default those of the same conversation, and with `true` those of all conversations.
  */
-export declare function settingsOf<Input, Result>({ answers, conversation, historyBytes, steering, }: Options<Input, Result>): {
+/** A plugin's conversations, under the options of its `serve`. */
+export declare class Conversations {
+    #private;
     answers: (message: Delivery) => boolean;
-    conversation: (message: Delivery) => string;
     historyBytes: number;
-    steers: false | ((message: Delivery) => boolean);
+    withKey: typeof selfNamed;
     /**
-     * @param {Context} c
-     * @param {string} key
+     * @param {Options<any, any>} options
+     * @param {Convert} convert reads a history that an earlier release has stored
      */
-    load: (c: Context, key: string) => any;
+    constructor({ answers, conversation, historyBytes, steering }: Options<any, any>, convert: Convert);
     /**
-     * @param {Context} c
-     * @param {string} key
-     * @param {unknown} history
+     * Handles each message in its own conversation.
+     * @param {(c: Context, message: Delivery, key: string) => Promise<void>} handler
+     * @param {(c: Context, message: Delivery) => string | undefined} [resumedKey] returns the key of the conversation in
+     *   which a paused run waits for the message
      */
-    save(c: Context, key: string, history: unknown): void;
-};
-/**
- * Handles one message in each call, so that each message has the whole of limits.timeoutMs.
- * @param {(c: Context, message: Delivery) => Promise<void>} handler
- */
-export declare function onEachMessage(handler: (c: Context, message: Delivery) => Promise<void>): void;
-/**
- * Wraps a handler so that a model's Retry-After also delays all its later calls, and a missing key is explained.
- * @template Work
- * @param {string} what names the work in the log
- * @param {(c: Context, work: Work) => Promise<void>} handler
- * @returns {typeof handler}
- */
-export declare function withFailureHandling<Work>(what: string, handler: (c: Context, work: Work) => Promise<void>): typeof handler;
+    handle(handler: (c: Context, message: Delivery, key: string) => Promise<void>, resumedKey?: (c: Context, message: Delivery) => string | undefined): void;
+    /**
+     * Runs the framework's work on a message. It returns the result, and the urgent messages that a model has seen.
+     * @template R
+     * @param {Context} c
+     * @param {Delivery} message
+     * @param {(signal: AbortSignal) => Promise<R>} work
+     * @returns {Promise<[result: R, steering: string[]]>}
+     */
+    run<R>(c: Context, message: Delivery, work: (signal: AbortSignal) => Promise<R>): Promise<[result: R, steering: string[]]>;
+}
 /**
  * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
  * @param {unknown} value
@@ -81,15 +92,18 @@ export declare const isNothing: (value: unknown) => value is "" | null | undefin
  * @template M, Input, Result
  * @param {Dialect<M> & {
  *   input(message: Delivery): Input,
- *   run(history: M[], input: Input, exchange: { message: Delivery, signal: AbortSignal }): Promise<{ result: Result,
- * messages: M[] }>,
+ *   run(history: M[], input: Input, turn: { c: Context, message: Delivery, signal: AbortSignal }):
+ *     Promise<{ result: Result, messages: M[] }>,
  *   output(result: Result): unknown,
- * }} framework its `run` returns the whole conversation, including the new answer
+ *   fromOld?(stored: any): M[],
+ * }} framework its `run` returns the whole conversation, including the new answer. `fromOld` reads the messages that an
+ *   earlier release has stored.
  * @param {Options<Input, Result>} options
  */
 export declare function serveChat<M, Input, Result>(framework: Dialect<M> & {
     input(message: Delivery): Input;
-    run(history: M[], input: Input, exchange: {
+    run(history: M[], input: Input, turn: {
+        c: Context;
         message: Delivery;
         signal: AbortSignal;
     }): Promise<{
@@ -97,4 +111,5 @@ export declare function serveChat<M, Input, Result>(framework: Dialect<M> & {
         messages: M[];
     }>;
     output(result: Result): unknown;
+    fromOld?(stored: any): M[];
 }, options: Options<Input, Result>): void;

@@ -11,7 +11,7 @@ export declare function handleStart({ agentId, config, granted, forHooks }: T.St
  * @param {T.MessagesInput} input
  * @returns {Promise<T.MessagesOutput>}
  */
-export declare function handleMessages({ deliveries }: T.MessagesInput): Promise<T.MessagesOutput>;
+export declare function handleMessages({ deliveries, conversation }: T.MessagesInput): Promise<T.MessagesOutput>;
 /**
  * @param {T.TimerInput} timer
  * @returns {Promise<T.TimerOutput>}

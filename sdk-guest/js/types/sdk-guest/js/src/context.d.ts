@@ -16,8 +16,12 @@ export declare class Work {
     size: number;
     /** @type {Changes} */
     written: Changes;
-    /** Whether the handler made an optional change to state, which the host may still skip. */
-    hasOptionalWrite: boolean;
+    /** @type {Changes} */
+    conversationWritten: Changes;
+    /** Whether the next handler must wait for the commit: to see a conversation's changes, or what became of optional ones. */
+    endsBatch: boolean;
+    /** @type {T.Conversation | undefined} */
+    moveTo: T.Conversation | undefined;
     /** @type {(() => void)[]} */
     cleanUps: (() => void)[];
     ended: boolean;
@@ -35,13 +39,16 @@ export declare class Context {
     #private;
     /** The agent that called the tool or sent the message. It is empty in a timer or a run. */
     caller: string;
+    /** The conversation of the current message, if the plugin is concurrent. */
+    conversation: T.Conversation | undefined;
     /**
      * @param {Work} work
-     * @param {{ message?: T.Delivery, caller?: string }} origin
+     * @param {{ message?: T.Delivery, caller?: string, conversation?: T.Conversation }} origin
      */
-    constructor(work: Work, { message, caller }: {
+    constructor(work: Work, { message, caller, conversation }: {
         message?: T.Delivery;
         caller?: string;
+        conversation?: T.Conversation;
     });
     /**
      * Adds an effect of any kind. An optional effect is skipped if the host refuses it. This handler's own reads see
@@ -122,6 +129,36 @@ export declare class Context {
         after?: string | undefined;
         limit?: number | undefined;
     }): T.StateEntry[];
+    /**
+     * Returns the newest exchanges of the conversation that fit, oldest first, without what this handler has appended.
+     * @param {number} [maxBytes] by default 64 KiB
+     */
+    history(maxBytes?: number): T.HistoryEntry[];
+    /**
+     * Adds entries to the conversation's history.
+     * @param {T.HistoryEntry[]} entries
+     * @param {{ restart?: boolean }} [options] `restart` makes `history` begin with these entries, as after a summary
+     */
+    appendHistory(entries: T.HistoryEntry[], options?: {
+        restart?: boolean;
+    }): void;
+    /**
+     * Like `get`, for the state that is private to the conversation.
+     * @param {string} key
+     * @returns {any}
+     */
+    conversationGet(key: string): any;
+    /**
+     * Like `set`, for the state that is private to the conversation.
+     * @param {string} key
+     * @param {unknown} value
+     */
+    conversationSet(key: string, value: unknown): void;
+    /**
+     * Has a concurrent plugin's message come again in another conversation. The handler's effects are dropped.
+     * @param {T.Conversation} conversation a `name` alone is a conversation that the agent names itself
+     */
+    moveTo(conversation: T.Conversation): void;
     /**
      * Returns the waiting messages of at least that priority which this call has not been given yet.
      * A message that the handler does not `ack` is delivered later as usual.

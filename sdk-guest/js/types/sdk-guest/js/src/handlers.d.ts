@@ -5,11 +5,15 @@ import type { Run } from "./runs.js";
 /** @import { Context } from "./context.js" */
 /** @import { Run } from "./runs.js" */
 /**
- * The registered handlers. Every key is present from the start, since ./instances.js redefines each one.
+ * The registered handlers, their options, and the context of the one that is running.
+ * Every key is present from the start, since ./instances.js redefines each one.
  * @type {{
- *   start?: () => unknown,
+ *   start: (() => unknown)[],
  *   message?: (c: Context, message: T.Delivery) => unknown,
  *   batch?: number,
+ *   concurrent?: boolean,
+ *   models?: { steering?: T.StartOutput["steering"] },
+ *   context?: Context,
  *   timer?: (c: Context, timer: T.TimerInput) => unknown,
  *   run?: (c: Context, run: Run) => unknown,
  *   task?: (c: Context, task: T.Task) => string | Promise<string>,
@@ -18,9 +22,14 @@ import type { Run } from "./runs.js";
  * }}
  */
 export declare const handlers: {
-    start?: () => unknown;
+    start: (() => unknown)[];
     message?: (c: Context, message: T.Delivery) => unknown;
     batch?: number;
+    concurrent?: boolean;
+    models?: {
+        steering?: T.StartOutput["steering"];
+    };
+    context?: Context;
     timer?: (c: Context, timer: T.TimerInput) => unknown;
     run?: (c: Context, run: Run) => unknown;
     task?: (c: Context, task: T.Task) => string | Promise<string>;
@@ -39,19 +48,30 @@ export declare const agent: {
     inHook: boolean;
 };
 /**
- * Runs `fn` on every new instance. An error on the first instance disables the plugin.
- * @param {typeof handlers.start} fn
+ * Runs `fn` on every new instance, after any that was registered before. An error on the first instance disables the
+ * plugin.
+ * @param {() => unknown} fn
  */
-export declare function onStart(fn: typeof handlers.start): void;
+export declare function onStart(fn: () => unknown): void;
 /**
  * Handles messages. If `fn` throws, the message is tried again later.
  * @param {typeof handlers.message} fn
- * @param {{ batch?: number }} [options] `batch` is the most messages that one call handles, whatever `limits.batch`
- *   allows
+ * @param {{ batch?: number, concurrent?: boolean }} [options] `batch` is the most messages that one call handles,
+ *   whatever `limits.batch` allows. `concurrent` lets different conversations run at the same time, each on an instance
+ *   of its own, so such a plugin must keep nothing in variables from one call to the next.
  */
 export declare function onMessage(fn: typeof handlers.message, options?: {
     batch?: number;
+    concurrent?: boolean;
 }): void;
+/**
+ * Has the host retry the plugin's model calls, repair their prompts and add urgent messages to them. If a model call
+ * fails and the handler then throws, the host decides whether the handler is tried again.
+ * @param {typeof handlers.models} [options] `steering` says which urgent messages join a concurrent plugin's turn
+ */
+export declare function manageModels(options?: typeof handlers.models): void;
+/** Returns the context of the handler that is running, for code that is not passed one. There is none at the start. */
+export declare const activeContext: () => Context | undefined;
 /**
  * Handles timers. If `fn` throws, the timer fires again later.
  * @param {typeof handlers.timer} fn

@@ -1,6 +1,6 @@
 export { Context, HOST_AGENT_ID } from "./context.js";
 export { MacpError, Permanent, Refuse, RetryAfter } from "./errors.js";
-export { agent, beforeToolCall, onMessage, onRun, onSending, onSent, onStart, onTask, onTimer, onTool, } from "./handlers.js";
+export { activeContext, agent, beforeToolCall, manageModels, onMessage, onRun, onSending, onSent, onStart, onTask, onTimer, onTool, } from "./handlers.js";
 export { newId } from "./id.js";
 export * as ops from "./operations.gen.js";
 export { Run } from "./runs.js";

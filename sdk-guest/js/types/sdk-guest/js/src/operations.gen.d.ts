@@ -57,6 +57,12 @@ export declare const ack: (input: T.AckInput) => T.AckResult;
  */
 export declare const messageStatus: (input: T.MessageStatusInput) => T.MessageStatusResult;
 /**
+ * Cancels a message that the caller sent. A queued turn never starts, and a running turn stops. The sender gets a reply of type `macp.cancelled`.
+ * @param {T.CancelInput} input
+ * @returns {T.CancelResult}
+ */
+export declare const cancel: (input: T.CancelInput) => T.CancelResult;
+/**
  * Reads a value from the agent's private, durable state.
  * @param {T.StateGetInput} input
  * @returns {T.StateGetResult}
@@ -80,6 +86,30 @@ export declare const stateDelete: (input: T.StateDeleteInput) => T.Empty;
  * @returns {T.StateListResult}
  */
 export declare const stateList: (input?: T.StateListInput) => T.StateListResult;
+/**
+ * Reads the newest part of a conversation's history.
+ * @param {T.HistoryReadInput} [input]
+ * @returns {T.HistoryReadResult}
+ */
+export declare const historyRead: (input?: T.HistoryReadInput) => T.HistoryReadResult;
+/**
+ * Appends entries to a conversation's history.
+ * @param {T.HistoryAppendInput} [input]
+ * @returns {T.Empty}
+ */
+export declare const historyAppend: (input?: T.HistoryAppendInput) => T.Empty;
+/**
+ * Reads a value from the state that is private to a conversation.
+ * @param {T.ConversationGetInput} input
+ * @returns {T.StateGetResult}
+ */
+export declare const conversationGet: (input: T.ConversationGetInput) => T.StateGetResult;
+/**
+ * Stores any JSON value under a key of a conversation's state, or removes the key.
+ * @param {T.ConversationSetInput} input
+ * @returns {T.Empty}
+ */
+export declare const conversationSet: (input: T.ConversationSetInput) => T.Empty;
 /**
  * Sets a durable timer, or replaces the timer with that name.
  * @param {T.ScheduleInput} input
@@ -116,6 +146,12 @@ export declare const httpCancel: (input: T.HTTPRequestInput) => T.Empty;
  * @returns {T.WaitResult}
  */
 export declare const wait: (input?: T.WaitInput) => T.WaitResult;
+/**
+ * Adds an urgent message to the prompts of the turn's model calls, and lists what the host has added so far.
+ * @param {T.SteerInput} [input]
+ * @returns {T.SteerResult}
+ */
+export declare const steer: (input?: T.SteerInput) => T.SteerResult;
 /**
  * Lists the files in a granted folder and its subfolders.
  * @param {T.ListFilesInput} input

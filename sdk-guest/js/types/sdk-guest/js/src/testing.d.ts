@@ -1,3 +1,5 @@
+import "core-js/actual/typed-array/from-base64.js";
+import "core-js/actual/typed-array/to-base64.js";
 import type * as T from "./types.gen.js";
 /** @import * as T from "./types.gen.js" */
 /**
@@ -6,7 +8,7 @@ import type * as T from "./types.gen.js";
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
  *   unknown> }} options
- *   `operations` answers the direct calls other than reads of state and of runs
+ *   `operations` answers the direct calls other than reads of state, of conversations and of runs
  */
 export declare function testHost(load: () => Promise<unknown>, { agentId, config, granted, operations }?: {
     agentId?: string;
@@ -15,6 +17,17 @@ export declare function testHost(load: () => Promise<unknown>, { agentId, config
     operations?: Record<string, (input: any) => unknown>;
 }): Promise<{
     state: Map<string, unknown>;
+    /**
+     * Returns the `history` and the `state` of a conversation, by default those of the last message's.
+     * @param {T.Conversation} [conversation]
+     */
+    conversation: (conversation?: T.Conversation) => {
+        history: T.HistoryEntry[];
+        state: Map<string, unknown>;
+    } | {
+        history: never[];
+        state: Map<any, any>;
+    };
     /** @param {Partial<T.Delivery>} message */
     deliver(message: Partial<T.Delivery>): Promise<T.Outcome & {
         effects: T.Effect[];

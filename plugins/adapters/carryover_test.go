@@ -1,0 +1,82 @@
+package adapters_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/internal/testcli"
+	"github.com/macp-host/macp-host/internal/testenv"
+)
+
+// oldState returns the plugin state that the adapters of release d1d414e have written for a case or a template.
+func oldState(t *testing.T, name string) map[string]json.RawMessage {
+	text, err := os.ReadFile("testdata/d1d414e/" + name + ".json")
+	require.NoError(t, err)
+	return testcli.Decode[map[string]json.RawMessage](t, string(text))
+}
+
+// projectWith returns a project in which the agent "helper" has that state.
+func projectWith(t *testing.T, state map[string]json.RawMessage) *testcli.Project {
+	p := testcli.New(t)
+	p.OK("call", "list_agents", "{}", "--as", "ann") // creates the database
+	db := testenv.OpenSQL(t, p.DB())
+	for key, value := range state {
+		db.Run(`INSERT INTO macp_host_state VALUES ('helper', ?, ?)`, key, string(value))
+	}
+	return p
+}
+
+func (s *team) stateKeys() []string {
+	return testenv.OpenSQL(s.T, s.DB()).Rows(`SELECT key FROM macp_host_state`)
+}
+
+func TestOldPausedRunsResume(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]string{
+		"approval": `one|one|pay 5|paid: "yes"|next T-1`,
+		"byTicket": `one T-1|one T-1|pay T-1|paid: "yes"|next T-1`,
+	} {
+		state := oldState(t, name)
+		question := testcli.Decode[[]string](t, string(state["macp/questions"]))[0]
+		s := serveIn(projectWith(t, state), casesPlugin(t), []string{"config: {case: " + name + "}", "permissions: {direct: [ann]}"})
+		assert.Equal(t, `paid: "yes"`, s.reply(abi.Delivery{MessageID: question}, "yes").Content)
+		assert.Equal(t, want, s.answer("next T-1"))
+		assert.Empty(t, s.stateKeys())
+	}
+}
+
+func TestOldStatesAreCarriedOverAtTheStart(t *testing.T) {
+	t.Parallel()
+	state := oldState(t, "stateful")
+	keys := []string{"agent/unreadable", "agent/ann"}
+	state["macp/conversations/agent/unreadable"] = json.RawMessage(`"from another adapter"`)
+	for n := range 30 {
+		keys = append(keys, fmt.Sprint("channel/c", n))
+		state["macp/conversations/"+keys[len(keys)-1]] = state["macp/conversations/agent/ann"]
+	}
+	state["macp/conversations"] = json.RawMessage(`["` + strings.Join(keys, `","`) + `"]`)
+	s := serveIn(projectWith(t, state), casesPlugin(t), []string{"config: {case: stateful}", "limits: {writesPerSecond: 60}"})
+	assert.Contains(t, s.OK("conversations", "list", "helper"), "c0")
+	assert.Equal(t, "2", s.answer(`{"n": 5}`))
+	assert.Equal(t, []string{"macp/conversations/agent/unreadable"}, s.stateKeys())
+}
+
+func (f framework) carriesOverItsHistories(t *testing.T) {
+	s := serveIn(projectWith(t, oldState(t, f.name)), f.dir, connected(false), append(f.says("Teal."), f.says("Hello.")...)...)
+	assert.Contains(t, s.OK("conversations", "show", "helper", "--from", "ann"), "I like teal")
+	assert.Equal(t, "Teal.", s.answer("What do I like?"))
+	assert.Regexp(t, "I like teal.*(You said|Noted)", s.model.Await(0).Body)
+	assert.Equal(t, "Hello.", s.As("bob").Ask("helper", "Hello"))
+	if f.name == "ai-sdk" {
+		assert.Contains(t, s.model.Await(0).Body, picture)
+		assert.Contains(t, s.model.Await(1).Body, "Look[file]", "these bytes were lost for good")
+	}
+	assert.Empty(t, s.stateKeys())
+}

@@ -1,3 +1,0 @@
-export type Init = RequestInit & {
-    body: string;
-};
