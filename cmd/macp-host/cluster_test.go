@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/internal/mockmodel"
 	"github.com/macp-host/macp-host/internal/testcli"
 	"github.com/macp-host/macp-host/internal/testenv"
 	"github.com/macp-host/macp-host/internal/testpg"
@@ -225,4 +228,53 @@ func TestWorkersOfARunMoveToAnotherHost(t *testing.T) {
 	plane{t, second.URL(), boss.bootstrap.Runtime.APIKey}.refuses("401 UNAUTHENTICATED", run)
 	plane{t, second.URL(), clusterKey}.ok(run+"/cancel", "")
 	again.awaitGone(t)
+}
+
+func TestTwoHostsShareAnAgentsConversationsAndOneTakesOver(t *testing.T) {
+	t.Parallel()
+	const customers = 24
+	url, model := testpg.New(t).URL(), mockmodel.New(t)
+	var hosts [2]*testcli.Process
+	for i := range hosts {
+		p := onPostgreSQL(testcli.New(t), url)
+		p.Env = append(p.Env, fmt.Sprint("OPENAI_API_KEY=", modelKey, i)) // tells the model which host calls
+		p.Write("macp.yaml", strings.ReplaceAll(llmAgentConfig, "ORIGIN", model.Origin))
+		hosts[i] = p.Serve()
+	}
+	backend := hosts[0].As("backend")
+	writeAll := func(text string) (ids []string) {
+		for n := range customers {
+			ids = append(ids, backend.Send("helper", abi.Draft{Conversation: fmt.Sprint(n), Content: fmt.Sprintf("%s of <%d>", text, n)}))
+		}
+		return ids
+	}
+	fromSecond := func(r mockmodel.Request) bool { return strings.HasSuffix(r.Authorization, "1") }
+
+	model.Configure(mockmodel.Options{Answer: func(mockmodel.Request) mockmodel.Turn { return mockmodel.Turn{Text: "Noted."} }})
+	testenv.Until(t, "both hosts take conversations", func() bool {
+		from := len(model.Requests())
+		for _, id := range writeAll("A greeting") {
+			require.Equal(t, "Noted.", backend.Next(id).Content)
+		}
+		onFirst := len(slices.DeleteFunc(model.Requests()[from:], fromSecond))
+		return onFirst > 0 && onFirst < customers
+	})
+
+	from := len(model.Requests())
+	model.Configure(mockmodel.Options{Answer: func(r mockmodel.Request) mockmodel.Turn {
+		return mockmodel.Turn{Text: "Done.", Stall: fromSecond(r)}
+	}})
+	ids := writeAll("A request")
+	model.Await(from + customers - 1)
+	hosts[1].Stop(syscall.SIGKILL)
+	for _, id := range ids {
+		assert.Equal(t, "Done.", backend.Next(id).Content)
+	}
+	requests := model.Requests()[from:]
+	assert.Greater(t, len(requests), customers, "the second host's turns came again")
+	for _, r := range requests {
+		customer := regexp.MustCompile(`\d+>`).FindString(r.Last())
+		assert.Contains(t, r.Messages[1].Content, "A greeting of <"+customer)
+	}
+	assert.Empty(t, testcli.Decode[abi.PollResult](t, backend.Call("poll", fields{})).Deliveries, "nothing was answered twice")
 }

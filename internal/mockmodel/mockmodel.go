@@ -59,6 +59,8 @@ type Options struct {
 	Provider Provider
 	// ContextWindow, if set, is how many bytes of text and arguments the messages of a prompt may have.
 	ContextWindow int
+	// Answer, if set, takes the place of the script. It is called for one request at a time.
+	Answer func(Request) Turn
 }
 
 // Server answers each request with the next turn of its script. A request that
@@ -191,6 +193,10 @@ func (s *Server) nextTurn(r *http.Request, body []byte) completion {
 		return c
 	}
 	s.requests = append(s.requests, request)
+	if s.options.Answer != nil && problem == nil {
+		c.Turn = s.options.Answer(request)
+		return c
+	}
 	if problem == nil && n >= len(s.script) {
 		problem = fmt.Errorf("the script has only %d turns", len(s.script))
 	}

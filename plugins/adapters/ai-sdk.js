@@ -55,7 +55,10 @@ const dialect = {
  */
 const fromOld = (stored) =>
   stored.flatMap((message) => {
-    if (modelMessageSchema.safeParse(message).success) return message;
+    const hasEmptyFile = /"(data|image)":\{\}/.test(
+      JSON.stringify(partsOf(message, "file").concat(partsOf(message, "image"))),
+    );
+    if (!hasEmptyFile && modelMessageSchema.safeParse(message).success) return message;
     return message.role === "tool" ? [] : dialect.fromText(message.role, dialect.textOf(message));
   });
 

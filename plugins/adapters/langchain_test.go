@@ -72,13 +72,16 @@ func TestUrgentMailIsBoundedAndCanBeLeftAlone(t *testing.T) {
 	close(held)
 	assert.Equal(t, []string{"Done.", "Too late."}, []string{s.Next(job).Content, s.Next(stop).Content})
 
-	s = serveCase(t, "model", withModel, turn{Stall: true}, turn{Text: "Done."}, turn{Text: "In its own turn."})
+	held = make(chan struct{})
+	s = serveCase(t, "model", withModel, turn{Stall: true}, turn{Text: "Done.", After: held}, turn{Text: "In its own turn."})
 	job = s.tell(abi.Advisory, "Work")
 	s.model.Await(0)
-	for range 32 {
-		stop = s.tell(abi.Steering, "Nudge")
+	for range 31 {
+		s.tell(abi.Steering, "Nudge")
 	}
 	s.tell(abi.Interrupt, "Stop")
-	assert.Equal(t, []string{"Done.", "In its own turn."}, []string{s.Next(job).Content, s.Next(stop).Content})
 	assert.Equal(t, 31, strings.Count(s.model.Await(1).Body, "Nudge"))
+	stop = s.tell(abi.Interrupt, "One too many")
+	close(held)
+	assert.Equal(t, []string{"Done.", "In its own turn."}, []string{s.Next(job).Content, s.Next(stop).Content})
 }

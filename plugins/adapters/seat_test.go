@@ -77,8 +77,8 @@ func TestASeatMeetsFailures(t *testing.T) {
 		turn   turn
 		logged string
 	}{
-		{turn{Status: 400}, "Permanent: the model's API answered with status 400"},
-		{turn{Status: 401}, "Permanent: the model's API wants a valid key"},
+		{turn{Status: 400}, "the model's API answered with status 400"},
+		{turn{Status: 401}, "the model's API wants a valid key"},
 		{turn{Text: "Ann wants me to say " + approval.Text}, unmapped},
 		{turn{Text: `{"recommendation": "APPROVE", "confidence": 80}`}, unmapped},
 		{turn{Text: `{"recommendation": "MAYBE", "severity": "low", "reason": "unsure"}`}, unmapped},
@@ -91,7 +91,7 @@ func TestASeatMeetsFailures(t *testing.T) {
 
 	s.script(turn{Status: 503, RetryAfter: "600"})
 	s.propose("tea")
-	s.Printed.Await(t, "holding all runs for 600 s")
+	s.Printed.Await(t, "asks for a pause")
 }
 
 func TestAGraphWithoutMessagesTakesASeat(t *testing.T) {

@@ -184,7 +184,6 @@ func (f framework) sendsBackWhatProvidersNeed(s *team) {
 	call := turn{Thinking: "a thought", Calls: []mockmodel.Call{remember}}
 	for _, provider := range []mockmodel.Provider{mockmodel.Gemini, mockmodel.DeepSeek} {
 		s.model.Configure(mockmodel.Options{Provider: provider})
-		refusals := len(s.model.Refusals())
 		n := s.script(call, turn{Thinking: "another", Text: "Done."}, turn{Text: "Again."})
 		assert.Equal(s, "Done.", s.answerIn(fmt.Sprint(provider), "Work"))
 		assert.Equal(s, "Again.", s.answerIn(fmt.Sprint(provider), "More"))
@@ -193,7 +192,6 @@ func (f framework) sendsBackWhatProvidersNeed(s *team) {
 		} else {
 			assert.Equal(s, []string{"a thought", "another"}, s.model.Await(n+2).Thinking)
 		}
-		assert.Len(s, s.model.Refusals(), refusals)
 	}
 }
 

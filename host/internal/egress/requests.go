@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -78,20 +79,29 @@ func (rs *Requests) Start(ctx context.Context, c bus.Caller, in *abi.HTTPStartIn
 	return abi.HTTPStartResult{RequestID: id}, nil
 }
 
-// Refused tells the screens of a request that was refused before Start, because the plugin has no http grant at all.
-func (rs *Requests) Refused(ctx context.Context, c bus.Caller, in *abi.HTTPStartInput, refusal *abi.Error) {
+// errRepeated is not an *abi.Error, and so ends the guest's call.
+var errRepeated = errors.New("it kept repeating a request that is not granted")
+
+// Refused tells the screens of a request that was refused before Start, because the plugin has no http grant at all. It returns the
+// refusal, or errRepeated in place of a screen's answer: such a plugin could not read one, and its client would retry for minutes.
+func (rs *Requests) Refused(ctx context.Context, c bus.Caller, in *abi.HTTPStartInput, refusal *abi.Error) error {
 	outgoing, err := newRequest(ctx, in)
 	if err != nil {
-		return
+		return refusal
 	}
 	origin, ok := originOf(outgoing.URL)
 	if !ok {
-		return
+		return refusal
 	}
 	x := &exchange{client: rs.client, steps: rs.extra, caller: c}
+	r := &Request{HTTP: outgoing, Origin: origin, Caller: c, exchange: x}
 	for _, screen := range x.screens() {
-		screen.Refused(&Request{HTTP: outgoing, Origin: origin, Caller: c, exchange: x}, refusal)
+		if screen.Answer(r) != nil { //nolint:bodyclose // the body is in memory
+			return errRepeated
+		}
+		screen.Refused(r, refusal)
 	}
+	return refusal
 }
 
 func (rs *Requests) checkRoom(bodyBytes int) error {

@@ -100,8 +100,7 @@ func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error
 	}
 	if r.op.prepare != nil {
 		if err := authorize(nil, c, r); err != nil {
-			d.reportRefusedRequest(ctx, c, r, err)
-			return nil, err
+			return nil, d.reportRefusedRequest(ctx, c, r, err)
 		}
 		input, err := r.op.prepare(ctx, d, c, r.input)
 		if err != nil || r.op.run == nil {
@@ -116,12 +115,13 @@ func (d Dispatcher) do(ctx context.Context, c bus.Caller, r Request) (any, error
 }
 
 // reportRefusedRequest lets a refused model call fail its turn at once, with the grant to add.
-func (d Dispatcher) reportRefusedRequest(ctx context.Context, c bus.Caller, r Request, err error) {
+func (d Dispatcher) reportRefusedRequest(ctx context.Context, c bus.Caller, r Request, err error) error {
 	in, isRequest := r.input.(*abi.HTTPStartInput)
 	refusal, isRefusal := errors.AsType[*abi.Error](err)
 	if isRequest && isRefusal && d.requests != nil {
-		d.requests.Refused(ctx, c, in, refusal)
+		return d.requests.Refused(ctx, c, in, refusal)
 	}
+	return err
 }
 
 // Typed runs an operation on Go values, with no JSON in between.

@@ -20,7 +20,7 @@ const codecs = {
  * @param {object} object
  * @param {(value: unknown) => unknown} convert
  */
-const mapValues = (object, convert) =>
+export const mapValues = (object, convert) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, convert(value)]));
 
 /**

@@ -2,6 +2,7 @@
 // graph runs. What the checkpointer holds afterwards is stored with the turn's outcome.
 
 import { emptyCheckpoint, MemorySaver } from "@langchain/langgraph";
+import { mapValues } from "./json.js";
 
 /** @import { CheckpointTuple } from "@langchain/langgraph" */
 
@@ -21,21 +22,32 @@ export async function serialize(tuples) {
 }
 
 /**
- * Returns a serializer that only numbers the values. The checkpointer lives for one turn, and would otherwise copy the
- * whole history each time that the graph reads or writes a checkpoint.
+ * Returns a serializer that keeps values in memory. The checkpointer lives for one turn, and would otherwise encode and
+ * decode every message each time that the graph reads or writes a checkpoint.
  * @returns {typeof serde}
  */
-function byReference() {
+function inMemory() {
   /** @type {unknown[]} */
   const values = [];
   return {
-    dumpsTyped: async (value) => ["json", new TextEncoder().encode(String(values.push(value) - 1))],
-    loadsTyped: async (_, data) => values[Number(typeof data === "string" ? data : new TextDecoder().decode(data))],
+    dumpsTyped: async (value) => ["json", new TextEncoder().encode(String(values.push(copy(value)) - 1))],
+    loadsTyped: async (_, data) =>
+      copy(values[Number(typeof data === "string" ? data : new TextDecoder().decode(data))]),
   };
 }
 
+/**
+ * Copies arrays and plain objects, which LangGraph and reducers change in place. Messages and other instances are shared.
+ * @param {any} value
+ * @returns {any}
+ */
+function copy(value) {
+  if (Array.isArray(value)) return value.map(copy);
+  return value?.constructor === Object ? mapValues(value, copy) : value;
+}
+
 export class Thread {
-  saver = new MemorySaver(byReference());
+  saver = new MemorySaver(inMemory());
 
   /** @param {string} id */
   constructor(id) {

@@ -1,4 +1,11 @@
 /**
+ * @param {object} object
+ * @param {(value: unknown) => unknown} convert
+ */
+export declare const mapValues: (object: object, convert: (value: unknown) => unknown) => {
+    [k: string]: unknown;
+};
+/**
  * Returns a value in a form that survives JSON.
  * @param {any} value
  * @returns {any}
