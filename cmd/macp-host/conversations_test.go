@@ -66,7 +66,7 @@ func TestConversationsAreListedAndShown(t *testing.T) {
 		status, _ := testcli.Request(t.Context(), http.DefaultClient, method, s.URL()+"/v1/agents/desk/"+path, token, "", "")
 		assert.Equal(t, http.StatusForbidden, status, route)
 	}
-	for _, query := range []string{"nmae=ann", "name=", "name=a;b", "from=shop&channelId=ops"} {
+	for _, query := range []string{"title=ann", "name=", "name=a;b", "from=shop&channelId=ops"} {
 		url := s.URL() + "/v1/agents/desk/conversation?" + query
 		status, _ := testcli.Request(t.Context(), http.DefaultClient, http.MethodDelete, url, p.Token(), "", "")
 		assert.Equal(t, http.StatusBadRequest, status, query)
@@ -174,7 +174,9 @@ func TestCancel(t *testing.T) {
 		return asking
 	}
 	db := testenv.OpenSQL(t, p.DB())
-	idOf := func(content string) string { return db.Value(`SELECT message_id FROM messages WHERE content = ?`, content) }
+	idOf := func(content string) string {
+		return db.Value(`SELECT message_id FROM messages WHERE content = ?`, content)
+	}
 
 	interrupted := hold("mine")
 	assert.Equal(t, 1, interrupted.Stop(syscall.SIGINT))

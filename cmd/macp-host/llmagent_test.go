@@ -130,7 +130,8 @@ func main() {}`)
 		assert.Equal(t, "Hello.", a.Next(later).Content)
 		assert.NotContains(t, a.model.Await(2).Body, "Hello?")
 		assert.Equal(t, 1, strings.Count(a.model.Await(2).Body, "Make it red"))
-		assert.Regexp(t, `Paint it.*set_memory.*Make it red.*Stop!.*Stopped.*Hello\?`, a.model.Await(3).Body, "the history has them in place")
+		assert.Regexp(t, `Paint it.*set_memory.*Make it red.*Stop!.*Stopped.*Hello\?`, a.model.Await(3).Body,
+			"the history has them in place")
 	})
 
 	t.Run("ServesConversationsAtOnceAndKeepsThemApart", func(t *testing.T) {

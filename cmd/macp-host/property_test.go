@@ -45,7 +45,9 @@ type mark struct {
 	action       string
 }
 
-func (m mark) String() string       { return fmt.Sprintf("[%s/%s %d %s]", m.sender, m.name, m.number, m.action) }
+func (m mark) String() string {
+	return fmt.Sprintf("[%s/%s %d %s]", m.sender, m.name, m.number, m.action)
+}
 func (m mark) conversation() string { return m.sender + "/" + m.name }
 
 var markPattern = regexp.MustCompile(`\[(\w+)/(\w*) (\d+) (\w+)]`)

@@ -150,7 +150,9 @@ func servesCustomersAtOnce(s *support, model *mockmodel.Server) {
 		var asking sync.WaitGroup
 		for i := range customers {
 			model.Add(turn{Text: "Noted.", After: allHeard})
-			asking.Go(func() { assert.Equal(s, answer{"answered", "Noted."}, s.say(fmt.Sprint("c", i), fmt.Sprint("I have card-", i))) })
+			asking.Go(func() {
+				assert.Equal(s, answer{"answered", "Noted."}, s.say(fmt.Sprint("c", i), fmt.Sprint("I have card-", i)))
+			})
 		}
 		model.Await((round+1)*customers - 1)
 		close(allHeard)

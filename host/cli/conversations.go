@@ -24,7 +24,7 @@ func conversationsCommand() *cobra.Command {
 
 func listConversationsCommand() *cobra.Command {
 	var offset, limit int
-	cmd := withJSON(command("list AGENT", "List a plugin's conversations, the most recently active first", 1, 1, func(in *invocation) error {
+	cmd := withJSON(command("list AGENT", "List a plugin's conversations, most recently active first", 1, 1, func(in *invocation) error {
 		if limit < 1 || limit > httpapi.MaxConversations {
 			return usagef("--limit must be from 1 to %d", httpapi.MaxConversations)
 		}

@@ -118,7 +118,8 @@ func (s *Server) newItemList(c completion) itemList {
 	}
 	if c.Thinking != "" {
 		id := fmt.Sprint("rs_", c.requestIndex)
-		add(item{Type: "reasoning", ID: id, Summary: Text(c.Thinking)}, object{"summary": []object{{"type": "summary_text", "text": c.Thinking}}})
+		add(item{Type: "reasoning", ID: id, Summary: Text(c.Thinking)},
+			object{"summary": []object{{"type": "summary_text", "text": c.Thinking}}})
 		reasoningID = id
 	}
 	if c.Text != "" {

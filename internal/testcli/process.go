@@ -57,6 +57,12 @@ func (s *Process) URL() string {
 
 // Token is the operator's.
 func (p *Project) Token() string {
+	for _, variable := range p.Env {
+		token, found := strings.CutPrefix(variable, "MACP_API_KEY=")
+		if found && token != "" {
+			return token
+		}
+	}
 	token, err := os.ReadFile(p.DB() + "-token")
 	require.NoError(p, err)
 	return strings.TrimSpace(string(token))

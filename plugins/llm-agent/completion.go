@@ -69,7 +69,8 @@ func parseCompletion(body []byte) (assistantMessage, error) {
 		return assistantMessage{}, fmt.Errorf("the answer from config.url is not a chat completion: %s", truncate(string(body), 500))
 	}
 	choice := completion.Choices[0]
-	said := assistantMessage{received: choice.Message, content: string(fields.Content), refusal: fields.Refusal, toolCalls: fields.ToolCalls}
+	said := assistantMessage{received: choice.Message, content: string(fields.Content), refusal: fields.Refusal,
+		toolCalls: fields.ToolCalls}
 	if slices.Contains(cutOffReasons, choice.FinishReason) && (said.text() == "" || len(said.toolCalls) > 0) {
 		err := fmt.Errorf("the model was cut off before it had an answer (finish_reason: %s)", choice.FinishReason)
 		return assistantMessage{}, macp.Permanent(err)

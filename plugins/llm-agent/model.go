@@ -28,7 +28,8 @@ func complete(prompt []message, tools toolbox, mustAnswer bool) (assistantMessag
 		return assistantMessage{}, fmt.Errorf("calling the model: %w", err)
 	}
 	if response.Status < 200 || response.Status >= 300 {
-		return assistantMessage{}, fmt.Errorf("the model's API answered with status %d: %s", response.Status, truncate(string(response.Body), 500))
+		return assistantMessage{}, fmt.Errorf("the model's API answered with status %d: %s", response.Status,
+			truncate(string(response.Body), 500))
 	}
 	return parseCompletion(response.Body)
 }

@@ -114,7 +114,8 @@ func (b *Bus) classify(err error) error {
 		return err
 	}
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, ErrConflict), errors.Is(err, ErrTurnOver):
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded),
+		errors.Is(err, ErrConflict), errors.Is(err, ErrTurnOver):
 		return err
 	case errors.Is(err, store.ErrUnavailable):
 		return storeFailure{abi.Errorf(abi.ErrUnavailable, "%v", err)}

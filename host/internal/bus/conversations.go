@@ -92,7 +92,8 @@ func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *E
 
 	var messages []store.Ref
 	err = b.Read(ctx, func(t *Tx) (err error) {
-		if messages, err = t.Conversations().Messages(target.agentID, target.conversation); err != nil {
+		messages, err = t.Conversations().Messages(target.agentID, target.conversation)
+		if err != nil {
 			return err
 		}
 		delegated, err = t.delegatedBy(target)

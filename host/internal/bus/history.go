@@ -142,7 +142,8 @@ func (t *Tx) oldestThatFits(summary *store.ConversationSummary, start, maxBytes 
 		if err != nil || large == nil {
 			return oldest, err
 		}
-		err = t.Conversations().Exchanges(summary.AgentID, summary.Conversation, large.Position, large.Position, func(e store.Exchange) bool {
+		at := large.Position
+		err = t.Conversations().Exchanges(summary.AgentID, summary.Conversation, at, at, func(e store.Exchange) bool {
 			room -= max(sizeOf(abridge(e, maxBytes/2)), e.Bytes/64) // the second bounds what one call reads
 			return false
 		})

@@ -56,7 +56,8 @@ func (t *Tx) notify(agentID string, draft abi.Draft, routing store.Routing, rule
 		t.Warn("a notice cannot be sent", "agent", agentID, "error", err)
 		return nil, nil
 	}
-	notice := t.newMessage(abi.Sender{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft, cmp.Or(draft.TTLSeconds, store.DefaultTTLSeconds))
+	notice := t.newMessage(abi.Sender{AgentID: abi.HostAgentID, Name: "macp-host"}, &draft,
+		cmp.Or(draft.TTLSeconds, store.DefaultTTLSeconds))
 	notice.DefaultTTL = notice.DefaultTTL || draft.ReplyTo != "" // nobody chose the TTL of an answer from the host
 	notice.Routing = routing
 	notice.To = agentID

@@ -15,7 +15,8 @@ func newPayloadSpace() payloadSpace { return abi.MaxPayloadBytes - 256<<10 }
 func (r *payloadSpace) take(d *store.Delivery) bool {
 	const keysAndNumbers = 512
 	*r -= keysAndNumbers
-	r.takeText(d.Content, d.Type, d.ContentType, d.To, d.ChannelID, d.AgentID, d.DeliveryID, d.MessageID, d.ReplyTo, d.Routing.Name, d.DestinationType)
+	r.takeText(d.Content, d.Type, d.ContentType, d.To, d.ChannelID, d.AgentID, d.DeliveryID, d.MessageID, d.ReplyTo, d.Routing.Name,
+		d.DestinationType)
 	if d.Original != nil {
 		// The stored text is larger than the fields, and the delivery keeps it in memory.
 		r.takeText(d.Original.From, d.Original.Context, d.Original.Ack)

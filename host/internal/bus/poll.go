@@ -52,15 +52,17 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 		result.Deliveries = append(result.Deliveries, m.Delivery)
 	}
 	if c.Call != nil && len(result.Deliveries) > 0 {
-		t.After(func() {
-			for _, m := range candidates {
-				if !m.pruned {
-					c.Call.addDelivery(m.stored, false)
-				}
-			}
-		})
+		t.After(func() { c.Call.addPolled(candidates) })
 	}
 	return result, nil
+}
+
+func (call *Call) addPolled(candidates []candidate) {
+	for _, m := range candidates {
+		if !m.pruned {
+			call.addDelivery(m.stored, false)
+		}
+	}
 }
 
 // restrict limits a query to what a call may see, and to a conversation's name if there is one.

@@ -14,7 +14,8 @@ import (
 
 // SendDirect implements send_direct.
 func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, error) {
-	return t.send(c, &in.Draft, abi.Conversation{From: in.DestinationAgentID}, func(message store.Delivery) (result abi.SendResult, err error) {
+	peer := abi.Conversation{From: in.DestinationAgentID}
+	return t.send(c, &in.Draft, peer, func(message store.Delivery) (result abi.SendResult, err error) {
 		message.To = in.DestinationAgentID
 		to, err := t.Sessions().Get(message.To)
 		switch {

@@ -49,7 +49,7 @@ func (x *exchange) admit(outgoing *http.Request) error {
 	}
 	x.current = &Request{HTTP: outgoing, Origin: origin, Caller: x.caller, exchange: x}
 	for _, screen := range x.screens() {
-		x.answer = screen.Answer(x.current)
+		x.answer = screen.Answer(x.current) //nolint:bodyclose // whoever reads the response closes it
 		if x.answer != nil {
 			return nil
 		}

@@ -38,7 +38,8 @@ func (d Dispatcher) toolsOf(ctx context.Context, c bus.Caller) (tools []Tool, er
 	if err := d.Admits(ctx, c); err != nil || d.ToolsAndHooks == nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(d.ToolsAndHooks.Tools(), func(t Tool) bool { return !c.IsOperator() && !coversTool(c.Grant.Tools, t.Name) }), nil
+	return slices.DeleteFunc(d.ToolsAndHooks.Tools(),
+		func(t Tool) bool { return !c.IsOperator() && !coversTool(c.Grant.Tools, t.Name) }), nil
 }
 
 func listTools(ctx context.Context, d Dispatcher, c bus.Caller, _ *abi.Empty) (result abi.ListToolsResult, err error) {

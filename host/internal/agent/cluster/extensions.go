@@ -40,7 +40,8 @@ func (m *Member) CallTool(ctx context.Context, c bus.Caller, call ops.ToolCall) 
 			return result, err
 		}
 		if hostID := m.currentView().runnerOf(entryID); hostID != "" {
-			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: call.Arguments, Conversation: call.Conversation})
+			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: call.Arguments,
+				Conversation: call.Conversation})
 			if err != nil {
 				return nil, err
 			}

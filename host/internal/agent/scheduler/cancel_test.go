@@ -78,7 +78,8 @@ func TestTurnThatEndsAfterAWriteLeavesANote(t *testing.T) {
 	r := newPoolRig(t)
 	p := r.concurrent("p", config.Entry{Permissions: &abi.Permissions{HTTP: []string{shop.URL}}})
 	request := func(turn *Turn, method, path string) {
-		started := call[abi.HTTPStartResult](t, turn, "http_start", object{"method": method, "url": shop.URL + path, "bodyBase64": []byte("50")})
+		started := call[abi.HTTPStartResult](t, turn, "http_start",
+			object{"method": method, "url": shop.URL + path, "bodyBase64": []byte("50")})
 		for path != "/hold" && !call[abi.HTTPReadResult](t, turn, "http_read", object{"requestId": started.RequestID}).Done {
 			call[abi.WaitResult](t, turn, "wait", object{"requestIds": []string{started.RequestID}, "timeoutMs": 1000})
 		}

@@ -98,7 +98,8 @@ func TestDeletingAConversationErasesItEverywhere(t *testing.T) {
 
 	erased, err := r.Ops.Bus.DeleteConversation(t.Context(), "desk", store.ConversationOf(running.In))
 	require.NoError(t, err)
-	assert.Equal(t, bus.Erased{Conversations: 2, Cancelled: 1}, bus.Erased{Conversations: erased.Conversations, Cancelled: erased.Cancelled})
+	assert.Equal(t, bus.Erased{Conversations: 2, Cancelled: 1},
+		bus.Erased{Conversations: erased.Conversations, Cancelled: erased.Cancelled})
 	<-running.Ended()
 	assert.NotContains(t, strings.Join(r.sql.Dump(), "\n"), "SECRET")
 	assert.Len(t, r.deadLetters(), 1)

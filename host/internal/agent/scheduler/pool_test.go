@@ -145,7 +145,7 @@ func TestOutagePausesAPoolAndSparesItsMessages(t *testing.T) {
 		turn.End(abi.Outcome{Error: new("the model is down")})
 	}
 	p.awaitState("p", lifecycle.Paused)
-	for done := 0; done < len(turns); done++ {
+	for range turns {
 		p.nextTurn().Commit()
 	}
 	p.settled("p")

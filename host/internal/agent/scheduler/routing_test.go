@@ -77,7 +77,9 @@ func TestChannelsConversationIsSharedByItsMembers(t *testing.T) {
 func TestTimersAndToolsStayInTheirConversation(t *testing.T) {
 	t.Parallel()
 	r := newPoolRig(t)
-	tellHelper := func(content string) []abi.Effect { return []abi.Effect{effect("send_direct", message("helper", content))} }
+	tellHelper := func(content string) []abi.Effect {
+		return []abi.Effect{effect("send_direct", message("helper", content))}
+	}
 	onTimer := func(context.Context, abi.TimerInput, runtime.Operations) (abi.TimerOutput, error) {
 		return abi.TimerOutput{Effects: tellHelper("from the timer")}, nil
 	}

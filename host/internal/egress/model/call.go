@@ -128,8 +128,11 @@ func (c *call) try(ctx context.Context) *try {
 		// A stream is read to its end too, since a framework could not undo the start of one that is repeated.
 		t.body, err = egress.ReadBody(t.head)
 	}
+	if err != nil && sending.Err() != nil {
+		err = context.Cause(sending)
+	}
 	if err != nil {
-		return c.failed(cmp.Or(context.Cause(sending), err))
+		return c.failed(err)
 	}
 	t.events = parseEvents(t.body)
 	if !c.outgoing.FollowsRedirect(t.head) {

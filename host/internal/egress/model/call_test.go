@@ -173,9 +173,12 @@ func TestUnusualResponses(t *testing.T) {
 		"Milliseconds": {
 			status: 429, header: http.Header{"Retry-After-Ms": {"1500"}, "Retry-After": {"9"}}, pauses: []time.Duration{1.5e9, 1.5e9},
 		},
-		"DateInThePast": {status: 503, header: http.Header{"Retry-After": {"Sun, 06 Nov 1994 08:49:37 GMT"}}, pauses: []time.Duration{1e9, 1e9}},
-		"NotANumber":    {status: 503, header: http.Header{"Retry-After": {"NaN"}}, body: "<h1>", reason: "<h1>", pauses: []time.Duration{1e9, 2e9}},
-		"GeminiInAList": {status: 429, body: `[{"error":{"message":"m","details":[{"retryDelay":"3s"}]}}]`, pauses: []time.Duration{3e9, 3e9}},
+		"DateInThePast": {status: 503, header: http.Header{"Retry-After": {"Sun, 06 Nov 1994 08:49:37 GMT"}},
+			pauses: []time.Duration{1e9, 1e9}},
+		"NotANumber": {status: 503, header: http.Header{"Retry-After": {"NaN"}}, body: "<h1>", reason: "<h1>",
+			pauses: []time.Duration{1e9, 2e9}},
+		"GeminiInAList": {status: 429, body: `[{"error":{"message":"m","details":[{"retryDelay":"3s"}]}}]`,
+			pauses: []time.Duration{3e9, 3e9}},
 		"GeminiKey": {
 			status: 400, body: `{"error":{"message":"m","details":[{"reason":"API_KEY_INVALID"}]}}`, reason: "a valid key", permanent: true,
 		},

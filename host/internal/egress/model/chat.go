@@ -105,12 +105,13 @@ func chatSlots(p *prompt, entry *node) (slots []slot) {
 		slots = append(slots, slot{demand: demandSignature, identity: identity, path: []any{"tool_calls", i, "extra_content"}})
 	}
 	var identity string
-	if len(calls) > 0 {
+	switch {
+	case len(calls) > 0:
 		slots[0].fallback = object("google", object("thought_signature", unknownSignature)) // parallel calls share one signature
 		identity = slots[0].identity
-	} else if p.body.get("tools").exists() {
+	case p.body.get("tools").exists():
 		identity = strings.TrimSpace(joinText(entry.get("content")))
-	} else {
+	default:
 		return nil // DeepSeek ignores earlier reasoning in a request without tools
 	}
 	// DeepSeek documents no fallback, and some of its models refuse an empty string.

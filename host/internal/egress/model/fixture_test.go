@@ -35,8 +35,9 @@ type dialect struct {
 
 var (
 	chat = dialect{
-		path:      "/v1/chat/completions",
-		request:   `{"model":"m", "stream":%t,"stream_options":{"include_usage":true},"tools":[{"function":{"name":"find"}}],"messages":[%s]}`,
+		path: "/v1/chat/completions",
+		request: `{"model":"m", "stream":%t,"stream_options":{"include_usage":true},` +
+			`"tools":[{"function":{"name":"find"}}],"messages":[%s]}`,
 		userEntry: `{"role":"user","content":%q}`,
 		saysEntry: `{"role":"assistant","content":%q}`,
 		callEntry: `{"role":"assistant","tool_calls":[{"id":%q,"function":{"name":"find","arguments":"{\"a\":2,\"b\":1}"}}]}`,

@@ -67,7 +67,8 @@ func TestEditKeepsOrderAndNumbers(t *testing.T) {
 	_, err := f.post(f.Origin+f.path, `{"z":9007199254740993,"input":"a","model":"m","a":{"y": 1.50, "x":"\ud83d"}}`)
 	require.NoError(t, err)
 	const input = `[{"role":"user","content":"a"},{"role":"user","content":"<b>"}]`
-	assert.Equal(t, `{"z":9007199254740993,"input":`+input+`,"model":"m","a":{"y": 1.50, "x":"\ud83d"}}`, f.Await(0).Body) //nolint:testifylint // bytes
+	want := `{"z":9007199254740993,"input":` + input + `,"model":"m","a":{"y": 1.50, "x":"\ud83d"}}`
+	assert.Equal(t, want, f.Await(0).Body)
 }
 
 func TestNoteIsNotRepeatedToAProviderThatKeepsIt(t *testing.T) {

@@ -156,8 +156,9 @@ func TestReasoningItemsStayPaired(t *testing.T) {
 		history, thinking []string
 		refusals          int
 	}{
-		"Whole":             {history: []string{reasoning, call, result}, thinking: []string{"hm"}},
-		"References":        {history: []string{fmt.Sprintf(reference, "rs_0"), fmt.Sprintf(reference, "fc_0_0"), result}, thinking: []string{"hm"}},
+		"Whole": {history: []string{reasoning, call, result}, thinking: []string{"hm"}},
+		"References": {history: []string{fmt.Sprintf(reference, "rs_0"), fmt.Sprintf(reference, "fc_0_0"), result},
+			thinking: []string{"hm"}},
 		"NoFollower":        {history: []string{reasoning}},
 		"NoReasoning":       {history: []string{call, result}, refusals: 1},
 		"FollowerWithoutID": {history: []string{reasoning, responses.call("call_0_0"), result}, refusals: 1},

@@ -19,7 +19,8 @@ func TestSignaturesAreSentBack(t *testing.T) {
 				f := setup(t, d, turn{Calls: findCall}, turn{Calls: findCall}, turn{}, turn{})
 				f.Configure(mockmodel.Options{Provider: mockmodel.Gemini})
 				f.stream = stream
-				prompt := []string{d.user("a"), d.call("call_0_0"), d.result("call_0_0", "x"), d.call("call_1_0"), d.result("call_1_0", "y")}
+				prompt := []string{d.user("a"), d.call("call_0_0"), d.result("call_0_0", "x"), d.call("call_1_0"),
+					d.result("call_1_0", "y")}
 				want := []string{mockmodel.Signature(0), mockmodel.Signature(1)}
 				f.ask(prompt[:1]...)
 				f.ask(prompt[:3]...)
@@ -58,7 +59,8 @@ func TestReasoningIsSentBack(t *testing.T) {
 		for _, stream := range []bool{false, true} {
 			t.Run(fmt.Sprint(model, "/stream=", stream), func(t *testing.T) {
 				t.Parallel()
-				f := setup(t, chat.withModel(model), turn{Thinking: "look it up", Calls: findCall}, turn{Thinking: "say so", Text: "found it"})
+				f := setup(t, chat.withModel(model), turn{Thinking: "look it up", Calls: findCall},
+					turn{Thinking: "say so", Text: "found it"})
 				f.Add(turn{}, turn{})
 				f.Configure(mockmodel.Options{Provider: mockmodel.DeepSeek})
 				f.stream = stream

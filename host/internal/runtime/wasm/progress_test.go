@@ -36,8 +36,8 @@ func TestTimeoutSparesALongModelCallAndALoopThatMakesProgress(t *testing.T) {
 
 func TestProgressRenewsOnlyTheDefaultCPULimit(t *testing.T) {
 	m := compile(t, testwasm.Module{
-		Imports: []string{abi.ImportModule + " poll i64 -> i64"},
-		Funcs:   []testwasm.Func{{Name: "work", Type: "-> i32", Code: "loop i64.const 0 call $poll drop br 0 end i32.const 0"}},
+		Imports: []string{abi.ImportModule + " macp_poll i64 -> i64"},
+		Funcs:   []testwasm.Func{{Name: "work", Type: "-> i32", Code: "loop i64.const 0 call $macp_poll drop br 0 end i32.const 0"}},
 	})
 	for renew, want := range map[bool]string{true: "enough", false: "CPU limit"} {
 		i := instantiate(t, m)
