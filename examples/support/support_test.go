@@ -125,7 +125,7 @@ func TestSupportExample(t *testing.T) {
 		assert.Contains(t, s.say("bob", "What is in order A-1?").Text, "no such order")
 		assert.Equal(t, "waiting", s.say("ann", "Please refund it").Status)
 		assert.Equal(t, "waiting", s.say("bob", "Refund B-1").Status)
-		assert.Contains(t, s.say("bob", `{"approved":true}`).Text, `"refunded":false`)
+		assert.Contains(t, s.say("bob", `{"order":"B-1","approved":true}`).Text, `"refunded":false`)
 
 		s.backend.Stop(syscall.SIGKILL)
 		s.host.Stop(syscall.SIGKILL)

@@ -186,7 +186,7 @@ func TestSettle(t *testing.T) {
 	assert.Equal(t, catalog.Resolved{
 		Agent: abi.AgentSettings{Role: "triage", Channels: []string{}}, Grant: abi.Permissions{Direct: []string{"ann"}},
 		Limits: abi.Limits{
-			MemoryMB: 1024, TimeoutMs: 5, Batch: 1, MaxAttempts: 5, WritesPerSecond: new(0),
+			MemoryMB: 1024, TimeoutMs: 5, Batch: 1, Concurrency: 64, MaxAttempts: 5, WritesPerSecond: new(0),
 			CPUMs: 10_000, StateMB: 64, SendMBPerHour: new(256), HTTPPerMinute: 600, HTTPPerDay: 10_000,
 		},
 	}, resolved)

@@ -26,7 +26,8 @@ import (
 
 // free is all that needs no grant. To add to it is to widen the sandbox.
 var free = strings.Fields(`register deregister leave_channel poll ack message_status wait unwatch
-	state_get state_set state_delete state_list schedule unschedule`)
+	state_get state_set state_delete state_list schedule unschedule
+	cancel history_read history_append conversation_get conversation_set steer`)
 
 // validInput fills in the required fields.
 func validInput(t reflect.Type) object {

@@ -148,6 +148,9 @@ func (g *guest) acquireInstance(ctx context.Context, c bus.Caller) error {
 	}
 	g.closeInstance()
 	c.Conversation = "" // an instance goes on to serve other conversations
+	if g.inPool {
+		ctx = runtime.InPool(ctx, g.spec.AgentID)
+	}
 	starting := g.beginAttempt(c, false)
 	defer starting.end()
 	instance, err := g.spec.Module.Instantiate(ctx, g.output, starting.host)

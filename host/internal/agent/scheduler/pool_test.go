@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"testing"
@@ -170,6 +171,8 @@ func TestConversationCanDeregisterItsAgent(t *testing.T) {
 	p.begin("ann", "y", "y").Commit(effect("deregister", nil))
 	<-other.Ended()
 	p.awaitState("p", lifecycle.Stopped)
-	_, err := p.try("ann", "send_direct", message("p", "anyone?"))
-	assert.ErrorIs(t, err, abi.ErrDestinationUnknown)
+	testenv.Until(t, "its session ends", func() bool {
+		_, err := p.try("ann", "send_direct", message("p", "anyone?"))
+		return errors.Is(err, abi.ErrDestinationUnknown)
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/macp-host/macp-host/host/internal/runtime"
 )
 
 // burstBytes is the peak of memory use after which it is worth returning memory to the system at once.
@@ -21,11 +23,15 @@ type budget struct {
 	peak int64
 	// idle holds the released instances. The one that has been idle longest is evicted first.
 	idle *simplelru.LRU[*Instance, struct{}]
+	// busyInPool has the bytes that the acquired instances of each pool hold.
+	busyInPool map[string]int64
 }
 
 // account is an instance's part of the budget. The budget's mutex guards it.
 type account struct {
 	bytes int64
+	// pool is empty for an instance that is in none.
+	pool string
 	// closed says that the instance was evicted or closed.
 	closed bool
 }
@@ -33,13 +39,17 @@ type account struct {
 func newBudget(limit int64) *budget {
 	// The budget evicts by bytes, so the list gets a size that it never reaches. Only a size below 1 is an error.
 	idle, _ := simplelru.NewLRU[*Instance, struct{}](math.MaxInt, nil)
-	return &budget{limit: limit, idle: idle}
+	return &budget{limit: limit, idle: idle, busyInPool: map[string]int64{}}
 }
 
 // reserve adds n bytes to an instance's account, and reports whether there was room. A negative n gives bytes back.
 func (b *budget) reserve(i *Instance, n int64) bool {
 	var evicted []*Instance
 	b.mu.Lock()
+	if b.exceedsShare(i, n) {
+		b.mu.Unlock()
+		return false
+	}
 	for b.used+n > b.limit {
 		oldest, _, found := b.idle.GetOldest()
 		if !found {
@@ -52,6 +62,7 @@ func (b *budget) reserve(i *Instance, n int64) bool {
 	if fits {
 		i.account.bytes += n
 		b.used += n
+		b.chargePool(i, n)
 		b.peak = max(b.peak, b.used)
 	}
 	b.mu.Unlock()
@@ -62,9 +73,27 @@ func (b *budget) reserve(i *Instance, n int64) bool {
 	return fits
 }
 
+// exceedsShare reports whether n more busy bytes would be too many for an instance's pool. The caller holds the mutex.
+func (b *budget) exceedsShare(i *Instance, n int64) bool {
+	busy := b.busyInPool[i.account.pool]
+	return n > 0 && busy > i.account.bytes && !b.withinShare(busy+n)
+}
+
+func (b *budget) withinShare(bytes int64) bool {
+	return float64(bytes) <= runtime.PoolShare*float64(b.limit)
+}
+
+func (b *budget) chargePool(i *Instance, n int64) {
+	if i.account.pool != "" {
+		b.busyInPool[i.account.pool] += n
+	}
+}
+
 // remove closes an instance's account. The caller holds the mutex.
 func (b *budget) remove(i *Instance) {
-	b.idle.Remove(i)
+	if !b.idle.Remove(i) {
+		b.chargePool(i, -i.account.bytes)
+	}
 	b.used -= i.account.bytes
 	i.account = account{closed: true}
 }
@@ -77,6 +106,7 @@ func (i *Instance) Release() {
 	defer b.mu.Unlock()
 	if !i.account.closed && !b.idle.Contains(i) {
 		b.idle.Add(i, struct{}{})
+		b.chargePool(i, -i.account.bytes)
 	}
 }
 
@@ -85,8 +115,17 @@ func (i *Instance) Acquire() bool {
 	b := i.rt.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !b.idle.Contains(i) {
+		return !i.account.closed
+	}
+	// An instance that its pool has no room for counts as evicted.
+	busy := b.busyInPool[i.account.pool]
+	if busy > 0 && !b.withinShare(busy+i.account.bytes) {
+		return false
+	}
 	b.idle.Remove(i)
-	return !i.account.closed
+	b.chargePool(i, i.account.bytes)
+	return true
 }
 
 // Resident reports that the instance is neither evicted nor closed. Any goroutine may call it.

@@ -59,6 +59,7 @@ func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime
 		return nil, err
 	}
 	i := &Instance{rt: m.rt, limits: m.limits, log: log, releaseStartSlot: release}
+	i.account.pool = runtime.PoolOf(ctx)
 	i.free = sync.OnceFunc(i.freeMemory)
 	if err := i.start(ctx, m, host); err != nil {
 		i.Close()

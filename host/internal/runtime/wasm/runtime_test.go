@@ -82,3 +82,29 @@ func TestCallNamesWhyItFailed(t *testing.T) {
 		})
 	}
 }
+
+func TestPoolLeavesMemoryForOtherPlugins(t *testing.T) {
+	m := compile(t, testwasm.Module{Pages: 20}) // three instances fit, and two in a pool's share
+	join := func() (*Instance, error) {
+		return m.NewInstance(runtime.InPool(t.Context(), "greedy"), runtime.NewLog(discard), nil)
+	}
+	var pool []*Instance
+	for n := range 3 {
+		if n == 2 {
+			_, err := join()
+			require.ErrorIs(t, err, runtime.ErrNoMemory)
+			pool[0].Release()
+		}
+		i, err := join()
+		require.NoError(t, err)
+		t.Cleanup(i.Close)
+		pool = append(pool, i)
+	}
+	assert.False(t, pool[0].Acquire(), "an idle instance cannot come back past the share")
+	instantiate(t, m)
+
+	pool[1].Close()
+	i, err := join()
+	require.NoError(t, err)
+	i.Close()
+}
