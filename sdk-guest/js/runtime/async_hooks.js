@@ -31,6 +31,24 @@ export function bind(fn) {
   return /** @type {F} */ ((/** @type {unknown[]} */ ...args) => within(context, () => fn(...args)));
 }
 
+/**
+ * A faster `bind` for a promise's callback, since every await pays for it.
+ * @param {any} callback
+ */
+function bindCallback(callback) {
+  if (typeof callback !== "function") return callback;
+  const context = current;
+  return (/** @type {unknown} */ value) => {
+    const outer = current;
+    current = context;
+    try {
+      return callback(value);
+    } finally {
+      current = outer;
+    }
+  };
+}
+
 const { then } = Promise.prototype;
 // oxlint-disable-next-line no-thenable
 Promise.prototype.then = /** @type {any} */ (
@@ -40,7 +58,7 @@ Promise.prototype.then = /** @type {any} */ (
    * @param {any} rejected
    */
   function (fulfilled, rejected) {
-    return then.call(this, bind(fulfilled), bind(rejected));
+    return then.call(this, bindCallback(fulfilled), bindCallback(rejected));
   }
 );
 

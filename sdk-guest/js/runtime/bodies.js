@@ -1,10 +1,10 @@
 // Request and Response.
 
-import { Headers } from "headers-polyfill";
 import { ReadableStream } from "web-streams-polyfill";
 import { Blob, contentOf } from "./blob.js";
 import { AbortSignal } from "./events.js";
 import { decodeForm, encodeForm, FormData } from "./form.js";
+import { Headers } from "./headers.js";
 import { bytesOf, concat, isBytes, TextDecoder, TextEncoder } from "./text.js";
 
 /**

@@ -5,7 +5,6 @@ import { bind } from "./async_hooks.js";
 import "core-js/actual/url/index.js";
 // Import the bare module, since its usual entry point also replaces the engine's Map and Set.
 import "core-js/modules/web.structured-clone.js";
-import { Headers } from "headers-polyfill";
 import * as streams from "web-streams-polyfill";
 import { Blob, File } from "./blob.js";
 import { Request, Response } from "./bodies.js";
@@ -13,6 +12,7 @@ import { console } from "./console.js";
 import * as events from "./events.js";
 import { fetch } from "./fetch.js";
 import { FormData } from "./form.js";
+import { Headers } from "./headers.js";
 import "./locale.js";
 import { clearTimeout, setInterval, setTimeout } from "./loop.js";
 import { crypto, random, reseed } from "./random.js";
@@ -53,7 +53,7 @@ Object.assign(globalThis, events, streams, {
 });
 
 // structuredClone tells by these tags what it can copy, and throws for the rest.
-for (const [name, Class] of Object.entries({ Blob, File, FormData, Request, Response, CryptoKey })) {
+for (const [name, Class] of Object.entries({ Blob, File, FormData, Headers, Request, Response, CryptoKey })) {
   Object.defineProperty(Class.prototype, Symbol.toStringTag, { value: name, configurable: true });
 }
 

@@ -112,6 +112,19 @@ function compareWeights(a, b) {
   return Math.sign((a[i] ?? -1) - (b[i] ?? -1));
 }
 
+/**
+ * Orders printable ASCII by its letters alone, many times faster than sort keys do. It returns 0 if that does not decide.
+ * @param {string} a
+ * @param {string} b
+ */
+function compareASCII(a, b) {
+  if (/[^ -~]/.test(a + b)) return 0;
+  const [x, y] = [a.toLowerCase(), b.toLowerCase()];
+  let i = 0;
+  while (i < x.length && x[i] === y[i]) i++;
+  return Math.sign(CHARACTER_ORDER.indexOf(x[i] ?? "\t") - CHARACTER_ORDER.indexOf(y[i] ?? "\t"));
+}
+
 replaceMethods(String.prototype, {
   /**
    * @this {string}
@@ -159,6 +172,8 @@ replaceMethods(String.prototype, {
     ) {
       throw new RangeError("in a plugin, localeCompare has only the options numeric and sensitivity");
     }
+    const decided = numeric ? 0 : compareASCII(String(this), String(other));
+    if (decided) return decided;
     const strict = locale !== undefined || options !== undefined;
     const ours = sortKey(String(this), numeric, strict);
     const theirs = sortKey(String(other), numeric, strict);

@@ -219,6 +219,21 @@ export const cases = {
     ];
     return [await blob.text(), blob.type, await file.text(), copied, refusal(() => {})];
   },
+  async headers() {
+    const headers = new Headers({
+      "X-Count": 5,
+      Accept: " a ",
+      "Set-Cookie": "a=1; Expires=Sun, 06 Nov 2044 08:49:37 GMT",
+    });
+    headers.append("accept", "b");
+    headers.append("set-cookie", "b=2");
+    const copy = new Headers(headers);
+    copy.delete("ACCEPT");
+    copy.set("x-count", "6");
+    const mistakes = [() => copy.get("a b"), () => copy.set("a", "b\nc")].map(thrownBy);
+    const fromMap = new Headers(new Map([["A", "1"]]));
+    return [[...headers], [...copy.values()], [...fromMap.keys()], copy.get("accept"), await Promise.all(mistakes)];
+  },
   casing: () => ["İi ß".toLocaleUpperCase("de"), "İI".toLocaleLowerCase()],
 };
 
