@@ -5,6 +5,8 @@ import "encoding/json"
 // StateGetInput is the input of state_get.
 type StateGetInput struct {
 	Key string `json:"key" check:"required,max=4096"`
+	// Lets a concurrent plugin's turn overwrite the key even if another turn changes it after this read.
+	Peek bool `json:"peek,omitzero"`
 }
 
 // StateGetResult is the result of state_get.

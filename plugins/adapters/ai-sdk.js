@@ -92,7 +92,7 @@ export function serve(agent, options = {}) {
       ...dialect,
       fromOld,
       input: textOf,
-      output: async (result) => ((await result.finishReason) === "stop" ? result.output : result.text),
+      output: answerIn,
       async run(history, input, { signal }) {
         const messages = history.concat(typeof input === "string" ? dialect.fromText("user", input) : input);
         const call = { messages: withAllResults(messages), abortSignal: signal, options: undefined };
@@ -106,6 +106,17 @@ export function serve(agent, options = {}) {
     },
     options,
   );
+}
+
+/** @param {any} result that of `generate` or of `stream` */
+async function answerIn(result) {
+  const reason = await result.finishReason;
+  if (reason === "stop") return result.output;
+  const text = await result.text;
+  if (text) return text;
+  const where =
+    reason === "tool-calls" ? "at a tool call that was not run, or at stopWhen" : `for the reason "${reason}"`;
+  throw new Permanent(`the work ended with no answer, ${where}`);
 }
 
 /**

@@ -62,10 +62,26 @@ func TestOldStatesAreCarriedOverAtTheStart(t *testing.T) {
 		state["macp/conversations/"+keys[len(keys)-1]] = state["macp/conversations/agent/ann"]
 	}
 	state["macp/conversations"] = json.RawMessage(`["` + strings.Join(keys, `","`) + `"]`)
-	s := serveIn(projectWith(t, state), casesPlugin(t), []string{"config: {case: stateful}", "limits: {writesPerSecond: 60}"})
+	s := serveIn(projectWith(t, state), casesPlugin(t), []string{"config: {case: stateful}", "limits: {writesPerSecond: 20}"})
 	assert.Contains(t, s.OK("conversations", "list", "helper"), "c0")
+	testenv.Until(t, "the rest is moved with no message", func() bool { return len(s.stateKeys()) == 1 })
 	assert.Equal(t, "2", s.answer(`{"n": 5}`))
 	assert.Equal(t, []string{"macp/conversations/agent/unreadable"}, s.stateKeys())
+}
+
+func TestOldHistoryUnderALongKeyIsMovedBeforeItsTurn(t *testing.T) {
+	t.Parallel()
+	history := oldState(t, "byTicket")["macp/conversations/T-1"]
+	require.NotEmpty(t, history)
+	state := map[string]json.RawMessage{}
+	var keys []string
+	for n := range 100 {
+		keys = append(keys, fmt.Sprint(strings.Repeat("T", 300), n))
+		state["macp/conversations/"+keys[n]] = history
+	}
+	state["macp/conversations"] = json.RawMessage(`["` + strings.Join(keys, `","`) + `"]`)
+	s := serveIn(projectWith(t, state), casesPlugin(t), []string{"config: {case: byTicket}", "limits: {writesPerSecond: 30}"})
+	assert.Contains(t, s.answer("next "+keys[99]), "one T-1")
 }
 
 func (f framework) carriesOverItsHistories(t *testing.T) {

@@ -81,13 +81,25 @@ func TestALargePasteLeavesTheHistory(t *testing.T) {
 	assert.Equal(t, "one|one|xxxxxxxxxxxx|one|one|xxxx|two", s.answer("two"))
 }
 
+func TestOverwritingAStoreItemIsNoConflict(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	s := serveCase(t, "overwritesStore", withModel, turn{Text: "Slow.", After: release}, turn{Text: "Quick."}, turn{Text: "Run twice."})
+	slow := s.write("x", "one")
+	s.model.Await(0)
+	assert.Equal(t, "Quick.", s.answerIn("y", "two"))
+	close(release)
+	assert.Equal(t, "Slow.", s.Next(slow).Content)
+}
+
 func TestACutOffCallFailsOnlyItsTurn(t *testing.T) {
 	t.Parallel()
 	calls := []mockmodel.Call{remember}
 	s := serveCase(t, "noToolNode", withModel,
-		turn{Calls: calls, CutOff: true}, turn{Text: "One moment.", Calls: calls, CutOff: true}, turn{Text: "Fine."})
+		turn{Calls: calls, CutOff: true}, turn{Text: "One moment.", Calls: calls, CutOff: true}, turn{CutOff: true}, turn{Text: "Fine."})
 	assert.Contains(t, s.deadLetter("one"), "at a tool call that was not run")
 	assert.Equal(t, "One moment.", s.answer("two"))
+	assert.Contains(t, s.deadLetter("before any text"), "the model was cut off")
 	assert.Equal(t, "Fine.", s.answer("three"))
 }
 

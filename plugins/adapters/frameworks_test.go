@@ -31,11 +31,13 @@ const picture = "data:image/png;base64,iVBORw0KGgo="
 
 func testAISDK(t *testing.T, plugin string) {
 	calls := []mockmodel.Call{remember}
-	s := serve(t, plugin, connected(false), turn{Text: "Nice."}, turn{Calls: calls}, turn{Text: "Wait.", Calls: calls}, turn{Text: "Fine."})
+	s := serve(t, plugin, connected(false), turn{Text: "Nice."}, turn{Calls: calls}, turn{Text: "Wait.", Calls: calls},
+		turn{Calls: calls, CutOff: true}, turn{CutOff: true}, turn{Text: "Fine."})
 	assert.Equal(t, "Nice.", s.answer("picture"))
 	assert.Contains(t, s.deadLetter("one"), "at a tool call that was not run")
 	assert.Contains(t, s.model.Await(1).Body, picture)
 	assert.Equal(t, "Wait.", s.answer("two"))
+	assert.Contains(t, s.deadLetter("cut off twice"), `no answer, for the reason "length"`)
 	assert.Equal(t, "Fine.", s.answer("three"))
 }
 

@@ -6,7 +6,7 @@
 // takeSeat(graph) has it take part in runs.
 
 import { Command } from "@langchain/langgraph";
-import { HOST_AGENT_ID, ops, Permanent } from "macp-host";
+import { agent, HOST_AGENT_ID, ops, Permanent } from "macp-host";
 import { QUESTIONS } from "./core/carryover.js";
 import { checkFinished, entriesOf, History } from "./core/history.js";
 import { answerIn, dialect } from "./core/langchain.js";
@@ -86,7 +86,9 @@ export function serve(graph, options = {}) {
     const thread = await Thread.open(paused.key, await deserialize(paused.thread));
     graph.checkpointer = thread.saver;
     if ((await pregel.getState(thread.config)).tasks.length === 0) {
-      throw new Permanent("the run cannot resume, since the graph no longer has the node that asked the question");
+      const error = "the run cannot resume, since the graph no longer has the node that asked the question";
+      if (paused.origin.from.agentId !== reply.from.agentId) tellOfFailure(paused, error);
+      throw new Permanent(error);
     }
     const key = `${QUESTIONS}/${reply.replyTo}`;
     c.conversationSet(key, undefined);
@@ -166,6 +168,23 @@ export function serve(graph, options = {}) {
       thread: await serialize(await thread.all()),
     });
   }
+}
+
+/**
+ * Tells a run's sender of a failure. The host tells only the sender of the message that has failed.
+ * @param {Run} run
+ * @param {string} error
+ */
+function tellOfFailure({ origin, awaited }, error) {
+  if (origin.from.agentId === HOST_AGENT_ID) return;
+  const [content, format] = contentOf({ agentId: agent.id, deliveryId: origin.deliveryId, reason: "failed", error });
+  ops.sendDirect({
+    destinationAgentId: origin.from.agentId,
+    type: "macp.failed",
+    replyTo: awaited,
+    content,
+    ...format,
+  });
 }
 
 /**

@@ -212,6 +212,23 @@ func TestRenamingAPausedNodeFailsOnlyThatRun(t *testing.T) {
 	assert.Equal(t, "one|one|two", s.answer("two"))
 }
 
+func TestSenderHearsThatAnApprovedRunCannotResume(t *testing.T) {
+	t.Parallel()
+	s := serveCase(t, "approvalByBob", []string{"permissions: {direct: [bob]}"})
+	bob := s.As("bob")
+	bob.Call("register", fields{})
+	request := s.tell(abi.Advisory, "pay 5")
+	question := bob.Next("")
+	s.Stop(syscall.SIGTERM)
+	s.Write("macp.yaml", strings.Replace(s.Read("macp.yaml"), "approvalByBob", "renamed", 1))
+	s.restart()
+
+	s.As("bob").Send("helper", abi.Draft{ReplyTo: question.MessageID, Content: "yes"})
+	failure := s.Next(request)
+	assert.Equal(t, abi.TypeFailed, failure.Type)
+	assert.Contains(t, failure.Content, "no longer has the node")
+}
+
 func TestAGraphMayRewriteItsMessages(t *testing.T) {
 	t.Parallel()
 	s := serveCase(t, "summarizes", nil)

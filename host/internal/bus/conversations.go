@@ -51,17 +51,11 @@ type Erased struct {
 	Cancelled     int64 `json:"cancelled"`
 }
 
-// agentConversation is a conversation of any agent.
-type agentConversation struct {
-	agentID      string
-	conversation store.Conversation
-}
-
 // DeleteConversation removes a conversation's history and state, cancels its pending messages and timers, and erases the content
 // of all its messages. It does the same with the conversations that its turns have opened with other plugins. It is safe to repeat.
 func (b *Bus) DeleteConversation(ctx context.Context, agentID string, conversation store.Conversation) (erased Erased, err error) {
-	todo := []agentConversation{{agentID, conversation}}
-	seen := map[agentConversation]bool{todo[0]: true}
+	todo := []store.AgentConversation{{AgentID: agentID, Conversation: conversation}}
+	seen := map[store.AgentConversation]bool{todo[0]: true}
 	for i := 0; i < len(todo); i++ {
 		delegated, err := b.deleteOne(ctx, todo[i], &erased)
 		if err != nil {
@@ -78,7 +72,9 @@ func (b *Bus) DeleteConversation(ctx context.Context, agentID string, conversati
 }
 
 // deleteOne stops the conversation's turns first, so that none commits after its messages were listed.
-func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *Erased) (delegated []agentConversation, err error) {
+func (b *Bus) deleteOne(
+	ctx context.Context, target store.AgentConversation, erased *Erased,
+) (delegated []store.AgentConversation, err error) {
 	var removed Erased
 	err = b.Write(ctx, func(t *Tx) (err error) {
 		removed, err = t.dropConversation(target)
@@ -92,7 +88,7 @@ func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *E
 
 	var messages []store.Ref
 	err = b.Read(ctx, func(t *Tx) (err error) {
-		messages, err = t.Conversations().Messages(target.agentID, target.conversation)
+		messages, err = t.Conversations().Messages(target.AgentID, target.Conversation)
 		if err != nil {
 			return err
 		}
@@ -104,7 +100,7 @@ func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *E
 		messages = messages[len(batch):]
 		var emptied int64
 		err = b.Write(ctx, func(t *Tx) (err error) {
-			emptied, err = t.eraseMessages(batch)
+			emptied, err = t.eraseMessages(target.AgentID, batch)
 			return err
 		})
 		erased.Deliveries += emptied
@@ -112,58 +108,58 @@ func (b *Bus) deleteOne(ctx context.Context, target agentConversation, erased *E
 	return delegated, err
 }
 
-func (t *Tx) dropConversation(target agentConversation) (removed Erased, err error) {
+func (t *Tx) dropConversation(target store.AgentConversation) (removed Erased, err error) {
 	for {
-		line, err := t.Deliveries().Line(target.agentID, target.conversation)
+		line, err := t.Deliveries().Line(target.AgentID, target.Conversation)
 		if err != nil {
 			return removed, err
 		}
 		if len(line) == 0 {
 			break
 		}
-		if _, err := t.cancelDelivery(line[0].DeliveryID, line[0].SenderID != target.agentID); err != nil {
+		if _, err := t.cancelDelivery(line[0].DeliveryID, line[0].SenderID != target.AgentID); err != nil {
 			return removed, err
 		}
 		removed.Cancelled++
 	}
-	timers, _ := t.Timers().List(target.agentID, math.MaxInt) // errors are sticky
+	timers, _ := t.Timers().List(target.AgentID, math.MaxInt) // errors are sticky
 	for _, timer := range timers {
-		if timer.Conversation == target.conversation {
-			t.Timers().Delete(target.agentID, timer.Name)
+		if timer.Conversation == target.Conversation {
+			t.Timers().Delete(target.AgentID, timer.Name)
 			removed.Cancelled++
 		}
 	}
-	summary, err := t.Conversations().Get(target.agentID, target.conversation)
+	summary, err := t.Conversations().Get(target.AgentID, target.Conversation)
 	if summary != nil {
 		removed.Conversations++
-		t.Conversations().Delete(target.agentID, target.conversation)
+		t.Conversations().Delete(target.AgentID, target.Conversation)
 	}
 	return removed, err
 }
 
-// delegatedBy returns the conversations that go by a conversation's opaque name, at any plugin.
-func (t *Tx) delegatedBy(target agentConversation) (delegated []agentConversation, err error) {
-	name, err := t.OpaqueName(target.agentID, target.conversation)
+// delegatedBy returns the conversations that go by a conversation's opaque name, at any agent.
+func (t *Tx) delegatedBy(target store.AgentConversation) ([]store.AgentConversation, error) {
+	name, err := t.OpaqueName(target.AgentID, target.Conversation)
 	if name == "" {
 		return nil, err
 	}
-	summaries, err := t.Conversations().Named(name)
-	for _, s := range summaries {
-		if parts := s.Conversation.Parts(); parts.From == target.agentID || parts.ChannelID != "" {
-			delegated = append(delegated, agentConversation{s.AgentID, s.Conversation})
-		}
-	}
-	return delegated, err
+	return t.Conversations().Named(name)
 }
 
-// eraseMessages first cancels what is still pending, such as an unread reply. It counts the messages that still had content.
-func (t *Tx) eraseMessages(messages []store.Ref) (emptied int64, err error) {
+// eraseMessages also cancels what is still pending, such as an unread reply. It counts the messages that still had content.
+func (t *Tx) eraseMessages(agentID string, messages []store.Ref) (emptied int64, err error) {
 	for _, ref := range messages {
 		d, _ := t.Deliveries().Get(ref.DeliveryID) // errors are sticky
-		if d != nil && d.Content != "" {
+		if d == nil {
+			continue
+		}
+		if d.Content != "" {
 			emptied++
 		}
-		if _, err := t.cancelDelivery(ref.DeliveryID, false); err != nil {
+		// The writes go first, or cancelling would copy the message into a note about them.
+		t.Conversations().ForgetWrites(ref.DeliveryID)
+		arrivedMeanwhile := d.AgentID == agentID && d.From.AgentID != agentID
+		if _, err := t.cancelDelivery(ref.DeliveryID, arrivedMeanwhile); err != nil {
 			return emptied, err
 		}
 		t.Conversations().EraseMessage(ref.DeliveryID, t.Now)

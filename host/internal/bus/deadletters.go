@@ -76,12 +76,19 @@ func (t *Tx) recordDeadLetter(deliveryID, reason, cause string, attempts int) er
 	if err := t.noteUnfinishedTurn(d, "failed"); err != nil {
 		return err
 	}
-	// Whoever talks to a concurrent plugin waits for an answer, whether or not it asked for notices.
-	failedTurn := reason == ReasonFailed && d.Turn.Conversation != "" && d.ChannelID == ""
-	if !d.NotifyOnFailure && !failedTurn {
-		return nil
+	if waits, err := t.senderAwaitsAnswer(d, to); !waits {
+		return err
 	}
 	return t.tellSender(d, abi.TypeFailed, abi.Failure{AgentID: d.AgentID, DeliveryID: deliveryID, Reason: reason, Error: cause})
+}
+
+// senderAwaitsAnswer is true of whoever writes directly to a concurrent plugin, whether or not it asked for notices.
+func (t *Tx) senderAwaitsAnswer(d *store.Delivery, to *store.Session) (bool, error) {
+	if d.NotifyOnFailure || d.ChannelID != "" || !to.Hosted() {
+		return d.NotifyOnFailure, nil
+	}
+	owner, err := t.Owners().Get(d.AgentID)
+	return d.Turn.Conversation != "" || owner != nil && owner.Concurrent, err
 }
 
 // RetryDeadLetter delivers the message again, with a fresh TTL, and returns

@@ -10,8 +10,8 @@ import (
 
 // Notify sends a message from the host. It never evicts or waits: at a full queue the
 // message becomes a dead letter, or is only audited if the caller can repeat it later.
-func (t *Tx) Notify(agentID string, draft abi.Draft, repeatable bool) (hadRoom bool, err error) {
-	unsent, err := t.notify(agentID, draft, store.Routing{}, fullQueueRule{})
+func (t *Tx) Notify(agentID, conversation string, draft abi.Draft, repeatable bool) (hadRoom bool, err error) {
+	unsent, err := t.notify(agentID, draft, store.Routing{Name: conversation}, fullQueueRule{})
 	switch {
 	case unsent == nil:
 	case !repeatable:

@@ -22,7 +22,7 @@ func (t *Tx) Poll(c Caller, in *abi.PollInput) (result abi.PollResult, err error
 		return result, err
 	}
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: in.MinPriority, ReplyTo: in.ReplyTo, Limit: in.MaxMessages}
-	if err := t.restrict(&query, c.Call, in.Conversation); err != nil {
+	if err := t.restrict(&query, c, in.Conversation); err != nil {
 		return result, err
 	}
 	if *in.ApplyBudgetPruning {
@@ -66,9 +66,11 @@ func (call *Call) addPolled(candidates []candidate) {
 }
 
 // restrict limits a query to what a call may see, and to a conversation's name if there is one.
-func (t *Tx) restrict(query *store.PendingQuery, call *Call, name string) (err error) {
-	if call != nil && call.Claim != nil {
-		query.Only, err = t.visibleTo(call.Claim, query, call.Claim.Steering.Offered)
+func (t *Tx) restrict(query *store.PendingQuery, c Caller, name string) (err error) {
+	if c.Call != nil && c.Call.Claim != nil {
+		query.Only, err = t.visibleTo(c.Call.Claim, query, c.Call.Claim.Steering.Offered)
+	} else {
+		err = t.RestrictToTurn(c, query)
 	}
 	if visible := query.Only; name != "" {
 		query.Only = func(item *store.QueueItem) bool {
@@ -80,8 +82,12 @@ func (t *Tx) restrict(query *store.PendingQuery, call *Call, name string) (err e
 
 // RestrictToTurn limits a query to the conversation of the caller's turn, if the caller is a concurrent plugin.
 func (t *Tx) RestrictToTurn(c Caller, query *store.PendingQuery) (err error) {
-	if c.Call != nil && c.Call.Claim != nil {
+	switch {
+	case c.Call == nil:
+	case c.Call.Claim != nil:
 		query.Only, err = t.visibleTo(c.Call.Claim, query, func(*store.QueueItem) bool { return false })
+	case c.Call.Reads != nil && c.Conversation != "": // a timer, a tool call or a run
+		query.Only = func(item *store.QueueItem) bool { return item.Conversation(&item.Ref) == c.Conversation && !item.Running() }
 	}
 	return err
 }
@@ -89,7 +95,7 @@ func (t *Tx) RestrictToTurn(c Caller, query *store.PendingQuery) (err error) {
 // HasNewMessages reports whether a poll for a priority would find a message that the caller's call has not been given.
 func (t *Tx) HasNewMessages(c Caller, minPriority abi.Priority) (found bool, err error) {
 	query := store.PendingQuery{AgentID: c.AgentID, Now: t.Now, MinPriority: minPriority, Limit: len(c.Call.delivered) + 1}
-	if err := t.restrict(&query, c.Call, ""); err != nil {
+	if err := t.restrict(&query, c, ""); err != nil {
 		return false, err
 	}
 	err = t.Deliveries().Pending(query, func(d *store.Delivery) bool {

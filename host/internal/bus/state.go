@@ -20,7 +20,7 @@ func orNull(value json.RawMessage) json.RawMessage {
 // StateGet implements state_get.
 func (t *Tx) StateGet(c Caller, in *abi.StateGetInput) (abi.StateGetResult, error) {
 	value, err := t.State().Get(c.AgentID, in.Key)
-	if err == nil {
+	if err == nil && !in.Peek {
 		noteRead(c, stateKey{key: in.Key}, value)
 	}
 	return abi.StateGetResult{Value: orNull(value)}, err
@@ -88,6 +88,9 @@ func (t *Tx) Schedule(c Caller, in *abi.ScheduleInput) (abi.Empty, error) {
 		timer.Conversation = c.Conversation
 	}
 	t.Timers().Put(timer)
+	if c.Call != nil && c.Call.Claim != nil {
+		t.Announce(store.Event{Kind: store.NewMessage, AgentID: c.AgentID}) // timers are for the agent's loop, which may be asleep
+	}
 	return abi.Empty{}, err
 }
 

@@ -44,6 +44,16 @@ func isFreshAndUrgent(item *store.QueueItem) bool {
 // ErrTurnOver refuses the writes of a turn that was cancelled, or that another host has taken over.
 var ErrTurnOver = errors.New("the turn was cancelled, or has moved to another host")
 
+// MarkConcurrent records that a plugin is concurrent, until it is next loaded.
+func (t *Tx) MarkConcurrent(agentID string) error {
+	owner, err := t.Owners().Get(agentID)
+	if owner != nil && !owner.Concurrent {
+		owner.Concurrent = true
+		t.Owners().Put(*owner)
+	}
+	return err
+}
+
 // ExpireQueue expires an agent's overdue deliveries, and returns the queue that is left.
 func (t *Tx) ExpireQueue(c Caller) (store.Queue, error) {
 	s, err := t.ActiveSession(c, abi.ErrSessionUnknown)

@@ -50,6 +50,12 @@ func (c Conversation) Parts() (parts abi.Conversation) {
 	return parts
 }
 
+// AgentConversation is a conversation of any agent.
+type AgentConversation struct {
+	AgentID      string
+	Conversation Conversation
+}
+
 // Routing is what a message stores to place itself, and the replies to it, in conversations.
 type Routing struct {
 	// Name is the conversation's name, as the recipients see it.
@@ -96,8 +102,8 @@ type Conversations interface {
 	Put(ConversationSummary)
 	// List visits an agent's conversations, the most recently active first.
 	List(agentID string, visit func(ConversationSummary) bool) error
-	// Named returns all agents' conversations with a name. It reads every summary.
-	Named(name string) ([]ConversationSummary, error)
+	// Named returns all agents' conversations with a name, whether they have a summary or only messages. It reads all of both.
+	Named(name string) ([]AgentConversation, error)
 	Count(agentID string) (int64, error)
 	// Idle returns up to limit conversations that were last active in a period, the oldest first.
 	Idle(from, before time.Time, limit int) ([]ConversationSummary, error)
@@ -120,13 +126,14 @@ type Conversations interface {
 	// Messages returns the deliveries that an agent has received in a conversation or sent from it, and the
 	// notices of their failures. It reads every message.
 	Messages(agentID string, c Conversation) ([]Ref, error)
-	// EraseMessage removes the content of a finished delivery, closes its dead letter and forgets its turn's writes.
+	// EraseMessage removes the content of a finished delivery, and closes its dead letter.
 	EraseMessage(deliveryID string, now time.Time)
 
 	// PutWrite records something that a turn changes outside the bus, or its result.
 	PutWrite(deliveryID string, w TurnWrite)
 	// Writes returns a turn's writes, the oldest first.
 	Writes(deliveryID string) ([]TurnWrite, error)
+	ForgetWrites(deliveryID string)
 }
 
 // ConversationSummary describes a conversation that has history or state.

@@ -13,6 +13,8 @@ type Owner struct {
 	Provenance
 	// StartError says why the plugin did not start at its last load. It is empty if the plugin started.
 	StartError string
+	// Concurrent reports that the plugin runs conversations in parallel. It is known once the plugin has started.
+	Concurrent bool
 	// NameKey is a secret from which the agent's opaque conversation names are derived. The store chooses it, once.
 	NameKey string
 }

@@ -1,7 +1,8 @@
 // An earlier release kept histories and paused runs in the agent's state. This module moves them into their
 // conversations. Any number of instances may do so at once.
 
-import { agent, MacpError, onStart, ops } from "macp-host";
+import { agent, MacpError, onStart, onTimer, ops, RetryAfter } from "macp-host";
+import { keyOf } from "./keys.js";
 
 /** @import { Conversation, HistoryEntry } from "macp-host" */
 
@@ -16,6 +17,7 @@ export const QUESTIONS = "macp/questions";
 
 /** One call moves old data for only this long, to stay within limits.cpuMs. */
 const BUDGET_MS = 2000;
+const TIMER = "macp/carry-over";
 
 export class CarryOver {
   #convert;
@@ -29,17 +31,30 @@ export class CarryOver {
   constructor(convert, conversationOf) {
     this.#convert = convert;
     this.#conversationOf = conversationOf;
-    if (!agent.inHook) onStart(() => this.#moveSome());
+    if (agent.inHook) return;
+    onStart(async () => {
+      await this.#moveSome();
+      if (!this.#done) await write(ops.schedule, { name: TIMER });
+    });
+    onTimer(
+      async () => {
+        await this.#moveSome();
+        if (!this.#done) throw new RetryAfter(0);
+      },
+      { name: TIMER },
+    );
   }
 
   /**
-   * Moves the history that a turn is about to use, and some more.
-   * @param {string} key
+   * Moves the history that a turn is about to use.
+   * @param {Conversation} conversation
    */
-  async before(key) {
+  async before(conversation) {
     if (this.#done) return;
-    await this.#moveHistory(key);
-    await this.#moveSome();
+    // The list is searched, since a key that was too long for a name cannot be had back from its hash.
+    for (const key of read(HISTORIES) ?? []) {
+      if (keyOf(await this.#conversationOf(key)) === keyOf(conversation)) await this.#moveHistory(key);
+    }
   }
 
   async #moveSome() {

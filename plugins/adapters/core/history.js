@@ -14,6 +14,7 @@ import { clip } from "./prompt.js";
  * @property {(message: M) => string} roleOf "user", "assistant" or "system" for an ordinary message, "call" for one
  *   that calls tools, "reasoning", or anything else for a tool's result
  * @property {(message: M) => string} textOf
+ * @property {(message: M) => boolean} [isCutOff] whether a model stopped in the middle of the message
  * @property {(message: M) => unknown} [toPlain] for a framework whose messages are instances of classes
  * @property {(plain: any) => M} [fromPlain]
  */
@@ -105,16 +106,18 @@ export class History {
 }
 
 /**
- * Fails a turn that has no answer because its work stopped at a tool call. Its sender would otherwise wait for ever.
+ * Fails a turn that has no answer because its work stopped short. Its sender would otherwise wait for ever.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
  */
-export function checkFinished(messages, { roleOf }) {
+export function checkFinished(messages, { roleOf, isCutOff }) {
   const last = messages.at(-1);
-  if (last !== undefined && roleOf(last) === "call") {
+  if (last === undefined) return;
+  if (roleOf(last) === "call") {
     throw new Permanent("the work ended with no answer, at a tool call that was not run; it may have been cut off");
   }
+  if (isCutOff?.(last)) throw new Permanent("the work ended with no answer, since the model was cut off");
 }
 
 /**

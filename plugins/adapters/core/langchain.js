@@ -53,6 +53,11 @@ export const dialect = {
     const calls = callsIn(message).map(({ name, args }) => `\n${name} ${JSON.stringify(args)}`);
     return (textIn(typeof message === "string" ? message : message.content) + calls.join("")).trimStart();
   },
+  isCutOff({ response_metadata: about = {} }) {
+    return /^(length|max_tokens|incomplete)$/i.test(
+      about.finish_reason ?? about.stop_reason ?? about.finishReason ?? about.status,
+    );
+  },
   toPlain(message) {
     if (!isInstance(message)) return { value: message };
     const fields = Object.entries(message).filter(([key]) => !key.startsWith("lc_") && key !== "type");

@@ -63,7 +63,7 @@ export class Conversations {
         const key = resumedKey?.(c, message) ?? this.#keyFor(here, message);
         const home = key === undefined ? here : await this.withKey(key);
         if (keyOf(home) !== keyOf(here) || isSelfNamed(home) !== isSelfNamed(here)) return c.moveTo(home);
-        await this.#carryOver.before(keyOf(here));
+        await this.#carryOver.before(here);
         await handler(c, message, keyOf(here));
       },
       { concurrent: true },

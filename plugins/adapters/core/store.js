@@ -70,8 +70,8 @@ class StateStore {
   }
 
   /** @param {GetOperation} operation */
-  async #get(operation) {
-    const stored = fromData(this.#c.get(keyOf(operation)));
+  async #get(operation, peek = false) {
+    const stored = fromData(this.#c.get(keyOf(operation), { peek }));
     if (!stored) return this.#inMemory(operation);
     return stored.value ? itemOf(stored) : null;
   }
@@ -84,7 +84,8 @@ class StateStore {
     const vectors = new Map();
     await this.#scratch(vectors).batch([{ namespace, key, value, index }]);
     const updatedAt = new Date();
-    const { createdAt = updatedAt } = (await this.#get({ namespace, key })) ?? {};
+    // The new value does not follow from the old one, so another conversation's put is no conflict.
+    const { createdAt = updatedAt } = (await this.#get({ namespace, key }, true)) ?? {};
     this.#c.set(stateKey, toData({ namespace, key, value, createdAt, updatedAt, index, vectors: [...vectors] }));
   }
 

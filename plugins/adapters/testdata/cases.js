@@ -85,6 +85,13 @@ const cases = {
     serve(line(MessagesAnnotation, use).compile({ store }));
     await store.put(["notes"], "seed", { text: "tea and rum" });
   },
+  overwritesStore() {
+    async function overwrite({ messages }, { store }) {
+      await store.put(["stats"], "last", { text: messages.at(-1).text });
+      return { messages: [await openAI().invoke(messages)] };
+    }
+    serve(line(MessagesAnnotation, overwrite).compile());
+  },
   noToolNode: () =>
     serve(
       line(MessagesAnnotation, async ({ messages }) => ({ messages: [await openAI().invoke(messages)] })).compile(),

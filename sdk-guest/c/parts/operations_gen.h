@@ -76,7 +76,7 @@ MACP__OPERATION(macp_op_cancel, "cancel", "macp_cancel")
 
 // Reads a value from the agent's private, durable state.
 //
-// Takes {key*}. Returns {value*}.
+// Takes {key*, peek}. Returns {value*}.
 MACP__OPERATION(macp_op_state_get, "state_get", "macp_state_get")
 
 // Stores any JSON value under a key.

@@ -266,6 +266,10 @@ func (v *StateGetInput) encode(w *wire.Writer) {
 	w.Open('{')
 	w.Key("key")
 	w.String(v.Key)
+	if v.Peek {
+		w.Key("peek")
+		w.Bool(v.Peek)
+	}
 	w.Close('}')
 }
 

@@ -268,6 +268,9 @@ type CancelInput struct {
 // StateGetInput is the input of state_get.
 type StateGetInput struct {
 	Key string `json:"key"`
+	// Lets a concurrent plugin's turn overwrite the key even if another turn
+	// changes it after this read.
+	Peek bool `json:"peek,omitzero"`
 }
 
 // StateSetInput is the input of state_set.

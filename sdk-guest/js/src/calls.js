@@ -21,7 +21,7 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
   for (const start of handlers.start) await start();
   const handled = {
     on_messages: handlers.message ?? handlers.task,
-    on_timer: handlers.timer,
+    on_timer: handlers.timer || handlers.namedTimers.size > 0,
     on_run_events: handlers.run,
     on_tool: handlers.tools.size,
     on_hook: handlers.hooks.size,
@@ -126,7 +126,7 @@ function route(c, work, message, triedTasks) {
 export async function handleTimer(timer) {
   const work = new Work();
   try {
-    await runHandler(work, {}, (c) => handlers.timer?.(c, timer));
+    await runHandler(work, {}, (c) => (handlers.namedTimers.get(timer.name) ?? handlers.timer)?.(c, timer));
     return { effects: work.effects };
   } catch (error) {
     if (!(error instanceof RetryAfter)) throw error;

@@ -179,14 +179,15 @@ export class Context {
   /**
    * Returns a key's value, or undefined. It sees changes that are not yet committed.
    * @param {string} key
+   * @param {{ peek?: boolean }} [options] with `peek`, it is no conflict if another conversation changes the key
    * @returns {any}
    */
-  get(key) {
+  get(key, { peek = false } = {}) {
     const stored = asStored(key);
     for (const changes of [this.#work.written, this.#work.earlierWrites]) {
       if (changes.has(stored)) return JSON.parse(changes.get(stored) ?? "null") ?? undefined;
     }
-    return stateGet({ key }).value ?? undefined;
+    return stateGet({ key, peek }).value ?? undefined;
   }
 
   /**

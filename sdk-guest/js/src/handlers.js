@@ -15,6 +15,7 @@
  *   models?: { steering?: T.StartOutput["steering"] },
  *   context?: Context,
  *   timer?: (c: Context, timer: T.TimerInput) => unknown,
+ *   namedTimers: Map<string, ((c: Context, timer: T.TimerInput) => unknown) | undefined>,
  *   run?: (c: Context, run: Run) => unknown,
  *   task?: (c: Context, task: T.Task) => string | Promise<string>,
  *   tools: Map<string, (c: Context, args: any) => unknown>,
@@ -29,6 +30,7 @@ export const handlers = {
   models: undefined,
   context: undefined,
   timer: undefined,
+  namedTimers: new Map(),
   run: undefined,
   task: undefined,
   tools: new Map(),
@@ -79,9 +81,11 @@ export const activeContext = () => handlers.context;
 /**
  * Handles timers. If `fn` throws, the timer fires again later.
  * @param {typeof handlers.timer} fn
+ * @param {{ name?: string }} [options] with `name`, `fn` handles only that timer, and no other handler gets it
  */
-export function onTimer(fn) {
-  handlers.timer = fn;
+export function onTimer(fn, options) {
+  if (options?.name) handlers.namedTimers.set(options.name, fn);
+  else handlers.timer = fn;
 }
 
 /**

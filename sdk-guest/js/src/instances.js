@@ -42,10 +42,10 @@ let lastStart = Promise.resolve();
  * @returns {Promise<<R>(call: () => R) => R>} runs a call in the instance
  */
 export async function startInstance(start) {
-  const { tools, hooks } = common.handlers;
+  const { tools, hooks, namedTimers } = common.handlers;
   const instance = {
     agent: { ...common.agent },
-    handlers: { ...common.handlers, tools: new Map(tools), hooks: new Map(hooks) },
+    handlers: { ...common.handlers, tools: new Map(tools), hooks: new Map(hooks), namedTimers: new Map(namedTimers) },
     link: { ...common.link },
   };
   // Instances start one at a time, since the module hooks can tell them apart only by `loading`.

@@ -179,6 +179,8 @@ export interface CancelInput {
 /** StateGetInput is the input of state_get. */
 export interface StateGetInput {
   key: string;
+  /** Lets a concurrent plugin's turn overwrite the key even if another turn changes it after this read. */
+  peek?: boolean;
 }
 
 /** StateSetInput is the input of state_set. */

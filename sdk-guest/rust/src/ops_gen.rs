@@ -106,7 +106,7 @@ pub fn cancel(input: Json) -> Result<Json, Refusal> {
 
 /// Reads a value from the agent's private, durable state.
 ///
-/// Takes {key*}. Returns {value*}.
+/// Takes {key*, peek}. Returns {value*}.
 #[rustfmt::skip]
 pub fn state_get(input: Json) -> Result<Json, Refusal> {
     operation!("state_get", "macp_state_get", input)

@@ -15,6 +15,9 @@ func (a *agent) awaitWork(c bus.Caller) (next nextWork, err error) {
 	case <-a.woken: // whatever sent this is about to be seen
 	default:
 	}
+	if a.mustDeregister.Load() {
+		return nextWork{}, nil
+	}
 	ctx, interrupt := context.WithCancel(a.ctx)
 	defer interrupt()
 	repair := false

@@ -17,8 +17,8 @@ type round struct {
 	t *bus.Tx
 
 	started []*job
-	// probing reports that the started job is the probe of a paused plugin.
-	probing bool
+	// probeID is the delivery that starts as the probe of a paused plugin, if any.
+	probeID string
 	// ended has the running jobs whose claim no longer holds, with the reason.
 	ended map[*job]error
 	// hasUrgent reports that the queue has a message that could steer a running turn.
@@ -74,8 +74,11 @@ func (r *round) run() error {
 		r.dueAt = r.t.Now.Add(r.scheduler.options.Timing.Retry) // by when the agent's loop has taken its session back
 		return nil
 	}
-	if err != nil || queue.Live == 0 {
+	if err != nil {
 		return err
+	}
+	if queue.Live == 0 {
+		return r.scheduler.catchUp(r.t, &r.spec)
 	}
 	r.hasUrgent = queue.ByPriority[abi.Steering]+queue.ByPriority[abi.Interrupt] > 0
 	ready, err := r.findReady()
@@ -125,6 +128,8 @@ type candidate struct {
 	priority abi.Priority
 	// holder is the delivery of the conversation that has a host, if any.
 	holder *store.QueueItem
+	// hasFollowers reports that later messages of the conversation wait for it.
+	hasFollowers bool
 }
 
 // startedTurns has the lowest sequence numbers of the turns that an urgent message could still steer.
@@ -134,7 +139,7 @@ type startedTurns struct{ running, runningOrRetrying int64 }
 func (r *round) scanLines() (candidates []candidate, oldest startedTurns, err error) {
 	oldest = startedTurns{math.MaxInt64, math.MaxInt64}
 	err = r.t.Deliveries().Lines(r.spec.AgentID, func(line []*store.QueueItem) {
-		c := candidate{QueueItem: line[0]}
+		c := candidate{QueueItem: line[0], hasFollowers: len(line) > 1}
 		for _, item := range line {
 			c.priority = max(c.priority, item.Priority)
 			if item.Running() {
@@ -207,20 +212,16 @@ func (r *round) choose(ready []candidate) []candidate {
 	if len(ready) == 0 || isClosed(r.quit) {
 		return nil
 	}
-	_, probes := r.breaker.snapshot()
 	notBefore := time.UnixMilli(r.heldUntil.Load())
 	if quota := r.limiter.QuotaExceeded(r.t.Now); quota != nil {
 		notBefore = r.t.Now.Add(quota.Wait)
 	}
-	if probes.nextAt.After(notBefore) {
-		notBefore = probes.nextAt
-	}
-	switch {
-	case r.t.Now.Before(notBefore):
+	if r.t.Now.Before(notBefore) {
 		r.dueAt = earliest(r.dueAt, notBefore)
 		return nil
-	case probes.open():
-		return r.chooseProbe(ready, probes)
+	}
+	if _, probes := r.breaker.snapshot(); probes.open() {
+		ready = r.whilePaused(ready, probes)
 	}
 	busy := map[string]int{}
 	for _, j := range r.running {
@@ -229,30 +230,53 @@ func (r *round) choose(ready []candidate) []candidate {
 	return r.fairness.choose(ready, r.spec.Limits.Concurrency-len(r.running), busy)
 }
 
-// chooseProbe picks the newest delivery that has not been a probe, unless a probe is running.
-func (r *round) chooseProbe(ready []candidate, probes probes) []candidate {
-	for _, j := range r.running {
-		if j.isProbe {
-			return nil
+// whilePaused returns the deliveries that have not failed yet, so that some
+// senders' bad messages delay nobody else. It adds one of the others if a probe is due.
+func (r *round) whilePaused(ready []candidate, probes probes) (allowed []candidate) {
+	var failed []candidate
+	for _, c := range ready {
+		if c.RetryAtMs == 0 {
+			allowed = append(allowed, c)
+		} else {
+			failed = append(failed, c)
 		}
 	}
-	if len(r.running) >= r.spec.Limits.Concurrency {
-		return nil
+	for _, j := range r.running {
+		if j.isProbe {
+			return allowed
+		}
 	}
-	untried := slices.DeleteFunc(slices.Clone(ready), func(c candidate) bool { return probes.tried[c.DeliveryID] })
+	switch {
+	case len(failed) == 0:
+	case r.t.Now.Before(probes.nextAt):
+		r.dueAt = earliest(r.dueAt, probes.nextAt)
+	default:
+		probe := r.chooseProbe(failed, probes)
+		r.probeID = probe.DeliveryID
+		allowed = append(allowed, probe)
+	}
+	return allowed
+}
+
+// chooseProbe picks the oldest delivery that holds up others, or else the newest that has not been a probe.
+func (r *round) chooseProbe(failed []candidate, probes probes) candidate {
+	bySequence := func(a, b candidate) int { return int(a.Sequence - b.Sequence) }
+	if blocking := slices.DeleteFunc(slices.Clone(failed), func(c candidate) bool { return !c.hasFollowers }); len(blocking) > 0 {
+		return slices.MinFunc(blocking, bySequence)
+	}
+	untried := slices.DeleteFunc(slices.Clone(failed), func(c candidate) bool { return probes.tried[c.DeliveryID] })
 	if len(untried) == 0 {
 		r.t.After(r.breaker.forgetProbes)
-		untried = ready
+		untried = failed
 	}
-	r.probing = true
-	return []candidate{slices.MaxFunc(untried, func(a, b candidate) int { return int(a.Sequence - b.Sequence) })}
+	return slices.MaxFunc(untried, bySequence)
 }
 
 func (r *round) startTurn(c candidate) error {
 	caller := r.spec.Caller()
 	d, err := r.t.StartTurn(caller.Call, c.QueueItem, r.share.Host(), r.steering)
 	if d != nil {
-		r.started = append(r.started, &job{caller: caller, delivery: *d, isProbe: r.probing})
+		r.started = append(r.started, &job{caller: caller, delivery: *d, isProbe: c.DeliveryID == r.probeID})
 	}
 	return err
 }

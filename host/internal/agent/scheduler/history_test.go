@@ -107,6 +107,25 @@ func TestDeletingAConversationErasesItEverywhere(t *testing.T) {
 	assert.Equal(t, []string{"user: KEPT", "assistant: KEPT"}, history(t, desk.begin("ann", "y", "hi"), 1000))
 }
 
+func TestDeletingFollowsHelpersThatKeepNothing(t *testing.T) {
+	t.Parallel()
+	r := newPoolRig(t)
+	desk, relay, third, slow := r.concurrent("desk"), r.concurrent("relay"), r.concurrent("third"), r.concurrent("slow")
+	send := func(to string) abi.Effect { return effect("send_direct", message(to, "SECRET")) }
+	first := desk.begin("ann", "x", "SECRET")
+	first.Commit(send("relay"), send("slow"))
+	relay.turn("SECRET").Commit(send("third"), send("desk"))
+	third.turn("SECRET").Commit(remember("SECRET", "noted"))
+	desk.turn("SECRET").Commit(remember("SECRET", "a follow-up that is no reply"))
+	call[abi.SendResult](t, slow.turn("SECRET"), "send_direct", message("bob", "SECRET"))
+	r.settled("third")
+	r.settled("desk")
+
+	_, err := r.Ops.Bus.DeleteConversation(t.Context(), "desk", store.ConversationOf(first.In))
+	require.NoError(t, err)
+	assert.NotContains(t, strings.Join(r.sql.Dump(), "\n"), "SECRET")
+}
+
 func TestRetentionRemovesOnlyIdleConversations(t *testing.T) {
 	t.Parallel()
 	p := newPoolRig(t).concurrent("p")

@@ -124,8 +124,13 @@ func (a *agent) onEmptyQueue(t *bus.Tx) error {
 	if len(a.suspects) > 0 {
 		t.After(func() { clear(a.suspects) })
 	}
-	if slices.ContainsFunc(a.spec.Watches, func(w abi.WatchInput) bool { return w.Backlog }) {
-		return a.scheduler.options.Workspace.CatchUp(t, a.spec.AgentID)
+	return a.scheduler.catchUp(t, a.spec)
+}
+
+// catchUp sends an agent whose queue is empty the backlogs that did not fit before.
+func (s *Scheduler) catchUp(t *bus.Tx, spec *Spec) error {
+	if slices.ContainsFunc(spec.Watches, func(w abi.WatchInput) bool { return w.Backlog }) {
+		return s.options.Workspace.CatchUp(t, spec.AgentID)
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ type poolRig struct {
 func newPoolRig(t *testing.T, timing ...scheduler.Timing) poolRig {
 	r := poolRig{newRig(t, timing...), testruntime.Runtime{}}
 	r.options.Runtimes = map[string]runtime.Runtime{testruntime.Name: r.guests}
+	r.options.Timing.Idle = cmp.Or(r.options.Timing.Idle, never) // dropping an instance would make up for a missed wake-up
 	r.restart()
 	r.Start()
 	r.do("bob", "register", nil)
@@ -60,6 +61,9 @@ func (r poolRig) controlled(id string, start abi.StartOutput, entry config.Entry
 	manifest := abi.Manifest{ID: id}
 	if p.Exports[abi.ExportTool] != nil {
 		manifest.Tools = []abi.Tool{{Name: "work", Description: "Works", InputSchema: json.RawMessage(`{"type":"object"}`)}}
+	}
+	if entry.Permissions != nil && entry.Permissions.Workspace.Tasks != "" {
+		manifest.Watches = []abi.WatchInput{{Kind: abi.WatchTasks, Status: "pending", Backlog: true, Priority: new(abi.Advisory)}}
 	}
 	entry.Permissions = cmp.Or(entry.Permissions, &abi.Permissions{Direct: []string{"*"}, Channels: []string{"*"}, Tools: []string{"*"}})
 	plugin := catalog.Package{Manifest: manifest, Runtime: testruntime.Name, Code: []byte(id)}

@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
+	"github.com/macp-host/macp-host/host/internal/runtime"
+	"github.com/macp-host/macp-host/host/internal/runtime/testruntime"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
@@ -71,6 +74,8 @@ func TestRunningTurnIsNeitherExpiredNorEvicted(t *testing.T) {
 	p.write("ann", "x", "expires", object{"ttlSeconds": 1})
 	testenv.Until(t, "the waiting message has expired", func() bool { return len(p.deadLetters()) == 2 })
 	running.Commit(running.Reply("done"))
+	assert.Contains(t, p.next("ann").Content, `"evicted"`)
+	assert.Contains(t, p.next("ann").Content, `"expired"`)
 	p.hears("ann", "done")
 	assert.Equal(t, "evicted expired", p.sql.Value(`SELECT reason FROM macp_host_dead_letters ORDER BY reason`))
 }
@@ -152,6 +157,52 @@ func TestOutagePausesAPoolAndSparesItsMessages(t *testing.T) {
 	p.settled("p")
 	p.awaitState("p", lifecycle.Running)
 	assert.Empty(t, p.deadLetters())
+}
+
+func TestBadMessagesThatPauseAPoolBlockNoConversation(t *testing.T) {
+	t.Parallel()
+	p := newPoolRig(t).concurrent("p", limits(abi.Limits{MaxAttempts: 3}))
+	var turns []*Turn
+	for i := range 10 {
+		turns = append(turns, p.begin("ann", strconv.Itoa(i), "bad"))
+	}
+	for _, turn := range turns {
+		turn.End(fail("no", false))
+	}
+	p.awaitState("p", lifecycle.Paused)
+	p.write("ann", "3", "good")
+	turn := p.nextTurn()
+	for ; turn.Content == "bad"; turn = p.nextTurn() {
+		turn.End(fail("no", false))
+	}
+	assert.Len(t, p.deadLetters(), 1)
+	assert.Equal(t, abi.TypeFailed, p.next("ann").Type)
+}
+
+func TestNewMessageToAPausedPoolWaitsForNoProbe(t *testing.T) {
+	t.Parallel()
+	p := newPoolRig(t, scheduler.Timing{Retry: time.Hour, MaxRetry: time.Hour}).concurrent("p")
+	for i := range 10 {
+		p.begin("ann", strconv.Itoa(i), "bad").End(fail("no", false))
+	}
+	p.awaitState("p", lifecycle.Paused)
+	p.begin("bob", "", "good").Commit()
+	p.awaitState("p", lifecycle.Running)
+}
+
+func TestToolCallSeesOnlyItsOwnConversation(t *testing.T) {
+	t.Parallel()
+	polled := make(chan abi.PollResult, 1)
+	onTool := func(ctx context.Context, _ abi.ToolCall, do runtime.Operations) (abi.ToolOutput, error) {
+		result, err := do(ctx, "poll", []byte("{}"))
+		polled <- result.(abi.PollResult)
+		return abi.ToolOutput{}, err
+	}
+	p := newPoolRig(t).controlled("p", abi.StartOutput{Concurrent: true}, config.Entry{}, exports{abi.ExportTool: testruntime.Handle(onTool)})
+	p.begin("ann", "x", "running")
+	p.write("ann", "x", "queued")
+	p.do("bob", "call_tool", object{"name": "p.work", "arguments": object{}})
+	assert.Empty(t, (<-polled).Deliveries)
 }
 
 func TestIdleWorkersAreDropped(t *testing.T) {

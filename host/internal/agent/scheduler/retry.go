@@ -58,7 +58,7 @@ func (w *worker) retry(t *commitTx, turn *turn, cause error) error {
 	// It does count against a run, whose other participants are waiting.
 	switch paused := t.streak.opensBreaker(); {
 	case paused && turn.kind == deliveryTurn:
-		return nil // the probes decide when it comes again
+		return w.retryWhilePaused(t, turn, cause)
 	case paused && turn.kind == timerTurn:
 		wait = max(wait, w.timing.backoff(max(t.probes.count, 1)))
 		failures--
@@ -67,6 +67,24 @@ func (w *worker) retry(t *commitTx, turn *turn, cause error) error {
 	}
 	t.After(func() { w.logRetry(turn, wait, cause) })
 	return turn.work.postpone(t.Tx, failures, t.Now.Add(wait))
+}
+
+// retryWhilePaused leaves it to the probes when a delivery comes again. Only a probe that holds up later
+// messages of its conversation counts as an attempt, since one bad message would otherwise block those for good.
+func (w *worker) retryWhilePaused(t *commitTx, turn *turn, cause error) error {
+	if turn.work.(*delivery).claim == nil {
+		return nil
+	}
+	line, err := t.Deliveries().Line(w.spec.AgentID, turn.conversation)
+	switch {
+	case err != nil:
+		return err
+	case len(line) == 1 || line[0].RetryAtMs == 0:
+		return turn.work.postpone(t.Tx, turn.attempt-1, t.Now)
+	case turn.attempt >= w.spec.Limits.MaxAttempts:
+		return turn.work.giveUp(t.Tx, turn.attempt, cause)
+	}
+	return turn.work.postpone(t.Tx, turn.attempt, t.Now)
 }
 
 func (w *worker) logRetry(turn *turn, wait time.Duration, cause error) {

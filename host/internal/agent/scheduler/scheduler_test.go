@@ -115,7 +115,7 @@ func TestIdleAgentCausesNoQuery(t *testing.T) {
 }
 
 func postponeMessage(t *bus.Tx) error {
-	if _, err := t.Notify("p", abi.Draft{Content: "later"}, false); err != nil {
+	if _, err := t.Notify("p", "", abi.Draft{Content: "later"}, false); err != nil {
 		return err
 	}
 	return t.Deliveries().Pending(store.PendingQuery{AgentID: "p", Now: t.Now, Limit: 1}, func(d *store.Delivery) bool {

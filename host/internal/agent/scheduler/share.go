@@ -48,6 +48,10 @@ func (p *pool) join() (err error) {
 		}
 		p.share.Release()
 	}
+	p.share = nil
+	if err := p.spec.Ops.Bus.Write(p.ctx, func(t *bus.Tx) error { return t.MarkConcurrent(p.spec.AgentID) }); err != nil {
+		return err
+	}
 	if p.spec.Cluster == nil {
 		p.share = wholeShare{}
 		return nil

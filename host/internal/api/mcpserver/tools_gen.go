@@ -45,7 +45,7 @@ var declarations = map[string]declaration{
 	},
 	"macp_state_get": {
 		description: "Reads a value from the agent's private, durable state.",
-		schema:      `{"properties":{"key":{"type":"string"}},"required":["key"],"type":"object"}`,
+		schema:      `{"properties":{"key":{"type":"string"},"peek":{"description":"Lets a concurrent plugin's turn overwrite the key even if another turn changes it after this read.","type":"boolean"}},"required":["key"],"type":"object"}`,
 	},
 	"macp_state_set": {
 		description: "Stores any JSON value under a key.",

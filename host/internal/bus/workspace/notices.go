@@ -86,7 +86,7 @@ func (nf *notifier) send() (delivered bool, _ error) {
 	for _, agentID := range slices.Sorted(maps.Keys(nf.notices)) {
 		if draft := nf.notices[agentID]; nf.err == nil {
 			var fitted bool
-			fitted, nf.err = nf.t.Notify(agentID, abi.Draft{
+			fitted, nf.err = nf.t.Notify(agentID, nf.conversation(), abi.Draft{
 				Type: "macp." + nf.kind, ContentType: "application/json", Content: string(shape.Encode(draft.Notice)),
 				Priority: &draft.priority, TTLSeconds: draft.ttlSeconds,
 			}, !draft.needed)
@@ -97,6 +97,14 @@ func (nf *notifier) send() (delivered bool, _ error) {
 		}
 	}
 	return delivered, nf.err
+}
+
+// conversation gives each task a conversation of its own, so that a watcher keeps the work for different people apart.
+func (nf *notifier) conversation() string {
+	if nf.change.Task == nil {
+		return ""
+	}
+	return nf.change.Task.TaskID
 }
 
 // addToList adds an item to a list of the notice, unless it was the last one added.

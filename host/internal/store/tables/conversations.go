@@ -50,9 +50,33 @@ func (t conversations) List(agentID string, visit func(store.ConversationSummary
 	return Each(t.conn, query, []any{agentID}, conversationDest, visit)
 }
 
-func (t conversations) Named(name string) ([]store.ConversationSummary, error) {
-	const query = selectConversations + ` WHERE substr(conversation, length(conversation) - length(?1) + 1) = ?1`
-	return Collect(t.conn, query, []any{"\n" + name}, conversationDest)
+func (t conversations) Named(name string) ([]store.AgentConversation, error) {
+	const summaries = `
+		SELECT agent_id, conversation FROM macp_host_conversations WHERE substr(conversation, length(conversation) - length(?1) + 1) = ?1`
+	named, err := Collect(t.conn, summaries, []any{"\n" + name}, func(c *store.AgentConversation) []any {
+		return []any{&c.AgentID, conversation(&c.Conversation)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	const messages = `
+		SELECT m.destination_agent_id, coalesce(m.channel_id, ''), m.from_json, x.conversation, x.sent_from
+		FROM messages m JOIN macp_host_messages x ON x.message_id = m.message_id
+		WHERE m.delivery_id IS NOT NULL AND (x.conversation = ?1 OR substr(x.sent_from, length(x.sent_from) - length(?2) + 1) = ?2)`
+	var recipient string
+	var received abi.Conversation
+	var sentFrom store.Conversation
+	dest := []any{&recipient, &received.ChannelID, senderID{&received.From}, &received.Name, conversation(&sentFrom)}
+	err = t.conn.Scan(messages, []any{name, "\n" + name}, dest, func() bool {
+		if received.Name == name {
+			named = append(named, store.AgentConversation{AgentID: recipient, Conversation: store.ConversationOf(received)})
+		}
+		if sentFrom.Parts().Name == name {
+			named = append(named, store.AgentConversation{AgentID: received.From, Conversation: sentFrom})
+		}
+		return true
+	})
+	return named, err
 }
 
 func (t conversations) Count(agentID string) (count int64, err error) {
@@ -153,7 +177,10 @@ func (t conversations) EraseMessage(deliveryID string, now time.Time) {
 	conn.Write(`UPDATE messages SET `+t.dialect.EmptyContent+` WHERE delivery_id = ?`, deliveryID)
 	conn.Write(`UPDATE macp_host_dead_letters SET error = '', closed_ms = coalesce(closed_ms, ?) WHERE delivery_id = ?`,
 		now.UnixMilli(), deliveryID)
-	conn.Write(`DELETE FROM macp_host_turn_writes WHERE delivery_id = ?`, deliveryID)
+}
+
+func (t conversations) ForgetWrites(deliveryID string) {
+	t.locked(Scope{ofDeadLetter, deliveryID}).Write(`DELETE FROM macp_host_turn_writes WHERE delivery_id = ?`, deliveryID)
 }
 
 // PutWrite and Writes need no lock of their own: their callers hold the lock of the delivery's queue.

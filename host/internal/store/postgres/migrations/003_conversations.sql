@@ -56,3 +56,5 @@ CREATE TABLE macp_host_conversation_state (
 
 -- The secret from which an agent's opaque conversation names are derived.
 ALTER TABLE macp_host_owners ADD COLUMN name_key text NOT NULL DEFAULT gen_random_uuid();
+
+ALTER TABLE macp_host_owners ADD COLUMN concurrent boolean NOT NULL DEFAULT false;

@@ -57,3 +57,5 @@ CREATE TABLE macp_host_conversation_state (
 -- The secret from which an agent's opaque conversation names are derived.
 ALTER TABLE macp_host_owners ADD COLUMN name_key TEXT NOT NULL DEFAULT '';
 UPDATE macp_host_owners SET name_key = hex(randomblob(16));
+
+ALTER TABLE macp_host_owners ADD COLUMN concurrent INTEGER NOT NULL DEFAULT 0;

@@ -12,10 +12,10 @@ export declare class CarryOver {
      */
     constructor(convert: Convert, conversationOf: (key: string) => Promise<Conversation>);
     /**
-     * Moves the history that a turn is about to use, and some more.
-     * @param {string} key
+     * Moves the history that a turn is about to use.
+     * @param {Conversation} conversation
      */
-    before(key: string): Promise<void>;
+    before(conversation: Conversation): Promise<void>;
 }
 /**
  * Restores the bytes in an old history, which JSON had turned into objects with the keys 0, 1, 2 and so on.

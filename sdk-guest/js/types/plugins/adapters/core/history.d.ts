@@ -8,6 +8,10 @@ export type Dialect<M> = {
     roleOf: (message: M) => string;
     textOf: (message: M) => string;
     /**
+     * whether a model stopped in the middle of the message
+     */
+    isCutOff?: (message: M) => boolean;
+    /**
      * for a framework whose messages are instances of classes
      */
     toPlain?: (message: M) => unknown;
@@ -48,12 +52,12 @@ export declare class History<M> {
     append(messages: M[], steering?: string[], restart?: boolean): void;
 }
 /**
- * Fails a turn that has no answer because its work stopped at a tool call. Its sender would otherwise wait for ever.
+ * Fails a turn that has no answer because its work stopped short. Its sender would otherwise wait for ever.
  * @template M
  * @param {M[]} messages
  * @param {Dialect<M>} dialect
  */
-export declare function checkFinished<M>(messages: M[], { roleOf }: Dialect<M>): void;
+export declare function checkFinished<M>(messages: M[], { roleOf, isCutOff }: Dialect<M>): void;
 /**
  * Returns the text in a message's content, which is a string or a list of parts. Other parts are named by their type.
  * @param {unknown} content

@@ -110,9 +110,12 @@ export declare class Context {
     /**
      * Returns a key's value, or undefined. It sees changes that are not yet committed.
      * @param {string} key
+     * @param {{ peek?: boolean }} [options] with `peek`, it is no conflict if another conversation changes the key
      * @returns {any}
      */
-    get(key: string): any;
+    get(key: string, { peek }?: {
+        peek?: boolean;
+    }): any;
     /**
      * Sets a key's value. Null or undefined deletes the key.
      * @param {string} key

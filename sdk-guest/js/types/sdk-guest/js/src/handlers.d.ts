@@ -15,6 +15,7 @@ import type { Run } from "./runs.js";
  *   models?: { steering?: T.StartOutput["steering"] },
  *   context?: Context,
  *   timer?: (c: Context, timer: T.TimerInput) => unknown,
+ *   namedTimers: Map<string, ((c: Context, timer: T.TimerInput) => unknown) | undefined>,
  *   run?: (c: Context, run: Run) => unknown,
  *   task?: (c: Context, task: T.Task) => string | Promise<string>,
  *   tools: Map<string, (c: Context, args: any) => unknown>,
@@ -31,6 +32,7 @@ export declare const handlers: {
     };
     context?: Context;
     timer?: (c: Context, timer: T.TimerInput) => unknown;
+    namedTimers: Map<string, ((c: Context, timer: T.TimerInput) => unknown) | undefined>;
     run?: (c: Context, run: Run) => unknown;
     task?: (c: Context, task: T.Task) => string | Promise<string>;
     tools: Map<string, (c: Context, args: any) => unknown>;
@@ -75,8 +77,11 @@ export declare const activeContext: () => Context | undefined;
 /**
  * Handles timers. If `fn` throws, the timer fires again later.
  * @param {typeof handlers.timer} fn
+ * @param {{ name?: string }} [options] with `name`, `fn` handles only that timer, and no other handler gets it
  */
-export declare function onTimer(fn: typeof handlers.timer): void;
+export declare function onTimer(fn: typeof handlers.timer, options?: {
+    name?: string;
+}): void;
 /**
  * Handles a run's new events, and needs the `runs` grant. Its effects commit together with the plugin's
  * position in that run. If it throws, or the session refuses a message, it is called again later with the same
