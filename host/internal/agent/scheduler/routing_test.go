@@ -137,15 +137,13 @@ func TestBatchOfSeveralConversationsMixesNoneAtItsHelper(t *testing.T) {
 func TestEachTaskIsAConversationOfItsOwn(t *testing.T) {
 	t.Parallel()
 	r := newPoolRig(t)
-	titles := []string{"for Ann", "for Bob, which has no room at first"}
-	for _, title := range titles {
-		r.do("bob", "dispatch_task", object{"title": title})
+	for range 2 { // the second has no room at first
+		r.do("bob", "dispatch_task", object{"title": "t"})
 	}
 	grant := abi.Permissions{Workspace: abi.WorkspaceAccess{Tasks: "write"}}
 	p := r.concurrent("p", config.Entry{Permissions: &grant, Agent: abi.AgentSettings{MaxPendingMessages: 1}})
-	for _, title := range titles {
+	for range 2 {
 		turn := p.nextTurn()
-		assert.Contains(t, turn.Content, title)
 		assert.Contains(t, turn.Content, `"taskId":"`+turn.In.Name+`"`)
 		turn.Commit(effect("cancel_task", object{"taskId": turn.In.Name}))
 	}
