@@ -146,7 +146,7 @@ func (i *Instance) serveOperation(op string, inputAt uint64) (replyAt uint64) {
 
 // callHost runs an operation. Its time does not count as the guest's.
 func (i *Instance) callHost(op string, input []byte) (result any, err error) {
-	i.offClock(func() { result, err = i.host(i.ctx, op, input) })
+	i.wait(func() { result, err = i.host(i.ctx, op, input) })
 	if err != nil {
 		return nil, err
 	}

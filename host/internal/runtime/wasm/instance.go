@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	extism "github.com/extism/go-sdk"
@@ -13,9 +14,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/runtime/wasm/wasmedit"
 )
-
-// startSlotTimeout is how long an instance may hold a start slot. A start and a short first call take about this long.
-const startSlotTimeout = 20 * time.Millisecond
 
 // Instance is a running module with memory of its own. It takes one call at a
 // time, and after any error it must be closed.
@@ -34,6 +32,8 @@ type Instance struct {
 	// free and releaseStartSlot may be called many times, from any goroutine.
 	free             func()
 	releaseStartSlot func()
+	// waiting is set while the guest is in an operation or asleep.
+	waiting atomic.Bool
 
 	// exited is the only sign of exit(0), which Extism reports as success.
 	exited  bool
@@ -54,11 +54,10 @@ func (m *Module) Instantiate(ctx context.Context, log *runtime.Log, host runtime
 
 // NewInstance makes an instance and runs its start function, whose operations go to host.
 func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime.Operations) (*Instance, error) {
-	release, err := m.acquireStartSlot(ctx)
-	if err != nil {
+	i := &Instance{rt: m.rt, limits: m.limits, log: log}
+	if err := i.acquireStartSlot(ctx, m); err != nil {
 		return nil, err
 	}
-	i := &Instance{rt: m.rt, limits: m.limits, log: log, releaseStartSlot: release}
 	i.account.pool = runtime.PoolOf(ctx)
 	i.free = sync.OnceFunc(i.freeMemory)
 	if err := i.start(ctx, m, host); err != nil {
@@ -66,19 +65,6 @@ func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime
 		return nil, err
 	}
 	return i, nil
-}
-
-// acquireStartSlot lets only a few instances of a module start at a time. Thousands that
-// start side by side would use up the memory before any is done, and then all would fail.
-func (m *Module) acquireStartSlot(ctx context.Context) (release func(), _ error) {
-	select {
-	case m.startSlots <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	release = sync.OnceFunc(func() { <-m.startSlots })
-	time.AfterFunc(startSlotTimeout, release)
-	return release, nil
 }
 
 func (i *Instance) start(ctx context.Context, m *Module, host runtime.Operations) (err error) {

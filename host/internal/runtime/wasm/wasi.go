@@ -26,7 +26,7 @@ func (i *Instance) wasiConfig() wazero.ModuleConfig {
 
 // sleep serves WASI's sleep, and ends when the call does. The system's sleep would hold the call past its deadline.
 func (i *Instance) sleep(ns int64) {
-	i.offClock(func() { sleep.For(i.ctx, time.Duration(ns)) })
+	i.wait(func() { sleep.For(i.ctx, time.Duration(ns)) })
 }
 
 // fixedOutputConfig ignores changes to stdout and stderr. Extism would give
