@@ -60,8 +60,7 @@ func (i *Instance) run(parent context.Context, export string, input []byte, host
 	if !i.setInput(input) {
 		return nil, i.memoryErr
 	}
-	// Input and output go through this package's blocks, so the SDK gets none and returns none.
-	code, _, err := i.plugin.CallWithContext(ctx, export, nil)
+	code, err := i.callExport(ctx, export)
 	panicMessage := i.log.EndCall()
 	if err := i.hostError(parent); err != nil {
 		return nil, err

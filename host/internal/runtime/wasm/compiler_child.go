@@ -73,7 +73,7 @@ func compileStdin(folder string) (metered []byte, err error) {
 	if _, err := module.TakeData(); err != nil {
 		return nil, err
 	}
-	ctx := experimental.WithCompilationWorkers(context.Background(), goruntime.GOMAXPROCS(0))
+	ctx := experimental.WithCompilationWorkers(withGuestListener(context.Background()), goruntime.GOMAXPROCS(0))
 	_, err = compileCached(ctx, folder, func(config wazero.RuntimeConfig) error {
 		_, err := wazero.NewRuntimeWithConfig(ctx, config).CompileModule(ctx, module.Bytes())
 		return err

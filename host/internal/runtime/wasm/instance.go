@@ -41,6 +41,7 @@ type Instance struct {
 
 	clock
 	call
+	direct
 }
 
 // Instantiate implements runtime.Module.
@@ -101,6 +102,7 @@ func (i *Instance) freeMemory() {
 		memory.unmap()
 	}
 	i.plugin = nil
+	i.direct = direct{}
 	i.memories = nil
 	i.vars = vars{}
 }

@@ -114,7 +114,7 @@ func (m *Module) load(ctx context.Context, metered []byte, folder string) error 
 	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: parsed.Bytes()}}}
 	m.machineCode, err = compileCached(ctx, folder, func(config wazero.RuntimeConfig) (err error) {
 		pluginConfig := extism.PluginConfig{EnableWasi: true, RuntimeConfig: config}
-		m.plugin, err = extism.NewCompiledPlugin(ctx, manifest, pluginConfig, hostFunctions())
+		m.plugin, err = extism.NewCompiledPlugin(withGuestListener(ctx), manifest, pluginConfig, hostFunctions())
 		return err
 	})
 	return err

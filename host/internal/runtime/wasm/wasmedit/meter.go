@@ -1,7 +1,7 @@
 package wasmedit
 
-// MeterVersion changes whenever Meter's output does, so that no cached result outlives it.
-const MeterVersion = 2
+// MeterVersion changes whenever Meter's output or the way it is compiled does, so that no cached result outlives it.
+const MeterVersion = 3
 
 // Tick is the one import that Meter adds, of type (i32) -> i32. Its argument is
 // the room left on the stack: if that is negative, Tick must not return. Its result

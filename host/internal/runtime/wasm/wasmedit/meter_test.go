@@ -121,7 +121,7 @@ func TestOutputIsThatOfItsVersion(t *testing.T) {
 	metered, err := meter(everything.Bytes())
 	require.NoError(t, err)
 	got := fmt.Sprintf("%d %.8x", MeterVersion, sha256.Sum256(metered))
-	assert.Equal(t, "2 c83802f89acf1399", got, "raise MeterVersion, so that caches are dropped")
+	assert.Equal(t, "3 c83802f89acf1399", got, "raise MeterVersion, so that caches are dropped")
 }
 
 // program draws statements over two locals, the global and memory. Its loops end.
