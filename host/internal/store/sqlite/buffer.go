@@ -18,6 +18,8 @@ var (
 	insertMessages = newBulkInsert(`INSERT OR FAIL INTO messages (rowid, delivery_id, message_id, channel_id, from_json,
 		destination_type, "to", content_type, priority, type, content, sequence_number, context_json, ack_json,
 		timestamp, ttl_seconds, state, destination_agent_id, created_at)`, "")
+	insertExtras = newBulkInsert(`INSERT OR REPLACE INTO macp_host_messages (message_id, reply_to, notify_on_failure,
+		default_ttl, overflowed, conversation, sent_from, asker, asked_from)`, "")
 	insertCounters = newBulkInsert(`INSERT OR FAIL INTO sequence_counters (destination_key, next_sequence)`,
 		`ON CONFLICT DO UPDATE SET next_sequence = excluded.next_sequence`)
 	insertAcks  = newBulkInsert(`INSERT OR IGNORE INTO ack_states (delivery_id, ack_level, timestamp)`, "")
@@ -109,7 +111,7 @@ func (t *tx) writeStateChanges() {
 
 // writeMessages inserts the buffered deliveries, and updates their recipients' sequence counters.
 func (t *tx) writeMessages() {
-	var lastOfRecipient []*store.Delivery
+	var lastOfRecipient, withExtras []*store.Delivery
 	var times timeFormatter
 	var encoder tables.EnvelopeEncoder
 	runBulk(t, insertMessages, t.messages, func(values []any, row **store.Delivery) []any {
@@ -118,10 +120,18 @@ func (t *tx) writeMessages() {
 		if t.cache.sequences[d.AgentID] == d.Sequence+1 {
 			lastOfRecipient = append(lastOfRecipient, d)
 		}
+		if d.HasExtras() {
+			withExtras = append(withExtras, d)
+		}
 		envelope := encoder.Encode(d)
 		return append(values, d.Position, d.DeliveryID, d.MessageID, tables.OrNull(d.ChannelID), envelope.From, d.DestinationType, d.To,
 			d.ContentType, int64(d.Priority), d.Type, d.Content, d.Sequence, envelope.Context, envelope.Ack,
 			times.of(d.SentAt), d.TTLSeconds, d.State, d.AgentID, times.inSeconds(d.SentAt))
+	})
+	runBulk(t, insertExtras, withExtras, func(values []any, row **store.Delivery) []any {
+		d := *row
+		return append(values, d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed,
+			d.Routing.Name, string(d.Routing.SentFrom), d.Routing.Asker, string(d.Routing.AskedFrom))
 	})
 	runBulk(t, insertCounters, lastOfRecipient, func(values []any, d **store.Delivery) []any {
 		return append(values, (*d).AgentID, (*d).Sequence+1)

@@ -162,11 +162,6 @@ func (t *deliveries) Insert(d *store.Delivery) {
 	d.Turn = store.Turn{}
 	row := new(*d)
 	t.bufferMessage(row)
-	if d.HasExtras() {
-		t.Write(`INSERT OR REPLACE INTO macp_host_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			d.MessageID, d.ReplyTo, d.NotifyOnFailure, d.DefaultTTL, d.Overflowed,
-			d.Routing.Name, string(d.Routing.SentFrom), d.Routing.Asker, string(d.Routing.AskedFrom))
-	}
 	if d.Pending() {
 		t.cache.push(q, queue.NewItem(row))
 	}

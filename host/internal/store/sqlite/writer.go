@@ -27,6 +27,8 @@ type writer struct {
 	log      writeAheadLog
 	counter  store.CommitCounter
 	listener atomic.Pointer[func([]store.Event)]
+	// filesCheckedAt is when the last commit ended with its check of the files.
+	filesCheckedAt time.Time
 	// savepointsLeft is how many more transactions will use savepoints.
 	savepointsLeft int
 
@@ -160,10 +162,14 @@ func (w *writer) serve(j *job) {
 // commitWithFileChecks is commit, between two checks of the files. The first prevents
 // writing into a file that was replaced, and the second prevents confirming a write to a file that is gone.
 func (w *writer) commitWithFileChecks(g *group) (events, late []store.Event) {
-	err := w.checkFiles()
+	err := w.loss.error()
+	if time.Since(w.filesCheckedAt) > 200*time.Microsecond { // under load, the last commit's second check serves as the first
+		err = w.checkFiles()
+	}
 	if err == nil {
 		events, late = w.commit(g)
 		err = w.checkFiles()
+		w.filesCheckedAt = time.Now()
 	}
 	if err != nil {
 		w.failGroup(g, err)
