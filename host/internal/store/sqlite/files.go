@@ -21,7 +21,7 @@ func identify(path string) identity {
 	return identity{path, info}
 }
 
-func (id identity) isAtItsPath() bool { return id.matches(os.Stat(id.path)) }
+func (id identity) isAtItsPath() bool { return id.hasSameInode() || id.matches(os.Stat(id.path)) }
 
 // matches takes the result of a stat. A failure that says nothing about the file, such as an I/O error, counts as a match.
 func (id identity) matches(now fs.FileInfo, err error) bool {
