@@ -198,7 +198,8 @@ func TestToolCallSeesOnlyItsOwnConversation(t *testing.T) {
 		polled <- result.(abi.PollResult)
 		return abi.ToolOutput{}, err
 	}
-	p := newPoolRig(t).controlled("p", abi.StartOutput{Concurrent: true}, config.Entry{}, exports{abi.ExportTool: testruntime.Handle(onTool)})
+	p := newPoolRig(t).controlled("p", abi.StartOutput{Concurrent: true}, config.Entry{},
+		exports{abi.ExportTool: testruntime.Handle(onTool)})
 	p.begin("ann", "x", "running")
 	p.write("ann", "x", "queued")
 	p.do("bob", "call_tool", object{"name": "p.work", "arguments": object{}})
