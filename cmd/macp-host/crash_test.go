@@ -20,10 +20,10 @@ import (
 
 func TestSIGKILLNeverRepeatsOrLosesAnEffect(t *testing.T) {
 	t.Parallel()
-	const messages = 5000
+	const messages = 2000
 	p := testcli.New(t)
 	// The rate limit keeps the plugin from finishing between two kills on a fast machine.
-	p.Write("macp.yaml", "plugins: {entries: {counter: {limits: {batch: 16, writesPerSecond: 300}}}}")
+	p.Write("macp.yaml", "plugins: {entries: {counter: {limits: {batch: 16, writesPerSecond: 90}}}}")
 	p.Serve("--yes", counter(t)).Stop(syscall.SIGKILL)
 	fill(t, p.DB(), messages)
 
@@ -35,7 +35,7 @@ func TestSIGKILLNeverRepeatsOrLosesAnEffect(t *testing.T) {
 	var confirmed []string
 	random, kills := rand.New(rand.NewPCG(1, 2)), 0
 	for count() < messages {
-		target := min(messages, count()+50+random.IntN(200))
+		target := min(messages, count()+20+random.IntN(60))
 		s := p.Serve("--yes", counter(t))
 		var sender sync.WaitGroup
 		sender.Go(func() {

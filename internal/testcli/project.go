@@ -34,7 +34,7 @@ func New(t *testing.T) *Project {
 		prefix, _, _ := strings.Cut(v, "_")
 		return slices.Contains([]string{"MACP", "OPENAI", "ANTHROPIC"}, prefix)
 	})
-	p.Env = append(p.Env, "MACP_LISTEN=127.0.0.1:0", "GOPROXY=off")
+	p.Env = append(p.Env, "MACP_LISTEN=127.0.0.1:0", "GOPROXY=off", "GOGC=400") // the last saves time in commands that live briefly
 	return p
 }
 
