@@ -15,6 +15,7 @@ FROM n, now;
 INSERT INTO ack_states SELECT delivery_id, level.column1, timestamp FROM messages CROSS JOIN (VALUES ('processed'), ('queued'), ('received')) level
 WHERE state = 'acknowledged' OR level.column1 = 'queued';
 INSERT INTO audit_log (event_type, delivery_id, timestamp) SELECT 'message.send', delivery_id, timestamp FROM messages;
-INSERT INTO macp_host_dead_letters SELECT delivery_id, destination_agent_id, 'failed', 'it crashed', 5, unixepoch() * 1000, NULL FROM messages WHERE state = 'dropped';
+INSERT INTO macp_host_dead_letters (delivery_id, agent_id, reason, error, attempts, at_ms)
+SELECT delivery_id, destination_agent_id, 'failed', 'it crashed', 5, unixepoch() * 1000 FROM messages WHERE state = 'dropped';
 COMMIT;
 PRAGMA wal_checkpoint(TRUNCATE);
