@@ -47,13 +47,7 @@ func TestOptionsLetOthersSteer(t *testing.T) {
 
 func TestASteeringFunctionCanDecline(t *testing.T) {
 	t.Parallel()
-	held := make(chan struct{})
-	s := serveCase(t, "steeredByBob", withModel, turn{Text: "Done.", After: held}, turn{Text: "Too late."})
-	job := s.tell(abi.Advisory, "Work")
-	s.model.Await(0)
-	stop := s.tell(abi.Interrupt, "Stop")
-	close(held)
-	assert.Equal(t, []string{"Done.", "Too late."}, []string{s.Next(job).Content, s.Next(stop).Content})
+	assertInterruptGetsItsOwnTurn(t, "steeredByBob")
 }
 
 func TestTheConversationOptionGovernsHistoryAndSteering(t *testing.T) {
@@ -117,4 +111,15 @@ func TestThinkingSurvivesTrimmingAndSteering(t *testing.T) {
 	assert.Equal(t, "Again.", s.answer("More"))
 	assert.Equal(t, []string{"third"}, s.model.Await(3).Thinking)
 	assert.Empty(t, s.model.Refusals())
+}
+
+func assertInterruptGetsItsOwnTurn(t *testing.T, name string) {
+	t.Helper()
+	held := make(chan struct{})
+	s := serveCase(t, name, withModel, turn{Text: "Done.", After: held}, turn{Text: "Too late."})
+	job := s.tell(abi.Advisory, "Work")
+	s.model.Await(0)
+	stop := s.tell(abi.Interrupt, "Stop")
+	close(held)
+	assert.Equal(t, []string{"Done.", "Too late."}, []string{s.Next(job).Content, s.Next(stop).Content})
 }

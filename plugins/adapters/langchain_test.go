@@ -64,24 +64,18 @@ func TestAChannelIsOneConversation(t *testing.T) {
 
 func TestUrgentMailIsBoundedAndCanBeLeftAlone(t *testing.T) {
 	t.Parallel()
-	held := make(chan struct{})
-	s := serveCase(t, "model, options: {steering: false}", withModel, turn{Text: "Done.", After: held}, turn{Text: "Too late."})
-	job := s.tell(abi.Advisory, "Work")
-	s.model.Await(0)
-	stop := s.tell(abi.Interrupt, "Stop")
-	close(held)
-	assert.Equal(t, []string{"Done.", "Too late."}, []string{s.Next(job).Content, s.Next(stop).Content})
+	assertInterruptGetsItsOwnTurn(t, "model, options: {steering: false}")
 
-	held = make(chan struct{})
-	s = serveCase(t, "model", withModel, turn{Stall: true}, turn{Text: "Done.", After: held}, turn{Text: "In its own turn."})
-	job = s.tell(abi.Advisory, "Work")
+	held := make(chan struct{})
+	s := serveCase(t, "model", withModel, turn{Stall: true}, turn{Text: "Done.", After: held}, turn{Text: "In its own turn."})
+	job := s.tell(abi.Advisory, "Work")
 	s.model.Await(0)
 	for range 31 {
 		s.tell(abi.Steering, "Nudge")
 	}
 	s.tell(abi.Interrupt, "Stop")
 	assert.Equal(t, 31, strings.Count(s.model.Await(1).Body, "Nudge"))
-	stop = s.tell(abi.Interrupt, "One too many")
+	stop := s.tell(abi.Interrupt, "One too many")
 	close(held)
 	assert.Equal(t, []string{"Done.", "In its own turn."}, []string{s.Next(job).Content, s.Next(stop).Content})
 }

@@ -24,7 +24,7 @@ func (t *Tx) Ack(c Caller, in *abi.AckInput) (result abi.AckResult, err error) {
 		return result, refuse(abi.ErrDeliveryNotFound, "is not one of this agent's")
 	case c.Effect == nil && c.Call != nil && c.Call.delivered[in.DeliveryID]:
 		return result, refuse(abi.ErrWrongState, "is in this call's batch; return an outcome for it")
-	case ref.Pending() && c.Call != nil && c.Call.Claim != nil:
+	case ref.Pending() && c.hasClaim():
 		err = t.acknowledgeFromTurn(c.Call.Claim, *ref)
 	case ref.Pending():
 		t.Acknowledge(*ref)

@@ -60,6 +60,9 @@ func (c Caller) IsOperator() bool { return c.Kind == OperatorCaller }
 // HasGrant reports whether the caller is a token or a plugin, which are held to a grant and audited.
 func (c Caller) HasGrant() bool { return c.Kind == TokenCaller || c.Kind == PluginCaller }
 
+// hasClaim reports whether the caller is a concurrent plugin's turn that handles a delivery.
+func (c Caller) hasClaim() bool { return c.Call != nil && c.Call.Claim != nil }
+
 // ErrNoCaller refuses a Caller whose kind was never set, which is a fault of the host.
 var ErrNoCaller error = abi.Errorf(abi.ErrForbidden, "the caller was not authenticated")
 

@@ -156,7 +156,7 @@ func (t *Tx) eraseMessages(agentID string, messages []store.Ref) (emptied int64,
 		if d.Content != "" {
 			emptied++
 		}
-		// The writes go first, or cancelling would copy the message into a note about them.
+		// While the turn has recorded writes, cancelling it copies the message's text into the history.
 		t.Conversations().ForgetWrites(ref.DeliveryID)
 		arrivedMeanwhile := d.AgentID == agentID && d.From.AgentID != agentID
 		if _, err := t.cancelDelivery(ref.DeliveryID, arrivedMeanwhile); err != nil {

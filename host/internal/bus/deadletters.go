@@ -2,10 +2,10 @@ package bus
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/clip"
 )
 
 // Why a delivery became a dead letter.
@@ -61,8 +61,7 @@ func (t *Tx) recordDeadLetter(deliveryID, reason, cause string, attempts int) er
 	}
 	// Any agent that stops reading collects such dead letters, so retention must be able to remove them.
 	unread := reason == ReasonEvicted || reason == ReasonExpired || d.ChannelID != "" || d.From.AgentID == abi.HostAgentID
-	cause = strings.ToValidUTF8(cause[:min(len(cause), maxCauseBytes)], "")
-	cause = cmp.Or(cause, defaultCauses[reason])
+	cause = cmp.Or(clip.To(cause, maxCauseBytes), defaultCauses[reason])
 	t.DeadLetters().Put(store.DeadLetter{
 		DeliveryID: deliveryID,
 		AgentID:    d.AgentID,

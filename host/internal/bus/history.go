@@ -1,12 +1,11 @@
 package bus
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/clip"
 )
 
 // conversationFor returns the conversation that an operation names, or else that of the caller's turn.
@@ -172,9 +171,7 @@ func abridge(e store.Exchange, maxBytes int64) []abi.HistoryEntry {
 	const markBytes = 32
 	limit := fairShare(lengths, int(maxBytes)-len(kept)*(entryOverhead+markBytes))
 	for i, entry := range kept {
-		if len(entry.Text) > limit {
-			kept[i].Text = fmt.Sprintf("%s… [cut from %d bytes]", strings.ToValidUTF8(entry.Text[:limit], ""), len(entry.Text))
-		}
+		kept[i].Text = clip.WithSize(entry.Text, limit)
 	}
 	return kept
 }

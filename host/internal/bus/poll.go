@@ -67,7 +67,7 @@ func (call *Call) addPolled(candidates []candidate) {
 
 // restrict limits a query to what a call may see, and to a conversation's name if there is one.
 func (t *Tx) restrict(query *store.PendingQuery, c Caller, name string) (err error) {
-	if c.Call != nil && c.Call.Claim != nil {
+	if c.hasClaim() {
 		query.Only, err = t.visibleTo(c.Call.Claim, query, c.Call.Claim.Steering.Offered)
 	} else {
 		err = t.RestrictToTurn(c, query)

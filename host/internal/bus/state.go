@@ -88,7 +88,7 @@ func (t *Tx) Schedule(c Caller, in *abi.ScheduleInput) (abi.Empty, error) {
 		timer.Conversation = c.Conversation
 	}
 	t.Timers().Put(timer)
-	if c.Call != nil && c.Call.Claim != nil {
+	if c.hasClaim() {
 		t.Announce(store.Event{Kind: store.NewMessage, AgentID: c.AgentID}) // timers are for the agent's loop, which may be asleep
 	}
 	return abi.Empty{}, err

@@ -90,7 +90,7 @@ func (t *Tx) Claimed(claim *Claim) (*store.QueueItem, error) {
 
 // CheckClaim returns ErrTurnOver for a direct call of a turn whose claim no longer holds.
 func (t *Tx) CheckClaim(c Caller) error {
-	if c.Call == nil || c.Call.Claim == nil || c.Effect != nil {
+	if !c.hasClaim() || c.Effect != nil {
 		return nil
 	}
 	item, err := t.Claimed(c.Call.Claim)

@@ -102,7 +102,7 @@ type Conversations interface {
 	Put(ConversationSummary)
 	// List visits an agent's conversations, the most recently active first.
 	List(agentID string, visit func(ConversationSummary) bool) error
-	// Named returns all agents' conversations with a name, whether they have a summary or only messages. It reads all of both.
+	// Named returns all agents' conversations with a name, even those with no history. It reads every summary and message.
 	Named(name string) ([]AgentConversation, error)
 	Count(agentID string) (int64, error)
 	// Idle returns up to limit conversations that were last active in a period, the oldest first.

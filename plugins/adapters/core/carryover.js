@@ -51,7 +51,7 @@ export class CarryOver {
    */
   async before(conversation) {
     if (this.#done) return;
-    // The list is searched, since a key that was too long for a name cannot be had back from its hash.
+    // The list is searched, since the name of a conversation may be only the hash of its key.
     for (const key of read(HISTORIES) ?? []) {
       if (keyOf(await this.#conversationOf(key)) === keyOf(conversation)) await this.#moveHistory(key);
     }

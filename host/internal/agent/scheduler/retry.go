@@ -3,11 +3,11 @@ package scheduler
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/runtime"
+	"github.com/macp-host/macp-host/internal/clip"
 )
 
 // blameModel gives a turn that has failed after its model call the outcome that the call's failure asks for.
@@ -102,7 +102,4 @@ func (w *worker) logRetry(turn *turn, wait time.Duration, cause error) {
 }
 
 // brief shortens a plugin's error for a log line or a status.
-func brief(cause error) string {
-	text := cause.Error()
-	return strings.ToValidUTF8(text[:min(len(text), 1024)], "")
-}
+func brief(cause error) string { return clip.To(cause.Error(), 1024) }

@@ -2,14 +2,13 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/egress/model"
+	"github.com/macp-host/macp-host/internal/clip"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -110,10 +109,7 @@ func (s *steering) add(ctx context.Context, c bus.Caller, in *abi.SteerInput) er
 
 // noteOf quotes a message as JSON, so that its content cannot pass for anything but its sender's words.
 func noteOf(d *abi.Delivery) model.Note {
-	content := d.Content
-	if len(content) > maxNoteBytes {
-		content = fmt.Sprintf("%s… [cut from %d bytes]", strings.ToValidUTF8(content[:maxNoteBytes], ""), len(content))
-	}
+	content := clip.WithSize(d.Content, maxNoteBytes)
 	quoted := shape.Encode(struct {
 		From      string  `json:"from"`
 		ChannelID *string `json:"channelId,omitzero"`

@@ -14,6 +14,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/host/internal/egress/model"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/clip"
 )
 
 // writeLog records the changes that a turn makes before its commit, which stay if the turn fails or is cancelled.
@@ -26,16 +27,9 @@ type writeLog struct {
 // maxWriteBytes bounds the description of a write, and that of its result.
 const maxWriteBytes = 600
 
-func clip(text string) string {
-	if len(text) > maxWriteBytes {
-		text = text[:maxWriteBytes] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
-}
-
 // begin records a write before it is made. An empty result leaves it in doubt.
 func (l *writeLog) begin(ctx context.Context, request string) (finish func(result string), err error) {
-	write := store.TurnWrite{ID: bus.NewID(), Request: clip(request)}
+	write := store.TurnWrite{ID: bus.NewID(), Request: clip.WithEllipsis(request, maxWriteBytes)}
 	put := func(t *bus.Tx) error {
 		if err := t.CheckClaim(l.caller); err != nil {
 			return err
@@ -45,7 +39,7 @@ func (l *writeLog) begin(ctx context.Context, request string) (finish func(resul
 	}
 	return func(result string) {
 		if result != "" {
-			write.Result = clip(result)
+			write.Result = clip.WithEllipsis(result, maxWriteBytes)
 			_ = l.bus.Write(context.WithoutCancel(ctx), put) // after a failure the write is in doubt, which is safe
 		}
 	}, l.bus.Write(ctx, put)

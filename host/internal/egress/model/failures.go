@@ -13,6 +13,7 @@ import (
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/egress"
+	"github.com/macp-host/macp-host/internal/clip"
 )
 
 // maxDetailBytes bounds how much of a provider's error goes into a reason.
@@ -68,7 +69,7 @@ func classifyResponse(t *try, origin egress.Origin) *failure {
 		return f
 	}
 	f.detail = cmp.Or(problem.text("message"), problem.text(), string(t.body))
-	f.Reason = fmt.Sprintf("the model's API %s: %s", what, clip(f.detail, maxDetailBytes))
+	f.Reason = fmt.Sprintf("the model's API %s: %s", what, clip.WithEllipsis(f.detail, maxDetailBytes))
 	f.detail += " " + problem.text("code")
 	switch f.status {
 	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
@@ -131,13 +132,6 @@ func retryDelay(header http.Header, problem *node) time.Duration {
 		}
 	}
 	return 0
-}
-
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
 }
 
 // forbidRetry tells a model's client not to retry, since the host has done that.

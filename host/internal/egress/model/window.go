@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/macp-host/macp-host/internal/clip"
 )
 
 // tooLong matches the ways in which providers say that a prompt passes the context window.
@@ -89,6 +91,6 @@ func (p *prompt) shorten(part *node) *node {
 	if content.is('{') {
 		text = string(content.encode())
 	}
-	text = fmt.Sprintf("%s [cut from %d bytes to fit the context window]", clip(text, p.lessons.maxResultBytes), size)
+	text = fmt.Sprintf("%s [cut from %d bytes to fit the context window]", clip.WithEllipsis(text, p.lessons.maxResultBytes), size)
 	return part.with(p.api.textContent(text), p.api.contentPath...)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 )
 
-// Around each call, the Extism SDK makes six more to its kernel, which guests here cannot reach. Each allocates a stack,
+// Around each call, the Extism SDK makes six calls to its kernel, which guests here cannot reach. Each allocates a stack,
 // and together they cost a small plugin a tenth of its speed. So an export that is called again is called through wazero.
 
 // direct holds what a call needs to go without the SDK.
@@ -21,8 +21,8 @@ type direct struct {
 	checked string
 }
 
-// withGuestListener has the code that is compiled under a context tell each instance its wazero module,
-// which the SDK does not give out. The context is part of the key under which wazero caches machine code.
+// withGuestListener adds a listener that gives each instance its wazero module, which the SDK keeps private.
+// The host and the compiler's child process must both use the listener, since wazero's cache key depends on it.
 func withGuestListener(ctx context.Context) context.Context {
 	remember := experimental.FunctionListenerFunc(
 		func(ctx context.Context, caller api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {

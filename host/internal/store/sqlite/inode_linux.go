@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hasSameInode is a stat that does not ask for the file's times. Once those have been
-// read, Linux updates them at the next write, which for the log costs a commit a tenth of its time.
+// hasSameInode is a stat that does not ask for the file's times. After a stat that does, Linux
+// updates the times at the next write. For the write-ahead log, that slows each commit.
 func (id identity) hasSameInode() bool {
 	var now unix.Statx_t
 	if id.info == nil || unix.Statx(unix.AT_FDCWD, id.path, 0, unix.STATX_INO, &now) != nil {
