@@ -260,7 +260,8 @@ type Failure struct {
 	AgentID string `json:"agentId"`
 	// The delivery that became a dead letter.
 	DeliveryID string `json:"deliveryId"`
-	// `failed`, `expired`, `evicted`, `queue_full` or `recipient_left`.
+	// `failed`, `in_doubt`, `diverged`, `expired`, `evicted`, `queue_full` or `recipient_left`. With `not_awaited` there is
+	// no dead letter: the message answers a question that was answered already, or is no longer open.
 	Reason string `json:"reason"`
 	// A description of the cause. For `failed`, it is the plugin's last error.
 	Error string `json:"error"`

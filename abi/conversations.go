@@ -46,7 +46,7 @@ const (
 // HistoryEntry is one item of a conversation's history.
 type HistoryEntry struct {
 	// `tool` is for all the steps between a question and its answer: tool calls, their results and reasoning. A
-	// `note` is from the host, and tells what a failed or cancelled turn did. Show it to a model as a user's message.
+	// `note` is from the host, and tells what a failed, cancelled or waiting turn did. A model gets it as a user's message.
 	Role string `json:"role" check:"required,enum=system|user|assistant|tool|note"`
 	// The entry in plain text, for the operator and for an abridged history.
 	Text string `json:"text,omitzero"`
@@ -80,11 +80,15 @@ type HistoryReadResult struct {
 	Entries []HistoryEntry `json:"entries"`
 	// Whether older exchanges were left out.
 	More bool `json:"more"`
+	// The questions for which other turns of the conversation are waiting. `entries` ends with a note about those turns.
+	Waiting []OpenQuestion `json:"waiting,omitzero"`
 }
 
 // ConversationGetInput is the input of conversation_get.
 type ConversationGetInput struct {
 	Key string `json:"key" check:"required,max=256"`
+	// As in `state_get`: it is no conflict if another turn changes the key before this turn writes it.
+	Peek bool `json:"peek,omitzero"`
 	// By default the conversation of the current turn.
 	Conversation *Conversation `json:"conversation,omitzero"`
 }

@@ -47,6 +47,8 @@ const (
 	ErrUnavailable Code = "MACP_ERR_UNAVAILABLE"
 	// The tool was called and failed. The message holds the tool's error.
 	ErrToolFailed Code = "MACP_ERR_TOOL_FAILED"
+	// A question got no answer. The metadata's `reason` is `timeout`, `cancelled`, or the reason of the question's dead letter.
+	ErrNoAnswer Code = "MACP_ERR_NO_ANSWER"
 	// A fault in the host.
 	ErrInternal Code = "MACP_ERR_INTERNAL"
 )

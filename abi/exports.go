@@ -38,6 +38,9 @@ type StartOutput struct {
 	// `conversation`, those of the turn's conversation and of `steerFrom`. With `chosen`, those of `steerFrom`, and
 	// those that the plugin passes to `steer`, which may be from any conversation.
 	Steering string `json:"steering,omitzero" check:"enum=conversation|chosen|off,default=conversation"`
+	// Says that the guest keeps no random numbers from one call to the next. Without it, a turn that has a journal may get
+	// a new instance, so that a generator that the guest has seeded as it started repeats its numbers in a replay.
+	Reusable bool `json:"reusable,omitzero"`
 }
 
 // The values of StartOutput.Steering.
@@ -94,4 +97,6 @@ type TimerInput struct {
 type TimerOutput struct {
 	// These effects commit together with the timer's firing.
 	Effects []Effect `json:"effects,omitzero" check:"items=1000"`
+	// Asks for the same firing again after this delay, and drops the effects. This does not count as a failure.
+	RetryAfterMs *int64 `json:"retryAfterMs,omitzero" check:"min=0,max=3155760000000"`
 }

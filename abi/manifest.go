@@ -152,6 +152,10 @@ type Limits struct {
 	HTTPPerMinute int `json:"httpPerMinute,omitzero" check:"min=1,max=1000000000"`
 	// Requests and redirects in a UTC day. A plugin that exceeds the limit is paused. By default 10,000.
 	HTTPPerDay int `json:"httpPerDay,omitzero" check:"min=1,max=1000000000"`
+	// The calls that one turn's journal may record. A turn that makes more fails. By default 100,000.
+	JournalSteps int `json:"journalSteps,omitzero" check:"min=1,max=10000000"`
+	// The size of one turn's journal. A turn that records more fails. By default 256.
+	JournalMB int `json:"journalMB,omitzero" check:"min=1,max=4096"`
 }
 
 // Interval is a timer that repeats.

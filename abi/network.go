@@ -45,7 +45,7 @@ type HTTPReadResult struct {
 type WaitInput struct {
 	// The longest time to wait.
 	TimeoutMs int64 `json:"timeoutMs,omitzero" check:"min=0,max=86400000"`
-	// The wait ends when `http_read` has something new for one of these requests.
+	// The wait ends when `http_read` has something new for one of these requests, or `answer` has a result.
 	RequestIDs []string `json:"requestIds,omitzero" check:"items=64,max=256"`
 	// If set, the wait ends when there is a message of at least this priority that the current call has not received.
 	MinPriority *Priority `json:"minPriority,omitzero" check:"min=0,max=3"`

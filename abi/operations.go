@@ -143,9 +143,16 @@ var externalOperations = []Operation{
 	op[HTTPRequestInput, Empty]("http_cancel", GrantHTTP, read|pluginOnly,
 		"Cancels a request. A request that has already ended is not an error."),
 	op[WaitInput, WaitResult]("wait", GrantNone, read|pluginOnly,
-		"Waits until a request makes progress, a message of a given priority arrives, or a timeout passes."),
+		"Waits until a request makes progress, a question is answered, a message of a given priority arrives, or time runs out."),
 	op[SteerInput, SteerResult]("steer", GrantNone, read|pluginOnly,
 		"Adds an urgent message to the prompts of the turn's model calls, and lists what the host has added so far."),
+
+	op[AskInput, AskResult]("ask", GrantNone, read|pluginOnly,
+		"Sends a question as `send_direct` would, once in all the attempts at a turn, and does not wait for the answer."),
+	op[AnswerInput, AnswerResult]("answer", GrantNone, read|pluginOnly,
+		"Waits for the answer to a question. Meanwhile the host ends the call, and it replays the turn when the answer has come."),
+	op[IdempotencyKeyInput, IdempotencyKeyResult]("idempotency_key", GrantNone, read|pluginOnly,
+		"Returns a key for a request's `Idempotency-Key` header. It is the same in every attempt at a turn, and differs between turns."),
 
 	op[ListFilesInput, ListFilesResult]("list_files", GrantRead, read|pluginOnly,
 		"Lists the files in a granted folder and its subfolders."),

@@ -38,6 +38,8 @@ type Options struct {
 	ShutdownGrace time.Duration
 	// Retention, if set, is how long Run and Serve keep finished messages, runs and audit entries. The default is for ever.
 	Retention time.Duration
+	// Turns bounds the journals of finished turns.
+	Turns TurnOptions
 	// TLSCert and TLSKey name the PEM files for Serve. They are set here so that the key is hidden from plugins from the start.
 	TLSCert, TLSKey string
 	// Logger gets the host's log and what plugins print. The default is slog.Default.
@@ -51,6 +53,14 @@ type SandboxOptions struct {
 	// CompileMs and CompileMB bound the compiling of one module. The defaults are 120,000 and 2,048.
 	CompileMs int
 	CompileMB int
+}
+
+// TurnOptions bounds the journals of finished turns, which hold their requests and responses.
+type TurnOptions struct {
+	// Keep is how long they are kept. The default is 72 h, and 0 removes each as its turn commits.
+	Keep *time.Duration
+	// KeepMB is their size in all, above which the oldest are removed. The default is 1,024.
+	KeepMB int
 }
 
 // VaultOptions bounds what register_vault may read.
@@ -71,6 +81,8 @@ func (o Options) check() (app.Options, error) {
 		return app.Options{}, errors.New("host: Options.DB is required")
 	case o.Durability != "" && o.Durability != "full" && o.Durability != "normal":
 		return app.Options{}, fmt.Errorf("host: Options.Durability must be full or normal, not %q", o.Durability)
+	case o.Turns.KeepMB < 0, o.Turns.Keep != nil && *o.Turns.Keep < 0:
+		return app.Options{}, errors.New("host: Options.Turns must not be negative")
 	case o.Retention < 0:
 		return app.Options{}, errors.New("host: Options.Retention must not be negative")
 	}
@@ -92,6 +104,7 @@ func (o Options) check() (app.Options, error) {
 		DefaultChannel: o.DefaultChannel,
 		Vault:          vault,
 		Sandbox:        sandbox,
+		Turns:          config.Turns{Keep: (*config.DurationOrZero)(o.Turns.Keep), KeepMB: o.Turns.KeepMB},
 		Getenv:         o.Getenv,
 		CacheDir:       o.CacheDir,
 		Grace:          o.ShutdownGrace,

@@ -33,6 +33,8 @@ type PluginOptions struct {
 	Tools []string
 	// SteerFrom has globs of the agents whose urgent messages join every running turn.
 	SteerFrom []string
+	// Repeatable has globs of the requests that are safe to repeat, such as "POST https://search.example/*".
+	Repeatable []string
 	// AuditAll has every operation recorded, and not only refusals, requests and file reads.
 	AuditAll bool
 	// Limits win over the manifest's.
@@ -77,6 +79,7 @@ func candidate(path string, options PluginOptions) (lifecycle.Candidate, error) 
 		Secrets:     slices.Clone(options.Secrets),
 		Tools:       options.Tools,
 		SteerFrom:   options.SteerFrom,
+		Repeatable:  options.Repeatable,
 		Limits:      options.Limits,
 	}
 	if options.AuditAll {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"github.com/macp-host/macp-host/host/internal/agent/cluster"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/api/assistant"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/admin"
@@ -18,6 +19,7 @@ type Services struct {
 	Tokens        admin.Tokens
 	DeadLetters   admin.DeadLetters
 	Conversations admin.Conversations
+	Turns         journal.Service
 	Reports       admin.Reports
 	Maintenance   *admin.Maintenance
 	Assistants    assistant.Service

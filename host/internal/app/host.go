@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/host/internal/agent/cluster"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/api"
 	"github.com/macp-host/macp-host/host/internal/api/assistant"
@@ -76,6 +77,7 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 		return nil, err
 	}
 	b := bus.New(h.store, h.log, time.Now)
+	b.DropJournals = h.options.Turns.KeepFor() == 0
 	if err := h.newScheduler(ctx, b); err != nil {
 		return nil, errors.Join(err, h.store.Close())
 	}
@@ -147,6 +149,7 @@ func (h *Host) newServices(b *bus.Bus) {
 	h.Tokens = admin.Tokens{Ops: h.Ops}
 	h.DeadLetters = admin.DeadLetters{Bus: b}
 	h.Conversations = admin.Conversations{Bus: b}
+	h.Turns = journal.Service{Bus: b}
 	h.Reports = admin.Reports{Ops: h.Ops, Hosts: h.Cluster.Hosts, IsLoaded: h.Plugins.IsLoaded}
 	h.Maintenance = admin.NewMaintenance(h.Ops, h.store, h.mayBeInCall)
 	h.Assistants = assistant.Service{Dispatcher: h.Ops, Plugins: h.Plugins}
@@ -194,6 +197,7 @@ func (h *Host) Start() {
 	if !startedBefore && h.draining.Err() == nil {
 		h.jobs.Go(h.sweep)
 		h.jobs.Go(h.enforceRetention)
+		h.jobs.Go(h.pruneJournals)
 	}
 }
 

@@ -52,6 +52,32 @@ func (h *Host) enforceRetention() {
 	}
 }
 
+// pruneJournals enforces turns.keep and turns.keepMB. While no turn finishes, it looks only twenty times in the period.
+func (h *Host) pruneJournals() {
+	ctx := h.draining
+	b := h.Ops.Bus
+	keep := h.options.Turns.KeepFor()
+	idleInterval := min(keep/20, time.Hour)
+	if keep == 0 {
+		idleInterval = time.Hour
+	}
+	var lastFullPass time.Time
+	for sleep.For(ctx, h.options.Sweep/2); ctx.Err() == nil; sleep.For(ctx, h.options.Sweep/2) {
+		var err error
+		isFullPass := time.Since(lastFullPass) > idleInterval
+		if isFullPass {
+			lastFullPass = time.Now()
+			err = b.FinishAbandonedJournals(ctx)
+		}
+		if err == nil && (b.HasFinishedJournals() || isFullPass) {
+			_, err = b.PruneJournals(ctx, time.Now().Add(-keep), h.options.Turns.KeepBytes())
+		}
+		if err != nil && ctx.Err() == nil {
+			h.log.Warn("cannot remove old journals", "error", err)
+		}
+	}
+}
+
 // Lost is closed when the database's files have been deleted, moved or replaced.
 // Every operation then fails with the cause. On PostgreSQL it is never closed.
 func (h *Host) Lost() <-chan struct{} {

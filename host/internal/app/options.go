@@ -26,6 +26,7 @@ type Options struct {
 	DefaultChannel string
 	Vault          config.Vault
 	Sandbox        config.Sandbox
+	Turns          config.Turns
 	// Project is the folder that a manifest's paths are from. The default is the working folder.
 	Project string
 	// Private lists the files that no plugin may read, beside the database and the cache.
@@ -80,6 +81,7 @@ func OpenProject(ctx context.Context, cfg *config.Config, tuning sqlite.Options,
 		DefaultChannel: cfg.DefaultChannel,
 		Vault:          cfg.Vault,
 		Sandbox:        cfg.Sandbox,
+		Turns:          cfg.Turns,
 		Project:        cfg.Project,
 		Private:        cfg.Private,
 		CacheDir:       cfg.CacheDir,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,6 +22,10 @@ type Bus struct {
 	uptime uptime
 	// nameKeys caches store.Owner.NameKey, which never changes, by agent.
 	nameKeys sync.Map
+	// DropJournals removes each journal as it is finished. Set it before the bus is used.
+	DropJournals bool
+	// journalFinished is set when this process has finished a journal.
+	journalFinished atomic.Bool
 	subscribers
 }
 
@@ -38,10 +43,8 @@ type Tx struct {
 	// Replayed reports that the last send was answered from its receipt, and so sent nothing.
 	Replayed bool
 
-	log      *slog.Logger
-	uptime   *uptime
-	nameKeys *sync.Map
-	refusal  error
+	bus     *Bus
+	refusal error
 	// rejections are audited even though the send that met them is undone.
 	rejections []store.AuditEvent
 	after      []func()
@@ -76,7 +79,7 @@ func (b *Bus) Await(ctx context.Context, agentID string, fn func(*Tx) (done bool
 }
 
 func (b *Bus) newTx(rows store.Tx) *Tx {
-	return &Tx{Tx: rows, Now: b.now(), log: b.log, uptime: &b.uptime, nameKeys: &b.nameKeys}
+	return &Tx{Tx: rows, Now: b.now(), bus: b}
 }
 
 func (b *Bus) apply(rows store.Tx, fn func(*Tx) error) *Tx {
@@ -155,7 +158,7 @@ const maxWarnings = 100
 func (t *Tx) Warn(message string, args ...any) {
 	t.warnings++
 	if t.warnings <= maxWarnings {
-		t.After(func() { t.log.Warn(message, args...) })
+		t.After(func() { t.bus.log.Warn(message, args...) })
 	}
 }
 

@@ -49,7 +49,23 @@ type Caller struct {
 	Conversation store.Conversation
 	// Effect is set when the operation is part of an outcome.
 	Effect *EffectOptions
+	// Record, if set, adds the operation to its turn's journal. It runs in the transaction
+	// that applies the operation or, for an HTTP request, in the one that audits it.
+	Record func(t *Tx, result any) error
+	// Asking reports that a direct send is a question, for whose answer the turn will wait.
+	Asking bool
+	// ToolKey identifies a call_tool among all the attempts at its turn.
+	ToolKey ToolKey
 }
+
+// ToolKey lets a tool's turn have one journal, however often its caller is run again. It is zero if the caller has no journal.
+type ToolKey struct {
+	TurnID string `json:"turnId"`
+	Call   string `json:"call"`
+}
+
+// String returns the key of the tool's journal.
+func (k ToolKey) String() string { return store.ToolTurn + "/" + k.TurnID + "/" + k.Call }
 
 // Operator returns the operator, acting as an agent.
 func Operator(agentID string) Caller { return Caller{Kind: OperatorCaller, AgentID: agentID} }
@@ -75,7 +91,9 @@ type Call struct {
 	Stopped bool
 	// Claim is set for the turn of a concurrent plugin that handles a delivery.
 	Claim *Claim
-	// Reads is set for every call into a concurrent plugin.
+	// Asked is set once a turn has asked the sender of its message a question.
+	Asked *AskedSender
+	// Reads is set for every call into a concurrent plugin, and for every turn that has a journal.
 	Reads *Reads
 	// Awaited lists the messages to which the call has polled for a reply.
 	Awaited []string
@@ -103,13 +121,25 @@ func (c *Call) original(messageID string) (found original, known bool) {
 	return found, known
 }
 
-func (c *Call) addDelivery(d *store.Delivery, inBatch bool) {
+func (c *Call) makeMaps() {
 	if c.delivered == nil {
 		c.delivered = map[string]bool{}
 		c.originals = map[string]original{}
 	}
+}
+
+func (c *Call) addDelivery(d *store.Delivery, inBatch bool) {
+	c.makeMaps()
 	c.delivered[d.DeliveryID] = inBatch
 	c.originals[d.MessageID] = original{d.From.AgentID, d.ChannelID, d.TTLSeconds, d.Routing, d.Conversation()}
+}
+
+// notePolled notes a delivery that a replayed poll has returned to the call.
+func (c *Call) notePolled(deliveryID string) {
+	c.makeMaps()
+	if !c.hasDelivery(deliveryID) {
+		c.delivered[deliveryID] = false
+	}
 }
 
 // ConversationOf returns the conversation of a delivery that the call was given.
@@ -120,6 +150,7 @@ func (c *Call) ConversationOf(d *abi.Delivery) store.Conversation {
 // Restart forgets what the call has read and polled, for a turn that runs again.
 func (c *Call) Restart() {
 	c.Reads = new(Reads)
+	c.Asked = nil
 	maps.DeleteFunc(c.delivered, func(_ string, inBatch bool) bool { return !inBatch })
 }
 

@@ -1,9 +1,6 @@
 package bus
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -40,12 +37,16 @@ func (t *Tx) cancelMessage(c Caller, messageID string, notify bool) (abi.CancelR
 		return result, abi.Errorf(abi.ErrNotFound, "no message %s from this agent reached anyone", messageID).With("messageId", messageID)
 	}
 	for _, d := range copies {
-		cancelled, err := t.cancelDelivery(d.DeliveryID, notify)
+		deliveryID, err := t.continuedBy(&d)
+		if err != nil {
+			return result, err
+		}
+		cancelled, err := t.cancelDelivery(deliveryID, notify)
 		if err != nil {
 			return result, err
 		}
 		if cancelled {
-			result.CancelledDeliveryIDs = append(result.CancelledDeliveryIDs, d.DeliveryID)
+			result.CancelledDeliveryIDs = append(result.CancelledDeliveryIDs, deliveryID)
 		}
 	}
 	return result, nil
@@ -62,37 +63,10 @@ func (t *Tx) cancelDelivery(deliveryID string, notify bool) (bool, error) {
 	t.auditDelivery("message.cancel", d.Ref, "", nil)
 	t.DeadLetters().Put(store.DeadLetter{DeliveryID: deliveryID, AgentID: d.AgentID, Reason: reasonCancelled, At: t.Now})
 	t.DeadLetters().Close(deliveryID, t.Now)
-	if err := t.noteUnfinishedTurn(d, "was cancelled"); err != nil || !notify {
-		return true, err
-	}
-	return true, t.tellSender(d, abi.TypeCancelled, abi.Cancellation{AgentID: d.AgentID, DeliveryID: deliveryID})
-}
-
-// noteUnfinishedTurn adds to the history what a turn changed before it ended with no outcome. The model would otherwise do it again.
-func (t *Tx) noteUnfinishedTurn(d *store.Delivery, ending string) error {
-	if d.Turn.Conversation == "" {
-		return nil
-	}
-	writes, err := t.Conversations().Writes(d.DeliveryID)
-	if len(writes) == 0 {
-		return err
-	}
-	const maxListed = 20
-	var note strings.Builder
-	fmt.Fprintf(&note, "A note from the host. The work on the previous message %s, and it got no answer. "+
-		"Before that, the work had made these requests, which are not undone:", ending)
-	for _, w := range writes[max(0, len(writes)-maxListed):] {
-		result := w.Result
-		if result == "" {
-			result = "no result, so it may or may not have taken effect"
+	if notify {
+		if err := t.tellSender(d, abi.TypeCancelled, abi.Cancellation{AgentID: d.AgentID, DeliveryID: deliveryID}); err != nil {
+			return true, err
 		}
-		fmt.Fprintf(&note, "\n- %s → %s", w.Request, result)
 	}
-	if len(writes) > maxListed {
-		fmt.Fprintf(&note, "\n- and %d earlier requests", len(writes)-maxListed)
-	}
-	return t.appendHistory(d.AgentID, d.Turn.Conversation, &abi.HistoryAppendInput{Entries: []abi.HistoryEntry{
-		{Role: abi.RoleUser, Text: strings.ToValidUTF8(d.Content, "\uFFFD")},
-		{Role: abi.RoleNote, Text: note.String()},
-	}})
+	return true, t.cancelJournal(d)
 }

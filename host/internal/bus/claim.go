@@ -82,5 +82,5 @@ func (t *Tx) selectBatch(agentID string, sel Selection) (taken []*store.Delivery
 // dropTooLarge gives up on a delivery that fits no input. Only another program can have sent it.
 func (t *Tx) dropTooLarge(ref store.Ref) error {
 	t.Announce(store.Event{Kind: store.NewMessage, AgentID: ref.AgentID}) // starts a turn for the deliveries behind it
-	return t.DeadLetter(ref, "it is larger than the 8 MiB that a plugin can be given", 0)
+	return t.DeadLetter(ref, ReasonFailed, "it is larger than the 8 MiB that a plugin can be given", 0)
 }

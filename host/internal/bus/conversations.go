@@ -16,7 +16,7 @@ func (t *Tx) ConversationGet(c Caller, in *abi.ConversationGetInput) (abi.StateG
 		return abi.StateGetResult{}, err
 	}
 	value, err := t.Conversations().GetValue(c.AgentID, conversation, in.Key)
-	if err == nil {
+	if err == nil && !in.Peek {
 		noteRead(c, stateKey{conversation, in.Key}, value)
 	}
 	return abi.StateGetResult{Value: orNull(value)}, err
@@ -51,8 +51,9 @@ type Erased struct {
 	Cancelled     int64 `json:"cancelled"`
 }
 
-// DeleteConversation removes a conversation's history and state, cancels its pending messages and timers, and erases the content
-// of all its messages. It does the same with the conversations that its turns have opened with other plugins. It is safe to repeat.
+// DeleteConversation removes a conversation's history, state and journals, cancels its pending messages and timers, and erases the
+// content of all its messages. It does the same with the conversations that its turns have opened with other plugins.
+// It is safe to repeat.
 func (b *Bus) DeleteConversation(ctx context.Context, agentID string, conversation store.Conversation) (erased Erased, err error) {
 	todo := []store.AgentConversation{{AgentID: agentID, Conversation: conversation}}
 	seen := map[store.AgentConversation]bool{todo[0]: true}
@@ -85,6 +86,9 @@ func (b *Bus) deleteOne(
 	}
 	erased.Conversations += removed.Conversations
 	erased.Cancelled += removed.Cancelled
+	if err := b.eraseJournalsOf(ctx, target); err != nil {
+		return nil, err
+	}
 
 	var messages []store.Ref
 	err = b.Read(ctx, func(t *Tx) (err error) {
@@ -109,15 +113,21 @@ func (b *Bus) deleteOne(
 }
 
 func (t *Tx) dropConversation(target store.AgentConversation) (removed Erased, err error) {
-	for {
-		line, err := t.Deliveries().Line(target.AgentID, target.Conversation)
-		if err != nil {
-			return removed, err
+	waiting, _ := t.waitingIn(target.AgentID, target.Conversation, math.MaxInt) // errors are sticky
+	line, _ := t.Deliveries().Line(target.AgentID, target.Conversation)
+	var pending []string
+	for _, item := range line {
+		pending = append(pending, item.DeliveryID)
+	}
+	for _, j := range waiting {
+		pending = append(pending, j.Subject)
+	}
+	for _, deliveryID := range pending {
+		item, _ := t.Deliveries().Queued(target.AgentID, deliveryID)
+		if item == nil {
+			continue
 		}
-		if len(line) == 0 {
-			break
-		}
-		if _, err := t.cancelDelivery(line[0].DeliveryID, line[0].SenderID != target.AgentID); err != nil {
+		if _, err := t.cancelDelivery(deliveryID, item.SenderID != target.AgentID); err != nil {
 			return removed, err
 		}
 		removed.Cancelled++
@@ -156,8 +166,10 @@ func (t *Tx) eraseMessages(agentID string, messages []store.Ref) (emptied int64,
 		if d.Content != "" {
 			emptied++
 		}
-		// While the turn has recorded writes, cancelling it copies the message's text into the history.
-		t.Conversations().ForgetWrites(ref.DeliveryID)
+		// This comes first: while a turn has recorded changes, cancelling it copies the message's text into the history.
+		if err := t.eraseJournals(store.JournalQuery{AgentID: d.AgentID, MessageID: d.MessageID}); err != nil {
+			return emptied, err
+		}
 		arrivedMeanwhile := d.AgentID == agentID && d.From.AgentID != agentID
 		if _, err := t.cancelDelivery(ref.DeliveryID, arrivedMeanwhile); err != nil {
 			return emptied, err
@@ -197,8 +209,9 @@ func (b *Bus) prunePage(ctx context.Context, page []store.ConversationSummary, b
 		idle := false
 		err := b.Write(ctx, func(t *Tx) error {
 			line, _ := t.Deliveries().Line(s.AgentID, s.Conversation) // errors are sticky
+			waiting, _ := t.waitingIn(s.AgentID, s.Conversation, 1)
 			current, err := t.Conversations().Get(s.AgentID, s.Conversation)
-			idle = len(line) == 0 && current != nil && current.UpdatedAt.Before(before)
+			idle = len(line)+len(waiting) == 0 && current != nil && current.UpdatedAt.Before(before)
 			if idle {
 				t.Conversations().Delete(s.AgentID, s.Conversation)
 			}

@@ -11,6 +11,8 @@ import (
 // Why a delivery became a dead letter.
 const (
 	ReasonFailed        = "failed"
+	ReasonInDoubt       = store.TurnInDoubt
+	ReasonDiverged      = store.TurnDiverged
 	ReasonExpired       = "expired"
 	ReasonEvicted       = "evicted"
 	ReasonQueueFull     = "queue_full"
@@ -28,10 +30,10 @@ var defaultCauses = map[string]string{
 const maxCauseBytes = 4096
 
 // DeadLetter drops a pending delivery that its plugin has failed for the last time.
-func (t *Tx) DeadLetter(ref store.Ref, cause string, attempts int) error {
+func (t *Tx) DeadLetter(ref store.Ref, reason, cause string, attempts int) error {
 	t.finish(ref, store.Dropped)
-	t.auditDelivery("message.drop", ref, abi.ErrDeliveryNotAckable, map[string]string{"reason": ReasonFailed})
-	return t.recordDeadLetter(ref.DeliveryID, ReasonFailed, cause, attempts)
+	t.auditDelivery("message.drop", ref, abi.ErrDeliveryNotAckable, map[string]string{"reason": reason})
+	return t.recordDeadLetter(ref.DeliveryID, reason, cause, attempts)
 }
 
 // storeUndeliverable stores a message that cannot be delivered to an agent, as a dead letter.
@@ -72,8 +74,10 @@ func (t *Tx) recordDeadLetter(deliveryID, reason, cause string, attempts int) er
 		Prunable:   unread && !to.Hosted(),
 	})
 	t.Warn("dead letter", "agent", d.AgentID, "delivery", deliveryID, "reason", reason, "error", cause)
-	if err := t.noteUnfinishedTurn(d, "failed"); err != nil {
-		return err
+	if to.Hosted() {
+		if err := t.failJournal(d, reason, cause); err != nil {
+			return err
+		}
 	}
 	if waits, err := t.senderAwaitsAnswer(d, to); !waits {
 		return err
@@ -90,10 +94,10 @@ func (t *Tx) senderAwaitsAnswer(d *store.Delivery, to *store.Session) (bool, err
 	return d.Turn.Conversation != "" || owner != nil && owner.Concurrent, err
 }
 
-// RetryDeadLetter delivers the message again, with a fresh TTL, and returns
-// the id of the new delivery.
+// RetryDeadLetter delivers the message again, with a fresh TTL, and returns the id of the new delivery.
+// The new delivery takes the journal over.
 func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
-	if err := t.requireDeadLetter(deliveryID); err != nil {
+	if _, err := t.RequireDeadLetter(deliveryID); err != nil {
 		return "", err
 	}
 	d, err := t.Deliveries().Get(deliveryID)
@@ -119,22 +123,40 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	}
 	t.DeadLetters().Close(deliveryID, t.Now)
 	d.SentAt = t.Now
-	return t.enqueue(*d, d.AgentID), nil
+	newID := t.enqueue(*d, d.AgentID)
+	if err := t.reopenQuestion(d.MessageID); err != nil {
+		return "", err
+	}
+	j, err := t.Journals().Open(store.DeliveryKey(deliveryID))
+	if j != nil {
+		j.Key = store.DeliveryKey(newID)
+		j.Subject = newID
+		t.setStatus(j, store.TurnRetrying, j.Error)
+	}
+	return newID, err
 }
 
 // DropDeadLetter closes a dead letter without retrying it.
 func (t *Tx) DropDeadLetter(deliveryID string) error {
-	err := t.requireDeadLetter(deliveryID)
-	if err == nil {
-		t.DeadLetters().Close(deliveryID, t.Now)
+	if _, err := t.RequireDeadLetter(deliveryID); err != nil {
+		return err
 	}
-	return err
+	t.DeadLetters().Close(deliveryID, t.Now)
+	j, err := t.Journals().Open(store.DeliveryKey(deliveryID))
+	if j == nil {
+		return err
+	}
+	return t.FinishJournal(j.ID)
 }
 
-func (t *Tx) requireDeadLetter(deliveryID string) error {
+// RequireDeadLetter returns an open dead letter, or an error if there is none.
+func (t *Tx) RequireDeadLetter(deliveryID string) (store.DeadLetter, error) {
 	found, err := t.DeadLetters().List(store.DeadLetterQuery{DeliveryID: deliveryID, Limit: 1})
-	if err == nil && (len(found) == 0 || deliveryID == "") {
-		return abi.Errorf(abi.ErrNotFound, "there is no dead letter %q", deliveryID).With("deliveryId", deliveryID)
+	if err != nil {
+		return store.DeadLetter{}, err
 	}
-	return err
+	if len(found) == 0 || deliveryID == "" {
+		return store.DeadLetter{}, abi.Errorf(abi.ErrNotFound, "there is no dead letter %q", deliveryID).With("deliveryId", deliveryID)
+	}
+	return found[0], nil
 }

@@ -86,7 +86,7 @@ func (t *Tx) Expire(agentID string) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if t.uptime.since(t.Now).IsZero() {
+	if t.bus.uptime.since(t.Now).IsZero() {
 		// The host may be down, and then its next start extends these.
 		overdue = slices.DeleteFunc(overdue, func(d store.Overdue) bool { return d.DefaultTTL })
 	}
@@ -123,5 +123,5 @@ func (t *Tx) extendedDeadline(to *store.Session, d store.Overdue) time.Time {
 		// Only the host can give a plugin its messages. Doubling the TTL keeps the rewrites few.
 		return t.Now.Add(t.Now.Sub(d.SentAt))
 	}
-	return t.uptime.since(t.Now).Add(defaultTTL)
+	return t.bus.uptime.since(t.Now).Add(defaultTTL)
 }

@@ -95,11 +95,19 @@ func (t *Tx) HistoryRead(c Caller, in *abi.HistoryReadInput) (result abi.History
 	if err != nil {
 		return result, err
 	}
+	result, err = t.readStored(c, conversation, in.MaxBytes)
+	if err != nil {
+		return result, err
+	}
+	return result, t.addWaiting(&result, c.AgentID, conversation)
+}
+
+func (t *Tx) readStored(c Caller, conversation store.Conversation, maxBytes int) (result abi.HistoryReadResult, err error) {
 	summary, err := t.Conversations().Get(c.AgentID, conversation)
 	if summary == nil {
 		return result, err
 	}
-	maxExchangeBytes := int64(in.MaxBytes) / 2
+	maxExchangeBytes := int64(maxBytes) / 2
 	read := func(from, to int64) (entries []abi.HistoryEntry) {
 		// Errors are sticky, so the last read returns any of them.
 		err = t.Conversations().Exchanges(c.AgentID, conversation, from, to, func(e store.Exchange) bool {
@@ -113,7 +121,7 @@ func (t *Tx) HistoryRead(c Caller, in *abi.HistoryReadInput) (result abi.History
 		result.Entries = read(start, start)
 		start++
 	}
-	oldest, err := t.oldestThatFits(summary, start, int64(in.MaxBytes))
+	oldest, err := t.oldestThatFits(summary, start, int64(maxBytes))
 	if err != nil {
 		return result, err
 	}

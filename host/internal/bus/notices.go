@@ -26,11 +26,18 @@ func (t *Tx) Notify(agentID, conversation string, draft abi.Draft, repeatable bo
 
 // tellSender answers a delivery in the host's name. The notice becomes a dead letter if the queue's overflow is full too.
 func (t *Tx) tellSender(d *store.Delivery, noticeType string, content any) error {
+	if wasQuestion, err := t.failQuestion(d, content); wasQuestion || err != nil {
+		return err
+	}
 	agentID := d.From.AgentID
+	replyTo, err := t.awaitedReplyTo(d)
+	if err != nil {
+		return err
+	}
 	draft := abi.Draft{
 		Type:        noticeType,
 		ContentType: "application/json",
-		ReplyTo:     d.MessageID,
+		ReplyTo:     replyTo,
 		Content:     string(shape.Encode(content)),
 		TTLSeconds:  max(store.DefaultTTLSeconds, d.TTLSeconds),
 	}

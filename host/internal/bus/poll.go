@@ -88,7 +88,7 @@ func (t *Tx) RestrictToTurn(c Caller, query *store.PendingQuery) (err error) {
 		query.Only, err = t.visibleTo(c.Call.Claim, query, func(*store.QueueItem) bool { return false })
 	case c.Call.Reads != nil && c.Conversation != "": // a timer, a tool call or a run
 		query.Only = func(item *store.QueueItem) bool {
-			return item.Conversation(&item.Ref) == c.Conversation && !item.Running()
+			return item.Conversation(&item.Ref) == c.Conversation && !item.InTurn()
 		}
 	}
 	return err

@@ -72,13 +72,13 @@ func (t *Tx) OpaqueName(agentID string, conversation store.Conversation) (string
 	if conversation == SeveralConversations {
 		return NewID(), nil // nobody knows on whose behalf the plugin acts, so the name is shared with nothing else
 	}
-	key, known := t.nameKeys.Load(agentID)
+	key, known := t.bus.nameKeys.Load(agentID)
 	if !known {
 		owner, err := t.Owners().Get(agentID)
 		if owner == nil {
 			return "", err
 		}
-		key, _ = t.nameKeys.LoadOrStore(agentID, []byte(owner.NameKey))
+		key, _ = t.bus.nameKeys.LoadOrStore(agentID, []byte(owner.NameKey))
 	}
 	mac := hmac.New(sha256.New, key.([]byte))
 	mac.Write([]byte(conversation))

@@ -14,8 +14,12 @@ import (
 
 // SendDirect implements send_direct.
 func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, error) {
+	draft, err := t.withAwaitedReplyTo(c, in)
+	if err != nil {
+		return abi.SendResult{}, err
+	}
 	peer := abi.Conversation{From: in.DestinationAgentID}
-	return t.send(c, &in.Draft, peer, func(message store.Delivery) (result abi.SendResult, err error) {
+	return t.send(c, draft, peer, func(message store.Delivery) (result abi.SendResult, err error) {
 		message.To = in.DestinationAgentID
 		to, err := t.Sessions().Get(message.To)
 		switch {
@@ -30,25 +34,40 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 		case !to.Active:
 			return t.storeUndeliverable(message, to.AgentID, ReasonRecipientLeft)
 		}
-		rule := fullQueueRule{senderID: c.AgentID, evict: c.mayEvict() && in.IfFull == "evict"}
-		if c.Effect != nil {
-			rule.overflow = c.Effect.Overflow
-		}
-		slot, err := t.findSlot(to, message.Priority, rule)
+		question, err := t.questionAnsweredBy(&message, to)
 		switch {
 		case err != nil:
 			return result, err
-		case slot.free:
-			message.Overflowed = slot.overflows
-			return t.deliver(message, []queueSlot{slot})
-		case c.Effect == nil:
-			return result, t.reject(message, []string{to.AgentID})
-		case in.ReplyTo != "", !to.Hosted(), c.Effect.GivesUp(to):
-			// Whoever can write to a plugin could otherwise stop it, by reading slowly.
-			return t.storeUndeliverable(message, to.AgentID, ReasonQueueFull)
+		case question != nil:
+			return t.deliverAnswer(message, question)
 		}
-		return result, &Backpressure{AgentID: to.AgentID}
+		return t.deliverDirect(c, message, to, in.IfFull)
 	})
+}
+
+// deliverDirect puts a direct message in its recipient's queue, if there is room.
+func (t *Tx) deliverDirect(c Caller, message store.Delivery, to *store.Session, ifFull string) (result abi.SendResult, err error) {
+	rule := fullQueueRule{senderID: c.AgentID, evict: c.mayEvict() && ifFull == "evict"}
+	switch {
+	case c.Effect != nil:
+		rule.overflow = c.Effect.Overflow
+	case c.Asking:
+		rule.overflow = DefaultOverflow
+	}
+	slot, err := t.findSlot(to, message.Priority, rule)
+	switch {
+	case err != nil:
+		return result, err
+	case slot.free:
+		message.Overflowed = slot.overflows
+		return t.deliver(message, []queueSlot{slot})
+	case c.Effect == nil:
+		return result, t.reject(message, []string{to.AgentID})
+	case message.ReplyTo != "", !to.Hosted(), c.Effect.GivesUp(to):
+		// Whoever can write to a plugin could otherwise stop it, by reading slowly.
+		return t.storeUndeliverable(message, to.AgentID, ReasonQueueFull)
+	}
+	return result, &Backpressure{AgentID: to.AgentID}
 }
 
 func destinationUnknown(agentID string) error {
@@ -228,7 +247,7 @@ func (t *Tx) findSlot(to *store.Session, priority abi.Priority, rule fullQueueRu
 	queue, err := t.Deliveries().Queue(to.AgentID, t.Now)
 	slot := queueSlot{to: to, free: queue.Size()-rule.overflow < to.MaxPending}
 	slot.overflows = slot.free && queue.Size() >= to.MaxPending
-	if err == nil && !slot.free && queue.Running > 0 && queue.Size()-DefaultOverflow < to.MaxPending {
+	if err == nil && !slot.free && queue.InTurn > 0 && queue.Size()-DefaultOverflow < to.MaxPending {
 		slot.free, err = t.hasFewPending(to, rule.senderID)
 		slot.overflows = slot.free
 	}

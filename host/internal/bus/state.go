@@ -61,15 +61,8 @@ func (t *Tx) StateList(c Caller, in *abi.StateListInput) (result abi.StateListRe
 		}
 		return !result.More
 	})
-	if reads := c.reads(); reads != nil && err == nil {
-		listed := keyRange{prefix: in.Prefix, after: in.After}
-		for _, e := range result.Entries {
-			noteRead(c, stateKey{key: e.Key}, e.Value)
-			if result.More {
-				listed.last = e.Key
-			}
-		}
-		reads.ranges = append(reads.ranges, listed)
+	if err == nil {
+		noteList(c, in, &result)
 	}
 	return result, err
 }

@@ -38,7 +38,7 @@ func (s Steering) supervises(item *store.QueueItem) bool {
 }
 
 func isFreshAndUrgent(item *store.QueueItem) bool {
-	return item.Priority >= abi.Steering && !item.Running() && item.RetryAtMs == 0
+	return item.Priority >= abi.Steering && !item.InTurn() && item.RetryAtMs == 0
 }
 
 // ErrTurnOver refuses the writes of a turn that was cancelled, or that another host has taken over.
@@ -114,7 +114,7 @@ func (t *Tx) visibleTo(
 	line, err := t.Deliveries().Line(claim.AgentID, claim.Conversation)
 	next := map[string]bool{}
 	for _, item := range line {
-		if item.DeliveryID == claim.DeliveryID {
+		if item.InTurn() { // this turn, or one that has waited
 			continue
 		}
 		if item.Priority < query.MinPriority && query.ReplyTo == "" {
@@ -167,7 +167,7 @@ func (t *Tx) Polled(c Caller, deliveryID string) (*abi.Delivery, error) {
 func (t *Tx) acknowledgeFromTurn(claim *Claim, ref store.Ref) error {
 	item, err := t.Deliveries().Queued(ref.AgentID, ref.DeliveryID)
 	switch {
-	case item == nil || item.Running():
+	case item == nil || item.InTurn():
 	case claim.Steering.Offered(item):
 		t.Deliveries().PutTurn(ref, store.Turn{Conversation: item.Turn.Conversation, Joined: true})
 	default:

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net"
@@ -32,6 +33,7 @@ type Config struct {
 
 	Vault   Vault   `json:"vault"`
 	Sandbox Sandbox `json:"sandbox"`
+	Turns   Turns   `json:"turns"`
 
 	Plugins struct {
 		Allow []string `json:"allow" check:"slug"`
@@ -119,4 +121,34 @@ type Sandbox struct {
 	// CompileMs and CompileMB bound the compiling of one module.
 	CompileMs int `json:"compileMs" check:"min=1,max=86400000"`
 	CompileMB int `json:"compileMB" check:"min=16,max=1048576"`
+}
+
+// Turns says how long, and in how much room, the journals of finished turns are kept. A field left out takes its default.
+type Turns struct {
+	Keep   *DurationOrZero `json:"keep"`
+	KeepMB int             `json:"keepMB" check:"min=1,max=16777216"`
+}
+
+// KeepFor returns Keep or its default.
+func (t Turns) KeepFor() time.Duration {
+	if t.Keep == nil {
+		return 72 * time.Hour
+	}
+	return time.Duration(*t.Keep)
+}
+
+// KeepBytes returns KeepMB or its default, in bytes.
+func (t Turns) KeepBytes() int64 { return int64(cmp.Or(t.KeepMB, 1024)) << 20 }
+
+// DurationOrZero is a Duration that may also be 0.
+type DurationOrZero time.Duration
+
+// UnmarshalJSON reads text such as "72h", or 0.
+func (d *DurationOrZero) UnmarshalJSON(data []byte) error {
+	parsed, err := time.ParseDuration(strings.Trim(string(data), `"`))
+	if err != nil || parsed < 0 {
+		return errors.New("must be 0, or a duration such as 30m or 72h")
+	}
+	*d = DurationOrZero(parsed)
+	return nil
 }

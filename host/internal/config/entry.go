@@ -30,6 +30,10 @@ type Entry struct {
 	Tools []string `json:"tools,omitzero" check:"items=64,name"`
 	// SteerFrom has globs of the agents whose urgent messages join every running turn.
 	SteerFrom []string `json:"steerFrom,omitzero" check:"items=256,name"`
+	// Repeatable has globs of the requests that are safe to repeat, as "METHOD URL".
+	Repeatable []string `json:"repeatable,omitzero" check:"items=256,min=1,max=4096"`
+	// Journal, if false, turns the journal off.
+	Journal *bool `json:"journal,omitzero"`
 	// Audit is "full" to have every operation recorded.
 	Audit string `json:"audit,omitzero" check:"enum=standard|full"`
 	// Limits override the manifest's limits.

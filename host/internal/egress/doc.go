@@ -9,7 +9,8 @@
 //  3. secretsStep adds the secrets to the request, and masks them in the response.
 //  4. The transport connects, directly or through a proxy, and checks the address.
 //
-// So a step given to Begin never sees a secret. To add a rule for requests, implement [Step].
+// So a step given to Begin never sees a secret, and neither does an observer, through which a journal stores the response.
+// To add a rule for requests, implement [Step].
 //
 // The egress area may import: bus, store, config.
 package egress

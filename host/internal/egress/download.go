@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/macp-host/macp-host/abi"
 )
@@ -25,23 +28,42 @@ type download struct {
 	result abi.HTTPReadResult
 	err    error
 	unread bool
+	// held keeps the start of an observed response from the guest for a moment, since the rest usually follows at once.
+	held bool
+
+	// These belong to the goroutine. observe is nil unless the request has an observer, and whole is kept for that.
+	observe func(End)
+	whole   abi.HTTPReadResult
 }
+
+// holdTime is long enough for most responses to reach the guest in one piece, after their observer has stored them.
+const holdTime = 20 * time.Millisecond
 
 // run sends the exchange's request and buffers the response.
 func (d *download) run(ctx context.Context, x *exchange) {
 	defer close(d.ended)
+	var connected atomic.Bool
+	if d.observe != nil {
+		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+		x.current.HTTP = x.current.HTTP.WithContext(httptrace.WithClientTrace(x.current.HTTP.Context(), trace))
+	}
 	outcome, err := d.fetch(ctx, x)
-	if err == nil {
-		x.finishFrom(0, outcome)
-		d.update(func() { d.result.Done = true })
-		return
+	var refusal *abi.Error
+	if err != nil {
+		refusal = x.explain(err)
+		outcome = strings.TrimPrefix(outcome+", then "+refusal.Message, ", then ")
 	}
-	refusal := x.explain(err)
-	if outcome != "" {
-		outcome += ", then "
+	x.finishFrom(0, outcome)
+	if d.observe != nil {
+		d.observe(End{Response: d.whole, Err: refusal, Connected: connected.Load()})
 	}
-	x.finishFrom(0, outcome+refusal.Message)
-	d.update(func() { d.err = refusal })
+	d.update(func() {
+		d.held = false
+		d.result.Done = refusal == nil
+		if refusal != nil {
+			d.err = refusal
+		}
+	})
 }
 
 // fetch describes what arrived in outcome, also if the response then broke off.
@@ -52,12 +74,26 @@ func (d *download) fetch(ctx context.Context, x *exchange) (outcome string, err 
 	}
 	defer response.Body.Close()
 	head := headOf(response, x)
-	d.update(func() { d.result = head })
+	d.whole = head
+	d.update(func() {
+		d.result = head
+		d.held = d.observe != nil
+	})
+	if d.observe != nil {
+		defer time.AfterFunc(holdTime, d.release).Stop()
+	}
 	size, err := d.copyBody(ctx, response.Body)
 	if err != nil {
 		return statusLine(response), err
 	}
 	return fmt.Sprintf("%s, %d bytes", statusLine(response), size), nil
+}
+
+func (d *download) release() {
+	d.mu.Lock()
+	d.held = false
+	d.mu.Unlock()
+	signal(d.updated)
 }
 
 func headOf(response *http.Response, x *exchange) abi.HTTPReadResult {
@@ -83,6 +119,9 @@ func (d *download) copyBody(ctx context.Context, body io.Reader) (size int, err 
 		size += n
 		if size > maxResponseBytes {
 			return size, responseTooLarge()
+		}
+		if d.observe != nil {
+			d.whole.Body = append(d.whole.Body, buffer[:n]...)
 		}
 		if n > 0 {
 			d.update(func() { d.result.Body = append(d.result.Body, buffer[:n]...) })
@@ -112,6 +151,7 @@ func (d *download) awaitRoom(ctx context.Context) error {
 		if buffered < maxUnreadBytes {
 			return nil
 		}
+		d.release()
 		select {
 		case <-d.drained:
 		case <-ctx.Done():
@@ -145,7 +185,7 @@ func (d *download) take() (result abi.HTTPReadResult, err error) {
 func (d *download) hasUnread() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.unread
+	return d.unread && !d.held
 }
 
 func signal(c chan struct{}) {

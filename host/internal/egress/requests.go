@@ -65,6 +65,7 @@ func (rs *Requests) Start(ctx context.Context, c bus.Caller, in *abi.HTTPStartIn
 	}
 	d := &download{
 		cancel:       cancel,
+		observe:      observerOf(ctx),
 		requestBytes: len(in.Body),
 		updated:      rs.updated,
 		drained:      make(chan struct{}, 1),

@@ -144,6 +144,9 @@ func (d Dispatcher) runInTx(ctx context.Context, c bus.Caller, r Request) (resul
 			return err
 		}
 		d.Sent(t, c, r, result)
+		if c.Record != nil {
+			return c.Record(t, result)
+		}
 		return nil
 	}
 	if r.op.Writes {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops/folders"
@@ -26,6 +28,19 @@ func httpCancel(_ context.Context, d Dispatcher, _ bus.Caller, in *abi.HTTPReque
 
 func steer(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.SteerInput) (abi.SteerResult, error) {
 	return d.steering.Steer(ctx, c, in)
+}
+
+// needsJournal refuses an operation that a turn's journal implements, in a call that has none.
+func needsJournal[In, Out any](context.Context, Dispatcher, bus.Caller, *In) (out Out, err error) {
+	return out, abi.Errorf(abi.ErrWrongState, "only a turn with a journal can ask, and not a start, a hook, or an entry with journal: false")
+}
+
+// unrecordedKey implements idempotency_key for a call that has no journal, and so cannot count its calls across attempts.
+func unrecordedKey(_ context.Context, _ Dispatcher, c bus.Caller, in *abi.IdempotencyKeyInput) (abi.IdempotencyKeyResult, error) {
+	if in.Name == "" || c.Turn.Batch != 1 {
+		return abi.IdempotencyKeyResult{Key: uuid.NewString()}, nil
+	}
+	return abi.IdempotencyKeyResult{Key: uuid.NewSHA1(uuid.NameSpaceOID, []byte(c.Turn.DeliveryID+" "+in.Name)).String()}, nil
 }
 
 // wait returns when one of the HTTP requests has something to read, a new message has the given priority, or the timeout passes.

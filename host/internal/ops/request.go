@@ -57,6 +57,15 @@ func MakeRepeatable(name string, input []byte, key string) (_ []byte, repeatable
 	return input, !r.Writes() || slices.Contains([]string{"poll", "ack", "cancel", "join_channel", "leave_channel", "watch"}, name)
 }
 
+// Operation returns the request's row of the table of operations.
+func (r Request) Operation() *abi.Operation { return &r.op.Operation }
+
+// Input points to the request's input, which has the operation's own type.
+func (r Request) Input() any { return r.input }
+
+// NewResult points to an empty result of the operation.
+func (r Request) NewResult() any { return reflect.New(r.op.Result).Interface() }
+
 // Writes reports whether the request may change the store.
 func (r Request) Writes() bool { return r.op.Writes }
 

@@ -90,7 +90,7 @@ func (d Dispatcher) runTool(ctx context.Context, c bus.Caller, tool Tool, e abi.
 			return nil, err
 		}
 	}
-	return d.ToolsAndHooks.CallTool(ctx, c, ToolCall{Tool: tool.Name, Arguments: e.Params, Conversation: name})
+	return d.ToolsAndHooks.CallTool(ctx, c, ToolCall{Tool: tool.Name, Arguments: e.Params, Conversation: name, Key: c.ToolKey})
 }
 
 // ToolCall is a call that has passed the grant and the hooks.
@@ -100,6 +100,7 @@ type ToolCall struct {
 	Arguments json.RawMessage
 	// Conversation names the caller's conversation, as a message from its turn would.
 	Conversation string
+	Key          bus.ToolKey
 }
 
 func (d Dispatcher) findTool(ctx context.Context, c bus.Caller, name string) (Tool, error) {

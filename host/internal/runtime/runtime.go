@@ -28,6 +28,8 @@ type Module interface {
 	// Instantiate starts an instance, and returns it already acquired. What the guest prints goes to log,
 	// and the operations that it calls while it starts go to host.
 	Instantiate(ctx context.Context, log *Log, host Operations) (Instance, error)
+	// Calls reports whether the code can call an operation.
+	Calls(op string) bool
 	// Close frees the code. The module's instances must be closed first.
 	Close() error
 }
@@ -61,3 +63,6 @@ type Operations func(ctx context.Context, op string, input []byte) (result any, 
 // ErrNoMemory says that calls in progress hold all the memory that plugins share.
 // It is not the fault of the plugin that meets it.
 var ErrNoMemory = errors.New("the memory that all plugins share is in use (sandbox.memoryMB)")
+
+// ErrTimeLimit says that a call has passed Limits.Timeout.
+var ErrTimeLimit = errors.New("it ran past its time limit")

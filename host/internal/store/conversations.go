@@ -67,7 +67,7 @@ type Routing struct {
 	AskedFrom Conversation
 }
 
-// Turn is the stored part of a concurrent plugin's handling of a delivery.
+// Turn is the stored part of a delivery's handling by a concurrent plugin, or by a turn that has waited.
 type Turn struct {
 	// Conversation is empty until the turn starts. The plugin may then move the delivery to another.
 	Conversation Conversation
@@ -75,6 +75,10 @@ type Turn struct {
 	Host string
 	// Joined reports that the delivery has steered another turn, and so needs none of its own.
 	Joined bool
+	// WakeAtMs is set while the turn waits for an answer, and is when it goes on without one. The delivery is then in no line.
+	WakeAtMs int64
+	// Resumed reports that the wait is over, and that the next attempt has yet to start.
+	Resumed bool
 }
 
 // Placement holds all that decides which of its recipient's conversations a delivery is in.
@@ -128,12 +132,6 @@ type Conversations interface {
 	Messages(agentID string, c Conversation) ([]Ref, error)
 	// EraseMessage removes the content of a finished delivery, and closes its dead letter.
 	EraseMessage(deliveryID string, now time.Time)
-
-	// PutWrite records something that a turn changes outside the bus, or its result.
-	PutWrite(deliveryID string, w TurnWrite)
-	// Writes returns a turn's writes, the oldest first.
-	Writes(deliveryID string) ([]TurnWrite, error)
-	ForgetWrites(deliveryID string)
 }
 
 // ConversationSummary describes a conversation that has history or state.
@@ -160,13 +158,4 @@ type Exchange struct {
 	// Bytes is what the exchange counts toward the size that a reader asks for.
 	Bytes   int64
 	Entries []abi.HistoryEntry
-}
-
-// TurnWrite is a change that a turn has made outside the bus, such as a POST.
-type TurnWrite struct {
-	// ID orders a turn's writes.
-	ID      string
-	Request string
-	// Result is empty if the write may have arrived and had no result.
-	Result string
 }

@@ -13,7 +13,7 @@ type Deliveries interface {
 	Preload(agentIDs []string)
 	// Queue summarizes an agent's pending deliveries.
 	Queue(agentID string, now time.Time) (Queue, error)
-	// Pending visits live pending deliveries by priority, then by sequence number.
+	// Pending visits live pending deliveries by priority, then by sequence number, except those whose turn waits.
 	// Visit must not use the transaction.
 	Pending(q PendingQuery, visit func(*Delivery) bool) error
 	// CountFrom counts an agent's pending deliveries from one sender.
@@ -30,6 +30,9 @@ type Deliveries interface {
 	NextToEvict(agentID string, now time.Time) (*Ref, error)
 	// NextRetry returns the first time after now at which a retry is due, or the zero time.
 	NextRetry(agentID string, now time.Time) (time.Time, error)
+	// Waking returns the deliveries whose turn has waited until its WakeAtMs. No other turn's wait ends before next, which
+	// is zero if there is none.
+	Waking(agentID string, now time.Time) (due []*QueueItem, next time.Time, err error)
 
 	// Queued returns one of an agent's pending deliveries, or nil. The result belongs to the store, and must not be changed.
 	Queued(agentID, deliveryID string) (*QueueItem, error)
@@ -61,7 +64,7 @@ type Deliveries interface {
 	RecordAck(deliveryID, level string, now time.Time)
 	// PutRetry holds a delivery back until its retry is due. Finishing the delivery clears the retry.
 	PutRetry(ref Ref, attempts int, notBefore time.Time)
-	// PutTurn stores the turn of a pending delivery. While the turn has a host, the delivery stays live.
+	// PutTurn stores the turn of a pending delivery.
 	PutTurn(ref Ref, turn Turn)
 }
 
@@ -143,6 +146,13 @@ type QueueItem struct {
 // Running reports whether an attempt at the delivery's turn is under way, or was when its host stopped.
 func (item *QueueItem) Running() bool { return item.Turn.Host != "" }
 
+// Waiting reports whether the delivery's turn waits for an answer.
+func (item *QueueItem) Waiting() bool { return item.Turn.WakeAtMs != 0 }
+
+// InTurn reports whether the delivery's turn is running or waiting, or is about to go on after a wait.
+// Such a delivery does not count toward the size of its queue, and does not expire.
+func (item *QueueItem) InTurn() bool { return item.Running() || item.Waiting() || item.Turn.Resumed }
+
 // Envelope is the part of a delivery that the protocol stores as JSON: the sender, the context and the
 // acknowledgement that the sender asked for. The lists may be shared, and must not be changed.
 type Envelope struct {
@@ -194,8 +204,8 @@ type Copy struct {
 type Queue struct {
 	// Live counts the deliveries whose TTL has not run out.
 	Live int64
-	// Running counts those of them whose turn has a host.
-	Running int64
+	// InTurn counts those of them for which QueueItem.InTurn is true.
+	InTurn int64
 	// ByPriority splits Live by priority.
 	ByPriority [abi.Interrupt + 1]int64
 	// HasOverdue reports that some deliveries have run out and are not yet marked expired.
@@ -207,7 +217,7 @@ type Queue struct {
 }
 
 // Size is how many deliveries count toward the size of the queue.
-func (q Queue) Size() int64 { return q.Live - q.Running }
+func (q Queue) Size() int64 { return q.Live - q.InTurn }
 
 // PendingQuery selects from an agent's live pending deliveries.
 type PendingQuery struct {

@@ -25,8 +25,9 @@ type Pruned struct {
 	AuditEntries int64 `json:"recordEntries"`
 	Receipts     int64 `json:"receipts"`
 	Runs         int64 `json:"runs"`
-	// Conversations is counted by the bus, which knows which of them are in use.
+	// These are counted by the bus, which knows which of them are in use.
 	Conversations int64 `json:"conversations"`
+	Journals      int64 `json:"journals"`
 }
 
 // Stats has the store's size, and what this process has committed since it opened the store.

@@ -57,6 +57,7 @@ type Tx interface {
 	Schedules() Schedules
 	State() State
 	Conversations() Conversations
+	Journals() Journals
 
 	// Access, limits and what the operator sees.
 	Tokens() Tokens

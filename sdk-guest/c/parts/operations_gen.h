@@ -96,7 +96,7 @@ MACP__OPERATION(macp_op_state_list, "state_list", "macp_state_list")
 
 // Reads the newest part of a conversation's history.
 //
-// Takes {maxBytes, conversation}. Returns {entries*, more*}.
+// Takes {maxBytes, conversation}. Returns {entries*, more*, waiting}.
 MACP__OPERATION(macp_op_history_read, "history_read", "macp_history_read")
 
 // Appends entries to a conversation's history.
@@ -106,7 +106,7 @@ MACP__OPERATION(macp_op_history_append, "history_append", "macp_history_append")
 
 // Reads a value from the state that is private to a conversation.
 //
-// Takes {key*, conversation}. Returns {value*}.
+// Takes {key*, peek, conversation}. Returns {value*}.
 MACP__OPERATION(macp_op_conversation_get, "conversation_get", "macp_conversation_get")
 
 // Stores any JSON value under a key of a conversation's state, or removes the
@@ -143,8 +143,8 @@ MACP__OPERATION(macp_op_http_read, "http_read", "macp_http_read")
 // Takes {requestId*}. Returns {}.
 MACP__OPERATION(macp_op_http_cancel, "http_cancel", "macp_http_cancel")
 
-// Waits until a request makes progress, a message of a given priority arrives,
-// or a timeout passes.
+// Waits until a request makes progress, a question is answered, a message of a
+// given priority arrives, or time runs out.
 //
 // Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 // mail*}.
@@ -155,6 +155,25 @@ MACP__OPERATION(macp_op_wait, "wait", "macp_wait")
 //
 // Takes {deliveryId, text}. Returns {shown*}.
 MACP__OPERATION(macp_op_steer, "steer", "macp_steer")
+
+// Sends a question as "send_direct" would, once in all the attempts at a turn,
+// and does not wait for the answer.
+//
+// Takes {agentId*, content*, contentType, type, priority, conversation,
+// replyTo, timeoutMs, approvalOf}. Returns {requestId*, messageId*}.
+MACP__OPERATION(macp_op_ask, "ask", "macp_ask")
+
+// Waits for the answer to a question. Meanwhile the host ends the call, and it
+// replays the turn when the answer has come.
+//
+// Takes {requestId*}. Returns {answer*}.
+MACP__OPERATION(macp_op_answer, "answer", "macp_answer")
+
+// Returns a key for a request's "Idempotency-Key" header. It is the same in
+// every attempt at a turn, and differs between turns.
+//
+// Takes {name}. Returns {key*}.
+MACP__OPERATION(macp_op_idempotency_key, "idempotency_key", "macp_idempotency_key")
 
 // Lists the files in a granted folder and its subfolders.
 //

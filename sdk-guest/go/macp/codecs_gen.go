@@ -382,6 +382,10 @@ func (v *ConversationGetInput) encode(w *wire.Writer) {
 	w.Open('{')
 	w.Key("key")
 	w.String(v.Key)
+	if v.Peek {
+		w.Key("peek")
+		w.Bool(v.Peek)
+	}
 	if v.Conversation != nil {
 		w.Key("conversation")
 		(*v.Conversation).encode(w)
@@ -486,6 +490,59 @@ func (v *SteerInput) encode(w *wire.Writer) {
 	if v.Text != "" {
 		w.Key("text")
 		w.String(v.Text)
+	}
+	w.Close('}')
+}
+
+func (v *AskInput) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("agentId")
+	w.String(v.AgentID)
+	w.Key("content")
+	w.String(v.Content)
+	if v.ContentType != "" {
+		w.Key("contentType")
+		w.String(v.ContentType)
+	}
+	if v.Type != "" {
+		w.Key("type")
+		w.String(v.Type)
+	}
+	if v.Priority != nil {
+		w.Key("priority")
+		w.Int(int64(*v.Priority))
+	}
+	if v.Conversation != "" {
+		w.Key("conversation")
+		w.String(v.Conversation)
+	}
+	if v.ReplyTo != "" {
+		w.Key("replyTo")
+		w.String(v.ReplyTo)
+	}
+	if v.TimeoutMs != 0 {
+		w.Key("timeoutMs")
+		w.Int(v.TimeoutMs)
+	}
+	if v.ApprovalOf != "" {
+		w.Key("approvalOf")
+		w.String(v.ApprovalOf)
+	}
+	w.Close('}')
+}
+
+func (v *AnswerInput) encode(w *wire.Writer) {
+	w.Open('{')
+	w.Key("requestId")
+	w.String(v.RequestID)
+	w.Close('}')
+}
+
+func (v *IdempotencyKeyInput) encode(w *wire.Writer) {
+	w.Open('{')
+	if v.Name != "" {
+		w.Key("name")
+		w.String(v.Name)
 	}
 	w.Close('}')
 }
@@ -1300,6 +1357,10 @@ func (v *wireStartOutput) encode(w *wire.Writer) {
 		w.Key("steering")
 		w.String(v.Steering)
 	}
+	if v.Reusable {
+		w.Key("reusable")
+		w.Bool(v.Reusable)
+	}
 	w.Close('}')
 }
 
@@ -1369,6 +1430,10 @@ func (v *wireTimerOutput) encode(w *wire.Writer) {
 			(item).encode(w)
 		}
 		w.Close(']')
+	}
+	if v.RetryAfterMs != nil {
+		w.Key("retryAfterMs")
+		w.Int(*v.RetryAfterMs)
 	}
 	w.Close('}')
 }
@@ -1814,6 +1879,12 @@ func (v *HistoryReadResult) decode(r *wire.Reader) {
 			})
 		case "more":
 			v.More = r.Bool()
+		case "waiting":
+			r.Array(func() {
+				var item OpenQuestion
+				item.decode(r)
+				v.Waiting = append(v.Waiting, item)
+			})
 		default:
 			r.Raw()
 		}
@@ -1829,6 +1900,23 @@ func (v *HistoryEntry) decode(r *wire.Reader) {
 			v.Text = r.String()
 		case "data":
 			v.Data = []byte(r.Raw())
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *OpenQuestion) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "messageId":
+			v.MessageID = r.String()
+		case "agentId":
+			v.AgentID = r.String()
+		case "content":
+			v.Content = r.String()
+		case "askedAt":
+			v.AskedAt = r.String()
 		default:
 			r.Raw()
 		}
@@ -1898,6 +1986,41 @@ func (v *SteerResult) decode(r *wire.Reader) {
 				item = r.String()
 				v.Shown = append(v.Shown, item)
 			})
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *AskResult) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "requestId":
+			v.RequestID = r.String()
+		case "messageId":
+			v.MessageID = r.String()
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *AnswerResult) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "answer":
+			v.Answer.decode(r)
+		default:
+			r.Raw()
+		}
+	})
+}
+
+func (v *IdempotencyKeyResult) decode(r *wire.Reader) {
+	r.Object(func(key string) {
+		switch key {
+		case "key":
+			v.Key = r.String()
 		default:
 			r.Raw()
 		}

@@ -90,10 +90,9 @@ func handleTimer(input []byte) ([]byte, error) {
 	c := Context{written: changes{}}
 	err := onTimer(&c, Timer(in))
 	if delay, ok := errors.AsType[retryError](err); ok {
-		// A timer has no "retry" outcome, so discard the effects and set the timer again.
-		c.effects = nil
-		c.Do(ScheduleInput{Name: in.Name, AfterMs: time.Duration(delay).Milliseconds(), Data: in.Data})
-	} else if err != nil {
+		return encode(&wireTimerOutput{RetryAfterMs: new(time.Duration(delay).Milliseconds())}), nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	return encode(&wireTimerOutput{Effects: c.effects}), nil

@@ -3,27 +3,24 @@ package macp
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"math/rand/v2"
 	"time"
 )
 
 // NewID returns a version 7 UUID. Use it as the id of something that an effect creates.
 func NewID() string {
-	// 48 bits of time, 4 of version and 12 random bits.
-	millis := uint64(time.Now().UnixMilli())
-	return uuid(millis<<16 | 0x7000 | rand.Uint64()&0xfff)
+	id := randomBytes()
+	// The first 48 bits are the time.
+	binary.BigEndian.PutUint64(id[:], uint64(time.Now().UnixMilli())<<16|uint64(binary.BigEndian.Uint16(id[6:])))
+	return uuid(id, 7)
 }
 
 // randomID returns a version 4 UUID, the kind that the workspace uses for its own ids.
-func randomID() string { return uuid(rand.Uint64()&^0xf000 | 0x4000) }
+func randomID() string { return uuid(randomBytes(), 4) }
 
-// uuid formats a UUID whose second half is random.
-func uuid(firstHalf uint64) string {
-	// The runtime seeds math/rand from the host's secure source, and crypto/rand
-	// would add its self-tests to the start of every instance.
-	var id [16]byte
-	binary.BigEndian.PutUint64(id[:8], firstHalf)
-	binary.BigEndian.PutUint64(id[8:], 1<<63|rand.Uint64()>>2) // the top two bits are the variant
+// uuid sets the version and the variant in 16 bytes, and formats them.
+func uuid(id [16]byte, version byte) string {
+	id[6] = id[6]&0x0f | version<<4
+	id[8] = id[8]&0x3f | 0x80
 	s := hex.EncodeToString(id[:])
 	return s[:8] + "-" + s[8:12] + "-" + s[12:16] + "-" + s[16:20] + "-" + s[20:]
 }

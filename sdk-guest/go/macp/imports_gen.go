@@ -206,6 +206,30 @@ func importSteer(input []byte) []byte {
 	return extism.Take(block, hostSteer(block))
 }
 
+//go:wasmimport extism:host/user macp_ask
+func hostAsk(input uint64) uint64
+
+func importAsk(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostAsk(block))
+}
+
+//go:wasmimport extism:host/user macp_answer
+func hostAnswer(input uint64) uint64
+
+func importAnswer(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostAnswer(block))
+}
+
+//go:wasmimport extism:host/user macp_idempotency_key
+func hostIdempotencyKey(input uint64) uint64
+
+func importIdempotencyKey(input []byte) []byte {
+	block := extism.Put(input)
+	return extism.Take(block, hostIdempotencyKey(block))
+}
+
 //go:wasmimport extism:host/user macp_list_files
 func hostListFiles(input uint64) uint64
 

@@ -56,6 +56,12 @@ func importWait(input []byte) []byte { return link.Import("wait", input) }
 
 func importSteer(input []byte) []byte { return link.Import("steer", input) }
 
+func importAsk(input []byte) []byte { return link.Import("ask", input) }
+
+func importAnswer(input []byte) []byte { return link.Import("answer", input) }
+
+func importIdempotencyKey(input []byte) []byte { return link.Import("idempotency_key", input) }
+
 func importListFiles(input []byte) []byte { return link.Import("list_files", input) }
 
 func importReadFile(input []byte) []byte { return link.Import("read_file", input) }

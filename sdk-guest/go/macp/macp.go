@@ -12,8 +12,8 @@
 // There are two ways to act. The methods of [Context] add effects, which commit
 // together with the message's acknowledgement: exactly once, or not at all if
 // the handler returns an error. The package's functions, such as [SendDirect],
-// are direct calls. They act at once and are not undone, so they happen again
-// when a message is retried.
+// are direct calls. They act at once and are not undone. If the plugin has a
+// journal, as it does with the http grant, a retry does not repeat them.
 //
 // The host may replace the instance between any two calls. Package variables
 // are therefore only a cache; keep anything that must last in state, with

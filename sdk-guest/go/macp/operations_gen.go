@@ -180,8 +180,8 @@ func HTTPCancel(in HTTPRequestInput) error {
 	return readReply(importHTTPCancel(encode(&in)), &wireEmpty{})
 }
 
-// Wait waits until a request makes progress, a message of a given priority
-// arrives, or a timeout passes.
+// Wait waits until a request makes progress, a question is answered, a message
+// of a given priority arrives, or time runs out.
 func Wait(in WaitInput) (result WaitResult, err error) {
 	err = readReply(importWait(encode(&in)), &result)
 	return result, err
@@ -191,6 +191,27 @@ func Wait(in WaitInput) (result WaitResult, err error) {
 // lists what the host has added so far.
 func Steer(in SteerInput) (result SteerResult, err error) {
 	err = readReply(importSteer(encode(&in)), &result)
+	return result, err
+}
+
+// Ask sends a question as "send_direct" would, once in all the attempts at a
+// turn, and does not wait for the answer.
+func Ask(in AskInput) (result AskResult, err error) {
+	err = readReply(importAsk(encode(&in)), &result)
+	return result, err
+}
+
+// Answer waits for the answer to a question. Meanwhile the host ends the call,
+// and it replays the turn when the answer has come.
+func Answer(in AnswerInput) (result AnswerResult, err error) {
+	err = readReply(importAnswer(encode(&in)), &result)
+	return result, err
+}
+
+// IdempotencyKey returns a key for a request's "Idempotency-Key" header. It is
+// the same in every attempt at a turn, and differs between turns.
+func IdempotencyKey(in IdempotencyKeyInput) (result IdempotencyKeyResult, err error) {
+	err = readReply(importIdempotencyKey(encode(&in)), &result)
 	return result, err
 }
 

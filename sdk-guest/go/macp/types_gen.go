@@ -49,6 +49,9 @@ const (
 	ErrUnavailable Code = "MACP_ERR_UNAVAILABLE"
 	// The tool was called and failed. The message holds the tool's error.
 	ErrToolFailed Code = "MACP_ERR_TOOL_FAILED"
+	// A question got no answer. The metadata's "reason" is "timeout", "cancelled",
+	// or the reason of the question's dead letter.
+	ErrNoAnswer Code = "MACP_ERR_NO_ANSWER"
 	// A fault in the host.
 	ErrInternal Code = "MACP_ERR_INTERNAL"
 )
@@ -334,7 +337,7 @@ type HistoryAppendInput struct {
 type HistoryEntry struct {
 	// "tool" is for all the steps between a question and its answer: tool calls,
 	// their results and reasoning. A "note" is from the host, and tells what a
-	// failed or cancelled turn did. Show it to a model as a user's message.
+	// failed, cancelled or waiting turn did. A model gets it as a user's message.
 	Role string `json:"role"`
 	// The entry in plain text, for the operator and for an abridged history.
 	Text string `json:"text,omitzero"`
@@ -346,6 +349,9 @@ type HistoryEntry struct {
 // ConversationGetInput is the input of conversation_get.
 type ConversationGetInput struct {
 	Key string `json:"key"`
+	// As in "state_get": it is no conflict if another turn changes the key before
+	// this turn writes it.
+	Peek bool `json:"peek,omitzero"`
 	// By default the conversation of the current turn.
 	Conversation *Conversation `json:"conversation,omitzero"`
 }
@@ -396,7 +402,8 @@ type HTTPRequestInput struct {
 type WaitInput struct {
 	// The longest time to wait.
 	TimeoutMs int64 `json:"timeoutMs,omitzero"`
-	// The wait ends when "http_read" has something new for one of these requests.
+	// The wait ends when "http_read" has something new for one of these requests,
+	// or "answer" has a result.
 	RequestIDs []string `json:"requestIds,omitzero"`
 	// If set, the wait ends when there is a message of at least this priority that
 	// the current call has not received.
@@ -412,6 +419,41 @@ type SteerInput struct {
 	// A text from an earlier result of "steer", for a turn that continues the work
 	// of an earlier turn.
 	Text string `json:"text,omitzero"`
+}
+
+// AskInput is the input of ask.
+type AskInput struct {
+	// Whom to ask. It needs the "direct" grant, unless it has sent the turn's
+	// message.
+	AgentID string `json:"agentId"`
+	// The question, as UTF-8 text.
+	Content     string    `json:"content"`
+	ContentType string    `json:"contentType,omitzero"`
+	Type        string    `json:"type,omitzero"`
+	Priority    *Priority `json:"priority,omitzero"`
+	// As in "send_direct".
+	Conversation string `json:"conversation,omitzero"`
+	// The message that the question replies to. A question to the sender of the
+	// turn's message replies to that by default.
+	ReplyTo string `json:"replyTo,omitzero"`
+	// How long to wait for the answer: by default 30 days, and at most 10 years.
+	TimeoutMs int64 `json:"timeoutMs,omitzero"`
+	// Names the action that the question asks to approve, which tells two questions
+	// with the same words apart. If changed code asks for another approval in its
+	// place, the host sends the new question, unless that is to a plugin.
+	ApprovalOf string `json:"approvalOf,omitzero"`
+}
+
+// AnswerInput is the input of answer.
+type AnswerInput struct {
+	RequestID string `json:"requestId"`
+}
+
+// IdempotencyKeyInput is the input of idempotency_key.
+type IdempotencyKeyInput struct {
+	// The same name gives the same key throughout a turn. Without a name, each call
+	// gives the turn's next key.
+	Name string `json:"name,omitzero"`
 }
 
 // ListFilesInput is the input of list_files.
@@ -959,6 +1001,19 @@ type HistoryReadResult struct {
 	Entries []HistoryEntry `json:"entries"`
 	// Whether older exchanges were left out.
 	More bool `json:"more"`
+	// The questions for which other turns of the conversation are waiting.
+	// "entries" ends with a note about those turns.
+	Waiting []OpenQuestion `json:"waiting,omitzero"`
+}
+
+// OpenQuestion is a question for whose answer a turn is waiting.
+type OpenQuestion struct {
+	MessageID string `json:"messageId"`
+	// Who was asked.
+	AgentID string `json:"agentId"`
+	// The start of the question.
+	Content string `json:"content"`
+	AskedAt string `json:"askedAt"`
 }
 
 // HTTPStartResult is the result of http_start.
@@ -997,6 +1052,26 @@ type SteerResult struct {
 	// The texts that the host has added to this turn's prompts so far, for the
 	// plugin to keep in its history.
 	Shown []string `json:"shown"`
+}
+
+// AskResult is the result of ask.
+type AskResult struct {
+	// For "answer" and "wait".
+	RequestID string `json:"requestId"`
+	// The id of the question's message.
+	MessageID string `json:"messageId"`
+}
+
+// AnswerResult is the result of answer.
+type AnswerResult struct {
+	// The first reply from the agent that was asked. The host has acknowledged it.
+	Answer Delivery `json:"answer"`
+}
+
+// IdempotencyKeyResult is the result of idempotency_key.
+type IdempotencyKeyResult struct {
+	// A UUID.
+	Key string `json:"key"`
 }
 
 // ListFilesResult is the result of list_files.
@@ -1544,7 +1619,9 @@ type Failure struct {
 	AgentID string `json:"agentId"`
 	// The delivery that became a dead letter.
 	DeliveryID string `json:"deliveryId"`
-	// "failed", "expired", "evicted", "queue_full" or "recipient_left".
+	// "failed", "in_doubt", "diverged", "expired", "evicted", "queue_full" or
+	// "recipient_left". With "not_awaited" there is no dead letter: the message
+	// answers a question that was answered already, or is no longer open.
 	Reason string `json:"reason"`
 	// A description of the cause. For "failed", it is the plugin's last error.
 	Error string `json:"error"`
@@ -1765,6 +1842,11 @@ type wireStartOutput struct {
 	// conversation and of "steerFrom". With "chosen", those of "steerFrom", and
 	// those that the plugin passes to "steer", which may be from any conversation.
 	Steering string `json:"steering,omitzero"`
+	// Says that the guest keeps no random numbers from one call to the next.
+	// Without it, a turn that has a journal may get a new instance, so that a
+	// generator that the guest has seeded as it started repeats its numbers in a
+	// replay.
+	Reusable bool `json:"reusable,omitzero"`
 }
 
 // wireMessagesOutput is the output of on_messages.
@@ -1803,6 +1885,9 @@ type wireEffect struct {
 type wireTimerOutput struct {
 	// These effects commit together with the timer's firing.
 	Effects []wireEffect `json:"effects,omitzero"`
+	// Asks for the same firing again after this delay, and drops the effects. This
+	// does not count as a failure.
+	RetryAfterMs *int64 `json:"retryAfterMs,omitzero"`
 }
 
 // wireRunOutput is the output of on_run_events.

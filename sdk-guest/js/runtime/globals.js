@@ -15,7 +15,7 @@ import { FormData } from "./form.js";
 import { Headers } from "./headers.js";
 import "./locale.js";
 import { clearTimeout, setInterval, setTimeout } from "./loop.js";
-import { crypto, random, reseed } from "./random.js";
+import { crypto, random } from "./random.js";
 import { CryptoKey, subtle } from "./subtle.js";
 import { TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream } from "./text.js";
 
@@ -60,12 +60,11 @@ for (const [name, Class] of Object.entries({ Blob, File, FormData, Headers, Requ
 if (typeof $intl === "function") $intl();
 
 /**
- * Sets up what a new instance cannot take from the build's snapshot: its clock, environment and randomness.
+ * Sets up what a new instance cannot take from the build's snapshot: its clock and its environment.
  * @param {Record<string, string>} variables
  */
 export function initInstance(variables) {
   const start = sinceBuild();
   Object.assign(clock, { timeOrigin: Date.now(), now: () => sinceBuild() - start });
   Object.assign(env, variables);
-  reseed();
 }

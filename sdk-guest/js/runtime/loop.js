@@ -5,6 +5,7 @@ import { call } from "../src/link.js";
 import { bind } from "./async_hooks.js";
 import { console } from "./console.js";
 import { host } from "./host.js";
+import { reseed } from "./random.js";
 
 /** @typedef {{ due: number, every?: number, fire: () => void }} Timer */
 
@@ -31,7 +32,7 @@ export const setInterval = timerSetter(true);
 export const clearTimeout = (/** @type {number} */ id) => void timers.delete(id);
 
 /**
- * The requests that wait for data, by id. `end` is called if the host's call ends first.
+ * The requests and questions that wait for data, by id. `end` is called if the host's call ends first.
  * @type {Map<string, { wake: () => void, end: () => void }>}
  */
 export const pendingRequests = new Map();
@@ -59,6 +60,7 @@ function waitForHost(timeoutMs) {
   const minPriority = mailWatchers.size ? Math.min(...[...mailWatchers].map((w) => w.minPriority)) : undefined;
   const requestIds = [...pendingRequests.keys()].slice(0, MAX_WAIT_REQUESTS);
   const { readyRequestIds, mail } = call("wait", { timeoutMs, requestIds, minPriority });
+  if (readyRequestIds.length > 0) reseed();
   for (const id of readyRequestIds) pendingRequests.get(id)?.wake();
   if (mail) mailWatchers.forEach((watcher) => watcher.wake());
 }
@@ -77,6 +79,13 @@ function fireTimer(id, timer) {
   }
 }
 
+/**
+ * Returns the milliseconds until a time, rounded up. It ignores the error of floating point, which
+ * depends on the instance's age and would make a replay wait a millisecond more or less.
+ * @param {number} due
+ */
+const msUntil = (due) => Math.max(Math.ceil(due - performance.now() - 1e-4), 0);
+
 /** Waits for the next event and handles it. It returns false if there is nothing to wait for. */
 function step() {
   const next = earliestTimer();
@@ -84,10 +93,10 @@ function step() {
   if (!next && !listening) return false;
 
   const due = next?.[1].due ?? Infinity;
-  const timeoutMs = Math.min(Math.max(Math.ceil(due - performance.now()), 0), MAX_WAIT_MS);
+  const timeoutMs = Math.min(msUntil(due), MAX_WAIT_MS);
   // Ask the host even when a timer is already due, or a busy timer would starve the requests.
   if (timeoutMs > 0 || listening) waitForHost(timeoutMs);
-  if (next && due <= performance.now()) fireTimer(next[0], next[1]);
+  if (next && msUntil(due) === 0) fireTimer(next[0], next[1]);
   return true;
 }
 

@@ -4,7 +4,8 @@ import { initInstance } from "./globals.js";
 import { handleHook, handleMessages, handleRunEvents, handleStart, handleTimer, handleTool } from "../src/calls.js";
 import { link } from "../src/link.js";
 import { host } from "./host.js";
-import { mailWatchers, settle } from "./loop.js";
+import { mailWatchers, pendingRequests, settle } from "./loop.js";
+import { reseed } from "./random.js";
 import { summarize } from "./stack.js";
 
 link.call = host;
@@ -20,6 +21,11 @@ link.watchMail = (minPriority, wake) => {
   mailWatchers.add(watcher);
   return () => void mailWatchers.delete(watcher);
 };
+link.whenReady = (requestId) =>
+  new Promise((resolve) => {
+    const end = () => void pendingRequests.delete(requestId);
+    pendingRequests.set(requestId, { wake: () => resolve(end()), end });
+  });
 
 /** Evaluates the plugin's own modules. The bundle sets it with `$main`. */
 let main = async () => {};
@@ -49,6 +55,7 @@ Object.assign(globalThis, {
   /** @param {number} index */
   $macp(index) {
     try {
+      reseed();
       const input = JSON.parse(host("input"));
       const output = settle(exported[index](input));
       host("output", JSON.stringify(output));

@@ -28,7 +28,7 @@ export function random() {
   return (high * 2 ** 26 + low) / 2 ** 53;
 }
 
-/** Discards the random numbers that were drawn during the build, which every instance would share. */
+/** Discards the pool, so that the next numbers depend only on the current turn, and repeat in its replay. */
 export function reseed() {
   left = 0;
 }

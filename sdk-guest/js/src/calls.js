@@ -37,6 +37,7 @@ export async function handleStart({ agentId, config, granted = [], forHooks = fa
       .filter(([, handler]) => !handler)
       .map(([name]) => name),
     concurrent: handlers.concurrent,
+    reusable: true,
     manageModels: Boolean(handlers.models),
     steering: handlers.models?.steering,
   };
@@ -130,7 +131,7 @@ export async function handleTimer(timer) {
     return { effects: work.effects };
   } catch (error) {
     if (!(error instanceof RetryAfter)) throw error;
-    return { effects: [{ op: "schedule", input: { ...timer, afterMs: error.ms } }] };
+    return { retryAfterMs: error.ms };
   }
 }
 

@@ -1,6 +1,6 @@
 import { Permanent } from "./errors.js";
 import { newId } from "./id.js";
-import { link } from "./link.js";
+import { call, link } from "./link.js";
 import { conversationGet, historyRead, poll, runState, stateGet, stateList } from "./operations.gen.js";
 import { Run } from "./runs.js";
 
@@ -118,6 +118,32 @@ export class Context {
     const messageId = options?.messageId ?? newId();
     this.do("send_direct", { ...options, destinationAgentId: agentId, content, messageId });
     return messageId;
+  }
+
+  /**
+   * Sends a question at once, and resolves to the first reply from that agent. The wait may take days: the host ends
+   * the call meanwhile, and replays the handler when the answer has come. It rejects with a `MacpError` whose
+   * `reasonCode` is MACP_ERR_NO_ANSWER if the agent fails, or if the time runs out.
+   * @param {string} agentId
+   * @param {string} content
+   * @param {Omit<T.AskInput, "agentId" | "content" | "timeoutMs"> & { timeout?: number }} [options] `timeout` is in
+   *   milliseconds, and is 30 days by default
+   * @returns {Promise<T.Delivery>}
+   */
+  async ask(agentId, content, { timeout, ...options } = {}) {
+    const timeoutMs = timeout === undefined ? undefined : Math.max(Math.ceil(timeout), 1);
+    const { requestId } = call("ask", { ...options, agentId, content, timeoutMs });
+    await link.whenReady(requestId);
+    return call("answer", { requestId }).answer;
+  }
+
+  /**
+   * Returns a key for a request's `Idempotency-Key` header, which is the same in every attempt at this turn.
+   * @param {string} [name] the same name gives the same key; without one, each call gives the turn's next key
+   * @returns {string}
+   */
+  idempotencyKey(name) {
+    return call("idempotency_key", { name }).key;
   }
 
   /**
@@ -247,11 +273,12 @@ export class Context {
   /**
    * Like `get`, for the state that is private to the conversation.
    * @param {string} key
+   * @param {{ peek?: boolean }} [options]
    * @returns {any}
    */
-  conversationGet(key) {
+  conversationGet(key, { peek = false } = {}) {
     const { conversationWritten } = this.#work;
-    if (!conversationWritten.has(asStored(key))) return conversationGet({ key }).value ?? undefined;
+    if (!conversationWritten.has(asStored(key))) return conversationGet({ key, peek }).value ?? undefined;
     return JSON.parse(conversationWritten.get(asStored(key)) ?? "null") ?? undefined;
   }
 

@@ -14,6 +14,11 @@ export const link = {
    * @type {(minPriority: number, wake: () => void) => () => void}
    */
   watchMail: () => () => {},
+  /**
+   * Resolves once a question has its result.
+   * @type {(requestId: string) => Promise<void>}
+   */
+  whenReady: async () => {},
 };
 
 /**

@@ -170,7 +170,7 @@ export const httpRead = (input) => call("http_read", input);
 export const httpCancel = (input) => call("http_cancel", input);
 
 /**
- * Waits until a request makes progress, a message of a given priority arrives, or a timeout passes.
+ * Waits until a request makes progress, a question is answered, a message of a given priority arrives, or time runs out.
  * @param {T.WaitInput} [input]
  * @returns {T.WaitResult}
  */
@@ -182,6 +182,27 @@ export const wait = (input) => call("wait", input);
  * @returns {T.SteerResult}
  */
 export const steer = (input) => call("steer", input);
+
+/**
+ * Sends a question as `send_direct` would, once in all the attempts at a turn, and does not wait for the answer.
+ * @param {T.AskInput} input
+ * @returns {T.AskResult}
+ */
+export const ask = (input) => call("ask", input);
+
+/**
+ * Waits for the answer to a question. Meanwhile the host ends the call, and it replays the turn when the answer has come.
+ * @param {T.AnswerInput} input
+ * @returns {T.AnswerResult}
+ */
+export const answer = (input) => call("answer", input);
+
+/**
+ * Returns a key for a request's `Idempotency-Key` header. It is the same in every attempt at a turn, and differs between turns.
+ * @param {T.IdempotencyKeyInput} [input]
+ * @returns {T.IdempotencyKeyResult}
+ */
+export const idempotencyKey = (input) => call("idempotency_key", input);
 
 /**
  * Lists the files in a granted folder and its subfolders.

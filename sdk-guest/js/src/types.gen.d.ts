@@ -237,7 +237,7 @@ export interface HistoryAppendInput {
 
 /** HistoryEntry is one item of a conversation's history. */
 export interface HistoryEntry {
-  /** `tool` is for all the steps between a question and its answer: tool calls, their results and reasoning. A `note` is from the host, and tells what a failed or cancelled turn did. Show it to a model as a user's message. */
+  /** `tool` is for all the steps between a question and its answer: tool calls, their results and reasoning. A `note` is from the host, and tells what a failed, cancelled or waiting turn did. A model gets it as a user's message. */
   role: "system" | "user" | "assistant" | "tool" | "note";
   /** The entry in plain text, for the operator and for an abridged history. */
   text?: string;
@@ -248,6 +248,8 @@ export interface HistoryEntry {
 /** ConversationGetInput is the input of conversation_get. */
 export interface ConversationGetInput {
   key: string;
+  /** As in `state_get`: it is no conflict if another turn changes the key before this turn writes it. */
+  peek?: boolean;
   /** By default the conversation of the current turn. */
   conversation?: Conversation;
 }
@@ -296,7 +298,7 @@ export interface HTTPRequestInput {
 export interface WaitInput {
   /** The longest time to wait. */
   timeoutMs?: number;
-  /** The wait ends when `http_read` has something new for one of these requests. */
+  /** The wait ends when `http_read` has something new for one of these requests, or `answer` has a result. */
   requestIds?: Array<string>;
   /** If set, the wait ends when there is a message of at least this priority that the current call has not received. */
   minPriority?: Priority;
@@ -308,6 +310,36 @@ export interface SteerInput {
   deliveryId?: string;
   /** A text from an earlier result of `steer`, for a turn that continues the work of an earlier turn. */
   text?: string;
+}
+
+/** AskInput is the input of ask. */
+export interface AskInput {
+  /** Whom to ask. It needs the `direct` grant, unless it has sent the turn's message. */
+  agentId: string;
+  /** The question, as UTF-8 text. */
+  content: string;
+  contentType?: "text/plain" | "application/json";
+  type?: string;
+  priority?: Priority;
+  /** As in `send_direct`. */
+  conversation?: string;
+  /** The message that the question replies to. A question to the sender of the turn's message replies to that by default. */
+  replyTo?: string;
+  /** How long to wait for the answer: by default 30 days, and at most 10 years. */
+  timeoutMs?: number;
+  /** Names the action that the question asks to approve, which tells two questions with the same words apart. If changed code asks for another approval in its place, the host sends the new question, unless that is to a plugin. */
+  approvalOf?: string;
+}
+
+/** AnswerInput is the input of answer. */
+export interface AnswerInput {
+  requestId: string;
+}
+
+/** IdempotencyKeyInput is the input of idempotency_key. */
+export interface IdempotencyKeyInput {
+  /** The same name gives the same key throughout a turn. Without a name, each call gives the turn's next key. */
+  name?: string;
 }
 
 /** ListFilesInput is the input of list_files. */
@@ -869,6 +901,18 @@ export interface HistoryReadResult {
   entries: Array<HistoryEntry>;
   /** Whether older exchanges were left out. */
   more: boolean;
+  /** The questions for which other turns of the conversation are waiting. `entries` ends with a note about those turns. */
+  waiting?: Array<OpenQuestion>;
+}
+
+/** OpenQuestion is a question for whose answer a turn is waiting. */
+export interface OpenQuestion {
+  messageId: string;
+  /** Who was asked. */
+  agentId: string;
+  /** The start of the question. */
+  content: string;
+  askedAt: string;
 }
 
 /** HTTPStartResult is the result of http_start. */
@@ -904,6 +948,26 @@ export interface WaitResult {
 export interface SteerResult {
   /** The texts that the host has added to this turn's prompts so far, for the plugin to keep in its history. */
   shown: Array<string>;
+}
+
+/** AskResult is the result of ask. */
+export interface AskResult {
+  /** For `answer` and `wait`. */
+  requestId: string;
+  /** The id of the question's message. */
+  messageId: string;
+}
+
+/** AnswerResult is the result of answer. */
+export interface AnswerResult {
+  /** The first reply from the agent that was asked. The host has acknowledged it. */
+  answer: Delivery;
+}
+
+/** IdempotencyKeyResult is the result of idempotency_key. */
+export interface IdempotencyKeyResult {
+  /** A UUID. */
+  key: string;
 }
 
 /** ListFilesResult is the result of list_files. */
@@ -1483,7 +1547,7 @@ export interface Failure {
   agentId: string;
   /** The delivery that became a dead letter. */
   deliveryId: string;
-  /** `failed`, `expired`, `evicted`, `queue_full` or `recipient_left`. */
+  /** `failed`, `in_doubt`, `diverged`, `expired`, `evicted`, `queue_full` or `recipient_left`. With `not_awaited` there is no dead letter: the message answers a question that was answered already, or is no longer open. */
   reason: string;
   /** A description of the cause. For `failed`, it is the plugin's last error. */
   error: string;
@@ -1715,6 +1779,8 @@ export interface StartOutput {
   manageModels?: boolean;
   /** With `concurrent` and `manageModels`: which urgent messages the host adds to a running turn's prompts. With `conversation`, those of the turn's conversation and of `steerFrom`. With `chosen`, those of `steerFrom`, and those that the plugin passes to `steer`, which may be from any conversation. */
   steering?: "conversation" | "chosen" | "off";
+  /** Says that the guest keeps no random numbers from one call to the next. Without it, a turn that has a journal may get a new instance, so that a generator that the guest has seeded as it started repeats its numbers in a replay. */
+  reusable?: boolean;
 }
 
 /** MessagesOutput is the output of on_messages. */
@@ -1749,6 +1815,8 @@ export interface Effect {
 export interface TimerOutput {
   /** These effects commit together with the timer's firing. */
   effects?: Array<Effect>;
+  /** Asks for the same firing again after this delay, and drops the effects. This does not count as a failure. */
+  retryAfterMs?: number;
 }
 
 /** RunOutput is the output of on_run_events. */

@@ -138,7 +138,7 @@ pub fn state_list(input: Json) -> Result<Json, Refusal> {
 
 /// Reads the newest part of a conversation's history.
 ///
-/// Takes {maxBytes, conversation}. Returns {entries*, more*}.
+/// Takes {maxBytes, conversation}. Returns {entries*, more*, waiting}.
 #[rustfmt::skip]
 pub fn history_read(input: Json) -> Result<Json, Refusal> {
     operation!("history_read", "macp_history_read", input)
@@ -154,7 +154,7 @@ pub fn history_append(input: Json) -> Result<Json, Refusal> {
 
 /// Reads a value from the state that is private to a conversation.
 ///
-/// Takes {key*, conversation}. Returns {value*}.
+/// Takes {key*, peek, conversation}. Returns {value*}.
 #[rustfmt::skip]
 pub fn conversation_get(input: Json) -> Result<Json, Refusal> {
     operation!("conversation_get", "macp_conversation_get", input)
@@ -212,8 +212,8 @@ pub fn http_cancel(input: Json) -> Result<Json, Refusal> {
     operation!("http_cancel", "macp_http_cancel", input)
 }
 
-/// Waits until a request makes progress, a message of a given priority arrives,
-/// or a timeout passes.
+/// Waits until a request makes progress, a question is answered, a message of a
+/// given priority arrives, or time runs out.
 ///
 /// Takes {timeoutMs, requestIds, minPriority}. Returns {readyRequestIds*,
 /// mail*}.
@@ -229,6 +229,34 @@ pub fn wait(input: Json) -> Result<Json, Refusal> {
 #[rustfmt::skip]
 pub fn steer(input: Json) -> Result<Json, Refusal> {
     operation!("steer", "macp_steer", input)
+}
+
+/// Sends a question as "send_direct" would, once in all the attempts at a turn,
+/// and does not wait for the answer.
+///
+/// Takes {agentId*, content*, contentType, type, priority, conversation,
+/// replyTo, timeoutMs, approvalOf}. Returns {requestId*, messageId*}.
+#[rustfmt::skip]
+pub fn ask(input: Json) -> Result<Json, Refusal> {
+    operation!("ask", "macp_ask", input)
+}
+
+/// Waits for the answer to a question. Meanwhile the host ends the call, and it
+/// replays the turn when the answer has come.
+///
+/// Takes {requestId*}. Returns {answer*}.
+#[rustfmt::skip]
+pub fn answer(input: Json) -> Result<Json, Refusal> {
+    operation!("answer", "macp_answer", input)
+}
+
+/// Returns a key for a request's "Idempotency-Key" header. It is the same in
+/// every attempt at a turn, and differs between turns.
+///
+/// Takes {name}. Returns {key*}.
+#[rustfmt::skip]
+pub fn idempotency_key(input: Json) -> Result<Json, Refusal> {
+    operation!("idempotency_key", "macp_idempotency_key", input)
 }
 
 /// Lists the files in a granted folder and its subfolders.

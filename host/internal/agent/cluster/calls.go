@@ -19,6 +19,7 @@ import (
 type request struct {
 	Tool         string          `json:"tool,omitzero"`
 	Conversation string          `json:"conversation,omitzero"`
+	Key          bus.ToolKey     `json:"key,omitzero"`
 	Caller       string          `json:"caller,omitzero"`
 	Arguments    json.RawMessage `json:"arguments,omitzero"`
 
@@ -135,7 +136,7 @@ func (m *Member) answer(callID string, req request) {
 	var r reply
 	var err error
 	if req.Hook == nil {
-		call := ops.ToolCall{Tool: req.Tool, Arguments: req.Arguments, Conversation: req.Conversation}
+		call := ops.ToolCall{Tool: req.Tool, Arguments: req.Arguments, Conversation: req.Conversation, Key: req.Key}
 		r.Result, r.Begun, err = m.TryTool(ctx, bus.Caller{AgentID: req.Caller}, call)
 	} else {
 		r.Decision, err = m.Scheduler.Decide(ctx, req.Plugin, *req.Hook)

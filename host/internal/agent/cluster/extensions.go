@@ -41,7 +41,7 @@ func (m *Member) CallTool(ctx context.Context, c bus.Caller, call ops.ToolCall) 
 		}
 		if hostID := m.currentView().runnerOf(entryID); hostID != "" {
 			r, err := m.call(ctx, hostID, request{Tool: tool, Caller: c.AgentID, Arguments: call.Arguments,
-				Conversation: call.Conversation})
+				Conversation: call.Conversation, Key: call.Key})
 			if err != nil {
 				return nil, err
 			}

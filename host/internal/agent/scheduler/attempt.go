@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/host/internal/egress/model"
@@ -22,8 +23,9 @@ type attempt struct {
 	caller     bus.Caller
 	dispatcher ops.Dispatcher
 	requests   *egress.Requests
-	// writes is nil unless the call is a turn of a pool.
-	writes *writeLog
+	// journal is nil unless the call is a turn that has one. output is what the guest has returned.
+	journal *journal.Journal
+	output  json.RawMessage
 
 	// models is nil unless the plugin has the host manage its model calls. The fields below it are for models.
 	models   *model.Session
@@ -46,33 +48,44 @@ func (g *guest) beginAttempt(c bus.Caller, manageModels bool) *attempt {
 		a.models = model.NewSession(options)
 		steps = []egress.Step{a.models, g.limiter} // first, so that the limiter counts each retry
 	}
-	if c.Call.Claim != nil {
-		a.writes = &writeLog{bus: g.spec.Ops.Bus, caller: c}
-		steps = append(steps, a.writes)
-	}
 	a.requests = g.spec.Network.Begin(steps...)
 	a.dispatcher = g.spec.Ops.ForCall(g.limiter, a.requests, a)
 	return a
 }
 
-func (a *attempt) context(ctx context.Context) context.Context {
-	if a.models == nil {
-		return ctx
-	}
-	return runtime.WithProgress(ctx, &a.progress)
+// record has the guest's operations, clocks and randomness go through a journal.
+func (a *attempt) record(j *journal.Journal) {
+	a.journal = j
+	j.Connect(journal.Host{Ops: a.dispatcher, Requests: a.requests, Caller: a.caller, Models: a.models})
 }
 
-// end aborts the requests that are still open.
-func (a *attempt) end() { a.requests.End() }
+func (a *attempt) context(ctx context.Context) context.Context {
+	if a.journal != nil {
+		ctx = runtime.WithSources(ctx, a.journal)
+	}
+	if a.models != nil {
+		ctx = runtime.WithProgress(ctx, &a.progress)
+	}
+	return ctx
+}
+
+// end aborts the requests that are still open. The attempt may be nil.
+func (a *attempt) end(succeeded bool) {
+	if a == nil {
+		return
+	}
+	if a.journal != nil {
+		a.journal.Close(succeeded)
+	}
+	a.requests.End()
+}
 
 // host answers the guest's direct calls.
 func (a *attempt) host(ctx context.Context, op string, input []byte) (any, error) {
-	finish, err := a.writes.beginOperation(ctx, op, input)
-	var result any
-	if err == nil {
-		result, err = a.dispatcher.DoJSON(ctx, a.caller, op, input)
-		finish(err)
+	if a.journal != nil {
+		return a.journal.Do(ctx, op, input)
 	}
+	result, err := a.dispatcher.DoJSON(ctx, a.caller, op, input)
 	a.guest.storeFailed = a.guest.storeFailed || bus.StoreFailed(err)
 	return result, err
 }
@@ -97,9 +110,8 @@ func (a *attempt) modelFailure() *model.Failure {
 	return a.models.Failure()
 }
 
-// effects returns what the host adds to a successful outcome: the acknowledgements
-// of the urgent messages that a model has seen, and what it remembers of the model's answers.
-func (a *attempt) effects() []effect {
+// acknowledgements returns the effects that acknowledge the urgent messages which a model has seen. The attempt may be nil.
+func (a *attempt) acknowledgements() []effect {
 	if a == nil || a.models == nil {
 		return nil
 	}
@@ -109,13 +121,19 @@ func (a *attempt) effects() []effect {
 			added = append(added, abi.Effect{Op: "ack", Input: shape.Encode(abi.AckInput{DeliveryID: note.DeliveryID}), Optional: true})
 		}
 	}
-	if a.memory != nil {
+	return parseEffects(added)
+}
+
+// effects returns what the host adds to a successful outcome: the acknowledgements, and what it remembers of the model's answers.
+func (a *attempt) effects() []effect {
+	var added []abi.Effect
+	if a != nil && a.memory != nil {
 		for _, key := range slices.Sorted(maps.Keys(a.memory.unsaved)) {
 			input := abi.ConversationSetInput{Key: modelKeyPrefix + key, Value: a.memory.unsaved[key]}
 			added = append(added, abi.Effect{Op: "conversation_set", Input: shape.Encode(input), Optional: true})
 		}
 	}
-	return parseEffects(added)
+	return append(a.acknowledgements(), parseEffects(added)...)
 }
 
 const modelKeyPrefix = "macp/model/"

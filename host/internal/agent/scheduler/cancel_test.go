@@ -95,7 +95,7 @@ func TestTurnThatEndsAfterAWriteLeavesANote(t *testing.T) {
 	shown := history(t, p.begin("ann", "failed", "well?"), 10_000)
 	require.Len(t, shown, 2)
 	assert.Equal(t, "user: refund me", shown[0])
-	assert.Regexp(t, `^note: .* failed.*\n- POST \S+/refunds 50 → 200 OK, 5 bytes$`, shown[1])
+	assert.Regexp(t, `^note: .* failed.*\n- POST \S+/refunds 50 → 200 OK$`, shown[1])
 
 	turn = p.begin("ann", "cancelled", "refund me")
 	request(turn, "POST", "/hold")

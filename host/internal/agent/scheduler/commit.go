@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops/limits"
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // commitTx is a transaction that commits outcomes, with what it changes in the agent if it succeeds.
@@ -125,11 +127,16 @@ func (w *worker) settle(t *commitTx, c bus.Caller, turn *turn) (applied bool, er
 	switch {
 	case o.err != nil:
 		return false, w.settleFailure(t, turn)
+	case o.waits:
+		return false, w.suspend(t.Tx, c, turn)
 	case o.moveTo != "":
+		if turn.hasToStore() {
+			w.saveJournal(t.Tx, turn, store.TurnRetrying, journal.Failed, nil)
+		}
 		turn.work.(*delivery).release(t.Tx, o.moveTo)
 		return false, nil
 	case o.retryAfterMs != nil:
-		return false, turn.work.postpone(t.Tx, turn.attempt-1, t.Now.Add(w.timing.postponement(*o.retryAfterMs)))
+		return false, w.postpone(t.Tx, turn, turn.attempt-1, t.Now.Add(w.timing.postponement(*o.retryAfterMs)), nil)
 	}
 	refusal, err := w.applyEffects(t, c, turn)
 	if err != nil {
@@ -139,21 +146,29 @@ func (w *worker) settle(t *commitTx, c bus.Caller, turn *turn) (applied bool, er
 		if turn.kind == deliveryTurn && t.streak.count > 0 {
 			w.changeStreak(t, func(s *streak) { *s = streak{} })
 		}
-		return true, nil
+		w.saveJournal(t.Tx, turn, store.TurnDone, journal.Interrupted, nil)
+		return true, finishJournal(t.Tx, turn)
 	}
 	if events, ok := turn.work.(*runEvents); ok && events.runs.IsLate(refusal) {
-		return false, events.dropLateEffects(t.Tx, refusal)
+		w.saveJournal(t.Tx, turn, store.TurnRetrying, journal.Failed, refusal)
+		isOver, err := events.dropLateEffects(t.Tx, refusal)
+		if isOver && err == nil {
+			err = finishJournal(t.Tx, turn)
+		}
+		return false, err
 	}
 	return false, w.retry(t, turn, refusal)
 }
 
 func (w *worker) settleFailure(t *commitTx, turn *turn) error {
 	cause := turn.outcome.err
-	if w.guest.excused(t.Now) {
+	_, stopped := errors.AsType[*journal.Stop](cause)
+	if w.guest.excused(t.Now) && !stopped && turn.kind != toolTurn {
+		w.saveJournal(t.Tx, turn, store.TurnRetrying, journal.AtLimit, cause)
 		return nil
 	}
 	if turn.outcome.permanent {
-		return turn.work.giveUp(t.Tx, turn.attempt, cause)
+		return w.giveUp(t.Tx, turn, turn.attempt, cause)
 	}
 	err := w.retry(t, turn, cause)
 	if turn.kind == deliveryTurn {

@@ -58,6 +58,10 @@ func (w *worker) handleDeliveries(ctx context.Context, c bus.Caller, batch []abi
 			attempt:      d.Attempt,
 		}
 	}
+	turns[0].about.SenderID = batch[0].From.AgentID
+	turns[0].about.Journal = store.Journal{
+		Kind: store.MessageTurn, Key: store.DeliveryKey(batch[0].DeliveryID), Subject: batch[0].DeliveryID, MessageID: batch[0].MessageID,
+	}
 	input := abi.MessagesInput{Deliveries: batch}
 	if c.Call.Claim != nil {
 		input.Conversation = new(c.Call.Claim.Conversation.Parts())
@@ -157,11 +161,19 @@ func (d *delivery) postpone(t *bus.Tx, failures int, until time.Time) error {
 	return nil
 }
 
+func (d *delivery) suspend(t *bus.Tx, until time.Time) {
+	var conversation store.Conversation
+	if d.claim != nil {
+		conversation = d.claim.Conversation
+	}
+	t.Suspend(*d.ref, conversation, until)
+}
+
 // release gives up the claim, and leaves the delivery pending in a conversation.
 func (d *delivery) release(t *bus.Tx, conversation store.Conversation) {
 	t.ReleaseTurn(*d.ref, conversation)
 }
 
 func (d *delivery) giveUp(t *bus.Tx, failures int, cause error) error {
-	return t.DeadLetter(*d.ref, cause.Error(), failures)
+	return t.DeadLetter(*d.ref, reasonOf(cause), cause.Error(), failures)
 }

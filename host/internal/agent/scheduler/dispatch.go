@@ -80,6 +80,10 @@ func (r *round) run() error {
 	if queue.Live == 0 {
 		return r.scheduler.catchUp(r.t, &r.spec)
 	}
+	r.dueAt, err = r.t.WakeDue(r.spec.AgentID)
+	if err != nil {
+		return err
+	}
 	r.hasUrgent = queue.ByPriority[abi.Steering]+queue.ByPriority[abi.Interrupt] > 0
 	ready, err := r.findReady()
 	if err != nil {

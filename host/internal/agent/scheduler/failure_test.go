@@ -77,12 +77,12 @@ func TestRetriesBackOffAndEndInADeadLetter(t *testing.T) {
 	assert.Equal(t, sent.DeliveryIDs[0], r.sql.Value(`SELECT delivery_id FROM audit_log WHERE event_type = 'message.drop'`))
 	assert.Empty(t, r.sql.Rows(`SELECT * FROM macp_host_retries`))
 
-	again, err := r.DeadLetters.Retry(t.Context(), want.DeliveryID)
+	again, err := r.retry(want.DeliveryID)
 	require.NoError(t, err)
 	r.calls("a#1")
 	assert.Equal(t, sent.MessageID+"|77|1",
 		r.sql.Value(`SELECT message_id, ttl_seconds, timestamp > ? FROM messages WHERE delivery_id = ?`, letter.Delivery.Timestamp, again))
-	_, err = r.DeadLetters.Retry(t.Context(), want.DeliveryID)
+	_, err = r.retry(want.DeliveryID)
 	assert.ErrorIs(t, err, abi.ErrNotFound)
 }
 

@@ -24,10 +24,10 @@ import (
 	"github.com/macp-host/macp-host/internal/testenv"
 )
 
-// free is all that needs no grant. To add to it is to widen the sandbox.
+// free is all that needs no grant. To add to it is to widen the sandbox. An ask needs the grant of the send that it makes.
 var free = strings.Fields(`register deregister leave_channel poll ack message_status wait unwatch
 	state_get state_set state_delete state_list schedule unschedule
-	cancel history_read history_append conversation_get conversation_set steer`)
+	cancel history_read history_append conversation_get conversation_set steer ask answer idempotency_key`)
 
 // validInput fills in the required fields.
 func validInput(t reflect.Type) object {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/ops/audit"
@@ -30,6 +31,8 @@ type guest struct {
 	lastUsed time.Time
 	// declared is what the last instance said as it started.
 	declared abi.StartOutput
+	// startsSlowly reports that the last instance took long to start, or called an operation as it did.
+	startsSlowly bool
 	// attempt is that of the last call, or nil if the call did not get that far.
 	attempt *attempt
 	// steering is that of the last attempt, for the pool to tell of urgent messages.
@@ -104,31 +107,49 @@ func (g *guest) startNow(ctx context.Context, c bus.Caller) error {
 
 // start starts an instance if there is none.
 func (g *guest) start(ctx context.Context, c bus.Caller) error {
-	return g.withInstance(ctx, c, func() error { return nil })
+	return g.withInstance(ctx, c, nil, func() error { return nil })
 }
 
-// call runs an export, and leaves out as it is if the guest has no handler for that.
+// call runs an export that has no journal, and leaves out as it is if the guest has no handler for that.
 func (g *guest) call(ctx context.Context, c bus.Caller, export string, in, out any) error {
-	return g.withInstance(ctx, c, func() error {
+	defer func() { g.attempt.end(true) }()
+	return g.beginCall(ctx, c, nil, export, shape.Encode(in), out)
+}
+
+// beginCall is call for a caller that then ends g.attempt itself. j may be nil.
+func (g *guest) beginCall(ctx context.Context, c bus.Caller, j *journal.Journal, export string, input []byte, out any) error {
+	if j != nil && g.needsNewInstance(j) {
+		g.closeInstance()
+	}
+	return g.withInstance(ctx, c, j, func() (err error) {
 		if !g.handles(export) {
 			return nil
 		}
-		if g.declared.Concurrent {
+		if g.declared.Concurrent || j != nil {
 			c.Call.Reads = new(bus.Reads)
 		}
 		g.attempt = g.beginAttempt(c, g.declared.ManageModels)
-		defer g.attempt.end()
-		return g.invoke(g.attempt.context(ctx), g.attempt.host, export, in, out)
+		if j != nil {
+			g.attempt.record(j)
+		}
+		g.attempt.output, err = g.invoke(g.attempt.context(ctx), g.attempt.host, export, input, out)
+		return err
 	})
 }
 
+// needsNewInstance reports whether what earlier calls have left in the guest's memory could keep a replay from repeating a turn.
+// A Go guest, for one, seeds its generator and the order of its maps as it starts.
+func (g *guest) needsNewInstance(j *journal.Journal) bool {
+	return j.IsStored() || !g.declared.Reusable && !g.startsSlowly
+}
+
 // withInstance runs use with an instance that has started. The operations that the guest calls as it starts are done as c.
-func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func() error) error {
+func (g *guest) withInstance(ctx context.Context, c bus.Caller, j *journal.Journal, use func() error) error {
 	g.storeFailed = false
 	g.attempt = nil
 	g.inCall.Store(true)
 	defer g.inCall.Store(false)
-	err := g.acquireInstance(ctx, c)
+	err := g.acquireInstance(ctx, c, j)
 	if err == nil {
 		err = use()
 	}
@@ -142,7 +163,7 @@ func (g *guest) withInstance(ctx context.Context, c bus.Caller, use func() error
 	return nil
 }
 
-func (g *guest) acquireInstance(ctx context.Context, c bus.Caller) error {
+func (g *guest) acquireInstance(ctx context.Context, c bus.Caller, j *journal.Journal) error {
 	if instance := g.currentInstance(); instance != nil && instance.Acquire() {
 		return nil
 	}
@@ -152,8 +173,17 @@ func (g *guest) acquireInstance(ctx context.Context, c bus.Caller) error {
 		ctx = runtime.InPool(ctx, g.spec.AgentID)
 	}
 	starting := g.beginAttempt(c, false)
-	defer starting.end()
-	instance, err := g.spec.Module.Instantiate(ctx, g.output, starting.host)
+	defer starting.end(true)
+	sources := new(journal.Start)
+	if j != nil {
+		sources = j.Start()
+		ctx = runtime.WithSources(ctx, sources)
+	}
+	host := func(ctx context.Context, op string, input []byte) (any, error) {
+		sources.Run()
+		return starting.host(ctx, op, input)
+	}
+	instance, err := g.spec.Module.Instantiate(ctx, g.output, host)
 	if err != nil {
 		return fmt.Errorf("starting: %w", err)
 	}
@@ -167,29 +197,30 @@ func (g *guest) acquireInstance(ctx context.Context, c bus.Caller) error {
 			Granted:  ops.Granted(&g.spec.Grant),
 			ForHooks: g.forHooks,
 		}
-		if err := g.invoke(ctx, starting.host, abi.ExportStart, in, &out); err != nil {
+		if _, err := g.invoke(ctx, host, abi.ExportStart, shape.Encode(in), &out); err != nil {
 			return err
 		}
 	}
 	g.declared = out
+	g.startsSlowly = !sources.WasQuick(instance.LastCPU())
 	g.unhandled = slices.DeleteFunc(slices.Clone(handlerExports), func(export string) bool {
 		return instance.Exports(export) && !slices.Contains(out.Unhandled, export)
 	})
 	return nil
 }
 
-func (g *guest) invoke(ctx context.Context, host runtime.Operations, export string, in, out any) error {
+func (g *guest) invoke(ctx context.Context, host runtime.Operations, export string, input []byte, out any) ([]byte, error) {
 	instance := g.currentInstance()
 	began := time.Now()
-	output, err := instance.Call(ctx, export, shape.Encode(in), host)
-	g.meter.add(instance.LastCPU(), time.Since(began), err != nil && ctx.Err() == nil)
+	output, err := instance.Call(ctx, export, input, host)
+	g.meter.add(instance.LastCPU(), time.Since(began), err != nil && ctx.Err() == nil && !isWaiting(err))
 	if err != nil {
-		return fmt.Errorf("%s: %w", export, err)
+		return nil, fmt.Errorf("%s: %w", export, err)
 	}
 	if err := shape.DecodeKnown(output, out); err != nil {
-		return fmt.Errorf("%s: bad output: %w", export, err)
+		return nil, fmt.Errorf("%s: bad output: %w", export, err)
 	}
-	return nil
+	return output, nil
 }
 
 func (g *guest) auditCall(ctx context.Context, c bus.Caller, err error) {
@@ -200,7 +231,7 @@ func (g *guest) auditCall(ctx context.Context, c bus.Caller, err error) {
 	switch {
 	case errors.Is(err, runtime.ErrNoMemory):
 		g.limiter.Record(c, "it waits, since %v", runtime.ErrNoMemory)
-	case errors.Is(err, bus.ErrConflict), errors.Is(err, bus.ErrTurnOver): // no fault of the plugin
+	case errors.Is(err, bus.ErrConflict), errors.Is(err, bus.ErrTurnOver), errors.Is(err, journal.ErrStore), isWaiting(err): // no fault of the plugin
 	case err != nil && ctx.Err() == nil:
 		g.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: err.Error()})
 	}

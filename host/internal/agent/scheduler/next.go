@@ -94,6 +94,8 @@ func (a *agent) messageSelection(now time.Time) (selection bus.Selection, probeA
 		return bus.Selection{}, time.Time{}
 	case now.Before(heldUntil):
 		return bus.Selection{}, heldUntil
+	case !probes.open() && a.hasJournal:
+		return bus.Selection{Max: 1}, time.Time{}
 	case !probes.open():
 		return bus.Selection{Max: a.spec.Limits.Batch, Alone: a.suspects}, time.Time{}
 	case now.Before(probes.nextAt):
@@ -104,6 +106,8 @@ func (a *agent) messageSelection(now time.Time) (selection bus.Selection, probeA
 
 // claimMessages claims a batch. If there is none, it says when to look again, which is no later than dueAt.
 func (a *agent) claimMessages(t *bus.Tx, c bus.Caller, selection bus.Selection, dueAt time.Time) (nextWork, error) {
+	wakeAt, _ := t.WakeDue(c.AgentID) // errors are sticky
+	dueAt = earliest(dueAt, wakeAt)
 	batch, queue, err := t.Claim(c, selection)
 	if err == nil && len(batch) == 0 && len(selection.Skip) > 0 {
 		t.After(a.breaker.forgetProbes) // every delivery has been a probe

@@ -46,7 +46,7 @@ func TestRepliesPastTheOverflowBecomeDeadLettersAndHoldNothing(t *testing.T) {
 	require.Equal(t, []string{"stuck queue_full news 2", "stuck queue_full news 3", "full queue_full reply"}, letters)
 
 	retry := func() error {
-		_, err := r.DeadLetters.Retry(t.Context(), r.deadLetters()[0].DeliveryID)
+		_, err := r.retry(r.deadLetters()[0].DeliveryID)
 		return err
 	}
 	require.ErrorIs(t, retry(), abi.ErrQueueFullRejectIncoming)

@@ -49,7 +49,7 @@ func TestChannelEffectKeepsAFullMembersCopyAsADeadLetterAndNeverEvicts(t *testin
 	r.hears("full", "stays")
 	letters := r.deadLetters()
 	require.Len(t, letters, 2)
-	_, err := r.DeadLetters.Retry(t.Context(), letters[0].DeliveryID)
+	_, err := r.retry(letters[0].DeliveryID)
 	require.NoError(t, err)
 	assert.Equal(t, "ops", *r.next("full").ChannelID)
 }

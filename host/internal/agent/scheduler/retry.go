@@ -5,10 +5,21 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/runtime"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/clip"
 )
+
+// assignBlame changes the outcome of a turn that has failed, if the host knows better than the guest whether a retry can help.
+func (w *worker) assignBlame(turn *turn) {
+	if turn.outcome.err != nil && turn.journal != nil && turn.journal.FailedAtQuestion() {
+		turn.outcome.permanent = true
+		return
+	}
+	w.blameModel(turn)
+}
 
 // blameModel gives a turn that has failed after its model call the outcome that the call's failure asks for.
 // Each framework wraps such a failure in its own way, so the turn's own error cannot tell whether a retry helps.
@@ -43,7 +54,7 @@ func (w *worker) retryCall(c bus.Caller, call call, cause error) {
 		}
 	default:
 		call.turns[0].outcome = outcome{err: cause}
-		w.blameModel(call.turns[0])
+		w.assignBlame(call.turns[0])
 		if w.commit(c, call.turns) != nil {
 			w.pause(w.timing.Retry, nil) // the store is failing, and the guest must not spin
 		}
@@ -63,16 +74,17 @@ func (w *worker) retry(t *commitTx, turn *turn, cause error) error {
 		wait = max(wait, w.timing.backoff(max(t.probes.count, 1)))
 		failures--
 	case turn.kind == toolTurn, failures >= w.spec.Limits.MaxAttempts:
-		return turn.work.giveUp(t.Tx, failures, cause)
+		return w.giveUp(t.Tx, turn, failures, cause)
 	}
 	t.After(func() { w.logRetry(turn, wait, cause) })
-	return turn.work.postpone(t.Tx, failures, t.Now.Add(wait))
+	return w.postpone(t.Tx, turn, failures, t.Now.Add(wait), cause)
 }
 
 // retryWhilePaused leaves it to the probes when a delivery comes again. Only a probe that holds up later
 // messages of its conversation counts as an attempt, since one bad message would otherwise block those for good.
 func (w *worker) retryWhilePaused(t *commitTx, turn *turn, cause error) error {
 	if turn.work.(*delivery).claim == nil {
+		w.saveJournal(t.Tx, turn, store.TurnRetrying, journal.Failed, cause)
 		return nil
 	}
 	line, err := t.Deliveries().Line(w.spec.AgentID, turn.conversation)
@@ -80,11 +92,11 @@ func (w *worker) retryWhilePaused(t *commitTx, turn *turn, cause error) error {
 	case err != nil:
 		return err
 	case len(line) == 1 || line[0].RetryAtMs == 0:
-		return turn.work.postpone(t.Tx, turn.attempt-1, t.Now)
+		return w.postpone(t.Tx, turn, turn.attempt-1, t.Now, cause)
 	case turn.attempt >= w.spec.Limits.MaxAttempts:
-		return turn.work.giveUp(t.Tx, turn.attempt, cause)
+		return w.giveUp(t.Tx, turn, turn.attempt, cause)
 	}
-	return turn.work.postpone(t.Tx, turn.attempt, t.Now)
+	return w.postpone(t.Tx, turn, turn.attempt, t.Now, cause)
 }
 
 func (w *worker) logRetry(turn *turn, wait time.Duration, cause error) {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -38,6 +39,8 @@ func (a *agent) handleRunEvents(c bus.Caller, seat store.Seat) {
 	}
 	turns := []*turn{{id: store.TurnID{RunID: seat.RunID}, kind: runTurn, work: events, attempt: seat.Attempts + 1}}
 	turns[0].conversation = store.ConversationOf(abi.Conversation{RunID: seat.RunID})
+	key := fmt.Sprint(store.RunTurn, "/", seat.RunID, "/", seat.ParticipantID, "/", events.seat.Position)
+	turns[0].about.Journal = store.Journal{Kind: store.RunTurn, Key: key, Subject: seat.RunID}
 	var out abi.RunOutput
 	_ = a.execute(a.ctx, c, call{
 		export: abi.ExportRunEvents,
@@ -90,17 +93,17 @@ func (e *runEvents) giveUp(t *bus.Tx, _ int, cause error) error {
 
 // dropLateEffects deals with effects that came too late, which is no fault. If the run has moved on
 // during the call, the call is made again with the new events. Otherwise the seat goes on without the effects.
-func (e *runEvents) dropLateEffects(t *bus.Tx, refusal error) error {
+func (e *runEvents) dropLateEffects(t *bus.Tx, refusal error) (isOver bool, err error) {
 	run, err := t.Runs().Get(e.seat.RunID)
 	if err != nil {
-		return err
+		return false, err
 	}
 	seen := e.input.Events
 	if e.reachesEnd && len(seen) > 0 && run.LastSeq > seen[len(seen)-1].Seq {
-		return nil
+		return false, nil
 	}
 	t.After(func() {
 		e.log.Info("a call's effects are dropped, since they come too late", "run", e.seat.RunID, "error", refusal)
 	})
-	return e.complete(t)
+	return true, e.complete(t)
 }

@@ -80,6 +80,7 @@ func hostLazily(t *testing.T, b *bus.Bus, tools ...ops.Tool) *Scheduler {
 		Ops:         new(ops.New(ops.Options{Bus: b})),
 		Tools:       tools,
 		Limits:      abi.Limits{Batch: 1, WritesPerSecond: new(0), SendMBPerHour: new(0)},
+		NoJournal:   true,
 		Lazy:        true,
 	}
 	require.NoError(t, b.Write(t.Context(), func(t *bus.Tx) error {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/agent/scheduler"
 	"github.com/macp-host/macp-host/host/internal/app"
 	"github.com/macp-host/macp-host/host/internal/config"
@@ -245,4 +246,8 @@ func (r *rig) plugin(id string) lifecycle.AgentStatus {
 func (r *rig) awaitState(id string, state lifecycle.State) {
 	r.Helper()
 	testenv.Until(r, id+" is "+string(state), func() bool { return r.plugin(id).State == state })
+}
+
+func (r *rig) retry(deliveryID string) (string, error) {
+	return r.Turns.RetryDeadLetter(r.Context(), deliveryID, journal.Decision{})
 }

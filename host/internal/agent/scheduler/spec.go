@@ -30,6 +30,10 @@ type Spec struct {
 	Hooks   []abi.Hook
 	// SteerFrom has globs of the agents whose urgent messages join every running turn.
 	SteerFrom []string
+	// Repeatable has globs of the requests that count as reads.
+	Repeatable []string
+	// NoJournal turns the journal off.
+	NoJournal bool
 	// Cluster is nil if this host has the bus to itself.
 	Cluster Cluster
 	// Lazy puts off the first instance until there is work.
@@ -45,6 +49,11 @@ func (s *Spec) Caller() bus.Caller {
 		DefaultChannel: s.DefaultChannel,
 		Call:           &bus.Call{Agent: &s.HostedAgent},
 	}
+}
+
+// needsJournal reports whether the plugin can do something that a retry must not repeat. It then gets one delivery in a call.
+func (s *Spec) needsJournal() bool {
+	return !s.NoJournal && (len(s.Grant.HTTP) > 0 || len(s.Grant.Tools) > 0 || s.Module.Calls("ask"))
 }
 
 // hook returns the plugin's hook of that name, or nil.

@@ -75,6 +75,8 @@ func (s *steering) Notes(ctx context.Context) ([]model.Note, error) {
 	return s.with(found...), nil
 }
 
+func (s *steering) Restore(notes []model.Note) { s.with(notes...) }
+
 // with adds the notes that are new and fit, and returns all.
 func (s *steering) with(notes ...model.Note) []model.Note {
 	s.mu.Lock()

@@ -14,6 +14,7 @@ func (a *agent) handleTimer(c bus.Caller, timer store.Timer) {
 	work := &firing{timer: timer, log: a.log}
 	turns := []*turn{{id: store.TurnID{Timer: timer.Name}, kind: timerTurn, work: work, attempt: timer.Attempts + 1}}
 	turns[0].conversation = timer.Conversation
+	turns[0].about.Journal = store.Journal{Kind: store.TimerTurn, Key: store.TimerKey(&timer), Subject: timer.Name}
 	var output abi.TimerOutput
 	_ = a.execute(a.ctx, c, call{
 		export: abi.ExportTimer,
@@ -21,7 +22,7 @@ func (a *agent) handleTimer(c bus.Caller, timer store.Timer) {
 		input:  abi.TimerInput{Name: timer.Name, Data: timer.Data},
 		output: &output,
 		answered: func() ([]*turn, error) {
-			turns[0].outcome = outcome{effects: parseEffects(output.Effects)}
+			turns[0].outcome = outcome{effects: parseEffects(output.Effects), retryAfterMs: output.RetryAfterMs}
 			return turns, nil
 		},
 	})
@@ -67,6 +68,8 @@ func (f *firing) postpone(t *bus.Tx, failures int, until time.Time) error {
 	}
 	return nil
 }
+
+func (f *firing) suspend(t *bus.Tx, until time.Time) { _ = f.postpone(t, f.timer.Attempts, until) }
 
 func (f *firing) giveUp(t *bus.Tx, _ int, cause error) error {
 	if f.replaced {

@@ -26,6 +26,7 @@ func (s *Scheduler) TryTool(ctx context.Context, c bus.Caller, in ops.ToolCall) 
 	call := &toolCall{
 		ToolCall:     abi.ToolCall{Name: name, Arguments: in.Arguments, Caller: c.AgentID},
 		conversation: store.ConversationOf(abi.Conversation{From: c.AgentID, Name: in.Conversation}),
+		key:          in.Key,
 		callerCtx:    ctx,
 		done:         make(chan struct{}),
 	}

@@ -8,16 +8,19 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/runtime"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // toolCall is the work of a turn that handles a call of a tool. It is not stored: its caller waits for it.
 type toolCall struct {
 	abi.ToolCall
 	conversation store.Conversation
+	key          bus.ToolKey
 	// callerCtx ends when the caller stops waiting.
 	callerCtx context.Context
 	// awaits lists the agents that could take the call, and then the one that has. Scheduler.mu guards it.
@@ -71,7 +74,8 @@ func (a *agent) handleToolCall(c bus.Caller, request *toolCall) {
 		request.err = abi.Errorf(abi.ErrUnavailable, "tool %s changed while the call waited; list_tools shows it as it is now", name)
 		return
 	}
-	result, err := a.callTool(c, request)
+	turn := &turn{id: store.TurnID{Tool: request.Name}, kind: toolTurn, work: request, attempt: 1, conversation: request.conversation}
+	result, err := a.callTool(c, request, turn)
 	switch {
 	case err == nil && result == nil:
 		request.result = []byte("null")
@@ -79,15 +83,23 @@ func (a *agent) handleToolCall(c bus.Caller, request *toolCall) {
 		request.result = result
 	case bus.StoreFailed(err):
 		request.err = err
-	case a.ctx.Err() != nil || errors.Is(err, runtime.ErrNoMemory):
+	case a.ctx.Err() != nil || errors.Is(err, runtime.ErrNoMemory) || errors.Is(err, journal.ErrStore):
 		request.err = abi.Errorf(abi.ErrUnavailable, "tool %s was cut short by the host, and its effects did not commit", name)
 	default:
-		request.err = abi.Errorf(abi.ErrToolFailed, "tool %s failed: %.4000s", name, err)
+		failure := abi.Errorf(abi.ErrToolFailed, "tool %s failed: %.4000s", name, err)
+		if turn.journal != nil {
+			failure = turn.journal.DescribeToolFailure(failure)
+		}
+		request.err = failure
 	}
 }
 
-func (a *agent) callTool(c bus.Caller, request *toolCall) (json.RawMessage, error) {
-	turns := []*turn{{id: store.TurnID{Tool: request.Name}, kind: toolTurn, work: request, attempt: 1, conversation: request.conversation}}
+func (a *agent) callTool(c bus.Caller, request *toolCall, tool *turn) (json.RawMessage, error) {
+	turns := []*turn{tool}
+	tool.about.Journal = store.Journal{Kind: store.ToolTurn, Key: request.key.String(), Subject: request.Name, ParentID: request.key.TurnID}
+	if request.key.TurnID == "" {
+		tool.about.Key = bus.ToolKey{Call: bus.NewID()}.String()
+	}
 	// A call goes on after its caller's timeout, but not after its caller's turn was cancelled.
 	ctx, stop := context.WithCancelCause(a.ctx)
 	defer stop(nil)
@@ -97,24 +109,35 @@ func (a *agent) callTool(c bus.Caller, request *toolCall) (json.RawMessage, erro
 		}
 	})()
 	var output abi.ToolOutput
-	err := a.execute(ctx, c, call{
-		export: abi.ExportTool,
-		turns:  turns,
-		input:  request.ToolCall,
-		output: &output,
-		answered: func() ([]*turn, error) {
-			if !a.guest.handles(abi.ExportTool) {
-				return nil, errors.New("it has no on_tool")
-			}
-			if output.Error != nil || len(output.Effects) == 0 {
-				return nil, failure(output.Error) // there is nothing to store
-			}
-			turns[0].outcome = outcome{effects: parseEffects(output.Effects)}
-			return turns, nil
-		},
-	})
-	if err != nil {
-		return nil, err
+	call := call{export: abi.ExportTool, turns: turns, input: request.ToolCall, output: &output}
+	call.answered = func() ([]*turn, error) {
+		if !a.guest.handles(abi.ExportTool) {
+			return nil, errors.New("it has no on_tool")
+		}
+		tool.outcome = outcome{effects: parseEffects(output.Effects), err: failure(output.Error)}
+		if len(tool.outcome.effectsToCommit()) == 0 && !tool.hasToStore() {
+			return nil, tool.outcome.err
+		}
+		return turns, nil
 	}
-	return output.Result, request.refusal
+	err := a.execute(ctx, c, call)
+	if err == nil {
+		return output.Result, request.refusal
+	}
+	if tool.hasToStore() && ctx.Err() == nil && !a.guest.storeFailed {
+		tool.outcome = outcome{err: err}
+		_ = a.commit(c, turns) // the caller is told of the first failure
+	}
+	return nil, err
+}
+
+// readStoredOutput answers a call of a tool that has succeeded before, and whose caller has not stored the result.
+func (w *worker) readStoredOutput(ctx context.Context, tool *turn, out any) error {
+	return w.bus.Read(ctx, func(t *bus.Tx) error {
+		_, output, err := t.Journals().Payloads(tool.journal.ID())
+		if err != nil {
+			return err
+		}
+		return shape.DecodeKnown(output, out)
+	})
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/shape"
 )
 
 // turn is an agent's handling of one piece of work: a delivery, a timer, a run's events or a tool call.
@@ -21,6 +23,9 @@ type turn struct {
 	conversation store.Conversation
 	// attempt counts from 1.
 	attempt int
+	// about identifies the work to its journal. journal is that of the last attempt, and is nil if the turn has none.
+	about   journal.Turn
+	journal *journal.Journal
 	// outcome is set once the guest has answered or failed.
 	outcome outcome
 }
@@ -47,7 +52,7 @@ type work interface {
 	giveUp(t *bus.Tx, failures int, cause error) error
 }
 
-// outcome is what came of an attempt. With none of err, retryAfterMs and moveTo it is a success, and its effects commit.
+// outcome is what came of an attempt. With none of err, retryAfterMs, moveTo and waits it is a success.
 type outcome struct {
 	effects []effect
 	err     error
@@ -56,9 +61,13 @@ type outcome struct {
 	retryAfterMs *int64
 	// moveTo is the conversation in which a delivery is to come again.
 	moveTo store.Conversation
+	// waits says that the turn waits for an answer.
+	waits bool
 }
 
-func (o *outcome) succeeded() bool { return o.err == nil && o.retryAfterMs == nil && o.moveTo == "" }
+func (o *outcome) succeeded() bool {
+	return o.err == nil && o.retryAfterMs == nil && o.moveTo == "" && !o.waits
+}
 
 // failure returns the error that a guest reported as text, or nil.
 func failure(text *string) error {
@@ -105,7 +114,7 @@ func (w *worker) execute(ctx context.Context, c bus.Caller, call call) error {
 
 	err := w.attempt(ctx, c, call, false)
 	if errors.Is(err, bus.ErrConflict) {
-		err = w.attemptAlone(ctx, c, call)
+		err = w.attemptAlone(ctx, c, call, err)
 	}
 	// A tool's caller decides whether to try again.
 	if err != nil && ctx.Err() == nil && call.turns[0].kind != toolTurn {
@@ -119,7 +128,7 @@ func (w *worker) execute(ctx context.Context, c bus.Caller, call call) error {
 
 // attemptAlone runs a turn again after a conflict, which counts no failure. It keeps this host's
 // other conversations from committing changes to the state meanwhile, so that it does not lose again.
-func (w *worker) attemptAlone(ctx context.Context, c bus.Caller, call call) error {
+func (w *worker) attemptAlone(ctx context.Context, c bus.Caller, call call, err error) error {
 	if c.Call.Claim != nil { // the turn that holds the lock could be waiting for a tool of the agent's loop
 		unlock, err := w.lockState(ctx)
 		if err != nil {
@@ -128,25 +137,52 @@ func (w *worker) attemptAlone(ctx context.Context, c bus.Caller, call call) erro
 		defer unlock()
 	}
 	for {
-		c.Call.Restart()
-		reflect.ValueOf(call.output).Elem().SetZero()
-		if err := w.attempt(ctx, c, call, true); !errors.Is(err, bus.ErrConflict) {
+		conflict, ok := errors.AsType[*bus.ConflictError](err)
+		if !ok {
 			return err
 		}
+		about := &call.turns[0].about
+		about.Reread = append(about.Reread, conflict.Key)
+		c.Call.Restart()
+		reflect.ValueOf(call.output).Elem().SetZero()
+		err = w.attempt(ctx, c, call, true)
 	}
 }
 
-func (w *worker) attempt(ctx context.Context, c bus.Caller, call call, hasStateLock bool) error {
-	if err := w.guest.call(ctx, call.caller(c), call.export, call.input, call.output); err != nil {
-		return err
+// callGuest makes one attempt, and returns the turns that have an outcome to commit.
+func (w *worker) callGuest(ctx context.Context, c bus.Caller, call call) (answered []*turn, err error) {
+	first := call.turns[0]
+	input := shape.Encode(call.input)
+	w.guest.attempt = nil
+	if err := w.openJournal(ctx, &call, input); err != nil {
+		return nil, err
 	}
-	answered, err := call.answered()
+	if first.journal != nil && first.journal.IsDone() {
+		return nil, w.readStoredOutput(ctx, first, call.output)
+	}
+	err = w.guest.beginCall(ctx, call.caller(c), first.journal, call.export, input, call.output)
+	if err == nil {
+		answered, err = call.answered()
+	}
+	stopped := w.endAttempt(first, err == nil && first.outcome.succeeded())
+	if stop, ok := errors.AsType[*journal.Stop](stopped); ok && ctx.Err() == nil {
+		first.outcome = w.stoppedOutcome(stop)
+		return call.turns, nil
+	}
+	if stopped != nil {
+		return nil, stopped
+	}
+	if err == nil && len(answered) == 1 {
+		w.assignBlame(answered[0])
+		answered[0].outcome.effects = slices.Concat(answered[0].outcome.effects, w.guest.attempt.effects(), noteSkippedWrites(c, answered[0]))
+	}
+	return answered, err
+}
+
+func (w *worker) attempt(ctx context.Context, c bus.Caller, call call, hasStateLock bool) error {
+	answered, err := w.callGuest(ctx, c, call)
 	if err != nil {
 		return err
-	}
-	if len(answered) == 1 {
-		w.blameModel(answered[0])
-		answered[0].outcome.effects = append(answered[0].outcome.effects, w.guest.attempt.effects()...)
 	}
 	if c.Call.Claim != nil && !hasStateLock && slices.ContainsFunc(answered, (*turn).writesState) {
 		unlock, err := w.lockState(ctx)

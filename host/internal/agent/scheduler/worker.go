@@ -44,6 +44,8 @@ type resources struct {
 	limiter  *limits.Limiter
 	meter    meter
 	breaker  breaker
+	// hasJournal is the result of Spec.needsJournal.
+	hasJournal bool
 	// stateLock is full while a turn commits a change to the agent's state, or runs again after a conflict.
 	stateLock chan struct{}
 	// heldUntil, in Unix milliseconds, is the end of a model's Retry-After, which holds back all of the agent's messages.
@@ -53,10 +55,11 @@ type resources struct {
 func (s *Scheduler) newResources(spec *Spec) *resources {
 	log := s.options.Log.With("agent", spec.AgentID)
 	return &resources{
-		log:       log,
-		guestLog:  runtime.NewLog(log),
-		limiter:   limits.New(spec.Limits, spec.Ops.Bus, spec.Ops.Audit),
-		stateLock: make(chan struct{}, 1),
+		log:        log,
+		guestLog:   runtime.NewLog(log),
+		limiter:    limits.New(spec.Limits, spec.Ops.Bus, spec.Ops.Audit),
+		hasJournal: spec.needsJournal(),
+		stateLock:  make(chan struct{}, 1),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
@@ -74,7 +75,7 @@ func (a API) deadLetters(r *http.Request) (any, error) {
 }
 
 func (a API) retryDeadLetter(r *http.Request) (any, error) {
-	id, err := a.DeadLetters.Retry(r.Context(), r.PathValue("id"))
+	id, err := a.Turns.RetryDeadLetter(r.Context(), r.PathValue("id"), journal.Decision{})
 	return Retried{id}, err
 }
 

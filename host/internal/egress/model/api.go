@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -76,23 +77,40 @@ type request struct {
 
 // parseRequest returns nil for a request that is not a model call.
 func parseRequest(r *http.Request) *request {
-	if r.Method != http.MethodPost || r.GetBody == nil {
+	if r.Method != http.MethodPost || r.GetBody == nil || apiOf(r.URL.Path) == nil {
 		return nil
 	}
-	i := slices.IndexFunc(apis, func(a *api) bool {
-		return slices.ContainsFunc(a.paths, func(end string) bool { return strings.HasSuffix(r.URL.Path, end) })
-	})
-	if i < 0 {
-		return nil
-	}
-	a := apis[i]
 	reader, err := r.GetBody()
 	if err != nil {
 		return nil
 	}
-	var raw bytes.Buffer
-	_, _ = io.Copy(&raw, reader) // the body is in memory
-	body := parse(raw.Bytes())
+	raw, _ := io.ReadAll(reader) // the body is in memory
+	return parseCall(r.URL, raw)
+}
+
+func apiOf(path string) *api {
+	if i := slices.IndexFunc(apis, func(a *api) bool { return endsInOneOf(path, a.paths) }); i >= 0 {
+		return apis[i]
+	}
+	return nil
+}
+
+func (a *api) usageOf(events []*node) (used Usage) {
+	for _, event := range events {
+		// The counts in a stream are running totals, and an event may have only some of them.
+		u := a.usage(event)
+		used = Usage{max(used.Input, u.Input), max(used.CachedInput, u.CachedInput), max(used.Output, u.Output)}
+	}
+	return used
+}
+
+// parseCall returns nil for a POST that is not a model call.
+func parseCall(address *url.URL, raw []byte) *request {
+	a := apiOf(address.Path)
+	if a == nil {
+		return nil
+	}
+	body := parse(raw)
 	entries := body.get(a.promptField).items()
 	if text := body.text(a.promptField); text != "" {
 		entries = []*node{a.userEntry(text)}
@@ -100,9 +118,9 @@ func parseRequest(r *http.Request) *request {
 	if len(entries) == 0 || !a.accepts(body) {
 		return nil
 	}
-	path, _, _ := strings.Cut(r.URL.Path, ":") // Gemini's path has the model, and then says whether to stream
-	model := strings.ToLower(r.URL.Host + path + " " + body.text("model"))
-	return &request{api: a, url: r.URL.String(), raw: raw.Bytes(), model: model, body: body, entries: entries}
+	path, _, _ := strings.Cut(address.Path, ":") // Gemini's path has the model, and then says whether to stream
+	model := strings.ToLower(address.Host + path + " " + body.text("model"))
+	return &request{api: a, url: address.String(), raw: raw, model: model, body: body, entries: entries}
 }
 
 // key is the same for a request and its repeats.

@@ -17,7 +17,7 @@ import (
 	"github.com/macp-host/macp-host/internal/mockmodel"
 )
 
-func TestIsCall(t *testing.T) {
+func TestModelCallsAreRecognised(t *testing.T) {
 	t.Parallel()
 	for request, want := range map[string]bool{
 		`POST /openai/deployments/d/chat/completions?api-version=1 {"messages":[{"role":"user"}]}`: true,
@@ -37,7 +37,7 @@ func TestIsCall(t *testing.T) {
 		parts := strings.SplitN(request, " ", 3)
 		r, err := http.NewRequestWithContext(t.Context(), parts[0], "https://api.example"+parts[1], strings.NewReader(parts[2]))
 		require.NoError(t, err)
-		assert.Equal(t, want, IsCall(r), request)
+		assert.Equal(t, want, parseRequest(r) != nil, request)
 	}
 }
 

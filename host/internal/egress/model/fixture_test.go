@@ -191,6 +191,8 @@ func (f *fixture) Notes(context.Context) ([]Note, error) {
 	return slices.Clone(f.notes), nil
 }
 
+func (*fixture) Restore([]Note) {}
+
 func (f *fixture) Changed() <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -88,9 +88,13 @@ func (c *call) prepare(ctx context.Context, notes []Note) (*prompt, error) {
 	return p, p.restore(ctx, c.session.options.Memory)
 }
 
+func (p *prompt) isChanged() bool {
+	return p.body != p.request.body || !slices.Equal(p.entries, p.request.entries)
+}
+
 // encode returns the body to send, which is the guest's own if nothing has changed.
 func (p *prompt) encode() []byte {
-	if p.body == p.request.body && slices.Equal(p.entries, p.request.entries) {
+	if !p.isChanged() {
 		return p.raw
 	}
 	return p.body.with(array(p.entries...), p.api.promptField).encode()

@@ -25,16 +25,18 @@ type Options struct {
 // Note is an urgent message, as a prompt gets it.
 type Note struct {
 	// DeliveryID is empty for a note that an earlier turn has seen already.
-	DeliveryID string
-	Text       string
+	DeliveryID string `json:"deliveryId,omitzero"`
+	Text       string `json:"text"`
 	// Interrupt makes the note cancel a model call in flight, which is then made again with the note.
-	Interrupt bool
+	Interrupt bool `json:"interrupt,omitzero"`
 }
 
 // Steering is the source of a turn's notes. It is safe for concurrent use.
 type Steering interface {
 	// Notes returns all of the turn's notes so far. A later call returns the same ones first.
 	Notes(ctx context.Context) ([]Note, error)
+	// Restore adds the notes that an earlier attempt has shown to a model.
+	Restore(notes []Note)
 	// Changed returns a channel that is closed when there may be a new note. Call it before Notes.
 	Changed() <-chan struct{}
 }
@@ -82,9 +84,6 @@ func NewSession(options Options) *Session {
 	return &Session{options: options, after: time.After, models: map[string]*lessons{}, failed: map[[sha256.Size]byte]string{}}
 }
 
-// IsCall reports whether a request is a call of a model.
-func IsCall(r *http.Request) bool { return parseRequest(r) != nil }
-
 // Admit implements egress.Step.
 func (*Session) Admit(*egress.Request) error { return nil }
 
@@ -128,6 +127,7 @@ func (s *Session) Send(r *egress.Request, next egress.Sender) (*http.Response, e
 	}
 	c := &call{session: s, request: request, lessons: s.lessonsFor(request), outgoing: r, next: next}
 	last := c.run()
+	last.prompt.trace(r.HTTP.Context())
 	switch {
 	case r.HTTP.Context().Err() != nil: // the guest gave up, which is not the model's failure
 		return nil, r.HTTP.Context().Err()
@@ -160,12 +160,7 @@ func (s *Session) fail(r *request, f *failure) {
 func (s *Session) succeed(c *call, last *try) {
 	s.notes.markShown(last.prompt.notes)
 	c.lessons.remember(last.prompt, last.events, s.options.Memory)
-	var used Usage
-	for _, event := range last.events {
-		// The counts in a stream are running totals, and an event may have only some of them.
-		u := c.request.api.usage(event)
-		used = Usage{max(used.Input, u.Input), max(used.CachedInput, u.CachedInput), max(used.Output, u.Output)}
-	}
+	used := c.request.api.usageOf(last.events)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.failed)

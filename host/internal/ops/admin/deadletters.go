@@ -44,15 +44,6 @@ func (s DeadLetters) List(ctx context.Context, agentID string, limit int) (lette
 	return letters, err
 }
 
-// Retry delivers a dead letter's message again, and returns the new delivery's id.
-func (s DeadLetters) Retry(ctx context.Context, deliveryID string) (newID string, err error) {
-	err = s.Bus.Write(ctx, func(t *bus.Tx) (err error) {
-		newID, err = t.RetryDeadLetter(deliveryID)
-		return err
-	})
-	return newID, err
-}
-
 // Drop deletes a dead letter.
 func (s DeadLetters) Drop(ctx context.Context, deliveryID string) error {
 	return s.Bus.Write(ctx, func(t *bus.Tx) error { return t.DropDeadLetter(deliveryID) })

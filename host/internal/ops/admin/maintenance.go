@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -50,12 +51,16 @@ func (m *Maintenance) Prune(ctx context.Context, age time.Duration) (store.Prune
 	if err == nil {
 		pruned.Conversations, err = m.ops.Bus.PruneConversations(ctx, before)
 	}
+	if err == nil {
+		pruned.Journals, err = m.ops.Bus.PruneJournals(ctx, before, math.MaxInt64)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pruned.Deliveries += pruned.Deliveries
 	m.pruned.AuditRows += pruned.AuditRows
 	m.pruned.AuditEntries += pruned.AuditEntries
 	m.pruned.Receipts += pruned.Receipts
+	m.pruned.Journals += pruned.Journals
 	m.pruned.Runs += pruned.Runs
 	m.pruned.Conversations += pruned.Conversations
 	return pruned, err

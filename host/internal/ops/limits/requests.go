@@ -24,8 +24,8 @@ func (l *Limiter) QuotaExceeded(now time.Time) *ExceededError {
 	return &ExceededError{Key: "httpPerDay", Amount: fmt.Sprintf("%d requests in a day", l.limits.HTTPPerDay), Wait: resetsAt.Sub(now)}
 }
 
-// Admit implements egress.Step. It counts a request against the day's quota and
-// audits it, in one commit, so that both survive a crash during the request.
+// Admit implements egress.Step. It counts a request against the day's quota, audits it and adds
+// it to its turn's journal, in one commit, so that all of that survives a crash during the request.
 func (l *Limiter) Admit(r *egress.Request) error {
 	if exceeded := l.QuotaExceeded(time.Now()); exceeded != nil {
 		return exceeded.Refusal()
@@ -46,6 +46,9 @@ func (l *Limiter) Admit(r *egress.Request) error {
 		}
 		t.Usage().PutRequests(r.Caller.AgentID, day, count+1)
 		finish = l.audit.Begin(t, r.Caller, audit.Event{Kind: audit.HTTP, Op: "http_start", Subject: r.Line(), Outcome: "started"})
+		if r.Caller.Record != nil {
+			return r.Caller.Record(t, nil)
+		}
 		return nil
 	})
 	if err != nil {

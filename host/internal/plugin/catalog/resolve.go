@@ -148,6 +148,8 @@ func (r *Resolved) resolveLimits(manifest, entry abi.Limits) {
 		SendMBPerHour:   rate("sendMBPerHour", manifest.SendMBPerHour, entry.SendMBPerHour, store.DefaultSendMBPerHour),
 		HTTPPerMinute:   limit("httpPerMinute", manifest.HTTPPerMinute, entry.HTTPPerMinute, 600),
 		HTTPPerDay:      limit("httpPerDay", manifest.HTTPPerDay, entry.HTTPPerDay, 10_000),
+		JournalSteps:    limit("journalSteps", manifest.JournalSteps, entry.JournalSteps, 100_000),
+		JournalMB:       limit("journalMB", manifest.JournalMB, entry.JournalMB, 256),
 	}
 }
 

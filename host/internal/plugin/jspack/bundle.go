@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/macp-host/macp-host/abi"
 )
 
 const (
@@ -18,53 +20,75 @@ const (
 	sdkPackage = "macp-host"
 )
 
-// bundle returns the plugin as one script, and the path of the engine to run it.
+// bundled is a plugin as one script.
+type bundled struct {
+	script []byte
+	// enginePath is that of the engine to run the script, and operations are those that the engine has to import.
+	enginePath string
+	operations []abi.Operation
+}
+
+var (
+	askInOwnCode = regexp.MustCompile(`\bask\b`)
+	askInBundle  = regexp.MustCompile(`\.ask\(`)
+)
+
+// operationsFor leaves out ask unless the code may call it. A plugin that imports ask gets a journal, and with that loses its batches.
+func operationsFor(own string, all []byte) []abi.Operation {
+	own, _, _ = strings.Cut(own, "//# sourceMappingURL=")
+	mayAsk := askInOwnCode.MatchString(own) || askInBundle.Match(all)
+	return slices.DeleteFunc(abi.Operations(), func(op abi.Operation) bool { return op.Name == "ask" && !mayAsk })
+}
+
+// bundle bundles the plugin in dir.
 //
 // The script evaluates the SDK's runtime and the packages at once, so that they are part of the snapshot.
 // It leaves the plugin's own modules in a function for on_start to call, because they may read the
 // environment or make random values, which a snapshot would freeze.
-func bundle(dir string, intl IntlOptions) (script []byte, enginePath string, err error) {
+func bundle(dir string, intl IntlOptions) (b bundled, err error) {
 	dir, err = realPath(dir)
 	if err != nil {
-		return nil, "", err
+		return b, err
 	}
 	sdk, err := realPath(filepath.Join(dir, "node_modules", sdkPackage))
 	if err != nil {
-		return nil, "", err
+		return b, err
 	}
 	own, err := bundleOwn(dir, sdk, func(string) error { return nil })
 	if err != nil {
-		return nil, "", err
+		return b, err
 	}
 	result, enginePath := bundleAll(dir, sdk, own)
 	if len(result.Errors) > 0 {
-		return nil, "", errors.Join(findBadImports(dir, sdk), explain(result.Errors))
+		return b, errors.Join(findBadImports(dir, sdk), explain(result.Errors))
 	}
 
 	sourceMap := result.OutputFiles[0].Contents
 	code := result.OutputFiles[1].Contents
 	lines, err := lineTable(code, sourceMap, func(source string) bool { return isPackage(filepath.Join(dir, source), sdk) })
 	if err != nil {
-		return nil, "", err
+		return b, err
 	}
 	var intlCode []byte
 	if len(intl.Locales) > 0 || usesIntl(code) {
 		intlCode, err = bundleIntl(own, intl)
 		if err != nil {
-			return nil, "", err
+			return b, err
 		}
 	}
+	b.enginePath = enginePath
+	b.operations = operationsFor(own, code)
 	var calls []string
-	for _, call := range hostCalls() {
+	for _, call := range hostCalls(b.operations) {
 		calls = append(calls, call.name)
 	}
 	buildInfo, err := json.Marshal(map[string]any{"calls": calls, "places": string(lines)})
 	if err != nil {
-		return nil, "", err
+		return b, err
 	}
 	// A line break before the code would make the line table wrong.
-	script = fmt.Appendf(nil, "var $build = %s; try { %s } catch (error) { $fail(error) }%s", buildInfo, code, intlCode)
-	return script, enginePath, nil
+	b.script = fmt.Appendf(nil, "var $build = %s; try { %s } catch (error) { $fail(error) }%s", buildInfo, code, intlCode)
+	return b, nil
 }
 
 func realPath(path string) (string, error) {

@@ -25,7 +25,7 @@ const stackBytes = 900 << 10
 type hostCall struct{ name, code string }
 
 // hostCalls lists the cases of $host, in the order of their indexes.
-func hostCalls() []hostCall {
+func hostCalls(operations []abi.Operation) []hostCall {
 	const valueToBlock = "local.get $value call $toBlock "
 	const noResult = " i32.const 0 f64.convert_i32_u call $qjs_new_number"
 	calls := []hostCall{
@@ -43,7 +43,7 @@ func hostCalls() []hostCall {
 	for _, level := range logLevels {
 		calls = append(calls, hostCall{level, valueToBlock + "call $" + level + noResult})
 	}
-	for _, op := range abi.Operations() {
+	for _, op := range operations {
 		calls = append(calls, hostCall{op.Name, valueToBlock + "local.tee $block call $" + op.Import + ` local.get $block call $free
 			local.tee $block call $toText local.get $block call $free`})
 	}
@@ -68,7 +68,7 @@ func pushString(s string) string {
 }
 
 // glueImports lists the imports that the glue adds to the engine.
-func glueImports() (imports []wasmedit.TypedImport) {
+func glueImports(operations []abi.Operation) (imports []wasmedit.TypedImport) {
 	add := func(module, name, signature string) {
 		imports = append(imports, wasmedit.TypedImport{Import: wasmedit.Import{Module: module, Name: name}, Type: signature})
 	}
@@ -84,7 +84,7 @@ func glueImports() (imports []wasmedit.TypedImport) {
 	for _, level := range logLevels {
 		add(extism, level, "i64 ->")
 	}
-	for _, op := range abi.Operations() {
+	for _, op := range operations {
 		add(abi.ImportModule, op.Import, "i64 -> i64")
 	}
 	return imports
@@ -105,14 +105,14 @@ func copyLoops(word, single string) string {
 }
 
 // glueFuncs lists the functions that the glue adds to the engine.
-func glueFuncs() []wasmtext.Func {
-	return slices.Concat(engineImportFuncs(), helperFuncs(), buildFuncs(), exportFuncs())
+func glueFuncs(operations []abi.Operation) []wasmtext.Func {
+	return slices.Concat(engineImportFuncs(operations), helperFuncs(), buildFuncs(), exportFuncs())
 }
 
 // engineImportFuncs take the place of the engine's own imports.
-func engineImportFuncs() []wasmtext.Func {
+func engineImportFuncs(operations []abi.Operation) []wasmtext.Func {
 	var dispatch strings.Builder
-	for i, call := range hostCalls() {
+	for i, call := range hostCalls(operations) {
 		fmt.Fprintf(&dispatch, " local.get $index i32.const %d i32.eq if %s return end", i, call.code)
 	}
 	return []wasmtext.Func{

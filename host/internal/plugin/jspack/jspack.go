@@ -30,11 +30,11 @@ var buildLimits = runtime.Limits{MemoryMB: 1024, CPU: time.Minute, Timeout: 3 * 
 // Pack builds the plugin in dir, whose dependencies are installed. What its
 // packages print goes to log.
 func Pack(ctx context.Context, dir string, intl IntlOptions, rt *wasm.Runtime, log *runtime.Log) ([]byte, error) {
-	script, enginePath, err := bundle(dir, intl)
+	bundled, err := bundle(dir, intl)
 	if err != nil {
 		return nil, err
 	}
-	engine, err := readEngine(enginePath)
+	engine, err := readEngine(bundled.enginePath, bundled.operations)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func Pack(ctx context.Context, dir string, intl IntlOptions, rt *wasm.Runtime, l
 	defer module.Close()
 
 	// Compiling has an instance of its own, so that the parser's garbage stays out of the snapshot.
-	memory, err := runExport(ctx, module, log, exportCompile, script)
+	memory, err := runExport(ctx, module, log, exportCompile, bundled.script)
 	if err != nil {
 		return nil, fmt.Errorf("the engine cannot compile the bundle: %w", err)
 	}
@@ -85,7 +85,7 @@ func noOperations(_ context.Context, op string, _ []byte) (any, error) {
 }
 
 // readEngine reads the QuickJS engine, checks that it is the expected build, and adds the glue.
-func readEngine(path string) (*wasmedit.Module, error) {
+func readEngine(path string, operations []abi.Operation) (*wasmedit.Module, error) {
 	wasm, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -97,5 +97,5 @@ func readEngine(path string) (*wasmedit.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.Extend(glueImports(), glueFuncs())
+	return engine.Extend(glueImports(operations), glueFuncs(operations))
 }

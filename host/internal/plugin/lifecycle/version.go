@@ -86,6 +86,8 @@ func (m *Manager) resolve(v *version) (scheduler.Spec, error) {
 		Config:         settings,
 		DefaultChannel: m.options.Ops.DefaultChannel,
 		SteerFrom:      v.Entry.SteerFrom,
+		Repeatable:     v.Entry.Repeatable,
+		NoJournal:      v.Entry.Journal != nil && !*v.Entry.Journal,
 		EntryID:        v.ID,
 		Tools:          tools,
 		Hooks:          manifest.Hooks,

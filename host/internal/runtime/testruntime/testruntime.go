@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,8 @@ type Runtime map[string]*Guest
 // Guest is a plugin's handlers, by export.
 type Guest struct {
 	Exports map[string]Handler
+	// Calls lists the operations that the module reports as imported.
+	Calls []string
 	// Instances counts the instances that are open.
 	Instances atomic.Int64
 }
@@ -57,6 +60,8 @@ func (m module) Instantiate(context.Context, *runtime.Log, runtime.Operations) (
 	m.guest.Instances.Add(1)
 	return &instance{module: m}, nil
 }
+
+func (m module) Calls(op string) bool { return slices.Contains(m.guest.Calls, op) }
 
 func (module) Close() error { return nil }
 

@@ -49,6 +49,7 @@ func (i *Instance) run(parent context.Context, export string, input []byte, host
 	}
 	ctx, cancel := withRunningTimeout(context.WithValue(parent, instanceKey{}, i), i.limits.Timeout, progressIf(i.limits.RenewTimeout))
 	i.call = call{ctx: ctx, host: host, cpuProgress: progressIf(i.limits.RenewCPU)}
+	i.useSources(runtime.SourcesOf(parent))
 	i.since = currentMoment()
 	i.yieldAt = i.spent + shortSlice
 	defer func() {
@@ -79,7 +80,7 @@ func (i *Instance) hostError(parent context.Context) error {
 	case parent.Err() != nil:
 		return parent.Err()
 	case i.ctx.Err() != nil:
-		return fmt.Errorf("it ran past its time limit of %v (limits.timeoutMs)", i.limits.Timeout)
+		return fmt.Errorf("%w of %v (limits.timeoutMs)", runtime.ErrTimeLimit, i.limits.Timeout)
 	}
 	return i.abortErr
 }

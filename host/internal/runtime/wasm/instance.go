@@ -40,6 +40,7 @@ type Instance struct {
 	lastCPU time.Duration
 
 	clock
+	guestClocks
 	call
 	direct
 }
@@ -59,6 +60,8 @@ func (m *Module) NewInstance(ctx context.Context, log *runtime.Log, host runtime
 	if err := i.acquireStartSlot(ctx, m); err != nil {
 		return nil, err
 	}
+	i.createdAt = time.Now()
+	i.useSources(runtime.SourcesOf(ctx))
 	i.account.pool = runtime.PoolOf(ctx)
 	i.free = sync.OnceFunc(i.freeMemory)
 	if err := i.start(ctx, m, host); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	goruntime "runtime"
+	"slices"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -24,6 +25,7 @@ type Module struct {
 	limits      runtime.Limits
 	footprint   wasmedit.Footprint
 	image       image
+	imports     []wasmedit.Import
 	// startSlots is a semaphore that bounds how many instances start at once.
 	startSlots chan struct{}
 }
@@ -54,6 +56,13 @@ func (rt *Runtime) Check(ctx context.Context, name string, wasm []byte) error {
 		return err
 	}
 	return m.Close()
+}
+
+// Calls implements runtime.Module. Toolchains leave out the imports that a guest never calls.
+func (m *Module) Calls(op string) bool {
+	return slices.ContainsFunc(abi.Operations(), func(o abi.Operation) bool {
+		return o.Name == op && slices.Contains(m.imports, wasmedit.Import{Module: abi.ImportModule, Name: o.Import})
+	})
 }
 
 // initialBytes returns the memory that a new instance needs.
@@ -107,6 +116,7 @@ func (m *Module) load(ctx context.Context, metered []byte, folder string) error 
 	if err != nil {
 		return err
 	}
+	m.imports = parsed.Imports()
 	m.image.segments, err = parsed.TakeData()
 	if err != nil {
 		return err

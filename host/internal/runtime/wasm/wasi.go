@@ -1,13 +1,13 @@
 package wasm
 
 import (
-	"crypto/rand"
 	"io"
 	"time"
 
 	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/sys"
 
-	"github.com/macp-host/macp-host/internal/sleep"
+	"github.com/macp-host/macp-host/host/internal/runtime"
 )
 
 // maxRandomBytes is how much randomness a guest gets between two checks of its limits.
@@ -16,8 +16,8 @@ const maxRandomBytes = 64 << 10
 // wasiConfig returns all that WASI gives a guest: clocks, sleep, randomness, and output to the log.
 func (i *Instance) wasiConfig() wazero.ModuleConfig {
 	return fixedOutputConfig{wazero.NewModuleConfig().
-		WithSysWalltime().
-		WithSysNanotime().
+		WithWalltime(i.walltime, sys.ClockResolution(time.Microsecond)).
+		WithNanotime(i.nanotime, 1).
 		WithNanosleep(i.sleep).
 		WithRandSource(wasiStream{i}).
 		WithStdout(wasiStream{i}).
@@ -26,7 +26,39 @@ func (i *Instance) wasiConfig() wazero.ModuleConfig {
 
 // sleep serves WASI's sleep, and ends when the call does. The system's sleep would hold the call past its deadline.
 func (i *Instance) sleep(ns int64) {
-	i.wait(func() { sleep.For(i.ctx, time.Duration(ns)) })
+	var err error
+	i.wait(func() { err = i.sources.Sleep(i.ctx, time.Duration(ns)) })
+	if err != nil {
+		i.abort(err)
+	}
+}
+
+// guestClocks keeps an instance's monotonic clock from jumping back when a call brings other sources.
+type guestClocks struct {
+	sources   runtime.Sources
+	createdAt time.Time
+	// offset is added to the sources' monotonic clock, and latest is the greatest reading so far.
+	offset, latest time.Duration
+}
+
+func (i *Instance) useSources(sources runtime.Sources) {
+	if sources == i.sources {
+		return
+	}
+	i.sources = sources
+	// A Go guest refuses a clock at zero. Whole milliseconds keep the rounding of a guest's timers the same in a replay.
+	now := max(i.latest, time.Second+time.Since(i.createdAt))
+	i.offset = (now + time.Millisecond).Truncate(time.Millisecond) - sources.Monotonic(i.spent)
+}
+
+func (i *Instance) walltime() (sec int64, nsec int32) {
+	now := i.sources.Wall(i.spent)
+	return now.Unix(), int32(now.Nanosecond())
+}
+
+func (i *Instance) nanotime() int64 {
+	i.latest = max(i.latest, i.offset+i.sources.Monotonic(i.spent))
+	return int64(i.latest)
 }
 
 // fixedOutputConfig ignores changes to stdout and stderr. Extism would give
@@ -48,7 +80,9 @@ type wasiStream struct{ instance *Instance }
 
 func (s wasiStream) Read(p []byte) (int, error) {
 	s.instance.checkTime()
-	return rand.Read(p[:min(len(p), maxRandomBytes)])
+	p = p[:min(len(p), maxRandomBytes)]
+	s.instance.sources.Random(p)
+	return len(p), nil
 }
 
 func (s wasiStream) Write(p []byte) (int, error) {

@@ -258,7 +258,7 @@ func (t *deliveries) PutTurn(ref store.Ref, turn store.Turn) {
 	if item == nil {
 		return
 	}
-	t.Write(tables.PutTurn, ref.DeliveryID, string(turn.Conversation), turn.Host, turn.Joined)
+	t.Write(tables.PutTurn, tables.TurnArgs(ref.DeliveryID, turn)...)
 	oldTurn := item.Turn
 	m.queue.SetTurn(item, turn)
 	t.undo = append(t.undo, func() { m.queue.SetTurn(item, oldTurn) })

@@ -10,7 +10,7 @@ import (
 
 // removable is the condition that a delivery m was finished before ?1.
 // OFFSET 0 keeps the planner from turning a subquery into a join.
-const removable = `NOT m.pending AND m.timestamp < ?1
+const removable = `NOT m.pending AND m.timestamp < ?1 AND NOT ` + tables.OpenQuestion + `
 	AND NOT EXISTS (SELECT FROM ack_states a WHERE a.delivery_id = m.delivery_id AND a.timestamp >= ?1 OFFSET 0)
 	AND (NOT m.lost OR NOT EXISTS (SELECT FROM audit_log a WHERE a.delivery_id = m.delivery_id
 		AND event_type <> 'message.send' AND event_type <> 'message.ack' AND a.timestamp >= ?1 OFFSET 0))
@@ -27,7 +27,7 @@ const deleteDeliveries = `
 		acks AS (DELETE FROM ack_states WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
 		letters AS (DELETE FROM macp_host_dead_letters WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
 		turns AS (DELETE FROM macp_host_turns WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
-		writes AS (DELETE FROM macp_host_turn_writes WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM gone))),
+		questions AS (DELETE FROM macp_host_questions WHERE message_id = ANY (ARRAY(SELECT message_id FROM gone))),
 		extras AS (
 			DELETE FROM macp_host_messages x WHERE message_id = ANY (ARRAY(SELECT message_id FROM gone)) AND NOT EXISTS (
 				SELECT FROM messages

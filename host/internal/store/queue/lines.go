@@ -6,8 +6,8 @@ import (
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
-// A line is the pending deliveries of one conversation. Only concurrent plugins ask for lines,
-// so a queue builds them, and its counts by sender, at the first request.
+// A line is the pending deliveries of one conversation, without those whose turn waits.
+// Only concurrent plugins ask for lines, so a queue builds them, and its counts by sender, at the first request.
 
 // SetTurn changes an item's turn, and with it perhaps the item's conversation.
 func (q *Queue) SetTurn(item *Item, turn store.Turn) {
@@ -23,17 +23,20 @@ func (q *Queue) buildLines() {
 	}
 	q.lines = map[store.Conversation][]*store.QueueItem{}
 	q.bySender = map[string]int64{}
-	q.running = 0
+	q.inTurn = 0
 	for item := range q.All() {
 		q.index(item)
 	}
 }
 
 func (q *Queue) index(item *Item) {
-	if item.Running() {
-		q.running++
+	if item.InTurn() {
+		q.inTurn++
 	}
-	if q.lines == nil {
+	if item.Waiting() {
+		q.noteWait(item)
+	}
+	if q.lines == nil || item.Waiting() {
 		return
 	}
 	q.bySender[item.SenderID]++
@@ -43,11 +46,17 @@ func (q *Queue) index(item *Item) {
 	q.lines[conversation] = slices.Insert(line, i, &item.QueueItem)
 }
 
-func (q *Queue) unindex(item *Item) {
-	if item.Running() {
-		q.running--
+func (q *Queue) noteWait(item *Item) {
+	if q.minWakeAtMs == 0 || item.Turn.WakeAtMs < q.minWakeAtMs {
+		q.minWakeAtMs = item.Turn.WakeAtMs
 	}
-	if q.lines == nil {
+}
+
+func (q *Queue) unindex(item *Item) {
+	if item.InTurn() {
+		q.inTurn--
+	}
+	if q.lines == nil || item.Waiting() {
 		return
 	}
 	q.bySender[item.SenderID]--

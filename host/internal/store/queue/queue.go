@@ -18,8 +18,8 @@ type Queue struct {
 	// levels holds the items of each priority, in order of sequence number.
 	levels [abi.Interrupt + 1][]*Item
 	length int64
-	// running counts the items whose turn has a host, and bySender counts the items of each sender.
-	running  int64
+	// inTurn counts the items that are in a turn, and bySender counts the items of each sender.
+	inTurn   int64
 	bySender map[string]int64
 	// lines holds the items of each conversation, in order of sequence number. It is nil until it is first needed.
 	lines map[store.Conversation][]*store.QueueItem
@@ -28,6 +28,8 @@ type Queue struct {
 	maxBytes       int64
 	minLiveThrough int64
 	maxRetryAtMs   int64
+	// minWakeAtMs is 0 if no turn waits.
+	minWakeAtMs int64
 }
 
 // Item is a pending delivery.
@@ -87,12 +89,12 @@ func (item *Item) RowBytes() int64 {
 	return item.Bytes + int64(size)
 }
 
-func (item *Item) isLive(now time.Time) bool { return item.LiveThrough >= now.Unix() || item.Running() }
+func (item *Item) isLive(now time.Time) bool { return item.LiveThrough >= now.Unix() || item.InTurn() }
 
 // matches reports whether the item passes every filter of the query except MaxBytes.
 func (item *Item) matches(query *store.PendingQuery) bool {
 	switch {
-	case !item.isLive(query.Now):
+	case !item.isLive(query.Now), item.Waiting():
 		return false
 	case query.ReplyTo != "" && item.ReplyTo != query.ReplyTo:
 		return false

@@ -16,7 +16,7 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 	if err != nil {
 		return store.Queue{}, err
 	}
-	summary := store.Queue{Live: q.length, Running: q.running, MaxBytes: q.maxBytes}
+	summary := store.Queue{Live: q.length, InTurn: q.inTurn, MaxBytes: q.maxBytes}
 	for priority, level := range q.levels {
 		summary.ByPriority[priority] = int64(len(level))
 	}
@@ -26,7 +26,7 @@ func (load Reader) Queue(agentID string, now time.Time) (store.Queue, error) {
 		firstToExpire = math.MaxInt64
 		q.minLiveThrough = math.MaxInt64
 		for item := range q.All() {
-			if item.Running() {
+			if item.InTurn() {
 				continue // SetTurn loosens the bound again when the turn stops
 			}
 			q.minLiveThrough = min(q.minLiveThrough, item.LiveThrough)
@@ -105,4 +105,27 @@ func (load Reader) NextRetry(agentID string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.UnixMilli(soonest), nil
+}
+
+func (load Reader) Waking(agentID string, now time.Time) (due []*store.QueueItem, next time.Time, err error) {
+	q, err := load(agentID)
+	if err != nil || q.minWakeAtMs == 0 {
+		return nil, next, err
+	}
+	if q.minWakeAtMs > now.UnixMilli() {
+		return nil, time.UnixMilli(q.minWakeAtMs), nil
+	}
+	q.minWakeAtMs = 0
+	for item := range q.All() {
+		if !item.Waiting() {
+			continue
+		}
+		q.noteWait(item) // also for one that is due, since the transaction that wakes it may be undone
+		if at := time.UnixMilli(item.Turn.WakeAtMs); !at.After(now) {
+			due = append(due, &item.QueueItem)
+		} else if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	return due, next, nil
 }

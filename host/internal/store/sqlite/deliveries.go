@@ -227,7 +227,7 @@ func (t *deliveries) PutRetry(ref store.Ref, attempts int, notBefore time.Time) 
 }
 
 func (t *deliveries) PutTurn(ref store.Ref, turn store.Turn) {
-	t.Write(tables.PutTurn, ref.DeliveryID, string(turn.Conversation), turn.Host, turn.Joined)
+	t.Write(tables.PutTurn, tables.TurnArgs(ref.DeliveryID, turn)...)
 	if item := t.cache.pending[ref.DeliveryID]; item != nil {
 		t.cache.queues[ref.AgentID].SetTurn(item, turn)
 	}

@@ -12,7 +12,7 @@ import (
 // removable is the condition that a delivery m was finished before ?1. The newest row always
 // stays. Otherwise the next row would reuse its rowid, which readers use as a cursor.
 var removable = `m.state IN ('acknowledged', 'expired', 'dropped') AND ` + sentAt + ` < ?1
-	AND m.rowid < (SELECT max(rowid) FROM messages)
+	AND m.rowid < (SELECT max(rowid) FROM messages) AND NOT ` + tables.OpenQuestion + `
 	AND NOT EXISTS (SELECT 1 FROM ack_states a WHERE a.delivery_id = m.delivery_id AND ` + millisOf("a.timestamp") + ` >= ?1)
 	AND (m.state = 'acknowledged' OR NOT EXISTS (SELECT 1 FROM audit_log a WHERE a.delivery_id = m.delivery_id
 		AND event_type <> 'message.send' AND event_type <> 'message.ack' AND ` + millisOf("a.timestamp") + ` >= ?1))
@@ -82,10 +82,12 @@ func (t *tx) deleteDeliveries(positions []int64, before time.Time) (int64, error
 		return 0, err
 	}
 	ids := string(shape.Encode(deleted))
-	for _, table := range []string{"macp_host_dead_letters", "macp_host_turns", "macp_host_turn_writes"} {
+	for _, table := range []string{"macp_host_dead_letters", "macp_host_turns"} {
 		t.Write(`DELETE FROM `+table+` WHERE delivery_id IN (SELECT value ->> 0 FROM json_each(?))`, ids)
 	}
-	t.Write(`DELETE FROM macp_host_messages AS x WHERE message_id IN (SELECT value ->> 1 FROM json_each(?))
-		AND NOT EXISTS (SELECT 1 FROM messages WHERE message_id = x.message_id)`, ids)
+	for _, table := range []string{"macp_host_messages", "macp_host_questions"} {
+		t.Write(`DELETE FROM `+table+` AS x WHERE message_id IN (SELECT value ->> 1 FROM json_each(?))
+			AND NOT EXISTS (SELECT 1 FROM messages WHERE message_id = x.message_id)`, ids)
+	}
 	return int64(len(deleted)), nil
 }

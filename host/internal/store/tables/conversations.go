@@ -178,19 +178,3 @@ func (t conversations) EraseMessage(deliveryID string, now time.Time) {
 	conn.Write(`UPDATE macp_host_dead_letters SET error = '', closed_ms = coalesce(closed_ms, ?) WHERE delivery_id = ?`,
 		now.UnixMilli(), deliveryID)
 }
-
-func (t conversations) ForgetWrites(deliveryID string) {
-	t.locked(Scope{ofDeadLetter, deliveryID}).Write(`DELETE FROM macp_host_turn_writes WHERE delivery_id = ?`, deliveryID)
-}
-
-// PutWrite and Writes need no lock of their own: their callers hold the lock of the delivery's queue.
-func (t conversations) PutWrite(deliveryID string, w store.TurnWrite) {
-	t.conn.Write(`
-		INSERT INTO macp_host_turn_writes VALUES (?1, ?2, ?3, ?4)
-		ON CONFLICT (delivery_id, write_id) DO UPDATE SET result = ?4`, deliveryID, w.ID, w.Request, w.Result)
-}
-
-func (t conversations) Writes(deliveryID string) ([]store.TurnWrite, error) {
-	const query = `SELECT write_id, request, result FROM macp_host_turn_writes WHERE delivery_id = ? ORDER BY write_id`
-	return Collect(t.conn, query, []any{deliveryID}, func(w *store.TurnWrite) []any { return []any{&w.ID, &w.Request, &w.Result} })
-}

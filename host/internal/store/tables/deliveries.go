@@ -18,17 +18,17 @@ const (
 
 	// RoutingColumns selects a store.Routing and a store.Turn.
 	RoutingColumns = `coalesce(x.conversation, ''), coalesce(x.sent_from, ''), coalesce(x.asker, ''), coalesce(x.asked_from, ''),
-		coalesce(u.conversation, ''), coalesce(u.host, ''), coalesce(u.joined, false)`
+		coalesce(u.conversation, ''), coalesce(u.host, ''), coalesce(u.joined, false), coalesce(u.wake_ms, 0), coalesce(u.resumed, false)`
 
 	// WithRouting joins x and u.
 	WithRouting = `
 		LEFT JOIN macp_host_messages x ON x.message_id = m.message_id
 		LEFT JOIN macp_host_turns u ON u.delivery_id = m.delivery_id`
 
-	// PutTurn takes a delivery's id and the fields of a store.Turn.
+	// PutTurn takes the arguments of TurnArgs.
 	PutTurn = `
-		INSERT INTO macp_host_turns VALUES (?1, ?2, ?3, ?4)
-		ON CONFLICT (delivery_id) DO UPDATE SET conversation = ?2, host = ?3, joined = ?4`
+		INSERT INTO macp_host_turns VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+		ON CONFLICT (delivery_id) DO UPDATE SET conversation = ?2, host = ?3, joined = ?4, wake_ms = ?5, resumed = ?6`
 
 	// IsHosted is the condition that the recipient is a plugin.
 	IsHosted = `m.destination_agent_id IN (SELECT agent_id FROM macp_host_agents)`
@@ -38,6 +38,11 @@ const (
 		INSERT INTO macp_host_messages (message_id, reply_to, notify_on_failure, default_ttl) VALUES (?, '', false, true)
 		ON CONFLICT (message_id) DO UPDATE SET default_ttl = true`
 )
+
+// TurnArgs returns the arguments of PutTurn.
+func TurnArgs(deliveryID string, t store.Turn) []any {
+	return []any{deliveryID, string(t.Conversation), t.Host, t.Joined, t.WakeAtMs, t.Resumed}
+}
 
 // RefDest returns where the columns of a Ref go. Every row about a delivery starts with these columns.
 func RefDest(r *store.Ref) []any {
@@ -62,7 +67,7 @@ func (r *DeliveryRow) Dest() []any {
 // appendRouting adds the destinations of RoutingColumns.
 func appendRouting(dest []any, r *store.Routing, t *store.Turn) []any {
 	return append(dest, &r.Name, conversation(&r.SentFrom), &r.Asker, conversation(&r.AskedFrom),
-		conversation(&t.Conversation), &t.Host, &t.Joined)
+		conversation(&t.Conversation), &t.Host, &t.Joined, &t.WakeAtMs, &t.Resumed)
 }
 
 // appendPlacement adds the destinations of m.from_json and RoutingColumns.

@@ -19,6 +19,7 @@ const (
 	ofSessionID    Kind = 'i'
 	ofChannel      Kind = 'c'
 	ofConversation Kind = 'v'
+	ofJournal      Kind = 'j' // a turn's journal and questions
 	ofReceipt      Kind = 'k'
 	ofDeadLetter   Kind = 'd'
 	ofSchedule     Kind = 't'

@@ -90,3 +90,14 @@ func (s section) custom(name string) ([]byte, bool) {
 type Import struct{ Module, Name string }
 
 func (i Import) String() string { return i.Module + "." + i.Name }
+
+// Imports returns the imports of a metered module, which are all functions.
+func (m *Module) Imports() (imports []Import) {
+	r := &reader{data: m.sections[m.findSection(sectionImport)].body} // it has Tick at least
+	for n := r.count(maxImports+1, "imports"); n > 0; n-- {
+		imports = append(imports, Import{Module: string(r.vector()), Name: string(r.vector())})
+		r.byte()
+		r.uint()
+	}
+	return imports
+}

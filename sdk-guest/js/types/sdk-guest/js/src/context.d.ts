@@ -74,6 +74,25 @@ export declare class Context {
      */
     send(agentId: string, content: string, options?: SendOptions): string;
     /**
+     * Sends a question at once, and resolves to the first reply from that agent. The wait may take days: the host ends
+     * the call meanwhile, and replays the handler when the answer has come. It rejects with a `MacpError` whose
+     * `reasonCode` is MACP_ERR_NO_ANSWER if the agent fails, or if the time runs out.
+     * @param {string} agentId
+     * @param {string} content
+     * @param {Omit<T.AskInput, "agentId" | "content" | "timeoutMs"> & { timeout?: number }} [options] `timeout` is in
+     *   milliseconds, and is 30 days by default
+     * @returns {Promise<T.Delivery>}
+     */
+    ask(agentId: string, content: string, { timeout, ...options }?: Omit<T.AskInput, "agentId" | "content" | "timeoutMs"> & {
+        timeout?: number;
+    }): Promise<T.Delivery>;
+    /**
+     * Returns a key for a request's `Idempotency-Key` header, which is the same in every attempt at this turn.
+     * @param {string} [name] the same name gives the same key; without one, each call gives the turn's next key
+     * @returns {string}
+     */
+    idempotencyKey(name?: string): string;
+    /**
      * Sends a message to a channel that the agent is in, and returns the message's id.
      * @param {string} channelId
      * @param {string} content
@@ -148,9 +167,12 @@ export declare class Context {
     /**
      * Like `get`, for the state that is private to the conversation.
      * @param {string} key
+     * @param {{ peek?: boolean }} [options]
      * @returns {any}
      */
-    conversationGet(key: string): any;
+    conversationGet(key: string, { peek }?: {
+        peek?: boolean;
+    }): any;
     /**
      * Like `set`, for the state that is private to the conversation.
      * @param {string} key

@@ -7,6 +7,11 @@ export declare const link: {
      * @type {(minPriority: number, wake: () => void) => () => void}
      */
     watchMail: (minPriority: number, wake: () => void) => () => void;
+    /**
+     * Resolves once a question has its result.
+     * @type {(requestId: string) => Promise<void>}
+     */
+    whenReady: (requestId: string) => Promise<void>;
 };
 /**
  * Calls an operation by its name. It acts at once, and is not undone.

@@ -141,7 +141,7 @@ export declare const httpRead: (input: T.HTTPRequestInput) => T.HTTPReadResult;
  */
 export declare const httpCancel: (input: T.HTTPRequestInput) => T.Empty;
 /**
- * Waits until a request makes progress, a message of a given priority arrives, or a timeout passes.
+ * Waits until a request makes progress, a question is answered, a message of a given priority arrives, or time runs out.
  * @param {T.WaitInput} [input]
  * @returns {T.WaitResult}
  */
@@ -152,6 +152,24 @@ export declare const wait: (input?: T.WaitInput) => T.WaitResult;
  * @returns {T.SteerResult}
  */
 export declare const steer: (input?: T.SteerInput) => T.SteerResult;
+/**
+ * Sends a question as `send_direct` would, once in all the attempts at a turn, and does not wait for the answer.
+ * @param {T.AskInput} input
+ * @returns {T.AskResult}
+ */
+export declare const ask: (input: T.AskInput) => T.AskResult;
+/**
+ * Waits for the answer to a question. Meanwhile the host ends the call, and it replays the turn when the answer has come.
+ * @param {T.AnswerInput} input
+ * @returns {T.AnswerResult}
+ */
+export declare const answer: (input: T.AnswerInput) => T.AnswerResult;
+/**
+ * Returns a key for a request's `Idempotency-Key` header. It is the same in every attempt at a turn, and differs between turns.
+ * @param {T.IdempotencyKeyInput} [input]
+ * @returns {T.IdempotencyKeyResult}
+ */
+export declare const idempotencyKey: (input?: T.IdempotencyKeyInput) => T.IdempotencyKeyResult;
 /**
  * Lists the files in a granted folder and its subfolders.
  * @param {T.ListFilesInput} input

@@ -1,0 +1,192 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
+	"github.com/macp-host/macp-host/host/internal/bus"
+	"github.com/macp-host/macp-host/host/internal/runtime"
+	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/clip"
+	"github.com/macp-host/macp-host/internal/shape"
+)
+
+// This file joins a turn to its journal: it opens that before an attempt, and stores it with the outcome.
+
+// waiter is work whose turn can wait for an answer.
+type waiter interface {
+	// suspend has the work come again at a time, or when an answer wakes it.
+	suspend(t *bus.Tx, until time.Time)
+}
+
+func (w *worker) keepsJournal(call *call) bool {
+	request, isTool := call.turns[0].work.(*toolCall)
+	isWanted := w.hasJournal || w.guest.inPool || w.guest.declared.Concurrent || isTool && request.key.TurnID != ""
+	return isWanted && !w.spec.NoJournal && len(call.turns) == 1
+}
+
+// openJournal gives the call's turn a journal for a new attempt, if the plugin needs one.
+func (w *worker) openJournal(ctx context.Context, call *call, input []byte) (err error) {
+	turn := call.turns[0]
+	turn.journal = nil
+	if !w.keepsJournal(call) {
+		return nil
+	}
+	about := turn.about
+	about.AgentID = w.spec.AgentID
+	about.Conversation = turn.conversation
+	about.Input = input
+	about.Digest = w.spec.Digest
+	about.Limits = &w.spec.Limits
+	about.Repeatable = w.spec.Repeatable
+	about.Check = func(t *bus.Tx) error {
+		if err := t.CheckLease(&w.spec.HostedAgent); err != nil {
+			return err
+		}
+		pending, err := turn.work.pending(t)
+		if err == nil && !pending {
+			return bus.ErrTurnOver
+		}
+		return err
+	}
+	turn.journal, err = journal.Open(ctx, w.bus, about)
+	w.guest.storeFailed = bus.StoreFailed(err)
+	return err
+}
+
+// isWaiting reports whether a call has ended because its turn waits for an answer.
+func isWaiting(err error) bool {
+	stop, ok := errors.AsType[*journal.Stop](err)
+	return ok && stop.Status == store.TurnWaiting
+}
+
+// endAttempt ends the guest's requests. If the journal has stopped the attempt, it returns why, whatever the guest has made of that.
+func (w *worker) endAttempt(turn *turn, succeeded bool) error {
+	w.guest.attempt.end(succeeded)
+	j := turn.journal
+	if j == nil {
+		return nil
+	}
+	if save := j.UnsavedResults(); save != nil {
+		_ = w.writeUntilStored(save) // without them the writes are in doubt, which is safe
+	}
+	if errors.Is(j.Stopped(), journal.ErrStore) {
+		w.guest.storeFailed = true
+	}
+	return j.Stopped()
+}
+
+// stoppedOutcome returns the outcome of an attempt that its journal has stopped.
+func (w *worker) stoppedOutcome(stop *journal.Stop) outcome {
+	if stop.Status == store.TurnWaiting {
+		// The urgent messages that a model has seen must not get turns of their own meanwhile.
+		return outcome{waits: true, effects: w.guest.attempt.acknowledgements()}
+	}
+	return outcome{err: stop, permanent: true}
+}
+
+// noteSkippedWrites tells a conversation of the changes that an earlier attempt has made, and of which the last attempt knows nothing.
+func noteSkippedWrites(c bus.Caller, turn *turn) []effect {
+	if turn.journal == nil || c.Call.Claim == nil {
+		return nil
+	}
+	skipped := turn.journal.SkippedWrites()
+	if len(skipped) == 0 {
+		return nil
+	}
+	note := bus.HostNote("An earlier attempt at the previous message has also made these requests:" + bus.ListChanges(skipped))
+	input := abi.HistoryAppendInput{Entries: []abi.HistoryEntry{note}}
+	return parseEffects([]abi.Effect{{Op: "history_append", Input: shape.Encode(input), Optional: true}})
+}
+
+// hasToStore reports whether a journal has to be stored even if its turn has nothing else to commit. Reads can simply be made again.
+func (turn *turn) hasToStore() bool {
+	return turn.journal != nil && (turn.journal.IsStored() || turn.journal.HasWritten())
+}
+
+// saveJournal stores a turn's journal in the transaction that settles the turn.
+func (w *worker) saveJournal(t *bus.Tx, turn *turn, status string, ending journal.Ending, cause error) {
+	if turn.journal == nil {
+		return
+	}
+	end := journal.End{Status: status, Ending: ending}
+	if cause != nil {
+		end.Error = clip.To(cause.Error(), 4096)
+	}
+	if w.guest.attempt != nil {
+		end.Output = w.guest.attempt.output
+	}
+	turn.journal.Save(t, end)
+}
+
+// finishJournal closes the journal of a turn that will not be run again. That of a tool is closed with its caller's.
+func finishJournal(t *bus.Tx, turn *turn) error {
+	if turn.journal == nil || turn.about.ParentID != "" {
+		return nil
+	}
+	return t.FinishJournal(turn.journal.ID())
+}
+
+// endingOf says what the retry of a turn that has failed is to replay.
+func endingOf(turn *turn, cause error) journal.Ending {
+	switch {
+	case errors.Is(cause, runtime.ErrTimeLimit):
+		return journal.AtLimit
+	case turn.attempt == 1:
+		return journal.FailedOnce
+	}
+	return journal.Failed
+}
+
+// giveUp ends a turn that has failed for the last time.
+func (w *worker) giveUp(t *bus.Tx, turn *turn, failures int, cause error) error {
+	ending := journal.Failed
+	if _, stopped := errors.AsType[*journal.Stop](cause); stopped {
+		ending = journal.Interrupted // the guest has not failed, and is to go on from the same place
+	}
+	w.saveJournal(t, turn, reasonOf(cause), ending, cause)
+	if err := turn.work.giveUp(t, failures, cause); err != nil || turn.kind == deliveryTurn {
+		return err // a dead letter keeps its journal open
+	}
+	return finishJournal(t, turn)
+}
+
+// reasonOf returns the reason of the dead letter that a failure leads to.
+func reasonOf(cause error) string {
+	if stop, ok := errors.AsType[*journal.Stop](cause); ok {
+		return stop.Status
+	}
+	return bus.ReasonFailed
+}
+
+// postpone has a turn come again.
+func (w *worker) postpone(t *bus.Tx, turn *turn, failures int, until time.Time, cause error) error {
+	ending := journal.Failed
+	if cause != nil {
+		ending = endingOf(turn, cause)
+	}
+	w.saveJournal(t, turn, store.TurnRetrying, ending, cause)
+	return turn.work.postpone(t, failures, until)
+}
+
+// suspend lets a turn wait for its answer.
+func (w *worker) suspend(t *bus.Tx, c bus.Caller, turn *turn) error {
+	c.Effect = new(bus.EffectOptions)
+	for i := range turn.outcome.effects {
+		_ = w.applyEffect(t, c, &turn.outcome.effects[i]) // they are optional, and the store's errors are sticky
+	}
+	until, err := turn.journal.WakeAt(t)
+	if err != nil {
+		return fmt.Errorf("reading its questions: %w", err)
+	}
+	if until.IsZero() {
+		until = t.Now
+	}
+	w.saveJournal(t, turn, store.TurnWaiting, journal.Interrupted, nil)
+	turn.work.(waiter).suspend(t, until)
+	return nil
+}
