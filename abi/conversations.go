@@ -82,6 +82,8 @@ type HistoryReadResult struct {
 	More bool `json:"more"`
 	// The questions for which other turns of the conversation are waiting. `entries` ends with a note about those turns.
 	Waiting []OpenQuestion `json:"waiting,omitzero"`
+	// How many of the last `entries` are about waiting turns. They are not stored, so leave them out of a `restart`.
+	WaitingEntries int `json:"waitingEntries,omitzero"`
 }
 
 // ConversationGetInput is the input of conversation_get.

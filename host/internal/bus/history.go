@@ -99,7 +99,10 @@ func (t *Tx) HistoryRead(c Caller, in *abi.HistoryReadInput) (result abi.History
 	if err != nil {
 		return result, err
 	}
-	return result, t.addWaiting(&result, c.AgentID, conversation)
+	stored := len(result.Entries)
+	err = t.addWaiting(&result, c.AgentID, conversation)
+	result.WaitingEntries = len(result.Entries) - stored
+	return result, err
 }
 
 func (t *Tx) readStored(c Caller, conversation store.Conversation, maxBytes int) (result abi.HistoryReadResult, err error) {

@@ -96,7 +96,8 @@ MACP__OPERATION(macp_op_state_list, "state_list", "macp_state_list")
 
 // Reads the newest part of a conversation's history.
 //
-// Takes {maxBytes, conversation}. Returns {entries*, more*, waiting}.
+// Takes {maxBytes, conversation}. Returns {entries*, more*, waiting,
+// waitingEntries}.
 MACP__OPERATION(macp_op_history_read, "history_read", "macp_history_read")
 
 // Appends entries to a conversation's history.

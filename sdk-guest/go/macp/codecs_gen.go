@@ -1885,6 +1885,8 @@ func (v *HistoryReadResult) decode(r *wire.Reader) {
 				item.decode(r)
 				v.Waiting = append(v.Waiting, item)
 			})
+		case "waitingEntries":
+			v.WaitingEntries = int(r.Int())
 		default:
 			r.Raw()
 		}

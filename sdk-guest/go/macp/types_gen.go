@@ -1004,6 +1004,9 @@ type HistoryReadResult struct {
 	// The questions for which other turns of the conversation are waiting.
 	// "entries" ends with a note about those turns.
 	Waiting []OpenQuestion `json:"waiting,omitzero"`
+	// How many of the last "entries" are about waiting turns. They are not stored,
+	// so leave them out of a "restart".
+	WaitingEntries int `json:"waitingEntries,omitzero"`
 }
 
 // OpenQuestion is a question for whose answer a turn is waiting.

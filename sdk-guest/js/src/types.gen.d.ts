@@ -903,6 +903,8 @@ export interface HistoryReadResult {
   more: boolean;
   /** The questions for which other turns of the conversation are waiting. `entries` ends with a note about those turns. */
   waiting?: Array<OpenQuestion>;
+  /** How many of the last `entries` are about waiting turns. They are not stored, so leave them out of a `restart`. */
+  waitingEntries?: number;
 }
 
 /** OpenQuestion is a question for whose answer a turn is waiting. */

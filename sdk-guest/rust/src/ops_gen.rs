@@ -138,7 +138,8 @@ pub fn state_list(input: Json) -> Result<Json, Refusal> {
 
 /// Reads the newest part of a conversation's history.
 ///
-/// Takes {maxBytes, conversation}. Returns {entries*, more*, waiting}.
+/// Takes {maxBytes, conversation}. Returns {entries*, more*, waiting,
+/// waitingEntries}.
 #[rustfmt::skip]
 pub fn history_read(input: Json) -> Result<Json, Refusal> {
     operation!("history_read", "macp_history_read", input)
