@@ -139,7 +139,7 @@ func TestAGuest(t *testing.T) {
 	// A project that knew nothing of macp-host, saved on Windows.
 	p.Write("probe/package.json", "\ufeff"+`{"main": "src/probe.ts", "type": "module"}`)
 	p.Write("probe/src/probe.ts", "\ufeff"+strings.ReplaceAll(string(source), "\n", "\r\n"))
-	for _, name := range []string{"chair.js", "chair.test.js", "greeter.js", "hosts.test.js"} {
+	for _, name := range []string{"chair.js", "chair.test.js", "greeter.js", "hosts.test.js", "questions.test.js"} {
 		p.Write("probe/src/"+name, testdata(t, name))
 	}
 	p.Write("probe/macp.plugin.json", probeManifest)
@@ -243,7 +243,7 @@ func TestAGuest(t *testing.T) {
 	})
 	t.Run("ListHasEveryEntry", func(t *testing.T) { assert.Equal(t, "150", do("many")) })
 	t.Run("TestHosts", func(t *testing.T) {
-		out, err := p.Command("node", "--test", "probe/src/hosts.test.js").CombinedOutput()
+		out, err := p.Command("node", "--test", "probe/src/hosts.test.js", "probe/src/questions.test.js").CombinedOutput()
 		require.NoError(t, err, string(out))
 	})
 	t.Run("RefusedWriteIsNotSeenInItsBatch", func(t *testing.T) {

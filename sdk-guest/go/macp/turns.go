@@ -16,7 +16,8 @@ func (c *Context) Ask(agentID, content string, timeout time.Duration, options ..
 	draft.apply(options)
 	asked, err := Ask(AskInput{
 		AgentID: agentID, Content: content, TimeoutMs: (timeout + time.Millisecond - 1).Milliseconds(),
-		ContentType: draft.ContentType, Type: draft.Type, Priority: draft.Priority, Conversation: draft.Conversation, ReplyTo: draft.ReplyTo,
+		ContentType: draft.ContentType, Type: draft.Type, Priority: draft.Priority,
+		Conversation: draft.Conversation, ReplyTo: draft.ReplyTo,
 	})
 	if err != nil {
 		return Message{}, err

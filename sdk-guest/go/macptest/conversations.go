@@ -37,14 +37,14 @@ func conversationOf(m macp.Message) macp.Conversation {
 }
 
 // runInConversation performs the operations on a conversation. A history is returned whole, whatever its size.
-func (h *Host) runInConversation(op string, input json.RawMessage) (any, error) {
+func (h *Host) runInConversation(op string, input json.RawMessage) any {
 	conversation := h.conversation
 	if named := parse[macp.HistoryReadInput](h, input).Conversation; named != nil {
 		conversation = *named
 	}
 	switch op {
 	case "history_read":
-		return macp.HistoryReadResult{Entries: h.histories[conversation]}, nil
+		return macp.HistoryReadResult{Entries: h.histories[conversation]}
 	case "history_append":
 		in := parse[macp.HistoryAppendInput](h, input)
 		history := h.histories[conversation]
@@ -57,7 +57,7 @@ func (h *Host) runInConversation(op string, input json.RawMessage) (any, error) 
 		h.histories[conversation] = slices.Concat(history, in.Entries)
 	case "conversation_get":
 		key := conversationKey{conversation, parse[macp.ConversationGetInput](h, input).Key}
-		return macp.StateGetResult{Value: h.conversationState[key]}, nil
+		return macp.StateGetResult{Value: h.conversationState[key]}
 	case "conversation_set":
 		in := parse[macp.ConversationSetInput](h, input)
 		key := conversationKey{conversation, in.Key}
@@ -66,5 +66,5 @@ func (h *Host) runInConversation(op string, input json.RawMessage) (any, error) 
 			delete(h.conversationState, key)
 		}
 	}
-	return struct{}{}, nil
+	return struct{}{}
 }

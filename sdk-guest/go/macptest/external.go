@@ -59,6 +59,8 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (h *Host) serve(in macp.HTTPStartInput) (result macp.HTTPReadResult, err error) {
+	h.mu.Unlock() // the handler may wait for another goroutine's request
+	defer h.mu.Lock()
 	address, _, _ := strings.Cut(in.URL, "#")
 	request, err := http.NewRequestWithContext(h.t.Context(), in.Method, address, bytes.NewReader(in.Body))
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,6 +35,9 @@ type Options struct {
 	HTTP http.Handler
 	// Folders holds the roots of list_files and read_file, by name.
 	Folders map[string]fs.FS
+	// Answer answers the plugin's questions at once. An error fails the question with [macp.ErrNoAnswer]; return that
+	// error itself to let the question's time run out.
+	Answer func(question macp.AskInput) (content string, err error)
 	// Stubs answers operations by name. A stub takes precedence over the built-in state, timers and sends. A direct
 	// call that nothing answers fails the test.
 	Stubs map[string]func(input json.RawMessage) (result any, err error)
@@ -59,12 +63,19 @@ type Host struct {
 	responses map[string]macp.HTTPReadResult
 	// task is the task of the notice that is being delivered, if any.
 	task *macp.Task
+	turn turn
+	// keys holds the idempotency keys that have been given out.
+	keys map[keyName]string
+	// mu is held during an operation, since a handler's goroutines run in parallel here.
+	mu sync.Mutex
 }
 
 // timer is a timer that is set. It fires in the conversation that set it.
 type timer struct {
 	macp.ScheduleInput
 	conversation macp.Conversation
+	// turnID is the same in every attempt at one firing.
+	turnID string
 }
 
 // Sent is a message from the plugin, to an agent or to a channel.
@@ -80,9 +91,9 @@ type Result struct {
 	Err error
 	// Permanent reports whether Err came from macp.Permanent.
 	Permanent bool
-	// RetryAfter is set if a message's handler returned macp.RetryAfter.
+	// RetryAfter is set if the handler returned macp.RetryAfter.
 	RetryAfter *time.Duration
-	// Sent holds the messages that the handler sent by direct calls and then, if it succeeded, as effects.
+	// Sent holds the messages that the handler sent by direct calls, questions included, and then, if it succeeded, as effects.
 	Sent []Sent
 	// Cancelled holds the ids of the messages that the handler cancelled.
 	Cancelled []string
@@ -125,6 +136,7 @@ func New(t testing.TB, options Options) *Host {
 		state:   map[string]json.RawMessage{},
 		timers:  map[string]timer{},
 		runs:    map[string]*Run{},
+		keys:    map[keyName]string{},
 
 		histories:         map[macp.Conversation][]macp.HistoryEntry{},
 		conversationState: map[conversationKey]json.RawMessage{},
@@ -153,6 +165,7 @@ func (h *Host) Deliver(m macp.Message) Result {
 	m.DestinationAgentID = h.options.AgentID
 	m.Attempt = max(m.Attempt, 1)
 	h.conversation = conversationOf(m)
+	h.turn = turn{id: m.MessageID, canAsk: true, senderID: m.From.AgentID, replyTo: m.MessageID}
 	input := map[string]any{"deliveries": []macp.Message{m}}
 	if h.concurrent {
 		input["conversation"] = h.conversation
@@ -162,7 +175,7 @@ func (h *Host) Deliver(m macp.Message) Result {
 	return h.settle(out.Outcomes[0], err)
 }
 
-// outcome is a plugin's answer to a message, or to the events of a run.
+// outcome is a plugin's answer to a message, a timer or the events of a run.
 type outcome struct {
 	Effects      []Effect
 	Error        *string
@@ -215,10 +228,17 @@ func (h *Host) Fire(name string) Result {
 	timer, set := h.timers[name]
 	delete(h.timers, name)
 	h.conversation = timer.conversation
-	var out struct{ Effects []Effect }
+	timer.turnID = cmp.Or(timer.turnID, macp.NewID())
+	h.turn = turn{id: timer.turnID, canAsk: true}
+	var out outcome
 	err := h.call("on_timer", map[string]any{"name": name, "data": timer.Data}, &out)
-	result := h.commit(out.Effects, err)
-	if _, replaced := h.timers[name]; result.Err != nil && set && !replaced {
+	result := h.settle(out, err)
+	_, replaced := h.timers[name]
+	switch {
+	case result.RetryAfter != nil:
+		timer.AfterMs = result.RetryAfter.Milliseconds()
+		h.timers[name] = timer
+	case result.Err != nil && set && !replaced:
 		h.timers[name] = timer // a timer that fails stays set
 	}
 	return result

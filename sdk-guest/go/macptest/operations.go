@@ -67,9 +67,11 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 	if stub := h.options.Stubs[op]; stub != nil {
 		return stub(input)
 	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	switch op {
 	case "send_direct", "send_channel":
-		sent := parse[Sent](h, input)
+		sent := h.turn.readdress(parse[Sent](h, input))
 		sent.MessageID = cmp.Or(sent.MessageID, macp.NewID())
 		h.sent = append(h.sent, sent)
 		return macp.SendResult{MessageID: sent.MessageID}, nil
@@ -78,7 +80,13 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 		h.cancelled = append(h.cancelled, in.MessageID)
 		return macp.CancelResult{MessageID: in.MessageID}, nil
 	case "history_read", "history_append", "conversation_get", "conversation_set":
-		return h.runInConversation(op, input)
+		return h.runInConversation(op, input), nil
+	case "ask":
+		return h.ask(parse[macp.AskInput](h, input))
+	case "answer":
+		return h.takeAnswer(parse[macp.AnswerInput](h, input).RequestID)
+	case "idempotency_key":
+		return h.idempotencyKey(parse[macp.IdempotencyKeyInput](h, input).Name), nil
 	case "steer":
 		return macp.SteerResult{}, nil
 	case "state_get":
@@ -92,7 +100,7 @@ func (h *Host) run(op string, input json.RawMessage) (any, error) {
 		delete(h.state, parse[macp.StateDeleteInput](h, input).Key)
 	case "schedule":
 		in := parse[macp.ScheduleInput](h, input)
-		h.timers[in.Name] = timer{in, h.conversation}
+		h.timers[in.Name] = timer{ScheduleInput: in, conversation: h.conversation}
 	case "unschedule":
 		delete(h.timers, parse[macp.UnscheduleInput](h, input).Name)
 	case "run_events", "run_state":

@@ -38,6 +38,7 @@ func (r *Run) Say(sender, messageType string, payload any) ([]macp.Said, Result)
 	h.must(err)
 	r.add(sender, messageType, encoded)
 	h.conversation = macp.Conversation{RunID: r.bootstrap.Run.RunID}
+	h.turn = turn{id: macp.NewID()}
 	var out outcome
 	input := map[string]any{"bootstrap": r.bootstrap, "events": r.events[r.position:], "status": macp.RunRunning}
 	err = h.call("on_run_events", input, &out)

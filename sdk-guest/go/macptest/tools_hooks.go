@@ -17,6 +17,7 @@ func (h *Host) CallTool(name string, arguments, result any) Result {
 		Error   *string
 	}
 	h.conversation = macp.Conversation{From: "tester"}
+	h.turn = turn{id: macp.NewID()}
 	err := h.call("on_tool", map[string]any{"name": name, "arguments": arguments, "caller": "tester"}, &out)
 	if out.Error != nil {
 		err = errors.New(*out.Error)

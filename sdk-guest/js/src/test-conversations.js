@@ -6,13 +6,14 @@
 export class TestConversations {
   /** @type {Map<string, { history: T.HistoryEntry[], state: Map<string, unknown> }>} */
   #all = new Map();
-  /**
-   * The conversation of the call that is running.
-   * @type {T.Conversation}
-   */
-  current = {};
+  #current;
 
-  get({ from, channelId, runId, name } = this.current) {
+  /** @param {() => T.Conversation} current returns the conversation of the call that is running */
+  constructor(current) {
+    this.#current = current;
+  }
+
+  get({ from, channelId, runId, name } = this.#current()) {
     const key = JSON.stringify([from, channelId, runId, name]);
     const conversation = this.#all.get(key) ?? { history: [], state: new Map() };
     this.#all.set(key, conversation);

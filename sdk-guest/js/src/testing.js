@@ -8,6 +8,7 @@ import { startInstance } from "./instances.js";
 import { link } from "./link.js";
 import { messagesIn } from "./runs.js";
 import { conversationOf, TestConversations } from "./test-conversations.js";
+import { newDelivery, TestTurns } from "./test-turns.js";
 
 /** @import * as T from "./types.gen.js" */
 
@@ -16,15 +17,17 @@ import { conversationOf, TestConversations } from "./test-conversations.js";
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
- *   unknown> }} options
- *   `operations` answers the direct calls other than reads of state, of conversations and of runs
+ *   unknown>, answer?: import("./test-turns.js").Answerer }} options
+ *   `operations` answers the direct calls other than questions and reads of state, of conversations and of runs.
+ *   `answer` answers questions at once; without it, a handler waits until the test delivers a reply
  */
-export async function testHost(load, { agentId = "plugin", config = {}, granted = [], operations = {} } = {}) {
+export async function testHost(load, { agentId = "plugin", config = {}, granted = [], operations = {}, answer } = {}) {
   /** @type {Map<string, unknown>} */
   const state = new Map();
   /** @type {Map<string, TestRun>} */
   const runs = new Map();
-  const conversations = new TestConversations();
+  const turns = new TestTurns(answer);
+  const conversations = new TestConversations(() => turns.current.conversation);
   /** @type {typeof operations} */
   const answers = {
     state_get: ({ key }) => ({ value: state.get(key) ?? null }),
@@ -43,10 +46,11 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
     run_state: ({ runId }) => runs.get(runId)?.state(),
     steer: () => ({ shown: [] }),
     ...conversations.operations,
+    ...turns.operations,
     ...operations,
   };
   /** @type {typeof link.call} */
-  const answer = (op, input) => {
+  const call = (op, input) => {
     if (!answers[op]) throw new Error(`the plugin called ${op}; give testHost an answer under "operations"`);
     return JSON.stringify({ ok: answers[op](asReceived(JSON.parse(input))) ?? {} });
   };
@@ -76,22 +80,32 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
   /** @type {T.StartOutput} */
   let declared = {};
   const inInstance = await startInstance(async () => {
-    link.call = answer;
+    link.call = call;
+    link.whenReady = (requestId) => turns.whenReady(requestId);
     declared = await handleStart({ agentId, config, granted, env: {} }, load);
   });
 
   /**
    * Handles a delivery, in each conversation that the plugin moves it to.
    * @param {T.Delivery} delivery
-   * @param {T.Conversation} conversation
    * @returns {Promise<T.Outcome>}
    */
-  async function handle(delivery, conversation) {
-    conversations.current = conversation;
+  async function handle(delivery) {
+    const { conversation } = turns.current;
     const input = { deliveries: [delivery], conversation: declared.concurrent ? conversation : undefined };
     const [outcome] = (await inInstance(() => handleMessages(input))).outcomes;
-    return outcome.moveTo ? handle(delivery, outcome.moveTo) : outcome;
+    if (!outcome.moveTo) return outcome;
+    turns.current.conversation = outcome.moveTo;
+    return handle(delivery);
   }
+
+  /**
+   * Runs the turn of a tool or a run, which cannot ask.
+   * @template R
+   * @param {() => R} handler
+   */
+  const withoutAsking = (handler) =>
+    turns.start({ conversation: turns.current.conversation }, () => inInstance(handler));
 
   return {
     state,
@@ -100,31 +114,30 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
      * @param {T.Conversation} [conversation]
      */
     conversation: (conversation) => conversations.get(conversation),
-    /** @param {Partial<T.Delivery>} message */
+    /**
+     * Resolves when the handler has ended or waits for an answer. A reply to a question in `sent` resumes the handler
+     * that has asked it; a reply of type "macp.failed" fails the question.
+     * @param {Partial<T.Delivery>} message
+     */
     async deliver(message) {
-      const defaults = {
-        deliveryId: newId(),
-        messageId: newId(),
-        from: { agentId: "tester" },
-        type: "",
-        priority: 0,
-        channelId: null,
-        attempt: 1,
-      };
-      const delivery = /** @type {T.Delivery} */ ({ ...defaults, ...message });
-      return commit(await handle(delivery, conversationOf(delivery)));
+      const delivery = newDelivery(message);
+      const origin = { message: delivery, conversation: conversationOf(delivery) };
+      return turns.resume(delivery) ?? turns.run(origin, async () => commit(await handle(delivery)));
     },
     /**
      * @param {string} name
      * @param {unknown} data
      */
-    fire: async (name, data = null) => commit(await inInstance(() => handleTimer({ name, data }))),
+    fire: (name, data = null) =>
+      turns.run({ conversation: turns.current.conversation }, async () =>
+        commit(await inInstance(() => handleTimer({ name, data }))),
+      ),
     /**
      * @param {string} name
      * @param {unknown} args
      */
     callTool: async (name, args = {}) =>
-      commit(await inInstance(() => handleTool({ name, arguments: args, caller: "tester" }))),
+      commit(await withoutAsking(() => handleTool({ name, arguments: args, caller: "tester" }))),
     /**
      * @param {string} name
      * @param {T.SendEvent | T.ToolEvent} event
@@ -141,7 +154,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       let position = 0;
       async function deliverEvents() {
         const { bootstrap, events, status } = run;
-        const output = await inInstance(() =>
+        const output = await withoutAsking(() =>
           handleRunEvents(structuredClone({ bootstrap, events: events.slice(position), status })),
         );
         if (output.effects) position = events.length;

@@ -3,11 +3,8 @@ import type * as T from "./types.gen.js";
 /** Fake conversations. A history is returned whole, whatever its size. */
 export declare class TestConversations {
     #private;
-    /**
-     * The conversation of the call that is running.
-     * @type {T.Conversation}
-     */
-    current: T.Conversation;
+    /** @param {() => T.Conversation} current returns the conversation of the call that is running */
+    constructor(current: () => T.Conversation);
     get({ from, channelId, runId, name }?: T.Conversation): {
         history: T.HistoryEntry[];
         state: Map<string, unknown>;

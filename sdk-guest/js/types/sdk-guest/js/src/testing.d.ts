@@ -7,14 +7,16 @@ import type * as T from "./types.gen.js";
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
  * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
- *   unknown> }} options
- *   `operations` answers the direct calls other than reads of state, of conversations and of runs
+ *   unknown>, answer?: import("./test-turns.js").Answerer }} options
+ *   `operations` answers the direct calls other than questions and reads of state, of conversations and of runs.
+ *   `answer` answers questions at once; without it, a handler waits until the test delivers a reply
  */
-export declare function testHost(load: () => Promise<unknown>, { agentId, config, granted, operations }?: {
+export declare function testHost(load: () => Promise<unknown>, { agentId, config, granted, operations, answer }?: {
     agentId?: string;
     config?: unknown;
     granted?: string[];
     operations?: Record<string, (input: any) => unknown>;
+    answer?: import("./test-turns.js").Answerer;
 }): Promise<{
     state: Map<string, unknown>;
     /**
@@ -28,21 +30,17 @@ export declare function testHost(load: () => Promise<unknown>, { agentId, config
         history: never[];
         state: Map<any, any>;
     };
-    /** @param {Partial<T.Delivery>} message */
-    deliver(message: Partial<T.Delivery>): Promise<T.Outcome & {
-        effects: T.Effect[];
-        said: import("./runs.js").Said[];
-        sent: any[];
-    }>;
+    /**
+     * Resolves when the handler has ended or waits for an answer. A reply to a question in `sent` resumes the handler
+     * that has asked it; a reply of type "macp.failed" fails the question.
+     * @param {Partial<T.Delivery>} message
+     */
+    deliver(message: Partial<T.Delivery>): Promise<import("./test-turns.js").Result>;
     /**
      * @param {string} name
      * @param {unknown} data
      */
-    fire: (name: string, data?: unknown) => Promise<T.TimerOutput & {
-        effects: T.Effect[];
-        said: import("./runs.js").Said[];
-        sent: any[];
-    }>;
+    fire: (name: string, data?: unknown) => Promise<import("./test-turns.js").Result>;
     /**
      * @param {string} name
      * @param {unknown} args
