@@ -53,7 +53,8 @@ func (s *Spec) Caller() bus.Caller {
 
 // needsJournal reports whether the plugin can do something that a retry must not repeat. It then gets one delivery in a call.
 func (s *Spec) needsJournal() bool {
-	return !s.NoJournal && (len(s.Grant.HTTP) > 0 || len(s.Grant.Tools) > 0 || s.Module.Calls("ask"))
+	canAsk := s.Module != nil && s.Module.Calls("ask") // a plugin's tools and hooks are offered before its code is loaded
+	return !s.NoJournal && (len(s.Grant.HTTP) > 0 || len(s.Grant.Tools) > 0 || canAsk)
 }
 
 // hook returns the plugin's hook of that name, or nil.
