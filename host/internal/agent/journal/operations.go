@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -179,7 +180,7 @@ func (j *Journal) replayOperation(ctx context.Context, s *step, r ops.Request) (
 			_, _ = j.host.Ops.Do(ctx, j.host.Caller, r) // its message may be gone by now, and then steers no later call
 		}
 	}
-	return json.RawMessage(s.response), nil
+	return reflect.ValueOf(value).Elem().Interface(), nil
 }
 
 func (j *Journal) idempotencyKey(name string, occurrence int) abi.IdempotencyKeyResult {

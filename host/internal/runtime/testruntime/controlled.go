@@ -15,6 +15,7 @@ type Turn struct {
 	In abi.Conversation
 
 	ctx     context.Context
+	host    runtime.Operations
 	steps   chan func(runtime.Operations)
 	outcome chan abi.Outcome
 }
@@ -46,8 +47,14 @@ func Controlled(start abi.StartOutput, turns chan<- *Turn) *Guest {
 	}}
 }
 
+// Direct returns a Turn through which any handler can make its direct calls.
+func Direct(ctx context.Context, host runtime.Operations) *Turn { return &Turn{ctx: ctx, host: host} }
+
 // Do makes a direct call.
 func (t *Turn) Do(op string, input any) (result any, err error) {
+	if t.host != nil {
+		return t.host(t.ctx, op, shape.Encode(input))
+	}
 	done := make(chan struct{})
 	step := func(host runtime.Operations) {
 		defer close(done)
@@ -83,3 +90,6 @@ func (t *Turn) Ended() <-chan struct{} { return t.ctx.Done() }
 
 // Effect returns an operation as an effect.
 func Effect(op string, input any) abi.Effect { return abi.Effect{Op: op, Input: shape.Encode(input)} }
+
+// Sources returns the turn's clocks and randomness. Use them only between direct calls.
+func (t *Turn) Sources() runtime.Sources { return runtime.SourcesOf(t.ctx) }
