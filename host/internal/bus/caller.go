@@ -52,6 +52,8 @@ type Caller struct {
 	// Record, if set, adds the operation to its turn's journal. It runs in the transaction
 	// that applies the operation or, for an HTTP request, in the one that audits it.
 	Record func(t *Tx, result any) error
+	// Unrepeatable reports that an HTTP request is in doubt from when it is recorded, and so should leave at once after that.
+	Unrepeatable bool
 	// Asking reports that a direct send is a question, for whose answer the turn will wait.
 	Asking bool
 	// ToolKey identifies a call_tool among all the attempts at its turn.

@@ -24,6 +24,8 @@ type Journals interface {
 	Finish(turnID string, now time.Time)
 	// Delete removes a journal with its steps and the text of its questions.
 	Delete(turnID string)
+	// OpenBytes returns the size of an agent's open journals.
+	OpenBytes(agentID string) (int64, error)
 	// FinishedBytes returns the size of all finished journals.
 	FinishedBytes() (int64, error)
 	// OldestFinished returns up to limit finished journals, the oldest first.
@@ -82,6 +84,8 @@ type Journal struct {
 	Status, Error        string
 	StartedAt, UpdatedAt time.Time
 	Steps                int
+	// Bytes is an estimate while the journal is open.
+	Bytes int64
 	// Detail belongs to package journal.
 	Detail json.RawMessage
 }

@@ -148,7 +148,7 @@ func (j *Journal) prepare(tail []event) {
 	j.script.load(j.steps, tail)
 	j.matcher.load(j.steps)
 	for _, s := range j.steps {
-		j.bytes += int64(stepOverhead + len(s.response))
+		j.bytes += int64(stepOverhead + s.RequestBytes + len(s.response) + len(s.Events)*eventOverhead)
 	}
 }
 
@@ -181,7 +181,7 @@ func (j *Journal) Do(ctx context.Context, op string, input []byte) (any, error) 
 	}
 	switch in := request.Input().(type) {
 	case *abi.HTTPStartInput:
-		return j.startRequest(in)
+		return j.startRequest(ctx, in)
 	case *abi.HTTPRequestInput:
 		if op == "http_cancel" {
 			return abi.Empty{}, j.cancelRequest(in.RequestID)

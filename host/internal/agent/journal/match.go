@@ -138,7 +138,8 @@ func (j *Journal) prepareStep(s *step, request []byte) {
 	j.unsaved.events = nil
 	s.At = j.clock.now
 	s.request = request
-	j.bytes += int64(stepOverhead + len(request))
+	j.bytes += int64(stepOverhead + len(request) - s.RequestBytes - len(s.response))
+	s.RequestBytes = len(request)
 	j.unsaved.add(s, wholeStep)
 }
 

@@ -63,7 +63,7 @@ func (j *Journal) describeRequest(in *abi.HTTPStartInput) call {
 }
 
 // startRequest implements http_start.
-func (j *Journal) startRequest(in *abi.HTTPStartInput) (result abi.HTTPStartResult, err error) {
+func (j *Journal) startRequest(ctx context.Context, in *abi.HTTPStartInput) (result abi.HTTPStartResult, err error) {
 	made := j.describeRequest(in)
 	line := made.Method + " " + made.URL
 	s, previous, err := j.match(made, hashOf(line, in.Body), summarize(line, in.Body))
@@ -77,7 +77,7 @@ func (j *Journal) startRequest(in *abi.HTTPStartInput) (result abi.HTTPStartResu
 		j.matcher.noteResult(s)
 		j.replayModelCall(s, in)
 	case j.host != nil:
-		err = j.sendIfSafe(p, previous, in)
+		err = j.sendIfSafe(ctx, p, previous, in)
 	}
 	if err == nil && p.hasResult() && s.result.Refused {
 		err = s.result.Error
@@ -97,7 +97,7 @@ func (j *Journal) replayModelCall(s *step, in *abi.HTTPStartInput) {
 }
 
 // sendIfSafe sends a request that has no usable result, holds it back, or stops the turn.
-func (j *Journal) sendIfSafe(p *pendingCall, previous *step, in *abi.HTTPStartInput) error {
+func (j *Journal) sendIfSafe(ctx context.Context, p *pendingCall, previous *step, in *abi.HTTPStartInput) error {
 	s := p.step
 	if s.inDoubt() && !s.isIdempotent() {
 		return j.doubt(s)
@@ -123,15 +123,15 @@ func (j *Journal) sendIfSafe(p *pendingCall, previous *step, in *abi.HTTPStartIn
 		p.held = in
 		return j.checkLimits(0)
 	}
-	return j.send(p, in)
+	return j.send(ctx, p, in)
 }
 
 // sendHeld sends the writes that were held back, once the guest has made all the recorded ones.
-func (j *Journal) sendHeld() error {
+func (j *Journal) sendHeld(ctx context.Context) error {
 	for _, p := range j.pending.calls {
 		if in := p.held; in != nil && !j.mustHold(p.step) {
 			p.held = nil
-			if err := j.send(p, in); err != nil {
+			if err := j.send(ctx, p, in); err != nil {
 				return err
 			}
 		}
@@ -140,7 +140,7 @@ func (j *Journal) sendHeld() error {
 }
 
 // send starts a request. If the host refuses it, the refusal is the step's result.
-func (j *Journal) send(p *pendingCall, in *abi.HTTPStartInput) error {
+func (j *Journal) send(ctx context.Context, p *pendingCall, in *abi.HTTPStartInput) error {
 	s := p.step
 	j.begin(s)
 	live := &liveRequest{ended: step{call: s.call, position: s.position, hash: s.hash, summary: s.summary}}
@@ -152,14 +152,22 @@ func (j *Journal) send(p *pendingCall, in *abi.HTTPStartInput) error {
 		t.After(func() { live.isStored = true })
 		return j.flush(t)
 	}
-	ctx := model.WithTrace(j.ctx, &live.trace)
-	ctx = egress.WithObserver(ctx, func(end egress.End) { j.requestEnded(live, in.Body, end) })
-	started, err := ops.Typed[abi.HTTPStartResult](ctx, j.host.Ops, c, opRequest, *in)
+	c.Unrepeatable = s.Kind == write
+	// Only the start ends with the guest's call. The request itself may outlive that, so that its result is known.
+	sending, cancel := context.WithCancel(model.WithTrace(j.ctx, &live.trace))
+	sending = egress.WithObserver(sending, func(end egress.End) {
+		j.requestEnded(live, in.Body, end)
+		cancel()
+	})
+	unlink := context.AfterFunc(ctx, cancel)
+	started, err := ops.Typed[abi.HTTPStartResult](sending, j.host.Ops, c, opRequest, *in)
+	unlink()
 	if err == nil {
 		live.id = started.RequestID
 		p.live = live
 		return nil
 	}
+	cancel()
 	refusal, err := j.refusalOf(err)
 	s.result = &result{Error: refusal, Refused: refusal != nil, Unseen: refusal == nil}
 	j.unsaved.add(s, wholeStep)

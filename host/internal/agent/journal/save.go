@@ -58,6 +58,7 @@ func (j *Journal) write(t *bus.Tx, record store.Journal, h header) {
 	journals := t.Journals()
 	record.UpdatedAt = t.Now
 	record.Steps = len(j.steps)
+	record.Bytes = max(record.Bytes, j.Bytes())
 	record.Detail = shape.Encode(h)
 	if j.unsaved.isNew {
 		journals.Insert(&record, j.turn.Input)
@@ -147,6 +148,7 @@ func (j *Journal) Save(t *bus.Tx, end End) {
 	record := j.record
 	record.Status = end.Status
 	record.Error = end.Error
+	record.Bytes = j.Bytes() + int64(len(end.Output))
 	h := j.header
 	h.Ending = end.Ending
 	h.Tail = j.unsaved.events
@@ -154,6 +156,9 @@ func (j *Journal) Save(t *bus.Tx, end End) {
 	j.write(t, record, h)
 	t.Journals().PutPayloads(record.ID, j.turn.Input, end.Output)
 }
+
+// Bytes estimates the size of the journal.
+func (j *Journal) Bytes() int64 { return j.bytes + int64(len(j.turn.Input)) }
 
 // HasWritten reports whether the turn may have changed something outside itself.
 func (j *Journal) HasWritten() bool { return slices.ContainsFunc(j.steps, (*step).mayHaveEffect) }

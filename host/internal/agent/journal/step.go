@@ -50,6 +50,8 @@ type call struct {
 	ContentType    string `json:"contentType,omitzero"`
 	IdempotencyKey string `json:"idempotencyKey,omitzero"`
 	IsModelCall    bool   `json:"model,omitzero"`
+	// RequestBytes is the size of the request as it is stored.
+	RequestBytes int `json:"requestBytes,omitzero"`
 	// Base is the position of the step from whose body the stored body is a delta.
 	Base *int `json:"base,omitzero"`
 	// HeldSummary takes the place of a held write's summary, which would list it among the turn's changes.

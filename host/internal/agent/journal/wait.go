@@ -150,7 +150,7 @@ func (p *pendingCall) deliver(upto *int) {
 
 // waitLive waits for real, and records how the wait has ended.
 func (j *Journal) waitLive(ctx context.Context, awaited []*pendingCall, in *abi.WaitInput) (mail bool, err error) {
-	if err := j.sendHeld(); err != nil {
+	if err := j.sendHeld(ctx); err != nil {
 		return false, err
 	}
 	if err := j.collectAnswers(ctx); err != nil {

@@ -140,6 +140,9 @@ func (g *guest) beginCall(ctx context.Context, c bus.Caller, j *journal.Journal,
 // needsNewInstance reports whether what earlier calls have left in the guest's memory could keep a replay from repeating a turn.
 // A Go guest, for one, seeds its generator and the order of its maps as it starts.
 func (g *guest) needsNewInstance(j *journal.Journal) bool {
+	if !g.hasJournal && !g.declared.Concurrent {
+		return false // the journal is only there to keep a tool's result for its caller
+	}
 	return j.IsStored() || !g.declared.Reusable && !g.startsSlowly
 }
 

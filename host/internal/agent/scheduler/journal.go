@@ -54,6 +54,9 @@ func (w *worker) openJournal(ctx context.Context, call *call, input []byte) (err
 		return err
 	}
 	turn.journal, err = journal.Open(ctx, w.bus, about)
+	if err == nil {
+		err = w.checkJournalSpace(ctx)
+	}
 	w.guest.storeFailed = bus.StoreFailed(err)
 	return err
 }
@@ -70,6 +73,9 @@ func (w *worker) endAttempt(turn *turn, succeeded bool) error {
 	j := turn.journal
 	if j == nil {
 		return nil
+	}
+	if w.guest.attempt != nil {
+		w.journalSpace.left.Add(-j.Bytes() - int64(len(w.guest.attempt.output)))
 	}
 	if save := j.UnsavedResults(); save != nil {
 		_ = w.writeUntilStored(save) // without them the writes are in doubt, which is safe

@@ -576,3 +576,34 @@ func TestJournalsAreKeptWithinTheirBounds(t *testing.T) {
 	assert.Empty(t, kept())
 	assert.Equal(t, "0", d.sql.Value(`SELECT (SELECT count(*) FROM macp_host_journal_steps) + (SELECT count(*) FROM macp_host_journal_payloads)`))
 }
+
+func TestWriteThatWaitsForTheRateIsNotInDoubt(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t, func(e *config.Entry) { e.Limits.HTTPPerMinute = 1 })
+	turn := d.begin("ann", "", "go")
+	d.fetch(turn, "GET /order")
+	go d.fetch(turn, "POST /pay")
+	d.log.Await(t, "limits.httpPerMinute")
+	assert.Equal(t, "1", d.sql.Value(`SELECT count(*) FROM macp_host_journal_steps`))
+	d.crash()
+	turn = d.turn("go")
+	d.fetch(turn, "GET /order")
+	assert.Equal(t, "200 /pay 1", d.fetch(turn, "POST /pay"))
+}
+
+func TestUnfinishedJournalsOfAnAgentAreBounded(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t, func(e *config.Entry) { e.Limits.JournalMB = 1 })
+	for range 3 {
+		turn := d.begin("ann", "", "go")
+		d.fetch(turn, "POST /pay "+strings.Repeat("x", 5_600_000))
+		turn.End(fail("for good", true))
+		d.failure()
+	}
+	d.write("ann", "", "one too many")
+	failure := d.stops("failed")
+	require.Contains(t, failure.Error, "16 times limits.journalMB")
+	require.NoError(t, d.DeadLetters.Drop(t.Context(), d.deadLetters()[0].DeliveryID))
+	d.decide(failure, journal.Decision{})
+	d.turn("one too many")
+}

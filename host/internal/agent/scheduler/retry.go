@@ -53,7 +53,7 @@ func (w *worker) retryCall(c bus.Caller, call call, cause error) {
 			w.suspects[turn.id.DeliveryID] = true
 		}
 	default:
-		call.turns[0].outcome = outcome{err: cause}
+		call.turns[0].outcome = outcome{err: cause, permanent: errors.As(cause, new(*journal.Stop))}
 		w.assignBlame(call.turns[0])
 		if w.commit(c, call.turns) != nil {
 			w.pause(w.timing.Retry, nil) // the store is failing, and the guest must not spin

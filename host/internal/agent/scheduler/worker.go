@@ -45,7 +45,8 @@ type resources struct {
 	meter    meter
 	breaker  breaker
 	// hasJournal is the result of Spec.needsJournal.
-	hasJournal bool
+	hasJournal   bool
+	journalSpace journalSpace
 	// stateLock is full while a turn commits a change to the agent's state, or runs again after a conflict.
 	stateLock chan struct{}
 	// heldUntil, in Unix milliseconds, is the end of a model's Retry-After, which holds back all of the agent's messages.

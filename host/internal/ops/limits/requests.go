@@ -30,6 +30,11 @@ func (l *Limiter) Admit(r *egress.Request) error {
 	if exceeded := l.QuotaExceeded(time.Now()); exceeded != nil {
 		return exceeded.Refusal()
 	}
+	if r.Caller.Unrepeatable {
+		if err := l.waitForRate(r); err != nil {
+			return err
+		}
+	}
 	var finish func(outcome string)
 	err := l.bus.Write(r.HTTP.Context(), func(t *bus.Tx) error {
 		if err := t.CheckClaim(r.Caller); err != nil {
@@ -58,13 +63,18 @@ func (l *Limiter) Admit(r *egress.Request) error {
 	return nil
 }
 
-// Send implements egress.Step. It holds a request back until it fits the rate per minute.
+// Send implements egress.Step. It holds a request back until it fits the rate per minute, unless Admit has done so.
 func (l *Limiter) Send(r *egress.Request, next egress.Sender) (*http.Response, error) {
-	err := waitFor(r.HTTP.Context(), l.requests, func() {
-		l.Record(r.Caller, "a request waits: more than %d in a minute (limits.httpPerMinute)", l.limits.HTTPPerMinute)
-	})
-	if err != nil {
-		return nil, err
+	if !r.Caller.Unrepeatable {
+		if err := l.waitForRate(r); err != nil {
+			return nil, err
+		}
 	}
 	return next(r)
+}
+
+func (l *Limiter) waitForRate(r *egress.Request) error {
+	return waitFor(r.HTTP.Context(), l.requests, func() {
+		l.Record(r.Caller, "a request waits: more than %d in a minute (limits.httpPerMinute)", l.limits.HTTPPerMinute)
+	})
 }

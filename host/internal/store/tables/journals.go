@@ -18,13 +18,13 @@ func (t journals) lock(turnID string) Conn { return t.locked(Scope{ofJournal, tu
 
 const selectJournals = `
 	SELECT turn_id, agent_id, coalesce(work_key, ''), kind, subject, coalesce(message_id, ''), coalesce(parent_id, ''), conversation,
-		status, error, started_ms, updated_ms, steps, detail_json
+		status, error, started_ms, updated_ms, steps, bytes, detail_json
 	FROM macp_host_journals`
 
 func journalDest(j *store.Journal) []any {
 	return []any{
 		&j.ID, &j.AgentID, &j.Key, &j.Kind, &j.Subject, &j.MessageID, &j.ParentID, conversation(&j.Conversation),
-		&j.Status, &j.Error, Millis(&j.StartedAt), Millis(&j.UpdatedAt), &j.Steps, Raw(&j.Detail),
+		&j.Status, &j.Error, Millis(&j.StartedAt), Millis(&j.UpdatedAt), &j.Steps, &j.Bytes, Raw(&j.Detail),
 	}
 }
 
@@ -58,18 +58,18 @@ func (t journals) List(q store.JournalQuery) ([]store.Journal, error) {
 // Insert keeps the input in a table of its own, since a journal's row is rewritten with each step.
 func (t journals) Insert(j *store.Journal, input json.RawMessage) {
 	conn := t.lock(j.ID)
-	conn.Write(`INSERT INTO macp_host_journals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, ?)`,
+	conn.Write(`INSERT INTO macp_host_journals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)`,
 		j.ID, j.AgentID, j.Key, j.Kind, j.Subject, OrNull(j.MessageID), OrNull(j.ParentID), string(j.Conversation),
-		j.Status, j.Error, j.StartedAt.UnixMilli(), j.UpdatedAt.UnixMilli(), j.Steps, string(j.Detail))
+		j.Status, j.Error, j.StartedAt.UnixMilli(), j.UpdatedAt.UnixMilli(), j.Steps, j.Bytes, string(j.Detail))
 	conn.Write(`INSERT INTO macp_host_journal_payloads VALUES (?, ?, '')`, j.ID, string(input))
 }
 
 func (t journals) Update(j *store.Journal) {
 	t.lock(j.ID).Write(`
 		UPDATE macp_host_journals
-		SET work_key = ?, subject = ?, conversation = ?, status = ?, error = ?, updated_ms = ?, steps = ?, detail_json = ?
+		SET work_key = ?, subject = ?, conversation = ?, status = ?, error = ?, updated_ms = ?, steps = ?, bytes = ?, detail_json = ?
 		WHERE turn_id = ? AND work_key IS NOT NULL`,
-		j.Key, j.Subject, string(j.Conversation), j.Status, j.Error, j.UpdatedAt.UnixMilli(), j.Steps, string(j.Detail), j.ID)
+		j.Key, j.Subject, string(j.Conversation), j.Status, j.Error, j.UpdatedAt.UnixMilli(), j.Steps, j.Bytes, string(j.Detail), j.ID)
 }
 
 func (t journals) Payloads(turnID string) (input, output json.RawMessage, err error) {
@@ -102,8 +102,15 @@ func (t journals) Delete(turnID string) {
 	}
 }
 
+const selectJournalBytes = `SELECT CAST(coalesce(sum(bytes), 0) AS bigint) FROM macp_host_journals`
+
+func (t journals) OpenBytes(agentID string) (total int64, err error) {
+	_, err = One(t.conn, selectJournalBytes+` WHERE agent_id = ? AND work_key IS NOT NULL`, []any{agentID}, &total)
+	return total, err
+}
+
 func (t journals) FinishedBytes() (total int64, err error) {
-	_, err = One(t.conn, `SELECT CAST(coalesce(sum(bytes), 0) AS bigint) FROM macp_host_journals WHERE finished_ms IS NOT NULL`, nil, &total)
+	_, err = One(t.conn, selectJournalBytes+` WHERE finished_ms IS NOT NULL`, nil, &total)
 	return total, err
 }
 

@@ -4,7 +4,7 @@ ALTER TABLE macp_host_turns ADD COLUMN resumed boolean NOT NULL DEFAULT false;
 
 DROP TABLE macp_host_turn_writes;
 
--- A journal has a work_key while it is open, and finished_ms and bytes after that.
+-- A journal has a work_key while it is open, and a finished_ms after that.
 CREATE TABLE macp_host_journals (
     turn_id      text COLLATE "C" PRIMARY KEY,
     agent_id     text COLLATE "C" NOT NULL,
