@@ -100,6 +100,10 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	if _, err := t.RequireDeadLetter(deliveryID); err != nil {
 		return "", err
 	}
+	j, _ := t.JournalOfDeadLetter(deliveryID) // errors are sticky
+	if j != nil && j.Kind == store.TimerTurn {
+		return j.ID, t.retryFiring(j)
+	}
 	d, err := t.Deliveries().Get(deliveryID)
 	if err != nil {
 		return "", err
@@ -124,16 +128,12 @@ func (t *Tx) RetryDeadLetter(deliveryID string) (string, error) {
 	t.DeadLetters().Close(deliveryID, t.Now)
 	d.SentAt = t.Now
 	newID := t.enqueue(*d, d.AgentID)
-	if err := t.reopenQuestion(d.MessageID); err != nil {
-		return "", err
-	}
-	j, err := t.Journals().Open(store.DeliveryKey(deliveryID))
 	if j != nil {
 		j.Key = store.DeliveryKey(newID)
 		j.Subject = newID
 		t.setStatus(j, store.TurnRetrying, j.Error)
 	}
-	return newID, err
+	return newID, t.reopenQuestion(d.MessageID)
 }
 
 // DropDeadLetter closes a dead letter without retrying it.
@@ -142,8 +142,11 @@ func (t *Tx) DropDeadLetter(deliveryID string) error {
 		return err
 	}
 	t.DeadLetters().Close(deliveryID, t.Now)
-	j, err := t.Journals().Open(store.DeliveryKey(deliveryID))
-	if j == nil {
+	j, err := t.JournalOfDeadLetter(deliveryID)
+	if j != nil && j.Kind == store.TimerTurn {
+		err = t.skipFiring(j)
+	}
+	if j == nil || err != nil {
 		return err
 	}
 	return t.FinishJournal(j.ID)

@@ -98,11 +98,11 @@ func (t *Tx) hasWork(j *store.Journal) (bool, error) {
 	}
 	switch j.Kind {
 	case store.TimerTurn:
-		timer, err := t.Timers().Get(j.AgentID, j.Subject)
-		return timer != nil && store.TimerKey(timer) == j.Key, err
+		timer, err := t.timerOf(j)
+		isDeadLetter := j.Status == store.TurnInDoubt || j.Status == store.TurnDiverged
+		return timer != nil || isDeadLetter, err
 	case store.ToolTurn:
-		caller, err := t.Journals().Get(j.ParentID)
-		return caller != nil && caller.Key != "", err
+		return t.IsOpenJournal(j.ParentID)
 	case store.RunTurn:
 		run, err := t.Runs().Get(j.Subject)
 		return run != nil, err

@@ -19,29 +19,44 @@ func (t *Tx) setStatus(j *store.Journal, status, cause string) {
 	t.Journals().Update(j)
 }
 
-// FinishJournal closes the journal of a turn that will not be run again, and those of the tools that the turn has called.
-func (t *Tx) FinishJournal(turnID string) error { return t.closeJournal(turnID, t.bus.DropJournals) }
+// IsOpenJournal reports whether a turn may still be run again.
+func (t *Tx) IsOpenJournal(turnID string) (bool, error) {
+	j, err := t.Journals().Get(turnID)
+	return j != nil && j.Key != "", err
+}
 
-func (t *Tx) closeJournal(turnID string, erase bool) error {
-	if err := t.withdrawQuestions(turnID); err != nil {
-		return err
-	}
-	tools, err := t.Journals().List(store.JournalQuery{ParentID: turnID, Limit: math.MaxInt})
-	if err != nil {
-		return err
-	}
-	for _, tool := range tools {
-		if err := t.closeJournal(tool.ID, erase); err != nil {
-			return err
+// FinishJournal closes the journal of a turn that will not be run again, and those of the tools that the turn has called.
+func (t *Tx) FinishJournal(turnID string) error {
+	tools, err := t.endTurn(turnID)
+	for i := 0; i < len(tools) && err == nil; i++ {
+		if tools[i].Key != "" && tools[i].Status != store.TurnRunning { // a tool that is still at work finishes its own
+			err = t.FinishJournal(tools[i].ID)
 		}
 	}
-	if erase {
+	if t.bus.DropJournals {
 		t.Journals().Delete(turnID)
 	} else {
 		t.Journals().Finish(turnID, t.Now)
 		t.After(func() { t.bus.journalFinished.Store(true) })
 	}
-	return nil
+	return err
+}
+
+func (t *Tx) eraseJournal(turnID string) error {
+	tools, err := t.endTurn(turnID)
+	for i := 0; i < len(tools) && err == nil; i++ {
+		err = t.eraseJournal(tools[i].ID)
+	}
+	t.Journals().Delete(turnID)
+	return err
+}
+
+// endTurn withdraws a turn's questions, and returns the journals of the tools that it has called.
+func (t *Tx) endTurn(turnID string) (tools []store.Journal, err error) {
+	if err := t.withdrawQuestions(turnID); err != nil {
+		return nil, err
+	}
+	return t.Journals().List(store.JournalQuery{ParentID: turnID, Limit: math.MaxInt})
 }
 
 func (t *Tx) cancelJournal(d *store.Delivery) error {
@@ -112,7 +127,7 @@ func (t *Tx) eraseJournals(q store.JournalQuery) error {
 	q.Limit = math.MaxInt
 	journals, err := t.Journals().List(q)
 	for i := 0; i < len(journals) && err == nil; i++ {
-		err = t.closeJournal(journals[i].ID, true)
+		err = t.eraseJournal(journals[i].ID)
 	}
 	return err
 }
@@ -125,7 +140,7 @@ func (b *Bus) eraseJournalsOf(ctx context.Context, target store.AgentConversatio
 		return err
 	})
 	for i := 0; i < len(journals) && err == nil; i++ {
-		err = b.Write(ctx, func(t *Tx) error { return t.closeJournal(journals[i].ID, true) })
+		err = b.Write(ctx, func(t *Tx) error { return t.eraseJournal(journals[i].ID) })
 	}
 	return err
 }

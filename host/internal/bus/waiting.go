@@ -39,8 +39,8 @@ func (t *Tx) wake(j *store.Journal) error {
 	t.setStatus(j, store.TurnRunning, "")
 	t.Announce(store.Event{Kind: store.NewMessage, AgentID: j.AgentID})
 	if j.Kind == store.TimerTurn {
-		timer, err := t.Timers().Get(j.AgentID, j.Subject)
-		if timer != nil && store.TimerKey(timer) == j.Key {
+		timer, err := t.timerOf(j)
+		if timer != nil {
 			timer.Due = t.Now
 			t.Timers().Put(*timer)
 		}

@@ -30,7 +30,7 @@ type Entry struct {
 	Tools []string `json:"tools,omitzero" check:"items=64,name"`
 	// SteerFrom has globs of the agents whose urgent messages join every running turn.
 	SteerFrom []string `json:"steerFrom,omitzero" check:"items=256,name"`
-	// Repeatable has globs of the requests that are safe to repeat, as "METHOD URL".
+	// Repeatable has globs of the requests that are safe to repeat, as "METHOD URL" or "call_tool NAME".
 	Repeatable []string `json:"repeatable,omitzero" check:"items=256,min=1,max=4096"`
 	// Journal, if false, turns the journal off.
 	Journal *bool `json:"journal,omitzero"`

@@ -54,8 +54,14 @@ func MakeRepeatable(name string, input []byte, key string) (_ []byte, repeatable
 		r.draft().IdempotencyKey = cmp.Or(r.draft().IdempotencyKey, key)
 		return shape.Encode(r.input), true
 	}
-	return input, !r.Writes() || slices.Contains([]string{"poll", "ack", "cancel", "join_channel", "leave_channel", "watch"}, name)
+	return input, r.IsRepeatable()
 }
+
+// idempotent lists the writes that leave the same state if they are made twice.
+var idempotent = []string{"poll", "ack", "cancel", "join_channel", "leave_channel", "watch", "claim_files", "release_files"}
+
+// IsRepeatable reports whether it does no harm to make the request again.
+func (r Request) IsRepeatable() bool { return !r.Writes() || slices.Contains(idempotent, r.op.Name) }
 
 // Operation returns the request's row of the table of operations.
 func (r Request) Operation() *abi.Operation { return &r.op.Operation }

@@ -14,6 +14,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/internal/glob"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -40,11 +41,11 @@ func (s *Stop) needsDecision() bool {
 	return s != nil && (s.Status == store.TurnInDoubt || s.Status == store.TurnDiverged)
 }
 
-func describeOperation(r ops.Request) call {
+func (j *Journal) describeOperation(r ops.Request) call {
 	op := r.Operation()
 	made := call{Op: op.Name}
 	switch {
-	case !op.Writes || op.Name == "poll":
+	case r.IsRepeatable():
 	case op.Grant == abi.GrantNone:
 		made.Kind = privateWrite
 	default:
@@ -55,16 +56,20 @@ func describeOperation(r ops.Request) call {
 		made.StateKey = in.Key
 	case *abi.ConversationGetInput:
 		made.StateKey = in.Key
+	case *abi.CallToolInput:
+		if glob.Covers(j.turn.Repeatable, opTool+" "+in.Name) {
+			made.Kind = read
+		}
 	}
 	return made
 }
 
 // doOperation answers an operation that returns its result at once.
 func (j *Journal) doOperation(ctx context.Context, r ops.Request) (any, error) {
-	made := describeOperation(r)
+	made := j.describeOperation(r)
 	input := shape.Encode(r.Input())
 	line := made.Op
-	if made.Kind == read {
+	if made.Kind == read && made.Op != opTool {
 		line += " " + string(j.record.Conversation) // a turn that has moved reads another conversation
 	}
 	s, previous, err := j.match(made, hashOf(line, input), summarize(made.Op, input))
@@ -110,13 +115,14 @@ func (j *Journal) perform(ctx context.Context, s *step, r ops.Request) (value an
 	j.begin(s)
 	c := j.host.Caller
 	switch {
+	case s.Kind == read:
 	case s.Op == opTool:
 		// The tool's turn stores the result with its effects, under this key.
 		c.ToolKey = j.toolKey(s)
 		if err := j.commit(ctx); err != nil {
 			return nil, err
 		}
-	case s.Kind != read:
+	default:
 		c.Record = func(t *bus.Tx, value any) error {
 			j.setResult(s, value, nil)
 			return j.flush(t)

@@ -58,14 +58,14 @@ func (r *retry) deadLetter(deliveryID string) (string, error) {
 	if _, err := r.t.RequireDeadLetter(deliveryID); err != nil {
 		return "", err
 	}
-	if err := r.journal(store.DeliveryKey(deliveryID)); err != nil {
+	if err := r.resume(r.t.JournalOfDeadLetter(deliveryID)); err != nil {
 		return "", err
 	}
 	return r.t.RetryDeadLetter(deliveryID)
 }
 
-func (r *retry) journal(key string) error {
-	record, err := r.t.Journals().Open(key)
+// resume prepares a journal for its next attempt. It takes the results of the journal's lookup.
+func (r *retry) resume(record *store.Journal, err error) error {
 	if record == nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (r *retry) journal(key string) error {
 func (r *retry) decide(j *Journal, stop *Stop) error {
 	s := j.steps[stop.Step]
 	if s.Op == opTool && !s.Held {
-		return r.journal(j.toolKey(s).String())
+		return r.resume(r.t.Journals().Open(j.toolKey(s).String()))
 	}
 	if r.decided || !r.decision.Resend && !r.decision.AssumeSent {
 		return abi.Errorf(abi.ErrWrongState, "%s. Find out whether it has taken effect, and retry with --resend or --assume-sent", stop.Cause).

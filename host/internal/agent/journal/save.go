@@ -98,10 +98,22 @@ func (s *step) release() {
 	}
 }
 
+// wasErased reports whether the journal was deleted with its conversation. The turn of a message is cancelled by that anyway.
+func (j *Journal) wasErased(t *bus.Tx) bool {
+	if j.unsaved.isNew || j.record.Kind == store.MessageTurn {
+		return false
+	}
+	isOpen, _ := t.IsOpenJournal(j.record.ID) // errors are sticky
+	return !isOpen
+}
+
 // flush stores the journal of an attempt that goes on.
 func (j *Journal) flush(t *bus.Tx) error {
 	if err := j.turn.Check(t); err != nil {
 		return err
+	}
+	if j.wasErased(t) {
+		return bus.ErrTurnOver
 	}
 	record := j.record
 	record.Status = store.TurnRunning
@@ -145,6 +157,9 @@ type End struct {
 
 // Save stores the journal with the end of its attempt. The caller has checked that the turn is still this host's.
 func (j *Journal) Save(t *bus.Tx, end End) {
+	if j.wasErased(t) {
+		return
+	}
 	record := j.record
 	record.Status = end.Status
 	record.Error = end.Error

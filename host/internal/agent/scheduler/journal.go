@@ -131,8 +131,13 @@ func (w *worker) saveJournal(t *bus.Tx, turn *turn, status string, ending journa
 
 // finishJournal closes the journal of a turn that will not be run again. That of a tool is closed with its caller's.
 func finishJournal(t *bus.Tx, turn *turn) error {
-	if turn.journal == nil || turn.about.ParentID != "" {
+	if turn.journal == nil {
 		return nil
+	}
+	if turn.about.ParentID != "" {
+		if callerMayResume, err := t.IsOpenJournal(turn.about.ParentID); callerMayResume || err != nil {
+			return err
+		}
 	}
 	return t.FinishJournal(turn.journal.ID())
 }
@@ -154,7 +159,12 @@ func (w *worker) giveUp(t *bus.Tx, turn *turn, failures int, cause error) error 
 	if _, stopped := errors.AsType[*journal.Stop](cause); stopped {
 		ending = journal.Interrupted // the guest has not failed, and is to go on from the same place
 	}
-	w.saveJournal(t, turn, reasonOf(cause), ending, cause)
+	reason := reasonOf(cause)
+	w.saveJournal(t, turn, reason, ending, cause)
+	if f, ok := turn.work.(*firing); ok && reason != bus.ReasonFailed && !f.replaced {
+		t.StopTimer(f.timer, turn.journal.ID(), reason, cause.Error())
+		return nil
+	}
 	if err := turn.work.giveUp(t, failures, cause); err != nil || turn.kind == deliveryTurn {
 		return err // a dead letter keeps its journal open
 	}

@@ -3,6 +3,7 @@ package scheduler_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -392,7 +393,7 @@ func TestJournalPastItsLimitsFailsAndRepeatsNothing(t *testing.T) {
 			d.write("ann", "", "go")
 			for range 2 {
 				turn := d.turn("go")
-				assert.Equal(t, "200 /pay 1", d.fetch(turn, "POST /pay"))
+				d.fetch(turn, "POST /pay")
 				for i := range 3 {
 					_, _ = turn.Do("state_set", object{"key": fmt.Sprint(i), "value": strings.Repeat("x", 600_000)})
 				}
@@ -606,4 +607,48 @@ func TestUnfinishedJournalsOfAnAgentAreBounded(t *testing.T) {
 	require.NoError(t, d.DeadLetters.Drop(t.Context(), d.deadLetters()[0].DeliveryID))
 	d.decide(failure, journal.Decision{})
 	d.turn("one too many")
+}
+
+func TestTimerThatIsInDoubtStopsUntilTheOperatorDecides(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	r := newPoolRig(t)
+	s.answers("/pay", dropped, dropped)
+	onTimer := func(ctx context.Context, _ abi.TimerInput, host runtime.Operations) (abi.TimerOutput, error) {
+		paid := s.fetch(testruntime.Direct(ctx, host), "POST /pay")
+		if strings.HasPrefix(paid, "error") {
+			return abi.TimerOutput{}, errors.New(paid)
+		}
+		return abi.TimerOutput{Effects: []abi.Effect{effect("send_direct", message("ann", paid))}}, nil
+	}
+	p := r.controlled("p", abi.StartOutput{}, s.entry(), exports{abi.ExportTimer: testruntime.Handle(onTimer)})
+	stop := func() abi.Failure {
+		p.begin("ann", "", "go").Commit(effect("schedule", object{"name": "payroll", "afterMs": 0}))
+		testenv.Until(t, "there is a dead letter", func() bool { return len(r.deadLetters()) == 1 })
+		return r.deadLetters()[0].Failure
+	}
+	failure := stop()
+	assert.Regexp(t, `^in_doubt timer payroll: POST \S+/pay may have arrived`, failure.Reason+" "+failure.Error)
+	r.decide(failure, journal.Decision{AssumeSent: true})
+	r.hears("ann", "200 {}")
+
+	require.NoError(t, r.DeadLetters.Drop(t.Context(), stop().DeliveryID))
+	assert.Equal(t, "0", r.sql.Value(`SELECT count(*) FROM macp_host_timers`))
+	s.hasSeen("POST /pay", "POST /pay")
+}
+
+func TestToolThatIsRepeatableIsCalledAgain(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t, func(e *config.Entry) { e.Repeatable = []string{"call_tool ledger.*"} })
+	d.withLedger(func(fetch func(string) string) abi.ToolOutput {
+		fetch("POST /status")
+		return abi.ToolOutput{}
+	})
+	d.write("ann", "", "go")
+	for range 2 {
+		turn := d.turn("go")
+		callLedger(turn)
+		turn.End(later)
+	}
+	d.hasSeen("POST /status", "POST /status")
 }

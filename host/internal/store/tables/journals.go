@@ -97,6 +97,7 @@ func (t journals) Finish(turnID string, now time.Time) {
 func (t journals) Delete(turnID string) {
 	conn := t.lock(turnID)
 	conn.Write(`UPDATE macp_host_questions SET content = '', result_json = '' WHERE turn_id = ?`, turnID)
+	conn.Write(`DELETE FROM macp_host_dead_letters WHERE delivery_id = ?`, turnID) // that of a timer
 	for _, table := range []string{"macp_host_journal_steps", "macp_host_journal_payloads", "macp_host_journals"} {
 		conn.Write(`DELETE FROM `+table+` WHERE turn_id = ?`, turnID)
 	}
