@@ -55,6 +55,8 @@ type header struct {
 	// Tail has the events after the last step, and EndedAt is the guest's clock at the end.
 	Tail    []event `json:"tail,omitzero"`
 	EndedAt instant `json:"endedAt,omitzero"`
+	// Unused has the positions of the steps of earlier attempts whose calls the last attempt has not made.
+	Unused []int `json:"unused,omitzero"`
 	// Stop is set if the journal has stopped the last attempt.
 	Stop *Stop `json:"stop,omitzero"`
 }

@@ -168,6 +168,11 @@ func (j *Journal) Save(t *bus.Tx, end End) {
 	h.Ending = end.Ending
 	h.Tail = j.unsaved.events
 	h.EndedAt = j.clock.now
+	for _, s := range j.steps {
+		if !s.matched {
+			h.Unused = append(h.Unused, s.position)
+		}
+	}
 	j.write(t, record, h)
 	t.Journals().PutPayloads(record.ID, j.turn.Input, end.Output)
 }
