@@ -71,8 +71,8 @@ var errReported = errors.New("the command has printed its error")
 func rootCommand() *cobra.Command {
 	root := group("macp-host", "A durable MACP bus that runs agents as sandboxed WebAssembly plugins",
 		demoCommand(), serveCommand(), askCommand(), sendCommand(), cancelCommand(), callCommand(), tailCommand(), initCommand(),
-		mcpCommand(), runsCommand(), statusCommand(), agentsCommand(), conversationsCommand(), deadLettersCommand(), auditCommand(),
-		tokensCommand(), pluginsCommand(), consoleCommand(), dbCommand(), versionCommand())
+		mcpCommand(), runsCommand(), statusCommand(), agentsCommand(), conversationsCommand(), turnsCommand(), deadLettersCommand(),
+		auditCommand(), tokensCommand(), pluginsCommand(), consoleCommand(), dbCommand(), versionCommand())
 	root.Version = app.Version()
 	root.SilenceErrors = true
 	root.SilenceUsage = true

@@ -17,7 +17,7 @@ import (
 )
 
 func dbCommand() *cobra.Command {
-	prune := withJSON(command("prune", "Remove old finished messages, ended runs, idle conversations and audit entries", 0, 0, pruneDB))
+	prune := withJSON(command("prune", "Remove old finished messages, journals, runs, conversations and audit entries", 0, 0, pruneDB))
 	prune.Flags().Duration("older-than", 0, "the `age` from which to remove, such as 168h (default: the setting retention)")
 	move := withJSON(command("copy", "Copy the bus's file to an empty PostgreSQL database, and check the copy", 0, 0, copyDB))
 	move.Flags().String("to", "", "the database's `URL`, such as postgres://macp@db.example/macp")
@@ -108,8 +108,9 @@ func pruneDB(in *invocation) error {
 	}
 	in.show(p, func() {
 		fmt.Fprintf(in.out,
-			"Removed %d deliveries, %d rows of the protocol's audit table, %d audit entries, %d receipts, %d runs and %d conversations.\n",
-			p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs, p.Conversations)
+			"Removed %d deliveries, %d rows of the protocol's audit table, %d audit entries, %d receipts, "+
+				"%d runs, %d conversations and %d journals.\n",
+			p.Deliveries, p.AuditRows, p.AuditEntries, p.Receipts, p.Runs, p.Conversations, p.Journals)
 	})
 	return nil
 }

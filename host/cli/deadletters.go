@@ -8,8 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
+	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/internal/plain"
+	"github.com/macp-host/macp-host/internal/shape"
+	"github.com/macp-host/macp-host/internal/textfile"
 )
 
 func deadLettersCommand() *cobra.Command {
@@ -26,9 +31,11 @@ func deadLettersCommand() *cobra.Command {
 				if d.Delivery != nil {
 					from, content = d.Delivery.From.AgentID, plain.Short(d.Delivery.Content, 30)
 				}
-				rows = append(rows, []any{d.DeliveryID, localTime(d.At), from, d.AgentID, d.Attempts, content, plain.Short(d.Error, 200)})
+				rows = append(rows, []any{
+					d.DeliveryID, localTime(d.At), from, d.AgentID, d.Attempts, content, d.Reason, shortError(d.Failure),
+				})
 			}
-			in.table("ID WHEN FROM TO ATTEMPTS CONTENT ERROR", rows)
+			in.table("ID WHEN FROM TO ATTEMPTS CONTENT REASON ERROR", rows)
 		})
 		if len(result.DeadLetters) == limit {
 			fmt.Fprintf(in.progress, "These are the first %d; see --limit and --agent.\n", limit)
@@ -38,9 +45,49 @@ func deadLettersCommand() *cobra.Command {
 	list.Flags().IntVar(&limit, "limit", 100, "list at most this many")
 	list.Flags().String("agent", "", "only dead letters for this `agent`")
 
-	return group("dead-letters", "List, retry and drop messages that could not be delivered or handled", list,
-		deadLetterAction("retry", "Deliver dead letters again, with a fresh time to live", "Retried", http.MethodPost, "/retry"),
+	return group("dead-letters", "List, retry and drop messages that could not be delivered or handled", list, retryCommand(),
 		deadLetterAction("drop", "Take dead letters off the list", "Dropped", http.MethodDelete, ""))
+}
+
+// shortError keeps the whole error of a turn that needs a decision, since that names the requests.
+func shortError(failure abi.Failure) string {
+	if failure.Reason == bus.ReasonInDoubt || failure.Reason == bus.ReasonDiverged {
+		return failure.Error
+	}
+	return plain.Short(failure.Error, 200)
+}
+
+func retryCommand() *cobra.Command {
+	cmd := deadLetterAction("retry", "Deliver dead letters again, with a fresh time to live", "Retried", http.MethodPost, "/retry")
+	cmd.Long = cmd.Short + ".\n\nA turn resumes from its journal.\n" +
+		"A turn that has stopped as in_doubt or diverged needs --resend or --assume-sent."
+	cmd.Flags().Bool("resend", false, "send the request at which the turn has stopped")
+	cmd.Flags().Bool("assume-sent", false, "go on as if that request had succeeded, and do not send it")
+	cmd.Flags().String("response", "", "with --assume-sent, the `file` that has the body of the response, or - for standard input")
+	return cmd
+}
+
+// decision returns the body of a retry, from the flags of retryCommand. It is nil if there are none.
+func (in *invocation) decision() (body []byte, err error) {
+	decision := journal.Decision{Resend: in.flag("resend") == "true", AssumeSent: in.flag("assume-sent") == "true"}
+	hasResponse := in.cmd.Flags().Changed("response")
+	switch {
+	case decision.Resend && decision.AssumeSent:
+		return nil, usagef("give --resend or --assume-sent, and not both")
+	case hasResponse && !decision.AssumeSent:
+		return nil, usagef("--response needs --assume-sent")
+	case !decision.Resend && !decision.AssumeSent:
+		return nil, nil
+	case in.flag("all") == "true":
+		return nil, usagef("--resend and --assume-sent take ids and not --all, since each request needs a decision of its own")
+	case in.flag("response") == "-":
+		var text string
+		text, err = in.text("-")
+		decision.Response = []byte(text)
+	case hasResponse:
+		decision.Response, err = textfile.ReadBytes(in.flag("response"), abi.MaxPayloadBytes)
+	}
+	return shape.Encode(decision), err
 }
 
 func deadLettersPath(in *invocation, limit int) string {
@@ -52,6 +99,10 @@ func deadLetterAction(verb, short, done, method, suffix string) *cobra.Command {
 	cmd := command(verb+" (ID... | --all)", short, 0, -1, func(in *invocation) error {
 		if all == (len(in.args) > 0) || !all && in.flag("agent") != "" {
 			return usagef("give ids, or --all with or without --agent")
+		}
+		body, err := in.decision()
+		if err != nil {
+			return err
 		}
 		in.ifMissing = in.emptyBus
 		client, err := in.connect()
@@ -68,7 +119,7 @@ func deadLetterAction(verb, short, done, method, suffix string) *cobra.Command {
 				defer fmt.Fprintf(in.progress, "Those were the first %d; run it again for more.\n", len(ids))
 			}
 		}
-		return in.changeDeadLetters(client, ids, method, suffix, done)
+		return in.changeDeadLetters(client, ids, method, suffix, done, body)
 	})
 	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("%s the oldest, up to %d", verb, httpapi.MaxDeadLetters))
 	cmd.Flags().String("agent", "", "with --all, only dead letters for this `agent`")
@@ -91,9 +142,9 @@ func (in *invocation) oldestDeadLetterIDs(client *httpapi.Client) (ids []string,
 }
 
 // changeDeadLetters sends one request for each id, and continues after a failure.
-func (in *invocation) changeDeadLetters(client *httpapi.Client, ids []string, method, suffix, done string) (failures error) {
+func (in *invocation) changeDeadLetters(client *httpapi.Client, ids []string, method, suffix, done string, body []byte) (failures error) {
 	for _, id := range ids {
-		if err := client.Do(in.ctx, method, "/v1/dead-letters/"+segment(id)+suffix, nil, nil); err != nil {
+		if err := client.Do(in.ctx, method, "/v1/dead-letters/"+segment(id)+suffix, body, nil); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", id, err))
 			continue
 		}

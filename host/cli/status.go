@@ -14,6 +14,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/api/httpapi"
 	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/plugin/lifecycle"
+	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/plain"
 )
 
@@ -25,6 +26,7 @@ type status struct {
 	Hosts        []string       `json:"hosts,omitzero"`
 	ActiveAgents int            `json:"activeAgents"`
 	Pending      int64          `json:"pendingDeliveries"`
+	Waiting      int64          `json:"waitingTurns"`
 	DeadLetters  int            `json:"deadLetters"`
 	Plugins      []pluginStatus `json:"plugins"`
 }
@@ -32,6 +34,8 @@ type status struct {
 type pluginStatus struct {
 	lifecycle.AgentStatus
 	Pending int64 `json:"pendingDeliveries"`
+	// Waiting counts those of the pending deliveries whose turn waits for an answer.
+	Waiting int64 `json:"waitingTurns,omitzero"`
 }
 
 // stateAbsent is the state of a plugin that has a session, but that no serving host has loaded.
@@ -128,20 +132,48 @@ func showStatus(in *invocation) error {
 		s.Pending += a.Pending
 		s.DeadLetters += a.DeadLetters
 	}
+	if err := in.countWaiting(client, &s); err != nil {
+		return err
+	}
 	in.show(s, func() { in.printStatus(s, host) })
 	return nil
 }
 
+func (in *invocation) countWaiting(client *httpapi.Client, s *status) error {
+	var waiting httpapi.Turns
+	if err := client.Do(in.ctx, http.MethodGet, turnsPath("", store.TurnWaiting, httpapi.MaxTurns), nil, &waiting); err != nil {
+		return err
+	}
+	byAgent := map[string]int64{}
+	for _, turn := range waiting.Turns {
+		if turn.Kind == store.MessageTurn {
+			byAgent[turn.AgentID]++
+			s.Waiting++
+		}
+	}
+	for i := range s.Plugins {
+		s.Plugins[i].Waiting = byAgent[s.Plugins[i].AgentID]
+	}
+	return nil
+}
+
+func describePending(pending, waiting int64) string {
+	if waiting == 0 {
+		return fmt.Sprint(pending)
+	}
+	return fmt.Sprintf("%d (%d waiting for an answer)", pending, waiting)
+}
+
 func (in *invocation) printStatus(s status, host string) {
-	fmt.Fprintf(in.out, "Bus:           %s\nHost:          %s\nActive agents: %d\nPending:       %d\nDead letters:  %d\n",
-		plain.Line(s.DB), host, s.ActiveAgents, s.Pending, s.DeadLetters)
+	fmt.Fprintf(in.out, "Bus:           %s\nHost:          %s\nActive agents: %d\nPending:       %s\nDead letters:  %d\n",
+		plain.Line(s.DB), host, s.ActiveAgents, describePending(s.Pending, s.Waiting), s.DeadLetters)
 	var rows [][]any
 	for _, p := range s.Plugins {
 		state := p.describe()
 		if p.RunsOn != "" {
 			state = strings.Replace(state, "standby", "running", 1) + " (on " + p.RunsOn + ")"
 		}
-		rows = append(rows, []any{p.AgentID, cmp.Or(p.Version, "-"), p.Pending, state})
+		rows = append(rows, []any{p.AgentID, cmp.Or(p.Version, "-"), describePending(p.Pending, p.Waiting), state})
 	}
 	if rows != nil {
 		fmt.Fprintln(in.out)

@@ -3,28 +3,45 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
-	"time"
+	"math"
+	"slices"
 
 	"github.com/macp-host/macp-host/abi"
 	"github.com/macp-host/macp-host/host/internal/bus"
-	"github.com/macp-host/macp-host/host/internal/egress/model"
 	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // Recording is a whole journal as it is stored, with its requests as deltas.
 type Recording struct {
-	Journal store.Journal
+	Journal store.Journal `json:"journal"`
 	// Input is what the guest was given in the last attempt that has ended, and Output is what it returned, if anything.
-	Input, Output json.RawMessage
-	Steps         []store.Step
+	Input  json.RawMessage `json:"input"`
+	Output json.RawMessage `json:"output,omitzero"`
+	Steps  []store.Step    `json:"steps"`
+
+	OpenQuestions []abi.OpenQuestion `json:"openQuestions"`
+	// ToolTurns are the turns of the tools that the turn has called, the oldest first.
+	ToolTurns []Summary `json:"toolTurns"`
+	// Plugin says where the agent's plugin was last loaded from.
+	Plugin store.Provenance `json:"plugin"`
 }
 
 // Read returns the recording of a journal.
 func Read(t *bus.Tx, record *store.Journal) (r Recording, err error) {
+	// The transaction keeps the first error, and the last read returns it.
 	r.Journal = *record
-	r.Input, r.Output, err = t.Journals().Payloads(record.ID)
-	if err == nil {
-		r.Steps, err = t.Journals().Steps(record.ID, true)
+	r.Input, r.Output, _ = t.Journals().Payloads(record.ID)
+	r.Steps, _ = t.Journals().Steps(record.ID, true)
+	r.ToolTurns, _ = summaries(t, store.JournalQuery{ParentID: record.ID, Limit: math.MaxInt})
+	slices.Reverse(r.ToolTurns)
+	questions, _ := t.Journals().Questions(record.ID)
+	for _, q := range slices.DeleteFunc(questions, func(q store.Question) bool { return !q.Open }) {
+		open := abi.OpenQuestion{MessageID: q.MessageID, AgentID: q.AskedID, Content: q.Content, AskedAt: store.FormatTime(q.AskedAt)}
+		r.OpenQuestions = append(r.OpenQuestions, open)
+	}
+	owner, err := t.Owners().Get(record.AgentID)
+	if owner != nil {
+		r.Plugin = owner.Provenance
 	}
 	return r, err
 }
@@ -32,88 +49,70 @@ func Read(t *bus.Tx, record *store.Journal) (r Recording, err error) {
 // Digest returns the digest of the module that has made the last attempt.
 func (r *Recording) Digest() string {
 	var h header
-	_ = json.Unmarshal(r.Journal.Detail, &h) // Calls and Replay report a damaged journal
+	_ = json.Unmarshal(r.Journal.Detail, &h) // decode reports a damaged journal
 	return h.Digest
 }
 
-// Call is a step for people to read.
-type Call struct {
-	Op string
-	// IsWrite reports that the call is not repeated. Superseded reports that the last attempt did not use its result.
-	IsWrite, Superseded bool
-	StartedAt           time.Time
-	Duration            time.Duration
-	// Outcome describes the result in a few words.
-	Outcome string
-	// Error is set if the call has failed with no status, or has broken off. HasResult is false if it has not ended.
-	Error     *abi.Error
-	HasResult bool
-
-	// Request is an operation's input, or a request's body. Added is the part of the body that no earlier request had.
-	Request, Added []byte
-	// Response is an operation's result, or a response's body. For an ask it is a bus.Answer, once there is one.
-	Response []byte
-
-	// These are for an HTTP request. Head has no body.
-	Method, URL, ContentType, IdempotencyKey string
-	Head                                     abi.HTTPReadResult
-	// Sent is the prompt as the host has sent it, if the host has repaired it or has added urgent messages.
-	Sent  []byte
-	Usage model.Usage
-
-	// QuestionID is the id of the message that an ask has sent.
-	QuestionID string
+// exportName returns the name of the guest's export that has handled the turn.
+func (r *Recording) exportName() string {
+	return map[string]string{
+		store.MessageTurn: abi.ExportMessages,
+		store.TimerTurn:   abi.ExportTimer,
+		store.ToolTurn:    abi.ExportTool,
+		store.RunTurn:     abi.ExportRunEvents,
+	}[r.Journal.Kind]
 }
 
-// Calls returns the steps with their requests in full.
-func (r *Recording) Calls() ([]Call, error) {
-	calls := make([]Call, len(r.Steps))
-	for i := range r.Steps {
-		s, err := decodeStep(&r.Steps[i])
-		if err != nil {
-			return nil, err
-		}
-		calls[i] = s.describe()
-		c := &calls[i]
-		if s.Base != nil && *s.Base < i {
-			c.Request, c.Added, err = decodeDelta(calls[*s.Base].Request, s.request)
-		}
-		if err == nil && len(s.sent) > 0 {
-			c.Sent, _, err = decodeDelta(c.Request, s.sent)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("step %d: %w", i+1, err)
-		}
-	}
-	return calls, nil
+// expandedStep is a step with its request in full.
+type expandedStep struct {
+	*step
+	// body is an operation's input or a request's body. base is the earlier body of which it is stored as a delta, if any.
+	body, base []byte
+	// isSuperseded reports that the step is of an earlier attempt, and that the last attempt has not made its call.
+	isSuperseded bool
 }
 
-func (s *step) describe() Call {
-	c := Call{
-		Op: s.Op, IsWrite: s.Kind != read, Superseded: s.Void && !s.Held, Outcome: s.outcome(),
-		Request: s.request, Added: s.request, Response: s.response,
-		Method: s.Method, URL: s.URL, ContentType: s.ContentType, IdempotencyKey: s.IdempotencyKey,
+// expand visits the steps in order. Together the prompts of a tool loop can be far larger
+// than its journal, so expand keeps only the bodies from which later steps are deltas.
+func (r *Recording) expand(visit func(expandedStep) error) error {
+	j := new(Journal)
+	if err := j.decode(&r.Journal, r.Steps); err != nil {
+		return err
 	}
-	if s.StartedMs != 0 {
-		c.StartedAt = time.UnixMilli(s.StartedMs)
+	lastUse := map[int]int{}
+	for _, s := range j.steps {
+		if s.Base != nil {
+			lastUse[*s.Base] = s.position
+		}
 	}
-	switch {
-	case s.Held:
-		c.Outcome = "held back"
-	case c.Outcome == "":
-		c.Outcome = "no result"
-	case s.result.Assumed:
-		c.Outcome += ", as the operator has assumed"
+	bases := map[int][]byte{}
+	for _, s := range j.steps {
+		expanded := expandedStep{step: s, body: s.request, isSuperseded: j.isSuperseded(s)}
+		if s.Base != nil {
+			var err error
+			expanded.base = bases[*s.Base]
+			expanded.body, _, err = decodeDelta(expanded.base, s.request)
+			if err != nil {
+				return fmt.Errorf("step %d: %w", s.position+1, err)
+			}
+			if lastUse[*s.Base] == s.position {
+				delete(bases, *s.Base)
+			}
+		}
+		if lastUse[s.position] > s.position {
+			bases[s.position] = expanded.body
+		}
+		if err := visit(expanded); err != nil {
+			return err
+		}
 	}
-	if r := s.result; r != nil && !r.Unseen {
-		c.HasResult = true
-		c.Duration = time.Duration(r.DurationMs) * time.Millisecond
-		c.Error = r.Error
-		c.Head = abi.HTTPReadResult{Status: r.Status, Headers: r.Headers, URL: r.URL, Redirected: r.Redirected}
-		c.QuestionID = r.QuestionID
-	}
-	if s.IsModelCall {
-		c.Usage = model.UsageOf(s.URL, s.response)
-	}
-	return c
+	return nil
 }
+
+func (j *Journal) isSuperseded(s *step) bool {
+	_, isUnused := slices.BinarySearch(j.header.Unused, s.position)
+	return isUnused || s.Void && j.record.Status == store.TurnRunning
+}
+
+// hasResult reports whether the call has ended with a result that the guest could see.
+func (s *step) hasResult() bool { return s.result != nil && !s.result.Unseen }

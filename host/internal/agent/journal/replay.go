@@ -2,9 +2,10 @@ package journal
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/macp-host/macp-host/abi"
+	"github.com/macp-host/macp-host/host/internal/store"
 )
 
 // Replay returns a journal that answers as a recording's last attempt was answered, with no host behind it.
@@ -16,49 +17,47 @@ func Replay(r *Recording) (*Journal, error) {
 	}
 	j.earlierStop = j.header.Stop
 	for _, s := range j.steps {
-		s.Void = s.Void || s.result == nil || s.result.Unseen
+		s.Void = s.Void || !s.hasResult()
 	}
 	j.prepare(j.header.Tail)
 	return j, nil
 }
 
-// Difference is where a replay has left its recording.
-type Difference struct {
-	// Made describes the call that the guest has made. It is empty if the guest has ended without making a recorded call.
-	Made string
-	// Expected is the position of the first recorded call that the guest has not made, or -1.
-	Expected int
-}
-
-func (d *Difference) Error() string {
-	if d.Made == "" {
-		return fmt.Sprintf("it did not make the call of step %d", d.Expected+1)
-	}
-	return "it made a call that is not in the journal: " + d.Made
-}
-
 // differ deals with a replayed call that has no usable result.
-func (j *Journal) differ(summary string, equal *equalCalls) (*step, error) {
-	if len(equal.void) == 0 {
-		j.stopped = &Difference{Made: summary, Expected: j.firstUnmatched()}
+func (j *Journal) differ(_ string, equal *equalCalls) (*step, error) {
+	i := slices.IndexFunc(equal.void, func(s *step) bool { return !j.isSuperseded(s) })
+	if i < 0 {
+		if j.wasCutShort() && j.unmatched() == nil {
+			return nil, j.endAsRecorded()
+		}
+		j.stopped = new(Difference)
 		return nil, j.stopped
 	}
-	s := equal.void[0]
-	equal.void = equal.void[1:]
-	if s.Op != opRequest || j.earlierStop.needsDecision() && !s.Held {
+	s := equal.void[i]
+	equal.void = equal.void[i+1:]
+	if stop := j.earlierStop; s.Op != opRequest || stop != nil && stop.Status == store.TurnInDoubt && stop.Step == s.position {
 		return nil, j.endAsRecorded()
 	}
-	// The request was still open when the attempt ended.
+	// The request was still open, or held back, when the attempt ended.
 	return s, nil
 }
 
-func (j *Journal) firstUnmatched() int {
+// unmatched returns the calls of the last attempt that have a result, and that the guest has not made.
+func (j *Journal) unmatched() (steps []*step) {
 	for _, s := range j.steps {
-		if !s.matched && !s.Void {
-			return s.position
+		if !s.matched && !s.Void && !j.isSuperseded(s) {
+			steps = append(steps, s)
 		}
 	}
-	return -1
+	return steps
+}
+
+// wasCutShort reports whether the guest of the recorded attempt may have gone on to make calls that the journal lacks.
+func (j *Journal) wasCutShort() bool {
+	if stop := j.earlierStop; stop != nil {
+		return stop.Status == store.TurnFailed // at a limit of the journal
+	}
+	return j.record.Status != store.TurnDone && (j.header.Ending == Interrupted || j.header.Ending == AtLimit)
 }
 
 // endAsRecorded ends a replay that has come to where the recorded attempt was cut short.
@@ -72,17 +71,9 @@ func (j *Journal) endAsRecorded() error {
 // endReplayedWait ends a wait for which a replay has no event.
 func (j *Journal) endReplayedWait(awaited []*pendingCall, in *abi.WaitInput) error {
 	deadline := j.clock.now.after(in.TimeoutMs)
-	if len(awaited) > 0 && deadline > j.header.EndedAt {
+	if deadline > j.header.EndedAt && (len(awaited) > 0 || j.wasCutShort() && j.unmatched() == nil) {
 		return j.endAsRecorded()
 	}
 	j.clock.skipTo(deadline)
-	return nil
-}
-
-// Unmatched returns a *Difference if the guest of a replay has left out a recorded call, and otherwise nil.
-func (j *Journal) Unmatched() error {
-	if position := j.firstUnmatched(); position >= 0 {
-		return &Difference{Expected: position}
-	}
 	return nil
 }

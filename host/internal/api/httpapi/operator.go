@@ -75,7 +75,11 @@ func (a API) deadLetters(r *http.Request) (any, error) {
 }
 
 func (a API) retryDeadLetter(r *http.Request) (any, error) {
-	id, err := a.Turns.RetryDeadLetter(r.Context(), r.PathValue("id"), journal.Decision{})
+	decision, err := decodeBody[journal.Decision](r, abi.MaxPayloadBytes)
+	if err != nil {
+		return nil, err
+	}
+	id, err := a.Turns.RetryDeadLetter(r.Context(), r.PathValue("id"), decision)
 	return Retried{id}, err
 }
 
