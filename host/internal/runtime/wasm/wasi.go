@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -39,15 +40,22 @@ type guestClocks struct {
 	createdAt time.Time
 	// offset is added to the sources' monotonic clock, and latest is the greatest reading so far.
 	offset, latest time.Duration
+	// isStartOfTurn reports that the sources are those with which the instance was started for a turn.
+	isStartOfTurn bool
 }
 
 func (i *Instance) useSources(sources runtime.Sources) {
 	if sources == i.sources {
 		return
 	}
+	now := max(i.latest, time.Second) // a Go guest refuses a clock at zero
+	// The clock catches up with the real time between calls, but not between a start and its turn: a replay could not repeat that.
+	if i.sources != nil && !i.isStartOfTurn {
+		now = max(now, time.Second+time.Since(i.createdAt))
+	}
+	i.isStartOfTurn = i.sources == nil && sources != runtime.SourcesOf(context.Background())
 	i.sources = sources
-	// A Go guest refuses a clock at zero. Whole milliseconds keep the rounding of a guest's timers the same in a replay.
-	now := max(i.latest, time.Second+time.Since(i.createdAt))
+	// Whole milliseconds keep the rounding of a guest's timers the same in a replay.
 	i.offset = (now + time.Millisecond).Truncate(time.Millisecond) - sources.Monotonic(i.spent)
 }
 
