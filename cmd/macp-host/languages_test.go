@@ -34,7 +34,7 @@ type toolchain struct {
 	strict string
 	// source is the template's handler, and probe what the tests put in its place.
 	source, probe string
-	// concurrent is a text of the probe, and what replaces it to make the probe concurrent.
+	// concurrent is a text of the probe, and what replaces it to make the probe concurrent and let it ask.
 	concurrent [2]string
 	sdkFile    string
 	nativeTest string
@@ -50,19 +50,19 @@ var toolchains = []toolchain{
 		name: "Rust", template: "rust", strict: "RUSTFLAGS=-Dwarnings",
 		works:  `cargo -V && test -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)"`,
 		source: "src/lib.rs", probe: "sdk-guest/rust/testdata/probe.rs", sdkFile: "macp-sdk/src/lib.rs", nativeTest: "cargo test --offline",
-		concurrent: [2]string{"Plugin::new()", "Plugin::new().concurrent()"},
+		concurrent: [2]string{"CONCURRENT: bool = false", "CONCURRENT: bool = true"},
 	},
 	{
 		name: "Clang", template: "c", strict: "CC=clang" + cWarnings,
 		works:  `"$(clang -print-prog-name=wasm-ld)" --version`,
 		source: "plugin.c", probe: "sdk-guest/c/testdata/probe.c", sdkFile: "macp-sdk/macp.h", nativeTest: cNativeTest,
-		concurrent: [2]string{"MACP_PLUGIN(", "MACP_PLUGIN(.concurrent = true, "},
+		concurrent: [2]string{"CONCURRENT false", "CONCURRENT true"},
 	},
 	{
 		name: "Zig", template: "c", strict: "CC=zig cc" + cWarnings,
 		works:  "zig version",
 		source: "plugin.c", probe: "sdk-guest/c/testdata/probe.c", sdkFile: "macp-sdk/macp.h", nativeTest: cNativeTest,
-		concurrent: [2]string{"MACP_PLUGIN(", "MACP_PLUGIN(.concurrent = true, "},
+		concurrent: [2]string{"CONCURRENT false", "CONCURRENT true"},
 	},
 }
 
@@ -246,6 +246,12 @@ func (s prober) do(steps ...step) string {
 	return s.ask("steps", marshal(steps)).Content
 }
 
+// tell sends steps, and does not wait for their results.
+func (s prober) tell(steps ...step) (messageID string) {
+	s.Helper()
+	return s.Send("probe", abi.Draft{Type: "steps", Content: marshal(steps)})
+}
+
 // doInOneBatch sends each list of steps while the host is down.
 func (s *prober) doInOneBatch(messages ...[]step) (replies []abi.Delivery) {
 	s.Helper()
@@ -275,6 +281,7 @@ func TestRustAndCGuests(t *testing.T) {
 		require.Zero(p, build.Code, build.Stderr)
 		require.NotContains(p, build.Stderr, "cannot link", "this must be the compiler that built it")
 		wasm := p.Read("probe/plugin.wasm")
+		require.NotContains(p, importedOperations(p.T, wasm), "macp_ask", "a plugin that never asks needs no journal")
 
 		for _, test := range []struct {
 			name string
@@ -298,16 +305,20 @@ func TestRustAndCGuests(t *testing.T) {
 			p.Write("probe/"+tools.source, strings.Replace(string(probe), tools.concurrent[0], tools.concurrent[1], 1))
 			p.OK("plugins", "build", "probe", "-o", "concurrent.wasm")
 			probeConversations(t, p.Read("concurrent.wasm"))
+			probeQuestions(serveConcurrentProbe(t, p.Read("concurrent.wasm")))
 		})
 	})
 }
 
-// goProbe does those steps of the other probes that probeConversations uses.
+// goProbe does those steps of the other probes that probeConversations and probeQuestions use.
 const goProbe = `package main
 
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"sync"
+	"time"
 
 	"github.com/macp-host/macp-host/sdk-guest/go/macp"
 )
@@ -356,8 +367,28 @@ func take(c *macp.Context, step [4]any) []any {
 		c.Do(in)
 	case "stall":
 		macp.Wait(macp.WaitInput{TimeoutMs: 3600000})
+	case "ask":
+		timeout, _ := step[3].(float64)
+		return []any{ask(c, a, step[2].(string), time.Duration(timeout)*time.Millisecond)}
+	case "ask both":
+		answers := make([]any, 2)
+		var group sync.WaitGroup
+		for i := range answers {
+			group.Go(func() { answers[i] = ask(c, a, step[2+i].(string), 0) })
+		}
+		group.Wait()
+		return answers
+	case "key":
+		key, _ := c.IdempotencyKey(a)
+		return []any{key}
 	}
 	return nil
+}
+
+func ask(c *macp.Context, agentID, content string, timeout time.Duration) string {
+	answer, err := c.Ask(agentID, content, timeout)
+	code, _ := errors.AsType[macp.Code](err)
+	return answer.Content + string(code)
 }
 
 func main() {}`
@@ -369,15 +400,45 @@ func TestConcurrentGoGuest(t *testing.T) {
 	p.Write("probe/main.go", goProbe)
 	p.OK("plugins", "build", "probe")
 	probeConversations(t, p.Read("probe/plugin.wasm"))
+	s := serveConcurrentProbe(t, p.Read("probe/plugin.wasm"))
+	probeQuestions(s)
+
+	id := s.tell(step{"ask both", "bob", "a", "b"})
+	bob := s.As("bob")
+	for _, question := range slices.Backward([]abi.Delivery{bob.Next(""), bob.Next("")}) {
+		bob.Send("probe", abi.Draft{Content: strings.ToUpper(question.Content), ReplyTo: question.MessageID})
+	}
+	assert.JSONEq(t, `["A", "B"]`, s.Next(id).Content, "two goroutines ask before either has its answer")
+}
+
+func serveConcurrentProbe(t *testing.T, wasm string) *prober {
+	p := testcli.New(t)
+	p.Write("macp.yaml", "plugins: {entries: {probe: {permissions: {direct: [ann, bob]}}}}")
+	p.Write("probe/plugin.wasm", wasm)
+	p.Write("probe/macp.plugin.json", `{"id": "probe"}`)
+	return &prober{p.Serve("--yes", "probe").As("ann")}
+}
+
+func probeQuestions(s *prober) {
+	s.As("bob").Call("poll", fields{}) // bob has to exist to be asked
+	id := s.tell(step{"key", "a"}, step{"key", ""}, step{"ask", "bob", awkward}, step{"key", "a"}, step{"key", ""})
+	question := s.As("bob").Next("")
+	assert.Equal(s, []string{"question", awkward}, []string{question.Type, question.Content})
+	require.Zero(s, s.Stop(syscall.SIGTERM))
+	s.Process = s.Serve("--yes", "probe")
+	s.As("bob").Send("probe", abi.Draft{Content: "yes", ReplyTo: question.MessageID})
+	results := testcli.Decode[[]string](s, s.Next(id).Content)
+	require.Len(s, results, 5)
+	assert.Equal(s, []string{"yes", results[0]}, results[2:4])
+	assert.NotEqual(s, results[1], results[4])
+
+	assert.JSONEq(s, `["MACP_ERR_NO_ANSWER"]`, s.do(step{"ask", "bob", "too late", 1}))
+	assert.NotContains(s, s.As("bob").Call("poll", fields{}), "content", "no question is sent twice, or outlives its timeout")
 }
 
 // probeConversations needs a concurrent probe.
 func probeConversations(t *testing.T, wasm string) {
-	p := testcli.New(t)
-	p.Write("macp.yaml", "plugins: {entries: {probe: {permissions: {direct: [ann]}}}}")
-	p.Write("probe/plugin.wasm", wasm)
-	p.Write("probe/macp.plugin.json", `{"id": "probe"}`)
-	s := prober{p.Serve("--yes", "probe").As("ann")}
+	s := serveConcurrentProbe(t, wasm)
 	tell := func(name, kind string, steps ...step) (messageID string) {
 		in := toProbe(kind, marshal(steps))
 		in.Conversation = name

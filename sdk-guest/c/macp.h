@@ -9,8 +9,9 @@
 //
 // Functions that take a context add effects, which commit together with the
 // message's acknowledgement: exactly once, or not at all if the handler fails.
-// The macp_op_ functions are direct calls. They act at once, and so act again on
-// a retry. The host may replace the instance between any two calls, so keep
+// The macp_op_ functions are direct calls. They act at once and are not undone.
+// If the plugin has a journal, as it does with the http grant, a retry does not
+// repeat them. The host may replace the instance between any two calls, so keep
 // anything that must last in state. A plugin gets one call at a time, unless it
 // sets .concurrent.
 //
@@ -294,6 +295,21 @@ typedef struct {
   macp_json metadata; // the ids and names involved, such as field or grant
 } macp_result;
 
+// ---- Questions and idempotency keys
+
+// Sends a question at once, and waits for the first reply from that agent. The result's value is
+// that delivery, with the answer in "content". A timeout of 0 stands for 30 days. `options` is
+// absent, or an object with more fields of the operation ask.
+//
+// The host ends the call meanwhile, and replays the handler when the answer has come. The code is
+// MACP_ERR_NO_ANSWER if the agent fails or the time runs out. Asking anyone but the sender of the
+// current message needs the direct grant.
+MACP__API macp_result macp_ask(macp_text agent, macp_text content, int64_t timeout_ms,
+                               macp_json options);
+// Returns a key for a request's Idempotency-Key header, which is the same in every attempt at this
+// turn. The same name gives the same key. With an empty name, each call gives the turn's next key.
+MACP__API macp_text macp_idempotency_key(macp_context *c, macp_text name);
+
 // ---- Testing
 //
 // Compiled for anything but Wasm, a plugin runs on a fake host,
@@ -304,7 +320,7 @@ typedef struct {
   bool done;
   macp_text error;
   bool permanent;
-  int64_t retry_after_ms; // -1 unless a message's handler asked for it
+  int64_t retry_after_ms; // -1 unless the handler asked for it; a timer is then done, and still set
   macp_json effects;      // an array of {op, input, optional}
   macp_json sent;         // an array of the inputs of the sends among them
   macp_json cancelled;    // an array of the ids of the messages that they cancel
@@ -313,10 +329,14 @@ typedef struct {
 } macp_test_result;
 
 // Starts the plugin with empty state, and with any of {agentId, config, env, forHooks}. The stub
-// answers the direct calls that are not about state, histories or timers. Without a stub, such
-// calls panic.
+// answers the direct calls that are not about state, histories, timers, questions or idempotency
+// keys. Without a stub, such calls panic.
 typedef macp_result macp_test_stub(const char *op, macp_json input);
 MACP__API macp_test_result macp_test_start(macp_json settings, macp_test_stub *stub);
+// Answers the plugin's questions at once, until the next macp_test_start. The answerer gets the
+// input of ask, and returns the answer's content, or empty text to let the time run out.
+typedef macp_text macp_test_answerer(macp_json question);
+MACP__API void macp_test_answer(macp_test_answerer *answerer);
 // Passes the plugin a message from "tester". `fields` sets any other fields of the delivery.
 MACP__API macp_test_result macp_test_deliver(macp_text content, macp_json fields);
 // Fires a timer now. It may be a timer that the plugin has set, or one from its manifest.
@@ -352,5 +372,6 @@ MACP__API macp_json macp_test_conversation_state(macp_json conversation, macp_te
 #include "parts/operations_gen.h"
 #include "parts/context.h"
 #include "parts/conversations.h"
+#include "parts/turns.h"
 
 #endif

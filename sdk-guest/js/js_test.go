@@ -35,6 +35,7 @@ func TestFromNewToAnAnswer(t *testing.T) {
 	require.NoError(t, err, string(out))
 	assert.Equal(t, "HÉ\n", p.Serve(dir).OK("ask", "shout", "hé"))
 	assert.NotContains(t, p.Read(dir+"plugin.wasm"), p.Dir)
+	assert.False(t, strings.Contains(p.Read(dir+"plugin.wasm"), "macp_ask"), "a plugin that never asks needs no journal")
 
 	broken := func(source string) string {
 		p.Write(dir+"index.js", source)
@@ -84,7 +85,7 @@ plugins:
       config: {url: ORIGIN}
       env: {HUE: red}
       secrets: [{env: API_KEY, origin: ORIGIN}]
-      permissions: {runs: true, http: [ORIGIN], direct: [ann], workspace: {tasks: write}, intercept: {agents: [bob], tools: [add]}}
+      permissions: {runs: true, http: [ORIGIN], direct: [ann, boss], workspace: {tasks: write}, intercept: {agents: [bob], tools: [add]}}
       limits: {maxAttempts: 2, memoryMB: 64}
 `
 )
@@ -190,6 +191,28 @@ func TestAGuest(t *testing.T) {
 		assert.Equal(t, `["a\n","😀"]`, do("stream"))
 		assert.Equal(t, `"AbortError"`, do("abort"))
 		assert.Equal(t, `"true `+strings.Repeat("*", len(key))+`"`, do("key"))
+	})
+	t.Run("Questions", func(t *testing.T) {
+		assert.True(t, strings.Contains(p.Read("probe/plugin.wasm"), "macp_ask"))
+		answer := func(question abi.Delivery) {
+			ann.As("boss").Send("probe", abi.Draft{Content: strings.ToUpper(question.Content), ReplyTo: question.MessageID})
+		}
+		ann.As("boss").Call("poll", fields{}) // the boss has to exist to be asked
+		both := ann.Send("probe", abi.Draft{Content: "askBoth"})
+		a, b := ann.As("boss").Next(""), ann.As("boss").Next("")
+		unanswered := ann.Send("probe", abi.Draft{Content: "askOrSleep"})
+		ann.As("boss").Next("")
+		require.Zero(t, ann.Stop(syscall.SIGTERM))
+		ann.Process = p.Serve("--yes", "probe")
+		answer(b)
+		answer(a)
+		assert.Equal(t, `["A","B"]`, ann.Next(both).Content)
+
+		answered := ann.Send("probe", abi.Draft{Content: "askOrSleep"})
+		answer(ann.As("boss").Next(""))
+		assert.Equal(t, `"RACE"`, ann.Next(answered).Content)
+		assert.Equal(t, `"MACP_ERR_NO_ANSWER"`, do("askTooLate"))
+		assert.Equal(t, `"timer"`, ann.Next(unanswered).Content)
 	})
 	t.Run("Runs", func(t *testing.T) {
 		propose := func(inputs fields) *testcli.Run {

@@ -165,16 +165,14 @@ MACP__API bool macp__on_timer(macp_json input) {
   macp_timer timer = {macp__get_text(input, "name"), macp_json_get(input, "data")};
   macp_context c = {.macp__message = NULL};
   macp__emit(MACP__TEXT("{\"effects\":["));
-  size_t before = macp__self.output_size;
   macp_outcome outcome = macp__plugin.on_timer(&c, &timer);
   if (c.macp__fault.macp__kind != MACP__DONE) outcome = c.macp__fault;
   if (outcome.macp__kind == MACP__RETRY) {
-    macp__self.output_size = before;
-    c.macp__effects = 0;
-    macp_schedule(&c, timer.name, outcome.macp__delay, timer.data);
-  } else if (outcome.macp__kind != MACP__DONE) {
-    return macp__fail_call(outcome.macp__why);
+    macp__self.output_size = 0;
+    macp__emit(MACP_OBJECT({"retryAfterMs", macp_json_int(outcome.macp__delay)}).source);
+    return true;
   }
+  if (outcome.macp__kind != MACP__DONE) return macp__fail_call(outcome.macp__why);
   macp__emit(MACP__TEXT("]}"));
   return true;
 }

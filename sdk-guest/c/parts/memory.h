@@ -21,6 +21,12 @@ typedef struct {
   macp__block *timer_conversations; // the conversation that set each timer
   macp_json conversation;           // that of the current call
   macp_test_stub *stub;
+  macp_test_answerer *answerer;
+  macp__block *answers, *keys; // the answers of the current turn, and the idempotency keys of all
+  macp__block *timer_turns;    // the id of each timer's turn
+  macp_text turn_id;
+  bool can_ask;
+  int64_t unnamed_keys;
 #endif
 } macp__instance;
 

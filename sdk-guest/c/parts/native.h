@@ -41,6 +41,8 @@ MACP__API macp_json macp__look_up(const macp__block *log, macp_text key) {
   return change ? change->value : MACP_ABSENT;
 }
 
+#include "native_turns.h"
+
 MACP__API macp_json macp_test_state(macp_text key) { return macp__look_up(macp__self.state, key); }
 
 MACP__API macp_json macp__append(macp_json array, macp_json item) {
@@ -116,6 +118,7 @@ MACP__API macp_json macp__apply(macp_text op, macp_json input) {
   if (macp_equal(op, MACP__TEXT("schedule")) || macp_equal(op, MACP__TEXT("unschedule"))) {
     macp__record(&macp__self.timers, macp__get_text(input, "name"), macp_json_get(input, "data"));
     macp__record(&macp__self.timer_conversations, macp__get_text(input, "name"), macp__self.conversation);
+    macp__record(&macp__self.timer_turns, macp__get_text(input, "name"), macp_json_string(macp_new_id()));
   } else if (!macp__record_state(&macp__self.state, op, input)) {
     return macp__apply_in_conversation(op, input);
   }
@@ -123,7 +126,11 @@ MACP__API macp_json macp__apply(macp_text op, macp_json input) {
 }
 
 MACP__API macp_result macp__answer(const char *op, macp_json input) {
-  macp_json value = macp__apply(macp_str(op), input);
+  macp_text name = macp_str(op);
+  if (macp_equal(name, MACP__TEXT("ask"))) return macp__test_ask(input);
+  if (macp_equal(name, MACP__TEXT("answer"))) return macp__test_take_answer(macp__get_text(input, "requestId"));
+  if (macp_equal(name, MACP__TEXT("idempotency_key"))) return macp__test_idempotency_key(macp__get_text(input, "name"));
+  macp_json value = macp__apply(name, input);
   if (value.source.size) return (macp_result){.ok = true, .value = value};
   if (macp__self.stub) return macp__self.stub(op, input);
   fprintf(stderr, "the plugin called %s\n", op);
@@ -175,6 +182,10 @@ MACP__API macp_test_result macp_test_start(macp_json settings, macp_test_stub *s
   macp__unwind(&macp__self.histories, NULL);
   macp__unwind(&macp__self.conversation_state, NULL);
   macp__unwind(&macp__self.timer_conversations, NULL);
+  macp__unwind(&macp__self.timer_turns, NULL);
+  macp__unwind(&macp__self.keys, NULL);
+  macp__begin_turn(macp_new_id(), false);
+  macp__self.answerer = NULL;
   macp__self.conversation = MACP_ABSENT;
   macp__self.stub = stub;
   settings = MACP__MERGE(settings, {"agentId", macp__string_or(settings, "agentId", MACP__TEXT("plugin"))});
@@ -198,6 +209,7 @@ MACP__API macp_test_result macp_test_deliver(macp_text content, macp_json fields
       {"from", MACP__MERGE(from, {"agentId", macp__string_or(from, "agentId", MACP__TEXT("tester"))})},
       {"content", macp_json_string(content)});
   macp__self.conversation = macp__conversation_of(delivery);
+  macp__begin_turn(macp__get_text(delivery, "messageId"), true);
   macp_json input = MACP_OBJECT({"deliveries", MACP_ARRAY(delivery)}, {"conversation", macp__self.conversation});
   return macp__test_commit(macp__test_call(macp__on_messages, input));
 }
@@ -206,9 +218,17 @@ MACP__API macp_test_result macp_test_fire(macp_text name) {
   macp_json data = macp__or_null(macp__look_up(macp__self.timers, name));
   macp_json input = MACP_OBJECT({"name", macp_json_string(name)}, {"data", data});
   macp__self.conversation = macp__look_up(macp__self.timer_conversations, name);
+  macp_json turn_id = macp__look_up(macp__self.timer_turns, name);
+  macp__begin_turn(turn_id.source.size ? macp_json_as_text(turn_id) : macp_new_id(), true);
   macp_json outcome = macp__test_call(macp__on_timer, input);
-  if (!macp_json_get(outcome, "error").source.size) macp__record(&macp__self.timers, name, MACP_ABSENT);
-  return macp__test_commit(outcome);
+  bool failed = macp_json_get(outcome, "error").source.size > 0;
+  if (!failed && !macp_json_get(outcome, "retryAfterMs").source.size) {
+    macp__record(&macp__self.timers, name, MACP_ABSENT);
+    macp__record(&macp__self.timer_turns, name, MACP_ABSENT);
+  }
+  macp_test_result result = macp__test_commit(outcome);
+  result.done = !failed;
+  return result;
 }
 
 #define MACP__TESTER macp_json_string(MACP__TEXT("tester"))
@@ -216,6 +236,7 @@ MACP__API macp_test_result macp_test_fire(macp_text name) {
 MACP__API macp_test_result macp_test_call_tool(macp_text name, macp_json arguments) {
   macp_json input = MACP_OBJECT({"name", macp_json_string(name)}, {"caller", MACP__TESTER}, {"arguments", arguments});
   macp__self.conversation = MACP_OBJECT({"from", MACP__TESTER});
+  macp__begin_turn(macp_new_id(), false);
   return macp__test_commit(macp__test_call(macp__on_tool, input));
 }
 

@@ -6,6 +6,9 @@
 
 #include "macp-sdk/macp.h"
 
+// Only the concurrent probe can ask, since a plugin that imports ask gets no batches.
+#define CONCURRENT false
+
 static bool is(macp_text text, const char *word) { return macp_equal(text, macp_str(word)); }
 
 static macp_json or_null(macp_json value) {
@@ -68,6 +71,11 @@ static macp_json take(macp_context *c, const macp_json *step, macp_outcome *outc
   }
   if (is(verb, "get private")) return or_null(macp_conversation_get(c, a));
   if (is(verb, "set private")) macp_conversation_set(c, a, step[2]);
+  if (CONCURRENT && is(verb, "ask")) {
+    macp_result r = macp_ask(a, b, macp_json_as_int(step[3], 0), MACP_ABSENT);
+    return r.ok ? macp_json_get(r.value, "content") : macp_json_string(r.code);
+  }
+  if (is(verb, "key")) return macp_json_string(macp_idempotency_key(c, a));
   if (is(verb, "stall")) macp_op_wait(MACP_OBJECT({"timeoutMs", macp_json_int(3600000)}));
   if (is(verb, "schedule")) macp_schedule(c, a, macp_json_as_int(step[2], 0), step[3]);
   if (is(verb, "unschedule")) macp_unschedule(c, a);
@@ -181,4 +189,4 @@ static macp_outcome calling(macp_tool_call *t) {
 }
 
 MACP_PLUGIN(.on_start = start, .on_message = handle, .on_timer = fire, .on_tool = tool,
-            .on_sending = sending, .on_sent = sent, .before_tool_call = calling);
+            .on_sending = sending, .on_sent = sent, .before_tool_call = calling, .concurrent = CONCURRENT);

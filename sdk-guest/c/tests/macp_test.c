@@ -40,6 +40,11 @@ static macp_outcome handle(macp_context *c, const macp_message *m) {
   if (is(m->content, "remind")) macp_schedule(c, macp_str("t"), 5, macp_json_string(m->from));
   macp_text answer = macp_env("HUE");
   if (is(m->content, "goals")) answer = macp_op_list_goals(MACP_ABSENT).code;
+  if (is(m->content, "sure?") || is(m->content, "late")) {
+    macp_result asked = macp_ask(macp_str("boss"), m->content, INT64_MAX, MACP_ABSENT);
+    answer = asked.ok ? macp_json_as_text(macp_json_get(asked.value, "content")) : asked.code;
+  }
+  if (is(m->content, "retry")) macp_schedule(c, m->content, 5, macp_json_string(m->from));
   if (is(m->content, "keys")) {
     macp_delete(c, macp_str("last"));
     macp_set(c, macp_str("k"), MACP_ABSENT);
@@ -50,7 +55,18 @@ static macp_outcome handle(macp_context *c, const macp_message *m) {
   return macp_done();
 }
 
+// Stores its data and a key under "seen" with a direct call, and asks to be called again.
+static macp_outcome retry(macp_context *c, const macp_timer *timer) {
+  macp_text key = macp_idempotency_key(c, macp_str("a"));
+  assert(macp_equal(key, macp_idempotency_key(c, macp_str("a"))));
+  assert(!macp_equal(macp_idempotency_key(c, macp_str("")), macp_idempotency_key(c, macp_str(""))));
+  macp_op_state_set(MACP_OBJECT({"key", json("\"seen\"")}, {"value", MACP_ARRAY(timer->data, macp_json_string(key))}));
+  macp_set(c, macp_str("seen"), macp_json_bool(false));
+  return macp_retry_after(7);
+}
+
 static macp_outcome remind(macp_context *c, const macp_timer *timer) {
+  if (is(timer->name, "retry")) return retry(c, timer);
   macp_send(c, macp_json_as_text(timer->data), timer->name, json("{\"messageId\":\"mine\"}"));
   macp_set(c, macp_str("fired"), timer->data);
   macp_conversation_set(c, macp_str("turns"), MACP_ABSENT);
@@ -136,6 +152,30 @@ static void test_conversations(void) {
   assert(is(macp_test_conversation_state(bob, macp_str("turns")).source, ""));
 }
 
+static macp_text say_yes(macp_json question) {
+  assert(is(macp_json_get(question, "timeoutMs").source, "315576000000"));
+  return macp_str(is(macp_json_get(question, "content").source, "\"sure?\"") ? "yes" : "");
+}
+
+static macp_text fire_retry(void) {
+  macp_test_result result = macp_test_fire(macp_str("retry"));
+  assert(result.done && result.retry_after_ms == 7);
+  return macp_test_state(macp_str("seen")).source;
+}
+
+static void test_turns(void) {
+  assert(macp_test_start(json("{\"env\":{\"HUE\":\"red\"}}"), NULL).done);
+  macp_test_answer(say_yes);
+  assert(is(answer("sure?"), "yes"));
+  assert(is(answer("late"), "MACP_ERR_NO_ANSWER"));
+
+  deliver("retry");
+  macp_text first = fire_retry();
+  assert(macp_equal(fire_retry(), first));
+  deliver("retry");
+  assert(!macp_equal(fire_retry(), first));
+}
+
 static void test_tools_and_hooks(void) {
   assert(macp_test_start(MACP_ABSENT, NULL).done);
   macp_json one = json("{\"n\":1}");
@@ -194,6 +234,7 @@ static void test_bytes_that_are_not_utf8(void) {
 int main(void) {
   test_stand_in();
   test_conversations();
+  test_turns();
   test_tools_and_hooks();
   test_every_piece_of_a_text();
   test_bytes_that_are_not_utf8();

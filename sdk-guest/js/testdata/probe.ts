@@ -99,6 +99,12 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
     for (let i = 0; i < 150; i++) c.delete(`many/${i}`);
     return length;
   },
+  async askBoth(c) {
+    const answers = await Promise.all(["a", "b"].map((content) => c.ask("boss", content)));
+    return answers.map(({ content }) => content);
+  },
+  askTooLate: (c) => c.ask("boss", "late", { timeout: 1 }).catch((error) => error.reasonCode),
+  askOrSleep: (c) => Promise.race([c.ask("boss", "race").then(({ content }) => content), sleep(3000).then(() => "timer")]),
   key: async () => (await fetch(at("/key"))).text(),
 };
 

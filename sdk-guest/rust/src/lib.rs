@@ -16,8 +16,9 @@
 //!
 //! The methods of [`Context`] add effects, which commit together with the
 //! message's acknowledgement: exactly once, or not at all if the handler returns
-//! an [`Error`]. The functions of [`ops`] are direct calls. They act at once, and
-//! so act again on a retry.
+//! an [`Error`]. The functions of [`ops`] are direct calls. They act at once and
+//! are not undone. If the plugin has a journal, as it does with the `http` grant,
+//! a retry does not repeat them.
 //!
 //! The host may replace the instance between any two calls, so keep anything that
 //! must last in state. A plugin gets one call at a time, unless it is
@@ -46,6 +47,7 @@ mod sys;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 mod tools_hooks;
+mod turns;
 
 pub use context::Context;
 pub use conversations::Conversation;

@@ -192,13 +192,12 @@ impl Plugin {
         let earlier = Changes::new();
         let mut c = Context::new(None, &earlier);
         match self.timer.map_or(Ok(()), |handler| handler(&mut c, &timer)) {
+            Ok(()) => within_limit(object! {"effects": c.effects}),
             Err(Error::RetryAfter(delay)) => {
-                c.effects.clear();
-                c.schedule(&timer.name, delay, timer.data);
+                Ok(object! {"retryAfterMs": millis(delay)}.to_string())
             }
-            result => result?,
+            Err(error) => Err(error),
         }
-        within_limit(object! {"effects": c.effects})
     }
 
     fn run_tool(self, input: Json) -> Result<String> {

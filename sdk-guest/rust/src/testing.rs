@@ -1,5 +1,7 @@
 //! Runs a plugin's handlers in `cargo test`, with no Wasm and no host.
 
+mod turns;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -7,6 +9,7 @@ use std::mem;
 use std::time::Duration;
 
 use crate::{Conversation, Draft, Error, Json, Plugin, Refusal, Result, new_id, object};
+use turns::Turns;
 
 /// A fake macp-host. It keeps state, histories and timers, and records what is sent. It does not
 /// check grants or inputs. A thread can have only one `Host` at a time.
@@ -29,6 +32,9 @@ pub struct Done {
     pub effects: Vec<Json>,
     /// What a tool returned, or null.
     pub result: Json,
+    /// The delay that a timer's handler has asked for with [`Error::RetryAfter`]. The timer is
+    /// still set.
+    pub retry_after: Option<Duration>,
 }
 
 type Stub = Box<dyn FnMut(Json) -> Result<Json, Refusal>>;
@@ -36,8 +42,8 @@ type Stub = Box<dyn FnMut(Json) -> Result<Json, Refusal>>;
 #[derive(Default)]
 struct Store {
     state: BTreeMap<String, Json>,
-    /// Each timer's data, and the conversation that set it.
-    timers: BTreeMap<String, (Json, Conversation)>,
+    /// Each timer's data, the conversation that set it, and the id of its turn.
+    timers: BTreeMap<String, (Json, Conversation, String)>,
     sent: Vec<Json>,
     cancelled: Vec<String>,
     /// The conversation of the current call.
@@ -53,6 +59,7 @@ struct StoredConversation {
 
 thread_local! {
     static STORE: RefCell<Store> = RefCell::default();
+    static TURNS: RefCell<Turns> = RefCell::default();
     static STUBS: RefCell<BTreeMap<String, Stub>> = RefCell::default();
 }
 
@@ -60,6 +67,7 @@ impl Host {
     /// Makes a host with empty state.
     pub fn new(plugin: Plugin) -> Self {
         STORE.take();
+        TURNS.take();
         STUBS.take();
         Host {
             plugin,
@@ -70,9 +78,15 @@ impl Host {
     }
 
     /// Sets the answer to direct calls of an operation. Without a stub, a direct call panics unless
-    /// it is about state, histories, timers, sending or cancelling.
+    /// it is about state, histories, timers, sending, cancelling, questions or idempotency keys.
     pub fn stub(&mut self, op: &str, answer: impl FnMut(Json) -> Result<Json, Refusal> + 'static) {
         STUBS.with_borrow_mut(|stubs| stubs.insert(op.into(), Box::new(answer)));
+    }
+
+    /// Answers the plugin's questions at once. `answerer` gets the input of `ask`, and returns the
+    /// answer's content, or None to let the time run out.
+    pub fn answer(&mut self, answerer: impl FnMut(&Json) -> Option<String> + 'static) {
+        TURNS.with_borrow_mut(|turns| turns.answerer = Some(Box::new(answerer)));
     }
 
     /// Starts the plugin with any of `{agentId, config, env, forHooks}`. The id is "plugin" by
@@ -99,6 +113,7 @@ impl Host {
         };
         fill_defaults(&mut delivery, defaults);
         let conversation = conversation_of(&delivery);
+        self.begin_turn(delivery["messageId"].to_string(), true)?;
         let shown = self.concurrent.then_some(&conversation);
         let input = object! {"deliveries": [delivery], "conversation": shown};
         let output = self.call("on_messages", input, conversation)?;
@@ -116,11 +131,19 @@ impl Host {
     /// Fires a timer now. It may be a timer that the plugin has set, or one from its manifest.
     pub fn fire(&mut self, name: &str) -> Result<Done> {
         let timer = STORE.with_borrow(|store| store.timers.get(name).cloned());
-        let (data, conversation) = timer.unwrap_or_default();
+        let (data, conversation, turn_id) =
+            timer.unwrap_or_else(|| (Json::Null, Conversation::default(), new_id()));
+        self.begin_turn(turn_id, true)?;
         let input = object! {"name": name, "data": data};
         let output = self.call("on_timer", input, conversation)?;
-        STORE.with_borrow_mut(|store| store.timers.remove(name));
-        Ok(commit(output["effects"].items()))
+        let retry_after = output["retryAfterMs"].as_u64().map(Duration::from_millis);
+        if retry_after.is_none() {
+            STORE.with_borrow_mut(|store| store.timers.remove(name));
+        }
+        Ok(Done {
+            retry_after,
+            ..commit(output["effects"].items())
+        })
     }
 
     /// Calls a tool as "tester".
@@ -130,6 +153,7 @@ impl Host {
             from: Some("tester".into()),
             ..Conversation::default()
         };
+        self.begin_turn(new_id(), false)?;
         let mut output = self.call("on_tool", input, conversation)?;
         if let Some(why) = output.take("error").into_string() {
             return Err(Error::Failed(why));
@@ -201,6 +225,12 @@ impl Host {
         Ok(())
     }
 
+    fn begin_turn(&mut self, id: String, can_ask: bool) -> Result<()> {
+        self.ensure_started()?;
+        TURNS.with_borrow_mut(|turns| turns.begin(id, can_ask));
+        Ok(())
+    }
+
     fn call(&mut self, export: &str, input: Json, conversation: Conversation) -> Result<Json> {
         self.ensure_started()?;
         STORE.with_borrow_mut(|store| {
@@ -242,6 +272,7 @@ fn commit(effects: &[Json]) -> Done {
             cancelled: mem::take(&mut store.cancelled),
             effects: effects.to_vec(),
             result: Json::Null,
+            retry_after: None,
         }
     })
 }
@@ -250,10 +281,14 @@ fn commit(effects: &[Json]) -> Done {
 pub(crate) fn answer(op: &str, input: Json) -> Result<Json, Refusal> {
     STUBS.with_borrow_mut(|stubs| match stubs.get_mut(op) {
         Some(stub) => stub(input),
-        None => match STORE.with_borrow_mut(|store| store.apply(op, &input)) {
-            Some(result) => Ok(result),
-            None => panic!("the plugin called {op}, which needs Host::stub"),
-        },
+        None => TURNS
+            .with_borrow_mut(|turns| turns.apply(op, &input))
+            .or_else(|| {
+                STORE
+                    .with_borrow_mut(|store| store.apply(op, &input))
+                    .map(Ok)
+            })
+            .unwrap_or_else(|| panic!("the plugin called {op}, which needs Host::stub")),
     })
 }
 
@@ -276,7 +311,7 @@ impl Store {
             "state_set" => drop(self.state.insert(text("key"), input["value"].clone())),
             "state_delete" => drop(self.state.remove(&text("key"))),
             "schedule" => {
-                let timer = (input["data"].clone(), self.conversation.clone());
+                let timer = (input["data"].clone(), self.conversation.clone(), new_id());
                 self.timers.insert(text("name"), timer);
             }
             "unschedule" => drop(self.timers.remove(&text("name"))),

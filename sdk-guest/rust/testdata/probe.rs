@@ -10,7 +10,15 @@ use std::time::Duration;
 use macp::{Context, Draft, Error, Json, Message, Plugin, Result, SendEvent, ToolCall};
 use macp::{base64, log, object, ops};
 
-const PLUGIN: Plugin = Plugin::new()
+/// Only the concurrent probe can ask, since a plugin that imports `ask` gets no batches.
+const CONCURRENT: bool = false;
+
+const PLUGIN: Plugin = if CONCURRENT {
+    HANDLERS.concurrent()
+} else {
+    HANDLERS
+};
+const HANDLERS: Plugin = Plugin::new()
     .on_start(start)
     .on_message(handle)
     .on_timer(|c, timer| run(c, &timer.data).map(drop))
@@ -126,6 +134,16 @@ fn take(c: &mut Context, step: &Json) -> Result<Option<Json>> {
         "append" => c.append_history([object! {"role": "user", "text": text(1)}]),
         "get private" => return found(c.conversation_get(text(1))?),
         "set private" => c.conversation_set(text(1), &step[2]),
+        "ask" if CONCURRENT => {
+            let timeout = step[3].as_u64().map(Duration::from_millis);
+            let answer = c.ask(text(1), text(2), timeout);
+            return found(
+                answer
+                    .map_or_else(|refusal| refusal.code, |m| m.content)
+                    .into(),
+            );
+        }
+        "key" => return found(c.idempotency_key(text(1))?.into()),
         "stall" => drop(ops::wait(object! {"timeoutMs": 3_600_000})?),
         "schedule" => c.schedule(text(1), Duration::from_millis(number(2)), &step[3]),
         "unschedule" => c.unschedule(text(1)),

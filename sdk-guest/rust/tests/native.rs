@@ -195,3 +195,50 @@ fn the_stand_in_keeps_conversations_apart() {
     assert_eq!(host.conversation_state(&named("ann"), "turns"), 2.into());
     assert_eq!(host.conversation_state(&named("bob"), "turns"), Json::Null);
 }
+
+#[test]
+fn the_stand_in_answers_questions() {
+    let plugin = Plugin::new()
+        .on_message(
+            |c, m| match c.ask("boss", &m.content, Some(Duration::MAX)) {
+                Ok(answer) => c.reply(format!("{} says {}", answer.from, answer.content)),
+                Err(refusal) => c.reply(refusal.code),
+            },
+        )
+        .on_tool(|c, _| Ok(c.ask("boss", "sure?", None)?.content.into()));
+    let mut host = Host::new(plugin);
+    host.answer(|question| {
+        assert_eq!(question["timeoutMs"].as_u64(), Some(315_576_000_000));
+        (question["content"] == "sure?".into()).then(|| "yes".into())
+    });
+    for (content, want) in [("sure?", "boss says yes"), ("late", "MACP_ERR_NO_ANSWER")] {
+        let done = host.deliver(content).unwrap();
+        assert_eq!(done.sent[0]["content"], want.into());
+    }
+    let refused = host.call_tool("t", object! {}).unwrap_err();
+    assert!(refused.to_string().contains("MACP_ERR_WRONG_STATE"));
+}
+
+#[test]
+fn a_timer_that_retries_keeps_its_data_and_keys() {
+    let plugin = Plugin::new()
+        .on_message(|c, _| {
+            c.schedule("t", Duration::ZERO, "data");
+            Ok(())
+        })
+        .on_timer(|c, timer| {
+            let keys = ["a", "a", "", ""].map(|name| c.idempotency_key(name).unwrap());
+            assert!(keys[0] == keys[1] && keys[2] != keys[3]);
+            ops::send_direct(object! {"keys": keys, "data": &timer.data})?;
+            c.set("dropped", true);
+            Err(Error::RetryAfter(Duration::from_secs(1)))
+        });
+    let mut host = Host::new(plugin);
+    host.deliver("go").unwrap();
+    let first = host.fire("t").unwrap();
+    assert_eq!(first.retry_after, Some(Duration::from_secs(1)));
+    assert_eq!(first.effects, []);
+    assert_eq!(host.fire("t").unwrap().sent, first.sent);
+    host.deliver("go").unwrap();
+    assert_ne!(host.fire("t").unwrap().sent, first.sent);
+}
