@@ -35,7 +35,7 @@ func TestFromNewToAnAnswer(t *testing.T) {
 	require.NoError(t, err, string(out))
 	assert.Equal(t, "HÉ\n", p.Serve(dir).OK("ask", "shout", "hé"))
 	assert.NotContains(t, p.Read(dir+"plugin.wasm"), p.Dir)
-	assert.False(t, strings.Contains(p.Read(dir+"plugin.wasm"), "macp_ask"), "a plugin that never asks needs no journal")
+	assert.Zero(t, strings.Count(p.Read(dir+"plugin.wasm"), "macp_ask"), "a plugin that never asks needs no journal")
 
 	broken := func(source string) string {
 		p.Write(dir+"index.js", source)
@@ -94,6 +94,7 @@ plugins:
 func newServer(t *testing.T) string {
 	var met sync.WaitGroup
 	met.Add(2)
+	var seen sync.Map
 	more, hungUp := make(chan struct{}), make(chan struct{})
 	flush := func(w http.ResponseWriter, text string) {
 		_, _ = io.WriteString(w, text)
@@ -123,6 +124,9 @@ func newServer(t *testing.T) string {
 			close(hungUp)
 		case "/hung-up":
 			await(r, hungUp)
+		case "/first":
+			_, again := seen.LoadOrStore(r.URL.RawQuery, true)
+			fmt.Fprint(w, !again)
 		case "/key":
 			fmt.Fprint(w, r.Header.Get("Authorization") == key, " ", r.Header.Get("Authorization"))
 		}
@@ -140,7 +144,7 @@ func TestAGuest(t *testing.T) {
 	// A project that knew nothing of macp-host, saved on Windows.
 	p.Write("probe/package.json", "\ufeff"+`{"main": "src/probe.ts", "type": "module"}`)
 	p.Write("probe/src/probe.ts", "\ufeff"+strings.ReplaceAll(string(source), "\n", "\r\n"))
-	for _, name := range []string{"chair.js", "chair.test.js", "greeter.js", "hosts.test.js", "questions.test.js"} {
+	for _, name := range []string{"chair.js", "chair.test.js", "greeter.js", "hosts.test.js", "questions.test.js", "replay.test.js"} {
 		p.Write("probe/src/"+name, testdata(t, name))
 	}
 	p.Write("probe/macp.plugin.json", probeManifest)
@@ -193,7 +197,7 @@ func TestAGuest(t *testing.T) {
 		assert.Equal(t, `"true `+strings.Repeat("*", len(key))+`"`, do("key"))
 	})
 	t.Run("Questions", func(t *testing.T) {
-		assert.True(t, strings.Contains(p.Read("probe/plugin.wasm"), "macp_ask"))
+		assert.NotZero(t, strings.Count(p.Read("probe/plugin.wasm"), "macp_ask"))
 		answer := func(question abi.Delivery) {
 			ann.As("boss").Send("probe", abi.Draft{Content: strings.ToUpper(question.Content), ReplyTo: question.MessageID})
 		}
@@ -266,7 +270,8 @@ func TestAGuest(t *testing.T) {
 	})
 	t.Run("ListHasEveryEntry", func(t *testing.T) { assert.Equal(t, "150", do("many")) })
 	t.Run("TestHosts", func(t *testing.T) {
-		out, err := p.Command("node", "--test", "probe/src/hosts.test.js", "probe/src/questions.test.js").CombinedOutput()
+		files := []string{"probe/src/hosts.test.js", "probe/src/questions.test.js", "probe/src/replay.test.js"}
+		out, err := p.Command("node", append([]string{"--test"}, files...)...).CombinedOutput()
 		require.NoError(t, err, string(out))
 	})
 	t.Run("RefusedWriteIsNotSeenInItsBatch", func(t *testing.T) {

@@ -64,6 +64,8 @@ type Host struct {
 	// task is the task of the notice that is being delivered, if any.
 	task *macp.Task
 	turn turn
+	// recording answers the direct calls of a replay, and is otherwise nil.
+	recording *recording
 	// keys holds the idempotency keys that have been given out.
 	keys map[keyName]string
 	// mu is held during an operation, since a handler's goroutines run in parallel here.

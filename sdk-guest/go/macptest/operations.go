@@ -37,7 +37,11 @@ func (h *Host) commit(effects []Effect, err error) Result {
 
 // answer serves a direct call from the plugin.
 func (h *Host) answer(op string, input []byte) []byte {
-	result, err := h.run(op, input)
+	run := h.run
+	if h.recording != nil && h.options.Stubs[op] == nil {
+		run = h.replay
+	}
+	result, err := run(op, input)
 	if errors.Is(err, errNoAnswer) {
 		h.t.Fatalf("the plugin called %s; give it an answer in macptest.Options.Stubs", op)
 	}

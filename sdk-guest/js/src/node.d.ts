@@ -8,3 +8,9 @@ declare module "node:async_hooks" {
 declare module "node:module" {
   export function register(specifier: string, options: { parentURL: string; data: unknown }): void;
 }
+declare module "node:fs" {
+  export function readFileSync(path: string | URL, encoding: "utf8"): string;
+}
+declare module "node:util" {
+  export function isDeepStrictEqual(a: unknown, b: unknown): boolean;
+}

@@ -7,21 +7,57 @@ import { newId } from "./id.js";
 import { startInstance } from "./instances.js";
 import { link } from "./link.js";
 import { messagesIn } from "./runs.js";
-import { conversationOf, TestConversations } from "./test-conversations.js";
-import { newDelivery, TestTurns } from "./test-turns.js";
+import { conversationOf, TestConversations } from "./fake-conversations.js";
+import { Replay } from "./fake-replay.js";
+import { newDelivery, TestTurns } from "./fake-turns.js";
 
 /** @import * as T from "./types.gen.js" */
+
+/**
+ * @typedef {object} Options
+ * @property {string} [agentId]
+ * @property {unknown} [config]
+ * @property {string[]} [granted]
+ * @property {Record<string, (input: any) => unknown>} [operations] answers the direct calls other than questions and
+ *   reads of state, of conversations and of runs
+ * @property {import("./fake-turns.js").Answerer} [answer] answers questions at once; without it, a handler waits until
+ *   the test delivers a reply
+ */
 
 /**
  * Starts the plugin on a fake host, which keeps state and collects effects.
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
- * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
- *   unknown>, answer?: import("./test-turns.js").Answerer }} options
- *   `operations` answers the direct calls other than questions and reads of state, of conversations and of runs.
- *   `answer` answers questions at once; without it, a handler waits until the test delivers a reply
+ * @param {Options} options
  */
-export async function testHost(load, { agentId = "plugin", config = {}, granted = [], operations = {}, answer } = {}) {
+export async function testHost(load, options = {}) {
+  return (await startHost(load, options)).host;
+}
+
+/**
+ * Starts the plugin, and runs the turn in a file from `macp-host turns export`. The file answers the handler's direct
+ * calls, its questions and its `fetch`. It rejects if the handler makes a call that is not in the file.
+ *
+ * The result is that of `deliver`, with two more fields. `unused` has the recorded calls that the handler did not make.
+ * `differed` has the calls that got the result of a recorded call with another input, as one with a timestamp does.
+ * @param {() => Promise<unknown>} load imports the plugin
+ * @param {string | URL} path
+ * @param {Omit<Options, "answer">} options these take precedence over the file
+ */
+export async function replayTurn(load, path, options = {}) {
+  const replay = new Replay(path);
+  const { agentId, config } = replay.file;
+  return replay.withFetch(async () => {
+    const { inInstance, commit } = await startHost(load, { agentId, config, ...options });
+    return inInstance(() => replay.run(commit, Object.keys(options.operations ?? {})));
+  });
+}
+
+/**
+ * @param {() => Promise<unknown>} load
+ * @param {Options} options
+ */
+async function startHost(load, { agentId = "plugin", config = {}, granted = [], operations = {}, answer }) {
   /** @type {Map<string, unknown>} */
   const state = new Map();
   /** @type {Map<string, TestRun>} */
@@ -107,7 +143,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
   const withoutAsking = (handler) =>
     turns.start({ conversation: turns.current.conversation }, () => inInstance(handler));
 
-  return {
+  const host = {
     state,
     /**
      * Returns the `history` and the `state` of a conversation, by default those of the last message's.
@@ -180,6 +216,7 @@ export async function testHost(load, { agentId = "plugin", config = {}, granted 
       };
     },
   };
+  return { host, inInstance, commit };
 }
 
 /**

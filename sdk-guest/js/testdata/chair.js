@@ -1,18 +1,17 @@
 // Decides once two others have evaluated, or have had their time. The inputs can make it fail.
-import { onRun, Permanent, RetryAfter } from "macp-host";
+import { agent, onRun, Permanent, RetryAfter } from "macp-host";
 
 const faults = { error: new Error("once"), later: new RetryAfter(1), permanent: new Permanent("for good") };
-const failed = new Set();
+
+/** Asks the test's server, since a retry may get a new instance. */
+export const isFirstTime = async (key) => (await fetch(`${agent.config.url}/first?${key}`)).json();
 
 onRun(async (c, run) => {
   if (run.over) return c.unschedule(run.id);
   for (const { proposalId, payload } of run.new("Proposal")) {
     run.object(proposalId, "low", `${payload.option} costs ${run.inputs.price}`);
     c.schedule(run.id, run.inputs.patienceMs ?? 600_000, run.bootstrap);
-    if (run.inputs.fault && !failed.has(run.id)) {
-      failed.add(run.id);
-      throw faults[run.inputs.fault];
-    }
+    if (run.inputs.fault && (await isFirstTime(run.id))) throw faults[run.inputs.fault];
   }
   for (const { sender, payload } of run.new("Contribute")) {
     if (sender !== run.participantId) run.send("Contribute", { value: `${payload.value}!` });

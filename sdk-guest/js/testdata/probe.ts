@@ -14,7 +14,7 @@ import {
   RetryAfter,
 } from "macp-host";
 import { AsyncLocalStorage } from "node:async_hooks";
-import { decide } from "./chair.js";
+import { decide, isFirstTime } from "./chair.js";
 
 const atTop = { hue: process.env.HUE, key: process.env.API_KEY, config: agent.config, granted: agent.granted };
 const chance = [Math.random(), crypto.randomUUID()];
@@ -104,16 +104,13 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
     return answers.map(({ content }) => content);
   },
   askTooLate: (c) => c.ask("boss", "late", { timeout: 1 }).catch((error) => error.reasonCode),
-  askOrSleep: (c) => Promise.race([c.ask("boss", "race").then(({ content }) => content), sleep(3000).then(() => "timer")]),
+  askOrSleep: (c) =>
+    Promise.race([c.ask("boss", "race").then(({ content }) => content), sleep(3000).then(() => "timer")]),
   key: async () => (await fetch(at("/key"))).text(),
 };
 
-let postponed = false;
 onMessage(async (c, { content, attempt }) => {
-  if (content === "later" && !postponed) {
-    postponed = true;
-    throw new RetryAfter(1);
-  }
+  if (content === "later" && (await isFirstTime(content))) throw new RetryAfter(1);
   if (content === "half") return c.reply(half);
   c.reply(JSON.stringify(cases[content] ? await cases[content](c, attempt!) : [content, attempt]));
 });

@@ -1,23 +1,39 @@
 import "core-js/actual/typed-array/from-base64.js";
 import "core-js/actual/typed-array/to-base64.js";
 import type * as T from "./types.gen.js";
+export type Options = {
+    agentId?: string;
+    config?: unknown;
+    granted?: string[];
+    /**
+     * answers the direct calls other than questions and
+     * reads of state, of conversations and of runs
+     */
+    operations?: Record<string, (input: any) => unknown>;
+    /**
+     * answers questions at once; without it, a handler waits until
+     * the test delivers a reply
+     */
+    answer?: import("./fake-turns.js").Answerer;
+};
 /** @import * as T from "./types.gen.js" */
+/**
+ * @typedef {object} Options
+ * @property {string} [agentId]
+ * @property {unknown} [config]
+ * @property {string[]} [granted]
+ * @property {Record<string, (input: any) => unknown>} [operations] answers the direct calls other than questions and
+ *   reads of state, of conversations and of runs
+ * @property {import("./fake-turns.js").Answerer} [answer] answers questions at once; without it, a handler waits until
+ *   the test delivers a reply
+ */
 /**
  * Starts the plugin on a fake host, which keeps state and collects effects.
  * Each host evaluates the plugin's own modules anew, and has its own config, handlers and state.
  * @param {() => Promise<unknown>} load imports the plugin
- * @param {{ agentId?: string, config?: unknown, granted?: string[], operations?: Record<string, (input: any) =>
- *   unknown>, answer?: import("./test-turns.js").Answerer }} options
- *   `operations` answers the direct calls other than questions and reads of state, of conversations and of runs.
- *   `answer` answers questions at once; without it, a handler waits until the test delivers a reply
+ * @param {Options} options
  */
-export declare function testHost(load: () => Promise<unknown>, { agentId, config, granted, operations, answer }?: {
-    agentId?: string;
-    config?: unknown;
-    granted?: string[];
-    operations?: Record<string, (input: any) => unknown>;
-    answer?: import("./test-turns.js").Answerer;
-}): Promise<{
+export declare function testHost(load: () => Promise<unknown>, options?: Options): Promise<{
     state: Map<string, unknown>;
     /**
      * Returns the `history` and the `state` of a conversation, by default those of the last message's.
@@ -35,12 +51,12 @@ export declare function testHost(load: () => Promise<unknown>, { agentId, config
      * that has asked it; a reply of type "macp.failed" fails the question.
      * @param {Partial<T.Delivery>} message
      */
-    deliver(message: Partial<T.Delivery>): Promise<import("./test-turns.js").Result>;
+    deliver(message: Partial<T.Delivery>): Promise<import("./fake-turns.js").Result>;
     /**
      * @param {string} name
      * @param {unknown} data
      */
-    fire: (name: string, data?: unknown) => Promise<import("./test-turns.js").Result>;
+    fire: (name: string, data?: unknown) => Promise<import("./fake-turns.js").Result>;
     /**
      * @param {string} name
      * @param {unknown} args
@@ -83,4 +99,30 @@ export declare function testHost(load: () => Promise<unknown>, { agentId, config
             sent: any[];
         }>;
     };
+}>;
+/**
+ * Starts the plugin, and runs the turn in a file from `macp-host turns export`. The file answers the handler's direct
+ * calls, its questions and its `fetch`. It rejects if the handler makes a call that is not in the file.
+ *
+ * The result is that of `deliver`, with two more fields. `unused` has the recorded calls that the handler did not make.
+ * `differed` has the calls that got the result of a recorded call with another input, as one with a timestamp does.
+ * @param {() => Promise<unknown>} load imports the plugin
+ * @param {string | URL} path
+ * @param {Omit<Options, "answer">} options these take precedence over the file
+ */
+export declare function replayTurn(load: () => Promise<unknown>, path: string | URL, options?: Omit<Options, "answer">): Promise<{
+    deliveryId?: string | undefined;
+    effects: T.Effect[];
+    error?: string;
+    permanent?: boolean;
+    retryAfterMs?: number;
+    moveTo?: T.Conversation;
+    said: import("./runs.js").Said[];
+    waiting?: boolean;
+    sent: any[];
+    unused: import("./fake-recording.js").Call[];
+    differed: {
+        input: any;
+        recorded: import("./fake-recording.js").Call;
+    }[];
 }>;

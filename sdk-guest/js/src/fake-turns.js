@@ -31,7 +31,7 @@ import { newId } from "./id.js";
 const { setTimeout } = globalThis;
 
 /** One handler's work, from its call to its outcome. */
-class Turn {
+export class Turn {
   /**
    * The questions that the test has yet to be shown.
    * @type {object[]}
@@ -63,7 +63,7 @@ class Turn {
       this.#pause = () => resolve({ ...emptyResult(), waiting: true });
     });
     const result = await Promise.race([this.result, paused]);
-    return { ...result, sent: [...this.asked.splice(0), ...result.sent.map((input) => this.#readdress(input))] };
+    return { ...result, sent: [...this.asked.splice(0), ...result.sent.map((input) => this.readdress(input))] };
   }
 
   /** Gives the handler's parallel work the time to ask its questions too, and then lets `next` resolve. */
@@ -71,8 +71,26 @@ class Turn {
     setTimeout(() => this.openQuestions.size > 0 && this.#pause());
   }
 
-  /** @param {T.SendDirectInput} input */
-  #readdress(input) {
+  /**
+   * Returns a question in the form of the input of send_direct.
+   * @param {T.AskInput} input
+   * @param {string} messageId
+   */
+  asSent({ agentId, ...draft }, messageId) {
+    const replyTo = agentId === this.message?.from.agentId ? { replyTo: this.replyTo } : {};
+    return { type: "question", ...replyTo, ...draft, destinationAgentId: agentId, messageId };
+  }
+
+  /** @param {T.Delivery} answer */
+  noteAnswer({ from, messageId }) {
+    if (from.agentId === this.message?.from.agentId) this.replyTo = messageId;
+  }
+
+  /**
+   * Makes a reply to the turn's message a reply to the sender's latest answer, as the host does.
+   * @param {T.SendDirectInput} input
+   */
+  readdress(input) {
     const { messageId, from } = this.message ?? {};
     const isReply = messageId && input.replyTo === messageId && input.destinationAgentId === from?.agentId;
     return isReply ? { ...input, replyTo: this.replyTo } : input;
@@ -190,8 +208,7 @@ export class TestTurns {
     const messageId = newId();
     this.#questions.set(messageId, { turn, agentId });
     turn.openQuestions.add(messageId);
-    const replyTo = agentId === turn.message?.from.agentId ? { replyTo: turn.replyTo } : {};
-    turn.asked.push({ ...replyTo, ...asSent(input, messageId) });
+    turn.asked.push(turn.asSent(input, messageId));
     if (this.#answerer) void this.#answerAtOnce(messageId, input);
     return { requestId: messageId, messageId };
   }
@@ -231,8 +248,7 @@ export class TestTurns {
     const question = this.#find(id);
     const { turn } = question;
     if (!turn.openQuestions.delete(id)) return; // the turn has ended
-    const isFromSender = question.agentId === turn.message?.from.agentId;
-    if (isFromSender && !(result instanceof MacpError)) turn.replyTo = result.messageId;
+    if (!(result instanceof MacpError)) turn.noteAnswer(result);
     question.result = result;
     question.wake?.();
   }
@@ -248,15 +264,6 @@ export class TestTurns {
 
 /** @returns {Result} */
 export const emptyResult = () => ({ effects: [], said: [], sent: [] });
-
-/**
- * Returns a question in the form of the input of send_direct.
- * @param {T.AskInput} input
- * @param {string} messageId
- */
-export function asSent({ agentId, ...draft }, messageId) {
-  return { type: "question", ...draft, destinationAgentId: agentId, messageId };
-}
 
 /**
  * Fills in the fields that a test has left out of a message.

@@ -17,7 +17,7 @@ export type Question = {
     result?: T.Delivery | MacpError;
 };
 /** One handler's work, from its call to its outcome. */
-declare class Turn {
+export declare class Turn {
     #private;
     id: string;
     conversation: T.Conversation;
@@ -47,6 +47,41 @@ declare class Turn {
     next(): Promise<Result>;
     /** Gives the handler's parallel work the time to ask its questions too, and then lets `next` resolve. */
     pauseSoon(): void;
+    /**
+     * Returns a question in the form of the input of send_direct.
+     * @param {T.AskInput} input
+     * @param {string} messageId
+     */
+    asSent({ agentId, ...draft }: T.AskInput, messageId: string): {
+        content: string;
+        contentType?: "text/plain" | "application/json";
+        priority?: T.Priority;
+        conversation?: string;
+        timeoutMs?: number;
+        approvalOf?: string;
+        replyTo: string | undefined;
+        type: string;
+        destinationAgentId: string;
+        messageId: string;
+    } | {
+        content: string;
+        contentType?: "text/plain" | "application/json";
+        priority?: T.Priority;
+        conversation?: string;
+        timeoutMs?: number;
+        approvalOf?: string;
+        replyTo?: string | undefined;
+        type: string;
+        destinationAgentId: string;
+        messageId: string;
+    };
+    /** @param {T.Delivery} answer */
+    noteAnswer({ from, messageId }: T.Delivery): void;
+    /**
+     * Makes a reply to the turn's message a reply to the sender's latest answer, as the host does.
+     * @param {T.SendDirectInput} input
+     */
+    readdress(input: T.SendDirectInput): T.SendDirectInput;
 }
 /** The turns of one test host. */
 export declare class TestTurns {
@@ -84,25 +119,7 @@ export declare class TestTurns {
 /** @returns {Result} */
 export declare const emptyResult: () => Result;
 /**
- * Returns a question in the form of the input of send_direct.
- * @param {T.AskInput} input
- * @param {string} messageId
- */
-export declare function asSent({ agentId, ...draft }: T.AskInput, messageId: string): {
-    content: string;
-    contentType?: "text/plain" | "application/json";
-    priority?: T.Priority;
-    conversation?: string;
-    replyTo?: string;
-    timeoutMs?: number;
-    approvalOf?: string;
-    type: string;
-    destinationAgentId: string;
-    messageId: string;
-};
-/**
  * Fills in the fields that a test has left out of a message.
  * @param {object} message
  */
 export declare function newDelivery(message: object): T.Delivery;
-export {};
