@@ -23,10 +23,16 @@ import (
 
 var builtClerk sync.Once
 
-// serveClerks serves testdata/clerk as two agents, "desk" and "helper".
-func serveClerks(p *testcli.Project) *testcli.Process {
+// buildClerk returns the path of testdata/clerk's module.
+func buildClerk(p *testcli.Project) string {
 	path := filepath.Join(testcli.Scratch, "clerk.wasm")
 	builtClerk.Do(func() { p.OK("plugins", "build", testenv.Path(p, "cmd/macp-host/testdata/clerk"), "-o", path) })
+	return path
+}
+
+// serveClerks serves testdata/clerk as two agents, "desk" and "helper".
+func serveClerks(p *testcli.Project) *testcli.Process {
+	path := buildClerk(p)
 	p.Write("macp.yaml", "plugins: {entries: {desk: {plugin: clerk}, helper: {plugin: clerk}}}")
 	return p.Serve("--yes", path)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -310,13 +311,14 @@ func TestRustAndCGuests(t *testing.T) {
 	})
 }
 
-// goProbe does those steps of the other probes that probeConversations and probeQuestions use.
+// goProbe does those steps of the other probes that probeConversations and probeQuestions use. It also fails at a payment.
 const goProbe = `package main
 
 import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -328,6 +330,9 @@ func init() {
 	macp.OnMessage(func(c *macp.Context, m macp.Message) error {
 		if m.Type == "name" {
 			return c.Reply(cmp.Or(m.Conversation, "none"))
+		}
+		if m.Type == "pay" {
+			return pay(c, m.Content)
 		}
 		var steps [][4]any
 		json.Unmarshal([]byte(m.Content), &steps)
@@ -391,7 +396,41 @@ func ask(c *macp.Context, agentID, content string, timeout time.Duration) string
 	return answer.Content + string(code)
 }
 
+func pay(c *macp.Context, url string) error {
+	c.Get("payments", new(int))
+	amount := ask(c, "bob", "how much?", 0)
+	body := fmt.Append(nil, amount, time.Now().UnixMilli(), macp.NewID())
+	request, err := macp.HTTPStart(macp.HTTPStartInput{Method: "POST", URL: url, Body: body})
+	var text []byte
+	for err == nil {
+		macp.Wait(macp.WaitInput{TimeoutMs: 60000, RequestIDs: []string{request.RequestID}})
+		var part macp.HTTPReadResult
+		part, err = macp.HTTPRead(macp.HTTPRequestInput{RequestID: request.RequestID})
+		text = append(text, part.Body...)
+		if part.Done {
+			err = fmt.Errorf("%s was %s", amount, text)
+		}
+	}
+	return macp.Permanent(err)
+}
+
 func main() {}`
+
+// goProbeTest replays the turn in which goProbe has failed at a payment.
+const goProbeTest = `package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/macp-host/macp-host/sdk-guest/go/macptest"
+)
+
+func TestReplay(t *testing.T) {
+	r := macptest.Replay(t, "turn.json", macptest.Options{})
+	fmt.Printf("%v; permanent %v; asked %s; unused %d; differed %d, %s\n",
+		r.Err, r.Permanent, r.Sent[0].Content, len(r.Unused), len(r.Differed), r.Differed[0].Recorded.Op)
+}`
 
 func TestConcurrentGoGuest(t *testing.T) {
 	t.Parallel()
@@ -409,18 +448,49 @@ func TestConcurrentGoGuest(t *testing.T) {
 		bob.Send("probe", abi.Draft{Content: strings.ToUpper(question.Content), ReplyTo: question.MessageID})
 	}
 	assert.JSONEq(t, `["A", "B"]`, s.Next(id).Content, "two goroutines ask before either has its answer")
+
+	t.Run("AnExportedTurnRunsAsAUnitTest", func(t *testing.T) {
+		p.Write("probe/turn.json", exportFailedPayment(t, p.Read("probe/plugin.wasm")))
+		p.Write("probe/main_test.go", goProbeTest)
+		out, err := p.Command("go", "test", "-C", "probe", "-v").CombinedOutput()
+		require.NoError(t, err, string(out))
+		assert.Contains(t, string(out), "50 was declined; permanent true; asked how much?; unused 0; differed 1, http_start")
+	})
 }
 
-func serveConcurrentProbe(t *testing.T, wasm string) *prober {
+// exportFailedPayment returns the file of a turn of goProbe. The server that has declined the payment is gone by then.
+func exportFailedPayment(t *testing.T, wasm string) string {
+	shop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "declined") }))
+	defer shop.Close()
+	s := serveConcurrentProbe(t, wasm, shop.URL)
+	id := s.Send("probe", abi.Draft{Type: "pay", Content: shop.URL + "/pay"})
+	bob := s.As("bob")
+	bob.Send("probe", abi.Draft{Content: "50", ReplyTo: bob.Next("").MessageID})
+	assert.Contains(t, s.Next(id).Content, "50 was declined")
+	return s.OK("turns", "export", id)
+}
+
+func TestAGoPluginThatNeverAsksDoesNotImportAsk(t *testing.T) {
+	t.Parallel()
 	p := testcli.New(t)
-	p.Write("macp.yaml", "plugins: {entries: {probe: {permissions: {direct: [ann, bob]}}}}")
+	wasm, err := os.ReadFile(buildClerk(p))
+	require.NoError(t, err)
+	imported := importedOperations(t, string(wasm))
+	assert.NotEmpty(t, imported)
+	assert.NotContains(t, imported, "macp_ask")
+}
+
+func serveConcurrentProbe(t *testing.T, wasm string, origins ...string) *prober {
+	p := testcli.New(t)
+	p.Write("macp.yaml", "plugins: {entries: {probe: {permissions: {direct: [ann, bob], http: "+marshal(origins)+"}}}}")
 	p.Write("probe/plugin.wasm", wasm)
 	p.Write("probe/macp.plugin.json", `{"id": "probe"}`)
-	return &prober{p.Serve("--yes", "probe").As("ann")}
+	s := &prober{p.Serve("--yes", "probe").As("ann")}
+	s.As("bob").Call("poll", fields{}) // bob has to exist to be asked
+	return s
 }
 
 func probeQuestions(s *prober) {
-	s.As("bob").Call("poll", fields{}) // bob has to exist to be asked
 	id := s.tell(step{"key", "a"}, step{"key", ""}, step{"ask", "bob", awkward}, step{"key", "a"}, step{"key", ""})
 	question := s.As("bob").Next("")
 	assert.Equal(s, []string{"question", awkward}, []string{question.Type, question.Content})

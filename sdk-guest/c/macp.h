@@ -11,9 +11,9 @@
 // message's acknowledgement: exactly once, or not at all if the handler fails.
 // The macp_op_ functions are direct calls. They act at once and are not undone.
 // If the plugin has a journal, as it does with the http grant, a retry does not
-// repeat them. The host may replace the instance between any two calls, so keep
-// anything that must last in state. A plugin gets one call at a time, unless it
-// sets .concurrent.
+// repeat a write. The host may replace the instance between any two calls, so
+// keep anything that must last in state. A plugin gets one call at a time, unless
+// it sets .concurrent.
 //
 // Nothing needs freeing: what the SDK returns lasts until the handler returns.
 // Names that start with macp__ or MACP__ are private.

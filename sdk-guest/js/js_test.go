@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -95,6 +96,7 @@ func newServer(t *testing.T) string {
 	var met sync.WaitGroup
 	met.Add(2)
 	var seen sync.Map
+	var payments atomic.Int32
 	more, hungUp := make(chan struct{}), make(chan struct{})
 	flush := func(w http.ResponseWriter, text string) {
 		_, _ = io.WriteString(w, text)
@@ -127,6 +129,10 @@ func newServer(t *testing.T) string {
 		case "/first":
 			_, again := seen.LoadOrStore(r.URL.RawQuery, true)
 			fmt.Fprint(w, !again)
+		case "/pay":
+			assert.EqualValues(t, 1, payments.Add(1), "a replay sends nothing")
+			w.WriteHeader(http.StatusPaymentRequired)
+			fmt.Fprint(w, "declined")
 		case "/key":
 			fmt.Fprint(w, r.Header.Get("Authorization") == key, " ", r.Header.Get("Authorization"))
 		}
@@ -144,7 +150,9 @@ func TestAGuest(t *testing.T) {
 	// A project that knew nothing of macp-host, saved on Windows.
 	p.Write("probe/package.json", "\ufeff"+`{"main": "src/probe.ts", "type": "module"}`)
 	p.Write("probe/src/probe.ts", "\ufeff"+strings.ReplaceAll(string(source), "\n", "\r\n"))
-	for _, name := range []string{"chair.js", "chair.test.js", "greeter.js", "hosts.test.js", "questions.test.js", "replay.test.js"} {
+	for _, name := range []string{
+		"chair.js", "chair.test.js", "greeter.js", "hosts.test.js", "payer.js", "payer.test.js", "questions.test.js", "replay.test.js",
+	} {
 		p.Write("probe/src/"+name, testdata(t, name))
 	}
 	p.Write("probe/macp.plugin.json", probeManifest)
@@ -212,11 +220,21 @@ func TestAGuest(t *testing.T) {
 		answer(a)
 		assert.Equal(t, `["A","B"]`, ann.Next(both).Content)
 
-		answered := ann.Send("probe", abi.Draft{Content: "askOrSleep"})
+		answered := ann.Send("probe", abi.Draft{Content: "askOrSleepLong"})
 		answer(ann.As("boss").Next(""))
 		assert.Equal(t, `"RACE"`, ann.Next(answered).Content)
 		assert.Equal(t, `"MACP_ERR_NO_ANSWER"`, do("askTooLate"))
 		assert.Equal(t, `"timer"`, ann.Next(unanswered).Content)
+	})
+	t.Run("AnExportedTurnRunsAsAUnitTest", func(t *testing.T) {
+		boss := ann.As("boss")
+		boss.Call("poll", fields{})
+		id := ann.Send("probe", abi.Draft{Content: "pay"})
+		boss.Send("probe", abi.Draft{Content: "50", ReplyTo: boss.Next("").MessageID})
+		assert.Contains(t, ann.Next(id).Content, "50 was declined with 402")
+		p.Write("turn.json", p.OK("turns", "export", id))
+		out, err := p.Command("node", "--test", "probe/src/payer.test.js").CombinedOutput()
+		require.NoError(t, err, string(out))
 	})
 	t.Run("Runs", func(t *testing.T) {
 		propose := func(inputs fields) *testcli.Run {

@@ -13,7 +13,7 @@
 // together with the message's acknowledgement: exactly once, or not at all if
 // the handler returns an error. The package's functions, such as [SendDirect],
 // are direct calls. They act at once and are not undone. If the plugin has a
-// journal, as it does with the http grant, a retry does not repeat them.
+// journal, as it does with the http grant, a retry does not repeat a write.
 //
 // The host may replace the instance between any two calls. Package variables
 // are therefore only a cache; keep anything that must last in state, with

@@ -5,8 +5,9 @@
 //
 // What a handler does through its context commits together with the message's
 // acknowledgement, exactly once, or not at all if it throws. The functions of
-// `ops` act at once and are not undone. The host may replace the instance
-// between any two calls, so keep anything that must last in state.
+// `ops` act at once and are not undone. If the plugin has a journal, as it does
+// with the http grant, a retry does not repeat a write. The host may replace the
+// instance between any two calls, so keep anything that must last in state.
 
 export { Context, HOST_AGENT_ID } from "./context.js";
 export { MacpError, Permanent, Refuse, RetryAfter } from "./errors.js";

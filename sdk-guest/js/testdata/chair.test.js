@@ -36,8 +36,8 @@ test("it tidies up at the end", async () => {
 });
 
 test("a call that fails sends nothing, and its events come again", async (t) => {
-  const firstTimes = [true, false];
-  t.mock.method(globalThis, "fetch", async () => Response.json(firstTimes.shift()));
+  let calls = 0;
+  t.mock.method(globalThis, "fetch", async () => Response.json(calls++ % 2 === 0));
   const outcomes = {
     error: ["Error: once", false, undefined],
     permanent: ["Permanent: for good", true, undefined],

@@ -15,12 +15,16 @@ import {
 } from "macp-host";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { decide, isFirstTime } from "./chair.js";
+import { pay } from "./payer.js";
 
 const atTop = { hue: process.env.HUE, key: process.env.API_KEY, config: agent.config, granted: agent.granted };
 const chance = [Math.random(), crypto.randomUUID()];
 const at = (path: string) => agent.config.url + path;
 const half = "abc🙂".slice(0, 4);
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+
+const askOrSleep = (c: Context, ms: number) =>
+  Promise.race([c.ask("boss", "race").then(({ content }) => content), sleep(ms).then(() => "timer")]);
 
 const cases: Record<string, (c: Context, attempt: number) => unknown> = {
   atTop: () => atTop,
@@ -104,8 +108,9 @@ const cases: Record<string, (c: Context, attempt: number) => unknown> = {
     return answers.map(({ content }) => content);
   },
   askTooLate: (c) => c.ask("boss", "late", { timeout: 1 }).catch((error) => error.reasonCode),
-  askOrSleep: (c) =>
-    Promise.race([c.ask("boss", "race").then(({ content }) => content), sleep(3000).then(() => "timer")]),
+  askOrSleep: (c) => askOrSleep(c, 3000),
+  askOrSleepLong: (c) => askOrSleep(c, 3_600_000),
+  pay,
   key: async () => (await fetch(at("/key"))).text(),
 };
 

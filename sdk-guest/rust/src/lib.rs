@@ -18,7 +18,7 @@
 //! message's acknowledgement: exactly once, or not at all if the handler returns
 //! an [`Error`]. The functions of [`ops`] are direct calls. They act at once and
 //! are not undone. If the plugin has a journal, as it does with the `http` grant,
-//! a retry does not repeat them.
+//! a retry does not repeat a write.
 //!
 //! The host may replace the instance between any two calls, so keep anything that
 //! must last in state. A plugin gets one call at a time, unless it is
