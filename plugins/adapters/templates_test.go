@@ -74,6 +74,7 @@ func TestTemplates(t *testing.T) {
 			if test := ownTests[name]; test != nil {
 				t.Run("Own", func(t *testing.T) { test(t, f.rebuilt(t)) })
 			}
+			t.Run("Durability", f.isDurable)
 		})
 	}
 }
