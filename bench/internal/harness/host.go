@@ -72,6 +72,13 @@ func (h *Host) Stop() {
 	_ = h.cmd.Wait()
 }
 
+// Kill ends the host with SIGKILL, and waits for it to exit.
+func (h *Host) Kill() {
+	_ = h.cmd.Process.Kill()
+	_ = h.cmd.Wait()
+	h.client.CloseIdleConnections()
+}
+
 // Do makes a request, and decodes the JSON response into result. Operations run as the agent "bench".
 // The result may also be nil, or a *string that gets the response as text.
 func (h *Host) Do(ctx context.Context, method, path, body string, result any) error {
