@@ -367,6 +367,7 @@ MACP__API macp_json macp_test_conversation_state(macp_json conversation, macp_te
 #ifdef __wasm__
 #include "parts/wasm.h"
 #else
+#include "parts/native_turns.h"
 #include "parts/native.h"
 #endif
 #include "parts/operations_gen.h"

@@ -41,8 +41,6 @@ MACP__API macp_json macp__look_up(const macp__block *log, macp_text key) {
   return change ? change->value : MACP_ABSENT;
 }
 
-#include "native_turns.h"
-
 MACP__API macp_json macp_test_state(macp_text key) { return macp__look_up(macp__self.state, key); }
 
 MACP__API macp_json macp__append(macp_json array, macp_json item) {

@@ -1,5 +1,8 @@
 // The fake host's questions and idempotency keys.
 
+// Defined in native.h.
+MACP__API macp_json macp__look_up(const macp__block *log, macp_text key);
+
 MACP__API void macp_test_answer(macp_test_answerer *answerer) { macp__self.answerer = answerer; }
 
 // The id is the same in every attempt at a turn.
