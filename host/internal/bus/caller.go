@@ -114,6 +114,8 @@ type original struct {
 	routing    store.Routing
 	// conversation is the message's conversation at the agent that answers it.
 	conversation store.Conversation
+	// mayBeQuestion is false if the message is known not to come from ask.
+	mayBeQuestion bool
 }
 
 func (c *Call) original(messageID string) (found original, known bool) {
@@ -133,7 +135,7 @@ func (c *Call) makeMaps() {
 func (c *Call) addDelivery(d *store.Delivery, inBatch bool) {
 	c.makeMaps()
 	c.delivered[d.DeliveryID] = inBatch
-	c.originals[d.MessageID] = original{d.From.AgentID, d.ChannelID, d.TTLSeconds, d.Routing, d.Conversation()}
+	c.originals[d.MessageID] = original{d.From.AgentID, d.ChannelID, d.TTLSeconds, d.Routing, d.Conversation(), d.NotifyOnFailure}
 }
 
 // notePolled notes a delivery that a replayed poll has returned to the call.

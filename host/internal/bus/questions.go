@@ -42,8 +42,9 @@ func (t *Tx) OpenQuestion(c Caller, turnID, messageID string, in *abi.AskInput) 
 }
 
 // questionAnsweredBy returns the question to which a direct message is a reply from the agent that was asked, or nil.
-func (t *Tx) questionAnsweredBy(message *store.Delivery, to *store.Session) (*store.Question, error) {
-	if message.ReplyTo == "" || !to.Hosted() {
+func (t *Tx) questionAnsweredBy(c Caller, message *store.Delivery, to *store.Session) (*store.Question, error) {
+	answered, known := c.Call.original(message.ReplyTo)
+	if message.ReplyTo == "" || !to.Hosted() || known && !answered.mayBeQuestion {
 		return nil, nil
 	}
 	q, err := t.Journals().Question(message.ReplyTo)

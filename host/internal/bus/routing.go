@@ -24,7 +24,7 @@ func (t *Tx) findOriginal(c Caller, messageID string) (*original, error) {
 	var found *original
 	for _, d := range copies { // the last one, since a retried dead letter is a new copy
 		if d.AgentID == c.AgentID {
-			found = &original{d.SenderID, d.ChannelID, d.TTLSeconds, d.Routing, d.Conversation(&d.Ref)}
+			found = &original{d.SenderID, d.ChannelID, d.TTLSeconds, d.Routing, d.Conversation(&d.Ref), true}
 		}
 	}
 	return found, err

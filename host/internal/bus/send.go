@@ -34,7 +34,7 @@ func (t *Tx) SendDirect(c Caller, in *abi.SendDirectInput) (abi.SendResult, erro
 		case !to.Active:
 			return t.storeUndeliverable(message, to.AgentID, ReasonRecipientLeft)
 		}
-		question, err := t.questionAnsweredBy(&message, to)
+		question, err := t.questionAnsweredBy(c, &message, to)
 		switch {
 		case err != nil:
 			return result, err

@@ -185,10 +185,7 @@ func (j *Journal) Do(ctx context.Context, op string, input []byte) (any, error) 
 	case *abi.HTTPStartInput:
 		return j.startRequest(ctx, in)
 	case *abi.HTTPRequestInput:
-		if op == "http_cancel" {
-			return abi.Empty{}, j.cancelRequest(in.RequestID)
-		}
-		return j.readRequest(ctx, in.RequestID)
+		return j.useRequest(ctx, request, in.RequestID)
 	case *abi.WaitInput:
 		return j.wait(ctx, in)
 	case *abi.AskInput:

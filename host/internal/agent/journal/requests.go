@@ -231,7 +231,23 @@ func (j *Journal) takePart(p *pendingCall) {
 	}
 }
 
-// readRequest implements http_read.
+// useRequest implements http_read and http_cancel. It checks the grant and audits as the dispatcher does.
+func (j *Journal) useRequest(ctx context.Context, r ops.Request, id string) (result any, err error) {
+	if j.host != nil && len(j.host.Caller.Grant.HTTP) == 0 {
+		return j.host.Ops.Do(ctx, j.host.Caller, r) // which refuses it
+	}
+	if r.Operation().Name == "http_cancel" {
+		j.cancelRequest(id)
+		result = abi.Empty{}
+	} else {
+		result, err = j.readRequest(ctx, id)
+	}
+	if j.host != nil {
+		j.host.Ops.Note(j.host.Caller, r, result, err)
+	}
+	return result, err
+}
+
 func (j *Journal) readRequest(ctx context.Context, id string) (abi.HTTPReadResult, error) {
 	p, err := j.findPending(id)
 	if err == nil && p.step.Op != opRequest {
@@ -257,18 +273,16 @@ func (j *Journal) readRequest(ctx context.Context, id string) (abi.HTTPReadResul
 	return part, nil
 }
 
-// cancelRequest implements http_cancel.
-func (j *Journal) cancelRequest(id string) error {
+func (j *Journal) cancelRequest(id string) {
 	p, _ := j.findPending(id)
 	if p == nil || p.step.Op != opRequest {
-		return nil
+		return
 	}
 	j.removePending(p)
 	if p.live != nil {
 		p.live.cancelledAt.Store(int64(len(j.steps)))
 		j.abort(p)
 	}
-	return nil
 }
 
 // abort ends a live request, and waits for its result.

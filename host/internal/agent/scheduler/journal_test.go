@@ -85,6 +85,31 @@ func TestParallelResultsAreReplayedInTheirOrder(t *testing.T) {
 	assert.Len(t, d.requests(), 3)
 }
 
+func TestUrgentMailAndACancelledRequestAreReplayed(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t)
+	d.answers("/slow", held)
+	play := func(turn *Turn) []string {
+		slow := d.start(turn, "GET /slow")
+		input := object{"requestIds": []string{slow}, "minPriority": 2, "timeoutMs": 60_000}
+		require.Equal(t, abi.WaitResult{Mail: true}, call[abi.WaitResult](t, turn, "wait", input))
+		call[abi.Empty](t, turn, "http_cancel", object{"requestId": slow})
+		mail := call[abi.PollResult](t, turn, "poll", nil).Deliveries[0]
+		call[abi.AckResult](t, turn, "ack", object{"deliveryId": mail.DeliveryID})
+		assert.Empty(t, call[abi.PollResult](t, turn, "poll", nil).Deliveries)
+		return []string{mail.Content, d.fetch(turn, "POST /pay "+stamp(turn))}
+	}
+	turn := d.begin("ann", "", "go")
+	played := make(chan []string)
+	go func() { played <- play(turn) }()
+	d.await("GET /slow")
+	d.write("ann", "", "only 20", urgent)
+	require.Equal(t, []string{"only 20", "200 /pay 1"}, <-played)
+	d.crash()
+	assert.Equal(t, []string{"only 20", "200 /pay 1"}, play(d.turn("go")))
+	assert.Len(t, d.requests(), 2)
+}
+
 func TestWhatARetryReplays(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

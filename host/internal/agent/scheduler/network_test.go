@@ -183,7 +183,8 @@ func TestRequestsRunInParallelAndEndWithCancelOrTheCall(t *testing.T) {
 	teststore.SkipRepeat(t)
 	server := newMock(t)
 	r := withNeighbour(t)
-	r.puppet("p", config.Entry{Permissions: &abi.Permissions{Direct: []string{"witness"}, HTTP: []string{server.URL}}})
+	grant := &abi.Permissions{Direct: []string{"witness"}, HTTP: []string{server.URL}}
+	r.puppet("p", config.Entry{Permissions: grant, Journal: new(false)}) // the script can then foresee the requests' ids
 	start := Op{Op: "http_start", Input: object{"url": server.URL + "/hold?$n"}}
 	on := func(op, id string) Op { return Op{Op: op, Input: object{"requestId": id}} }
 	wait := func(input object) Op {
@@ -217,7 +218,7 @@ func TestGoRequestEndsWithItsContextOrItsCall(t *testing.T) {
 	teststore.SkipRepeat(t)
 	server := newMock(t)
 	r := withNeighbour(t)
-	r.fetcher(config.Entry{}, server.URL)
+	r.fetcher(config.Entry{Journal: new(false)}, server.URL) // so that the instance outlives a call
 	r.order(script.Fetch{URL: server.URL + "/hold", TimeoutMs: 50})
 	assert.Contains(t, r.next("ann").Content, "context canceled")
 	r.recorded("p", audit.HTTP, "the request was cancelled")
