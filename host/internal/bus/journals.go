@@ -134,9 +134,10 @@ func (t *Tx) eraseJournals(q store.JournalQuery) error {
 
 // eraseJournalsOf finds a conversation's journals in a read, since no index lists the finished ones.
 func (b *Bus) eraseJournalsOf(ctx context.Context, target store.AgentConversation) error {
+	query := store.JournalQuery{AgentID: target.AgentID, Conversation: target.Conversation, Limit: math.MaxInt}
 	var journals []store.Journal
 	err := b.Read(ctx, func(t *Tx) (err error) {
-		journals, err = t.Journals().List(store.JournalQuery{AgentID: target.AgentID, Conversation: target.Conversation, Limit: math.MaxInt})
+		journals, err = t.Journals().List(query)
 		return err
 	})
 	for i := 0; i < len(journals) && err == nil; i++ {

@@ -72,7 +72,8 @@ func (t *Tx) deliverAnswer(message store.Delivery, q *store.Question) (abi.SendR
 	if q.AnswerID != "" {
 		cause = "the question was answered already, so this answer changes nothing"
 	}
-	return result, t.tellSender(d, abi.TypeFailed, abi.Failure{AgentID: q.AskerID, DeliveryID: deliveryID, Reason: reasonNotAwaited, Error: cause})
+	failure := abi.Failure{AgentID: q.AskerID, DeliveryID: deliveryID, Reason: reasonNotAwaited, Error: cause}
+	return result, t.tellSender(d, abi.TypeFailed, failure)
 }
 
 // failQuestion takes the place of a notice about a message that is a question. notice is an abi.Failure or an abi.Cancellation.

@@ -32,7 +32,7 @@ func steer(ctx context.Context, d Dispatcher, c bus.Caller, in *abi.SteerInput) 
 
 // needsJournal refuses an operation that a turn's journal implements, in a call that has none.
 func needsJournal[In, Out any](context.Context, Dispatcher, bus.Caller, *In) (out Out, err error) {
-	return out, abi.Errorf(abi.ErrWrongState, "only a turn with a journal can ask, and not a start, a hook, or an entry with journal: false")
+	return out, abi.Errorf(abi.ErrWrongState, "ask needs a journal, which a start, a hook and an entry with journal: false lack")
 }
 
 // unrecordedKey implements idempotency_key for a call that has no journal, and so cannot count its calls across attempts.

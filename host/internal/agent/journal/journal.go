@@ -224,6 +224,10 @@ func (j *Journal) stop(stop Stop) error {
 	return j.stopped
 }
 
+func (j *Journal) fail(format string, args ...any) error {
+	return j.stop(Stop{Status: store.TurnFailed, Cause: fmt.Sprintf(format, args...)})
+}
+
 // refusalOf returns the part of a call's error that the guest may see, or else the error that ends the guest's call.
 func (j *Journal) refusalOf(err error) (*abi.Error, error) {
 	if bus.StoreFailed(err) {
@@ -247,9 +251,9 @@ func (j *Journal) checkLimits(moreSteps int) error {
 	switch limits := j.turn.Limits; {
 	case j.host == nil:
 	case len(j.steps)+moreSteps > limits.JournalSteps:
-		return j.stop(Stop{Status: store.TurnFailed, Cause: fmt.Sprintf("it made over %d calls (limits.journalSteps)", limits.JournalSteps)})
+		return j.fail("it made over %d calls (limits.journalSteps)", limits.JournalSteps)
 	case j.bytes > int64(limits.JournalMB)<<20:
-		return j.stop(Stop{Status: store.TurnFailed, Cause: fmt.Sprintf("its journal grew past %d MB (limits.journalMB)", limits.JournalMB)})
+		return j.fail("its journal grew past %d MB (limits.journalMB)", limits.JournalMB)
 	}
 	return nil
 }

@@ -159,7 +159,8 @@ func (j *Journal) mustHold(s *step) bool { return s.Held && j.matcher.skipped() 
 
 func (j *Journal) diverge(s *step) error {
 	skipped := j.matcher.skipped()
-	cause := fmt.Sprintf("it now asks for %s, where an earlier attempt has made %s; the new request was not sent", s.summary, skipped.summary)
+	cause := fmt.Sprintf("it now asks for %s, where an earlier attempt has made %s; the new request was not sent",
+		s.summary, skipped.summary)
 	return j.stop(Stop{Status: store.TurnDiverged, Cause: cause, Step: s.position, Skipped: skipped.position})
 }
 

@@ -19,10 +19,14 @@ const askRetryDelay = 100 * time.Millisecond
 
 func (p *pendingCall) isOpenQuestion() bool { return p.step.Op == opAsk && len(p.step.response) == 0 }
 
+func (p *pendingCall) awaits(q store.Question) bool {
+	return p.isOpenQuestion() && p.step.result.QuestionID == q.MessageID
+}
+
 // ask implements the operation ask.
 func (j *Journal) ask(ctx context.Context, in *abi.AskInput) (abi.AskResult, error) {
 	if j.record.Kind == store.ToolTurn || j.record.Kind == store.RunTurn {
-		return abi.AskResult{}, abi.Errorf(abi.ErrWrongState, "only the turn of a message or a timer can ask, and not that of a %s", j.record.Kind)
+		return abi.AskResult{}, abi.Errorf(abi.ErrWrongState, "the turn of a %s cannot ask, since others are waiting for it", j.record.Kind)
 	}
 	made, err := j.describeQuestion(ctx, in)
 	if err != nil {
@@ -145,7 +149,7 @@ func (j *Journal) collectAnswers(ctx context.Context) error {
 		return j.visible(err)
 	}
 	for _, p := range j.pending.calls {
-		i := slices.IndexFunc(questions, func(q store.Question) bool { return p.isOpenQuestion() && q.MessageID == p.step.result.QuestionID })
+		i := slices.IndexFunc(questions, p.awaits)
 		if i >= 0 && len(questions[i].Result) > 0 {
 			s := p.step
 			s.response = questions[i].Result
@@ -179,9 +183,8 @@ func (j *Journal) WakeAt(t *bus.Tx) (wakeAt time.Time, err error) {
 	questions, err := t.Journals().Questions(j.record.ID)
 	wakeAt = j.header.Stop.TimerAt
 	for _, q := range questions {
-		isAwaited := func(p *pendingCall) bool { return p.isOpenQuestion() && p.step.result.QuestionID == q.MessageID }
 		switch {
-		case !slices.ContainsFunc(j.pending.calls, isAwaited):
+		case !slices.ContainsFunc(j.pending.calls, func(p *pendingCall) bool { return p.awaits(q) }):
 		case !q.Open:
 			return time.Time{}, nil
 		case wakeAt.IsZero() || q.Deadline.Before(wakeAt):

@@ -92,8 +92,8 @@ func (r *retry) decide(j *Journal, stop *Stop) error {
 		return r.resume(r.t.Journals().Open(j.toolKey(s).String()))
 	}
 	if r.decided || !r.decision.Resend && !r.decision.AssumeSent {
-		return abi.Errorf(abi.ErrWrongState, "%s. Find out whether it has taken effect, and retry with --resend or --assume-sent", stop.Cause).
-			With("reason", stop.Status)
+		const format = "%s. Find out whether it has taken effect, and retry with --resend or --assume-sent"
+		return abi.Errorf(abi.ErrWrongState, format, stop.Cause).With("reason", stop.Status)
 	}
 	r.decided = true
 	j.unsaved.add(s, wholeStep)

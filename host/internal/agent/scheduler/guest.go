@@ -234,7 +234,8 @@ func (g *guest) auditCall(ctx context.Context, c bus.Caller, err error) {
 	switch {
 	case errors.Is(err, runtime.ErrNoMemory):
 		g.limiter.Record(c, "it waits, since %v", runtime.ErrNoMemory)
-	case errors.Is(err, bus.ErrConflict), errors.Is(err, bus.ErrTurnOver), errors.Is(err, journal.ErrStore), isWaiting(err): // no fault of the plugin
+	case errors.Is(err, bus.ErrConflict), errors.Is(err, bus.ErrTurnOver), errors.Is(err, journal.ErrStore), isWaiting(err):
+		// These are no fault of the plugin.
 	case err != nil && ctx.Err() == nil:
 		g.spec.Ops.Audit.Add(c, audit.Event{Kind: audit.Failure, Outcome: err.Error()})
 	}

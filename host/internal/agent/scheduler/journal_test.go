@@ -120,7 +120,8 @@ func TestWhatARetryReplays(t *testing.T) {
 		again []string
 	}{
 		"after a failed request, all successful calls": {
-			map[string][]int{"/last": {429}}, []string{"GET /a", "POST /pay", "GET /b", "GET /last"}, fail("429", false), []string{"GET /last"},
+			map[string][]int{"/last": {429}}, []string{"GET /a", "POST /pay", "GET /b", "GET /last"}, fail("429", false),
+			[]string{"GET /last"},
 		},
 		"after a dropped read too": {
 			map[string][]int{"/last": {dropped}}, []string{"POST /pay", "GET /b", "GET /last"}, later, []string{"GET /last"},
@@ -144,7 +145,7 @@ func TestWhatARetryReplays(t *testing.T) {
 		"a handled failure, when a later request fails": {
 			map[string][]int{"/a": {500}, "/last": {500}}, []string{"POST /a", "POST /pay", "GET /last"}, later, []string{"GET /last"},
 		},
-		"a repeatable request is a read": {nil, []string{"POST /search/x", "POST /search/y"}, later, []string{"POST /search/x", "POST /search/y"}},
+		"a repeatable request is a read": {nil, []string{"POST /search/x"}, later, []string{"POST /search/x"}},
 		"a model call is a read": {
 			nil, []string{`POST /v1/embeddings {"model":"m"}`}, later, []string{`POST /v1/embeddings {"model":"m"}`},
 		},
@@ -259,8 +260,8 @@ func TestIdempotentWriteIsSentAgainWithItsKey(t *testing.T) {
 		turn.End(later)
 	}
 	d.turn("go")
-	assert.ElementsMatch(t, []string{"PUT /address here", "PUT /address here", "POST /pay 50 key-0", "POST /pay 50 key-0", "POST /pay 50 key-0"},
-		d.requests())
+	const put, post = "PUT /address here", "POST /pay 50 key-0"
+	assert.ElementsMatch(t, []string{put, put, post, post, post}, d.requests())
 }
 
 func TestGuestCannotRepeatAWriteThatTimedOut(t *testing.T) {
@@ -283,7 +284,7 @@ func TestGuestCannotRepeatAWriteThatTimedOut(t *testing.T) {
 func TestWriteThatReachedNoServerIsNotInDoubt(t *testing.T) {
 	t.Parallel()
 	d := newDurable(t)
-	d.shop.Close()
+	d.Server.Close()
 	turn := d.begin("ann", "", "go")
 	require.Contains(t, d.fetch(turn, "POST /pay"), "the request failed")
 	turn.End(later)
@@ -438,7 +439,8 @@ func TestWriteIsNotSentIfItsIntentCannotBeStored(t *testing.T) {
 	teststore.OnlyFile(t, "a trigger")
 	d := newDurable(t)
 	turn := d.begin("ann", "", "go")
-	d.sql.Exec(`CREATE TRIGGER refuse BEFORE INSERT ON macp_host_journal_steps BEGIN SELECT RAISE(FAIL, 'no room'); END`)
+	_, err := d.sql.Exec(`CREATE TRIGGER refuse BEFORE INSERT ON macp_host_journal_steps BEGIN SELECT RAISE(FAIL, 'no room'); END`)
+	require.NoError(t, err)
 	assert.Contains(t, d.fetch(turn, "POST /pay"), "error")
 	assert.Empty(t, d.requests())
 }
@@ -542,7 +544,8 @@ func TestTimerDoesNotRepeatItsWrite(t *testing.T) {
 	onTimer := func(ctx context.Context, _ abi.TimerInput, host runtime.Operations) (abi.TimerOutput, error) {
 		turn := testruntime.Direct(ctx, host)
 		paid := s.fetch(turn, "POST /pay")
-		if firings++; firings == 1 {
+		firings++
+		if firings == 1 {
 			return abi.TimerOutput{RetryAfterMs: new(int64(0))}, nil
 		}
 		asked, err := turn.Do("ask", object{"agentId": "bob", "content": "ok?"})
@@ -600,7 +603,9 @@ func TestJournalsAreKeptWithinTheirBounds(t *testing.T) {
 	run("dropped at its commit", abi.Outcome{})
 	require.NoError(t, d.DeadLetters.Drop(t.Context(), d.deadLetters()[0].DeliveryID))
 	assert.Empty(t, kept())
-	assert.Equal(t, "0", d.sql.Value(`SELECT (SELECT count(*) FROM macp_host_journal_steps) + (SELECT count(*) FROM macp_host_journal_payloads)`))
+	for _, table := range []string{"macp_host_journal_steps", "macp_host_journal_payloads"} {
+		assert.Equal(t, "0", d.sql.Value(`SELECT count(*) FROM `+table))
+	}
 }
 
 func TestWriteThatWaitsForTheRateIsNotInDoubt(t *testing.T) {

@@ -45,7 +45,8 @@ func TestWaitingTurnHoldsNothingAndResumes(t *testing.T) {
 	assert.Equal(t, "yes", answerTo(turn, play(turn)))
 	turn.Commit(remember("refund", "done"), turn.Reply("done"))
 	d.hears("ann", "done")
-	assert.Equal(t, []string{"user: well?", "assistant: wait", "user: refund", "assistant: done"}, history(t, d.begin("ann", "", "next"), 1000))
+	shown := history(t, d.begin("ann", "", "next"), 1000)
+	assert.Equal(t, []string{"user: well?", "assistant: wait", "user: refund", "assistant: done"}, shown)
 
 	second := d.reply("bob", question, "no")
 	notice := d.next("bob")

@@ -173,8 +173,9 @@ func (w *worker) callGuest(ctx context.Context, c bus.Caller, call call) (answer
 		return nil, stopped
 	}
 	if err == nil && len(answered) == 1 {
-		w.assignBlame(answered[0])
-		answered[0].outcome.effects = slices.Concat(answered[0].outcome.effects, w.guest.attempt.effects(), noteSkippedWrites(c, answered[0]))
+		only := answered[0]
+		w.assignBlame(only)
+		only.outcome.effects = slices.Concat(only.outcome.effects, w.guest.attempt.effects(), noteSkippedWrites(c, only))
 	}
 	return answered, err
 }

@@ -172,7 +172,8 @@ func (t journals) Changes(turnID string) ([]store.Step, error) {
 }
 
 const selectQuestions = `
-	SELECT message_id, turn_id, asker_id, asked_id, content, asked_ms, deadline_ms, is_open, answer_id, result_json FROM macp_host_questions`
+	SELECT message_id, turn_id, asker_id, asked_id, content, asked_ms, deadline_ms, is_open, answer_id, result_json
+	FROM macp_host_questions`
 
 func questionDest(q *store.Question) []any {
 	return []any{
