@@ -41,6 +41,8 @@ huge.md: not reviewed: huge.md has 1048576 bytes; the limit is 1048575
 Reviewed 4 Markdown files and 7 relative links: 2 broken links, 2 broken anchors, 1 leaked key.
 The host stopped the rogue plugin: on_messages: it ran past its time limit of 1.5s (limits.timeoutMs).
 `, out.Stdout)
+	assert.Regexp(t, `(?s)payment 1: .* is KILLED .*"We have refunded \$50\.".*POST bank/refunds +200 OK +made before the kill.*`+
+		`GET bank/refunds/1 +200 OK +made after.*The bank counted 1 payment, and the model 2 calls\..* sandboxed plugins`, out.Stderr)
 	assert.Regexp(t, `secrets → tally +INTERRUPT +docs/a b.md:4`, out.Stderr)
 	assert.Regexp(t, `rogue → dealer .*MACP_ERR_FORBIDDEN`, out.Stderr)
 	for _, never := range []string{key, "\x1b", "it worked"} {

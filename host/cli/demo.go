@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +16,10 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	cmd := command("demo [DIR]", "Watch a team of plugins review the Markdown files in a folder", 0, 1, runDemo)
-	cmd.Long = cmd.Short + ".\n\nThey look for broken relative links, broken anchors and leaked keys, with no model\n" +
-		"and no network, on a temporary bus. Unless this is a release, the first run builds them, which needs Go."
+	cmd := command("demo [DIR]", "Watch an agent survive a kill, and a team of plugins review a folder", 0, 1, runDemo)
+	cmd.Long = cmd.Short + ".\n\nThe agent's host is killed after a payment; the turn resumes, and pays once. The team then looks for\n" +
+		"broken relative links, broken anchors and leaked keys in the Markdown files. With --json, only the team runs.\n" +
+		"Neither part needs a key or the network. Unless this is a release, the first run builds the plugins, which needs Go."
 	cmd.Flags().Bool("console", false, "keep the team running, and print a link to the web console")
 	cmd.Flags().String("listen", "", "the `address` to serve the console on (default: a free port of 127.0.0.1)")
 	return withJSON(cmd)
@@ -35,7 +37,13 @@ func runDemo(in *invocation) (err error) {
 	if err != nil {
 		return err
 	}
-	review, err := demo.Prepare(in.ctx, in.scratch, options)
+	review, err := demo.New(options)
+	if err == nil && !options.JSON {
+		err = demo.ShowCrash(in.ctx, filepath.Join(in.scratch, "crash"), options)
+	}
+	if err == nil {
+		err = review.Prepare(in.ctx, in.scratch)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
-// Package demo has a team of plugins review the Markdown files in a folder.
-// The plugins, under team/, cannot read files: this package is an agent that
-// sends them, and that waits for the report.
+// Package demo has two parts, whose plugins are under team/. In the first, a turn survives the death of its host (crash.go).
+// In the second, a team of plugins reviews the Markdown files in a folder. The plugins cannot read files: this package is
+// an agent that sends them, and that waits for the report.
 package demo
 
 import (
@@ -30,7 +30,7 @@ type Options struct {
 	Report, Progress io.Writer
 }
 
-// Demo is a review that is ready to run.
+// Demo is the review of a folder.
 type Demo struct {
 	Options
 	files *folder
@@ -38,41 +38,42 @@ type Demo struct {
 	Plugins []string
 }
 
-// Prepare puts the team and its macp.yaml in an empty folder, which is then a project like any other.
-func Prepare(ctx context.Context, project string, options Options) (d *Demo, err error) {
-	d = &Demo{Options: options}
-	d.files, err = listFolder(options.Dir)
+// New lists the folder to review.
+func New(options Options) (*Demo, error) {
+	files, err := listFolder(options.Dir)
+	return &Demo{Options: options, files: files}, err
+}
+
+// Prepare puts the team and its macp.yaml in a folder, which is then a project like any other.
+func (d *Demo) Prepare(ctx context.Context, project string) error {
+	team, err := Team().Build(ctx, d.CacheDir, d.Progress, members...)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	team, err := Team().Build(ctx, options.CacheDir, options.Progress, members...)
-	if err != nil {
-		return nil, err
-	}
-	fmt.Fprintf(options.Progress, "Starting %d sandboxed plugins:\n", len(team))
+	fmt.Fprintf(d.Progress, "%d sandboxed plugins review the Markdown files in a folder:\n", len(team))
 	entries := map[string]any{}
 	for i, wasm := range team {
 		path := filepath.Join(project, members[i]+".wasm")
 		plugin, err := catalog.Parse(path, wasm)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := os.WriteFile(path, wasm, 0o600); err != nil {
-			return nil, err
+			return err
 		}
-		fmt.Fprintf(options.Progress, "  %-8s %s\n", plugin.Manifest.ID, plugin.Manifest.Description)
+		fmt.Fprintf(d.Progress, "  %-8s %s\n", plugin.Manifest.ID, plugin.Manifest.Description)
 		// A broadcast skips a full queue, so each has room for the whole folder.
 		entries[members[i]] = map[string]any{
-			"config": map[string]bool{"json": options.JSON},
+			"config": map[string]bool{"json": d.JSON},
 			"agent":  abi.AgentSettings{MaxPendingMessages: 2 * maxPaths},
 		}
 		d.Plugins = append(d.Plugins, path)
 	}
-	fmt.Fprintln(options.Progress)
+	fmt.Fprintln(d.Progress)
 	// No grace period: nothing in flight is worth waiting for on a bus about to be deleted.
-	return d, os.WriteFile(filepath.Join(project, "macp.yaml"), shape.Encode(map[string]any{
+	return os.WriteFile(filepath.Join(project, "macp.yaml"), shape.Encode(map[string]any{
 		"projectId":     "demo",
-		"cacheDir":      options.CacheDir,
+		"cacheDir":      d.CacheDir,
 		"shutdownGrace": "1ms",
 		"listen":        "127.0.0.1:0",
 		"plugins":       map[string]any{"entries": entries},

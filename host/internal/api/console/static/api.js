@@ -15,10 +15,12 @@ export class HostError extends Error {
   /**
    * @param {string} message
    * @param {number} status
+   * @param {Record<string, string>} [metadata]
    */
-  constructor(message, status) {
+  constructor(message, status, metadata = {}) {
     super(message);
     this.status = status;
+    this.metadata = metadata;
   }
 }
 
@@ -37,7 +39,7 @@ export async function request(method, path, { body, signal, key = localStorage.g
   if (response.status === 401 && path !== "api/sessions") {
     throw new HostError("You are signed out, perhaps since the host has restarted.", 401);
   }
-  if (!response.ok) throw new HostError(answer.error?.message ?? answer.message, response.status);
+  if (!response.ok) throw new HostError(answer.error?.message ?? answer.message, response.status, answer.error?.metadata);
   return answer;
 }
 

@@ -26,7 +26,7 @@ const tones = new Map(
     good: ["running", "acknowledged", "done", "completed", "active"],
     busy: ["queued", "surfaced", "starting", "stopping", "accepted", "in-progress"],
     warn: ["steering", "paused", "expired", "blocked", "P1", "limit"],
-    bad: ["interrupt", "failed", "dropped", "missing", "P0", "refusal", "failure"],
+    bad: ["interrupt", "failed", "in_doubt", "diverged", "dropped", "missing", "P0", "refusal", "failure"],
   }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
 );
 

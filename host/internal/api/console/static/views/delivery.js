@@ -1,5 +1,5 @@
 // The panel that shows one delivery, beside the stream or the dead letters.
-import { get, orMissing, request } from "../api.js";
+import { get, HostError, orMissing, request } from "../api.js";
 import { compose } from "../compose.js";
 import { h } from "../dom.js";
 import { bytes, count, duration, priorities } from "../format.js";
@@ -29,11 +29,22 @@ const stepLabels = new Map(
   }),
 );
 
+/**
+ * Adds the command to a refusal that needs the operator's decision, which the console does not offer.
+ * @param {unknown} error
+ * @param {string} id
+ */
+function withRetryCommand(error, id) {
+  if (!(error instanceof HostError) || !["in_doubt", "diverged"].includes(error.metadata.reason)) return error;
+  return new Error(`Not retried: ${error.message}. The command is: macp-host dead-letters retry ${id}`);
+}
+
 /** @param {string} id */
 export function deadLetterActions(id) {
   const path = `../v1/dead-letters/${encodeURIComponent(id)}`;
+  const retry = () => request("POST", `${path}/retry`).catch((error) => Promise.reject(withRetryCommand(error, id)));
   return [
-    action("Retry", () => request("POST", `${path}/retry`), "Delivered again."),
+    action("Retry", retry, "Delivered again."),
     action(
       "Drop",
       () => request("DELETE", path),
