@@ -37,7 +37,7 @@ func replayTurn(in *invocation, recording *journal.Recording) error {
 			plain.Line(plugin.Path), plugin.Digest(), plain.Line(recording.Digest()))
 	}
 	rerun, err := recording.Rerun(in.ctx, guest)
-	if rerun.StartOps != nil {
+	if rerun.StartOps != nil && (err != nil || rerun.Difference != nil) {
 		fmt.Fprintf(in.progress, "As it started, the plugin called %s. No journal records a start, so it got empty results.\n",
 			plain.Line(strings.Join(rerun.StartOps, ", ")))
 	}
