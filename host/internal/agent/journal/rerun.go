@@ -91,8 +91,8 @@ func (result *Rerun) noteEnd(j *Journal, output []byte, callErr error) {
 	case j.stopped != nil:
 	case callErr != nil:
 		result.Error = callErr.Error()
-	default:
-		result.Output = output
+	case len(output) > 0:
+		result.Output = shape.Encode(json.RawMessage(output)) // without the guest's spacing, as a Recording's is once it was sent
 	}
 }
 
