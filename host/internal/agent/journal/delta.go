@@ -45,8 +45,8 @@ func encodeDelta(base, data []byte) (delta []byte) {
 
 var errBadDelta = errors.New("a stored request is damaged")
 
-// decodeDelta returns the data, and those of its bytes that were not in the base.
-func decodeDelta(base, delta []byte) (data, added []byte, err error) {
+// decodeDelta is the inverse of encodeDelta.
+func decodeDelta(base, delta []byte) (data []byte, err error) {
 	next := func(limit int) int {
 		value, size := binary.Uvarint(delta)
 		if size <= 0 || value > uint64(limit) {
@@ -59,12 +59,11 @@ func decodeDelta(base, delta []byte) (data, added []byte, err error) {
 	for len(delta) > 0 && err == nil {
 		count := min(next(len(delta)), len(delta))
 		data = append(data, delta[:count]...)
-		added = append(added, delta[:count]...)
 		delta = delta[count:]
 		offset := next(len(base))
 		data = append(data, base[offset:][:next(len(base)-offset)]...)
 	}
-	return data, added, err
+	return data, err
 }
 
 // recentBodies has the last large bodies that an attempt has sent or replayed. Several agents in one turn take turns with theirs.

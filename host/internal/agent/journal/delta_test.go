@@ -30,12 +30,12 @@ func TestDeltaRestoresAnyEdit(t *testing.T) {
 			data = slices.Replace(data, from, from+random.IntN(len(data)-from+1), text(50)...)
 		}
 		delta := encodeDelta(base, data)
-		restored, _, err := decodeDelta(base, delta)
+		restored, err := decodeDelta(base, delta)
 		require.NoError(t, err)
 		require.Equal(t, string(data), string(restored))
 
 		delta[random.IntN(len(delta))] ^= 0x95
-		assert.NotPanics(t, func() { _, _, _ = decodeDelta(base, delta) })
+		assert.NotPanics(t, func() { _, _ = decodeDelta(base, delta) })
 	}
 }
 

@@ -100,7 +100,7 @@ func (j *Journal) match(made call, hash, summary string) (s, previous *step, err
 		s = equal.finished[0]
 		equal.finished = equal.finished[1:]
 	case j.host == nil:
-		s, err = j.differ(summary, equal)
+		s, err = j.differ(equal)
 		if err != nil {
 			return nil, nil, err
 		}

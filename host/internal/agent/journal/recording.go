@@ -91,7 +91,7 @@ func (r *Recording) expand(visit func(expandedStep) error) error {
 		if s.Base != nil {
 			var err error
 			expanded.base = bases[*s.Base]
-			expanded.body, _, err = decodeDelta(expanded.base, s.request)
+			expanded.body, err = decodeDelta(expanded.base, s.request)
 			if err != nil {
 				return fmt.Errorf("step %d: %w", s.position+1, err)
 			}

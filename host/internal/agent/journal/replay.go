@@ -24,7 +24,7 @@ func Replay(r *Recording) (*Journal, error) {
 }
 
 // differ deals with a replayed call that has no usable result.
-func (j *Journal) differ(_ string, equal *equalCalls) (*step, error) {
+func (j *Journal) differ(equal *equalCalls) (*step, error) {
 	i := slices.IndexFunc(equal.void, func(s *step) bool { return !j.isSuperseded(s) })
 	if i < 0 {
 		if j.wasCutShort() && j.unmatched() == nil {

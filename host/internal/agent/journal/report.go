@@ -116,7 +116,7 @@ func (r *Recording) ReportSteps(full bool, visit func(StepReport)) error {
 			report.Request.AddedTo = *s.Base + 1
 		}
 		if len(s.sent) > 0 {
-			sent, _, err := decodeDelta(s.body, s.sent)
+			sent, err := decodeDelta(s.body, s.sent)
 			if err != nil {
 				return fmt.Errorf("step %d: %w", report.Number, err)
 			}
