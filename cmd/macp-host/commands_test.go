@@ -114,7 +114,7 @@ func TestDeadLetterCommands(t *testing.T) {
 		return testcli.Decode[struct{ DeadLetters []abi.Failure }](t, p.OK("dead-letters", "list", "--json")).DeadLetters
 	}
 	first := list()[0].DeliveryID
-	assert.Regexp(t, first+`.* operator +counter +1 +refuse +refused at 0`, p.OK("dead-letters", "list"))
+	assert.Regexp(t, first+`.* operator +counter +1 +refuse +failed +refused at 0`, p.OK("dead-letters", "list"))
 
 	p.OK("dead-letters", "retry", first)
 	assert.Contains(t, p.OK("call", "poll", `{"waitMs":60000}`), "macp.failed")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -47,8 +48,11 @@ func startChildHost(ctx context.Context, project, plugin, agentID string) (*chil
 		return nil, h.fail(err)
 	}
 	holder, err := hostlock.Find(db)
-	if holder == nil || err != nil {
-		return nil, h.fail(fmt.Errorf("cannot find its address: %v", err))
+	if err != nil {
+		return nil, h.fail(err)
+	}
+	if holder == nil {
+		return nil, h.fail(errors.New("it has stopped"))
 	}
 	h.Client = httpapi.Remote(holder.URL, holder.Token, agentID)
 	return h, nil

@@ -39,8 +39,8 @@ export async function request(method, path, { body, signal, key = localStorage.g
   if (response.status === 401 && path !== "api/sessions") {
     throw new HostError("You are signed out, perhaps since the host has restarted.", 401);
   }
-  if (!response.ok) throw new HostError(answer.error?.message ?? answer.message, response.status, answer.error?.metadata);
-  return answer;
+  if (response.ok) return answer;
+  throw new HostError(answer.error?.message ?? answer.message, response.status, answer.error?.metadata);
 }
 
 /**

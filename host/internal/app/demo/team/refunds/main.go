@@ -63,7 +63,7 @@ func request(method, url string, body any) (response string, err error) {
 		if _, err := macp.Wait(macp.WaitInput{RequestIDs: []string{started.RequestID}, TimeoutMs: 60_000}); err != nil {
 			return "", err
 		}
-		part, err := macp.HTTPRead(macp.HTTPRequestInput{RequestID: started.RequestID})
+		part, err := macp.HTTPRead(macp.HTTPRequestInput(started))
 		response += string(part.Body)
 		if err != nil || part.Done {
 			return response, err
