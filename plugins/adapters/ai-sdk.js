@@ -10,8 +10,9 @@ import { textOf } from "./core/prompt.js";
 import { serveChat } from "./core/serve.js";
 import { grantedTools } from "./core/tools.js";
 
-/** @import { Agent, ModelMessage, ToolSet } from "ai" */
+/** @import { Agent, ModelMessage, ToolApprovalResponse, ToolSet } from "ai" */
 /** @import { Dialect } from "./core/history.js" */
+/** @import { ApprovalRequest, Asker, AskOption } from "./core/questions.js" */
 /** @import { Options } from "./core/serve.js" */
 
 export * from "./core/index.js";
@@ -43,7 +44,7 @@ const dialect = {
   roleOf: (message) => (partsOf(message, "tool-call").some((call) => !call.providerExecuted) ? "call" : message.role),
   textOf(message) {
     const calls = partsOf(message, "tool-call").map(({ toolName, input }) => `${toolName} ${JSON.stringify(input)}`);
-    const results = partsOf(message, "tool-result").map(({ output }) => JSON.stringify(output.value));
+    const results = partsOf(message, "tool-result").map(({ output }) => JSON.stringify(output.value ?? output.reason));
     if (calls.length + results.length === 0) return textIn(message.content);
     return [...partsOf(message, "text").map(({ text }) => text), ...calls, ...results].join("\n");
   },
@@ -64,11 +65,16 @@ const fromOld = (stored) =>
 
 /**
  * Adds a result for each call that has none, since the SDK would refuse the prompt before the host could repair it.
+ * The SDK makes the results of the calls that the last message approves or rejects.
  * @param {ModelMessage[]} messages
  * @returns {ModelMessage[]}
  */
 function withAllResults(messages) {
   const answered = new Set(messages.flatMap((m) => partsOf(m, "tool-result").map(({ toolCallId }) => toolCallId)));
+  const decided = messages.slice(-1).flatMap((m) => partsOf(m, "tool-approval-response"));
+  for (const { approvalId, toolCallId } of messages.flatMap((m) => partsOf(m, "tool-approval-request"))) {
+    if (decided.some((response) => response.approvalId === approvalId)) answered.add(toolCallId);
+  }
   return messages.flatMap((message) => {
     const content = partsOf(message, "tool-call")
       .filter(({ toolCallId, providerExecuted }) => !answered.has(toolCallId) && !providerExecuted)
@@ -82,8 +88,8 @@ const NOT_RUN = { type: "error-text", value: "This call was not run." };
 /**
  * Has the agent answer the plugin's messages.
  * @param {Agent<any, any, any, any>} agent
- * @param {Options<string | ModelMessage[], any> & { stream?: boolean }} [options] `output` gets the result of
- *   `generate`, or that of `stream` if the `stream` option is set
+ * @param {Options<string | ModelMessage[], any> & AskOption<ApprovalRequest> & { stream?: boolean }} [options] `output`
+ *   gets the result of `generate`, or that of `stream` if the `stream` option is set
  */
 export function serve(agent, options = {}) {
   if (typeof agent?.generate !== "function") throw new TypeError("serve takes an agent, such as a ToolLoopAgent");
@@ -93,19 +99,32 @@ export function serve(agent, options = {}) {
       fromOld,
       input: textOf,
       output: answerIn,
-      async run(history, input, { signal }) {
+      async run(history, input, { signal, asker }) {
         const messages = history.concat(typeof input === "string" ? dialect.fromText("user", input) : input);
-        const call = { messages: withAllResults(messages), abortSignal: signal, options: undefined };
-        const result = options.stream ? await readToEnd(await agent.stream(call)) : await agent.generate(call);
-        const content = await result.content;
-        if (content.some(({ type }) => type === "tool-approval-request")) {
-          throw new Permanent("a tool needs approval, which this adapter cannot ask for");
+        for (;;) {
+          const call = { messages: withAllResults(messages), abortSignal: signal, options: undefined };
+          const result = options.stream ? await readToEnd(await agent.stream(call)) : await agent.generate(call);
+          messages.push(...(await result.responseMessages));
+          const content = await result.content;
+          const requests = content.filter((part) => part.type === "tool-approval-request" && !part.isAutomatic);
+          if (requests.length === 0) return { result, messages };
+          messages.push({ role: "tool", content: await Promise.all(requests.map((part) => decide(part, asker))) });
         }
-        return { result, messages: messages.concat(await result.responseMessages) };
       },
     },
     options,
   );
+}
+
+/**
+ * Asks for a call's approval, and returns the decision as a part of a tool's message.
+ * @param {any} request
+ * @param {Asker} asker
+ * @returns {Promise<ToolApprovalResponse>}
+ */
+async function decide({ approvalId, toolCall: { toolName, input, providerExecuted }, reason }, asker) {
+  const decision = await asker.approve({ tool: toolName, arguments: input, reason });
+  return { type: "tool-approval-response", approvalId, providerExecuted, ...decision };
 }
 
 /** @param {any} result that of `generate` or of `stream` */

@@ -52,6 +52,52 @@ func TestOldPausedRunsResume(t *testing.T) {
 	}
 }
 
+// serveOldRun serves a case over a run for ann, which has asked an agent "Pay?". It returns that question, and ann's message.
+func serveOldRun(t *testing.T, name, asked string) (s *team, question abi.Delivery, request string) {
+	state := oldState(t, "approval")
+	question.MessageID = testcli.Decode[[]string](t, string(state["macp/questions"]))[0]
+	key := "macp/questions/" + question.MessageID
+	state[key] = json.RawMessage(strings.Replace(string(state[key]), `"asked":"ann"`, `"asked":"`+asked+`"`, 1))
+	s = serveIn(projectWith(t, state), casesPlugin(t), []string{"config: {case: " + name + "}", "permissions: {direct: [ann]}"})
+	s.Call("register", fields{})
+	return s, question, testcli.Decode[struct{ Awaited string }](t, string(state[key])).Awaited
+}
+
+func TestAnOldRunAsksInReplyToTheAwaitedMessage(t *testing.T) {
+	t.Parallel()
+	for _, asked := range []string{"ann", "bob"} {
+		s, question, awaited := serveOldRun(t, "asksAgain", asked)
+		answer := s.As(asked).Send("helper", abi.Draft{Content: "yes", ReplyTo: question.MessageID})
+		if asked == "ann" {
+			awaited = answer
+		}
+		more := s.Next(awaited)
+		s.As(asked).Send("helper", abi.Draft{Content: "yes, again", ReplyTo: question.MessageID})
+		s.killAndRestart()
+		assert.Equal(t, `paid: "yes", a, b`, s.reply(s.reply(more, "a"), "b").Content)
+		assert.Equal(t, 1, strings.Count(s.OK("conversations", "show", "helper", "--from", "ann"), "pay 5"))
+		s.awaitWaiting(0)
+	}
+}
+
+func TestAnOldAnswerDoesNotReachAnotherQuestion(t *testing.T) {
+	t.Parallel()
+	s, question, _ := serveOldRun(t, "reworded", "ann")
+	again := s.reply(question, "yes")
+	assert.Equal(t, "Pay double?", again.Content)
+	assert.Equal(t, "paid: no", s.reply(again, "no").Content)
+}
+
+func TestTheSenderHearsThatAnOldRunCannotResume(t *testing.T) {
+	t.Parallel()
+	s, question, request := serveOldRun(t, "renamed", "bob")
+	s.As("bob").Send("helper", abi.Draft{ReplyTo: question.MessageID, Content: "yes"})
+	failure := s.Next(request)
+	assert.Equal(t, abi.TypeFailed, failure.Type)
+	assert.Contains(t, failure.Content, "no longer has the node")
+	assert.Equal(t, "one|one|two", s.answer("two"))
+}
+
 func TestOldStatesAreCarriedOverAtTheStart(t *testing.T) {
 	t.Parallel()
 	state := oldState(t, "stateful")

@@ -23,6 +23,7 @@ func (f framework) rebuilt(t *testing.T) string {
 	p := testcli.New(t)
 	p.Dir = f.dir
 	p.Write("index.js", string(source))
+	p.Write("macp.plugin.json", `{"id": "helper"}`)
 	p.OK("plugins", "build", ".")
 	return f.dir
 }

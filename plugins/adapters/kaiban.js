@@ -4,8 +4,8 @@
 //   import { serve } from "macp-host/kaiban";
 //   serve(team);
 
-import { textOf } from "./core/prompt.js";
-import { contentOf, serveChat } from "./core/serve.js";
+import { contentOf, textOf } from "./core/prompt.js";
+import { serveChat } from "./core/serve.js";
 import { standInStyle } from "./core/standin.js";
 import { grantedTools } from "./core/tools.js";
 

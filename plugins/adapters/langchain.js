@@ -13,9 +13,9 @@ import {
 } from "@langchain/core/messages";
 import { Permanent } from "macp-host";
 import { answerIn, dialect } from "./core/langchain.js";
-import { asData, questionIn, textOf } from "./core/prompt.js";
+import { asData, contentOf, questionIn, textOf } from "./core/prompt.js";
 import { seat } from "./core/seat.js";
-import { contentOf, serveChat } from "./core/serve.js";
+import { serveChat } from "./core/serve.js";
 
 /** @import { BaseMessage } from "@langchain/core/messages" */
 /** @import { Question } from "./core/prompt.js" */

@@ -70,12 +70,11 @@ func TestAThreadResumesAfterAKill(t *testing.T) {
 		s.Stop(syscall.SIGKILL)
 		s.restart()
 		s.As("bob").Send("helper", abi.Draft{Content: "from someone else", ReplyTo: command[3]})
-		assert.Equal(t, "one|one|two", s.answer("two"), "other mail is no answer")
+		assert.Equal(t, "one|one|pay 5|A note from |two", s.answer("two"), "other mail is no answer")
 		assert.Equal(t, "paid: \"yes\"\n", s.OK(append(command[:4], "yes", "--as", "ann")...))
 
-		s.Send("helper", abi.Draft{Content: "yes, again", ReplyTo: command[3]})
-		assert.Equal(t, `one|one|two|one|one|two|pay 5|paid: "yes"|A message fr|three`, s.answer("three"),
-			"nothing is lost, and it pays once")
+		assert.Equal(t, abi.TypeFailed, s.reply(abi.Delivery{MessageID: command[3]}, "yes, again").Type)
+		assert.Equal(t, `one|one|two|one|one|pay |pay 5|paid: "yes"|three`, s.answer("three"), "nothing is lost, and it pays once")
 	}
 }
 
@@ -93,8 +92,8 @@ func TestASubgraphResumesWhereItPaused(t *testing.T) {
 	t.Parallel()
 	s := serveCase(t, "approvalInSubgraph", nil)
 	first, second := s.question("go"), s.question("go")
-	assert.Equal(t, "run 2: b", s.reply(second, "b").Content)
-	assert.Equal(t, "run 1: a", s.reply(first, "a").Content)
+	assert.Equal(t, "run 1: b", s.reply(second, "b").Content)
+	assert.Equal(t, "run 2: a", s.reply(first, "a").Content, "state changes commit with the reply, and none is lost")
 }
 
 func TestQuestionsComeOneAtATime(t *testing.T) {
@@ -113,6 +112,8 @@ func TestAToolWaitsForApproval(t *testing.T) {
 	question := s.question("I like teal")
 	assert.Contains(t, question.Content, "set_memory")
 	assert.NotContains(t, s.Call("list_memories", fields{}), "teal")
+	s.awaitWaiting(1)
+	s.killAndRestart()
 
 	// An urgent answer must not be mistaken for a message that steers other work.
 	other := s.tell(abi.Advisory, "Hello")
@@ -197,36 +198,17 @@ func TestEveryOpenQuestionCanBeAnswered(t *testing.T) {
 	assert.Equal(t, `paid: "yes"`, s.reply(oldest, "yes").Content)
 }
 
-func TestRenamingAPausedNodeFailsOnlyThatRun(t *testing.T) {
+func TestAnApprovalIsAskedAgainIfAnUpgradeChangesItsNode(t *testing.T) {
 	t.Parallel()
 	s := serveCase(t, "approval", nil)
-	s.answer("one")
 	question := s.question("pay 5")
 	s.Stop(syscall.SIGTERM)
 	s.Write("macp.yaml", strings.Replace(s.Read("macp.yaml"), "approval", "renamed", 1))
 	s.restart()
 
-	failure := s.reply(question, "yes")
-	assert.Equal(t, abi.TypeFailed, failure.Type)
-	assert.Contains(t, failure.Content, "no longer has the node")
-	assert.Equal(t, "one|one|two", s.answer("two"))
-}
-
-func TestSenderHearsThatAnApprovedRunCannotResume(t *testing.T) {
-	t.Parallel()
-	s := serveCase(t, "approvalByBob", []string{"permissions: {direct: [bob]}"})
-	bob := s.As("bob")
-	bob.Call("register", fields{})
-	request := s.tell(abi.Advisory, "pay 5")
-	question := bob.Next("")
-	s.Stop(syscall.SIGTERM)
-	s.Write("macp.yaml", strings.Replace(s.Read("macp.yaml"), "approvalByBob", "renamed", 1))
-	s.restart()
-
-	s.As("bob").Send("helper", abi.Draft{ReplyTo: question.MessageID, Content: "yes"})
-	failure := s.Next(request)
-	assert.Equal(t, abi.TypeFailed, failure.Type)
-	assert.Contains(t, failure.Content, "no longer has the node")
+	again := s.reply(question, "yes")
+	assert.Equal(t, "Pay?", again.Content)
+	assert.Equal(t, `paid: "no"`, s.reply(again, "no").Content)
 }
 
 func TestAGraphMayRewriteItsMessages(t *testing.T) {

@@ -4,14 +4,14 @@
 //   serve(agent);
 
 import { run, setDefaultOpenAIKey, setTracingDisabled, tool } from "@openai/agents";
-import { Permanent } from "macp-host";
 import { textIn } from "./core/history.js";
-import { textOf } from "./core/prompt.js";
+import { parseOr, textOf } from "./core/prompt.js";
 import { serveChat } from "./core/serve.js";
 import { grantedTools } from "./core/tools.js";
 
-/** @import { Agent, AgentInputItem, FunctionTool } from "@openai/agents" */
+/** @import { Agent, AgentInputItem, FunctionTool, RunState, RunToolApprovalItem } from "@openai/agents" */
 /** @import { Dialect } from "./core/history.js" */
+/** @import { ApprovalRequest, Asker, AskOption } from "./core/questions.js" */
 /** @import { Options } from "./core/serve.js" */
 
 export * from "./core/index.js";
@@ -67,8 +67,8 @@ function agentNamed(first, name) {
 /**
  * Has the agent answer the plugin's messages.
  * @param {Agent<any, any>} agent
- * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }}
- *   [options] `stream`, `maxTurns` and `context` are passed to the SDK's `run`
+ * @param {Options<string | AgentInputItem[], any> & AskOption<ApprovalRequest> & { stream?: boolean, maxTurns?: number,
+ *   context?: unknown }} [options] `stream`, `maxTurns` and `context` are passed to the SDK's `run`
  */
 export function serve(agent, options = {}) {
   if (!Array.isArray(agent?.handoffs)) throw new TypeError("serve takes an Agent");
@@ -80,14 +80,22 @@ export function serve(agent, options = {}) {
       ...dialect,
       input: textOf,
       output: (result) => result.finalOutput,
-      async run(history, input, { c, signal }) {
+      async run(history, input, { c, signal, asker }) {
         const items = history.concat(typeof input === "string" ? dialect.fromText("user", input) : input);
         const settings = { signal, maxTurns, context };
-        const active = agentNamed(agent, history.length > 0 ? c.conversationGet(LAST_AGENT) : undefined);
-        const result = stream ? await run(active, items, { ...settings, stream }) : await run(active, items, settings);
-        if ("completed" in result) await result.completed;
-        if (result.interruptions.length > 0) {
-          throw new Permanent("a tool needs approval, which this adapter cannot ask for");
+        const lastAgent = history.length > 0 ? c.conversationGet(LAST_AGENT, { peek: true }) : undefined;
+        const active = agentNamed(agent, lastAgent);
+        /** @param {AgentInputItem[] | RunState<any, any>} from */
+        async function advance(from) {
+          const result = stream ? await run(active, from, { ...settings, stream }) : await run(active, from, settings);
+          if ("completed" in result) await result.completed;
+          return result;
+        }
+        let result = await advance(items);
+        while (result.interruptions.length > 0) {
+          const { interruptions, state } = result;
+          await Promise.all(interruptions.map((call) => decide(call, state, asker)));
+          result = await advance(state);
         }
         if (result.lastAgent !== active) c.conversationSet(LAST_AGENT, result.lastAgent?.name);
         return { result, messages: result.history };
@@ -95,4 +103,20 @@ export function serve(agent, options = {}) {
     },
     options,
   );
+}
+
+/**
+ * Asks for a call's approval, and puts the decision into the run's state.
+ * @param {RunToolApprovalItem} call
+ * @param {RunState<any, any>} state
+ * @param {Asker} asker
+ */
+async function decide(call, state, asker) {
+  // A shell's or a computer's call has an action in place of arguments, and a patch has an operation.
+  const { type, action, actions, operation } = Object(call.rawItem);
+  const input =
+    call.arguments === undefined ? (actions ?? action ?? operation) : parseOr(call.arguments, call.arguments);
+  const { approved, reason } = await asker.approve({ tool: call.name ?? type, arguments: input });
+  if (approved) state.approve(call);
+  else state.reject(call, { message: reason });
 }

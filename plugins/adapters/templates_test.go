@@ -72,7 +72,11 @@ func TestTemplates(t *testing.T) {
 			}
 			t.Run("CarryOver", f.carriesOverItsHistories)
 			if test := ownTests[name]; test != nil {
-				t.Run("Own", func(t *testing.T) { test(t, f.rebuilt(t)) })
+				t.Run("Own", func(t *testing.T) {
+					plugin := f.rebuilt(t)
+					test(t, plugin)
+					testApprovals(t, plugin)
+				})
 			}
 			t.Run("Durability", f.isDurable)
 		})

@@ -1,5 +1,5 @@
-// An earlier release kept histories and paused runs in the agent's state. This module moves them into their
-// conversations. Any number of instances may do so at once.
+// An earlier release kept histories in the agent's state. This module moves them into their conversations. Any number
+// of instances may do so at once.
 
 import { agent, MacpError, onStart, onTimer, ops, RetryAfter } from "macp-host";
 import { keyOf } from "./keys.js";
@@ -59,14 +59,14 @@ export class CarryOver {
 
   async #moveSome() {
     const deadline = performance.now() + BUDGET_MS;
-    for (const index of [HISTORIES, QUESTIONS]) {
-      const keys = read(index);
-      for (const key of keys ?? []) {
-        if (performance.now() > deadline) return;
-        await (index === HISTORIES ? this.#moveHistory(key) : this.#moveQuestion(key));
-      }
-      if (keys) await write(ops.stateDelete, { key: index });
+    const keys = read(HISTORIES);
+    for (const key of keys ?? []) {
+      if (performance.now() > deadline) return;
+      await this.#moveHistory(key);
     }
+    if (keys) await write(ops.stateDelete, { key: HISTORIES });
+    // Paused runs stay where they are, and are found without their list.
+    if (read(QUESTIONS)) await write(ops.stateDelete, { key: QUESTIONS });
     this.#done = true;
   }
 
@@ -83,23 +83,11 @@ export class CarryOver {
       return;
     }
     for (const [name, value] of Object.entries(converted.state ?? {})) {
-      const isNew = ops.conversationGet({ conversation, key: name }).value === null;
+      const isNew = ops.conversationGet({ conversation, key: name, peek: true }).value === null;
       if (isNew) await write(ops.conversationSet, { conversation, key: name, value });
     }
     await write(ops.historyAppend, { conversation, entries: converted.entries, ifEmpty: true });
     await write(ops.stateDelete, { key: `${HISTORIES}/${key}` });
-  }
-
-  /**
-   * Leaves the conversation's key behind, since the answer to an old question does not name its conversation.
-   * @param {string} id
-   */
-  async #moveQuestion(id) {
-    const key = `${QUESTIONS}/${id}`;
-    const paused = read(key);
-    if (!paused?.thread) return;
-    await write(ops.conversationSet, { conversation: await this.#conversationOf(paused.key), key, value: paused });
-    await write(ops.stateSet, { key, value: { key: paused.key, asked: paused.asked } });
   }
 }
 
@@ -107,7 +95,7 @@ export class CarryOver {
  * @param {string} key
  * @returns {any}
  */
-const read = (key) => ops.stateGet({ key }).value;
+const read = (key) => ops.stateGet({ key, peek: true }).value;
 
 /**
  * Makes a direct call, and waits while limits.writesPerSecond refuses it.

@@ -1,6 +1,6 @@
 // Keeps a framework's list of messages in the host's history of a conversation.
 
-import { Permanent } from "macp-host";
+import { ops, Permanent } from "macp-host";
 import { fromData, toData } from "./json.js";
 import { clip } from "./prompt.js";
 
@@ -51,8 +51,16 @@ export class History {
   #c;
   #dialect;
   #maxBytes;
-  /** @type {string[]} */
-  #fingerprints = [];
+  /**
+   * The entries that `read` has found stored.
+   * @type {HistoryEntry[]}
+   */
+  #stored = [];
+  /**
+   * The messages that `read` has returned: those of `#stored`, and then the host's notes about waiting turns.
+   * @type {{ id: unknown, fingerprint: string }[]}
+   */
+  #known = [];
 
   /**
    * @param {Context} c
@@ -68,26 +76,56 @@ export class History {
   /** Returns the newest messages. The host's notes and abridged entries have only a text. */
   read() {
     const { fromText, fromPlain = (plain) => plain } = this.#dialect;
-    const entries = this.#maxBytes ? this.#c.history(this.#maxBytes) : [];
+    const { entries, stored } = this.#readEntries();
     const messages = entries.map(({ role, text = "", data }) =>
       data === undefined ? fromText(isOrdinary(role) ? role : "user", text) : fromPlain(fromData(data)),
     );
-    this.#fingerprints = messages.map(this.#fingerprint);
+    this.#stored = stored;
+    this.#known = messages.map((message) => ({ id: this.#idOf(message), fingerprint: this.#fingerprint(message) }));
     return messages;
+  }
+
+  #readEntries() {
+    if (!this.#maxBytes) return { entries: [], stored: [] };
+    const { entries, waitingEntries = 0 } = ops.historyRead({ maxBytes: this.#maxBytes });
+    return { entries, stored: entries.slice(0, entries.length - waitingEntries) };
   }
 
   /** @param {M} message */
   #fingerprint = (message) => `${this.#dialect.roleOf(message)} ${this.#dialect.textOf(message)}`;
 
+  /** @param {M} message */
+  #idOf = (message) => Object(message).id ?? this.#fingerprint(message);
+
   /**
    * Stores the conversation as the framework has left it. If the framework has edited, removed or summarized
-   * messages that `read` returned, the history starts over from its version.
+   * messages that `read` returned, the history starts over from its version. That would hide the exchanges of turns
+   * that ended while this turn waited, so after such an exchange only this turn's own messages are added.
    * @param {M[]} messages
    * @param {string[]} steering
    */
   update(messages, steering) {
-    const intact = this.#fingerprints.every((was, i) => i < messages.length && was === this.#fingerprint(messages[i]));
-    this.append(intact ? messages.slice(this.#fingerprints.length) : messages, steering, !intact);
+    const known = this.#known;
+    const intact = known.every(
+      ({ fingerprint }, i) => i < messages.length && fingerprint === this.#fingerprint(messages[i]),
+    );
+    if (intact) return this.append(messages.slice(known.length), steering);
+    const restart = JSON.stringify(this.#readEntries().stored) === JSON.stringify(this.#stored);
+    this.append(this.#without(messages, restart ? known.slice(this.#stored.length) : known), steering, restart);
+  }
+
+  /**
+   * Leaves out one message for each known message, since a later message may have the same words.
+   * @param {M[]} messages
+   * @param {{ id: unknown }[]} known
+   */
+  #without(messages, known) {
+    const ids = known.map(({ id }) => id);
+    return messages.filter((message) => {
+      const at = ids.indexOf(this.#idOf(message));
+      if (at >= 0) ids.splice(at, 1);
+      return at < 0;
+    });
   }
 
   /**

@@ -89,3 +89,15 @@ export function parseOr(text, otherwise) {
     return otherwise;
   }
 }
+
+/**
+ * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
+ * @param {unknown} value
+ * @returns {[content: string, options: { contentType?: "application/json" }]}
+ */
+export function contentOf(value) {
+  return typeof value === "string" ? [value, {}] : [JSON.stringify(value), { contentType: "application/json" }];
+}
+
+/** @param {unknown} value */
+export const isNothing = (value) => value === undefined || value === null || value === "";

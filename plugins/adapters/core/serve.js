@@ -5,11 +5,13 @@ import { CarryOver, withBytesRestored } from "./carryover.js";
 import { chooseSteering, runExchange } from "./exchange.js";
 import { checkFinished, entriesOf, History } from "./history.js";
 import { conversationWithKey, isSelfNamed, keyOf, selfNamed } from "./keys.js";
-import { quote } from "./prompt.js";
+import { contentOf, isNothing, quote } from "./prompt.js";
+import { Asker } from "./questions.js";
 
 /** @import { Context, Conversation, Delivery } from "macp-host" */
 /** @import { Convert } from "./carryover.js" */
 /** @import { Dialect } from "./history.js" */
+/** @import { AskOption } from "./questions.js" */
 
 /**
  * @template Input, Result
@@ -54,7 +56,7 @@ export class Conversations {
    * Handles each message in its own conversation.
    * @param {(c: Context, message: Delivery, key: string) => Promise<void>} handler
    * @param {(c: Context, message: Delivery) => string | undefined} [resumedKey] returns the key of the conversation in
-   *   which a paused run waits for the message
+   *   which a run that an earlier release has paused waits for the message
    */
   handle(handler, resumedKey) {
     onMessage(
@@ -100,29 +102,17 @@ export class Conversations {
 const isAnswered = ({ replyTo, type }) => !replyTo || type === "question";
 
 /**
- * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
- * @param {unknown} value
- * @returns {[content: string, options: { contentType?: "application/json" }]}
- */
-export function contentOf(value) {
-  return typeof value === "string" ? [value, {}] : [JSON.stringify(value), { contentType: "application/json" }];
-}
-
-/** @param {unknown} value */
-export const isNothing = (value) => value === undefined || value === null || value === "";
-
-/**
  * Serves a framework whose memory is a list of messages.
  * @template M, Input, Result
  * @param {Dialect<M> & {
  *   input(message: Delivery): Input,
- *   run(history: M[], input: Input, turn: { c: Context, message: Delivery, signal: AbortSignal }):
+ *   run(history: M[], input: Input, turn: { c: Context, message: Delivery, signal: AbortSignal, asker: Asker }):
  *     Promise<{ result: Result, messages: M[] }>,
  *   output(result: Result): unknown,
  *   fromOld?(stored: any): M[],
  * }} framework its `run` returns the whole conversation, including the new answer. `fromOld` reads the messages that an
  *   earlier release has stored.
- * @param {Options<Input, Result>} options
+ * @param {Options<Input, Result> & AskOption<any>} options
  */
 export function serveChat(framework, options) {
   const { input = framework.input, output = framework.output } = options;
@@ -134,8 +124,9 @@ export function serveChat(framework, options) {
     const history = new History(c, framework, conversations.historyBytes);
     if (!conversations.answers(message)) return history.append([framework.fromText("user", quote(message))]);
 
+    const asker = new Asker(c, message, options.ask);
     const [{ result, messages }, steering] = await conversations.run(c, message, async (signal) =>
-      framework.run(history.read(), await input(message), { c, message, signal }),
+      framework.run(history.read(), await input(message), { c, message, signal, asker }),
     );
     const answer = await output(result, message);
     if (isNothing(answer)) checkFinished(messages, framework);

@@ -76,8 +76,8 @@ export class Thread {
     return thread;
   }
 
-  /** Returns every checkpoint, as a paused run needs to resume. Within a namespace, the latest comes first. */
-  async all() {
+  /** Returns every checkpoint. Within a namespace, the latest comes first. */
+  async #all() {
     const tuples = [];
     for await (const tuple of this.saver.list(this.config)) tuples.push(tuple);
     return tuples;
@@ -90,7 +90,7 @@ export class Thread {
    *   older ones
    */
   async latest(values) {
-    const byNamespace = new Map((await this.all()).toReversed().map((tuple) => [namespaceOf(tuple), tuple]));
+    const byNamespace = new Map((await this.#all()).toReversed().map((tuple) => [namespaceOf(tuple), tuple]));
     const lasting = [...byNamespace.values()].filter((tuple) => !namespaceOf(tuple).includes(":"));
     return withValues(lasting, values);
   }
@@ -123,4 +123,20 @@ export function withValues(tuples, values) {
   const changed = { ...root, checkpoint: { ...root.checkpoint, channel_values: { ...valuesIn(tuples), ...values } } };
   const all = [changed, ...tuples.filter((tuple) => !isRoot(tuple))];
   return all.map(({ config, checkpoint, metadata }) => ({ config, checkpoint, metadata }));
+}
+
+/**
+ * Returns a run's checkpoints, with the values that other turns have stored while it waited, for the channels that the
+ * run has not written. All three arguments are serialized.
+ * @param {CheckpointTuple[]} own
+ * @param {CheckpointTuple[]} before what was stored when the run began
+ * @param {CheckpointTuple[]} now what is stored now
+ */
+export function withLaterValues(own, before = [], now = []) {
+  const [ownRoot, rootBefore, rootNow] = [own, before, now].map((tuples) => tuples.find(isRoot)?.checkpoint);
+  if (rootNow?.id === rootBefore?.id) return own;
+  const later = Object.entries(valuesIn(now)).filter(
+    ([channel]) => ownRoot?.channel_versions[channel] === rootBefore?.channel_versions[channel],
+  );
+  return withValues(own, Object.fromEntries(later));
 }

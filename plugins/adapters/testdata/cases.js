@@ -1,8 +1,9 @@
 // Plugins as users write them, one for each value of config.case.
 import { ChatAnthropic } from "@langchain/anthropic";
-import { HumanMessage, RemoveMessage } from "@langchain/core/messages";
+import { AIMessage, HumanMessage, RemoveMessage } from "@langchain/core/messages";
 import { StringOutputParser } from "@langchain/core/output_parsers";
 import { ChatPromptTemplate } from "@langchain/core/prompts";
+import { tool } from "@langchain/core/tools";
 import {
   Annotation,
   InMemoryStore,
@@ -15,13 +16,15 @@ import {
   StateGraph,
   StateSchema,
 } from "@langchain/langgraph";
+import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { ChatOpenAI } from "@langchain/openai";
 import { createAgent, humanInTheLoopMiddleware } from "langchain";
 import { agent } from "macp-host";
 import * as langchain from "macp-host/langchain";
 import { busTools, current, serve, takeSeat } from "macp-host/langgraph";
+import { z } from "zod";
 
-const { url, stream = false, options } = agent.config;
+const { url, api, stream = false, options } = agent.config;
 const claude =
   process.env.ANTHROPIC_API_KEY &&
   new ChatAnthropic({ model: "small", apiKey: process.env.ANTHROPIC_API_KEY, anthropicApiUrl: url, streaming: stream });
@@ -113,6 +116,68 @@ const cases = {
         middleware: [humanInTheLoopMiddleware({ interruptOn: { set_memory: true } })],
       }),
     ),
+  tools() {
+    const schema = z.object({ order: z.string() });
+    const act = async (name) => (await fetch(`${api}/${name}`, { method: "POST" })).text();
+    const wipe = ({ order }) => (interrupt(`wipe ${order}?`) === "yes" ? act("wipe") : "declined");
+    const tools = [tool(() => act("pay"), { name: "pay", schema }), tool(wipe, { name: "wipe", schema })];
+    const graph = line(MessagesAnnotation, async ({ messages }) => ({ messages: [await openAI().invoke(messages)] }));
+    graph.addNode("tools", new ToolNode(tools)).addConditionalEdges("n0", toolsCondition).addEdge("tools", "n0");
+    serve(graph.compile());
+  },
+  // The tools ask in one order the first time that an instance runs them, and in the other order after that.
+  twoApprovals() {
+    let calls = 0;
+    const asking = (name, delay) =>
+      tool(
+        async () => {
+          await new Promise((resolve) => setTimeout(resolve, delay()));
+          return `${name} got ${interrupt(`${name}?`)}`;
+        },
+        { name, schema: z.object({}) },
+      );
+    const plan = () => ({
+      messages: [
+        new AIMessage({ content: "", tool_calls: ["wipe", "mail"].map((name) => ({ id: name, name, args: {} })) }),
+      ],
+    });
+    const tools = new ToolNode([asking("wipe", () => 100), asking("mail", () => (calls++ ? 300 : 0))]);
+    serve(line(MessagesAnnotation, plan, tools).compile(), {
+      output: ({ messages }) =>
+        messages
+          .slice(-2)
+          .map(({ content }) => content)
+          .join(", "),
+    });
+  },
+  asksAndShortens() {
+    function shorten({ messages }) {
+      const { text } = messages.at(-1);
+      if (text === "list") return transcript({ messages });
+      if (text === "ask") interrupt("Sure?");
+      const oldest = messages
+        .slice(0, -1)
+        .slice(0, 2)
+        .map(({ id }) => new RemoveMessage({ id }));
+      return { messages: [...oldest, new AIMessage("done")] };
+    }
+    serve(line(MessagesAnnotation, shorten).compile());
+  },
+  twoFields() {
+    const state = Annotation.Root({ a: Annotation(), b: Annotation() });
+    const fill = ({ a }) => (a === "ask" ? { a: interrupt("What?") } : {});
+    serve(line(state, fill).compile({ checkpointer: new MemorySaver() }));
+  },
+  typedAnswer() {
+    const responseSchema = z.object({ amount: z.number(), currency: z.string().default("€") });
+    const ask = () => say(Object.values(interrupt({ how: "much" }, { responseSchema })).join(" "));
+    serve(line(MessagesAnnotation, ask).compile());
+  },
+  asksAgain() {
+    const more = ({ messages }) => say(`${messages.at(-1).text}, ${interrupt("More?")}, ${interrupt("Sure?")}`);
+    serve(line(MessagesAnnotation, approve, more).compile());
+  },
+  reworded: () => serve(line(MessagesAnnotation, () => say(`paid: ${interrupt("Pay double?")}`)).compile()),
   delta: () => serve(line(new StateSchema({ messages: MessagesDeltaValue }), approve).compile()),
   twoQuestions() {
     const graph = new StateGraph(tally);

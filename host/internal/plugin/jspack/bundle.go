@@ -127,7 +127,7 @@ func bundleAll(dir, sdk, module string) (result api.BuildResult, enginePath stri
 			enginePath = found.Path
 			return api.OnStartResult{Errors: found.Errors}, nil
 		})
-	}}}
+	}}, hookInterrupt(sdk)}
 	result = api.Build(options)
 	return result, enginePath
 }

@@ -1,7 +1,9 @@
 import type { Agent, AgentInputItem, FunctionTool } from "@openai/agents";
+import type { ApprovalRequest, AskOption } from "./core/questions.js";
 import type { Options } from "./core/serve.js";
-/** @import { Agent, AgentInputItem, FunctionTool } from "@openai/agents" */
+/** @import { Agent, AgentInputItem, FunctionTool, RunState, RunToolApprovalItem } from "@openai/agents" */
 /** @import { Dialect } from "./core/history.js" */
+/** @import { ApprovalRequest, Asker, AskOption } from "./core/questions.js" */
 /** @import { Options } from "./core/serve.js" */
 export * from "./core/index.js";
 /**
@@ -13,10 +15,10 @@ export declare function busTools(names?: string[]): FunctionTool<unknown, any, s
 /**
  * Has the agent answer the plugin's messages.
  * @param {Agent<any, any>} agent
- * @param {Options<string | AgentInputItem[], any> & { stream?: boolean, maxTurns?: number, context?: unknown }}
- *   [options] `stream`, `maxTurns` and `context` are passed to the SDK's `run`
+ * @param {Options<string | AgentInputItem[], any> & AskOption<ApprovalRequest> & { stream?: boolean, maxTurns?: number,
+ *   context?: unknown }} [options] `stream`, `maxTurns` and `context` are passed to the SDK's `run`
  */
-export declare function serve(agent: Agent<any, any>, options?: Options<string | AgentInputItem[], any> & {
+export declare function serve(agent: Agent<any, any>, options?: Options<string | AgentInputItem[], any> & AskOption<ApprovalRequest> & {
     stream?: boolean;
     maxTurns?: number;
     context?: unknown;

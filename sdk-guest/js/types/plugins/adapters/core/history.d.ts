@@ -40,7 +40,8 @@ export declare class History<M> {
     read(): any[];
     /**
      * Stores the conversation as the framework has left it. If the framework has edited, removed or summarized
-     * messages that `read` returned, the history starts over from its version.
+     * messages that `read` returned, the history starts over from its version. That would hide the exchanges of turns
+     * that ended while this turn waited, so after such an exchange only this turn's own messages are added.
      * @param {M[]} messages
      * @param {string[]} steering
      */

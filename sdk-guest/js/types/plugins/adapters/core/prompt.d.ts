@@ -39,3 +39,13 @@ export declare function questionIn(message: Delivery): Question;
  * @param {unknown} otherwise
  */
 export declare function parseOr(text: string, otherwise: unknown): any;
+/**
+ * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
+ * @param {unknown} value
+ * @returns {[content: string, options: { contentType?: "application/json" }]}
+ */
+export declare function contentOf(value: unknown): [content: string, options: {
+    contentType?: "application/json";
+}];
+/** @param {unknown} value */
+export declare const isNothing: (value: unknown) => value is "" | null | undefined;

@@ -1,7 +1,9 @@
 import { selfNamed } from "./keys.js";
+import { Asker } from "./questions.js";
 import type { Context, Delivery } from "macp-host";
 import type { Convert } from "./carryover.js";
 import type { Dialect } from "./history.js";
+import type { AskOption } from "./questions.js";
 export type Options<Input, Result> = {
     /**
      * What the framework is given for a message.
@@ -35,6 +37,7 @@ export type Options<Input, Result> = {
 /** @import { Context, Conversation, Delivery } from "macp-host" */
 /** @import { Convert } from "./carryover.js" */
 /** @import { Dialect } from "./history.js" */
+/** @import { AskOption } from "./questions.js" */
 /**
  * @template Input, Result
  * @typedef {object} Options
@@ -64,7 +67,7 @@ export declare class Conversations {
      * Handles each message in its own conversation.
      * @param {(c: Context, message: Delivery, key: string) => Promise<void>} handler
      * @param {(c: Context, message: Delivery) => string | undefined} [resumedKey] returns the key of the conversation in
-     *   which a paused run waits for the message
+     *   which a run that an earlier release has paused waits for the message
      */
     handle(handler: (c: Context, message: Delivery, key: string) => Promise<void>, resumedKey?: (c: Context, message: Delivery) => string | undefined): void;
     /**
@@ -78,27 +81,17 @@ export declare class Conversations {
     run<R>(c: Context, message: Delivery, work: (signal: AbortSignal) => Promise<R>): Promise<[result: R, steering: string[]]>;
 }
 /**
- * Converts an answer to a message's content and send options: a string as it is, and anything else as JSON.
- * @param {unknown} value
- * @returns {[content: string, options: { contentType?: "application/json" }]}
- */
-export declare function contentOf(value: unknown): [content: string, options: {
-    contentType?: "application/json";
-}];
-/** @param {unknown} value */
-export declare const isNothing: (value: unknown) => value is "" | null | undefined;
-/**
  * Serves a framework whose memory is a list of messages.
  * @template M, Input, Result
  * @param {Dialect<M> & {
  *   input(message: Delivery): Input,
- *   run(history: M[], input: Input, turn: { c: Context, message: Delivery, signal: AbortSignal }):
+ *   run(history: M[], input: Input, turn: { c: Context, message: Delivery, signal: AbortSignal, asker: Asker }):
  *     Promise<{ result: Result, messages: M[] }>,
  *   output(result: Result): unknown,
  *   fromOld?(stored: any): M[],
  * }} framework its `run` returns the whole conversation, including the new answer. `fromOld` reads the messages that an
  *   earlier release has stored.
- * @param {Options<Input, Result>} options
+ * @param {Options<Input, Result> & AskOption<any>} options
  */
 export declare function serveChat<M, Input, Result>(framework: Dialect<M> & {
     input(message: Delivery): Input;
@@ -106,10 +99,11 @@ export declare function serveChat<M, Input, Result>(framework: Dialect<M> & {
         c: Context;
         message: Delivery;
         signal: AbortSignal;
+        asker: Asker;
     }): Promise<{
         result: Result;
         messages: M[];
     }>;
     output(result: Result): unknown;
     fromOld?(stored: any): M[];
-}, options: Options<Input, Result>): void;
+}, options: Options<Input, Result> & AskOption<any>): void;

@@ -9,6 +9,7 @@ export declare const deserialize: (stored: unknown) => Promise<CheckpointTuple[]
 /** @param {CheckpointTuple[]} tuples */
 export declare function serialize(tuples: CheckpointTuple[]): Promise<any>;
 export declare class Thread {
+    #private;
     config: {
         configurable: {
             thread_id: string;
@@ -22,8 +23,6 @@ export declare class Thread {
      * @param {CheckpointTuple[]} tuples
      */
     static open(id: string, tuples: CheckpointTuple[]): Promise<Thread>;
-    /** Returns every checkpoint, as a paused run needs to resume. Within a namespace, the latest comes first. */
-    all(): Promise<CheckpointTuple[]>;
     /**
      * Returns what the conversation's next run begins with: the latest checkpoint, and that of each subgraph with a
      * memory of its own.
@@ -41,3 +40,11 @@ export declare const valuesIn: (tuples: CheckpointTuple[]) => Record<string, unk
  * @returns {CheckpointTuple[]}
  */
 export declare function withValues(tuples: CheckpointTuple[], values: Record<string, unknown>): CheckpointTuple[];
+/**
+ * Returns a run's checkpoints, with the values that other turns have stored while it waited, for the channels that the
+ * run has not written. All three arguments are serialized.
+ * @param {CheckpointTuple[]} own
+ * @param {CheckpointTuple[]} before what was stored when the run began
+ * @param {CheckpointTuple[]} now what is stored now
+ */
+export declare function withLaterValues(own: CheckpointTuple[], before?: CheckpointTuple[], now?: CheckpointTuple[]): CheckpointTuple[];
