@@ -66,6 +66,7 @@ func (t *Tx) deliverAnswer(message store.Delivery, q *store.Question) (abi.SendR
 	if q.Open && t.Now.Before(q.Deadline) {
 		reply, _ := Decode(d)
 		q.AnswerID = d.MessageID
+		q.Deadline = t.Now
 		return result, t.closeQuestion(q, Answer{Reply: &reply})
 	}
 	cause := "the question is no longer open, so this answer changes nothing"
@@ -192,12 +193,15 @@ func (t *Tx) awaitedReplyTo(d *store.Delivery) (messageID string, err error) {
 
 func (t *Tx) lastAnswer(asked AskedSender) (messageID string, err error) {
 	questions, err := t.Journals().Questions(asked.TurnID)
-	for _, q := range slices.Backward(questions) {
-		if q.AskedID == asked.SenderID && q.AnswerID != "" {
-			return q.AnswerID, nil
+	messageID = asked.MessageID
+	var answeredAt time.Time
+	for _, q := range questions {
+		if q.AskedID == asked.SenderID && q.AnswerID != "" && !q.Deadline.Before(answeredAt) {
+			messageID = q.AnswerID
+			answeredAt = q.Deadline
 		}
 	}
-	return asked.MessageID, err
+	return messageID, err
 }
 
 // continuedBy returns the delivery that a cancellation of a copy stops. For a sender's answer, that is the sender's first message.

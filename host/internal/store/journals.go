@@ -131,7 +131,8 @@ type Question struct {
 	MessageID, TurnID string
 	AskerID, AskedID  string
 	// Content is the start of the question.
-	Content           string
+	Content string
+	// An answer moves Deadline to the time of that answer.
 	AskedAt, Deadline time.Time
 	Open              bool
 	// AnswerID is the id of the message that has answered it.

@@ -166,6 +166,9 @@ func (j *Journal) IsDone() bool { return j.record.Status == store.TurnDone }
 // Connect must come before the guest's call.
 func (j *Journal) Connect(host Host) {
 	j.host = &host
+	if slices.ContainsFunc(j.steps, func(s *step) bool { return s.Op == opAsk }) {
+		j.noteAsked(j.turn.SenderID) // the sender awaits a reply to its answer, even if changed code does not ask again
+	}
 	j.clock.resync()
 }
 

@@ -48,7 +48,7 @@ func (j *Journal) ask(ctx context.Context, in *abi.AskInput) (abi.AskResult, err
 	if s.result.Error != nil {
 		return abi.AskResult{}, s.result.Error
 	}
-	j.noteAskedSender(in)
+	j.noteAsked(in.AgentID)
 	return abi.AskResult{RequestID: j.addPending(s).id, MessageID: s.result.QuestionID}, nil
 }
 
@@ -68,9 +68,9 @@ func (j *Journal) describeQuestion(ctx context.Context, in *abi.AskInput) (made 
 	return made, err
 }
 
-func (j *Journal) noteAskedSender(in *abi.AskInput) {
-	if j.host != nil && in.AgentID == j.turn.SenderID {
-		j.host.Caller.Call.Asked = &bus.AskedSender{TurnID: j.record.ID, SenderID: in.AgentID, MessageID: j.record.MessageID}
+func (j *Journal) noteAsked(agentID string) {
+	if j.host != nil && agentID == j.turn.SenderID {
+		j.host.Caller.Call.Asked = &bus.AskedSender{TurnID: j.record.ID, SenderID: agentID, MessageID: j.record.MessageID}
 	}
 }
 
