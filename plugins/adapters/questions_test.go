@@ -66,7 +66,7 @@ func callsOf(tools ...string) (step turn) {
 func (s *team) awaitWaiting(turns int) {
 	db := testenv.OpenSQL(s.T, s.DB())
 	testenv.Until(s, "the turns wait", func() bool {
-		return len(db.Rows(`SELECT agent_id FROM macp_host_turns WHERE status = 'waiting'`)) == turns
+		return len(db.Rows(`SELECT agent_id FROM macp_host_journals WHERE status = 'waiting'`)) == turns
 	})
 }
 
@@ -132,6 +132,7 @@ func TestAToolBesideOneThatPausesRunsOnce(t *testing.T) {
 	question := s.question("Close A-1")
 	assert.Equal(t, "It waits.", s.answer("Close it, I said"))
 	assert.Regexp(t, `Close A-1.*do not start it again.*waiting for ann.*wipe A-1\?.*I said`, s.model.Await(1).Body)
+	assert.Equal(t, []string{"/pay"}, api.requests())
 
 	s.killAndRestart()
 	assert.Equal(t, "Done.", s.reply(question, "yes").Content)
@@ -147,14 +148,12 @@ func TestAnAnswerReachesOnlyItsOwnQuestion(t *testing.T) {
 	t.Parallel()
 	s := serveCase(t, "twoApprovals", nil)
 	answers := map[string]string{"wipe?": "no", "mail?": "yes"}
-	var firsts []string
-	for range 2 {
-		first := s.question("go")
-		firsts = append(firsts, first.Content)
+	for _, want := range []string{"mail?", "wipe?"} {
+		first := s.Next(s.write("about "+want, "go"))
+		assert.Equal(t, want, first.Content)
 		second := s.reply(first, answers[first.Content])
 		assert.Equal(t, "wipe got no, mail got yes", s.reply(second, answers[second.Content]).Content)
 	}
-	assert.Equal(t, []string{"mail?", "wipe?"}, firsts)
 }
 
 func TestATurnThatPaysAndFailsLeavesATrace(t *testing.T) {
@@ -196,7 +195,7 @@ func TestTheSenderHearsOfADelegateThatFails(t *testing.T) {
 	failure := ann.Next(ann.Send("helper", abi.Draft{Content: "pay 5"}))
 	assert.Equal(t, abi.TypeFailed, failure.Type)
 	assert.Contains(t, failure.Content, "bob gave no answer")
-	assert.Equal(t, "next", ann.Ask("helper", "next"))
+	assert.Equal(t, "pay 5|A note from |next", ann.Ask("helper", "next"))
 }
 
 func TestASummaryHidesNothingAndStoresNoNote(t *testing.T) {
@@ -219,7 +218,7 @@ func TestATurnThatWaitedKeepsWhatLaterTurnsStored(t *testing.T) {
 	question := s.question(`{"a": "ask"}`)
 	s.answer(`{"b": "later"}`)
 	assert.JSONEq(t, `{"a": "yes"}`, s.reply(question, "yes").Content, "it has not run again on the later state")
-	assert.JSONEq(t, `{"a": "yes", "b": "later"}`, s.answer(`{}`))
+	assert.JSONEq(t, `{"a": "yes", "b": "later", "c": 1}`, s.answer(`{"c": 1}`))
 }
 
 func TestAnAnswerMustFitItsSchema(t *testing.T) {
@@ -235,10 +234,10 @@ func TestAGraphAsksUnderNodeToo(t *testing.T) {
 	p.Dir = casesPlugin(t)
 	out, err := p.Command("node", "--input-type=module", "-e", `
 		import { testHost } from "macp-host/testing";
-		const operations = { ask: ({ content }) => ({ requestId: content }), answer: (q) => ({ answer: { content: q.requestId + "!" } }) };
-		const host = await testHost(() => import("./index.js"), { config: { case: "twoQuestions" }, operations });
+		const answer = ({ content }) => content + "!";
+		const host = await testHost(() => import("./index.js"), { config: { case: "twoQuestions" }, answer });
 		const { sent, error } = await host.deliver({ content: "go" });
-		console.log(error ?? sent[0].content);`).CombinedOutput()
+		console.log(error ?? sent.at(-1).content);`).CombinedOutput()
 	require.NoError(t, err, string(out))
 	assert.Equal(t, "a=a!,b=b!\n", string(out))
 }

@@ -1,5 +1,5 @@
 // The desk is a LangGraph graph that handles a complaint from start to finish. Each interrupt() asks
-// another agent, and the run waits in plugin state until that agent replies.
+// another agent and returns its reply. If that agent fails, the customer is told.
 import { agent } from "macp-host";
 import { serve } from "macp-host/langgraph";
 import { END, interrupt, START, StateGraph } from "@langchain/langgraph";

@@ -15,7 +15,7 @@
 
 const { MACP_URL = "http://127.0.0.1:3001", MACP_TOKEN } = process.env;
 
-/** A reply lives as long as the message that it answers, so this is also the time that the staff has for an approval. */
+/** A reply lives as long as the message that it answers, so a customer has this long to collect it. */
 const ttlSeconds = 7 * 24 * 3600;
 
 /** The ids of the messages whose customers are waiting in `ask`. */

@@ -36,7 +36,7 @@ const refundOrder = tool(
   async ({ order }) => {
     const found = await askShop("GET", order);
     if (found.error || found.refunded) return JSON.stringify(found);
-    // The run pauses here. After the reply, the tool runs again from its start, and interrupt() returns the reply.
+    // interrupt() returns the staff's reply, which may take days.
     const { approved } = interrupt({ refund: found });
     if (approved !== true) return "A colleague has declined the refund.";
     return JSON.stringify(await askShop("POST", `${order}/refund`));

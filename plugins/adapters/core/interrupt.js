@@ -70,11 +70,11 @@ export async function invokeToEnd(graph, getState, { input, config, asker }) {
     if (tasks.length === 0) return { result, values };
 
     // A graph still pauses at a NodeInterrupt, and in a test under Node.js, which has no hook.
-    const task = tasks.find(({ interrupts }) => interrupts.length > 0);
-    if (!task) {
+    const [question] = Object(result).__interrupt__ ?? [];
+    if (!question) {
       throw new Permanent("the graph stopped at a breakpoint, which nobody can resume; use interrupt() instead");
     }
-    const [{ id, value }] = task.interrupts;
-    input = new Command({ resume: { [id]: await asker.ask(value, task.name) } });
+    const nodes = tasks.map(({ name }) => name).join();
+    input = new Command({ resume: { [question.id]: await asker.ask(question.value, nodes) } });
   }
 }

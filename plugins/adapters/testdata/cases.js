@@ -119,7 +119,10 @@ const cases = {
   tools() {
     const schema = z.object({ order: z.string() });
     const act = async (name) => (await fetch(`${api}/${name}`, { method: "POST" })).text();
-    const wipe = ({ order }) => (interrupt(`wipe ${order}?`) === "yes" ? act("wipe") : "declined");
+    async function wipe({ order }) {
+      await new Promise((resolve) => setTimeout(resolve)); // so the other tool's request is open at the question
+      return interrupt(`wipe ${order}?`) === "yes" ? act("wipe") : "declined";
+    }
     const tools = [tool(() => act("pay"), { name: "pay", schema }), tool(wipe, { name: "wipe", schema })];
     const graph = line(MessagesAnnotation, async ({ messages }) => ({ messages: [await openAI().invoke(messages)] }));
     graph.addNode("tools", new ToolNode(tools)).addConditionalEdges("n0", toolsCondition).addEdge("tools", "n0");
@@ -164,7 +167,7 @@ const cases = {
     serve(line(MessagesAnnotation, shorten).compile());
   },
   twoFields() {
-    const state = Annotation.Root({ a: Annotation(), b: Annotation() });
+    const state = Annotation.Root({ a: Annotation(), b: Annotation(), c: Annotation() });
     const fill = ({ a }) => (a === "ask" ? { a: interrupt("What?") } : {});
     serve(line(state, fill).compile({ checkpointer: new MemorySaver() }));
   },
