@@ -25,10 +25,11 @@ func TestTheLangGraphAdapterIsNotBuiltWithoutItsHook(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir, err := realPath(t.TempDir())
 			require.NoError(t, err)
+			adapter := `import { interrupt } from "@langchain/langgraph/dist/` + c.file + `"; interrupt();`
 			testenv.WriteFiles(t, dir, map[string]string{
 				"node_modules/quickjs-wasi/quickjs.wasm":           "",
 				"node_modules/@langchain/langgraph/dist/" + c.file: c.source,
-				"sdk/adapters/" + c.entry:                          `import { interrupt } from "@langchain/langgraph/dist/` + c.file + `"; interrupt();`,
+				"sdk/adapters/" + c.entry:                          adapter,
 			})
 			result, _ := bundleAll(dir, filepath.Join(dir, "sdk"), `import "./sdk/adapters/`+c.entry+`"`)
 			if c.fails {
