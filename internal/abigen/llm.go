@@ -15,7 +15,7 @@ import (
 // rewrite its history or stop it. The run operations are included because a plugin in a run has their grant, and
 // another participant's text must not be able to talk the model into a Vote or a Commitment.
 var notForModels = regexp.MustCompile(
-	`^(register|deregister|poll|ack|cancel|wait|steer|(un)?schedule|(un)?watch|` +
+	`^(register|deregister|poll|ack|cancel|wait|ask|answer|idempotency_key|steer|(un)?schedule|(un)?watch|` +
 		`(state|history|conversation|http|run)_.*|(sleep|deactivate|delete)_agent)$`,
 )
 

@@ -123,6 +123,7 @@ func (f framework) callsToolsAndRemembers(s *team, stream bool) {
 	assert.Equal(s, "Bearer "+modelKey, first.Authorization)
 	assert.Contains(s, first.Body, "search_memory")
 	assert.NotContains(s, first.Body, "dispatch_task", "it is not granted")
+	assert.NotContains(s, first.Body, "idempotency_key", "it is for the plugin, and not for its model")
 
 	s.Stop(syscall.SIGKILL)
 	s.restart()

@@ -30,21 +30,6 @@ var operations = map[string]tool{
 		schema:      `{"properties":{"messageId":{"type":"string"}},"required":["messageId"],"type":"object"}`,
 		run:         withInput(macp.MessageStatus),
 	},
-	"ask": {
-		description: "Sends a question as send_direct would, once in all the attempts at a turn, and does not wait for the answer.",
-		schema:      `{"properties":{"agentId":{"description":"Whom to ask. It needs the direct grant, unless it has sent the turn's message.","type":"string"},"approvalOf":{"description":"Names the action that the question asks to approve, which tells two questions with the same words apart. If changed code asks for another approval in its place, the host sends the new question, unless that is to a plugin.","type":"string"},"content":{"description":"The question, as UTF-8 text.","type":"string"},"contentType":{"description":"Default: text/plain.","enum":["text/plain","application/json"],"type":"string"},"priority":{"description":"Default: 1. 0 is info, 1 advisory, 2 steering, 3 interrupt.","type":"integer"},"replyTo":{"description":"The message that the question replies to. A question to the sender of the turn's message replies to that by default.","type":"string"},"timeoutMs":{"description":"How long to wait for the answer: by default 30 days, and at most 10 years. Default: 2592000000.","maximum":315576000000,"minimum":1,"type":"integer"},"type":{"description":"Default: question.","type":"string"}},"required":["agentId","content"],"type":"object"}`,
-		run:         withInput(macp.Ask),
-	},
-	"answer": {
-		description: "Waits for the answer to a question. Meanwhile the host ends the call, and it replays the turn when the answer has come.",
-		schema:      `{"properties":{"requestId":{"type":"string"}},"required":["requestId"],"type":"object"}`,
-		run:         withInput(macp.Answer),
-	},
-	"idempotency_key": {
-		description: "Returns a key for a request's Idempotency-Key header. It is the same in every attempt at a turn, and differs between turns.",
-		schema:      `{"properties":{"name":{"description":"The same name gives the same key throughout a turn. Without a name, each call gives the turn's next key.","type":"string"}},"type":"object"}`,
-		run:         withInput(macp.IdempotencyKey),
-	},
 	"list_files": {
 		description: "Lists the files in a granted folder and its subfolders.",
 		schema:      `{"properties":{"after":{"description":"List only the paths after this one. Pass the last path of the previous page.","type":"string"},"glob":{"description":"List only the paths that match this glob, which may use *, ? and **.","type":"string"},"limit":{"description":"Default: 1000.","maximum":10000,"minimum":1,"type":"integer"},"root":{"description":"The name of a folder in the read grant.","type":"string"}},"required":["root"],"type":"object"}`,
