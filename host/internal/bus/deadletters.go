@@ -21,11 +21,16 @@ const (
 
 var defaultCauses = map[string]string{
 	ReasonFailed:        "the plugin gave no reason",
+	ReasonInDoubt:       "a request may or may not have taken effect, so the work has stopped until the operator decides",
+	ReasonDiverged:      "a new request may repeat an earlier one, so the work has stopped until the operator decides",
 	ReasonExpired:       "its time to live ran out before it was handled",
 	ReasonEvicted:       "it was evicted from a full queue",
 	ReasonQueueFull:     "the recipient's queue was full",
 	ReasonRecipientLeft: "the recipient had left",
 }
+
+// PublicCause describes a reason with no details.
+func PublicCause(reason string) string { return defaultCauses[reason] }
 
 const maxCauseBytes = 4096
 
@@ -73,12 +78,15 @@ func (t *Tx) recordDeadLetter(deliveryID, reason, cause string, attempts int) er
 		At:         t.Now,
 		Prunable:   unread && !to.Hosted(),
 	})
-	t.Warn("dead letter", "agent", d.AgentID, "delivery", deliveryID, "reason", reason, "error", cause)
 	if to.Hosted() {
 		if err := t.failJournal(d, reason, cause); err != nil {
 			return err
 		}
 	}
+	if reason == ReasonInDoubt || reason == ReasonDiverged {
+		cause = PublicCause(reason) // the dead letter quotes a request, which neither the sender nor the log may see
+	}
+	t.Warn("dead letter", "agent", d.AgentID, "delivery", deliveryID, "reason", reason, "error", cause)
 	if waits, err := t.senderAwaitsAnswer(d, to); !waits {
 		return err
 	}

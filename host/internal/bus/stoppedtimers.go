@@ -19,7 +19,7 @@ func (t *Tx) StopTimer(timer store.Timer, turnID, reason, cause string) {
 	t.DeadLetters().Put(store.DeadLetter{
 		DeliveryID: turnID, AgentID: timer.AgentID, Reason: reason, Error: cause, Attempts: timer.Attempts + 1, At: t.Now,
 	})
-	t.Warn("dead letter", "agent", timer.AgentID, "turn", turnID, "reason", reason, "error", cause)
+	t.Warn("dead letter", "agent", timer.AgentID, "turn", turnID, "reason", reason, "error", PublicCause(reason))
 	timer.Due = t.Now.Add(stoppedFor)
 	t.Timers().Put(timer)
 }

@@ -55,7 +55,7 @@ func (d *download) run(ctx context.Context, x *exchange) {
 	}
 	x.finishFrom(0, outcome)
 	if d.observe != nil {
-		d.observe(End{Response: d.whole, Err: refusal, Connected: connected.Load()})
+		d.observe(End{Response: d.whole, Err: refusal, Connected: connected.Load(), Method: x.current.HTTP.Method})
 	}
 	d.update(func() {
 		d.held = false

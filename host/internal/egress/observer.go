@@ -13,6 +13,8 @@ type End struct {
 	Err      *abi.Error
 	// Connected reports that the request got a connection, and so may have reached its server.
 	Connected bool
+	// Method is that of the request which got the response. A redirect may have changed it.
+	Method string
 }
 
 type observerKey struct{}

@@ -40,6 +40,7 @@ export const pendingRequests = new Map();
 /** @type {Set<{ minPriority: number, wake: () => void }>} */
 export const mailWatchers = new Set();
 
+/** The host takes the longest wait for one with no timer. */
 const MAX_WAIT_MS = 86_400_000;
 const MAX_WAIT_REQUESTS = 64;
 
@@ -93,7 +94,7 @@ function step() {
   if (!next && !listening) return false;
 
   const due = next?.[1].due ?? Infinity;
-  const timeoutMs = Math.min(msUntil(due), MAX_WAIT_MS);
+  const timeoutMs = next ? Math.min(msUntil(due), MAX_WAIT_MS - 1) : MAX_WAIT_MS;
   // Ask the host even when a timer is already due, or a busy timer would starve the requests.
   if (timeoutMs > 0 || listening) waitForHost(timeoutMs);
   if (next && msUntil(due) === 0) fireTimer(next[0], next[1]);

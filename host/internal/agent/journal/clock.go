@@ -169,7 +169,7 @@ func (j *Journal) correctDuringComputation(cpu time.Duration) {
 		j.script.loose = j.script.loose[1:]
 		c.apply(next.event)
 	case isRecorded, cpu-c.cpuBefore < maxComputation:
-	case !j.script.isPlaying() || cpu-c.cpuBefore > 4*maxComputation: // a replay may just be slower than the first run
+	case !j.isReplaying() || cpu-c.cpuBefore > 4*maxComputation: // a replay may just be slower than the first run
 		j.addEvent(c.stamp(event{Readings: readings}, c.now+1))
 	}
 }
@@ -179,6 +179,6 @@ func (j *Journal) Sleep(ctx context.Context, d time.Duration) error {
 	if j.stopped != nil {
 		return j.stopped
 	}
-	_, err := j.wait(ctx, &abi.WaitInput{TimeoutMs: min((d + time.Millisecond - 1).Milliseconds(), maxWaitMs)})
+	_, err := j.wait(ctx, &abi.WaitInput{TimeoutMs: min((d + time.Millisecond - 1).Milliseconds(), maxWaitMs-1)})
 	return err
 }

@@ -29,10 +29,24 @@ func (j *Journal) Close(succeeded bool) {
 	case !succeeded || j.stopped != nil:
 		j.drain(failureGrace, func(s *step) bool { return s.Kind == write })
 	}
+	if j.record.ParentID != "" && j.stopped == nil {
+		j.stopAtWriteInDoubt()
+	}
 	for _, p := range j.pending.calls {
 		if p.live != nil {
 			p.live.abandoned.Store(true)
 			j.abort(p)
+		}
+	}
+}
+
+// stopAtWriteInDoubt is for a tool, whose caller could otherwise call it again in other words, and so with a new journal.
+func (j *Journal) stopAtWriteInDoubt() {
+	for _, s := range j.steps {
+		if j.matcher.inDoubt[s.target()] == s {
+			j.void(s)
+			_ = j.doubt(s)
+			return
 		}
 	}
 }

@@ -76,7 +76,8 @@ type Journal struct {
 	ctx  context.Context
 	host *Host
 	// stopped is why the attempt is over, and is returned by all later calls.
-	stopped error
+	stopped     error
+	hasMadeCall bool
 
 	clock   clock
 	script  script
@@ -113,6 +114,7 @@ func Open(ctx context.Context, b *bus.Bus, turn Turn) (*Journal, error) {
 		// After any other ending, the events that no step depends on happen anew, and so have the right time.
 		j.unsaved.events = slices.DeleteFunc(j.header.Tail, j.isStale)
 		j.earlierStop = stop
+		j.script.suspendedAt = stop.At
 	}
 	j.header = header{Seed: j.header.Seed, Start: j.header.Start, Digest: turn.Digest}
 	j.prepare(j.unsaved.events)
@@ -213,7 +215,13 @@ type Stop struct {
 	At      instant   `json:"at,omitzero"`
 }
 
-func (s *Stop) Error() string { return s.Cause }
+// Error leaves out a cause that quotes a request, which is for the operator alone.
+func (s *Stop) Error() string {
+	if s.needsDecision() {
+		return bus.PublicCause(s.Status)
+	}
+	return s.Cause
+}
 
 // ErrStore ends an attempt whose journal cannot be written. The guest does not see it, and so cannot go on without the call.
 var ErrStore = errors.New("the journal cannot be stored")

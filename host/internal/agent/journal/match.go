@@ -30,6 +30,10 @@ type equalCalls struct {
 	last *step
 }
 
+func (e *equalCalls) voidComesFirst() bool {
+	return len(e.void) > 0 && e.void[0].position < e.finished[0].position
+}
+
 func (m *matcher) load(steps []*step) {
 	m.byHash = map[string]*equalCalls{}
 	m.inDoubt = map[string]*step{}
@@ -93,10 +97,11 @@ func quote(text string) string { return string(shape.Encode(clip.WithEllipsis(te
 
 // match returns the step for a call, and the previous equal call of this attempt, if any. The step is Void if the call has to be made.
 // A finished step goes before a void one, so a request that has failed and then succeeded is not sent again.
+// Equal questions keep their order, since each answer is meant for its own.
 func (j *Journal) match(made call, hash, summary string) (s, previous *step, err error) {
 	equal := j.matcher.callsWith(hash)
 	switch {
-	case len(equal.finished) > 0:
+	case len(equal.finished) > 0 && (made.Op != opAsk || j.host == nil || !equal.voidComesFirst()):
 		s = equal.finished[0]
 		equal.finished = equal.finished[1:]
 	case j.host == nil:
@@ -145,6 +150,7 @@ func (j *Journal) prepareStep(s *step, request []byte) {
 
 // begin clears a step whose call is about to be made.
 func (j *Journal) begin(s *step) {
+	j.hasMadeCall = true
 	s.Void = false
 	s.Held = false
 	s.StartedMs = time.Now().UnixMilli()

@@ -14,7 +14,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/ops"
 	"github.com/macp-host/macp-host/host/internal/store"
-	"github.com/macp-host/macp-host/internal/glob"
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
@@ -24,15 +23,18 @@ const (
 	toolHasWritten = "hasWritten"
 	// toolStopped has the status with which the tool's own journal has stopped it.
 	toolStopped = "stopped"
+	// toolCause has the cause of that stop. No guest sees it, since the caller is stopped too.
+	toolCause = "cause"
 )
 
 // DescribeToolFailure adds to a tool's failure what the journal of its caller needs to know.
 func (j *Journal) DescribeToolFailure(failure *abi.Error) *abi.Error {
 	if j.HasWritten() {
+		failure.Message += "; it had made changes before that, which are not undone"
 		failure = failure.With(toolHasWritten, "true")
 	}
-	if stop := j.header.Stop; stop.needsDecision() {
-		failure = failure.With(toolStopped, stop.Status)
+	if stop := j.header.Stop; stop.needsDecision() && j.record.ParentID != "" {
+		failure = failure.With(toolStopped, stop.Status).With(toolCause, "tool "+j.record.Subject+": "+stop.Cause)
 	}
 	return failure
 }
@@ -57,7 +59,8 @@ func (j *Journal) describeOperation(r ops.Request) call {
 	case *abi.ConversationGetInput:
 		made.StateKey = in.Key
 	case *abi.CallToolInput:
-		if glob.Covers(j.turn.Repeatable, opTool+" "+in.Name) {
+		made.Tool = in.Name
+		if j.isRepeatable(&made) {
 			made.Kind = read
 		}
 	}
@@ -102,7 +105,7 @@ func (j *Journal) correctAfter(s *step) {
 	case len(s.script) > 0:
 		j.clock.apply(s.script[0].event)
 		s.script = nil
-	case j.host != nil && !j.script.isPlaying() && j.clock.isBehindAt(j.clock.now):
+	case j.host != nil && !j.isReplaying() && j.clock.isBehindAt(j.clock.now):
 		j.addEvent(j.clock.stamp(event{Step: &s.position}, j.clock.now+1))
 	}
 }
@@ -163,7 +166,7 @@ func (j *Journal) afterOperation(ctx context.Context, s *step) error {
 	if refusal := s.result.Error; s.Op == opTool && refusal != nil && refusal.Metadata[toolStopped] != "" {
 		// A model that was shown this failure could call the tool again, as a new call.
 		s.Void = true
-		return j.stop(Stop{Status: refusal.Metadata[toolStopped], Cause: refusal.Message, Step: s.position})
+		return j.stop(Stop{Status: refusal.Metadata[toolStopped], Cause: refusal.Metadata[toolCause], Step: s.position})
 	}
 	if j.unsaved.bytes > maxUnsavedBytes {
 		return j.commit(ctx)

@@ -161,21 +161,31 @@ func (j *Journal) collectAnswers(ctx context.Context) error {
 	return nil
 }
 
-// suspend ends the attempt of a turn that has to wait for an answer. With hasTimer, the guest is to go on after
-// timeoutMs even without one, and if the turn has already waited for that long, suspend only moves the clock.
-func (j *Journal) suspend(timeoutMs int64, hasTimer bool) error {
+func (j *Journal) wasSuspendedHere() bool {
+	return j.earlierStop != nil && j.earlierStop.At == j.clock.now
+}
+
+// suspend ends the attempt of a turn that has to wait for an answer, and has it go on after
+// timeoutMs even without one. If the turn has already waited for that long, suspend only moves the clock.
+func (j *Journal) suspend(timeoutMs int64, isLong bool) error {
+	if !isLong {
+		// The guest has a short timer that repeats, and may have others. Doubling its waits lets those fire, with few replays.
+		timeoutMs = min(j.clock.now.milliseconds(), maxWaitMs-1)
+	}
 	stop := Stop{Status: store.TurnWaiting, Cause: "it waits for an answer", At: j.clock.now}
-	if hasTimer && timeoutMs < maxWaitMs {
+	switch {
+	case timeoutMs == maxWaitMs:
+	case j.wasSuspendedHere() && !j.earlierStop.TimerAt.IsZero():
+		stop.TimerAt = j.earlierStop.TimerAt
+	default:
 		stop.TimerAt = time.Now().Add(time.Duration(timeoutMs) * time.Millisecond)
-		if earlier := j.earlierStop; earlier != nil && earlier.At == stop.At && !earlier.TimerAt.IsZero() {
-			stop.TimerAt = earlier.TimerAt
-		}
 	}
-	if !stop.TimerAt.IsZero() && !time.Now().Before(stop.TimerAt) {
-		j.addEvent(j.clock.stamp(event{}, j.clock.now.after(timeoutMs)))
-		return nil
+	if stop.TimerAt.IsZero() || time.Now().Before(stop.TimerAt) {
+		return j.stop(stop)
 	}
-	return j.stop(stop)
+	j.pending.idle = 0
+	j.addEvent(j.clock.stamp(event{}, j.clock.now.after(timeoutMs)))
+	return nil
 }
 
 // WakeAt returns until when a suspended turn waits. It is the zero time if an answer has come since the turn looked.

@@ -15,7 +15,6 @@ import (
 	"github.com/macp-host/macp-host/host/internal/egress"
 	"github.com/macp-host/macp-host/host/internal/egress/model"
 	"github.com/macp-host/macp-host/host/internal/ops"
-	"github.com/macp-host/macp-host/internal/glob"
 )
 
 const idempotencyHeader = "Idempotency-Key"
@@ -56,7 +55,7 @@ func (j *Journal) describeRequest(in *abi.HTTPStartInput) call {
 		made.URL = address.String()
 	}
 	isSafe := slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, made.Method)
-	if isSafe || made.IsModelCall || glob.Covers(j.turn.Repeatable, made.Method+" "+made.URL) {
+	if isSafe || made.IsModelCall || asksForToken(in.Body) || j.isRepeatable(&made) {
 		made.Kind = read
 	}
 	return made
@@ -142,6 +141,7 @@ func (j *Journal) sendHeld(ctx context.Context) error {
 // send starts a request. If the host refuses it, the refusal is the step's result.
 func (j *Journal) send(ctx context.Context, p *pendingCall, in *abi.HTTPStartInput) error {
 	s := p.step
+	p.wasCancelled = s.result != nil && s.result.CancelledAt > 0
 	j.begin(s)
 	live := &liveRequest{ended: step{call: s.call, position: s.position, hash: s.hash, summary: s.summary}}
 	c := j.host.Caller
@@ -181,6 +181,7 @@ func (j *Journal) requestEnded(live *liveRequest, body []byte, end egress.End) {
 	r := &result{
 		Status: head.Status, Headers: head.Headers, URL: head.URL, Redirected: head.Redirected, Error: end.Err,
 		Connected: end.Connected, DurationMs: time.Now().UnixMilli() - s.StartedMs, Notes: live.trace.Notes,
+		Converted: end.Method != s.Method,
 	}
 	if end.Err != nil {
 		r.CancelledAt = int(live.cancelledAt.Load())

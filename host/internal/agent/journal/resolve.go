@@ -106,7 +106,8 @@ func (r *retry) decide(j *Journal, stop *Stop) error {
 	s.Held = false
 	s.Void = r.decision.Resend
 	if r.decision.Resend {
-		s.result = &result{Error: abi.Errorf(abi.ErrUnavailable, "it is to be sent again"), Unseen: true}
+		// As if the guest had cancelled the request before it left.
+		s.result = &result{Error: abi.Errorf(abi.ErrUnavailable, "it is to be sent again"), Unseen: true, CancelledAt: len(j.steps)}
 		s.response = nil
 		return nil
 	}

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -13,7 +14,9 @@ const (
 	Interrupted Ending = ""
 	// AtLimit is like Interrupted, but the calls that have failed last are made again.
 	AtLimit Ending = "limit"
-	// Failed is for a failure, or a request to be tried later.
+	// Postponed is for a guest that has asked to be tried later.
+	Postponed Ending = "postponed"
+	// Failed is for a failure.
 	Failed Ending = "failed"
 	// FailedOnce is like Failed, but the clock and the randomness repeat even where no write depends on them.
 	FailedOnce Ending = "failed_once"
@@ -44,19 +47,23 @@ func (j *Journal) findWhenSeen() {
 
 // rewind voids the results that the next attempt must not get again.
 func (j *Journal) rewind() {
+	for _, s := range j.steps {
+		if s.Kind != read && j.isRepeatable(&s.call) { // the operator has said so since
+			s.Kind = read
+			j.unsaved.add(s, detailOfStep)
+		}
+	}
 	lastFailures := j.lastFailures()
 	switch ending := j.header.Ending; {
 	case ending == Interrupted:
-	case ending == AtLimit, len(lastFailures) > 0:
-		for _, s := range lastFailures {
-			j.void(s)
-		}
+	case ending == AtLimit, ending != Postponed && len(lastFailures) > 0:
+		j.void(lastFailures...)
 	default:
-		j.rewindToLastWrite(ending == FailedOnce)
+		j.rewindToLastWrite(ending, lastFailures)
 	}
 	for _, s := range j.steps {
 		hasChanged := slices.Contains(j.turn.Reread, s.StateKey) || s.Op == "state_list" && len(j.turn.Reread) > 0
-		if s.result == nil || s.result.Unseen || hasChanged {
+		if !s.hasResult() || hasChanged || s.hasExpiredToken() {
 			j.void(s)
 		}
 	}
@@ -80,20 +87,25 @@ func (j *Journal) lastFailures() (failures []*step) {
 }
 
 // rewindToLastWrite keeps what has led to the last write, so that a bad answer or a "not ready yet" is not replayed for ever.
-func (j *Journal) rewindToLastWrite(keepEvents bool) {
+func (j *Journal) rewindToLastWrite(ending Ending, lastFailures []*step) {
 	last := -1
-	lastWriteTo := map[string]int{}
 	for _, s := range j.steps {
 		if s.mayHaveEffect() {
 			last = s.position
-			lastWriteTo[s.target()] = s.position
 		}
 	}
+	if ending != Postponed {
+		j.void(j.failuresToRepeat(last)...)
+	}
+	j.void(lastFailures...)
+	keepEvents := ending == FailedOnce
 	for _, s := range j.steps {
-		// The guest has made up for such a write with a later one, and sending it now could do the thing twice.
-		wasReplaced := s.Kind == write && lastWriteTo[s.target()] > s.position
-		isLate := !s.mayHaveEffect() && (s.position > last || s.seenBefore > last)
-		if isLate || s.failedForNow() && !wasReplaced && s.Op != opAsk {
+		switch isLate := !s.mayHaveEffect() && (s.position > last || s.seenBefore > last); {
+		case !isLate:
+		case len(lastFailures) > 0 && s.IsModelCall && s.succeeded():
+			keepEvents = true // the guest waits for another request to work, and has found no fault with this answer
+		default:
+			keepEvents = keepEvents || s.Kind == write && slices.Contains(lastFailures, s) // so that the same write is sent again
 			j.void(s)
 		}
 	}
@@ -106,16 +118,42 @@ func (j *Journal) rewindToLastWrite(keepEvents bool) {
 	}
 }
 
+// failuresToRepeat returns the calls before the last write that may be why the guest has failed after it.
+func (j *Journal) failuresToRepeat(last int) (steps []*step) {
+	lastWriteTo := map[string]int{}
+	for _, s := range j.steps[:last+1] {
+		if s.mayHaveEffect() {
+			lastWriteTo[s.target()] = s.position
+		}
+	}
+	wentOn, wasUnauthorized := false, false
+	for _, s := range j.steps[last+1:] {
+		wentOn = wentOn || s.Op == opRequest
+		wasUnauthorized = wasUnauthorized || s.result != nil && s.result.Status == http.StatusUnauthorized
+	}
+	for _, s := range j.steps[:last+1] {
+		// A guest that has repeated a write, or has gone on to other requests, has made up for it. It must not be done twice.
+		wasHandled := s.Op == opAsk || s.Kind == write && (wentOn || lastWriteTo[s.target()] > s.position)
+		mayBeLogin := s.Kind == read && s.Method == http.MethodPost && !s.IsModelCall
+		if s.failedForNow() && !wasHandled || wasUnauthorized && mayBeLogin {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
 // target is what a write is addressed to, whatever it says.
 func (s *step) target() string {
 	address, _, _ := strings.Cut(s.URL, "?")
-	return s.Op + " " + s.Method + " " + address
+	return s.Op + " " + s.Method + " " + address + s.Tool
 }
 
-func (j *Journal) void(s *step) {
-	if !s.Void {
-		s.Void = true
-		j.unsaved.add(s, detailOfStep)
+func (j *Journal) void(steps ...*step) {
+	for _, s := range steps {
+		if !s.Void {
+			s.Void = true
+			j.unsaved.add(s, detailOfStep)
+		}
 	}
 }
 
@@ -143,4 +181,9 @@ func (j *Journal) FailedAtQuestion() bool {
 	j.findWhenSeen()
 	failures := j.lastFailures()
 	return len(failures) > 0 && !slices.ContainsFunc(failures, func(s *step) bool { return s.result.QuestionID == "" })
+}
+
+// HasOnlyReplayed reports whether this attempt has replayed a write, and has made no new call. The next may then do the same.
+func (j *Journal) HasOnlyReplayed() bool {
+	return !j.hasMadeCall && slices.ContainsFunc(j.steps, func(s *step) bool { return s.matched && s.Kind == write })
 }

@@ -183,10 +183,11 @@ func (j *Journal) Bytes() int64 { return j.bytes + int64(len(j.turn.Input)) }
 // HasWritten reports whether the turn may have changed something outside itself.
 func (j *Journal) HasWritten() bool { return slices.ContainsFunc(j.steps, (*step).mayHaveEffect) }
 
-// SkippedWrites returns the changes of earlier attempts that this attempt has not come to.
-func (j *Journal) SkippedWrites() (changes []store.Step) {
-	for _, s := range j.matcher.writes {
-		if !s.matched {
+// UnknownWrites returns the changes of which the guest cannot know: those of
+// earlier attempts that this attempt has not come to, and those that had no result.
+func (j *Journal) UnknownWrites() (changes []store.Step) {
+	for _, s := range j.steps {
+		if s.Kind == write && !s.Released && s.mayHaveEffect() && (!s.matched || s.inDoubt()) {
 			changes = append(changes, store.Step{Summary: s.summary, Outcome: s.outcome()})
 		}
 	}

@@ -5,6 +5,8 @@ type script struct {
 	// starts has the guest's clock at each recorded step. passed counts the steps up to the last one that was matched.
 	starts []instant
 	passed int
+	// suspendedAt is set if the last attempt has ended in a wait, and is when that began.
+	suspendedAt instant
 	// loose has the events that belong to no step. Each step holds its own.
 	loose []*scripted
 }
@@ -36,11 +38,18 @@ func (s *script) load(steps []*step, tail []event) {
 	add(tail, len(steps))
 }
 
-// isPlaying reports whether there are recorded steps that the guest has yet to reach.
-func (s *script) isPlaying() bool { return s.passed < len(s.starts) }
+// covers reports whether the guest, when it was recorded, made no call and did not suspend before an instant.
+func (s *script) covers(until instant) bool {
+	if s.passed < len(s.starts) {
+		return until <= s.starts[s.passed]
+	}
+	return until <= s.suspendedAt
+}
 
-// covers reports whether the guest, when it was recorded, made no call before an instant.
-func (s *script) covers(until instant) bool { return s.isPlaying() && until <= s.starts[s.passed] }
+// isReplaying reports whether the guest has yet to reach the end of the script.
+func (j *Journal) isReplaying() bool {
+	return j.script.passed < len(j.script.starts) || j.clock.now <= j.script.suspendedAt && j.earlierStop != nil
+}
 
 // nextLoose returns the first loose event that the guest is not past, or nil.
 func (s *script) nextLoose() *scripted {

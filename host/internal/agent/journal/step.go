@@ -14,6 +14,13 @@ import (
 )
 
 // The JSON of the types in this file is stored, so their names must not change.
+//
+// A step is in one of four states:
+//
+//	Void and Held   a write that has never been sent
+//	no result       the call is being made, or was when its host stopped
+//	a result        the call is over, and is replayed
+//	Void            the call is to be made again; any old result still says whether that is safe
 
 const (
 	opRequest = "http_start"
@@ -56,12 +63,14 @@ type call struct {
 	Base *int `json:"base,omitzero"`
 	// HeldSummary takes the place of a held write's summary, which would list it among the turn's changes.
 	HeldSummary string `json:"heldSummary,omitzero"`
+	// Tool is the tool that a call_tool names.
+	Tool string `json:"tool,omitzero"`
 	// StateKey is the key that a read of state has read.
 	StateKey string `json:"stateKey,omitzero"`
 
 	// Void says that the result is not to be replayed. The step stays, since its events lead the guest to the same request.
 	Void bool `json:"void,omitzero"`
-	// Held marks a write that was never sent, since the turn has diverged at it.
+	// Held marks a write that has never been sent. Every write begins so, and stays so if the turn stops at it.
 	Held bool `json:"held,omitzero"`
 	// WasInDoubt marks a write that is being sent again under its key. Whatever comes of that, it may have arrived before.
 	WasInDoubt bool `json:"wasInDoubt,omitzero"`
@@ -80,6 +89,8 @@ type result struct {
 
 	// Connected says that the request may have reached its server.
 	Connected bool `json:"connected,omitzero"`
+	// Converted says that a redirect has turned the request into a GET, so that the status is not the write's own.
+	Converted bool `json:"converted,omitzero"`
 	// CancelledAt is how many steps the journal had when the guest cancelled the request.
 	CancelledAt int `json:"cancelledAt,omitzero"`
 	// Refused says that the call has failed as it was started.
@@ -202,8 +213,7 @@ func (s *step) inDoubt() bool {
 	case r == nil:
 		return true
 	default:
-		// After a redirect, the status is that of a later request.
-		return r.Connected && (r.Status < http.StatusBadRequest || r.Redirected)
+		return r.Connected && (r.Status < http.StatusBadRequest || r.Converted)
 	}
 }
 

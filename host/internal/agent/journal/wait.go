@@ -25,6 +25,9 @@ type pendingCall struct {
 	live *liveRequest
 	held *abi.HTTPStartInput
 
+	// wasCancelled reports that the guest gave up on this request in an earlier attempt.
+	wasCancelled bool
+
 	// arrived counts the bytes of the response that have reached the guest.
 	arrived int
 	// isReady reports that the guest can read part, and then failure.
@@ -110,6 +113,8 @@ func (j *Journal) replayWait(awaited []*pendingCall, in *abi.WaitInput) (mail, r
 	switch {
 	case next == nil && !j.script.covers(deadline):
 		return false, false
+	case (owner == nil || deadline <= next.From) && slices.ContainsFunc(awaited, (*pendingCall).mayEndSooner):
+		return false, false
 	case next == nil, deadline <= next.From:
 		j.clock.skipTo(deadline)
 	case owner != nil:
@@ -124,6 +129,11 @@ func (j *Journal) replayWait(awaited []*pendingCall, in *abi.WaitInput) (mail, r
 		mail = next.Mail && in.MinPriority != nil
 	}
 	return mail, true
+}
+
+// mayEndSooner reports whether a call must get its full time, since the timer that has cut it short before need not do so again.
+func (p *pendingCall) mayEndSooner() bool {
+	return p.wasCancelled || p.hasResult() && p.step.result.Assumed
 }
 
 // hasResult reports whether the step has the call's result, so that nothing needs to be waited for.
@@ -202,7 +212,7 @@ func (j *Journal) visible(err error) error {
 func (j *Journal) timeOut(timeoutMs int64) {
 	j.pending.idle += time.Duration(timeoutMs) * time.Millisecond
 	deadline := j.clock.now.after(timeoutMs)
-	if j.clock.isBehindAt(deadline) && !j.script.isPlaying() {
+	if j.clock.isBehindAt(deadline) && !j.isReplaying() {
 		j.addEvent(j.clock.stamp(event{}, deadline))
 	} else {
 		j.clock.moveTo(deadline)
@@ -236,7 +246,7 @@ func (j *Journal) stopIfStuck(awaited []*pendingCall, in *abi.WaitInput) (isOver
 	case slices.ContainsFunc(awaited, isLive):
 		j.pending.idle = 0
 		return false, nil
-	case !isLong && j.pending.idle < maxIdle:
+	case !isLong && j.pending.idle < maxIdle && !j.wasSuspendedHere():
 		return false, nil
 	case slices.ContainsFunc(awaited, (*pendingCall).isOpenQuestion):
 		return true, j.suspend(in.TimeoutMs, isLong)

@@ -175,5 +175,5 @@ func (d *delivery) release(t *bus.Tx, conversation store.Conversation) {
 }
 
 func (d *delivery) giveUp(t *bus.Tx, failures int, cause error) error {
-	return t.DeadLetter(*d.ref, reasonOf(cause), cause.Error(), failures)
+	return t.DeadLetter(*d.ref, reasonOf(cause), detailsOf(cause), failures)
 }

@@ -95,16 +95,16 @@ func (w *worker) stoppedOutcome(stop *journal.Stop) outcome {
 	return outcome{err: stop, permanent: true}
 }
 
-// noteSkippedWrites tells a conversation of the changes that an earlier attempt has made, and of which the last attempt knows nothing.
-func noteSkippedWrites(c bus.Caller, turn *turn) []effect {
+// noteUnknownWrites tells a conversation of the changes that the turn's own entries cannot show, so that a model does not make them again.
+func noteUnknownWrites(c bus.Caller, turn *turn) []effect {
 	if turn.journal == nil || c.Call.Claim == nil {
 		return nil
 	}
-	skipped := turn.journal.SkippedWrites()
-	if len(skipped) == 0 {
+	unknown := turn.journal.UnknownWrites()
+	if len(unknown) == 0 {
 		return nil
 	}
-	note := bus.HostNote("An earlier attempt at the previous message has also made these requests:" + bus.ListChanges(skipped))
+	note := bus.HostNote("The work on the previous message has also made these requests:" + bus.ListChanges(unknown))
 	input := abi.HistoryAppendInput{Entries: []abi.HistoryEntry{note}}
 	return parseEffects([]abi.Effect{{Op: "history_append", Input: shape.Encode(input), Optional: true}})
 }
@@ -121,7 +121,7 @@ func (w *worker) saveJournal(t *bus.Tx, turn *turn, status string, ending journa
 	}
 	end := journal.End{Status: status, Ending: ending}
 	if cause != nil {
-		end.Error = clip.To(cause.Error(), 4096)
+		end.Error = clip.To(detailsOf(cause), 4096)
 	}
 	if w.guest.attempt != nil {
 		end.Output = w.guest.attempt.output
@@ -142,12 +142,17 @@ func finishJournal(t *bus.Tx, turn *turn) error {
 	return t.FinishJournal(turn.journal.ID())
 }
 
-// endingOf says what the retry of a turn that has failed is to replay.
-func endingOf(turn *turn, cause error) journal.Ending {
+// endingOf says what the next attempt is to replay, after one that has failed or has asked to be tried later.
+func endingOf(turn *turn, cause error, isLast bool) journal.Ending {
+	_, stopped := errors.AsType[*journal.Stop](cause)
 	switch {
-	case errors.Is(cause, runtime.ErrTimeLimit):
+	case stopped:
+		return journal.Interrupted // the guest has not failed, and is to go on from the same place
+	case errors.Is(cause, runtime.ErrTimeLimit), turn.outcome.awaitsModel:
 		return journal.AtLimit
-	case turn.attempt == 1:
+	case cause == nil:
+		return journal.Postponed
+	case turn.attempt == 1 && !isLast:
 		return journal.FailedOnce
 	}
 	return journal.Failed
@@ -155,14 +160,10 @@ func endingOf(turn *turn, cause error) journal.Ending {
 
 // giveUp ends a turn that has failed for the last time.
 func (w *worker) giveUp(t *bus.Tx, turn *turn, failures int, cause error) error {
-	ending := journal.Failed
-	if _, stopped := errors.AsType[*journal.Stop](cause); stopped {
-		ending = journal.Interrupted // the guest has not failed, and is to go on from the same place
-	}
 	reason := reasonOf(cause)
-	w.saveJournal(t, turn, reason, ending, cause)
+	w.saveJournal(t, turn, reason, endingOf(turn, cause, true), cause)
 	if f, ok := turn.work.(*firing); ok && reason != bus.ReasonFailed && !f.replaced {
-		t.StopTimer(f.timer, turn.journal.ID(), reason, cause.Error())
+		t.StopTimer(f.timer, turn.journal.ID(), reason, detailsOf(cause))
 		return nil
 	}
 	if err := turn.work.giveUp(t, failures, cause); err != nil || turn.kind == deliveryTurn {
@@ -179,11 +180,22 @@ func reasonOf(cause error) string {
 	return bus.ReasonFailed
 }
 
+// detailsOf returns a failure as the operator is to read it.
+func detailsOf(cause error) string {
+	if stop, ok := errors.AsType[*journal.Stop](cause); ok {
+		return stop.Cause
+	}
+	return cause.Error()
+}
+
 // postpone has a turn come again.
 func (w *worker) postpone(t *bus.Tx, turn *turn, failures int, until time.Time, cause error) error {
-	ending := journal.Failed
-	if cause != nil {
-		ending = endingOf(turn, cause)
+	ending := endingOf(turn, cause, false)
+	if ending == journal.Postponed && turn.journal != nil && turn.journal.HasOnlyReplayed() {
+		t.After(func() {
+			w.limiter.Record(turn.caller(w.spec.Caller()), "a turn keeps asking to be tried later, and all its calls are replayed; "+
+				"if it polls with a write or before one, name that write under repeatable")
+		})
 	}
 	w.saveJournal(t, turn, store.TurnRetrying, ending, cause)
 	return turn.work.postpone(t, failures, until)

@@ -18,6 +18,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/agent/journal"
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
+	"github.com/macp-host/macp-host/host/internal/ops/admin"
 	"github.com/macp-host/macp-host/host/internal/store"
 	"github.com/macp-host/macp-host/internal/testenv"
 )
@@ -74,7 +75,12 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	default:
+		w.Header().Set("Location", "/moved")
 		w.WriteHeader(status)
+	}
+	if path == "/token" {
+		fmt.Fprintf(w, `{"access_token":"token-%d","expires_in":%s}`, count, r.URL.RawQuery)
+		return
 	}
 	fmt.Fprint(w, path, " ", count)
 }
@@ -186,12 +192,14 @@ func (d *durable) crash() {
 	d.controlled = d.pool.concurrent("p", d.given)
 }
 
-// stops wants ann to hear that her message has become a dead letter for a reason, and returns the failure.
+// stops wants ann to hear that her message has become a dead letter for a reason, and returns the dead letter.
 func (r *rig) stops(reason string) abi.Failure {
 	r.Helper()
 	failure := r.failure()
 	require.Equal(r, reason, failure.Reason, failure.Error)
-	return failure
+	require.NotContains(r, failure.Error+r.log.String(), "/pay ", "only the operator is shown a request")
+	letters := r.deadLetters()
+	return letters[slices.IndexFunc(letters, func(d admin.DeadLetter) bool { return d.DeliveryID == failure.DeliveryID })].Failure
 }
 
 func (r *rig) decide(failure abi.Failure, decision journal.Decision) {

@@ -124,7 +124,7 @@ func TestWhatARetryReplays(t *testing.T) {
 			[]string{"GET /last"},
 		},
 		"after a dropped read too": {
-			map[string][]int{"/last": {dropped}}, []string{"POST /pay", "GET /b", "GET /last"}, later, []string{"GET /last"},
+			map[string][]int{"/last": {dropped}}, []string{"POST /pay", "GET /b", "GET /last"}, fail("reset", false), []string{"GET /last"},
 		},
 		"a refused write is sent again": {
 			map[string][]int{"/pay": {503}}, []string{"GET /a", "POST /pay"}, fail("503", false), []string{"POST /pay"},
@@ -144,6 +144,21 @@ func TestWhatARetryReplays(t *testing.T) {
 		},
 		"a handled failure, when a later request fails": {
 			map[string][]int{"/a": {500}, "/last": {500}}, []string{"POST /a", "POST /pay", "GET /last"}, later, []string{"GET /last"},
+		},
+		"a fallback, after which the guest went on": {
+			map[string][]int{"/a": {503}}, []string{"POST /a", "POST /b", "GET /status"}, fail("not ready", false), []string{"GET /status"},
+		},
+		"a fallback, before RetryAfter": {map[string][]int{"/a": {503}}, []string{"POST /a", "POST /b"}, later, nil},
+		"RetryAfter after a failed request keeps only the model's answers": {
+			map[string][]int{"/last": {503}}, []string{`POST /v1/embeddings {"model":"m"}`, "GET /status", "GET /last"}, later,
+			[]string{"GET /status", "GET /last"},
+		},
+		"a login, after a 401": {
+			map[string][]int{"/pay": {401}}, []string{"POST /search/login", "POST /hold", "POST /pay"}, fail("401", false),
+			[]string{"POST /search/login", "POST /pay"},
+		},
+		"a token that has expired": {
+			nil, []string{"POST /token?0 grant_type=client_credentials", "POST /pay"}, later, []string{"POST /token grant_type=client_credentials"},
 		},
 		"a repeatable request is a read": {nil, []string{"POST /search/x"}, later, []string{"POST /search/x"}},
 		"a model call is a read": {
@@ -165,7 +180,7 @@ func TestWhatARetryReplays(t *testing.T) {
 			for _, request := range c.requests {
 				d.fetch(turn, request)
 			}
-			d.hasSeen(append(c.requests, c.again...)...)
+			assert.Equal(t, fmt.Sprint(c.again), fmt.Sprint(d.requests()[len(c.requests):]))
 			turn.Commit(turn.Reply("done"))
 			d.hears("ann", "done")
 		})
@@ -279,6 +294,67 @@ func TestGuestCannotRepeatAWriteThatTimedOut(t *testing.T) {
 	d.decide(failure, journal.Decision{AssumeSent: true})
 	assert.Equal(t, "200 {}", d.fetch(d.turn("go"), "POST /pay id-1"))
 	d.hasSeen("POST /pay id-1", "POST /alert")
+}
+
+func TestDecisionComesBeforeTheGuestsOwnTimeout(t *testing.T) {
+	t.Parallel()
+	for want, decision := range map[string]journal.Decision{"200 /pay 2": {Resend: true}, "200 {}": {AssumeSent: true}} {
+		d := newDurable(t)
+		d.answers("/pay", held)
+		payTwice := func(turn *Turn) string {
+			id := d.start(turn, "POST /pay")
+			d.await("POST /pay")
+			wait := object{"requestIds": []string{id}, "timeoutMs": 500}
+			if len(call[abi.WaitResult](t, turn, "wait", wait).ReadyRequestIDs) > 0 {
+				return finish(turn, id)
+			}
+			call[abi.Empty](t, turn, "http_cancel", object{"requestId": id})
+			return d.fetch(turn, "POST /pay")
+		}
+		turn := d.begin("ann", "", "go")
+		payTwice(turn)
+		turn.Commit()
+		d.decide(d.stops("in_doubt"), decision)
+		assert.Equal(t, want, payTwice(d.turn("go")))
+	}
+}
+
+func TestStatusAfterARedirectIsTheWritesOwnUnlessItBecameAGet(t *testing.T) {
+	t.Parallel()
+	for status, want := range map[int]string{307: "200 /pay 2", 303: "may or may not have taken effect"} {
+		d := newDurable(t)
+		d.answers("/pay", status)
+		d.answers("/moved", 429)
+		turn := d.begin("ann", "", "go")
+		require.Equal(t, "429 /moved 1", d.fetch(turn, "POST /pay"))
+		turn.End(later)
+		assert.Contains(t, d.fetch(d.turn("go"), "POST /pay"), want)
+	}
+}
+
+func TestWriteWithNoResultThatTheGuestIgnoresGoesIntoTheHistory(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t)
+	d.answers("/pay", dropped)
+	turn := d.begin("ann", "", "go")
+	d.fetch(turn, "POST /pay")
+	turn.Commit(remember("go", "it has failed"))
+	assert.Regexp(t, `POST \S+/pay → no result`, history(t, d.begin("ann", "", "again"), 1000)[2])
+}
+
+func TestTurnThatOnlyReplaysIsReported(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t)
+	d.write("ann", "", "go")
+	for range 2 {
+		turn := d.turn("go")
+		d.fetch(turn, "POST /status")
+		turn.End(later)
+	}
+	d.log.Await(t, "name that write under repeatable")
+	d.given.Repeatable = []string{"POST */status"}
+	d.crash()
+	assert.Equal(t, "200 /status 2", d.fetch(d.turn("go"), "POST /status"))
 }
 
 func TestWriteThatReachedNoServerIsNotInDoubt(t *testing.T) {
@@ -513,6 +589,18 @@ func TestToolIsNotRepeatedWithItsCaller(t *testing.T) {
 		require.Contains(t, callLedger(turn), "500 /receipt 2")
 		assert.JSONEq(t, `{"result":null}`, callLedger(turn), "as a model would, the guest calls it again")
 		d.hasSeen("POST /pay", "GET /receipt", "GET /receipt", "GET /receipt")
+	})
+	t.Run("a write that gets no response stops the caller", func(t *testing.T) {
+		t.Parallel()
+		d := newDurable(t)
+		d.answers("/pay", dropped)
+		d.withLedger(func(fetch func(string) string) abi.ToolOutput {
+			return abi.ToolOutput{Error: new(fetch("POST /pay 50"))}
+		})
+		turn := d.begin("ann", "", "go")
+		callLedger(turn)
+		turn.Commit()
+		assert.Regexp(t, `^tool work: POST \S+/pay 50 may have arrived`, d.stops("in_doubt").Error)
 	})
 	t.Run("its doubt stops the caller", func(t *testing.T) {
 		t.Parallel()

@@ -14,6 +14,7 @@ import (
 	"github.com/macp-host/macp-host/host/internal/bus"
 	"github.com/macp-host/macp-host/host/internal/config"
 	"github.com/macp-host/macp-host/host/internal/store"
+	"github.com/macp-host/macp-host/host/internal/store/teststore"
 )
 
 func TestWaitingTurnHoldsNothingAndResumes(t *testing.T) {
@@ -183,6 +184,44 @@ func TestTimerRunsWhileATurnWaits(t *testing.T) {
 	turn.Commit(turn.Reply("nobody answered"))
 	d.hears("ann", "nobody answered")
 	assert.Equal(t, "0", d.pending("bob"), "the question is withdrawn")
+}
+
+func TestTimerFiresBesideOneThatRepeats(t *testing.T) {
+	t.Parallel()
+	teststore.SkipRepeat(t)
+	d := newDurable(t)
+	d.write("ann", "", "go")
+	for attempts := 1; ; attempts++ {
+		turn := d.turn("go")
+		wait := object{"requestIds": []string{ask(t, turn, "bob", "ok?")}, "timeoutMs": 500}
+		var err error
+		for err == nil && turn.Sources().Monotonic(0) < 3*time.Second {
+			_, err = turn.Do("wait", wait)
+		}
+		turn.Commit()
+		if err == nil {
+			assert.Equal(t, 2, attempts)
+			return
+		}
+	}
+}
+
+func TestEqualQuestionsKeepTheirOwnAnswers(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t)
+	turn := d.begin("ann", "", "go")
+	first, second := ask(t, turn, "bob", "ok?"), ask(t, turn, "bob", "ok?")
+	unread := d.do("bob", "poll", nil).(abi.PollResult).Deliveries
+	d.do("operator", "cancel", object{"messageId": unread[0].MessageID})
+	d.reply("bob", d.next("bob"), "yes to the second")
+	require.Equal(t, "yes to the second", answerTo(turn, second))
+	require.Contains(t, answerTo(turn, first), "cancelled")
+	turn.End(later)
+
+	turn = d.turn("go")
+	first, second = ask(t, turn, "bob", "ok?"), ask(t, turn, "bob", "ok?")
+	assert.Equal(t, "yes to the second", answerTo(turn, second))
+	d.waits(turn, first)
 }
 
 func TestFailedDelegateFailsTheAskerAndOneRetryResumesBoth(t *testing.T) {

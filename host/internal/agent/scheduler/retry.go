@@ -31,7 +31,7 @@ func (w *worker) blameModel(turn *turn) {
 	if failed.RetryAfter > 0 {
 		w.log.Warn("a model's API asks for a pause, which holds all messages", "for", failed.RetryAfter, "error", failed.Reason)
 		w.heldUntil.Store(time.Now().Add(failed.RetryAfter).UnixMilli())
-		turn.outcome = outcome{retryAfterMs: new(failed.RetryAfter.Milliseconds())}
+		turn.outcome = outcome{retryAfterMs: new(failed.RetryAfter.Milliseconds()), awaitsModel: true}
 		return
 	}
 	// The turn's own error is kept, since it may be a separate fault.

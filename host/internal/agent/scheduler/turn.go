@@ -59,6 +59,8 @@ type outcome struct {
 	// permanent says that no retry can fix err.
 	permanent    bool
 	retryAfterMs *int64
+	// awaitsModel says that the host has set retryAfterMs, since a model asks for a pause.
+	awaitsModel bool
 	// moveTo is the conversation in which a delivery is to come again.
 	moveTo store.Conversation
 	// waits says that the turn waits for an answer.
@@ -175,7 +177,7 @@ func (w *worker) callGuest(ctx context.Context, c bus.Caller, call call) (answer
 	if err == nil && len(answered) == 1 {
 		only := answered[0]
 		w.assignBlame(only)
-		only.outcome.effects = slices.Concat(only.outcome.effects, w.guest.attempt.effects(), noteSkippedWrites(c, only))
+		only.outcome.effects = slices.Concat(only.outcome.effects, w.guest.attempt.effects(), noteUnknownWrites(c, only))
 	}
 	return answered, err
 }
