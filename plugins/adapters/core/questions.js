@@ -30,6 +30,11 @@ export class Asker {
    * @type {Delivery | undefined}
    */
   #lastAnswer;
+  /**
+   * Settles when the sender has answered all that it was asked so far.
+   * @type {Promise<unknown>}
+   */
+  #senderIsFree = Promise.resolve();
 
   /**
    * @param {Context} c
@@ -49,7 +54,12 @@ export class Asker {
    */
   async ask(question, action) {
     const { agentId, content, ...options } = this.#inputFor(question, action);
-    return this.read(question, await this.#c.ask(agentId, content, options));
+    const send = async () => this.read(question, await this.#c.ask(agentId, content, options));
+    if (agentId !== this.#c.caller) return send();
+    // The sender gets one question at a time, since it awaits one reply to each of its messages.
+    const answered = this.#senderIsFree.then(send);
+    this.#senderIsFree = answered.catch(() => {});
+    return answered;
   }
 
   /**
