@@ -158,7 +158,8 @@ func TestWhatARetryReplays(t *testing.T) {
 			[]string{"POST /search/login", "POST /pay"},
 		},
 		"a token that has expired": {
-			nil, []string{"POST /token?0 grant_type=client_credentials", "POST /pay"}, later, []string{"POST /token grant_type=client_credentials"},
+			nil, []string{"POST /token?0 grant_type=client_credentials", "POST /pay"}, later,
+			[]string{"POST /token grant_type=client_credentials"},
 		},
 		"a repeatable request is a read": {nil, []string{"POST /search/x"}, later, []string{"POST /search/x"}},
 		"a model call is a read": {
@@ -360,7 +361,8 @@ func TestTurnThatOnlyReplaysIsReported(t *testing.T) {
 func TestWriteThatReachedNoServerIsNotInDoubt(t *testing.T) {
 	t.Parallel()
 	d := newDurable(t)
-	d.Server.Close()
+	gone := d.Server
+	gone.Close()
 	turn := d.begin("ann", "", "go")
 	require.Contains(t, d.fetch(turn, "POST /pay"), "the request failed")
 	turn.End(later)
