@@ -115,7 +115,7 @@ func TestConversationsAreListedAndShown(t *testing.T) {
 	p.Fails(2, "conversations", "delete", "desk", "--from", "shop", "--channel", "ops")
 	p.Fails(2, "send", "desk", "hi", "--conversation", "")
 	assert.Contains(t, p.OK("conversations", "delete", "desk", "ticket"), "Erased desk ticket --own.")
-	assert.Contains(t, p.OK("db", "prune", "--older-than", "1ms"), "and 7 conversations.") // one is the helper's
+	assert.Contains(t, p.OK("db", "prune", "--older-than", "1ms"), "7 conversations and 7 journals.") // one is the helper's
 }
 
 func TestDeletingAConversationLeavesNoneOfItsText(t *testing.T) {

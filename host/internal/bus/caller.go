@@ -91,6 +91,8 @@ type Call struct {
 	ReadOnly bool
 	// Stopped reports that the plugin has deregistered.
 	Stopped bool
+	// Concurrent is set for every call into a concurrent plugin.
+	Concurrent bool
 	// Claim is set for the turn of a concurrent plugin that handles a delivery.
 	Claim *Claim
 	// Asked is set once a turn has asked the sender of its message a question.

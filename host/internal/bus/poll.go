@@ -86,7 +86,7 @@ func (t *Tx) RestrictToTurn(c Caller, query *store.PendingQuery) (err error) {
 	case c.Call == nil:
 	case c.Call.Claim != nil:
 		query.Only, err = t.visibleTo(c.Call.Claim, query, func(*store.QueueItem) bool { return false })
-	case c.Call.Reads != nil && c.Conversation != "": // a timer, a tool call or a run
+	case c.Call.Concurrent && c.Conversation != "": // a timer, a tool call or a run
 		query.Only = func(item *store.QueueItem) bool {
 			return item.Conversation(&item.Ref) == c.Conversation && !item.InTurn()
 		}

@@ -125,6 +125,7 @@ func (g *guest) beginCall(ctx context.Context, c bus.Caller, j *journal.Journal,
 		if !g.handles(export) {
 			return nil
 		}
+		c.Call.Concurrent = g.declared.Concurrent
 		if g.declared.Concurrent || j != nil {
 			c.Call.Reads = new(bus.Reads)
 		}

@@ -134,7 +134,7 @@ func hostsStartTogether(r *fixture) {
 		})
 	}
 	require.NoError(r, all.Wait())
-	assert.Equal(r, "1 2 3", r.sql.Value(`SELECT version FROM macp_host_migrations ORDER BY 1`))
+	assert.Equal(r, "1 2 3 4", r.sql.Value(`SELECT version FROM macp_host_migrations ORDER BY 1`))
 }
 
 func refusesWhatItDoesNotKnow(r *fixture) {
