@@ -18,12 +18,15 @@ var (
 	kills        = flag.Int("kills", 1000, "how often to kill the host")
 	controlKills = flag.Int("control", 30, "how often to kill the host that has no journal")
 	openOrders   = flag.Int("conversations", 24, "conversations in progress at any time")
-	maxLife      = flag.Duration("life", 600*time.Millisecond, "the longest time from when a host is ready until it is killed")
+	maxRequests  = flag.Int64("requests", 40, "the most requests that a host makes before its kill is due")
 )
 
 func main() { harness.Main(run) }
 
 func run(ctx context.Context, scratch string) error {
+	if *kills < 1 || *controlKills < 1 || *openOrders < 1 || *maxRequests < 1 {
+		return errors.New("-kills, -control, -conversations and -requests must be at least 1")
+	}
 	plugins, err := buildPlugins(scratch)
 	if err != nil {
 		return err
@@ -59,7 +62,7 @@ func soak(ctx context.Context, p project, kills int) (faults, error) {
 	}
 	start := time.Now()
 	for n := 1; n <= kills; n++ {
-		if err := serveUntilKilled(ctx, p, l); err != nil {
+		if err := serveUntilKilled(ctx, p, s); err != nil {
 			return nil, err
 		}
 		if err := errors.Join(s.awaitQuiet(ctx, server.URL), p.readStoredAnswers(ctx, l)); err != nil {
@@ -75,15 +78,22 @@ func soak(ctx context.Context, p project, kills int) (faults, error) {
 	return l.report(kills), nil
 }
 
-func serveUntilKilled(ctx context.Context, p project, l *ledger) error {
+// serveUntilKilled measures a host's life in requests, so that a slow machine gets as far between two kills as a fast one.
+func serveUntilKilled(ctx context.Context, p project, s *shop) error {
+	due := s.requests.Load() + rand.N(*maxRequests+1)
 	h, err := p.serve(ctx)
 	if err != nil {
 		return err
 	}
-	stop := backend{h, l}.start(ctx, *openOrders)
+	stop := backend{h, s.ledger}.start(ctx, *openOrders)
 	defer stop()
-	time.Sleep(rand.N(*maxLife))
-	h.Kill()
+	defer h.Kill()
+	for deadline := time.Now().Add(harness.StallTimeout); s.requests.Load() < due; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("the agents have stopped")
+		}
+	}
+	time.Sleep(rand.N(maxDelay))
 	return nil
 }
 

@@ -27,8 +27,8 @@ var (
 
 // shop stands in for a model, and for an API with orders and payments. It tells the ledger of each request.
 type shop struct {
-	ledger      *ledger
-	connections atomic.Int64
+	ledger                *ledger
+	requests, connections atomic.Int64
 }
 
 func (s *shop) routes() http.Handler {
@@ -43,6 +43,7 @@ func (s *shop) routes() http.Handler {
 			if err != nil {
 				return
 			}
+			s.requests.Add(1)
 			text := answer(orderPattern.FindString(r.URL.RawQuery+string(body)), body)
 			time.Sleep(rand.N(maxDelay))
 			w.Header().Set("Content-Type", "application/json")
