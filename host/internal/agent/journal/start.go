@@ -8,7 +8,8 @@ import (
 )
 
 // MaxQuickStart is the most CPU time that an instance may take to start, if each turn is to have a new one.
-const MaxQuickStart = 50 * time.Millisecond
+// It is far above a Go guest's few milliseconds, which can measure ten times as long on a busy machine.
+const MaxQuickStart = maxComputation
 
 // Start is the runtime.Sources of an instance that is started for a turn. A guest may seed a generator from either.
 // The operations of a start are not recorded, so the clocks stand still only until the guest waits or has run for long.
