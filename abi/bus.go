@@ -7,6 +7,8 @@ const (
 	// TypeFailed is the type of the notice that a sender gets if it set notifyOnFailure and a delivery fails. The
 	// notice's content is a Failure.
 	TypeFailed = "macp.failed"
+	// ReasonNotAwaited is the reason of the Failure that a late or second answer to a question gets.
+	ReasonNotAwaited = "not_awaited"
 	// TypeCancelled is the type of the notice that a sender gets for each cancelled delivery. Its content is a Cancellation.
 	TypeCancelled = "macp.cancelled"
 )

@@ -4,6 +4,7 @@ package ask
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/macp-host/macp-host/abi"
@@ -53,6 +54,9 @@ func Await(ctx context.Context, client Client, agentID, messageID string) (abi.D
 	}
 	var failure abi.Failure
 	if reply.Type == abi.TypeFailed && json.Unmarshal([]byte(reply.Content), &failure) == nil {
+		if failure.Reason == abi.ReasonNotAwaited {
+			return reply, errors.New(plain.Line(failure.Error))
+		}
 		return reply, fmt.Errorf("%s did not answer: %s (dead letter %s)", agentID, plain.Line(failure.Error), failure.DeliveryID)
 	}
 	return reply, nil

@@ -200,9 +200,13 @@ func (d *desk) meets429s() {
 }
 
 func (d *desk) runsOutOfRequests() {
-	d.limits = "httpPerDay: 3"
-	if d.name == "llm-agent" {
+	switch d.name {
+	case "llm-agent":
 		d.limits = "httpPerDay: 1"
+	case "ai-sdk": // it also reads its settings
+		d.limits = "httpPerDay: 4"
+	default:
+		d.limits = "httpPerDay: 3"
 	}
 	d.serve()
 	messageID := d.requestRefund()

@@ -29,7 +29,7 @@ const selectSteps = `
 		WHEN step ->> 'model' THEN 'model' WHEN step ->> 'method' = 'POST' THEN 'payment'
 		WHEN step ->> 'method' = 'GET' THEN 'lookup' ELSE step ->> 'op' END || iif(length(result) = 0, '?', '')
 	FROM (SELECT *, CAST(detail AS TEXT) AS step FROM macp_host_journal_steps) JOIN macp_host_journals USING (turn_id)
-	WHERE started_ms >= ? AND (step ->> 'op' = 'http_start' OR step ->> 'kind' = 'write') ORDER BY turn_id, position`
+	WHERE started_ms >= ? AND (step ->> 'method' <> 'OPTIONS' OR step ->> 'kind' = 'write') ORDER BY turn_id, position`
 
 func (k killPoint) count(step string) int {
 	return len(slices.DeleteFunc(strings.Fields(k.steps), func(other string) bool { return other != step }))

@@ -21,9 +21,6 @@ type Answer struct {
 	Failure *abi.Error    `json:"failure,omitzero"`
 }
 
-// reasonNotAwaited is the reason in the notice about a late or second answer.
-const reasonNotAwaited = "not_awaited"
-
 // maxQuotedBytes bounds how much of a question, or of a waiting message, a later turn is told.
 const maxQuotedBytes = 2000
 
@@ -73,7 +70,7 @@ func (t *Tx) deliverAnswer(message store.Delivery, q *store.Question) (abi.SendR
 	if q.AnswerID != "" {
 		cause = "the question was answered already, so this answer changes nothing"
 	}
-	failure := abi.Failure{AgentID: q.AskerID, DeliveryID: deliveryID, Reason: reasonNotAwaited, Error: cause}
+	failure := abi.Failure{AgentID: q.AskerID, DeliveryID: deliveryID, Reason: abi.ReasonNotAwaited, Error: cause}
 	return result, t.tellSender(d, abi.TypeFailed, failure)
 }
 

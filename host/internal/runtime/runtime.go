@@ -42,6 +42,8 @@ type Instance interface {
 	Call(ctx context.Context, export string, input []byte, host Operations) (output []byte, err error)
 	// LastCPU returns the time that the last Call counted toward Limits.CPU.
 	LastCPU() time.Duration
+	// Work estimates how long the guest has computed since it was started. It does not depend on the machine or its load.
+	Work() time.Duration
 
 	// Release lets the runtime evict the instance when other instances need its memory.
 	Release()

@@ -10,9 +10,9 @@ import (
 
 // Sources is a guest's clocks and randomness. A turn's journal provides sources that repeat in a replay.
 type Sources interface {
-	// Wall and Monotonic read the two clocks. cpu is how long the guest has computed in the current call.
-	Wall(cpu time.Duration) time.Time
-	Monotonic(cpu time.Duration) time.Duration
+	// Wall and Monotonic read the two clocks. work is Instance.Work so far.
+	Wall(work time.Duration) time.Time
+	Monotonic(work time.Duration) time.Duration
 	// Sleep waits on the monotonic clock, or until ctx ends. An error ends the guest's call.
 	Sleep(ctx context.Context, d time.Duration) error
 	Random(p []byte)

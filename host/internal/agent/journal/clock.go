@@ -62,9 +62,9 @@ type clock struct {
 	// latestWall keeps the wall clock from going back between two events.
 	latestWall time.Time
 
-	// These count from the last time that the clock has moved. cpuBefore is the guest's CPU time at the first reading.
+	// These count from the last time that the clock has moved. workBefore is the guest's work at the first reading.
 	wallReadings, monotonicReadings int
-	cpuBefore                       time.Duration
+	workBefore                      time.Duration
 	// draws counts the requests for randomness since the last event, by their size.
 	draws map[int]uint64
 
@@ -89,6 +89,16 @@ func (c *clock) moveTo(to instant) {
 func (c *clock) skipTo(to instant) {
 	c.moveTo(to)
 	c.resync()
+}
+
+// rewindWall takes back the time that the guest has waited for an inserted read, though never past an event.
+func (c *clock) rewindWall(wallMs int64) {
+	wallMs = max(wallMs, c.last.WallMs)
+	if wallMs < c.wallMs {
+		c.wallMs = wallMs
+		c.wallReadings = 0
+		c.latestWall = time.Time{}
+	}
 }
 
 func (c *clock) resync() {
@@ -136,9 +146,9 @@ func (j *Journal) Random(p []byte) {
 }
 
 // Wall implements runtime.Sources.
-func (j *Journal) Wall(cpu time.Duration) time.Time {
+func (j *Journal) Wall(work time.Duration) time.Time {
 	c := &j.clock
-	j.correctDuringComputation(cpu)
+	j.correctDuringComputation(work)
 	now := time.UnixMilli(c.wallMs).Add(time.Duration(c.wallReadings) * time.Microsecond)
 	c.wallReadings++
 	if !now.After(c.latestWall) {
@@ -149,18 +159,18 @@ func (j *Journal) Wall(cpu time.Duration) time.Time {
 }
 
 // Monotonic implements runtime.Sources.
-func (j *Journal) Monotonic(cpu time.Duration) time.Duration {
+func (j *Journal) Monotonic(work time.Duration) time.Duration {
 	c := &j.clock
-	j.correctDuringComputation(cpu)
+	j.correctDuringComputation(work)
 	c.monotonicReadings++
 	return time.Duration(c.now.milliseconds())*time.Millisecond + time.Duration(max(0, c.monotonicReadings-stillReadings))*time.Microsecond
 }
 
-func (j *Journal) correctDuringComputation(cpu time.Duration) {
+func (j *Journal) correctDuringComputation(work time.Duration) {
 	c := &j.clock
 	readings := c.wallReadings + c.monotonicReadings
-	if readings == 0 || cpu < c.cpuBefore {
-		c.cpuBefore = cpu
+	if readings == 0 {
+		c.workBefore = work
 	}
 	next := j.script.nextLoose()
 	isRecorded := next != nil && next.Readings > 0 && next.From == c.now
@@ -168,8 +178,8 @@ func (j *Journal) correctDuringComputation(cpu time.Duration) {
 	case isRecorded && readings >= next.Readings:
 		j.script.loose = j.script.loose[1:]
 		c.apply(next.event)
-	case isRecorded, cpu-c.cpuBefore < maxComputation:
-	case !j.isReplaying() || cpu-c.cpuBefore > 4*maxComputation: // a replay may just be slower than the first run
+	case isRecorded, work-c.workBefore < maxComputation:
+	case !j.isReplaying() || work-c.workBefore > 4*maxComputation: // a new instance does more work than the one that was recorded
 		j.addEvent(c.stamp(event{Readings: readings}, c.now+1))
 	}
 }

@@ -122,11 +122,10 @@ func (j *Journal) match(made call, hash, summary string) (s, previous *step, err
 		s.Occurrence = equal.count
 		s.Void = true
 		s.Held = s.Kind == write // until it is known to be safe
+		s.Inserted = s.Kind == read && !s.IsModelCall && j.script.passed < j.script.needed
 		j.steps = append(j.steps, s)
 	}
-	if s.position < len(j.script.starts) {
-		j.script.passed = max(j.script.passed, s.position+1)
-	}
+	j.script.pass(s)
 	if s.Void && s.Kind == write {
 		s.summary = summary
 	}

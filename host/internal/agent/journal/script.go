@@ -2,9 +2,10 @@ package journal
 
 // script is what an attempt has left to replay of the recorded events.
 type script struct {
-	// starts has the guest's clock at each recorded step. passed counts the steps up to the last one that was matched.
-	starts []instant
-	passed int
+	// steps has the recorded steps. passed counts those up to the last one that was matched,
+	// and needed counts those up to the last one that the guest has to make in the same way again.
+	steps          []*step
+	passed, needed int
 	// suspendedAt is set if the last attempt has ended in a wait, and is when that began.
 	suspendedAt instant
 	// loose has the events that belong to no step. Each step holds its own.
@@ -31,24 +32,37 @@ func (s *script) load(steps []*step, tail []event) {
 			}
 		}
 	}
+	s.steps = steps
 	for _, step := range steps {
-		s.starts = append(s.starts, step.At)
+		if !step.Inserted && (!step.Void || step.Kind == write) {
+			s.needed = step.position + 1
+		}
 		add(step.Events, step.position)
 	}
 	add(tail, len(steps))
 }
 
+// pass notes that the guest has made a step's call.
+func (s *script) pass(made *step) {
+	if made.position < len(s.steps) && !made.Inserted {
+		s.passed = max(s.passed, made.position+1)
+	}
+	for s.passed < len(s.steps) && s.steps[s.passed].Inserted {
+		s.passed++
+	}
+}
+
 // covers reports whether the guest, when it was recorded, made no call and did not suspend before an instant.
 func (s *script) covers(until instant) bool {
-	if s.passed < len(s.starts) {
-		return until <= s.starts[s.passed]
+	if s.passed < len(s.steps) {
+		return until <= s.steps[s.passed].At
 	}
 	return until <= s.suspendedAt
 }
 
 // isReplaying reports whether the guest has yet to reach the end of the script.
 func (j *Journal) isReplaying() bool {
-	return j.script.passed < len(j.script.starts) || j.clock.now <= j.script.suspendedAt && j.earlierStop != nil
+	return j.script.passed < len(j.script.steps) || j.clock.now <= j.script.suspendedAt && j.earlierStop != nil
 }
 
 // nextLoose returns the first loose event that the guest is not past, or nil.

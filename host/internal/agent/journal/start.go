@@ -7,9 +7,8 @@ import (
 	"github.com/macp-host/macp-host/internal/sleep"
 )
 
-// MaxQuickStart is the most CPU time that an instance may take to start, if each turn is to have a new one.
-// It is far above a Go guest's few milliseconds, which can measure ten times as long on a busy machine.
-const MaxQuickStart = maxComputation
+// maxQuickStart is the most work that an instance may do as it starts, if each turn is to have a new one.
+const maxQuickStart = 50 * time.Millisecond
 
 // Start is the runtime.Sources of an instance that is started for a turn. A guest may seed a generator from either.
 // The operations of a start are not recorded, so the clocks stand still only until the guest waits or has run for long.
@@ -32,21 +31,21 @@ func (s *Start) Run() {
 }
 
 // WasQuick reports whether the guest has so far only computed, and not for long. Starting it again would then cost little.
-func (s *Start) WasQuick(cpu time.Duration) bool {
-	return s.runningSince.IsZero() && cpu <= MaxQuickStart
+func (s *Start) WasQuick(work time.Duration) bool {
+	return s.runningSince.IsZero() && work <= maxQuickStart
 }
 
 // Wall implements runtime.Sources.
-func (s *Start) Wall(cpu time.Duration) time.Time {
-	if s.WasQuick(cpu) {
+func (s *Start) Wall(work time.Duration) time.Time {
+	if s.WasQuick(work) {
 		return time.UnixMilli(s.first.WallMs)
 	}
 	return time.Now()
 }
 
 // Monotonic implements runtime.Sources.
-func (s *Start) Monotonic(cpu time.Duration) time.Duration {
-	if s.WasQuick(cpu) {
+func (s *Start) Monotonic(work time.Duration) time.Duration {
+	if s.WasQuick(work) {
 		return 0
 	}
 	s.Run()

@@ -70,6 +70,9 @@ type call struct {
 
 	// Void says that the result is not to be replayed. The step stays, since its events lead the guest to the same request.
 	Void bool `json:"void,omitzero"`
+	// Inserted marks a read that a replay has added before recorded steps, as a new instance does to fill a cache.
+	// It has no events, so that the guest goes on to make the recorded requests.
+	Inserted bool `json:"inserted,omitzero"`
 	// Held marks a write that has never been sent. Every write begins so, and stays so if the turn stops at it.
 	Held bool `json:"held,omitzero"`
 	// WasInDoubt marks a write that is being sent again under its key. Whatever comes of that, it may have arrived before.

@@ -25,6 +25,8 @@ type pendingCall struct {
 	live *liveRequest
 	held *abi.HTTPStartInput
 
+	// beganWallMs is the guest's wall clock at the call.
+	beganWallMs int64
 	// wasCancelled reports that the guest gave up on this request in an earlier attempt.
 	wasCancelled bool
 
@@ -48,6 +50,7 @@ type pendingCalls struct {
 func (j *Journal) addPending(s *step) *pendingCall {
 	// The id has a part of the turn's, so that one left over from an earlier turn is not taken for it.
 	p := &pendingCall{id: j.record.ID[len(j.record.ID)-8:] + "-" + strconv.Itoa(s.position), step: s}
+	p.beganWallMs = j.clock.wallMs
 	j.pending.calls = append(j.pending.calls, p)
 	return p
 }
@@ -131,9 +134,9 @@ func (j *Journal) replayWait(awaited []*pendingCall, in *abi.WaitInput) (mail, r
 	return mail, true
 }
 
-// mayEndSooner reports whether a call must get its full time, since the timer that has cut it short before need not do so again.
+// mayEndSooner reports whether a call must get its full time, since the script has nothing on it, or a timer that no longer holds.
 func (p *pendingCall) mayEndSooner() bool {
-	return p.wasCancelled || p.hasResult() && p.step.result.Assumed
+	return p.wasCancelled || p.step.Inserted || p.hasResult() && p.step.result.Assumed
 }
 
 // hasResult reports whether the step has the call's result, so that nothing needs to be waited for.
@@ -228,6 +231,8 @@ func (j *Journal) recordProgress(p *pendingCall, ended bool) {
 		e.Upto = new(p.arrived)
 	}
 	switch script := p.step.script; {
+	case p.step.Inserted && j.script.passed < j.script.needed:
+		j.clock.rewindWall(p.beganWallMs)
 	case len(script) == 0:
 		j.addEvent(e)
 	case ended:

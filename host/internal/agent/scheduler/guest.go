@@ -206,7 +206,7 @@ func (g *guest) acquireInstance(ctx context.Context, c bus.Caller, j *journal.Jo
 		}
 	}
 	g.declared = out
-	g.startsSlowly = !sources.WasQuick(instance.LastCPU())
+	g.startsSlowly = !sources.WasQuick(instance.Work())
 	g.unhandled = slices.DeleteFunc(slices.Clone(handlerExports), func(export string) bool {
 		return instance.Exports(export) && !slices.Contains(out.Unhandled, export)
 	})

@@ -54,6 +54,27 @@ func TestCrashReplaysEveryFinishedCall(t *testing.T) {
 	assert.NotContains(t, sent[0], random)
 }
 
+func TestReadThatOnlyANewInstanceMakesChangesNoRequest(t *testing.T) {
+	t.Parallel()
+	d := newDurable(t)
+	play := func(turn *Turn, hasCache bool) []string {
+		if !hasCache {
+			id := d.start(turn, "GET /settings")
+			for ready := false; !ready; {
+				ready = len(call[abi.WaitResult](t, turn, "wait", object{"requestIds": []string{id}, "timeoutMs": 1}).ReadyRequestIDs) > 0
+			}
+			assert.Equal(t, "200 /settings 1", finish(turn, id))
+		}
+		return []string{d.fetch(turn, "GET /order "+stamp(turn)), d.fetch(turn, "POST /pay "+stamp(turn))}
+	}
+	first := play(d.begin("ann", "", "go"), true)
+	for range 2 {
+		d.crash()
+		assert.Equal(t, first, play(d.turn("go"), false))
+	}
+	assert.Len(t, d.requests(), 3)
+}
+
 func TestParallelResultsAreReplayedInTheirOrder(t *testing.T) {
 	t.Parallel()
 	d := newDurable(t)

@@ -86,6 +86,7 @@ func (i *instance) Call(ctx context.Context, export string, input []byte, host r
 }
 
 func (*instance) LastCPU() time.Duration { return 0 }
+func (*instance) Work() time.Duration    { return 0 }
 func (*instance) MemoryBytes() int64     { return 0 }
 func (*instance) Release()               {}
 func (i *instance) Acquire() bool        { return i.Resident() }

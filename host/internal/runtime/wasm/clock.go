@@ -11,6 +11,8 @@ import (
 const (
 	// ticksPerCheck is the fuel that a guest gets between two checks. It lasts for some tens of microseconds.
 	ticksPerCheck = 20_000
+	// workPerCheck is about how long that fuel lasts.
+	workPerCheck = 20 * time.Microsecond
 	// A guest yields to other goroutines after each shortSlice, since Go cannot preempt compiled Wasm.
 	shortSlice = 250 * time.Microsecond
 	// A call that has run for longCall must queue for one of the runtime's cores, and does so again after each longSlice.
@@ -47,9 +49,13 @@ func (i *Instance) tick(stackLeft int32) int32 {
 	if stackLeft < 0 {
 		i.abort(errStackOverflow)
 	}
+	i.work += workPerCheck
 	i.checkTime()
 	return ticksPerCheck
 }
+
+// Work implements runtime.Instance.
+func (i *Instance) Work() time.Duration { return i.work }
 
 // checkTime aborts a call that is past a time limit. Otherwise it lets other goroutines and guests run when that is due.
 func (i *Instance) checkTime() {

@@ -38,6 +38,7 @@ type Instance struct {
 	// exited is the only sign of exit(0), which Extism reports as success.
 	exited  bool
 	lastCPU time.Duration
+	work    time.Duration
 
 	clock
 	guestClocks

@@ -56,16 +56,16 @@ func (i *Instance) useSources(sources runtime.Sources) {
 	i.isStartOfTurn = i.sources == nil && sources != runtime.SourcesOf(context.Background())
 	i.sources = sources
 	// Whole milliseconds keep the rounding of a guest's timers the same in a replay.
-	i.offset = (now + time.Millisecond).Truncate(time.Millisecond) - sources.Monotonic(i.spent)
+	i.offset = (now + time.Millisecond).Truncate(time.Millisecond) - sources.Monotonic(i.work)
 }
 
 func (i *Instance) walltime() (sec int64, nsec int32) {
-	now := i.sources.Wall(i.spent)
+	now := i.sources.Wall(i.work)
 	return now.Unix(), int32(now.Nanosecond())
 }
 
 func (i *Instance) nanotime() int64 {
-	i.latest = max(i.latest, i.offset+i.sources.Monotonic(i.spent))
+	i.latest = max(i.latest, i.offset+i.sources.Monotonic(i.work))
 	return int64(i.latest)
 }
 

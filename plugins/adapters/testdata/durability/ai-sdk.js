@@ -9,6 +9,11 @@ const model = createOpenAICompatible({ name: "api", baseURL: url })("small");
 const tools = Object.fromEntries(
   Object.entries(shop.tools).map(([name, execute]) => [name, tool({ inputSchema: jsonSchema(shop.schema), execute })]),
 );
-const prepareCall = (call) => ({ ...call, instructions: shop.instructions() });
+let settings;
+// Only a new instance makes this request, and a replay always has a new instance.
+async function prepareCall(call) {
+  settings ??= await fetch(agent.config.shop, { method: "OPTIONS" });
+  return { ...call, instructions: shop.instructions() };
+}
 
 serve(new ToolLoopAgent({ model, tools, prepareCall }), { stream });
