@@ -80,6 +80,9 @@ func (w *worker) endAttempt(turn *turn, succeeded bool) error {
 	if save := j.UnsavedResults(); save != nil {
 		_ = w.writeUntilStored(save) // without them the writes are in doubt, which is safe
 	}
+	if j.Stopped() != nil {
+		w.guest.closeInstance()
+	}
 	if errors.Is(j.Stopped(), journal.ErrStore) {
 		w.guest.storeFailed = true
 	}

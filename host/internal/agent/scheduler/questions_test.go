@@ -27,6 +27,7 @@ func TestWaitingTurnHoldsNothingAndResumes(t *testing.T) {
 	}
 	turn := d.begin("ann", "", "refund")
 	d.waits(turn, play(turn))
+	assert.EqualValues(t, 1, d.Instances.Load(), "only the agent's own loop has an instance")
 	question := d.next("bob")
 	assert.Equal(t, "question Refund 50?", question.Type+" "+question.Content)
 	d.crash()
