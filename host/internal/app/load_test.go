@@ -187,7 +187,8 @@ func TestSettle(t *testing.T) {
 		Agent: abi.AgentSettings{Role: "triage", Channels: []string{}}, Grant: abi.Permissions{Direct: []string{"ann"}},
 		Limits: abi.Limits{
 			MemoryMB: 1024, TimeoutMs: 5, Batch: 1, Concurrency: 64, MaxAttempts: 5, WritesPerSecond: new(0),
-			CPUMs: 10_000, StateMB: 64, SendMBPerHour: new(256), HTTPPerMinute: 600, HTTPPerDay: 10_000, JournalSteps: 100_000, JournalMB: 256,
+			CPUMs: 10_000, StateMB: 64, SendMBPerHour: new(256), HTTPPerMinute: 600, HTTPPerDay: 10_000,
+			JournalSteps: 100_000, JournalMB: 256,
 		},
 	}, resolved)
 }
