@@ -193,6 +193,14 @@ func TestSettle(t *testing.T) {
 	}, resolved)
 }
 
+func TestRepeatableThatCanMatchNothingIsRefused(t *testing.T) {
+	c, _ := open(t, app.Options{})
+	for _, pattern := range []string{"https://search.example/*", "post https://search.example/*", "POST search.example/*"} {
+		plugin := candidate(testguest.Wasm(t, "counter"), config.Entry{Repeatable: []string{pattern}})
+		require.ErrorContains(t, c.Plugins.Load(t.Context(), plugin), `write it like "POST https://`)
+	}
+}
+
 func TestPluginCannotTakeAnotherAgentsID(t *testing.T) {
 	c, _ := open(t, app.Options{})
 	require.NoError(t, send(t, c, "ann"))

@@ -3,6 +3,8 @@ package config
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,6 +44,18 @@ type Entry struct {
 
 // IsEnabled reports whether the entry is turned on, which is the default.
 func (e *Entry) IsEnabled() bool { return e.Enabled == nil || *e.Enabled }
+
+var repeatablePattern = regexp.MustCompile(`^([A-Z*]+ (https?://|\*)|call_tool )`)
+
+// CheckRepeatable refuses a glob that could match nothing, such as a URL with no method.
+func (e *Entry) CheckRepeatable() error {
+	for _, pattern := range e.Repeatable {
+		if !repeatablePattern.MatchString(pattern) {
+			return fmt.Errorf(`repeatable has %q; write it like "POST https://search.example/*" or "call_tool stock.lookup"`, pattern)
+		}
+	}
+	return nil
+}
 
 // AgentIDs returns the id of each replica of the entry called id.
 func (e *Entry) AgentIDs(id string) []string {

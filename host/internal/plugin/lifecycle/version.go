@@ -92,7 +92,7 @@ func (m *Manager) resolve(v *version) (scheduler.Spec, error) {
 		Tools:          tools,
 		Hooks:          manifest.Hooks,
 	}
-	for _, err := range []error{shape.CheckSlug("its id", v.ID), badEntry, badGrant, badSettings} {
+	for _, err := range []error{shape.CheckSlug("its id", v.ID), badEntry, badGrant, badSettings, v.Entry.CheckRepeatable()} {
 		if err != nil {
 			return spec, catalog.WithFix(err, "fix plugins.entries.%s in macp.yaml", v.ID)
 		}
