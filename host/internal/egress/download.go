@@ -51,7 +51,10 @@ func (d *download) run(ctx context.Context, x *exchange) {
 	var refusal *abi.Error
 	if err != nil {
 		refusal = x.explain(err)
-		outcome = strings.TrimPrefix(outcome+", then "+refusal.Message, ", then ")
+		if outcome != "" {
+			outcome += ", then "
+		}
+		outcome += refusal.Message
 	}
 	x.finishFrom(0, outcome)
 	if d.observe != nil {
@@ -60,7 +63,7 @@ func (d *download) run(ctx context.Context, x *exchange) {
 	d.update(func() {
 		d.held = false
 		d.result.Done = refusal == nil
-		if refusal != nil {
+		if refusal != nil { // a nil *abi.Error would not be a nil error
 			d.err = refusal
 		}
 	})

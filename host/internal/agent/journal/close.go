@@ -18,10 +18,8 @@ func (j *Journal) Close(succeeded bool) {
 	if j.host == nil {
 		return
 	}
-	if i := slices.IndexFunc(j.pending.calls, func(p *pendingCall) bool { return p.held != nil }); i >= 0 && succeeded && j.stopped == nil {
-		if s := j.pending.calls[i].step; j.mustHold(s) {
-			_ = j.diverge(s)
-		}
+	if succeeded && j.stopped == nil {
+		j.stopAtHeldWrite()
 	}
 	switch stop := j.header.Stop; {
 	case stop != nil && stop.Status == store.TurnWaiting:
@@ -40,12 +38,20 @@ func (j *Journal) Close(succeeded bool) {
 	}
 }
 
-// stopAtWriteInDoubt is for a tool, whose caller could otherwise call it again in other words, and so with a new journal.
+// stopAtHeldWrite stops a guest that has ended without waiting for a write that is still held back.
+func (j *Journal) stopAtHeldWrite() {
+	i := slices.IndexFunc(j.pending.calls, func(p *pendingCall) bool { return p.held != nil })
+	if i >= 0 && j.mustHold(j.pending.calls[i].step) {
+		_ = j.stopDiverged(j.pending.calls[i].step)
+	}
+}
+
+// stopAtWriteInDoubt stops a tool's turn. Its caller could otherwise call the tool with other arguments, which starts a new journal.
 func (j *Journal) stopAtWriteInDoubt() {
 	for _, s := range j.steps {
 		if j.matcher.inDoubt[s.target()] == s {
 			j.void(s)
-			_ = j.doubt(s)
+			_ = j.stopInDoubt(s)
 			return
 		}
 	}

@@ -19,7 +19,7 @@ import (
 
 // Turn is what a journal needs to know of its turn.
 type Turn struct {
-	// Journal describes the turn. Its AgentID, Key, Kind, Subject, MessageID, ParentID and Conversation count.
+	// Journal describes the turn. Set its AgentID, Key, Kind, Subject, MessageID, ParentID and Conversation.
 	store.Journal
 	// Input is the input of the guest's export.
 	Input json.RawMessage
@@ -28,7 +28,7 @@ type Turn struct {
 	// Digest is that of the plugin's module.
 	Digest string
 	Limits *abi.Limits
-	// Repeatable has globs of the requests that count as reads, as "METHOD URL".
+	// Repeatable has globs of the calls that count as reads, as "METHOD URL" or "call_tool NAME".
 	Repeatable []string
 	// Reread has the keys of state over which the turn has lost a conflict.
 	Reread []string
@@ -72,7 +72,7 @@ type Journal struct {
 	// earlierStop is how the journal has stopped the previous attempt, if it has.
 	earlierStop *Stop
 
-	// ctx is that of the attempt, which outlives the guest's call. host is nil in a replay.
+	// ctx is the attempt's context, which outlives the guest's call. host is nil in a journal made by Replay.
 	ctx  context.Context
 	host *Host
 	// stopped is why the attempt is over, and is returned by all later calls.
@@ -162,7 +162,7 @@ func (j *Journal) ID() string { return j.record.ID }
 // IsStored reports whether the store has the journal. Before the guest's call, that means that the turn resumes.
 func (j *Journal) IsStored() bool { return !j.unsaved.isNew }
 
-// IsDone reports whether an earlier attempt has succeeded, as a tool's turn has whose caller is run again.
+// IsDone reports whether an earlier attempt has succeeded. That happens to a tool's turn when its caller is run again.
 func (j *Journal) IsDone() bool { return j.record.Status == store.TurnDone }
 
 // Connect must come before the guest's call.

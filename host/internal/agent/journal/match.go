@@ -162,14 +162,14 @@ func (j *Journal) begin(s *step) {
 // Changed code may be about to pay again in another form.
 func (j *Journal) mustHold(s *step) bool { return s.Held && j.matcher.skipped() != nil }
 
-func (j *Journal) diverge(s *step) error {
+func (j *Journal) stopDiverged(s *step) error {
 	skipped := j.matcher.skipped()
 	cause := fmt.Sprintf("it now asks for %s, where an earlier attempt has made %s; the new request was not sent",
 		s.summary, skipped.summary)
 	return j.stop(Stop{Status: store.TurnDiverged, Cause: cause, Step: s.position, Skipped: skipped.position})
 }
 
-func (j *Journal) doubt(s *step) error {
+func (j *Journal) stopInDoubt(s *step) error {
 	cause := fmt.Sprintf("%s may have arrived, and its result is unknown; it was not sent again", s.summary)
 	return j.stop(Stop{Status: store.TurnInDoubt, Cause: cause, Step: s.position})
 }

@@ -113,7 +113,7 @@ func (j *Journal) correctAfter(s *step) {
 // perform makes a call, and sets its step's result. The error is one that the guest must not see.
 func (j *Journal) perform(ctx context.Context, s *step, r ops.Request) (value any, err error) {
 	if j.mustHold(s) {
-		return nil, j.diverge(s)
+		return nil, j.stopDiverged(s)
 	}
 	j.begin(s)
 	c := j.host.Caller

@@ -30,7 +30,7 @@ func (j *Journal) ask(ctx context.Context, in *abi.AskInput) (abi.AskResult, err
 	}
 	made, err := j.describeQuestion(ctx, in)
 	if err != nil {
-		return abi.AskResult{}, j.visible(err)
+		return abi.AskResult{}, j.errorForGuest(err)
 	}
 	identity := *in
 	identity.TimeoutMs = 0 // it is the same question, however long new code would wait
@@ -76,7 +76,7 @@ func (j *Journal) noteAsked(agentID string) {
 
 func (j *Journal) sendQuestion(ctx context.Context, s *step, in *abi.AskInput) error {
 	if j.mustHold(s) {
-		return j.diverge(s)
+		return j.stopDiverged(s)
 	}
 	j.begin(s)
 	message := abi.SendDirectInput{DestinationAgentID: in.AgentID, Draft: abi.Draft{
@@ -146,7 +146,7 @@ func (j *Journal) collectAnswers(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
-		return j.visible(err)
+		return j.errorForGuest(err)
 	}
 	for _, p := range j.pending.calls {
 		i := slices.IndexFunc(questions, p.awaits)

@@ -99,14 +99,14 @@ func (j *Journal) replayModelCall(s *step, in *abi.HTTPStartInput) {
 func (j *Journal) sendIfSafe(ctx context.Context, p *pendingCall, previous *step, in *abi.HTTPStartInput) error {
 	s := p.step
 	if s.inDoubt() && !s.isIdempotent() {
-		return j.doubt(s)
+		return j.stopInDoubt(s)
 	}
 	s.WasInDoubt = s.WasInDoubt || s.inDoubt()
 	j.prepareStep(s, j.bodies.encode(s, in.Body))
 	// A client library or a model may repeat a write that has timed out, and need not use the same words.
 	if unknown := j.matcher.inDoubt[s.target()]; unknown != nil && s.Kind == write {
 		j.void(unknown)
-		return j.doubt(unknown)
+		return j.stopInDoubt(unknown)
 	}
 	if previous != nil && previous.result != nil && previous.inDoubt() && previous.IdempotencyKey != "" {
 		s.IdempotencyKey = previous.IdempotencyKey

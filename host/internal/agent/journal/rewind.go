@@ -142,7 +142,7 @@ func (j *Journal) failuresToRepeat(last int) (steps []*step) {
 	return steps
 }
 
-// target is what a write is addressed to, whatever it says.
+// target identifies a write's endpoint or tool, without its query or body.
 func (s *step) target() string {
 	address, _, _ := strings.Cut(s.URL, "?")
 	return s.Op + " " + s.Method + " " + address + s.Tool

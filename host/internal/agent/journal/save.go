@@ -124,7 +124,7 @@ func (j *Journal) flush(t *bus.Tx) error {
 
 // commit is flush in a transaction of its own.
 func (j *Journal) commit(ctx context.Context) error {
-	return j.visible(j.host.Ops.Bus.Write(ctx, j.flush))
+	return j.errorForGuest(j.host.Ops.Bus.Write(ctx, j.flush))
 }
 
 // UnsavedResults returns a function that stores the results that have come while the store was unavailable, or nil if there are none.

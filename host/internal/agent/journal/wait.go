@@ -189,7 +189,7 @@ func (j *Journal) waitLive(ctx context.Context, awaited []*pendingCall, in *abi.
 	outcome, err := ops.Typed[abi.WaitResult](ctx, j.host.Ops, j.host.Caller, "wait", live)
 	switch {
 	case err != nil:
-		return false, j.visible(err)
+		return false, j.errorForGuest(err)
 	case len(outcome.ReadyRequestIDs) > 0:
 		i := slices.IndexFunc(awaited, func(p *pendingCall) bool { return p.live != nil && p.live.id == outcome.ReadyRequestIDs[0] })
 		j.takePart(awaited[i])
@@ -202,8 +202,8 @@ func (j *Journal) waitLive(ctx context.Context, awaited []*pendingCall, in *abi.
 	return outcome.Mail && len(outcome.ReadyRequestIDs) == 0, nil
 }
 
-// visible returns an error as the guest is to get it.
-func (j *Journal) visible(err error) error {
+// errorForGuest returns an error as the guest is to get it.
+func (j *Journal) errorForGuest(err error) error {
 	refusal, err := j.refusalOf(err)
 	if refusal != nil {
 		return refusal
@@ -257,7 +257,7 @@ func (j *Journal) stopIfStuck(awaited []*pendingCall, in *abi.WaitInput) (isOver
 		return true, j.suspend(in.TimeoutMs, isLong)
 	}
 	if i := slices.IndexFunc(awaited, func(p *pendingCall) bool { return p.held != nil }); i >= 0 {
-		return true, j.diverge(awaited[i].step)
+		return true, j.stopDiverged(awaited[i].step)
 	}
 	return false, nil
 }

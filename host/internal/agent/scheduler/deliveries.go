@@ -58,8 +58,8 @@ func (w *worker) handleDeliveries(ctx context.Context, c bus.Caller, batch []abi
 			attempt:      d.Attempt,
 		}
 	}
-	turns[0].about.SenderID = batch[0].From.AgentID
-	turns[0].about.Journal = store.Journal{
+	turns[0].identity.SenderID = batch[0].From.AgentID
+	turns[0].identity.Journal = store.Journal{
 		Kind: store.MessageTurn, Key: store.DeliveryKey(batch[0].DeliveryID), Subject: batch[0].DeliveryID, MessageID: batch[0].MessageID,
 	}
 	input := abi.MessagesInput{Deliveries: batch}

@@ -15,7 +15,7 @@ import (
 	"github.com/macp-host/macp-host/internal/shape"
 )
 
-// This file joins a turn to its journal: it opens that before an attempt, and stores it with the outcome.
+// This file joins a turn to its journal: the journal is opened before an attempt, and stored with the outcome.
 
 // waiter is work whose turn can wait for an answer.
 type waiter interface {
@@ -36,14 +36,14 @@ func (w *worker) openJournal(ctx context.Context, call *call, input []byte) (err
 	if !w.keepsJournal(call) {
 		return nil
 	}
-	about := turn.about
-	about.AgentID = w.spec.AgentID
-	about.Conversation = turn.conversation
-	about.Input = input
-	about.Digest = w.spec.Digest
-	about.Limits = &w.spec.Limits
-	about.Repeatable = w.spec.Repeatable
-	about.Check = func(t *bus.Tx) error {
+	identity := turn.identity
+	identity.AgentID = w.spec.AgentID
+	identity.Conversation = turn.conversation
+	identity.Input = input
+	identity.Digest = w.spec.Digest
+	identity.Limits = &w.spec.Limits
+	identity.Repeatable = w.spec.Repeatable
+	identity.Check = func(t *bus.Tx) error {
 		if err := t.CheckLease(&w.spec.HostedAgent); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (w *worker) openJournal(ctx context.Context, call *call, input []byte) (err
 		}
 		return err
 	}
-	turn.journal, err = journal.Open(ctx, w.bus, about)
+	turn.journal, err = journal.Open(ctx, w.bus, identity)
 	if err == nil {
 		err = w.checkJournalSpace(ctx)
 	}
@@ -132,13 +132,13 @@ func (w *worker) saveJournal(t *bus.Tx, turn *turn, status string, ending journa
 	turn.journal.Save(t, end)
 }
 
-// finishJournal closes the journal of a turn that will not be run again. That of a tool is closed with its caller's.
+// finishJournal closes the journal of a turn that will not be run again. A tool's journal is closed with its caller's.
 func finishJournal(t *bus.Tx, turn *turn) error {
 	if turn.journal == nil {
 		return nil
 	}
-	if turn.about.ParentID != "" {
-		if callerMayResume, err := t.IsOpenJournal(turn.about.ParentID); callerMayResume || err != nil {
+	if turn.identity.ParentID != "" {
+		if callerMayResume, err := t.IsOpenJournal(turn.identity.ParentID); callerMayResume || err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ func (a *agent) handleRunEvents(c bus.Caller, seat store.Seat) {
 	turns := []*turn{{id: store.TurnID{RunID: seat.RunID}, kind: runTurn, work: events, attempt: seat.Attempts + 1}}
 	turns[0].conversation = store.ConversationOf(abi.Conversation{RunID: seat.RunID})
 	key := fmt.Sprint(store.RunTurn, "/", seat.RunID, "/", seat.ParticipantID, "/", events.seat.Position)
-	turns[0].about.Journal = store.Journal{Kind: store.RunTurn, Key: key, Subject: seat.RunID}
+	turns[0].identity.Journal = store.Journal{Kind: store.RunTurn, Key: key, Subject: seat.RunID}
 	var out abi.RunOutput
 	_ = a.execute(a.ctx, c, call{
 		export: abi.ExportRunEvents,

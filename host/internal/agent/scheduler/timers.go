@@ -14,7 +14,7 @@ func (a *agent) handleTimer(c bus.Caller, timer store.Timer) {
 	work := &firing{timer: timer, log: a.log}
 	turns := []*turn{{id: store.TurnID{Timer: timer.Name}, kind: timerTurn, work: work, attempt: timer.Attempts + 1}}
 	turns[0].conversation = timer.Conversation
-	turns[0].about.Journal = store.Journal{Kind: store.TimerTurn, Key: store.TimerKey(&timer), Subject: timer.Name}
+	turns[0].identity.Journal = store.Journal{Kind: store.TimerTurn, Key: store.TimerKey(&timer), Subject: timer.Name}
 	var output abi.TimerOutput
 	_ = a.execute(a.ctx, c, call{
 		export: abi.ExportTimer,

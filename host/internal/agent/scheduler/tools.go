@@ -96,9 +96,11 @@ func (a *agent) handleToolCall(c bus.Caller, request *toolCall) {
 
 func (a *agent) callTool(c bus.Caller, request *toolCall, tool *turn) (json.RawMessage, error) {
 	turns := []*turn{tool}
-	tool.about.Journal = store.Journal{Kind: store.ToolTurn, Key: request.key.String(), Subject: request.Name, ParentID: request.key.TurnID}
+	tool.identity.Journal = store.Journal{
+		Kind: store.ToolTurn, Key: request.key.String(), Subject: request.Name, ParentID: request.key.TurnID,
+	}
 	if request.key.TurnID == "" {
-		tool.about.Key = bus.ToolKey{Call: bus.NewID()}.String()
+		tool.identity.Key = bus.ToolKey{Call: bus.NewID()}.String()
 	}
 	// A call goes on after its caller's timeout, but not after its caller's turn was cancelled.
 	ctx, stop := context.WithCancelCause(a.ctx)

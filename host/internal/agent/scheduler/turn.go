@@ -23,9 +23,9 @@ type turn struct {
 	conversation store.Conversation
 	// attempt counts from 1.
 	attempt int
-	// about identifies the work to its journal. journal is that of the last attempt, and is nil if the turn has none.
-	about   journal.Turn
-	journal *journal.Journal
+	// identity identifies the work to its journal. journal is that of the last attempt, and is nil if the turn has none.
+	identity journal.Turn
+	journal  *journal.Journal
 	// outcome is set once the guest has answered or failed.
 	outcome outcome
 }
@@ -143,8 +143,8 @@ func (w *worker) attemptAlone(ctx context.Context, c bus.Caller, call call, err 
 		if !ok {
 			return err
 		}
-		about := &call.turns[0].about
-		about.Reread = append(about.Reread, conflict.Key)
+		identity := &call.turns[0].identity
+		identity.Reread = append(identity.Reread, conflict.Key)
 		c.Call.Restart()
 		reflect.ValueOf(call.output).Elem().SetZero()
 		err = w.attempt(ctx, c, call, true)
